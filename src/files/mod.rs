@@ -1,0 +1,1 @@
+//! Files in and out: finding and splitting inputs, ordering and committing outputs.

@@ -1,0 +1,3 @@
+//! Bytes to rows and back.
+
+pub mod text;

@@ -1,0 +1,1 @@
+//! Where a job runs: workers, memory, processes and hosts.
