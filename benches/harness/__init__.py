@@ -1,0 +1,1 @@
+"""The benchmark: `suites` declares the workloads, `runner` times them and `report` shows the results."""

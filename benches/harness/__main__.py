@@ -1,0 +1,139 @@
+"""Times bykey beside its peers, file to file, and checks that their answers agree."""
+
+import argparse
+import json
+import os
+import shutil
+import subprocess
+import sys
+from dataclasses import replace
+from pathlib import Path
+
+from . import live, report, results
+from .data import remove
+from .runner import Runner
+from .suites import SUITES, WORKLOADS
+from .tools import ROOT
+from .workload import PEERS, Workload
+
+TOOLS = ["bykey", *PEERS]
+
+
+def row_count(text: str) -> int:
+    return round(float(text.lower().replace("k", "e3").replace("m", "e6")))
+
+
+def arguments() -> argparse.Namespace:
+    suites = "\n".join(f"{name}: {' '.join(each.name for each in suite)}" for name, suite in SUITES.items())
+    parser = argparse.ArgumentParser(
+        "benches/run",
+        description=__doc__,
+        epilog=suites,
+        formatter_class=argparse.RawDescriptionHelpFormatter,
+    )
+    add, size, action = (
+        parser.add_argument,
+        parser.add_mutually_exclusive_group(),
+        parser.add_mutually_exclusive_group(),
+    )
+    add("names", nargs="*", metavar="SUITE|WORKLOAD", help="default: every suite")
+    size.add_argument("--rows", type=row_count, metavar="N", help="rows of each first input: 1000, 100k, 30M")
+    size.add_argument("--scale", type=float, default=1, metavar="F", help="a fraction of each full size")
+    add("--seed", type=int, default=1, metavar="S", help="default: 1")
+    add("--repeat", type=int, default=2, metavar="N", help="runs to take the best of (default: 2)")
+    add("--threads", type=int, default=len(os.sched_getaffinity(0)), metavar="N", help="default: every core")
+    add("--tools", nargs="+", default=TOOLS, metavar="TOOL", help=f"of {', '.join(TOOLS)} (default: all)")
+    add(
+        "--timeout", type=float, default=300, metavar="SECONDS", help="stop any run after this (default: 300)"
+    )
+    add("--bin", type=Path, metavar="DIR", help="bykey's programs (default: build them in release)")
+    add("--work", type=Path, default=ROOT / "benches/.work", metavar="DIR", help="for data and results")
+    action.add_argument("--data-only", action="store_true", help="only make the data")
+    action.add_argument("--show", action="store_true", help="make the data and print bykey's command lines")
+    action.add_argument("--report", action="store_true", help="write the saved results into docs/")
+    args = parser.parse_args()
+
+    args.tools = [tool for word in args.tools for tool in word.split(",")]
+    for word in set(args.tools) - set(TOOLS):
+        parser.error(f"there is no tool {word}: choose from {', '.join(TOOLS)}")
+    for word in set(args.names) - set(SUITES) - set(WORKLOADS):
+        parser.error(f"there is no suite or workload {word}: --help lists them")
+    if min(args.repeat, args.threads, args.scale, args.timeout, args.seed + 1) <= 0 or args.rows == 0:
+        parser.error("sizes, counts and times must be above 0")
+    if not shutil.which("time"):
+        parser.error("GNU time measures peak memory: install it (on Debian, the package `time`)")
+    return args
+
+
+def choose(names: list[str]) -> list[Workload]:
+    chosen: list[Workload] = []
+    for name in names or SUITES:
+        chosen += [each for each in SUITES[name] if not each.huge] if name in SUITES else [WORKLOADS[name]]
+    return chosen
+
+
+def programs(build: bool) -> Path:
+    """The directory of the release build."""
+    if build and subprocess.run(["cargo", "build", "--release", "--bins"], cwd=ROOT, check=False).returncode:
+        raise SystemExit("bykey did not build")
+    metadata = subprocess.check_output(["cargo", "metadata", "--no-deps", "--format-version=1"], cwd=ROOT)
+    return Path(json.loads(metadata)["target_directory"]) / "release"
+
+
+def show(runner: Runner, workload: Workload) -> None:
+    scratch = runner.work / "show" / workload.name
+    remove(scratch)
+    scratch.mkdir(parents=True)
+    trial = runner.trial(workload, runner.inputs(workload), scratch)
+    if workload.mode == "live":
+        feed = live.Feed(trial.inputs, scratch)
+        for number in range(1, len(feed.epochs)):
+            feed.publish(number)
+        line = f"{replace(trial, inputs=feed.inputs).bykey_line()} --until {feed.epochs[-1]}"
+    else:
+        line = trial.bykey_line()
+    print(f"# {workload.name}: {workload.about}\n{line}")
+
+
+def main() -> int:
+    args = arguments()
+    work = args.work.resolve()
+    if args.report:
+        report.write(results.load(work / "results"), ROOT / "docs/benchmarks.md")
+        return 0
+
+    chosen = choose(args.names)
+    writes_rcfile = any(table.form == "rcfile" for each in chosen for table in each.inputs.values())
+    build = writes_rcfile or ("bykey" in args.tools and not args.data_only and not args.show)
+    runner = Runner(
+        work=work,
+        programs=args.bin.resolve() if args.bin else programs(build),
+        tools=args.tools,
+        rows=args.rows,
+        scale=args.scale,
+        seed=args.seed,
+        repeat=args.repeat,
+        threads=args.threads,
+        timeout=args.timeout,
+        chosen=chosen,
+        on_result=report.print_result,
+    )
+    if args.show or args.data_only:
+        for workload in chosen:
+            if args.show:
+                show(runner, workload)
+            else:
+                print(f"{workload.name}:", *(source.path for source in runner.inputs(workload).values()))
+        return 0
+
+    # Every tool inherits the same cores, so none gains from threads beyond those that it is told to use.
+    os.sched_setaffinity(0, sorted(os.sched_getaffinity(0))[: args.threads])
+    print(report.aligned(report.HEADINGS))
+    for workload in chosen:
+        runner.result(workload.name)
+    print(report.summary(list(runner.done.values())))
+    return any(result.broken for result in runner.done.values())
+
+
+if __name__ == "__main__":
+    sys.exit(main())

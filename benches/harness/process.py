@@ -1,0 +1,91 @@
+"""Times a child process, takes its peak memory, and stops it at a limit."""
+
+import json
+import os
+import re
+import signal
+import subprocess
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from threading import Timer
+
+from .results import Run
+
+
+def resident(process: int | str, field: str) -> int:
+    """A process's `VmRSS` or `VmHWM` in bytes. Unlike `ru_maxrss`, neither is inherited from its parent."""
+    match = re.search(rf"{field}:\s*(\d+) kB", Path(f"/proc/{process}/status").read_text())
+    return int(match[1]) * 1024 if match else 0
+
+
+class Child:
+    """A process in a group of its own, so that stopping it stops all that it started."""
+
+    def __init__(self, command: list[str], scratch: Path) -> None:
+        self._errors = scratch / "stderr"
+        self._stopped_at: float | None = None
+        with self._errors.open("wb") as errors:
+            self.process = subprocess.Popen(
+                command, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, stderr=errors, process_group=0
+            )
+
+    @contextmanager
+    def limit(self, seconds: float) -> Iterator[None]:
+        """Stops the process if the body takes longer than `seconds` or is interrupted."""
+
+        def expire() -> None:
+            self._stopped_at = seconds
+            self.kill()
+
+        timer = Timer(seconds, expire)
+        timer.start()
+        try:
+            yield
+        except BaseException:
+            self.kill()
+            raise
+        finally:
+            timer.cancel()
+
+    def kill(self) -> None:
+        with suppress(ProcessLookupError):
+            os.killpg(self.process.pid, signal.SIGKILL)
+
+    def failure(self) -> Run:
+        if self._stopped_at:
+            return Run("stopped", self._stopped_at)
+        lines = self._errors.read_text(errors="replace").strip().splitlines()
+        cause = next(
+            (line for line in reversed(lines) if re.match(r"\S*(error|exception)", line, re.I)), None
+        )
+        return Run(
+            "failed", message=cause or " ".join(lines[-3:]) or f"exit status {self.process.returncode}"
+        )
+
+
+def run_shell(line: str, scratch: Path, limit: float) -> Run:
+    """Times a shell line from outside. The peak is that of its largest process."""
+    peak = scratch / "peak"
+    # A child's `ru_maxrss` starts at its parent's size, so the parent is GNU time, which is tiny.
+    start = time.perf_counter()
+    child = Child(["time", "--format=%M", f"--output={peak}", "sh", "-c", line], scratch)
+    with child.limit(limit):
+        child.process.communicate()
+    seconds = time.perf_counter() - start
+    if child.process.returncode:
+        return child.failure()
+    return Run("ok", seconds, int(peak.read_text()) * 1024)
+
+
+def run_self_timed(command: list[str], scratch: Path, start_limit: float, limit: float) -> Run:
+    """Runs `harness.peer`, whose `limit` starts with its first line."""
+    child = Child(command, scratch)
+    assert child.process.stdout
+    with child.limit(start_limit):
+        child.process.stdout.readline()
+    with child.limit(limit):
+        report = child.process.stdout.readline()
+    child.process.communicate()
+    return Run("ok", **json.loads(report)) if report else child.failure()
