@@ -1,0 +1,215 @@
+//! The processes of a job: how they start, find each other, talk and fail together.
+//!
+//! Every process runs the same program with the same arguments, and has two lanes to each other one:
+//!
+//! ```text
+//!              control: heartbeats, gathered values, errors, goodbye     (control.rs)
+//!  process i ◄═════════════════════════════════════════════════════► process j
+//!              data: timely's own messages                               (data.rs)
+//! ```
+//!
+//! The lanes are socket pairs on one machine (`local.rs`) and TLS between hosts (`network.rs`).
+
+mod control;
+mod data;
+mod hosts;
+mod identity;
+mod launch;
+mod local;
+mod network;
+mod options;
+mod tls;
+mod wire;
+
+use std::any::Any;
+use std::sync::{Arc, Mutex};
+
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+use timely::communication::{AllocatorBuilder, Config};
+
+use self::control::{Control, Failure};
+use self::launch::{Children, Invitation};
+use self::network::Listener;
+pub use self::options::ClusterOptions;
+use self::options::{Origin, Role, Transport};
+use self::wire::Lane;
+use crate::{Abort, Error, Result};
+
+/// This process's place among the processes of its job.
+pub struct Cluster {
+    index: usize,
+    names: Vec<String>,
+    launched: bool,
+    /// Absent in a job of one process.
+    peers: Option<Peers>,
+}
+
+struct Peers {
+    control: Arc<Control>,
+    /// The data lane to each other process, until timely takes them.
+    data: Mutex<Vec<Option<Lane>>>,
+    children: Mutex<Children>,
+}
+
+impl Cluster {
+    /// Launches or joins the job's other processes, and returns once this one is linked to all.
+    ///
+    /// From then on a failure of `abort` in any process fails it in every one. A job of one
+    /// process starts no thread and opens no socket.
+    pub fn start(options: &ClusterOptions, abort: &Abort) -> Result<Self> {
+        let role = options.role()?;
+        let launched = matches!(role.origin, Origin::Launched(_));
+        let mut cluster = Self { index: role.index, names: role.names(), launched, peers: None };
+        if cluster.count() == 1 {
+            return Ok(cluster);
+        }
+        let control = Control::new(role.index, role.names(), options.timeout(), abort);
+        let mut children = Children::default();
+        match link(options, role, &control, &mut children) {
+            Ok(data) => {
+                children.pass_on_messages();
+                cluster.peers =
+                    Some(Peers { control, data: data.into(), children: children.into() });
+                Ok(cluster)
+            }
+            Err(error) => {
+                abort.fail(error);
+                let failure = control.leave();
+                children.reap(None);
+                Err(failure.map_or(Error::Aborted, Failure::into_error))
+            }
+        }
+    }
+
+    /// This process's number, from 0. Process 0 owns standard input and output.
+    pub fn index(&self) -> usize {
+        self.index
+    }
+
+    /// How many processes the job has.
+    pub fn count(&self) -> usize {
+        self.names.len()
+    }
+
+    /// What messages call a process: `process 2`, or `process 2 (node7:4000)`.
+    pub fn name(&self, process: usize) -> String {
+        self.names[process].clone()
+    }
+
+    /// Whether this process should print the job's error. A launched one leaves that to process 0.
+    pub fn reports_errors(&self) -> bool {
+        !self.launched
+    }
+
+    /// Every process's `value`, by process, or [`Error::Aborted`] as soon as the job fails.
+    ///
+    /// All processes must make the same calls in the same order, from one thread at a time. The
+    /// encoding does not describe itself, so `T` cannot use serde's `flatten`, `untagged` or
+    /// `skip_serializing_if`.
+    pub fn all_gather<T: Serialize + DeserializeOwned>(&self, value: &T) -> Result<Vec<T>> {
+        let own = wire::encode(value)?;
+        let all = match &self.peers {
+            Some(peers) => peers.control.all_gather(own)?,
+            None => vec![own],
+        };
+        let decode = |(bytes, name): (&Vec<u8>, &String)| {
+            postcard::from_bytes(bytes).map_err(|cause| {
+                Error::Cluster(format!("{name} is out of step with the job: {cause}"))
+            })
+        };
+        all.iter().zip(&self.names).map(decode).collect()
+    }
+
+    /// The first two arguments of [`timely::execute::execute_from`], for `workers` threads.
+    ///
+    /// Call it once, with the same number in every process. Dropping the second value waits until
+    /// all workers of all processes have ended, or the job has failed.
+    pub fn allocators(
+        &self,
+        workers: usize,
+    ) -> Result<(Vec<AllocatorBuilder>, Box<dyn Any + Send>)> {
+        let Some(peers) = &self.peers else {
+            let config = if workers == 1 { Config::Thread } else { Config::Process(workers) };
+            return config.try_build().map_err(Error::Cluster);
+        };
+        let lanes = std::mem::take(&mut *peers.data.lock().unwrap());
+        assert!(!lanes.is_empty(), "a cluster gives out its allocators once");
+        data::allocators(lanes, workers, &peers.control)
+    }
+
+    /// The resident bytes that the links to all other processes take, beside the messages in flight.
+    pub fn memory_reserve(&self, workers: usize) -> usize {
+        data::memory_reserve(self.count() - 1, workers)
+    }
+
+    /// Sends what `read` returns to the other processes with every heartbeat.
+    pub fn share_progress(&self, read: impl Fn() -> [u64; 4] + Send + Sync + 'static) {
+        if let Some(peers) = &self.peers {
+            peers.control.share_progress(Box::new(read));
+        }
+    }
+
+    /// The sum of what the other processes last shared.
+    pub fn remote_progress(&self) -> [u64; 4] {
+        self.peers.as_ref().map_or([0; 4], |peers| peers.control.remote_progress())
+    }
+
+    /// Leaves the job: delivers its error or says goodbye, and waits for the processes that this
+    /// one launched. Call it last, on success or failure; dropping the cluster does the same.
+    pub fn finish(&self) {
+        if let Some(Peers { control, children, .. }) = &self.peers {
+            let succeeded = control.leave().is_none();
+            children.lock().unwrap().reap(succeeded.then(|| control.timeout()));
+        }
+    }
+}
+
+impl Drop for Cluster {
+    fn drop(&mut self) {
+        self.finish();
+    }
+}
+
+/// Starts the other processes if that falls to this one, and opens the lanes to them all.
+fn link(
+    options: &ClusterOptions,
+    role: &Role,
+    control: &Arc<Control>,
+    children: &mut Children,
+) -> Result<Vec<Option<Lane>>> {
+    let invitation = |index| Invitation { index, transport: role.transport.clone() };
+    let others = 1..control.count();
+    match (&role.transport, &role.origin) {
+        (Transport::Local { .. }, Origin::Launched(lifeline)) => {
+            let lanes = local::receive_lanes(lifeline, control)?;
+            launch::end_with_launcher(lifeline, control)?;
+            Ok(lanes)
+        }
+        (Transport::Local { .. }, _) => {
+            for index in others {
+                children.start(
+                    control.name(index),
+                    launch::local_command()?,
+                    &invitation(index),
+                )?;
+            }
+            local::deal_lanes(children, control)
+        }
+        (Transport::Network { hosts, key }, origin) => {
+            let listener = Listener::bind(hosts, role.index)?;
+            match origin {
+                Origin::Launcher => {
+                    for index in others {
+                        let command =
+                            launch::remote_command(&options.remote_shell()?, &hosts[index])?;
+                        children.start(control.name(index), command, &invitation(index))?;
+                    }
+                }
+                Origin::Launched(lifeline) => launch::end_with_launcher(lifeline, control)?,
+                Origin::Scheduler => {}
+            }
+            network::join(listener, hosts, key, control, children)
+        }
+    }
+}

@@ -1,0 +1,153 @@
+//! The flags that spread a job over processes, and the role that they give this one.
+
+use std::env;
+use std::fs::File;
+use std::path::PathBuf;
+use std::sync::{Arc, OnceLock};
+use std::time::Duration;
+
+use clap::builder::RangedU64ValueParser;
+use serde::{Deserialize, Serialize};
+
+use super::hosts::{self, Host};
+use super::launch;
+use super::tls::JobKey;
+use crate::{Error, Result};
+
+/// Each peer costs a process four sockets and four threads; this many fit in 1,024 open files.
+pub(super) const MAX_PROCESSES: usize = 128;
+
+const DEFAULT_TIMEOUT_SECONDS: u64 = 30;
+
+/// How a job is spread over processes and hosts. The default is one process.
+#[derive(Clone, Default, clap::Args)]
+#[command(about = None, long_about = None)]
+pub struct ClusterOptions {
+    /// Start N processes on this machine
+    #[arg(long, value_name = "N", conflicts_with = "hosts", help_heading = "Processes and hosts")]
+    #[arg(value_parser = RangedU64ValueParser::<usize>::new().range(1..=MAX_PROCESSES as u64))]
+    pub processes: Option<usize>,
+
+    /// Run a process on each host:port line of FILE; the first line is this machine
+    #[arg(long, value_name = "FILE", help_heading = "Processes and hosts")]
+    pub hosts: Option<PathBuf>,
+
+    /// Be only process I of --hosts, from 0, and start no others; BYKEY_SECRET holds the job's secret
+    #[arg(long, value_name = "I", requires = "hosts", help_heading = "Processes and hosts")]
+    pub process: Option<usize>,
+
+    /// Start the processes of --hosts with COMMAND [default: ssh]
+    #[arg(long, value_name = "COMMAND", requires = "hosts", conflicts_with = "process")]
+    #[arg(help_heading = "Processes and hosts")]
+    pub remote_shell: Option<String>,
+
+    /// Fail when a process has not joined, or has been silent, for this long [default: 30]
+    #[arg(long, value_name = "SECONDS", help_heading = "Processes and hosts")]
+    #[arg(value_parser = clap::value_parser!(u64).range(1..=86_400))]
+    pub peer_timeout: Option<u64>,
+
+    /// Worked out once, because the hosts file and the launcher's invitation may be pipes.
+    #[arg(skip)]
+    role: Arc<OnceLock<Role>>,
+}
+
+/// Which process of which job this is.
+pub(super) struct Role {
+    pub index: usize,
+    pub transport: Transport,
+    pub origin: Origin,
+}
+
+/// How a job's processes reach each other.
+#[derive(Clone, Serialize, Deserialize)]
+pub(super) enum Transport {
+    Local { count: usize },
+    Network { hosts: Vec<Host>, key: JobKey },
+}
+
+/// Who started this process.
+pub(super) enum Origin {
+    /// The user did, and it starts the others.
+    Launcher,
+    /// The launcher did, and holds the other end of this file for as long as it lives.
+    Launched(File),
+    /// Something else starts every process.
+    Scheduler,
+}
+
+impl ClusterOptions {
+    /// How many of the job's processes share this machine.
+    pub fn processes_here(&self) -> Result<usize> {
+        let role = self.role()?;
+        Ok(match &role.transport {
+            Transport::Local { count } => *count,
+            Transport::Network { hosts, .. } => {
+                hosts.iter().filter(|host| host.shares_machine_with(&hosts[role.index])).count()
+            }
+        })
+    }
+
+    pub(super) fn timeout(&self) -> Duration {
+        Duration::from_secs(self.peer_timeout.unwrap_or(DEFAULT_TIMEOUT_SECONDS))
+    }
+
+    /// The remote shell's program and arguments.
+    pub(super) fn remote_shell(&self) -> Result<Vec<String>> {
+        let command = self.remote_shell.as_deref().unwrap_or("ssh");
+        shlex::split(command).filter(|words| !words.is_empty()).ok_or_else(|| {
+            Error::Usage(format!(
+                "--remote-shell {command:?} is not a command; give one like 'ssh -p 2222'"
+            ))
+        })
+    }
+
+    pub(super) fn role(&self) -> Result<&Role> {
+        if let Some(role) = self.role.get() {
+            return Ok(role);
+        }
+        let role = self.find_role()?;
+        Ok(self.role.get_or_init(|| role))
+    }
+
+    fn find_role(&self) -> Result<Role> {
+        if let Some((invitation, lifeline)) = launch::accept_invitation()? {
+            let origin = Origin::Launched(lifeline);
+            return Ok(Role { index: invitation.index, transport: invitation.transport, origin });
+        }
+        let Some(path) = &self.hosts else {
+            let transport = Transport::Local { count: self.processes.unwrap_or(1).max(1) };
+            return Ok(Role { index: 0, transport, origin: Origin::Launcher });
+        };
+        let hosts = hosts::read(path)?;
+        let (index, key, origin) = match self.process {
+            None => (0, JobKey::fresh()?, Origin::Launcher),
+            Some(index) if index < hosts.len() => {
+                let secret = env::var_os("BYKEY_SECRET").unwrap_or_default();
+                (index, JobKey::from_secret(secret.as_encoded_bytes())?, Origin::Scheduler)
+            }
+            Some(index) => {
+                let (path, last) = (path.display(), hosts.len() - 1);
+                return Err(Error::Usage(format!(
+                    "there is no --process {index}: {path} lists processes 0 to {last}"
+                )));
+            }
+        };
+        Ok(Role { index, transport: Transport::Network { hosts, key }, origin })
+    }
+}
+
+impl Role {
+    /// What messages call each process.
+    pub fn names(&self) -> Vec<String> {
+        match &self.transport {
+            Transport::Local { count } => {
+                (0..*count).map(|index| format!("process {index}")).collect()
+            }
+            Transport::Network { hosts, .. } => hosts
+                .iter()
+                .enumerate()
+                .map(|(index, host)| format!("process {index} ({host})"))
+                .collect(),
+        }
+    }
+}
