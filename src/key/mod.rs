@@ -1,1 +1,39 @@
 //! Keys: their grammar, their types, and an encoding whose byte order is the wanted order.
+//!
+//! A key is its fields' encodings end to end. No encoding is a prefix of another of the same
+//! [`Field`], so comparing keys as bytes compares them field by field.
+//!
+//! ```
+//! use bykey::key::{Field, Notation};
+//!
+//! let key = |cell: &str| {
+//!     let mut key = Vec::new();
+//!     Field::NUM.encode(cell.as_bytes(), &Notation::default(), &mut key).unwrap();
+//!     key
+//! };
+//! assert!(key("9") < key("10"));
+//! assert_eq!(key("1e3"), key("1000.0"));
+//! ```
+
+mod calendar;
+mod column;
+mod decimal;
+mod field;
+mod gnu;
+mod hadoop;
+mod notation;
+mod number;
+mod numeral;
+mod spec;
+mod text;
+mod time;
+mod unreadable;
+mod words;
+
+pub use column::{Column, same_name};
+pub use decimal::Decimal;
+pub use field::{Field, KeyType, Presence};
+pub use hadoop::HadoopHash;
+pub use notation::{Notation, TimeFormat};
+pub use spec::KeySpec;
+pub use unreadable::Unreadable;

@@ -1,0 +1,281 @@
+//! Exact sums and means.
+
+use bigdecimal::num_bigint::{BigInt, Sign};
+use bigdecimal::{Signed, Zero};
+
+use super::Notation;
+use super::numeral::{Digits, Numeral, Plain};
+use super::unreadable::{Cause, Unreadable};
+use super::words::eight_digits;
+
+/// The most digits in a term. Reading more would take time that grows with their square.
+pub(super) const MOST_DIGITS: usize = 100_000;
+/// The largest exponent of a term, up or down. A sum holds every digit between its terms.
+pub(super) const MOST_EXPONENT: u64 = 9_999;
+/// How many more places a mean has than its sum.
+const MEAN_PLACES: u32 = 6;
+
+/// The powers of ten that fit.
+const TENS: [i128; 39] = {
+    let mut powers = [1; 39];
+    let mut index = 1;
+    while index < powers.len() {
+        powers[index] = powers[index - 1] * 10;
+        index += 1;
+    }
+    powers
+};
+
+// A stored sum begins with a small one's scale, or with one of these.
+const BIG: u8 = 0xfc;
+const INFINITY: u8 = 0xfd;
+const NEGATIVE_INFINITY: u8 = 0xfe;
+const UNDEFINED: u8 = 0xff;
+
+/// An exact sum. What it prints does not depend on the order of additions. The default is zero.
+///
+/// ```
+/// use bykey::key::{Decimal, Notation};
+///
+/// let notation = Notation::default();
+/// let mut sum = Decimal::default();
+/// for cell in ["1.50", "1"] {
+///     sum.add(&Decimal::parse(cell.as_bytes(), &notation).unwrap().unwrap());
+/// }
+/// let mut text = Vec::new();
+/// sum.write(&notation, &mut text);
+/// assert_eq!(text, b"2.50");
+/// ```
+#[derive(Clone, Debug)]
+pub struct Decimal(Value);
+
+/// Finite values are `units / 10^scale`.
+#[derive(Clone, Debug)]
+enum Value {
+    Small {
+        units: i128,
+        scale: u8,
+    },
+    Big {
+        units: BigInt,
+        scale: u32,
+    },
+    Infinite {
+        negative: bool,
+    },
+    /// The sum of both infinities.
+    Undefined,
+}
+
+impl Default for Decimal {
+    fn default() -> Self {
+        Self(Value::Small { units: 0, scale: 0 })
+    }
+}
+
+impl Decimal {
+    /// Reads a cell as a `num` key does; `None` is a missing value. A cell of over 100,000 digits,
+    /// or with an exponent past ±9,999, is refused.
+    #[inline(always)]
+    pub fn parse(cell: &[u8], notation: &Notation) -> Result<Option<Self>, Unreadable> {
+        let Some(Plain { negative, integer, fraction, scale }) = Plain::parse(cell, notation)
+        else {
+            return Self::parse_unusual(cell, notation);
+        };
+        let units = match scale {
+            0 => integer,
+            _ => integer * TENS[scale] as u64 + eight_digits(fraction << (64 - 8 * scale)),
+        };
+        let sign = -i64::from(negative);
+        Ok(Some(Self(Value::Small {
+            units: ((units as i64 ^ sign) - sign).into(),
+            scale: scale as u8,
+        })))
+    }
+
+    #[inline(never)]
+    fn parse_unusual(cell: &[u8], notation: &Notation) -> Result<Option<Self>, Unreadable> {
+        let Digits { negative, integer, fraction, exponent } = match Numeral::parse(cell, notation)?
+        {
+            Numeral::Missing => return Ok(None),
+            Numeral::Infinite { negative } => return Ok(Some(Self(Value::Infinite { negative }))),
+            Numeral::Finite(digits) => digits,
+        };
+        let len = integer.len() + fraction.len();
+        if len > MOST_DIGITS || exponent.unsigned_abs() > MOST_EXPONENT {
+            return Err(Cause::TooLongToAdd.into());
+        }
+        let places = fraction.len() as i64 - exponent;
+        let (scale, padding) = (places.max(0) as u32, (-places).max(0) as u32);
+        let digits = integer.iter().chain(fraction).map(|digit| digit - b'0');
+        if len + (padding as usize) < TENS.len() && (scale as usize) < TENS.len() {
+            let units = digits.fold(0, |units, digit| units * 10 + i128::from(digit));
+            let units = if negative { -units } else { units } * TENS[padding as usize];
+            return Ok(Some(Self(Value::Small { units, scale: scale as u8 })));
+        }
+        let sign = if negative { Sign::Minus } else { Sign::Plus };
+        let units = BigInt::from_radix_be(sign, &digits.collect::<Vec<_>>(), 10);
+        Ok(Some(Self(Value::Big { units: shifted(units.unwrap_or_default(), padding), scale })))
+    }
+
+    /// Adds `term`. The sum keeps the most decimal places of any term.
+    #[inline(always)]
+    pub fn add(&mut self, term: &Self) {
+        if let (Value::Small { units, scale }, Value::Small { units: more, scale: other }) =
+            (&mut self.0, &term.0)
+            && scale == other
+            && let Some(sum) = units.checked_add(*more)
+        {
+            *units = sum;
+        } else {
+            self.add_unlike(term);
+        }
+    }
+
+    #[inline(never)]
+    fn add_unlike(&mut self, term: &Self) {
+        use Value::{Big, Infinite, Small, Undefined};
+        if let (&Small { units: a, scale: a_scale }, &Small { units: b, scale: b_scale }) =
+            (&self.0, &term.0)
+        {
+            let scale = a_scale.max(b_scale);
+            let aligned = |units: i128, own: u8| units.checked_mul(TENS[usize::from(scale - own)]);
+            let terms = aligned(a, a_scale).zip(aligned(b, b_scale));
+            if let Some(units) = terms.and_then(|(a, b)| a.checked_add(b)) {
+                self.0 = Small { units, scale };
+                return;
+            }
+        }
+        self.0 = match (self.finite(), term.finite()) {
+            (Some((a, a_scale)), Some((b, b_scale))) => {
+                let scale = a_scale.max(b_scale);
+                Big { units: shifted(a, scale - a_scale) + shifted(b, scale - b_scale), scale }
+            }
+            (Some(_), None) => term.0.clone(),
+            (None, Some(_)) => return,
+            (None, None) => match (&self.0, &term.0) {
+                (Infinite { negative: a }, Infinite { negative: b }) if a == b => return,
+                _ => Undefined,
+            },
+        };
+    }
+
+    fn finite(&self) -> Option<(BigInt, u32)> {
+        match &self.0 {
+            &Value::Small { units, scale } => Some((units.into(), scale.into())),
+            Value::Big { units, scale } => Some((units.clone(), *scale)),
+            _ => None,
+        }
+    }
+
+    /// Appends the sum in plain digits, or `inf`, `-inf` or, for the sum of those two, `NaN`.
+    pub fn write(&self, notation: &Notation, out: &mut Vec<u8>) {
+        match &self.0 {
+            &Value::Small { units, scale } => {
+                write_scaled(itoa::Buffer::new().format(units), scale.into(), notation, out);
+            }
+            Value::Big { units, scale } => write_scaled(&units.to_string(), *scale, notation, out),
+            Value::Infinite { negative: false } => out.extend_from_slice(b"inf"),
+            Value::Infinite { negative: true } => out.extend_from_slice(b"-inf"),
+            Value::Undefined => out.extend_from_slice(b"NaN"),
+        }
+    }
+
+    /// Appends the sum divided by `count`, rounded half to even at six more places than the sum
+    /// has, without trailing zeros. The mean of no terms is no text.
+    pub fn write_mean(&self, count: u64, notation: &Notation, out: &mut Vec<u8>) {
+        if count == 0 {
+            return;
+        }
+        if let Value::Small { units, scale } = self.0
+            && let Some(units) = units.checked_mul(TENS[MEAN_PLACES as usize])
+        {
+            let mean = divide_half_even(units, count.into());
+            let scale = u32::from(scale) + MEAN_PLACES;
+            write_scaled(itoa::Buffer::new().format(mean), scale, notation, out);
+        } else if let Some((units, scale)) = self.finite() {
+            let mean = divide_half_even(shifted(units, MEAN_PLACES), count.into());
+            write_scaled(&mean.to_string(), scale + MEAN_PLACES, notation, out);
+        } else {
+            return self.write(notation, out);
+        }
+        while out.pop_if(|digit| *digit == b'0').is_some() {}
+        out.pop_if(|last| *last == notation.point());
+    }
+
+    /// Appends a form that [`load`](Self::load) reads: 17 bytes for a sum of up to 38 digits.
+    #[inline]
+    pub fn store(&self, out: &mut Vec<u8>) {
+        match &self.0 {
+            &Value::Small { units, scale } => {
+                let mut bytes = [scale; 17];
+                bytes[1..].copy_from_slice(&units.to_le_bytes());
+                out.extend_from_slice(&bytes);
+            }
+            Value::Big { units, scale } => {
+                let bytes = units.to_signed_bytes_le();
+                out.push(BIG);
+                out.extend_from_slice(&scale.to_le_bytes());
+                out.extend_from_slice(&(bytes.len() as u32).to_le_bytes());
+                out.extend_from_slice(&bytes);
+            }
+            Value::Infinite { negative: false } => out.push(INFINITY),
+            Value::Infinite { negative: true } => out.push(NEGATIVE_INFINITY),
+            Value::Undefined => out.push(UNDEFINED),
+        }
+    }
+
+    /// Takes one sum off the front of `stored`.
+    ///
+    /// # Panics
+    /// If `stored` does not begin with what [`store`](Self::store) wrote.
+    #[inline]
+    pub fn load(stored: &mut &[u8]) -> Self {
+        Self(match take(stored) {
+            [scale @ ..BIG] => Value::Small { units: i128::from_le_bytes(take(stored)), scale },
+            [BIG] => {
+                let scale = u32::from_le_bytes(take(stored));
+                let len = u32::from_le_bytes(take(stored)) as usize;
+                let bytes = stored.split_off(..len).expect("a whole stored sum");
+                Value::Big { units: BigInt::from_signed_bytes_le(bytes), scale }
+            }
+            [INFINITY] => Value::Infinite { negative: false },
+            [NEGATIVE_INFINITY] => Value::Infinite { negative: true },
+            [UNDEFINED] => Value::Undefined,
+        })
+    }
+}
+
+#[inline(always)]
+fn take<const N: usize>(bytes: &mut &[u8]) -> [u8; N] {
+    let (first, rest) = bytes.split_first_chunk().expect("a whole stored sum");
+    *bytes = rest;
+    *first
+}
+
+fn shifted(units: BigInt, places: u32) -> BigInt {
+    if places == 0 { units } else { units * BigInt::from(10).pow(places) }
+}
+
+fn divide_half_even<T: Signed + Clone + Ord>(dividend: T, divisor: T) -> T {
+    let two = || T::one() + T::one();
+    let quotient = dividend.clone() / divisor.clone();
+    let twice_rest = (dividend.clone() - quotient.clone() * divisor.clone()).abs() * two();
+    let away = twice_rest > divisor
+        || twice_rest == divisor && !Zero::is_zero(&(quotient.clone() % two()));
+    if away { quotient + dividend.signum() } else { quotient }
+}
+
+/// Appends the integer `units` with its last `scale` digits behind the point.
+fn write_scaled(units: &str, scale: u32, notation: &Notation, out: &mut Vec<u8>) {
+    if scale == 0 {
+        return out.extend_from_slice(units.as_bytes());
+    }
+    let (sign, digits) = units.as_bytes().split_at(usize::from(units.starts_with('-')));
+    let (integer, fraction) = digits.split_at(digits.len().saturating_sub(scale as usize));
+    out.extend_from_slice(sign);
+    out.extend_from_slice(if integer.is_empty() { b"0" } else { integer });
+    out.push(notation.point());
+    out.resize(out.len() + scale as usize - fraction.len(), b'0');
+    out.extend_from_slice(fraction);
+}

@@ -1,0 +1,143 @@
+//! How numbers are written in cells: the one grammar of `num` keys and of sums.
+
+use std::borrow::Cow;
+
+use super::Notation;
+use super::notation::is_missing;
+use super::unreadable::{Cause, Unreadable};
+use super::words::{eight_digits, over_nine, repeated, short_word, word_at};
+
+/// The most digits that an exponent may have.
+pub const EXPONENT_DIGITS: usize = 18;
+
+/// The usual number: at most 16 bytes, with no spaces, exponent or grouping.
+pub struct Plain {
+    pub negative: bool,
+    pub integer: u64,
+    /// The digits after the point as values 0 to 9, the first one in the lowest byte.
+    pub fraction: u64,
+    /// How many digits follow the point, at most 8.
+    pub scale: usize,
+}
+
+impl Plain {
+    /// `None` leaves the cell to [`Numeral::parse`].
+    #[inline(always)]
+    pub fn parse(cell: &[u8], notation: &Notation) -> Option<Self> {
+        let len = cell.len();
+        let negative = *cell.first()? == b'-';
+        // The sign becomes a leading zero, and the cell is padded in front to 16 digits.
+        let zeros = repeated(b'0') ^ (u64::from(negative) * u64::from(b'-' ^ b'0'));
+        let (front, back) = match len {
+            9..=16 => (
+                (word_at(cell, 0) ^ zeros) << (8 * (16 - len)),
+                word_at(cell, len - 8) ^ repeated(b'0'),
+            ),
+            ..=8 if len > usize::from(negative) => {
+                (0, (short_word(cell) ^ zeros) << (8 * (8 - len)))
+            }
+            _ => return None,
+        };
+        let value = |front, back| eight_digits(front) * 100_000_000 + eight_digits(back);
+        if over_nine(front) | over_nine(back) == 0 {
+            return Some(Self { negative, integer: value(front, back), fraction: 0, scale: 0 });
+        }
+        let others = u128::from(over_nine(back)) << 64 | u128::from(over_nine(front));
+        let scale = others.leading_zeros() as usize / 8;
+        if others & (others - 1) != 0
+            || !(1..=8).contains(&scale)
+            || cell[len - 1 - scale] != notation.point()
+        {
+            return None;
+        }
+        let integer = (u128::from(back) << 64 | u128::from(front)) << (8 * (scale + 1));
+        let integer = value(integer as u64, (integer >> 64) as u64);
+        Some(Self { negative, integer, fraction: back >> (8 * (8 - scale)), scale })
+    }
+}
+
+/// Any cell of a numeric column.
+pub enum Numeral<'a> {
+    Missing,
+    Infinite { negative: bool },
+    Finite(Digits<'a>),
+}
+
+/// `integer.fraction` times ten to the `exponent`, with ASCII digits as written.
+pub struct Digits<'a> {
+    pub negative: bool,
+    pub integer: Cow<'a, [u8]>,
+    pub fraction: &'a [u8],
+    pub exponent: i64,
+}
+
+impl<'a> Numeral<'a> {
+    pub fn parse(cell: &'a [u8], notation: &Notation) -> Result<Self, Unreadable> {
+        let cell = cell.trim_ascii();
+        let unreadable = match notation.decimal_comma {
+            true => Cause::NotACommaNumber,
+            false => Cause::NotANumber,
+        };
+        let (negative, unsigned) = split_sign(cell);
+        let (integer, mut rest) = split_digits(unsigned);
+        let mut integer = Cow::Borrowed(integer);
+        if notation.decimal_comma && matches!(integer.len(), 1..=3) && integer[0] != b'0' {
+            while let Some((group @ [_, _, _], after)) = rest.strip_prefix(b".").map(split_digits) {
+                integer.to_mut().extend_from_slice(group);
+                rest = after;
+            }
+        }
+        let (fraction, rest) =
+            rest.strip_prefix(&[notation.point()]).map_or((&[][..], rest), split_digits);
+        if integer.is_empty() && fraction.is_empty() {
+            let is = |word: &[u8]| unsigned.eq_ignore_ascii_case(word);
+            return if is(b"inf") || is(b"infinity") {
+                Ok(Self::Infinite { negative })
+            } else if is_missing(cell) || is(b"nan") {
+                Ok(Self::Missing)
+            } else {
+                Err(unreadable.into())
+            };
+        }
+        let exponent = match rest {
+            [] => 0,
+            [b'e' | b'E', exponent @ ..] => {
+                let (negative, unsigned) = split_sign(exponent);
+                let (digits @ [_, ..], []) = split_digits(unsigned) else {
+                    return Err(unreadable.into());
+                };
+                if digits.iter().skip_while(|&&digit| digit == b'0').count() > EXPONENT_DIGITS {
+                    return Err(Cause::ExponentTooLong.into());
+                }
+                if negative { -(value_of(digits) as i64) } else { value_of(digits) as i64 }
+            }
+            _ => return Err(unreadable.into()),
+        };
+        Ok(Self::Finite(Digits { negative, integer, fraction, exponent }))
+    }
+}
+
+fn split_sign(text: &[u8]) -> (bool, &[u8]) {
+    let first = text.first();
+    (first == Some(&b'-'), &text[usize::from(matches!(first, Some(b'-' | b'+')))..])
+}
+
+/// The leading digits, and the rest.
+#[inline]
+pub fn split_digits(text: &[u8]) -> (&[u8], &[u8]) {
+    let words = text.as_chunks::<8>().0.iter();
+    let whole = 8 * words
+        .take_while(|&&word| over_nine(u64::from_le_bytes(word) ^ repeated(b'0')) == 0)
+        .count();
+    text.split_at(whole + text[whole..].iter().take_while(|byte| byte.is_ascii_digit()).count())
+}
+
+/// The number that at most 19 significant ASCII digits make.
+#[inline]
+pub fn value_of(digits: &[u8]) -> u64 {
+    let (words, rest) = digits.as_chunks::<8>();
+    let value = words.iter().fold(0, |value, word| {
+        value * 100_000_000 + eight_digits(u64::from_le_bytes(*word) ^ repeated(b'0'))
+    });
+    rest.iter().fold(value, |value, digit| value * 10 + u64::from(digit - b'0'))
+}

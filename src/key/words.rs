@@ -1,0 +1,69 @@
+//! Short cells as machine words, so that they are read and written without a loop.
+
+/// `byte` in each of a word's eight bytes.
+pub const fn repeated(byte: u8) -> u64 {
+    u64::from_ne_bytes([byte; 8])
+}
+
+/// The eight bytes from `at`, the first one lowest.
+#[inline(always)]
+pub fn word_at(bytes: &[u8], at: usize) -> u64 {
+    u64::from_le_bytes(bytes[at..at + 8].try_into().unwrap())
+}
+
+/// Up to eight bytes, the first one lowest, and zeros above them.
+#[inline(always)]
+pub fn short_word(bytes: &[u8]) -> u64 {
+    let len = bytes.len();
+    if let (Some(first), Some(last)) = (bytes.first_chunk(), bytes.last_chunk()) {
+        u64::from(u32::from_le_bytes(*first))
+            | u64::from(u32::from_le_bytes(*last)) << (8 * (len - 4))
+    } else if len > 0 {
+        let placed = |at: usize| u64::from(bytes[at]) << (8 * at);
+        placed(0) | placed(len / 2) | placed(len - 1)
+    } else {
+        0
+    }
+}
+
+/// The top bit of each byte that is over 9. Bytes above one that is over 137 may be marked too.
+#[inline(always)]
+pub fn over_nine(digits: u64) -> u64 {
+    (digits.wrapping_add(repeated(0x76)) | digits) & repeated(0x80)
+}
+
+/// Each byte becomes the two-digit number that its digit and the next one make.
+#[inline(always)]
+pub fn digit_pairs(digits: u64) -> u64 {
+    digits.wrapping_mul(10).wrapping_add(digits >> 8)
+}
+
+/// The number that eight digits make, the most significant one in the lowest byte.
+#[inline(always)]
+pub fn eight_digits(digits: u64) -> u64 {
+    const FIRST_AND_THIRD: u64 = 0x0000_00ff_0000_00ff;
+    let pairs = digit_pairs(digits);
+    let odd = (pairs & FIRST_AND_THIRD).wrapping_mul(100 + (1_000_000 << 32));
+    let even = (pairs >> 16 & FIRST_AND_THIRD).wrapping_mul(1 + (10_000 << 32));
+    odd.wrapping_add(even) >> 32
+}
+
+/// Appends the first `len` of `bytes`. A copy of a fixed size needs no call and no branch on `len`.
+#[inline(always)]
+pub fn append_first<const N: usize>(out: &mut Vec<u8>, bytes: [u8; N], len: usize) {
+    let end = out.len() + len;
+    out.extend_from_slice(&bytes);
+    out.truncate(end);
+}
+
+/// All ones if `invert`, for an exclusive or.
+#[inline(always)]
+pub fn mask(invert: bool) -> u64 {
+    u64::from(invert).wrapping_neg()
+}
+
+/// Reverses the order of a prefix-free encoding.
+#[inline]
+pub fn invert(bytes: &mut [u8]) {
+    bytes.iter_mut().for_each(|byte| *byte = !*byte);
+}
