@@ -118,6 +118,8 @@ def main() -> int:
         chosen=chosen,
         on_result=report.print_result,
     )
+    if build and not (runner.programs / "bykey").exists():
+        raise SystemExit(f"there is no bykey in {runner.programs}")
     if args.show or args.data_only:
         for workload in chosen:
             if args.show:
@@ -129,10 +131,15 @@ def main() -> int:
     # Every tool inherits the same cores, so none gains from threads beyond those that it is told to use.
     os.sched_setaffinity(0, sorted(os.sched_getaffinity(0))[: args.threads])
     print(report.aligned(report.HEADINGS))
+    no_data = False
     for workload in chosen:
-        runner.result(workload.name)
+        try:
+            runner.result(workload.name)
+        except subprocess.CalledProcessError as error:
+            print(f"{workload.name}: its data could not be made: {error}")
+            no_data = True
     print(report.summary(list(runner.done.values())))
-    return any(result.broken for result in runner.done.values())
+    return no_data or any(result.broken for result in runner.done.values())
 
 
 if __name__ == "__main__":

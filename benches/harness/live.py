@@ -70,5 +70,9 @@ def add_up(output: Path, text: Path) -> None:
     totals = changes.group_by(cells).agg(pl.col(count).cast(pl.Int64).sum()).filter(pl.col(count) != 0)
     # A row that was removed more often than added keeps its count, so that it cannot pass for a right one.
     first = pl.when(pl.col(count) < 0).then(pl.col(count).cast(pl.String)).otherwise(cells[0]).alias(cells[0])
-    rows = totals.with_columns(first, pl.int_ranges(pl.col(count).abs())).explode(count).select(cells)
+    rows = (
+        totals.with_columns(first, pl.int_ranges(pl.col(count).abs()).alias(count))
+        .explode(count)
+        .select(cells)
+    )
     rows.sink_csv(text, include_header=False, separator="\t", quote_style="never")

@@ -31,6 +31,8 @@ class Job:
     memory: int | None
     #: Whether the inputs are loaded into memory before the timing starts.
     preload: bool
+    #: Set on every second run. Where a peer has two ways and the job decides which is faster, it gets both.
+    other_way: bool
 
     @property
     def csv(self) -> bool:
@@ -69,7 +71,7 @@ def datafusion(job: Job) -> Step:
     from datafusion import SessionConfig, SessionContext
 
     types = {
-        "text": pa.string_view(),
+        "text": pa.string() if job.other_way else pa.string_view(),
         "int32": pa.int32(),
         "int64": pa.int64(),
         "decimal": pa.decimal128(15, 2),
@@ -93,6 +95,7 @@ def datafusion(job: Job) -> Step:
             context.register_record_batches(name, [part for part in loaded if part])
     options = f"'has_header' '{job.csv}', 'delimiter' '{separator}', 'datetime_format' '{TIME_FORMAT}'"
     options += f", 'timestamp_format' '{TIME_FORMAT}'"
+    options += "" if job.csv else ", 'quote_style' 'Never'"
     copy = f"COPY ({job.sql}) TO {literal(job.output)} STORED AS CSV OPTIONS ({options})"
     return lambda: context.sql(copy).collect()
 
@@ -129,7 +132,7 @@ def clickhouse(job: Job) -> Step:
         columns = ", ".join(f"{column} {types[kind]}" for column, kind in source.columns.items())
         relation = f"TABLE {name} ENGINE = Memory" if job.preload else f"VIEW {name}"
         session.query(f"CREATE {relation} AS SELECT * FROM file({literal(source.glob)}, {form}, '{columns}')")
-    return lambda: session.query(f"INSERT INTO FUNCTION file({literal(job.output)}, {form}) {job.sql}")
+    return lambda: session.query(f"{job.sql} INTO OUTFILE {literal(job.output)} FORMAT {form}")
 
 
 def polars(job: Job) -> Step:
@@ -165,6 +168,7 @@ def polars(job: Job) -> Step:
         separator=separator,
         quote_style="necessary" if job.csv else "never",
         datetime_format=TIME_FORMAT,
+        engine="in-memory" if job.other_way else "streaming",
     )
 
 

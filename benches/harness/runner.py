@@ -11,6 +11,8 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
+from polars.exceptions import PolarsError
+
 from . import results
 from .check import Checker, SortedInput
 from .data import Store, remove
@@ -56,10 +58,13 @@ class Runner:
             finally:
                 for source in inputs.values() if workload.huge else ():
                     remove(Path(source.path))
+            # Known before it is judged, as a baseline may in turn be checked against this answer.
+            self.done[name] = result
+            if result.bykey and workload.answer_of and (other := self.result(workload.answer_of).bykey):
+                result.agree = result.agree is not False and result.bykey.answer == other.answer
             if result.bykey and not result.broken:
                 result.verdicts = [goal.judge(result.bykey, result, self.result) for goal in workload.goals]
             result.save(self.work / ("tuning" if tuning else "results"))
-            self.done[name] = result
             self.on_result(result)
         return self.done[name]
 
@@ -106,35 +111,39 @@ class Runner:
             floor([] if workload.huge else files, 0, trial.output, self.threads)
         checker = Checker(workload.check, first.csv)
         answers = {run.answer for run in result.runs.values()}
-        for _ in range(1 if workload.huge else self.repeat):
+        for attempt in range(1 if workload.huge else self.repeat):
             for tool in tools:
                 if worth_running(tool, result):
-                    answers.add(self._run(tool, workload, inputs, checker, result))
+                    answers.add(self._run(tool, attempt, workload, inputs, checker, result))
 
         witnesses = sum(run.status == "ok" for run in result.runs.values())
         if result.bykey and isinstance(workload.check, SortedInput):
             answers.add(checker.of_sorted(files))
-            witnesses += 1
-        if result.bykey and workload.answer_of and (other := self.result(workload.answer_of).bykey):
-            answers.add(other.answer)
             witnesses += 1
         distinct = len(answers - {""})
         result.agree = distinct == 1 if distinct > 1 or witnesses > 1 else None
         return result
 
     def _run(
-        self, tool: str, workload: Workload, inputs: dict[str, Source], checker: Checker, result: Result
+        self,
+        tool: str,
+        attempt: int,
+        workload: Workload,
+        inputs: dict[str, Source],
+        checker: Checker,
+        result: Result,
     ) -> str:
         """Adds one run to the result, and returns its answer if that was checked."""
         earlier = result.runs.get(tool)
         limit = min(max(1, STOP_FACTOR * result.fastest[1]), self.timeout) if result.fastest else self.timeout
         start_up = self._hadoop_start_up(workload) if tool == "hadoop" else 0
         with self._fresh_trial(workload, inputs) as trial:
-            run = trial.run(tool, limit)
+            run = trial.run(tool, limit, attempt)
             if run.status == "ok":
                 run.seconds = max(run.seconds - start_up, 1e-6)
-                if not earlier or (tool == "bykey" and workload.mode != "live"):
-                    run.answer = checker.fingerprint(trial.text(tool))
+                # A peer's later answer matters only if that run's time is the one that counts.
+                if not earlier or tool == "bykey" or run.seconds < earlier.seconds:
+                    run.answer = answer(trial, tool, checker)
                 if result.floor is None and workload.mode != "live":
                     written = size(data_files(trial.output))
                     remove(trial.output)
@@ -160,6 +169,14 @@ class Runner:
 
         saved = results.load(self.work / "results")
         return next((other.peers for other in saved if setting(other) == setting(result)), {})
+
+
+def answer(trial: Trial, tool: str, checker: Checker) -> str:
+    """The output's fingerprint. One that cannot be read gets an answer that agrees with no other tool's."""
+    try:
+        return checker.fingerprint(trial.text(tool))
+    except (OSError, subprocess.CalledProcessError, PolarsError) as error:
+        return f"{tool}'s output is unreadable: {error}"
 
 
 def worth_running(tool: str, result: Result) -> bool:

@@ -34,9 +34,11 @@ class Trial:
 
     @property
     def output(self) -> Path:
-        return self.scratch / ("out.csv" if next(iter(self.inputs.values())).csv else "out.tsv")
+        """Its extension picks the output's format; with none, that is the input's."""
+        form = next(iter(self.inputs.values())).form
+        return self.scratch / {"csv": "out.csv", "rcfile": "out"}.get(form, "out.tsv")
 
-    def run(self, tool: str, limit: float) -> Run:
+    def run(self, tool: str, limit: float, attempt: int = 0) -> Run:
         match tool:
             case "bykey":
                 return self._bykey()
@@ -46,7 +48,7 @@ class Trial:
                 assert self.workload.hadoop
                 return run_shell(f"{quote(HADOOP)} {self._fill(self.workload.hadoop)}", self.scratch, limit)
             case _:
-                return self._library(tool, limit)
+                return self._library(tool, limit, attempt)
 
     def text(self, tool: str) -> Path:
         """The tool's output as text to check."""
@@ -96,7 +98,7 @@ class Trial:
         sort = f"sort --parallel={self.threads} -S {memory} -T {quote(self.scratch)} -t '\t'"
         return "export LC_ALL=C; " + self._fill(self.workload.gnu, sort=sort, temp=quote(self.scratch))
 
-    def _library(self, peer: str, limit: float) -> Run:
+    def _library(self, peer: str, limit: float, attempt: int) -> Run:
         job = Job(
             peer=peer,
             workload=self.workload.name,
@@ -107,6 +109,7 @@ class Trial:
             threads=self.threads,
             memory=self.workload.memory,
             preload=self.workload.mode == "live",
+            other_way=attempt % 2 == 1,
         )
         path = self.scratch / "job.json"
         path.write_text(json.dumps(asdict(job)))
