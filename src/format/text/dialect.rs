@@ -4,7 +4,7 @@
 pub const NULL: &[u8] = b"\\N";
 
 /// How cells are laid out in a line.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
 pub struct Dialect {
     /// The byte between cells.
     pub separator: u8,
@@ -29,7 +29,9 @@ impl Dialect {
     pub fn holds_bare(self, text: &[u8]) -> bool {
         let special = |byte: u8| byte == self.separator || byte == b'\n';
         if !self.quoted {
-            return !text.iter().fold(false, |found, &byte| found | special(byte));
+            // A CR that came to end a line would be read as half of a CRLF.
+            let last_is_cr = text.last() == Some(&b'\r');
+            return !text.iter().fold(last_is_cr, |found, &byte| found | special(byte));
         }
         // Other CSV readers want every quote quoted; only we read containers' rows.
         let quote = if self.hive { text.first() == Some(&b'"') } else { text.contains(&b'"') };
@@ -58,6 +60,14 @@ impl Dialect {
             line.extend(piece.last().filter(|&&byte| byte == b'"'));
         }
         line.push(b'"');
+    }
+
+    /// Whether a line of this dialect is, byte for byte, the same line in `other`.
+    #[inline]
+    pub fn reads_as(self, other: Self) -> bool {
+        self.separator == other.separator
+            && self.quoted == other.quoted
+            && (!self.quoted || self.hive == other.hive)
     }
 
     /// The cell that stands for no value.

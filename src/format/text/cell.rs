@@ -1,0 +1,98 @@
+//! One cell of a row.
+
+use std::borrow::Cow;
+
+use super::{Dialect, NULL};
+use crate::{Error, Result};
+
+/// One cell, as its file spells it. Make one of other text with `Cell::from`.
+#[derive(Clone, Copy, Debug)]
+pub struct Cell<'a> {
+    pub(super) raw: &'a [u8],
+    pub(super) column: Option<u32>,
+    pub(super) dialect: Dialect,
+    /// False only if `raw` surely holds no doubled quote.
+    pub(super) may_escape: bool,
+}
+
+impl<'a> Cell<'a> {
+    /// The cell's bytes in its file, with any quotes.
+    #[inline(always)]
+    pub fn raw(&self) -> &'a [u8] {
+        self.raw
+    }
+
+    /// The cell's value: its bytes after unquoting.
+    #[inline(always)]
+    pub fn text(&self) -> Cow<'a, [u8]> {
+        match self.raw {
+            [b'"', inner @ .., b'"'] if self.dialect.quoted => {
+                let escaped = self.may_escape && inner.contains(&b'"');
+                if escaped { unescape(inner).into() } else { inner.into() }
+            }
+            raw => raw.into(),
+        }
+    }
+
+    /// Whether the cell is SQL's NULL: `\N`, or empty outside Hive's formats.
+    #[inline(always)]
+    pub fn is_null(&self) -> bool {
+        // No spelling of NULL is longer than a quoted `\N`.
+        self.raw.len() <= 4
+            && if self.dialect.hive {
+                self.raw == NULL
+            } else {
+                matches!(&*self.text(), b"" | NULL)
+            }
+    }
+
+    /// The error that rejects this cell's row, with the cell's place.
+    #[cold]
+    pub fn reject(&self, problem: impl std::fmt::Display) -> Error {
+        match self.column {
+            Some(column) => Error::bad_cell(column as usize, problem),
+            None => Error::bad_row(problem),
+        }
+    }
+
+    /// Appends the cell as `dialect` spells it. Within one dialect it keeps its bytes.
+    #[inline]
+    pub fn write(&self, dialect: Dialect, line: &mut Vec<u8>) -> Result<()> {
+        if self.column.is_some() && self.dialect.reads_as(dialect) {
+            line.extend_from_slice(self.raw);
+            return Ok(());
+        }
+        self.convert(dialect, line)
+    }
+
+    fn convert(&self, dialect: Dialect, line: &mut Vec<u8>) -> Result<()> {
+        let is_csv = dialect.quoted && !dialect.hive;
+        if is_csv && self.dialect.hive && self.raw == NULL {
+            return Ok(());
+        }
+        let text = self.text();
+        if dialect.push_cell(&text, line) {
+            return Ok(());
+        }
+        let shown = String::from_utf8_lossy(&text[..text.len().min(60)]);
+        Err(Error::Output(format!(
+            "the cell {shown:?} holds a line end or the output's separator {:?}, \
+             which only --output-format csv, rcfile or seqfile can write",
+            char::from(dialect.separator)
+        )))
+    }
+}
+
+impl<'a, T: AsRef<[u8]> + ?Sized> From<&'a T> for Cell<'a> {
+    #[inline(always)]
+    fn from(text: &'a T) -> Self {
+        Self { raw: text.as_ref(), column: None, dialect: Dialect::TSV, may_escape: false }
+    }
+}
+
+/// Halves the doubled quotes of a quoted cell's inside.
+fn unescape(inner: &[u8]) -> Vec<u8> {
+    let mut text = Vec::with_capacity(inner.len());
+    inner.split_inclusive(|&byte| byte == b'"').step_by(2).for_each(|piece| text.extend(piece));
+    text
+}

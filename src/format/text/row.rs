@@ -1,0 +1,202 @@
+//! One row of scanned text.
+
+use super::scan::Bitmap;
+use super::{Cell, Dialect, Scan};
+use crate::{Error, Result};
+
+/// One row. Its cells are found when they are asked for.
+#[derive(Clone, Copy)]
+pub struct Row<'a> {
+    scan: &'a Scan,
+    /// All of the scanned text; the row is `start..end` of it, without its line end.
+    text: &'a [u8],
+    start: usize,
+    end: usize,
+    /// Where `text` lies in its input.
+    base: u64,
+    /// How many columns the header promises; 0 without one.
+    columns: usize,
+}
+
+impl<'a> Row<'a> {
+    #[inline(always)]
+    pub(super) fn new(scan: &'a Scan, text: &'a [u8], start: usize, end: usize) -> Self {
+        Self { scan, text, start, end, base: 0, columns: 0 }
+    }
+
+    /// The row within its input: after `base`, and under a header of `columns` names.
+    #[inline(always)]
+    pub(crate) fn placed(self, base: u64, columns: usize) -> Self {
+        Self { base, columns, ..self }
+    }
+
+    /// The row without the CR of a CRLF.
+    #[inline(always)]
+    pub(crate) fn without_cr(self) -> Self {
+        Self { end: self.end - usize::from(self.bytes().last() == Some(&b'\r')), ..self }
+    }
+
+    /// Where the row starts in the scanned text.
+    #[inline(always)]
+    pub(crate) fn offset(&self) -> usize {
+        self.start
+    }
+
+    /// The whole line as its file spells it, without the line end.
+    #[inline(always)]
+    pub fn bytes(&self) -> &'a [u8] {
+        &self.text[self.start..self.end]
+    }
+
+    /// How the row's file spells cells.
+    #[inline(always)]
+    pub fn dialect(&self) -> Dialect {
+        self.scan.dialect
+    }
+
+    /// A number that grows along the input, whichever worker reads the row.
+    #[inline(always)]
+    pub fn position(&self) -> u64 {
+        self.base + self.start as u64
+    }
+
+    /// The number of cells.
+    #[inline(always)]
+    pub fn width(&self) -> usize {
+        let (mut at, mut cells) = (self.start, 1);
+        while self.end - at > Bitmap::WINDOW {
+            cells += self.scan.stops.window(at).count_ones();
+            at += Bitmap::WINDOW;
+        }
+        let within = (1 << (self.end - at)) - 1;
+        (cells + (self.scan.stops.window(at) & within).count_ones()) as usize
+    }
+
+    /// The cell in `column`, counted from 0. One that the row lacks is empty under a header, and an
+    /// error without.
+    #[inline(always)]
+    pub fn cell(&self, column: usize) -> Result<Cell<'a>> {
+        match self.get(column) {
+            Some(cell) => Ok(cell),
+            None if column < self.columns => Ok(self.cell_of(b"", column)),
+            None => Err(self.too_short(column)),
+        }
+    }
+
+    /// The cell in `column`, counted from 0, if the row has one.
+    #[inline(always)]
+    pub fn get(&self, column: usize) -> Option<Cell<'a>> {
+        let start = self.start_of(column)?;
+        Some(self.cell_of(&self.text[start..self.end_from(start)], column))
+    }
+
+    /// The row's cells in order.
+    #[inline]
+    pub fn cells(&self) -> impl Iterator<Item = Cell<'a>> + use<'a> {
+        let (row, mut start) = (*self, self.start);
+        (0..).map_while(move |column| {
+            let end = (start <= row.end).then(|| row.end_from(start))?;
+            let raw = &row.text[std::mem::replace(&mut start, end + 1)..end];
+            Some(row.cell_of(raw, column))
+        })
+    }
+
+    /// The cells from `first` to `last` with their separators, if the row has them all.
+    #[inline(always)]
+    pub(crate) fn span(&self, first: usize, last: usize) -> Option<&'a [u8]> {
+        let start = self.start_of(first)?;
+        Some(&self.text[start..self.end_from(self.skip_cells(start, last - first)?)])
+    }
+
+    /// Whether the row's bytes are the same row in `dialect`.
+    #[inline(always)]
+    pub fn reads_as(&self, dialect: Dialect) -> bool {
+        let own = self.dialect();
+        own.reads_as(dialect)
+            || (own.separator == dialect.separator && !dialect.quoted && !self.scan.has_quotes)
+    }
+
+    /// The row as `dialect` spells it: its own bytes where they serve, or else built in `scratch`.
+    #[inline(always)]
+    pub fn spelled<'s>(&self, dialect: Dialect, scratch: &'s mut Vec<u8>) -> Result<&'s [u8]>
+    where
+        'a: 's,
+    {
+        if self.reads_as(dialect) {
+            return Ok(self.bytes());
+        }
+        scratch.clear();
+        self.convert(dialect, scratch)?;
+        Ok(scratch)
+    }
+
+    fn convert(&self, dialect: Dialect, line: &mut Vec<u8>) -> Result<()> {
+        // MapReduce jobs store whole lines as the one column of an RCFile.
+        if self.dialect() == Dialect::CONTAINER && dialect.separator == b'\t' && self.width() == 1 {
+            let text = self.cell(0)?.text();
+            if !dialect.quoted && !text.contains(&b'\n') {
+                line.extend_from_slice(&text);
+                return Ok(());
+            }
+        }
+        for cell in self.cells() {
+            cell.write(dialect, line)?;
+            line.push(dialect.separator);
+        }
+        line.pop();
+        if line.is_empty() && dialect.quoted && self.start < self.end {
+            Dialect::push_quoted(b"", line);
+        }
+        Ok(())
+    }
+
+    #[inline(always)]
+    fn cell_of(&self, raw: &'a [u8], column: usize) -> Cell<'a> {
+        let (dialect, may_escape) = (self.scan.dialect, self.scan.has_escapes);
+        Cell { raw, column: Some(column as u32), dialect, may_escape }
+    }
+
+    #[inline(always)]
+    fn end_from(&self, start: usize) -> usize {
+        self.scan.stops.next(start).min(self.end)
+    }
+
+    #[inline(always)]
+    fn start_of(&self, column: usize) -> Option<usize> {
+        self.skip_cells(self.start, column)
+    }
+
+    /// The start of the cell that lies `count` cells after the one at `at`.
+    #[inline(always)]
+    fn skip_cells(&self, mut at: usize, mut count: usize) -> Option<usize> {
+        // Counting bits costs more than stepping over a few cells.
+        while count > 4 && at <= self.end {
+            let mut stops = self.scan.stops.window(at);
+            let in_window = stops.count_ones() as usize;
+            if in_window < count {
+                (at, count) = (at + Bitmap::WINDOW, count - in_window);
+            } else {
+                (1..count).for_each(|_| stops &= stops - 1);
+                (at, count) = (at + stops.trailing_zeros() as usize + 1, 0);
+            }
+        }
+        while count > 0 && at <= self.end {
+            (at, count) = (self.scan.stops.next(at) + 1, count - 1);
+        }
+        (at <= self.end).then_some(at)
+    }
+
+    #[cold]
+    fn too_short(self, column: usize) -> Error {
+        let shown = String::from_utf8_lossy(&self.bytes()[..self.bytes().len().min(60)]);
+        let separator = char::from(self.dialect().separator);
+        Error::bad_cell(
+            column,
+            format!(
+                "the row {shown:?} ends after column {}; if {separator:?} is not its separator, \
+                 name that with -d",
+                self.width()
+            ),
+        )
+    }
+}
