@@ -176,13 +176,10 @@ impl Children {
         &self.0[process - 1].lifeline
     }
 
-    /// While the job starts: an error, in the child's own words, if one has failed.
+    /// While the job starts: an error, in the child's own words, if one has ended.
     pub fn check(&mut self) -> Result<()> {
         for Child { name, process, messages, .. } in &mut self.0 {
-            // A child that succeeded was linked to all, and this process is about to learn so.
-            if let Some(status) =
-                process.try_wait().ok().flatten().filter(|status| !status.success())
-            {
+            if let Ok(Some(status)) = process.try_wait() {
                 poll(LAST_WORDS, || messages.ended());
                 let words =
                     String::from_utf8_lossy(&messages.stop_holding()).trim().replace('\r', "");

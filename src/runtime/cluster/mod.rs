@@ -66,7 +66,13 @@ impl Cluster {
         }
         let control = Control::new(role.index, role.names(), options.timeout(), abort);
         let mut children = Children::default();
-        match link(options, role, &control, &mut children) {
+        // No process runs ahead, to fail while another is still linking and cannot hear why. A
+        // launched one that is linked has started, whatever follows, and leaves errors to process 0.
+        let all_linked = |data| match control.all_gather(Vec::new()) {
+            Err(error) if !launched => Err(error),
+            _ => Ok(data),
+        };
+        match link(options, role, &control, &mut children).and_then(all_linked) {
             Ok(data) => {
                 children.pass_on_messages();
                 cluster.peers =

@@ -403,3 +403,36 @@ impl Drop for Unproven {
         self.close_all_but(0);
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::Abort;
+
+    #[test]
+    fn a_peer_that_differs_is_refused_by_name() {
+        let names = vec!["process 0 (a:1)".into(), "process 1 (b:1)".into()];
+        let joining = Joining {
+            tls: Tls::new(&JobKey::fresh().unwrap()).unwrap(),
+            job: Identity::of_this_process(),
+            control: Control::new(0, names, Duration::from_secs(1), &Abort::default()),
+            events: mpsc::channel().0,
+        };
+        let verdict = |version: &str, count| {
+            let hello = Hello { purpose: Purpose::Data, count, job: joining.job.clone() };
+            let hello = wire::encode(&hello).unwrap();
+            let Err(Refusal::Mismatch { process, problem }) =
+                joining.compare(Introduction { version: version.into(), process: 1, hello })
+            else {
+                return None;
+            };
+            let Event::Fatal(error) = joining.mismatch(process, problem) else { return None };
+            Some(error.to_string())
+        };
+        assert_eq!(verdict(VERSION, 2), None);
+        assert!(
+            verdict("0.0.0", 2).unwrap().starts_with("process 1 (b:1) runs version 0.0.0, not ")
+        );
+        assert!(verdict(VERSION, 3).unwrap().starts_with("process 1 (b:1) has another hosts file"));
+    }
+}

@@ -14,8 +14,11 @@ use super::launch;
 use super::tls::JobKey;
 use crate::{Error, Result};
 
-/// Each peer costs a process four sockets and four threads; this many fit in 1,024 open files.
+/// Each peer costs a process four sockets; this many fit in 1,024 open files.
 pub(super) const MAX_PROCESSES: usize = 128;
+
+/// Each peer also costs a process four threads, so one machine's grow with the square of this.
+const MAX_LOCAL_PROCESSES: u64 = 64;
 
 const DEFAULT_TIMEOUT_SECONDS: u64 = 30;
 
@@ -25,7 +28,7 @@ const DEFAULT_TIMEOUT_SECONDS: u64 = 30;
 pub struct ClusterOptions {
     /// Start N processes on this machine
     #[arg(long, value_name = "N", conflicts_with = "hosts", help_heading = "Processes and hosts")]
-    #[arg(value_parser = RangedU64ValueParser::<usize>::new().range(1..=MAX_PROCESSES as u64))]
+    #[arg(value_parser = RangedU64ValueParser::<usize>::new().range(1..=MAX_LOCAL_PROCESSES))]
     pub processes: Option<usize>,
 
     /// Run a process on each host:port line of FILE; the first line is this machine
