@@ -1,0 +1,175 @@
+#!/bin/bash
+# Runs jobs on three hosts that are network namespaces, launched through a real sshd, over a link
+# that is slowed and then cut.
+#
+#   sudo tests/hosts.sh [BYKEY]        # BYKEY defaults to target/debug/bykey
+#
+# It needs root, iproute2, OpenSSH's client and server, and says SKIPPED where it cannot run. Its
+# addresses, mounts and processes live in namespaces of its own, which reach nothing outside and
+# vanish when it ends.
+set -euo pipefail
+PATH=$PATH:/usr/sbin:/sbin
+
+skip() { echo "SKIPPED tests/hosts.sh: $*" >&2; exit 0; }
+fail() { echo "FAILED: $*" >&2; exit 1; }
+
+if [[ $$ != 1 || ${1-} != --isolated ]]; then
+    bykey=$(realpath -m "${1:-$(dirname "$0")/../target/debug/bykey}")
+    [[ -x $bykey ]] || fail "$bykey is missing; run cargo build"
+    [[ $EUID == 0 ]] || skip "it needs root"
+    for tool in unshare ip tc ss ssh ssh-keygen sshd; do
+        command -v "$tool" >/dev/null || skip "$tool is not installed"
+    done
+    isolate=(unshare --net --mount --pid --fork --mount-proc --kill-child)
+    "${isolate[@]}" sh -c 'ip link add switch type bridge && ip link add port type veth peer name eth0 &&
+        tc qdisc add dev port root tbf rate 1mbit burst 32k latency 1s' ||
+        skip "this system gives no namespaces, bridges, virtual links or traffic shaping"
+    work=$(mktemp -d)
+    trap 'rm -rf "$work"' EXIT
+    "${isolate[@]}" bash "$0" --isolated "$bykey" "$work"
+    exit
+fi
+
+bykey=$2
+cd "$3"
+mount -t tmpfs tmpfs /run
+mkdir /run/sshd
+
+address() { echo "192.0.2.$(($1 + 1))"; }
+on() { ip netns exec "host$1" "${@:2}"; }
+
+# eventually SECONDS WHAT COMMAND...
+eventually() {
+    local deadline=$((SECONDS + $1))
+    until "${@:3}"; do
+        ((SECONDS < deadline)) || fail "not within $1 s: $2"
+        sleep 0.1
+    done
+}
+
+job_processes() {
+    for pid in $(ip netns pids "host$1"); do
+        if [[ /proc/$pid/exe -ef $bykey ]]; then echo "$pid"; fi
+    done
+}
+all_ended() { [[ -z $(job_processes 0)$(job_processes 1)$(job_processes 2) ]]; }
+listeners() { on "$1" ss -Hltn "sport = :$2" | awk '{ print $4 }'; }
+sshd_listens() { [[ -n $(listeners "$1" 22) ]]; }
+job_listens() { [[ $(listeners "$1" 4000) == "$(address "$1"):4000" ]]; }
+
+ssh-keygen -q -t ed25519 -N '' -f host_key
+ssh-keygen -q -t ed25519 -N '' -f user_key
+echo "* $(cat host_key.pub)" >known_hosts
+cat >sshd_config <<END
+HostKey $PWD/host_key
+AuthorizedKeysFile $PWD/user_key.pub
+AuthenticationMethods publickey
+PermitRootLogin prohibit-password
+StrictModes no
+PidFile none
+SetEnv HOME=$PWD
+END
+cat >ssh_config <<END
+IdentityFile $PWD/user_key
+IdentityAgent none
+UserKnownHostsFile $PWD/known_hosts
+BatchMode yes
+END
+
+ip link add switch type bridge
+ip link set switch up
+for host in 0 1 2; do
+    ip netns add "host$host"
+    ip link add "port$host" type veth peer name eth0 netns "host$host"
+    ip link set "port$host" master switch up
+    on $host ip address add "$(address $host)/24" dev eth0
+    on $host ip link set eth0 up
+    on $host ip link set lo up
+    echo "$(address $host):4000" >>hosts
+done
+for host in 1 2; do
+    on $host "$(command -v sshd)" -D -f "$PWD/sshd_config" -E "$PWD/sshd.log" &
+    eventually 10 "sshd listens" sshd_listens $host
+done
+
+input="rows; it's \$HOME.tsv"
+awk 'BEGIN { srand(1); for (i = 0; i < 400000; i++) printf "key%d\t%d\tpayload\n", rand() * 1e6, i }' >"$input"
+LC_ALL=C sort -s -k 1,1 "$input" >expected.tsv
+sort_job=("$bykey" sort "$input" -k 1 -w 1 -o out.tsv)
+launch() { on 0 timeout 120 "${sort_job[@]}" --hosts hosts --remote-shell 'ssh -F ssh_config' "$@"; }
+
+expect_result() {
+    cmp out.tsv expected.tsv || fail "$1: the output differs"
+    rm out.tsv
+    all_ended || fail "$1: a process is left"
+    echo "ok: $1"
+}
+
+# expect_failure WHAT PATTERN: the job in the background must end so, with no output.
+expect_failure() {
+    local status=0
+    wait $! || status=$?
+    [[ $status == 1 ]] || fail "$1: exit status $status: $(cat errors)"
+    [[ $(wc -l <errors) == 1 ]] || fail "$1: not one message: $(cat errors)"
+    grep -Eq "$2" errors || fail "$1: $(cat errors)"
+    [[ ! -e out.tsv ]] || fail "$1: output was committed"
+    eventually 10 "$1: every process ends" all_ended
+    echo "ok: $1"
+}
+
+slow_link() { tc qdisc replace dev port2 root tbf rate "$1" burst 32k latency 200ms; }
+bytes_to_host_2() { on 2 cat /sys/class/net/eth0/statistics/rx_bytes; }
+more_bytes_than() { (($(bytes_to_host_2) > $1)); }
+
+# Starts a job in the background, and returns when rows are crossing to host 2.
+launch_until_busy() {
+    local before
+    before=$(bytes_to_host_2)
+    launch "$@" 2>errors &
+    eventually 30 "rows reach host 2" more_bytes_than $((before + 200000))
+}
+
+launch
+expect_result "a launch through ssh"
+
+export BYKEY_SECRET
+BYKEY_SECRET=$(head -c 32 /dev/urandom | base64)
+scheduled=()
+for host in 2 1 0; do
+    on $host timeout 120 "${sort_job[@]}" --hosts hosts --process $host &
+    scheduled+=($!)
+    ((host == 0)) || eventually 10 "process $host listens on its listed address alone" job_listens $host
+done
+for pid in "${scheduled[@]}"; do wait "$pid"; done
+unset BYKEY_SECRET
+expect_result "processes that a scheduler starts"
+
+if on 1 "${sort_job[@]}" --hosts hosts 2>errors || ! grep -q 'list that machine first' errors; then
+    fail "a launch from the wrong host: $(cat errors)"
+fi
+echo "ok: a launch from the wrong host"
+
+slow_link 2mbit
+start=$SECONDS
+launch --peer-timeout 5
+((SECONDS - start > 5)) || fail "the slow link did not make the job outlast its timeout"
+expect_result "a slow link is not taken for a dead one"
+
+launch_until_busy --peer-timeout 600
+kill -KILL "$(job_processes 0)"
+wait $! || true
+eventually 10 "the others end after their launcher" all_ended
+[[ ! -e out.tsv ]] || fail "a killed launcher committed output"
+echo "ok: a killed launcher"
+
+launch_until_busy --peer-timeout 600
+kill -KILL "$(job_processes 2)"
+eventually 10 "the others end after a killed process" all_ended
+expect_failure "a killed process" "process 2 \($(address 2):4000\) ended"
+
+launch_until_busy --peer-timeout 5
+ip link set port2 down
+expect_failure "a cut link" "process 2 \($(address 2):4000\)"
+
+launch --peer-timeout 5 2>errors &
+expect_failure "a host that is down" "process 2 \($(address 2):4000\) did not"
