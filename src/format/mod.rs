@@ -1,6 +1,7 @@
 //! Bytes to rows and back.
 
 pub mod codec;
+pub mod hadoop;
 mod refused;
 pub mod text;
 

@@ -14,6 +14,8 @@ pub(crate) enum Fault {
     Cut,
     /// Its bytes break the format, as described.
     Corrupt(String),
+    /// It may be sound, but cannot be read as asked. The text gives the cause and the way out.
+    Refused(String),
     /// It needs more memory than was granted.
     Memory,
     /// The reader under it failed.
@@ -35,6 +37,7 @@ impl Fault {
             Self::Corrupt(cause) => format!(
                 "the {what} is corrupt at byte {offset}: {cause}; copy or write the file again"
             ),
+            Self::Refused(cause) => format!("the {what} cannot be read at byte {offset}: {cause}"),
             Self::Memory => format!(
                 "the {what} needs more memory at byte {offset} than a reader may take; \
                  unless the file is corrupt, raise --memory or lower --workers"
@@ -70,8 +73,19 @@ impl Decoder {
         Ok(Self { codec, framing })
     }
 
+    /// Gets ready for another stream, once one was read to its end. Not for xz.
+    pub(crate) fn restart(&mut self) {
+        if let Framing::Members(members) = &mut self.framing {
+            members.restart();
+        }
+    }
+
     /// Fills a part of `out`, which is not empty. Returns 0 only at a proper end of `input`.
-    fn read(&mut self, input: &mut impl BufRead, out: &mut [u8]) -> Result<usize, Fault> {
+    pub(crate) fn read(
+        &mut self,
+        input: &mut impl BufRead,
+        out: &mut [u8],
+    ) -> Result<usize, Fault> {
         match &mut self.framing {
             Framing::Members(members) => members.read(input, out),
             Framing::Blocks(blocks) => blocks.read(input, out),

@@ -60,6 +60,12 @@ impl Members {
         Ok(Self { library, place: Place::InMember })
     }
 
+    pub(super) fn restart(&mut self) {
+        if std::mem::replace(&mut self.place, Place::InMember) != Place::InMember {
+            self.library.restart();
+        }
+    }
+
     pub(super) fn read(
         &mut self,
         input: &mut impl BufRead,
@@ -80,8 +86,7 @@ impl Members {
                 if self.place == Place::InPadding {
                     return Err(Fault::corrupt("there are zeros between its members"));
                 }
-                self.library.restart();
-                self.place = Place::InMember;
+                self.restart();
             }
             let exhausted = stored.is_empty();
             let step = self.library.step(stored, out)?;

@@ -13,8 +13,11 @@ use std::path::Path;
 
 use clap::ValueEnum;
 
-use counted::Counted;
-use decoder::{Decoder, Stream};
+use super::hadoop::is_container;
+use super::refused_kind;
+pub(crate) use counted::Counted;
+use decoder::Stream;
+pub(crate) use decoder::{Decoder, Fault};
 use lz4_frames::Lz4Frames;
 
 /// A compression format.
@@ -63,7 +66,7 @@ impl Codec {
             {
                 Some(Self::Bzip2)
             }
-            _ if super::refused_kind(head).is_some() => None,
+            _ if is_container(head) || refused_kind(head).is_some() => None,
             _ => match named? {
                 Self::Lz4 => Some(Self::HadoopLz4),
                 codec @ (Self::Snappy | Self::Deflate) => Some(codec),

@@ -1,0 +1,75 @@
+//! Lines to a row group.
+
+use std::io;
+
+use super::lengths;
+use crate::format::codec::Codec;
+use crate::format::hadoop::binary;
+use crate::format::hadoop::lines::{for_each_cell, shown, text_of, unwritable};
+use crate::format::hadoop::schema::Field;
+use crate::format::hadoop::wire::{push_fixed_size, push_size, push_text};
+
+#[derive(Clone, Default)]
+struct Column {
+    bytes: Vec<u8>,
+    lengths: lengths::Encoder,
+}
+
+/// Appends `lines` as one group: binary cells if there are `fields`, else text.
+pub fn encode(
+    lines: &[u8],
+    width: usize,
+    fields: Option<&[Field]>,
+    codec: Option<Codec>,
+    out: &mut Vec<u8>,
+) -> io::Result<()> {
+    let mut columns = vec![Column::default(); width];
+    let rows = for_each_cell(lines, width, |index, cell| {
+        let Column { bytes, lengths } = &mut columns[index];
+        let start = bytes.len();
+        match fields {
+            None => bytes.extend_from_slice(&text_of(cell)?),
+            Some(fields) => {
+                if let Some(cell) = cell.filter(|cell| !cell.is_null()) {
+                    let (field, text) = (&fields[index], cell.text());
+                    binary::store(field.kind, &text, bytes).ok_or_else(|| misfit(field, &text))?;
+                }
+            }
+        }
+        lengths.push(bytes.len() - start);
+        Ok(())
+    })?;
+
+    let stored = |plain: Vec<u8>| match codec {
+        None => Ok(plain),
+        Some(codec) => {
+            let mut stored = Vec::new();
+            codec.compress(&plain, &mut stored).map(|()| stored)
+        }
+    };
+    let (mut key, mut values) = (Vec::new(), Vec::new());
+    push_size(rows, &mut key);
+    for Column { bytes, lengths } in columns {
+        let plain_size = bytes.len();
+        let bytes = stored(bytes)?;
+        push_size(bytes.len(), &mut key);
+        push_size(plain_size, &mut key);
+        push_text(&lengths.finish(), &mut key);
+        values.push(bytes);
+    }
+    push_fixed_size(key.len() + values.iter().map(Vec::len).sum::<usize>(), out);
+    push_fixed_size(key.len(), out);
+    let key = stored(key)?;
+    push_fixed_size(key.len(), out);
+    std::iter::once(key).chain(values).for_each(|piece| out.extend_from_slice(&piece));
+    Ok(())
+}
+
+#[cold]
+fn misfit(Field { name, type_name, .. }: &Field, text: &[u8]) -> io::Error {
+    unwritable(format!(
+        "the cell {} does not fit column {name}, a binary {type_name}; \
+         change --schema or write --serde text",
+        shown(text)
+    ))
+}

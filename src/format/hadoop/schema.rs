@@ -1,0 +1,172 @@
+//! What an RCFile does not record: its columns' names and types, and its serde.
+
+use std::str::FromStr;
+
+const MOST_DECIMAL_DIGITS: u32 = 38;
+
+/// The flags that describe a Hive table.
+#[derive(Clone, Debug, Default, clap::Args)]
+pub struct HiveOptions {
+    /// Names and types of a Hive table's columns, as in 'imei:string,n:bigint'
+    #[arg(long, value_name = "COLUMNS")]
+    pub schema: Option<Schema>,
+    /// How an RCFile stores its cells [default: as its first rows show]
+    #[arg(long)]
+    pub serde: Option<Serde>,
+}
+
+/// How an RCFile stores its cells.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
+pub enum Serde {
+    /// ColumnarSerDe
+    Text,
+    /// LazyBinaryColumnarSerDe; needs --schema
+    Binary,
+}
+
+/// A table's columns, parsed from `name:type,name:type`.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Schema {
+    pub(super) fields: Vec<Field>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(super) struct Field {
+    pub name: String,
+    /// The type as the user wrote it.
+    pub type_name: String,
+    pub kind: Type,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Type {
+    String,
+    Varchar(u32),
+    Char(u32),
+    Boolean,
+    TinyInt,
+    SmallInt,
+    Int,
+    BigInt,
+    Float,
+    Double,
+    Date,
+    Timestamp,
+    Decimal {
+        precision: u32,
+        scale: u32,
+    },
+    /// Nested and `binary` values, which we read only as text.
+    Opaque,
+}
+
+impl Schema {
+    /// The columns' names in order.
+    pub fn names(&self) -> Vec<String> {
+        self.fields.iter().map(|field| field.name.clone()).collect()
+    }
+}
+
+impl FromStr for Schema {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        let mut depth = 0;
+        let ends_field = |symbol: char| {
+            depth +=
+                i32::from(matches!(symbol, '(' | '<')) - i32::from(matches!(symbol, ')' | '>'));
+            symbol == ',' && depth == 0
+        };
+        Ok(Self { fields: text.split(ends_field).map(Field::parse).collect::<Result<_, _>>()? })
+    }
+}
+
+impl Field {
+    /// Takes `name type` too, as `CREATE TABLE` has it.
+    fn parse(text: &str) -> Result<Self, String> {
+        let text = text.trim();
+        let before_nesting = text.split('<').next().unwrap_or(text);
+        let divide = before_nesting.find(':').or_else(|| text.find(' ')).filter(|&at| at > 0);
+        let divide =
+            divide.ok_or_else(|| format!("{text:?} is not NAME:TYPE, as in imei:string"))?;
+        let (name, type_name) =
+            (text[..divide].trim().trim_matches('`'), text[divide + 1..].trim());
+        let kind = Type::parse(type_name).ok_or_else(|| {
+            format!(
+                "{type_name:?} is not one of Hive's types: string, varchar(N), char(N), boolean, \
+                 tinyint, smallint, int, bigint, float, double, decimal(P,S), date, timestamp, \
+                 binary, array<..>, map<..>, struct<..>"
+            )
+        })?;
+        Ok(Self { name: name.into(), type_name: type_name.into(), kind })
+    }
+}
+
+impl Type {
+    fn parse(text: &str) -> Option<Self> {
+        let text = text.to_ascii_lowercase().replace(' ', "");
+        if let Some((name, inner)) = text.split_once('<') {
+            let nests = matches!(name, "array" | "map" | "struct" | "uniontype");
+            return (nests && inner.ends_with('>')).then_some(Self::Opaque);
+        }
+        let (name, numbers): (_, Vec<u32>) = match text.split_once('(') {
+            None => (&*text, Vec::new()),
+            Some((name, rest)) => {
+                let numbers = rest.strip_suffix(')')?.split(',').map(|number| number.parse().ok());
+                (name, numbers.collect::<Option<_>>()?)
+            }
+        };
+        let decimal = |precision, scale| {
+            let valid = (1..=MOST_DECIMAL_DIGITS).contains(&precision) && scale <= precision;
+            valid.then_some(Self::Decimal { precision, scale })
+        };
+        Some(match (name, &numbers[..]) {
+            ("string", []) => Self::String,
+            ("varchar", &[size @ 1..=65535]) => Self::Varchar(size),
+            ("char", &[size @ 1..=255]) => Self::Char(size),
+            ("boolean", []) => Self::Boolean,
+            ("tinyint", []) => Self::TinyInt,
+            ("smallint", []) => Self::SmallInt,
+            ("int" | "integer", []) => Self::Int,
+            ("bigint", []) => Self::BigInt,
+            ("float", []) => Self::Float,
+            ("double" | "doubleprecision", []) => Self::Double,
+            ("date", []) => Self::Date,
+            ("timestamp", []) => Self::Timestamp,
+            ("decimal" | "numeric", []) => decimal(10, 0)?,
+            ("decimal" | "numeric", &[precision]) => decimal(precision, 0)?,
+            ("decimal" | "numeric", &[precision, scale]) => decimal(precision, scale)?,
+            ("binary", []) => Self::Opaque,
+            _ => return None,
+        })
+    }
+
+    /// Whether both serdes store a value as its own bytes.
+    pub fn is_textual(self) -> bool {
+        matches!(self, Self::String | Self::Varchar(_) | Self::Char(_))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn commas_inside_types_do_not_end_a_column() {
+        let text = "a:DECIMAL(10, 2), `b` map<string,int>,c struct<x:int,y:int>, my d : int";
+        let schema: Schema = text.parse().unwrap();
+        assert_eq!(schema.names(), ["a", "b", "c", "my d"]);
+        let kinds: Vec<_> = schema.fields.iter().map(|field| field.kind).collect();
+        let decimal = Type::Decimal { precision: 10, scale: 2 };
+        assert_eq!(kinds, [decimal, Type::Opaque, Type::Opaque, Type::Int]);
+    }
+
+    #[test]
+    fn refuses_what_hive_would() {
+        for text in
+            ["", "a", ":int", "a:int,", "a:text", "a:decimal(39,0)", "a:decimal(2,3", "a:map<"]
+        {
+            assert!(text.parse::<Schema>().is_err(), "{text}");
+        }
+    }
+}
