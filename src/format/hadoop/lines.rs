@@ -41,7 +41,10 @@ pub(super) fn shown(text: &[u8]) -> String {
 /// The bytes for `cell` in Hive's text serdes. `None` is a cell that its row lacks.
 #[inline(always)]
 pub(super) fn text_of(cell: Option<Cell<'_>>) -> io::Result<Cow<'_, [u8]>> {
-    let Some(cell) = cell.filter(|cell| !cell.is_null()) else { return Ok(Cow::Borrowed(NULL)) };
+    let Some(cell) = cell else { return Ok(Cow::Borrowed(NULL)) };
+    if !cell.raw().starts_with(b"\"") {
+        return Ok(Cow::Borrowed(cell.raw()));
+    }
     match cell.text() {
         text if *text == *NULL => Err(unwritable(
             "the string \\N would be read back as NULL; write an RCFile with --serde binary".into(),

@@ -3,6 +3,8 @@
 use std::io::{self, BufRead};
 use std::ops::Range;
 
+use wide::u8x16;
+
 use super::Writable;
 use crate::format::codec::{Codec, Decoder, Fault};
 use crate::format::hadoop::Limits;
@@ -164,12 +166,22 @@ impl Printer {
 /// Appends the cells that `separator` divides `text` into.
 #[inline(always)]
 fn push_cells(text: &[u8], separator: u8, line: &mut Vec<u8>) {
-    let is_special = |byte: u8| {
-        (byte == b'"') | (byte == b'\n') | (byte == b'\r') | ((byte == b'\t') & (byte != separator))
-    };
-    if !text.iter().fold(false, |found, &byte| found | is_special(byte)) {
-        return line.extend(text.iter().map(|&byte| if byte == separator { b'\t' } else { byte }));
+    const LANES: usize = 16;
+    // Padding makes whole vectors of it: rows are short, and a bytewise tail would cost the most.
+    let start = line.len();
+    line.extend_from_slice(text);
+    line.extend([b' '; LANES - 1]);
+    let mut special = u8x16::ZERO;
+    for chunk in line[start..].as_chunks_mut::<LANES>().0 {
+        let bytes = u8x16::from(*chunk);
+        let is = |byte| bytes.simd_eq(u8x16::splat(byte));
+        special |= is(b'"') | is(b'\n') | is(b'\r') | (is(b'\t') & !is(separator));
+        *chunk = (bytes ^ (is(separator) & u8x16::splat(separator ^ b'\t'))).into();
     }
+    if special.to_bitmask() == 0 {
+        return line.truncate(start + text.len());
+    }
+    line.truncate(start);
     for cell in text.split(|&byte| byte == separator) {
         push_text_cell(cell, line);
         line.push(b'\t');
