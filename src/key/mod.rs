@@ -25,6 +25,8 @@ mod notation;
 mod number;
 mod numeral;
 mod spec;
+#[cfg(test)]
+mod tests;
 mod text;
 mod time;
 mod unreadable;
