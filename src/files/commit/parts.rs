@@ -1,0 +1,249 @@
+//! A result that is a directory of parts.
+
+use std::ffi::OsString;
+use std::fs::{self, File};
+use std::io;
+use std::path::{Path, PathBuf};
+
+use super::place::{self, if_found, same_file};
+use super::signals::registry;
+use super::staging::{self, OLD, Staging};
+use super::{system, unfinished};
+
+const PREFIX: &str = "part-r-";
+const SUCCESS: &str = "_SUCCESS";
+/// The staging directory inside an output directory that no rename can replace.
+const INSIDE: &str = ".bykey";
+/// Appears beside an old result once all of it has been moved aside.
+const EMPTIED: &str = "emptied";
+/// What an earlier run may have put after a part's number.
+const EXTENSIONS: [&str; 7] = ["", ".gz", ".zst", ".bz2", ".lz4", ".snappy", ".deflate"];
+/// Syncs that wait together share the disk's flushes.
+const SYNC_THREADS: usize = 8;
+
+/// The parts in one directory.
+#[derive(Debug)]
+pub struct PartFiles {
+    pub dir: PathBuf,
+    pub count: usize,
+    pub extension: String,
+}
+
+impl PartFiles {
+    pub fn name(&self, part: usize) -> String {
+        format!("{PREFIX}{part:05}{}", self.extension)
+    }
+
+    pub fn path(&self, part: usize) -> PathBuf {
+        self.dir.join(self.name(part))
+    }
+
+    /// Fails if a part is absent.
+    fn sync(&self) -> io::Result<()> {
+        let threads = self.count.div_ceil(4).clamp(1, SYNC_THREADS);
+        let sync_share = |first: usize| {
+            (first..self.count).step_by(threads).try_for_each(|part| {
+                if_found(File::open(self.path(part)))?.ok_or_else(unfinished)?.sync_data()
+            })
+        };
+        std::thread::scope(|scope| {
+            let others = (1..threads)
+                .map(|first| {
+                    std::thread::Builder::new().spawn_scoped(scope, move || sync_share(first))
+                })
+                .collect::<io::Result<Vec<_>>>()?;
+            sync_share(0)?;
+            others.into_iter().try_for_each(|other| other.join().expect("a sync does not panic"))
+        })
+    }
+}
+
+#[derive(Debug)]
+pub struct StagedParts {
+    pub files: PartFiles,
+    output: Output,
+    /// Whether the parts wait inside the output directory and are moved up one by one.
+    inside: bool,
+    staging: Staging,
+}
+
+impl StagedParts {
+    pub fn create(dir: &Path, count: usize, extension: &str, overwrite: bool) -> io::Result<Self> {
+        let dir = place::follow_links(dir)?;
+        let inside = match if_found(fs::metadata(&dir))? {
+            None => false,
+            Some(found) if !found.is_dir() => {
+                return Err(io::Error::other("it is a file, and --parts writes a directory"));
+            }
+            Some(found) => {
+                system::check_writable(&dir)?;
+                // Replacing the working directory would leave the user's shell in a deleted one.
+                fs::metadata(".").is_ok_and(|current| same_file(&current, &found))
+                    || place::why_fixed(&dir, &found)?.is_some()
+            }
+        };
+        Self::create_in(dir, count, extension, overwrite, inside)
+    }
+
+    pub fn create_in(
+        dir: PathBuf,
+        count: usize,
+        extension: &str,
+        overwrite: bool,
+        inside: bool,
+    ) -> io::Result<Self> {
+        let output = Output { dir, extension: extension.into(), overwrite };
+        if let Some(leftover) = Staging::claim_leftover(&staging::beside(&output.dir))? {
+            output.undo_swap(&leftover)?;
+        }
+        if let Some(leftover) = Staging::claim_leftover(&output.dir.join(INSIDE))? {
+            output.undo_moves(&leftover)?;
+        }
+        output.replaceable(false)?;
+        let place = if inside { output.dir.join(INSIDE) } else { staging::beside(&output.dir) };
+        let staging = Staging::claim(&place)?;
+        fs::create_dir(&staging.new)?;
+        if !inside && let Some(old) = if_found(fs::metadata(&output.dir))? {
+            place::inherit_access(&File::open(&staging.new)?, &output.dir, &old)?;
+        }
+        let files = PartFiles { dir: staging.new.clone(), count, extension: extension.into() };
+        Ok(Self { files, output, inside, staging })
+    }
+
+    pub fn publish(self) -> io::Result<()> {
+        let Self { files, output, staging, .. } = &self;
+        files.sync()?;
+        File::create_new(files.dir.join(SUCCESS))?;
+        sync_names(&files.dir)?;
+        let _signals_wait = registry();
+        let old = output.replaceable(self.inside)?;
+        if self.inside {
+            let moved = self.move_up(&old);
+            moved.and(output.undo_moves(staging))
+        } else if old.is_empty() {
+            fs::rename(&files.dir, &output.dir)
+        } else if system::exchange(&files.dir, &output.dir)? {
+            Ok(())
+        } else {
+            fs::rename(&output.dir, staging.path(OLD))?;
+            fs::rename(&files.dir, &output.dir).and(output.undo_swap(staging))
+        }
+    }
+
+    /// `_SUCCESS` is the first to leave and the last to come, so it never marks a mixture.
+    fn move_up(&self, old: &[OsString]) -> io::Result<()> {
+        let (dir, aside) = (&self.output.dir, self.staging.path(OLD));
+        fs::create_dir(&aside)?;
+        old.iter().try_for_each(|name| fs::rename(dir.join(name), aside.join(name)))?;
+        File::create_new(aside.join(EMPTIED))?;
+        for part in 0..self.files.count {
+            fs::rename(self.files.path(part), dir.join(self.files.name(part)))?;
+        }
+        sync_names(dir)?;
+        fs::rename(self.files.dir.join(SUCCESS), dir.join(SUCCESS))
+    }
+}
+
+/// Some file systems cannot sync a directory, and keep its names in order without.
+fn sync_names(dir: &Path) -> io::Result<()> {
+    match File::open(dir)?.sync_all() {
+        Err(cause)
+            if matches!(cause.kind(), io::ErrorKind::InvalidInput | io::ErrorKind::Unsupported) =>
+        {
+            Ok(())
+        }
+        synced => synced,
+    }
+}
+
+/// The directory that the user named.
+#[derive(Debug)]
+struct Output {
+    dir: PathBuf,
+    extension: String,
+    overwrite: bool,
+}
+
+/// A directory's names.
+#[derive(Default)]
+struct Listing {
+    /// `_SUCCESS` first, if it is there, and then the parts.
+    result: Vec<OsString>,
+    /// The names that are no part of a result.
+    strangers: Vec<OsString>,
+}
+
+impl Output {
+    fn list(&self, dir: &Path) -> io::Result<Listing> {
+        let is_part = |name: &str| {
+            let Some(rest) = name.strip_prefix(PREFIX) else { return false };
+            let extension = rest.trim_start_matches(|letter: char| letter.is_ascii_digit());
+            rest.len() - extension.len() >= 5
+                && (EXTENSIONS.contains(&extension) || extension == self.extension)
+        };
+        let mut listing = Listing::default();
+        for entry in if_found(fs::read_dir(dir))?.into_iter().flatten() {
+            let entry = entry?;
+            let name = entry.file_name();
+            if entry.file_type()?.is_file()
+                && (name == SUCCESS || name.to_str().is_some_and(is_part))
+            {
+                listing.result.push(name);
+            } else {
+                listing.strangers.push(name);
+            }
+        }
+        listing.result.sort_unstable();
+        Ok(listing)
+    }
+
+    /// The files of the result that is to be replaced, or why the directory must be left alone.
+    fn replaceable(&self, staged_inside: bool) -> io::Result<Vec<OsString>> {
+        let Listing { result, strangers } = self.list(&self.dir)?;
+        let stranger = strangers.iter().filter(|&name| !(staged_inside && name == INSIDE)).min();
+        let problem = match (stranger, result.first()) {
+            (None, None) => return Ok(result),
+            (Some(name), _) => format!(
+                "it holds {name:?}, which is not part of a result, so even --overwrite leaves it \
+                 alone; name a new or empty directory"
+            ),
+            (None, Some(first)) if first != SUCCESS => format!(
+                "it holds parts without {SUCCESS}, so even --overwrite leaves it alone; remove \
+                 them, or name a new directory"
+            ),
+            _ if self.overwrite => return Ok(result),
+            _ => "it holds an earlier result; pass --overwrite to replace that".into(),
+        };
+        Err(io::Error::other(problem))
+    }
+
+    /// Ends a swap made by two renames: the old directory comes back unless a new one has come.
+    fn undo_swap(&self, staging: &Staging) -> io::Result<()> {
+        let old = staging.path(OLD);
+        match (old.exists(), self.list(&self.dir)?.result.is_empty()) {
+            (false, _) => Ok(()),
+            (true, true) => fs::rename(old, &self.dir),
+            (true, false) => fs::remove_dir_all(old),
+        }
+    }
+
+    /// Ends [`StagedParts::move_up`]: the old files come back unless the new `_SUCCESS` has come.
+    /// It can be interrupted and run again.
+    fn undo_moves(&self, staging: &Staging) -> io::Result<()> {
+        let (dir, aside) = (&self.dir, staging.path(OLD));
+        if !aside.exists() {
+            return Ok(());
+        }
+        let remove_result = |dir: &Path| {
+            self.list(dir)?.result.iter().try_for_each(|name| fs::remove_file(dir.join(name)))
+        };
+        if aside.join(EMPTIED).exists() {
+            remove_result(if dir.join(SUCCESS).exists() { &aside } else { dir })?;
+            fs::remove_file(aside.join(EMPTIED))?;
+        }
+        for name in self.list(&aside)?.result.iter().rev() {
+            fs::rename(aside.join(name), dir.join(name))?;
+        }
+        fs::remove_dir(aside)
+    }
+}

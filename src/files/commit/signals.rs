@@ -1,0 +1,71 @@
+//! Removing staging directories when a signal ends the process.
+
+use std::ffi::c_int;
+use std::io;
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
+use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
+use signal_hook::iterator::Signals;
+
+use super::staging::Footprint;
+
+static REGISTRY: Mutex<Registry> =
+    Mutex::new(Registry { watch: Watch::Unwanted, live: Vec::new() });
+
+/// This process's staging directories. A signal's clean-up waits for whoever holds it.
+pub struct Registry {
+    watch: Watch,
+    pub live: Vec<Footprint>,
+}
+
+#[derive(PartialEq)]
+enum Watch {
+    Unwanted,
+    Wanted,
+    Started,
+}
+
+/// Makes SIGINT, SIGTERM and SIGHUP remove uncommitted output before they end the process.
+///
+/// A program calls this first. Nothing is installed until an output needs a named staging
+/// directory, and a signal that the process was told to ignore, as by `nohup`, stays ignored.
+pub fn clean_up_on_signals() {
+    let mut registry = registry();
+    if registry.watch == Watch::Unwanted {
+        registry.watch = Watch::Wanted;
+    }
+}
+
+pub fn registry() -> MutexGuard<'static, Registry> {
+    REGISTRY.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+impl Registry {
+    /// Starts to watch for signals, if the program asked for that.
+    pub fn watch(&mut self) -> io::Result<()> {
+        if self.watch != Watch::Wanted {
+            return Ok(());
+        }
+        let fatal = [SIGINT, SIGTERM, SIGHUP].into_iter().filter(|&signal| !is_ignored(signal));
+        let mut signals = Signals::new(fatal)?;
+        std::thread::Builder::new().name("signals".into()).spawn(move || {
+            for signal in signals.forever() {
+                // Held to the end, so that nothing is staged or published after this.
+                let registry = registry();
+                registry.live.iter().for_each(Footprint::remove);
+                let _ = signal_hook::low_level::emulate_default_handler(signal);
+            }
+        })?;
+        self.watch = Watch::Started;
+        Ok(())
+    }
+}
+
+fn is_ignored(signal: c_int) -> bool {
+    // SAFETY: zeros are a valid `sigaction`, and with no new action the call only fills it in.
+    unsafe {
+        let mut current: libc::sigaction = std::mem::zeroed();
+        libc::sigaction(signal, std::ptr::null(), &mut current) == 0
+            && current.sa_sigaction == libc::SIG_IGN
+    }
+}

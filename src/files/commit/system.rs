@@ -1,0 +1,123 @@
+//! The system calls that only Linux has, and what other systems do instead.
+
+use std::io;
+use std::path::Path;
+
+#[cfg(target_os = "linux")]
+pub use linux::*;
+#[cfg(not(target_os = "linux"))]
+pub use portable::*;
+use rustix::fs::{Access, CWD, RenameFlags};
+use rustix::io::Errno;
+
+pub fn check_writable(path: &Path) -> io::Result<()> {
+    Ok(rustix::fs::access(path, Access::WRITE_OK)?)
+}
+
+/// Swaps two paths at once. `false` if the file system cannot.
+pub fn exchange(a: &Path, b: &Path) -> io::Result<bool> {
+    match rustix::fs::renameat_with(CWD, a, CWD, b, RenameFlags::EXCHANGE) {
+        Ok(()) => Ok(true),
+        Err(Errno::INVAL | Errno::NOSYS | Errno::NOTSUP) => Ok(false),
+        Err(cause) => Err(cause.into()),
+    }
+}
+
+#[cfg(target_os = "linux")]
+mod linux {
+    use std::fs::File;
+    use std::io;
+    use std::ops::Range;
+    use std::os::fd::AsRawFd;
+    use std::path::{Path, PathBuf};
+
+    use rustix::fs::{AtFlags, CWD, Mode, OFlags, StatxAttributes, StatxFlags, XattrFlags};
+    use rustix::io::Errno;
+
+    /// A file in `dir` that has no name until it is linked, if the file system has such files.
+    pub fn unnamed_file(dir: &Path) -> Option<File> {
+        let flags = OFlags::TMPFILE | OFlags::WRONLY | OFlags::CLOEXEC;
+        let file = File::from(rustix::fs::open(dir, flags, Mode::from_raw_mode(0o666)).ok()?);
+        handle(&file).exists().then_some(file)
+    }
+
+    pub fn link(unnamed: &File, path: &Path) -> io::Result<()> {
+        Ok(rustix::fs::linkat(CWD, handle(unnamed), CWD, path, AtFlags::SYMLINK_FOLLOW)?)
+    }
+
+    fn handle(file: &File) -> PathBuf {
+        format!("/proc/self/fd/{}", file.as_raw_fd()).into()
+    }
+
+    /// Asks the disk to take these bytes, without waiting until it has.
+    pub fn start_writeback(file: &File, bytes: Range<u64>) -> io::Result<()> {
+        let (start, len) = (bytes.start as _, (bytes.end - bytes.start) as _);
+        // SAFETY: the call takes integers only, and `file` keeps the descriptor open.
+        let status = unsafe {
+            libc::sync_file_range(file.as_raw_fd(), start, len, libc::SYNC_FILE_RANGE_WRITE)
+        };
+        let cause = io::Error::last_os_error();
+        match Errno::from_io_error(&cause) {
+            Some(Errno::IO | Errno::NOSPC | Errno::DQUOT) if status != 0 => Err(cause),
+            // The sync that follows does the work where this hint is not understood.
+            _ => Ok(()),
+        }
+    }
+
+    /// Lets a pipe hold the most that any user may ask for, so that its two ends wake less often.
+    pub fn grow_pipe(file: &File) {
+        const SIZE: usize = 1 << 20;
+        if rustix::pipe::fcntl_getpipe_size(file).is_ok_and(|size| size < SIZE) {
+            let _ = rustix::pipe::fcntl_setpipe_size(file, SIZE);
+        }
+    }
+
+    /// `None` if the system does not tell.
+    pub fn is_mount_point(path: &Path) -> Option<bool> {
+        let found = rustix::fs::statx(CWD, path, AtFlags::empty(), StatxFlags::empty()).ok()?;
+        let root = StatxAttributes::MOUNT_ROOT;
+        found.stx_attributes_mask.contains(root).then(|| found.stx_attributes.contains(root))
+    }
+
+    pub fn copy_access_lists(from: &Path, to: &File) -> io::Result<()> {
+        let mut list = vec![0; 1 << 16];
+        for name in ["system.posix_acl_access", "system.posix_acl_default"] {
+            match rustix::fs::getxattr(from, name, &mut list[..]) {
+                Ok(len) => rustix::fs::fsetxattr(to, name, &list[..len], XattrFlags::empty())?,
+                // `to` may have inherited one from its directory.
+                Err(_) => drop(rustix::fs::fremovexattr(to, name)),
+            }
+        }
+        Ok(())
+    }
+}
+
+#[cfg(not(target_os = "linux"))]
+mod portable {
+    use std::fs::File;
+    use std::io;
+    use std::ops::Range;
+    use std::path::Path;
+
+    pub fn unnamed_file(_dir: &Path) -> Option<File> {
+        None
+    }
+
+    pub fn link(_unnamed: &File, _path: &Path) -> io::Result<()> {
+        Err(io::ErrorKind::Unsupported.into())
+    }
+
+    pub fn start_writeback(_file: &File, _bytes: Range<u64>) -> io::Result<()> {
+        Ok(())
+    }
+
+    pub fn grow_pipe(_file: &File) {}
+
+    pub fn is_mount_point(_path: &Path) -> Option<bool> {
+        None
+    }
+
+    pub fn copy_access_lists(_from: &Path, _to: &File) -> io::Result<()> {
+        Ok(())
+    }
+}

@@ -1,0 +1,269 @@
+use std::fs;
+use std::io::Read;
+use std::os::fd::AsRawFd;
+use std::os::unix::fs::{PermissionsExt, symlink};
+
+use super::*;
+
+fn parts(dir: &Path, count: usize, overwrite: bool) -> Target {
+    Target::Parts { dir: dir.into(), count, extension: String::new(), overwrite }
+}
+
+fn fill(destination: &Destination, texts: &[&str]) {
+    for (index, text) in texts.iter().enumerate() {
+        let mut part = destination.open(index).unwrap();
+        part.write_all(text.as_bytes()).unwrap();
+        part.finish().unwrap();
+    }
+}
+
+fn write(target: &Target, texts: &[&str]) {
+    let destination = Destination::prepare(target).unwrap();
+    fill(&destination, texts);
+    destination.commit().unwrap();
+}
+
+/// Everything under `dir`, as `path/` or `path=text`.
+fn tree(dir: &Path) -> Vec<String> {
+    let entries = walkdir::WalkDir::new(dir).min_depth(1).sort_by_file_name().into_iter();
+    entries
+        .map(|entry| {
+            let path = entry.unwrap().into_path();
+            let name = path.strip_prefix(dir).unwrap().display();
+            fs::read_to_string(&path).map_or(format!("{name}/"), |text| format!("{name}={text}"))
+        })
+        .collect()
+}
+
+fn plant(dir: &Path, files: &[(&str, &str)]) {
+    for (name, text) in files {
+        fs::create_dir_all(dir.join(name).parent().unwrap()).unwrap();
+        fs::write(dir.join(name), text).unwrap();
+    }
+}
+
+fn refusal(target: &Target) -> String {
+    Destination::prepare(target).unwrap_err().to_string()
+}
+
+fn mode(path: &Path) -> u32 {
+    fs::metadata(path).unwrap().permissions().mode() & 0o7777
+}
+
+#[test]
+fn a_file_is_replaced_only_by_a_commit_and_keeps_its_mode() {
+    for unnamed in [true, false] {
+        let dir = tempfile::tempdir().unwrap();
+        let path = dir.path().join("out");
+        let prepare = || match unnamed {
+            true => Destination::prepare(&Target::File(path.clone())).unwrap(),
+            false => {
+                let staged = StagedFile::create_from(path.clone(), None).unwrap();
+                Destination::new("out".into(), Pending::File(staged))
+            }
+        };
+        let first = prepare();
+        fill(&first, &["old"]);
+        assert!(!path.exists());
+        first.commit().unwrap();
+        fs::set_permissions(&path, fs::Permissions::from_mode(0o640)).unwrap();
+
+        let discarded = prepare();
+        fill(&discarded, &["lost"]);
+        discarded.discard();
+        assert!(discarded.commit().is_err());
+        assert_eq!(tree(dir.path()), ["out=old"]);
+
+        let second = prepare();
+        fill(&second, &["new"]);
+        second.commit().unwrap();
+        assert_eq!(tree(dir.path()), ["out=new"]);
+        assert_eq!(mode(&path), 0o640);
+    }
+}
+
+#[test]
+fn an_unfinished_result_is_never_published() {
+    let dir = tempfile::tempdir().unwrap();
+    let out = dir.path().join("a/b/out");
+    for target in [Target::File(dir.path().join("file")), parts(&out, 1, false)] {
+        for open in [true, false] {
+            let destination = Destination::prepare(&target).unwrap();
+            let _part = open.then(|| destination.open(0).unwrap());
+            assert!(destination.commit().unwrap_err().to_string().contains("finished"));
+            assert_eq!(tree(dir.path()), [""; 0]);
+        }
+    }
+}
+
+#[test]
+fn links_stay_and_their_targets_are_written() {
+    let dir = tempfile::tempdir().unwrap();
+    let at = |name| dir.path().join(name);
+    symlink("real", at("link")).unwrap();
+    symlink("real_dir", at("dir_link")).unwrap();
+    for text in ["made", "replaced"] {
+        write(&Target::File(at("link")), &[text]);
+        write(&parts(&at("dir_link/"), 1, true), &[text]);
+        assert!(at("link").is_symlink() && at("dir_link").is_symlink());
+        assert_eq!(fs::read_to_string(at("real")).unwrap(), text);
+        assert_eq!(fs::read_to_string(at("real_dir/part-r-00000")).unwrap(), text);
+    }
+}
+
+#[test]
+fn a_descriptor_is_written_through() {
+    let dir = tempfile::tempdir().unwrap();
+    plant(dir.path(), &[("log", "before,")]);
+    let log = File::options().append(true).open(dir.path().join("log")).unwrap();
+    write(&Target::File(format!("/dev/fd/{}", log.as_raw_fd()).into()), &["after"]);
+    assert_eq!(tree(dir.path()), ["log=before,after"]);
+}
+
+#[test]
+fn a_full_pipe_is_waited_for_and_a_closed_one_ends_the_job() {
+    let (mut reader, writer) = std::io::pipe().unwrap();
+    rustix::io::ioctl_fionbio(&writer, true).unwrap();
+    let writer = File::from(std::os::fd::OwnedFd::from(writer));
+    let destination = Destination::new("pipe".into(), Pending::Stream(writer.into()));
+    let mut part = destination.open(0).unwrap();
+    let sent: Vec<u8> = (0..1 << 20).map(|index| (index % 251) as u8).collect();
+    let receiver = std::thread::spawn(move || {
+        let mut received = vec![0; 1 << 20];
+        reader.read_exact(&mut received).map(|()| received)
+    });
+    part.write_all(&sent).unwrap();
+    assert!(receiver.join().unwrap().unwrap() == sent);
+    assert!(matches!(part.write_all(&sent), Err(Error::OutputClosed)));
+}
+
+#[test]
+fn bad_targets_are_found_before_any_work() {
+    let dir = tempfile::tempdir().unwrap();
+    let at = |name| dir.path().join(name);
+    plant(dir.path(), &[("file", "x")]);
+    assert!(refusal(&Target::File(at("absent/out"))).contains("absent/out: No such file"));
+    assert!(refusal(&Target::File(at(""))).contains("--parts"));
+    assert!(refusal(&Target::File(at("new/"))).contains("--parts"));
+    assert!(refusal(&parts(&at("file"), 1, true)).contains("it is a file"));
+    assert!(refusal(&parts(&at("file/out"), 1, true)).contains("Not a directory"));
+    assert_eq!(tree(dir.path()), ["file=x"]);
+}
+
+#[test]
+fn parts_appear_whole_and_overwrite_replaces_them() {
+    for inside in [false, true] {
+        let dir = tempfile::tempdir().unwrap();
+        let out = dir.path().join("out");
+        fs::create_dir(&out).unwrap();
+        fs::set_permissions(&out, fs::Permissions::from_mode(0o750)).unwrap();
+        for texts in [&["a", "b"][..], &["c"]] {
+            let staged = StagedParts::create_in(out.clone(), texts.len(), ".gz", true, inside);
+            let destination = Destination::new("out".into(), Pending::Parts(staged.unwrap()));
+            fill(&destination, texts);
+            assert_ne!(fs::read(out.join("part-r-00000.gz")).ok(), Some(texts[0].into()));
+            destination.commit().unwrap();
+        }
+        assert_eq!(tree(dir.path()), ["out/", "out/_SUCCESS=", "out/part-r-00000.gz=c"]);
+        assert_eq!(mode(&out), 0o750);
+        assert!(refusal(&parts(&out, 1, false)).contains("pass --overwrite"));
+    }
+}
+
+#[test]
+fn overwrite_leaves_what_is_not_a_result() {
+    for stranger in
+        ["notes", "part-r-00000.bak", "part-r-1", "part-r-00001/x", ".hidden", ".bykey/x"]
+    {
+        let dir = tempfile::tempdir().unwrap();
+        let target = parts(&dir.path().join("out"), 1, true);
+        write(&target, &["old"]);
+        let late = Destination::prepare(&target).unwrap();
+        fill(&late, &["new"]);
+        plant(&dir.path().join("out"), &[(stranger, "mine")]);
+        let before = tree(&dir.path().join("out"));
+        assert!(late.commit().is_err(), "{stranger}");
+        assert!(refusal(&target).contains("not part of a result"), "{stranger}");
+        assert_eq!(tree(&dir.path().join("out")), before);
+    }
+}
+
+#[test]
+fn attached_writers_add_parts_and_never_publish() {
+    let dir = tempfile::tempdir().unwrap();
+    let out = dir.path().join("out");
+    let target = parts(&out, 2, false);
+    let first = Destination::prepare(&target).unwrap();
+    let second = Destination::attach(&target, first.staging().unwrap()).unwrap();
+    fill(&second, &["theirs"]);
+    second.commit().unwrap();
+    drop(second);
+    assert!(!out.exists());
+    first.open(1).unwrap().finish().unwrap();
+    first.commit().unwrap();
+    assert_eq!(tree(&out), ["_SUCCESS=", "part-r-00000=theirs", "part-r-00001="]);
+    assert!(Destination::attach(&target, first.staging().unwrap()).is_err());
+}
+
+#[test]
+fn many_parts_can_be_open_at_once() {
+    let dir = tempfile::tempdir().unwrap();
+    let out = dir.path().join("out");
+    let destination = Destination::prepare(&parts(&out, 50, false)).unwrap();
+    let mut open: Vec<_> = (0..50).map(|part| destination.open(part).unwrap()).collect();
+    for text in ["a", "b"] {
+        open.iter_mut().for_each(|part| part.write_all(text.as_bytes()).unwrap());
+    }
+    open.into_iter().for_each(|part| part.finish().unwrap());
+    destination.commit().unwrap();
+    assert_eq!(tree(&out).iter().filter(|entry| entry.ends_with("=ab")).count(), 50);
+}
+
+#[test]
+fn a_live_run_keeps_its_staging() {
+    let dir = tempfile::tempdir().unwrap();
+    let target = parts(&dir.path().join("out"), 1, false);
+    let live = Destination::prepare(&target).unwrap();
+    fill(&live, &["live"]);
+    assert!(refusal(&target).contains("another run"));
+    live.commit().unwrap();
+    assert_eq!(tree(dir.path()), ["out/", "out/_SUCCESS=", "out/part-r-00000=live"]);
+}
+
+#[test]
+fn the_next_run_undoes_a_killed_one() {
+    let (success, old) = (("out/_SUCCESS", ""), ("out/part-r-00000", "kept"));
+    let killed: [&[(&str, &str)]; 6] = [
+        &[
+            success,
+            old,
+            (".out.bykey/new-0123456789abcdef/part-r-00000", "x"),
+            (".out.bykey/lock", ""),
+        ],
+        &[(".out.bykey/old/_SUCCESS", ""), (".out.bykey/old/part-r-00000", "kept")],
+        &[success, old, (".out.bykey/old/part-r-00000", "replaced")],
+        &[old, ("out/.bykey/old/_SUCCESS", "")],
+        &[
+            ("out/part-r-00001", "half"),
+            ("out/.bykey/old/emptied", ""),
+            ("out/.bykey/old/_SUCCESS", ""),
+            ("out/.bykey/old/part-r-00000", "kept"),
+        ],
+        &[
+            success,
+            old,
+            ("out/.bykey/old/emptied", ""),
+            ("out/.bykey/old/part-r-00000", "replaced"),
+        ],
+    ];
+    for files in killed {
+        let dir = tempfile::tempdir().unwrap();
+        plant(dir.path(), files);
+        drop(Destination::prepare(&parts(&dir.path().join("out"), 1, true)).unwrap());
+        assert_eq!(
+            tree(dir.path()),
+            ["out/", "out/_SUCCESS=", "out/part-r-00000=kept"],
+            "{files:?}"
+        );
+    }
+}
