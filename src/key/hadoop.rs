@@ -1,6 +1,6 @@
 //! The partitioner that Hadoop uses unless told otherwise.
 
-use super::words::{repeated, short_word};
+use super::words::{last_word, repeated};
 
 /// Hadoop's `Text.hashCode()`: from 1, `31 * hash + byte` for each byte, taken as signed.
 ///
@@ -39,7 +39,7 @@ impl HadoopHash {
         }
         if !rest.is_empty() {
             // Leading zeros add nothing, so the last bytes are a word too.
-            self.advance(short_word(rest) << (64 - 8 * rest.len()), rest.len());
+            self.advance(last_word(bytes) << (64 - 8 * rest.len()), rest.len());
         }
     }
 

@@ -13,7 +13,9 @@
 //! Being negative inverts every byte, and so does `desc`. Missing is never inverted.
 
 use super::numeral::{Digits, Numeral, Plain, value_of};
-use super::words::{append_first, digit_pairs, invert, mask, short_word, word_at};
+use super::words::{
+    append_first, digit_pairs, digit_values, invert, last_word, mask, short_word, word_at,
+};
 use super::{Notation, Presence, Unreadable};
 
 const POSITIVE: u8 = 0x80;
@@ -21,6 +23,9 @@ const HUGE: u8 = 0x89;
 const INFINITE: u8 = 0x8a;
 pub const MISSING: u8 = 0xff;
 const TINY: u8 = 0;
+const MORE_FOLLOW: u8 = 1;
+/// Integer parts under this are written in binary.
+const SMALL: u64 = 1 << 63;
 /// A number with more zeros than this after "0." is tiny.
 const MOST_ZEROS: i64 = 8;
 /// A number is printed with an exponent where more zeros than this would pad its digits.
@@ -72,7 +77,7 @@ pub fn encode_fixed(whole: i64, billionths: i32, descending: bool, out: &mut Vec
 
 /// Writes the head and an integer part under 2^63.
 #[inline(always)]
-pub fn put_integer(integer: u64, has_fraction: bool, inverted: bool, out: &mut Vec<u8>) {
+fn put_integer(integer: u64, has_fraction: bool, inverted: bool, out: &mut Vec<u8>) {
     let tagged = integer << 1 | u64::from(has_fraction);
     let unused = (tagged | 1).leading_zeros() / 8;
     let mut bytes = [(POSITIVE + 8 - unused as u8) ^ mask(inverted) as u8; 9];
@@ -82,14 +87,34 @@ pub fn put_integer(integer: u64, has_fraction: bool, inverted: bool, out: &mut V
 
 /// Writes a fraction of eight digit values, the first one in the lowest byte. Zero is no bytes.
 #[inline(always)]
-pub fn put_eight_digits(digits: u64, inverted: bool, out: &mut Vec<u8>) {
-    let pairs = digit_pairs(digits) & 0x00ff_00ff_00ff_00ff;
-    let pairs = (pairs | pairs >> 8) & 0x0000_ffff_0000_ffff;
-    let pairs = (pairs | pairs >> 16) as u32;
+fn put_eight_digits(digits: u64, inverted: bool, out: &mut Vec<u8>) {
+    let pairs = four_pairs(digits);
     let len = 4 - pairs.leading_zeros() / 8;
     let more_follow = (0x0001_0101_u64 >> (32 - 8 * len)) as u32;
     let bytes = (pairs << 1 | more_follow) ^ mask(inverted) as u32;
     append_first(out, bytes.to_le_bytes(), len as usize);
+}
+
+#[inline(always)]
+fn four_pairs(digits: u64) -> u32 {
+    let pairs = digit_pairs(digits) & 0x00ff_00ff_00ff_00ff;
+    let pairs = (pairs | pairs >> 8) & 0x0000_ffff_0000_ffff;
+    (pairs | pairs >> 16) as u32
+}
+
+/// Writes `integer.fraction`. The integer is under 2^63, and the number is not tiny.
+#[inline(always)]
+pub fn put_mixed(integer: u64, mut fraction: &[u8], inverted: bool, out: &mut Vec<u8>) {
+    if fraction.len() <= 8 {
+        let digits = digit_values(short_word(fraction));
+        put_integer(integer, digits != 0, inverted, out);
+        return put_eight_digits(digits, inverted, out);
+    }
+    while let [rest @ .., b'0'] = fraction {
+        fraction = rest;
+    }
+    put_integer(integer, !fraction.is_empty(), inverted, out);
+    put_digits(fraction, inverted, out);
 }
 
 #[inline(never)]
@@ -112,6 +137,12 @@ fn encode_unusual(
 
 fn encode_digits(number: &Digits, descending: bool, out: &mut Vec<u8>) {
     let (integer, fraction) = (&*number.integer, number.fraction);
+    if number.exponent == 0
+        && integer.len() <= 19
+        && let whole @ 1..SMALL = value_of(integer)
+    {
+        return put_mixed(whole, fraction, number.negative ^ descending, out);
+    }
     let mut inline = [0; 48];
     let spilled;
     let digits = if fraction.is_empty() {
@@ -145,23 +176,26 @@ fn put_magnitude(digits: &[u8], point: i64, out: &mut Vec<u8>) {
         put_integer(0, true, false, out);
         out.push(TINY);
         put_count(point.unsigned_abs(), true, out);
-        return put_digits(0, digits, out);
+        return put_digits(digits, false, out);
     }
     if point <= 0 {
         put_integer(0, true, false, out);
-        return put_digits(point.unsigned_abs() as usize, digits, out);
+        let zeros = point.unsigned_abs() as usize;
+        out.extend(std::iter::repeat_n(MORE_FOLLOW, zeros / 2));
+        let (odd, paired) = digits.split_at(zeros % 2);
+        out.extend(odd.iter().map(|digit| (digit - b'0') * 2 + u8::from(!paired.is_empty())));
+        return put_digits(paired, false, out);
     }
     if point <= 19 {
         let (whole, fraction) = digits.split_at(digits.len().min(point as usize));
         let integer = value_of(whole) * 10_u64.pow(point as u32 - whole.len() as u32);
-        if integer < 1 << 63 {
-            put_integer(integer, !fraction.is_empty(), false, out);
-            return put_digits(0, fraction, out);
+        if integer < SMALL {
+            return put_mixed(integer, fraction, false, out);
         }
     }
     out.push(HUGE);
     put_count(point as u64, false, out);
-    put_digits(0, digits, out);
+    put_digits(digits, false, out);
 }
 
 fn put_count(count: u64, inverted: bool, out: &mut Vec<u8>) {
@@ -170,21 +204,22 @@ fn put_count(count: u64, inverted: bool, out: &mut Vec<u8>) {
     append_first(out, (count << (8 * unused) ^ mask(inverted)).to_be_bytes(), 8 - unused as usize);
 }
 
-/// Writes `zeros` zeros and then ASCII `digits`, of which the last is not zero.
-fn put_digits(zeros: usize, mut digits: &[u8], out: &mut Vec<u8>) {
+/// Writes ASCII `digits`, of which the last is not zero.
+#[inline]
+fn put_digits(digits: &[u8], inverted: bool, out: &mut Vec<u8>) {
     if digits.is_empty() {
         return;
     }
-    let byte = |tens: u8, ones: u8| ((tens - b'0') * 10 + (ones - b'0')) * 2 + 1;
-    out.extend(std::iter::repeat_n(byte(b'0', b'0'), zeros / 2));
-    if zeros % 2 == 1 {
-        out.push(byte(b'0', digits[0]));
-        digits = &digits[1..];
+    let encoded = |word: u64| {
+        let bytes = four_pairs(digit_values(word)) << 1 | u32::from_ne_bytes([MORE_FOLLOW; 4]);
+        (bytes ^ mask(inverted) as u32).to_le_bytes()
+    };
+    let (words, rest) = digits.as_chunks::<8>();
+    for word in words {
+        out.extend_from_slice(&encoded(u64::from_le_bytes(*word)));
     }
-    let (pairs, odd) = digits.as_chunks();
-    out.extend(pairs.iter().map(|&[tens, ones]| byte(tens, ones)));
-    out.extend(odd.iter().map(|&tens| byte(tens, b'0')));
-    *out.last_mut().unwrap() -= 1;
+    append_first(out, encoded(last_word(digits)), rest.len().div_ceil(2));
+    *out.last_mut().unwrap() ^= MORE_FOLLOW;
 }
 
 /// Reads an encoding as if it were of a positive number in ascending order.

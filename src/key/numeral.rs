@@ -5,7 +5,9 @@ use std::borrow::Cow;
 use super::Notation;
 use super::notation::is_missing;
 use super::unreadable::{Cause, Unreadable};
-use super::words::{eight_digits, over_nine, repeated, short_word, word_at};
+use super::words::{
+    digit_values, eight_digits, last_word, over_nine, repeated, short_word, word_at,
+};
 
 /// The most digits that an exponent may have.
 pub const EXPONENT_DIGITS: usize = 18;
@@ -72,6 +74,7 @@ pub struct Digits<'a> {
 }
 
 impl<'a> Numeral<'a> {
+    #[inline(always)]
     pub fn parse(cell: &'a [u8], notation: &Notation) -> Result<Self, Unreadable> {
         let cell = cell.trim_ascii();
         let unreadable = match notation.decimal_comma {
@@ -123,21 +126,26 @@ fn split_sign(text: &[u8]) -> (bool, &[u8]) {
 }
 
 /// The leading digits, and the rest.
-#[inline]
+#[inline(always)]
 pub fn split_digits(text: &[u8]) -> (&[u8], &[u8]) {
-    let words = text.as_chunks::<8>().0.iter();
-    let whole = 8 * words
-        .take_while(|&&word| over_nine(u64::from_le_bytes(word) ^ repeated(b'0')) == 0)
-        .count();
-    text.split_at(whole + text[whole..].iter().take_while(|byte| byte.is_ascii_digit()).count())
+    let digits_in = |word: u64| over_nine(word ^ repeated(b'0')).trailing_zeros() as usize / 8;
+    for (index, word) in text.as_chunks::<8>().0.iter().enumerate() {
+        let digits = digits_in(u64::from_le_bytes(*word));
+        if digits < 8 {
+            return text.split_at(8 * index + digits);
+        }
+    }
+    text.split_at(text.len() / 8 * 8 + digits_in(last_word(text)))
 }
 
 /// The number that at most 19 significant ASCII digits make.
-#[inline]
+#[inline(always)]
 pub fn value_of(digits: &[u8]) -> u64 {
+    const TENS: [u64; 8] = [1, 10, 100, 1000, 10_000, 100_000, 1_000_000, 10_000_000];
     let (words, rest) = digits.as_chunks::<8>();
     let value = words.iter().fold(0, |value, word| {
-        value * 100_000_000 + eight_digits(u64::from_le_bytes(*word) ^ repeated(b'0'))
+        value * 100_000_000 + eight_digits(digit_values(u64::from_le_bytes(*word)))
     });
-    rest.iter().fold(value, |value, digit| value * 10 + u64::from(digit - b'0'))
+    let last = digit_values(last_word(digits)) << 8 << (56 - 8 * rest.len());
+    value * TENS[rest.len()] + eight_digits(last)
 }

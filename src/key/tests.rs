@@ -217,6 +217,22 @@ fn times_order_as_instants() {
 }
 
 #[test]
+fn the_quick_reading_of_times_agrees_with_the_calendar() {
+    let mut rng = Rng::with_seed(9);
+    let forms =
+        ["20161126", "2016/02/28", "1969-12-31 23:59", "1970-01-01T00:00:00.0000000010+00:00"];
+    for index in 0..20_000 {
+        let mut cell = Vec::from(forms[index % forms.len()]);
+        for _ in 0..rng.usize(..3) {
+            let at = rng.usize(..cell.len());
+            cell[at] = *rng.choice(b"0123456789-+:/. TZ\xba").unwrap();
+        }
+        let spaced = key_in(Field::TIME, &[b" ", &cell[..]].concat(), &PLAIN);
+        assert_eq!(key_in(Field::TIME, &cell, &PLAIN).ok(), spaced.ok(), "{}", cell.escape_ascii());
+    }
+}
+
+#[test]
 fn times_are_read_as_people_write_them() {
     let dates = "2016-11-26|2016/11/26|2016.11.26|20161126|26 Nov 2016|26-NOV-2016|26NOV2016|\
         November 26th, 2016|Sat, 26 Nov 2016|2016-Nov-26|2016-W47-6|2016-331|2016-11-25T24:00";

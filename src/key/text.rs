@@ -3,7 +3,7 @@
 use caseless::Caseless;
 use unicode_normalization::UnicodeNormalization;
 
-use super::words::{append_first, invert, mask, repeated, short_word, word_at};
+use super::words::{append_first, invert, last_word, mask, repeated};
 
 const END: u8 = 0;
 const ESCAPE: u8 = 1;
@@ -41,10 +41,7 @@ fn copy_plain<const FOLD: bool>(cell: &[u8], descending: bool, out: &mut Vec<u8>
         out.extend_from_slice(&encoded(word));
     }
     // The zeros above the last bytes supply the terminator.
-    let last = match cell.len().checked_sub(8) {
-        Some(at) => word_at(cell, at) >> 8 >> (56 - 8 * rest.len()),
-        None => short_word(cell),
-    };
+    let last = last_word(cell);
     unusual |= unusual_in(last | repeated(b' ') << (8 * rest.len()));
     append_first(out, encoded(last), rest.len() + 1);
     let plain = unusual & repeated(0x80) == 0;

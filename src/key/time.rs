@@ -8,7 +8,7 @@ use super::calendar::{self, Instant};
 use super::notation::is_missing;
 use super::number::{self, MISSING};
 use super::numeral::{split_digits, value_of};
-use super::words::{digit_pairs, over_nine, short_word, word_at};
+use super::words::{digit_pairs, over_nine, word_at};
 use super::{Notation, Presence, Unreadable};
 
 const DAY: i64 = 86_400;
@@ -23,11 +23,8 @@ pub fn encode(
 ) -> Result<Presence, Unreadable> {
     match notation.time_format.is_none().then(|| parse_iso(cell)).flatten() {
         Some((seconds, [])) => number::encode_int(seconds, descending, out),
-        Some((seconds @ 0.., fraction)) if fraction.len() <= 8 => {
-            let zeros = u64::from_le_bytes(*b"00000000") >> (64 - 8 * fraction.len());
-            let digits = short_word(fraction) ^ zeros;
-            number::put_integer(seconds as u64, digits != 0, descending, out);
-            number::put_eight_digits(digits, descending, out);
+        Some((seconds @ 0.., fraction)) => {
+            number::put_mixed(seconds as u64, &fraction[..fraction.len().min(9)], descending, out);
         }
         Some((seconds, fraction)) => {
             put_instant(Instant::new(seconds, nanoseconds(fraction) as i32), descending, out);
@@ -75,31 +72,41 @@ fn match_shape(word: u64, shape: &[u8; 8]) -> Option<[u8; 8]> {
     (over_nine(digits) | digits & punctuation == 0).then(|| digit_pairs(digits).to_le_bytes())
 }
 
-/// The seconds and the fraction's digits of `YYYY-MM-DD[ HH:MM:SS[.fraction][Z|+HH:MM]]`.
+/// The seconds and the fraction's digits of `YYYY-MM-DD[ HH:MM[:SS[.fraction][Z|+HH:MM]]]` or
+/// `YYYYMMDD`.
 #[inline(always)]
 fn parse_iso(cell: &[u8]) -> Option<(i64, &[u8])> {
     if cell.len() < 10 {
-        return None;
+        let [century, _, year, _, month, _, day, _] =
+            match_shape(u64::from_le_bytes(cell.try_into().ok()?), b"00000000")?;
+        return Some((DAY * days_since_1970(century, year, month, day)?, &[]));
     }
     let (front, back) = (word_at(cell, 0), word_at(cell, 2));
     let ([century, ..], [year, _, _, month, _, _, day, _]) = match cell[4] {
         b'/' => (match_shape(front, b"0000/00/")?, match_shape(back, b"00/00/00")?),
         _ => (match_shape(front, b"0000-00-")?, match_shape(back, b"00-00-00")?),
     };
-    let midnight = DAY * days_since_1970(u32::from(century) * 100 + u32::from(year), month, day)?;
+    let midnight = DAY * days_since_1970(century, year, month, day)?;
     if cell.len() == 10 {
         return Some((midnight, &[]));
     }
-    if cell.len() < 19 || !matches!(cell[10], b' ' | b'T') {
+    if cell.len() < 16 || !matches!(cell[10], b' ' | b'T') {
         return None;
     }
+    let (clock, rest) = match cell.get(19..) {
+        Some(rest) => (word_at(cell, 11), rest),
+        None if cell.len() == 16 => {
+            (word_at(cell, 8) >> 24 | u64::from_le_bytes(*b"\0\0\0\0\0:00"), &[][..])
+        }
+        None => return None,
+    };
     let [hour @ ..24, _, _, minute @ ..60, _, _, second @ ..60, _] =
-        match_shape(word_at(cell, 11), b"00:00:00")?
+        match_shape(clock, b"00:00:00")?
     else {
         return None;
     };
     let seconds = midnight + i64::from(hour) * 3600 + i64::from(minute) * 60 + i64::from(second);
-    let (fraction, zone) = match &cell[19..] {
+    let (fraction, zone) = match rest {
         [b'.', rest @ ..] if rest.first()?.is_ascii_digit() => split_digits(rest),
         rest => (&[][..], rest),
     };
@@ -121,7 +128,7 @@ fn parse_iso(cell: &[u8]) -> Option<(i64, &[u8])> {
 
 /// `None` for a date that does not exist, and for 29 February, which is left to the calendar.
 #[inline(always)]
-fn days_since_1970(year: u32, month: u8, day: u8) -> Option<i64> {
+fn days_since_1970(century: u8, year: u8, month: u8, day: u8) -> Option<i64> {
     const LENGTHS: [u8; 12] = [31, 28, 31, 30, 31, 30, 31, 31, 30, 31, 30, 31];
     const SINCE_MARCH: [u16; 12] = [306, 337, 0, 31, 61, 92, 122, 153, 184, 214, 245, 275];
     const MARCH_OF_YEAR_ZERO: i64 = -719_468;
@@ -130,7 +137,7 @@ fn days_since_1970(year: u32, month: u8, day: u8) -> Option<i64> {
         return None;
     }
     // Years that begin in March end in their leap day. One more cycle keeps them positive.
-    let year = year + 400 - u32::from(month < 2);
+    let year = u32::from(century) * 100 + u32::from(year) + 400 - u32::from(month < 2);
     let days = year * 365 + year / 4 - year / 100 + year / 400;
     let days = days + u32::from(SINCE_MARCH[month]) + u32::from(day);
     Some(i64::from(days) - DAYS_IN_400_YEARS + MARCH_OF_YEAR_ZERO)

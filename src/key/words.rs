@@ -26,6 +26,21 @@ pub fn short_word(bytes: &[u8]) -> u64 {
     }
 }
 
+/// The bytes after the last whole word, as [`short_word`] gives them.
+#[inline(always)]
+pub fn last_word(bytes: &[u8]) -> u64 {
+    match bytes.len().checked_sub(8) {
+        Some(at) => word_at(bytes, at) >> 8 >> (56 - 8 * (bytes.len() % 8)),
+        None => short_word(bytes),
+    }
+}
+
+/// ASCII digits become 0 to 9, and zero bytes stay.
+#[inline(always)]
+pub fn digit_values(word: u64) -> u64 {
+    word & repeated(0x0f)
+}
+
 /// The top bit of each byte that is over 9. Bytes above one that is over 137 may be marked too.
 #[inline(always)]
 pub fn over_nine(digits: u64) -> u64 {
@@ -41,11 +56,9 @@ pub fn digit_pairs(digits: u64) -> u64 {
 /// The number that eight digits make, the most significant one in the lowest byte.
 #[inline(always)]
 pub fn eight_digits(digits: u64) -> u64 {
-    const FIRST_AND_THIRD: u64 = 0x0000_00ff_0000_00ff;
-    let pairs = digit_pairs(digits);
-    let odd = (pairs & FIRST_AND_THIRD).wrapping_mul(100 + (1_000_000 << 32));
-    let even = (pairs >> 16 & FIRST_AND_THIRD).wrapping_mul(1 + (10_000 << 32));
-    odd.wrapping_add(even) >> 32
+    let pairs = digits.wrapping_mul(10 << 8 | 1) >> 8 & 0x00ff_00ff_00ff_00ff;
+    let fours = pairs.wrapping_mul(100 << 16 | 1) >> 16 & 0x0000_ffff_0000_ffff;
+    fours.wrapping_mul(10_000 << 32 | 1) >> 32
 }
 
 /// Appends the first `len` of `bytes`. A copy of a fixed size needs no call and no branch on `len`.
