@@ -94,10 +94,10 @@ impl StagedParts {
     ) -> io::Result<Self> {
         let output = Output { dir, extension: extension.into(), overwrite };
         if let Some(leftover) = Staging::claim_leftover(&staging::beside(&output.dir))? {
-            output.undo_swap(&leftover)?;
+            output.settle_swap(&leftover)?;
         }
         if let Some(leftover) = Staging::claim_leftover(&output.dir.join(INSIDE))? {
-            output.undo_moves(&leftover)?;
+            output.settle_moves(&leftover)?;
         }
         output.replaceable(false)?;
         let place = if inside { output.dir.join(INSIDE) } else { staging::beside(&output.dir) };
@@ -119,14 +119,18 @@ impl StagedParts {
         let old = output.replaceable(self.inside)?;
         if self.inside {
             let moved = self.move_up(&old);
-            moved.and(output.undo_moves(staging))
+            // What cannot be settled now is left for the next run, and changes no outcome.
+            let _ = output.settle_moves(staging);
+            moved
         } else if old.is_empty() {
             fs::rename(&files.dir, &output.dir)
         } else if system::exchange(&files.dir, &output.dir)? {
             Ok(())
         } else {
             fs::rename(&output.dir, staging.path(OLD))?;
-            fs::rename(&files.dir, &output.dir).and(output.undo_swap(staging))
+            let renamed = fs::rename(&files.dir, &output.dir);
+            let _ = output.settle_swap(staging);
+            renamed
         }
     }
 
@@ -218,27 +222,27 @@ impl Output {
     }
 
     /// Ends a swap made by two renames: the old directory comes back unless a new one has come.
-    fn undo_swap(&self, staging: &Staging) -> io::Result<()> {
+    fn settle_swap(&self, staging: &Staging) -> io::Result<()> {
         let old = staging.path(OLD);
         match (old.exists(), self.list(&self.dir)?.result.is_empty()) {
             (false, _) => Ok(()),
             (true, true) => fs::rename(old, &self.dir),
-            (true, false) => fs::remove_dir_all(old),
+            (true, false) => staging.give_up_old(),
         }
     }
 
     /// Ends [`StagedParts::move_up`]: the old files come back unless the new `_SUCCESS` has come.
     /// It can be interrupted and run again.
-    fn undo_moves(&self, staging: &Staging) -> io::Result<()> {
+    fn settle_moves(&self, staging: &Staging) -> io::Result<()> {
         let (dir, aside) = (&self.dir, staging.path(OLD));
         if !aside.exists() {
             return Ok(());
         }
-        let remove_result = |dir: &Path| {
-            self.list(dir)?.result.iter().try_for_each(|name| fs::remove_file(dir.join(name)))
-        };
         if aside.join(EMPTIED).exists() {
-            remove_result(if dir.join(SUCCESS).exists() { &aside } else { dir })?;
+            if dir.join(SUCCESS).try_exists()? {
+                return staging.give_up_old();
+            }
+            self.list(dir)?.result.iter().try_for_each(|name| fs::remove_file(dir.join(name)))?;
             fs::remove_file(aside.join(EMPTIED))?;
         }
         for name in self.list(&aside)?.result.iter().rev() {

@@ -116,6 +116,11 @@ impl Staging {
         dir.exists().then(|| Self::claim(dir)).transpose()
     }
 
+    /// Marks the old result for removal in one step, so that half of it is never put back.
+    pub fn give_up_old(&self) -> io::Result<()> {
+        fs::rename(self.path(OLD), &self.new)
+    }
+
     pub fn path(&self, name: &str) -> PathBuf {
         self.footprint.dir.join(name)
     }
