@@ -1,5 +1,11 @@
 //! Files in and out: finding and splitting inputs, ordering and committing outputs.
 
 mod commit;
+pub(crate) mod input;
+pub(crate) mod output;
+pub(crate) mod rows;
 
 pub use commit::{Destination, PartFile, Target, clean_up_on_signals};
+pub use input::{Input, Needs, ReadOptions};
+pub use output::{Output, Shape, WriteOptions};
+pub use rows::Rows;

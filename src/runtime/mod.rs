@@ -2,6 +2,16 @@
 
 mod cluster;
 mod limits;
+mod options;
+mod process;
+mod progress;
+mod stats;
+mod workers;
 
 pub use cluster::{Cluster, ClusterOptions};
 pub use limits::{default_temp_dir, free_memory, open_file_limit, parse_size, peak_memory};
+pub use options::{Explain, Running};
+pub(crate) use process::Process;
+pub(crate) use progress::ProgressBar;
+pub(crate) use stats::{Meter, Stats};
+pub(crate) use workers::run_workers;

@@ -14,6 +14,12 @@ pub struct Dialect {
     pub hive: bool,
 }
 
+impl Default for Dialect {
+    fn default() -> Self {
+        Self::TSV
+    }
+}
+
 impl Dialect {
     /// Tab-separated text.
     pub const TSV: Self = Self { separator: b'\t', quoted: false, hive: false };

@@ -2,10 +2,13 @@
 
 mod cell;
 mod dialect;
+mod line;
 mod row;
 mod scan;
+pub(crate) mod sniff;
 
 pub use cell::Cell;
 pub use dialect::{Dialect, NULL};
+pub use line::Line;
 pub use row::Row;
 pub use scan::{Malformed, Scan};

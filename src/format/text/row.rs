@@ -60,6 +60,30 @@ impl<'a> Row<'a> {
         self.base + self.start as u64
     }
 
+    /// Whether all cells are empty.
+    #[inline(always)]
+    pub(crate) fn is_blank(&self) -> bool {
+        let separator = self.dialect().separator;
+        match self.bytes() {
+            [b'"', b'"', ..] => self.cells().all(|cell| cell.text().is_empty()),
+            [first, ..] if *first == separator => self.cells().all(|cell| cell.text().is_empty()),
+            bytes => bytes.is_empty(),
+        }
+    }
+
+    /// Rejects the row if it has a filled cell past its header's last column.
+    #[cold]
+    pub(crate) fn check_overhang(self) -> Result<()> {
+        match self.cells().skip(self.columns).find(|cell| !cell.text().is_empty()) {
+            Some(cell) => Err(cell.reject(format!(
+                "the cell {:?} lies past the header's {} column(s)",
+                String::from_utf8_lossy(&cell.raw()[..cell.raw().len().min(60)]),
+                self.columns
+            ))),
+            None => Ok(()),
+        }
+    }
+
     /// The number of cells.
     #[inline(always)]
     pub fn width(&self) -> usize {

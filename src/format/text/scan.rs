@@ -134,7 +134,7 @@ impl Scan {
 fn matches(word: &[u8; WORD], byte: u8) -> u64 {
     let wanted = u8x16::splat(byte);
     word.as_chunks::<16>().0.iter().enumerate().fold(0, |bits, (lane, bytes)| {
-        bits | u64::from(u8x16::new(*bytes).simd_eq(wanted).to_bitmask()) << (16 * lane)
+        bits | u64::from(u8x16::from_array(*bytes).simd_eq(wanted).to_bitmask()) << (16 * lane)
     })
 }
 

@@ -1,0 +1,81 @@
+//! The classic reduce-side join: the channel of each device that was active on a day.
+
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use bykey::key::Field;
+use bykey::{Job, KeyLayout, Line, Needs, Partition, ReadOptions, Running, Shape, WriteOptions};
+
+/// Write imei and wm for each imei that is in both ALL and ACTIVE
+#[derive(clap::Parser)]
+#[command(name = "imei_join", version, long_about = None)]
+#[command(
+    before_help = "Examples:\n  imei_join all_imei/20161126 active_imei/20161126 joined --parts 3"
+)]
+struct Args {
+    /// Rows of imei, wm; of an imei's rows the last counts
+    all: PathBuf,
+    /// The active imeis, with repeats
+    active: PathBuf,
+    /// A file, a directory with --parts, or - for standard output
+    output: PathBuf,
+    /// Write TEXT in place of wm
+    #[arg(long, value_name = "TEXT")]
+    label: Option<String>,
+    #[command(flatten)]
+    read: ReadOptions,
+    #[command(flatten)]
+    write: WriteOptions,
+    #[command(flatten)]
+    running: Running,
+}
+
+/// An input's tag is its place in the exchange, so each group shows its ALL rows first.
+const ALL: usize = 0;
+const ACTIVE: usize = 1;
+
+fn main() -> ExitCode {
+    bykey::cli::main(|args: Args| Ok(Job::run(&args.running.clone(), |job| join(job, args))?))
+}
+
+fn join(job: &Job, args: Args) -> bykey::Result<()> {
+    let all = job.input(
+        &[args.all],
+        &args.read,
+        &Needs::columns(0..if args.label.is_some() { 1 } else { 2 }),
+    )?;
+    let active = job.input(&[args.active], &args.read, &Needs::columns([0]))?;
+    let header = all.header().map(|_| Line::of_cells(["imei", "wm"]));
+    let output = job.output(
+        Some(&args.output),
+        &args.write,
+        &Shape::formatted_as(&all).header(header).whole_lines(),
+    )?;
+    job.dataflow(move |graph| {
+        let (dialect, label, mut last) = (output.dialect(), args.label.clone(), Vec::new());
+        let all = graph.source(&all).key(move |row, out| {
+            let imei = row.cell(0)?;
+            let line = label.as_ref().map_or_else(|| row.cell(1), |label| Ok(label.into()))?;
+            if imei.is_null() { Ok(()) } else { out.emit_cells(&[imei], &[imei, line], dialect) }
+        });
+        let active = graph.source(&active).key(|row, out| out.emit(&[row.cell(0)?], b""));
+        let by_imei = graph
+            .exchange([all.within(ACTIVE), active.within(ALL)], KeyLayout::group_by([Field::TEXT]));
+        let groups = by_imei.partition(Partition::Hash, &output).arrange();
+        let joined = groups.reduce(dialect, move |group, out| {
+            last.clear();
+            while let Some(record) = group.next_record()? {
+                if record.tag() == ALL {
+                    record.value().clone_into(&mut last);
+                } else if !last.is_empty() {
+                    out.line(&last);
+                    break;
+                }
+            }
+            Ok(())
+        });
+        joined.sink(&output);
+        Ok(())
+    })?;
+    Ok(())
+}

@@ -1,0 +1,27 @@
+//! What makes a graph a program: its arguments, its messages and its exit status.
+
+mod command;
+mod gnu;
+
+use std::process::ExitCode;
+
+pub use command::Bykey;
+
+use crate::Error;
+
+/// Runs a program: parses its arguments, calls `body`, and reports a failure as one message.
+///
+/// The status is 0 when done or when the output pipe was closed, 2 for wrong usage, and else 1.
+pub fn main<Args: clap::Parser>(body: impl FnOnce(Args) -> anyhow::Result<()>) -> ExitCode {
+    let args = Args::parse();
+    crate::files::clean_up_on_signals();
+    let Err(error) = body(args) else { return ExitCode::SUCCESS };
+    let status = match error.downcast_ref() {
+        Some(Error::OutputClosed) => return ExitCode::SUCCESS,
+        Some(Error::Aborted) => return ExitCode::FAILURE,
+        Some(Error::Usage(_)) => ExitCode::from(2),
+        _ => ExitCode::FAILURE,
+    };
+    eprintln!("error: {error:#}");
+    status
+}

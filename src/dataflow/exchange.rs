@@ -1,0 +1,168 @@
+//! Brings keyed streams together, and sets how they are partitioned.
+
+use std::rc::Rc;
+
+use timely::dataflow::Stream;
+use timely::dataflow::operators::Concatenate;
+use timely::dataflow::operators::generic::builder_rc::OperatorBuilder;
+
+use super::cuts::Planner;
+use super::flow::Window;
+use super::key::{Lane, add_key_operator};
+use super::matching::Matching;
+use super::parcel::Parcel;
+use super::{Epoch, Graph, Keyed};
+use crate::files::{Input, Output};
+use crate::shuffle::{KeyLayout, Partition, Placement};
+
+/// The most that a worker's combiner takes. A larger table would be no faster than sorting.
+const MOST_SIEVE_BYTES: usize = 96 << 20;
+
+/// Keyed streams on their way to the workers that own their keys.
+#[must_use]
+pub struct Exchange<'scope> {
+    pub(super) graph: Graph<'scope>,
+    inputs: Vec<Keyed<'scope>>,
+    layout: KeyLayout,
+    partition: Partition,
+    placement: Placement,
+}
+
+/// The sending half of an exchange, once it is in the graph.
+pub(super) struct Sent<'scope> {
+    pub pages: Stream<'scope, Epoch, Parcel>,
+    pub planner: Rc<Planner>,
+    /// One for each mapper.
+    pub windows: Vec<Rc<Window>>,
+    pub description: String,
+}
+
+impl<'scope> Graph<'scope> {
+    /// Sends the records of `inputs`, whose keys have `layout`, to the workers that own their groups:
+    /// Hadoop's shuffle, with `MultipleInputs`.
+    ///
+    /// An input's place in the list is its records' [tag](crate::Record::tag), and the last field of
+    /// their key: records with equal keys come input by input, each in its own order.
+    pub fn exchange(
+        &self,
+        inputs: impl IntoIterator<Item = Keyed<'scope>>,
+        layout: KeyLayout,
+    ) -> Exchange<'scope> {
+        let process = &self.context.process;
+        let placement = Placement {
+            parts: 1,
+            processes: process.cluster.count(),
+            workers: process.budget.workers,
+            whole_parts: false,
+        };
+        Exchange {
+            graph: self.clone(),
+            inputs: inputs.into_iter().collect(),
+            layout,
+            partition: Partition::Range,
+            placement,
+        }
+    }
+}
+
+impl<'scope> Exchange<'scope> {
+    /// Shares the groups among the parts of `output`. Without this there is one part.
+    pub fn partition(self, partition: Partition, output: &Output) -> Self {
+        let placement = Placement {
+            parts: output.parts(),
+            whole_parts: output.has_reducer(),
+            ..self.placement
+        };
+        Self { partition, placement, ..self }
+    }
+
+    /// Adds the operators that map, sample and send.
+    pub(super) fn send(self) -> crate::Result<Sent<'scope>> {
+        let Self { graph, inputs, layout, partition, placement } = self;
+        let process = &graph.context.process;
+        let description = format!("{layout}; {} {partition} part(s)", placement.parts);
+        let gathers = inputs
+            .iter()
+            .any(|keyed| keyed.thinning.as_ref().is_some_and(|thinning| thinning.gathers));
+        let one_range = gathers || layout.is_one_group() || inputs.is_empty();
+        let sampled = inputs.iter().filter(|keyed| keyed.rows.input.is_some()).count();
+        let planner =
+            Planner::new(&graph, layout.clone(), partition, placement, sampled, one_range)?;
+
+        let filter = choose_filter(&graph, &inputs);
+        let names = inputs.iter().enumerate().map(|(tag, keyed)| {
+            let thinning = keyed.thinning.iter().map(|thinning| format!("; {}", thinning.name));
+            let filtered = filter.filter(|filter| filter.filtered == tag);
+            let filtering =
+                filtered.map(|filter| format!("; drop keys that tag {} lacks", filter.filler));
+            format!("Key: tag {tag}{}", thinning.chain(filtering).collect::<String>())
+        });
+        let operators: Vec<_> = names.map(|name| OperatorBuilder::new(name, graph.scope)).collect();
+        let matching = filter.map(|filter| {
+            (
+                filter,
+                Matching::new(
+                    &graph,
+                    operators[filter.filtered].operator_info().address,
+                    filter.bytes,
+                ),
+            )
+        });
+
+        let (mut streams, mut windows) = (Vec::new(), Vec::new());
+        for (tag, (mut keyed, operator)) in inputs.into_iter().zip(operators).enumerate() {
+            let mut lane = Lane {
+                tag,
+                layout: layout.clone(),
+                planner: Rc::clone(&planner),
+                sieves: Vec::new(),
+                fills: None,
+                awaits: None,
+            };
+            match &matching {
+                Some((filter, matching)) if filter.filler == tag => {
+                    lane.sieves.push(Box::new(matching.bloom().filler()));
+                    lane.fills = Some(Rc::clone(matching));
+                }
+                Some((filter, matching)) if filter.filtered == tag => {
+                    lane.sieves.push(Box::new(matching.bloom().filter()));
+                    lane.awaits = Some(Rc::clone(matching));
+                }
+                _ => {}
+            }
+            if let Some(thinning) = keyed.thinning.take() {
+                let bytes =
+                    (process.budget.arena / 3 / process.budget.workers).min(MOST_SIEVE_BYTES);
+                process.arena.cede(bytes);
+                lane.sieves.push((thinning.make)(&layout, tag, bytes));
+            }
+            let (pages, window) = add_key_operator(operator, keyed, lane);
+            streams.push(pages);
+            windows.push(window);
+        }
+        let pages =
+            if streams.len() == 1 { streams.remove(0) } else { graph.scope.concatenate(streams) };
+        Ok(Sent { pages, planner, windows, description })
+    }
+}
+
+/// A filter of one mapper's records by another's keys.
+#[derive(Clone, Copy)]
+struct Filter {
+    filler: usize,
+    filtered: usize,
+    bytes: usize,
+}
+
+/// Of the filters that [`Keyed::within`] allows, one whose keys come from the smaller input.
+fn choose_filter(graph: &Graph<'_>, inputs: &[Keyed<'_>]) -> Option<Filter> {
+    let rows = |tag: usize| inputs.get(tag)?.rows.input.as_ref().and_then(Input::estimated_rows);
+    inputs.iter().enumerate().find_map(|(filtered, keyed)| {
+        // Two readers of one stream move together, so neither can wait for the other's end.
+        let filler = keyed.within.filter(|&tag| {
+            inputs.get(tag).is_some_and(|other| !Rc::ptr_eq(&other.rows.valve, &keyed.rows.valve))
+        })?;
+        let keys = rows(filler).filter(|&keys| rows(filtered).is_none_or(|own| keys <= own))?;
+        Some(Filter { filler, filtered, bytes: Matching::size(graph, keys)? })
+    })
+}

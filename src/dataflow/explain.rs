@@ -1,0 +1,81 @@
+//! `--explain`: builds the graph without running it, and prints what timely says was built.
+
+use std::cell::RefCell;
+use std::collections::BTreeMap;
+use std::fmt::Write;
+use std::rc::Rc;
+use std::sync::Arc;
+use std::time::Instant;
+
+use timely::communication::Allocator;
+use timely::logging::{TimelyEvent, TimelyEventBuilder};
+use timely::worker::Worker;
+
+use super::Graph;
+use super::graph::{Commons, Context};
+use crate::Result;
+use crate::runtime::{Explain, Process};
+
+/// The operators of the outermost scope by their index, each with its name and its inputs' indices.
+type Operators = BTreeMap<usize, (String, Vec<usize>)>;
+
+pub(super) fn describe(
+    form: Explain,
+    process: &Arc<Process>,
+    commons: Arc<Commons>,
+    build: impl FnOnce(&Graph<'_>) -> Result<()>,
+) -> Result<String> {
+    let mut worker = Worker::new(
+        Default::default(),
+        Allocator::Thread(Default::default()),
+        Some(Instant::now()),
+    );
+    let operators = Rc::new(RefCell::new(Operators::new()));
+    let seen = Rc::clone(&operators);
+    let mut registry = worker.log_register().expect("a worker with a clock has logs");
+    registry.insert::<TimelyEventBuilder, _>("timely", move |_, events| {
+        for (_, event) in events.iter().flatten() {
+            match event {
+                TimelyEvent::Operates(operator) if operator.addr.len() == 2 => {
+                    seen.borrow_mut()
+                        .entry(operator.addr[1])
+                        .or_default()
+                        .0
+                        .clone_from(&operator.name);
+                }
+                TimelyEvent::Channels(channel) if channel.scope_addr.len() == 1 => {
+                    seen.borrow_mut().entry(channel.target.0).or_default().1.push(channel.source.0);
+                }
+                _ => {}
+            }
+        }
+    });
+    drop(registry);
+    let context = Context::new(Arc::clone(process), commons, 0, 1);
+    worker.dataflow(|scope| Graph::build(scope, context, build));
+    worker.log_register().expect("as above").flush();
+    process.abort.check()?;
+
+    let mut text = String::new();
+    for (index, (name, inputs)) in operators.borrow().iter() {
+        let _ = match form {
+            Explain::Text if inputs.is_empty() => writeln!(text, "{index:>2}  {name}"),
+            Explain::Text => writeln!(
+                text,
+                "{index:>2}  {name}  <- {}",
+                inputs.iter().map(usize::to_string).collect::<Vec<_>>().join(", ")
+            ),
+            Explain::Dot => {
+                let label = name.replace('\\', "\\\\").replace('"', "\\\"").replace('&', "&amp;");
+                let edges: String =
+                    inputs.iter().map(|input| format!(" {input} -> {index};")).collect();
+                writeln!(text, "  {index} [label=\"{label}\"];{edges}")
+            }
+        };
+    }
+    Ok(if form == Explain::Dot {
+        format!("digraph bykey {{\n  node [shape=box];\n{text}}}\n")
+    } else {
+        text
+    })
+}

@@ -1,0 +1,121 @@
+//! Back-pressure, which timely's unbounded channels leave to us.
+//!
+//! Within a worker, a producer makes one chunk and waits at its [`Valve`] until that is taken. Across
+//! an exchange, a sender stops while its [`Window`] of unacknowledged bytes is full.
+
+use std::cell::{Cell, RefCell};
+use std::rc::Rc;
+
+use timely::communication::{Pull, Push};
+use timely::dataflow::Scope;
+use timely::scheduling::Activator;
+use timely::{Bincode, ExchangeData};
+
+use super::Epoch;
+
+/// Messages between the instances of one operator, outside timely's progress tracking. They arrive
+/// in order from each sender, and wake the operator.
+pub(super) struct Mailbox<T> {
+    senders: RefCell<Vec<Box<dyn Push<Bincode<T>>>>>,
+    receiver: RefCell<Box<dyn Pull<Bincode<T>>>>,
+}
+
+impl<T: ExchangeData> Mailbox<T> {
+    pub fn new(scope: Scope<'_, Epoch>, operator: Rc<[usize]>) -> Self {
+        let (senders, receiver) =
+            scope.worker().allocate(scope.worker().new_identifier(), operator);
+        Self { senders: senders.into(), receiver: receiver.into() }
+    }
+
+    pub fn send(&self, worker: usize, message: T) {
+        let sender = &mut self.senders.borrow_mut()[worker];
+        sender.send(message.into());
+        sender.done();
+    }
+
+    pub fn receive(&self) -> Option<T> {
+        self.receiver.borrow_mut().recv().map(|message| message.payload)
+    }
+}
+
+/// The bytes that an operator has sent and that their receivers still hold in their queues.
+pub(super) struct Window {
+    receipts: Mailbox<usize>,
+    outstanding: Cell<usize>,
+    limit: usize,
+}
+
+impl Window {
+    /// What a message counts for beyond its bytes, so that empty ones are bounded too.
+    const OVERHEAD: usize = 256;
+
+    pub fn new(scope: Scope<'_, Epoch>, operator: Rc<[usize]>, limit: usize) -> Rc<Self> {
+        Rc::new(Self { receipts: Mailbox::new(scope, operator), outstanding: Cell::new(0), limit })
+    }
+
+    pub fn charge(&self, bytes: usize) {
+        self.outstanding.set(self.outstanding.get() + bytes + Self::OVERHEAD);
+    }
+
+    /// Tells `sender`'s window that a message of `bytes` has been dealt with.
+    pub fn acknowledge(&self, sender: usize, bytes: usize) {
+        self.receipts.send(sender, bytes + Self::OVERHEAD);
+    }
+
+    pub fn is_open(&self) -> bool {
+        while let Some(bytes) = self.receipts.receive() {
+            self.outstanding.set(self.outstanding.get() - bytes);
+        }
+        self.outstanding.get() < self.limit
+    }
+}
+
+/// Lets the consumers of a stream set the pace of its producer.
+#[derive(Default)]
+pub(super) struct Valve {
+    producer: RefCell<Option<Activator>>,
+    /// For each consumer, whether it wants a chunk.
+    wanted: RefCell<Vec<bool>>,
+}
+
+/// One consumer's hold on a [`Valve`].
+pub(super) struct Tap {
+    valve: Rc<Valve>,
+    index: usize,
+}
+
+impl Valve {
+    pub fn new(producer: Activator) -> Rc<Self> {
+        Rc::new(Self { producer: Some(producer).into(), wanted: RefCell::default() })
+    }
+
+    /// Adds a consumer, which wants nothing yet.
+    pub fn tap(self: &Rc<Self>) -> Tap {
+        self.wanted.borrow_mut().push(false);
+        Tap { valve: Rc::clone(self), index: self.wanted.borrow().len() - 1 }
+    }
+
+    pub fn is_open(&self) -> bool {
+        self.wanted.borrow().iter().all(|&wanted| wanted)
+    }
+
+    /// Notes that the producer has made a chunk. It is woken when the next is wanted.
+    pub fn produced(&self) {
+        self.wanted.borrow_mut().fill(false);
+        self.wake_if_open();
+    }
+
+    fn wake_if_open(&self) {
+        self.producer.borrow().iter().filter(|_| self.is_open()).for_each(Activator::activate);
+    }
+}
+
+impl Tap {
+    /// Asks for the next chunk.
+    pub fn want(&self) {
+        let was_wanted = std::mem::replace(&mut self.valve.wanted.borrow_mut()[self.index], true);
+        if !was_wanted {
+            self.valve.wake_if_open();
+        }
+    }
+}

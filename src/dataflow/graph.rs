@@ -1,0 +1,182 @@
+//! One worker's copy of a job's graph, while it is being built.
+
+use std::any::Any;
+use std::cell::{Cell, RefCell};
+use std::rc::Rc;
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::{Arc, Mutex};
+
+use timely::dataflow::Scope;
+
+use super::{Epoch, RowStream};
+use crate::Result;
+use crate::files::Output;
+use crate::format::text::Dialect;
+use crate::runtime::{Meter, Process};
+use crate::shuffle::{KeyLayout, Spool, Workspace};
+
+/// What the workers of a process share while they run one graph.
+#[derive(Default)]
+pub(super) struct Commons {
+    /// Made by the first worker to ask, in the order in which all ask.
+    objects: Mutex<Vec<Arc<dyn Any + Send + Sync>>>,
+    pub bad_rows: Option<Output>,
+    /// Roughly how much text the job reads.
+    pub input_bytes: u64,
+}
+
+/// What one worker's operators share.
+pub(super) struct Context {
+    pub process: Arc<Process>,
+    pub commons: Arc<Commons>,
+    pub workspace: Rc<Workspace>,
+    /// This worker among all of the job's.
+    pub index: usize,
+    pub peers: usize,
+    next_object: Cell<usize>,
+    counters: RefCell<Vec<(String, Counter)>>,
+}
+
+impl Commons {
+    pub fn new(bad_rows: Option<Output>, input_bytes: u64) -> Self {
+        Self { objects: Mutex::default(), bad_rows, input_bytes }
+    }
+}
+
+impl Context {
+    pub fn new(
+        process: Arc<Process>,
+        commons: Arc<Commons>,
+        index: usize,
+        peers: usize,
+    ) -> Rc<Self> {
+        let Process { budget, arena, abort, temp_dir, .. } = &*process;
+        let workspace = Workspace::new(*budget, arena.clone(), abort.clone(), temp_dir.clone());
+        Rc::new(Self {
+            process,
+            commons,
+            workspace,
+            index,
+            peers,
+            next_object: Cell::new(0),
+            counters: RefCell::default(),
+        })
+    }
+
+    pub fn meter(&self) -> &Meter {
+        &self.process.meters[self.index % self.process.budget.workers]
+    }
+
+    /// Runs an operator's `step`, unless the job has failed, and fails the job on its error.
+    pub fn attempt(&self, step: impl FnOnce() -> Result<()>) {
+        let abort = &self.process.abort;
+        abort.ok(abort.check().and_then(|()| step()));
+    }
+
+    /// The one `T` that all workers of the process get at this point of building their graphs.
+    pub fn shared<T: Send + Sync + 'static>(&self, make: impl FnOnce() -> T) -> Arc<T> {
+        let (mut objects, index) = (self.commons.objects.lock().unwrap(), self.next_object.get());
+        self.next_object.set(index + 1);
+        if index == objects.len() {
+            objects.push(Arc::new(make()));
+        }
+        Arc::clone(&objects[index]).downcast().expect("every worker builds the same graph")
+    }
+
+    /// Runs `sampling`, and takes back what mappers counted meanwhile.
+    pub fn uncounted<T>(&self, sampling: impl FnOnce() -> T) -> T {
+        let before: Vec<u64> =
+            self.counters.borrow().iter().map(|(_, counter)| counter.0.get()).collect();
+        let outcome = sampling();
+        self.counters
+            .borrow()
+            .iter()
+            .zip(before)
+            .for_each(|((_, counter), count)| counter.0.set(count));
+        outcome
+    }
+
+    /// Notes that an arrangement is whole.
+    pub fn end_reading(&self) {
+        let mut seconds = self.meter().read_seconds.lock().unwrap();
+        if *seconds == 0.0 {
+            *seconds = self.process.started.elapsed().as_secs_f64();
+        }
+    }
+
+    /// Puts what is left to count in the meter.
+    pub fn finish(&self) {
+        self.end_reading();
+        let (meter, seconds) = (self.meter(), self.process.started.elapsed().as_secs_f64());
+        *meter.reduce_seconds.lock().unwrap() = seconds - *meter.read_seconds.lock().unwrap();
+        meter.bytes_spilled.fetch_add(self.workspace.spilled.get(), Relaxed);
+        for (name, counter) in self.counters.take() {
+            *meter.counters.lock().unwrap().entry(name).or_default() += counter.0.get();
+        }
+    }
+}
+
+/// Where a job's operators are added. Each worker builds its own copy, and all must build the same.
+#[derive(Clone)]
+pub struct Graph<'scope> {
+    pub(super) scope: Scope<'scope, Epoch>,
+    pub(super) context: Rc<Context>,
+    /// The rows that mappers have set aside for `--bad-rows`.
+    pub(super) rejects: Rc<RefCell<Vec<RowStream<'scope>>>>,
+}
+
+impl<'scope> Graph<'scope> {
+    /// Has `build` add a job's operators to `scope`, and adds those that write its bad rows.
+    pub(super) fn build(
+        scope: Scope<'scope, Epoch>,
+        context: Rc<Context>,
+        build: impl FnOnce(&Self) -> Result<()>,
+    ) {
+        let graph = Self { scope, context, rejects: Rc::default() };
+        graph.context.attempt(|| build(&graph));
+        let rejects = graph.rejects.take();
+        if let Some(output) = &graph.context.commons.bad_rows {
+            // With no key, they stay in the order in which they were read.
+            let lines =
+                rejects.into_iter().map(|rows| rows.key(|row, out| out.emit(&[], row.bytes())));
+            let arranged = graph.exchange(lines, KeyLayout::default()).arrange();
+            arranged.values(Dialect::TSV).sink(output);
+        }
+        // Each holds the graph.
+        graph.rejects.take();
+    }
+
+    pub(super) fn takes_rejects(&self) -> bool {
+        self.context.commons.bad_rows.is_some()
+    }
+
+    /// The timely scope, for stock operators.
+    pub fn scope(&self) -> Scope<'scope, Epoch> {
+        self.scope
+    }
+
+    /// A Hadoop counter. [`Job::dataflow`](super::Job::dataflow) returns the sums over all workers,
+    /// and `--stats` lists them.
+    pub fn counter(&self, name: &str) -> Counter {
+        let counter = Counter::default();
+        self.context.counters.borrow_mut().push((name.to_owned(), counter.clone()));
+        counter
+    }
+
+    /// An empty list of values for a reducer, which spills as arrangements do.
+    pub fn spool(&self) -> Spool {
+        Spool::new(&self.context.workspace)
+    }
+}
+
+/// One worker's share of a named count.
+#[derive(Clone, Default)]
+pub struct Counter(Rc<Cell<u64>>);
+
+impl Counter {
+    /// Counts `amount` more.
+    #[inline]
+    pub fn add(&self, amount: u64) {
+        self.0.set(self.0.get() + amount);
+    }
+}

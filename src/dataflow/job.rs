@@ -1,0 +1,196 @@
+//! A job: its inputs, its outputs and the graph between them.
+
+use std::cell::RefCell;
+use std::collections::BTreeMap;
+use std::ffi::OsString;
+use std::io::{IsTerminal, Write};
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use super::graph::{Commons, Context};
+use super::{Graph, explain};
+use crate::files::input::{Reading, Survey};
+use crate::files::{Destination, Input, Needs, Output, ReadOptions, Shape, Target, WriteOptions};
+use crate::format::Format;
+use crate::format::hadoop::Limits;
+use crate::runtime::{Cluster, ClusterOptions, Process, ProgressBar, Running, Stats, run_workers};
+use crate::{Abort, Error, IoContext, Result};
+
+/// What the usual decoder takes: gzip's and zstd's windows, or a row group and its text.
+const DECODER_MEMORY: usize = 4 << 20;
+
+/// The least that a decoder may take, which is enough for `zstd -19` and `xz -6`.
+const LEAST_DECODER_LIMIT: usize = 8 << 20;
+
+/// A running job. Every process of it runs the same code, and must make the same calls.
+pub struct Job {
+    pub(super) process: Arc<Process>,
+    running: Running,
+    inputs: RefCell<Vec<Input>>,
+    /// Those that are not yet committed.
+    outputs: RefCell<Vec<Output>>,
+}
+
+impl Job {
+    /// Starts the processes that `running` asks for, and runs `body` in each.
+    ///
+    /// A failure anywhere ends all of them, and leaves the outputs as they were. The error is the
+    /// first that happened, or [`Error::Aborted`] in a process whose launcher reports it.
+    pub fn run<T>(running: &Running, body: impl FnOnce(&Self) -> Result<T>) -> Result<T> {
+        let (abort, alone) = (Abort::default(), ClusterOptions::default());
+        let options = if running.explain.is_some() { &alone } else { &running.cluster };
+        let cluster = Arc::new(Cluster::start(options, &abort)?);
+        let outcome = abort
+            .ok(Process::new(running, Arc::clone(&cluster), abort.clone()))
+            .and_then(|process| {
+                let (inputs, outputs) = Default::default();
+                let job =
+                    Self { process: Arc::new(process), running: running.clone(), inputs, outputs };
+                let outcome = abort.ok(body(&job));
+                job.outputs.take().iter().for_each(Output::discard);
+                outcome
+            });
+        cluster.finish();
+        outcome.ok_or_else(|| {
+            abort.take().filter(|_| cluster.reports_errors()).unwrap_or(Error::Aborted)
+        })
+    }
+
+    /// Finds the files of `paths` (files, directories, globs or pipes; none is standard input) and
+    /// settles how to read them.
+    pub fn input(&self, paths: &[PathBuf], options: &ReadOptions, needs: &Needs) -> Result<Input> {
+        let Process { cluster, budget, abort, .. } = &*self.process;
+        let limits = Limits {
+            row: budget.row,
+            memory: (budget.arena / 2 / budget.workers).max(LEAST_DECODER_LIMIT),
+        };
+        let reading = Reading { options: options.clone(), limits, abort: abort.clone() };
+        let own =
+            (cluster.index() == 0).then(|| Survey::take(paths, &reading, needs)).transpose()?;
+        let sent =
+            if cluster.count() > 1 { cluster.all_gather(&own)?.swap_remove(0) } else { None };
+        let survey = own.or(sent).expect("process 0 has taken the survey");
+        if cluster.index() > 0 {
+            survey.confirm(paths)?;
+        }
+        survey.notes.iter().for_each(|note| self.note(note));
+        let input = Input::new(survey, reading, needs);
+        self.inputs.borrow_mut().push(input.clone());
+        Ok(input)
+    }
+
+    /// Checks that `path` (none is standard output) can be written. It is committed when the next
+    /// [`dataflow`](Self::dataflow) has succeeded.
+    pub fn output(
+        &self,
+        path: Option<&Path>,
+        options: &WriteOptions,
+        shape: &Shape,
+    ) -> Result<Output> {
+        let Process { cluster, abort, .. } = &*self.process;
+        let output = Output::plan(path, options, shape, abort.clone())?;
+        if self.running.explain.is_none() {
+            let staging =
+                if cluster.index() == 0 { output.prepare()?.map(OsString::from) } else { None };
+            self.outputs.borrow_mut().push(output.clone());
+            if let Some(staging) =
+                cluster.all_gather(&staging)?.swap_remove(0).filter(|_| cluster.index() > 0)
+            {
+                output.attach(Path::new(&staging))?;
+            }
+        }
+        Ok(output)
+    }
+
+    /// Has each worker `build` the graph, runs it, and commits the outputs. Returns the
+    /// [counters](Graph::counter).
+    pub fn dataflow(
+        &self,
+        build: impl Fn(&Graph<'_>) -> Result<()> + Send + Sync + 'static,
+    ) -> Result<BTreeMap<String, u64>> {
+        let (process, running) = (&self.process, &self.running);
+        let plain = WriteOptions { output_format: Some(Format::Tsv), ..WriteOptions::default() };
+        let bad_rows = running
+            .bad_rows
+            .as_deref()
+            .map(|path| self.output(Some(path), &plain, &Shape::default()));
+        let inputs = self.inputs.take();
+        let input_bytes = inputs.iter().map(|input| input.text_size(super::cuts::PIPE_BYTES)).sum();
+        let commons = Arc::new(Commons::new(bad_rows.transpose()?, input_bytes));
+        if let Some(form) = running.explain {
+            let text = explain::describe(form, process, commons, build)?;
+            return std::io::stdout()
+                .write_all(text.as_bytes())
+                .cannot(|| "write the graph".into())
+                .map(|()| BTreeMap::new());
+        }
+        let is_first = process.cluster.index() == 0;
+        let stats_file = running
+            .stats
+            .clone()
+            .filter(|_| is_first)
+            .map(|path| Destination::prepare(&Target::File(path)));
+        let stats_file = stats_file.transpose()?;
+
+        let outputs = self.outputs.borrow().clone();
+        let decoder = if inputs.iter().any(Input::needs_decoder) { DECODER_MEMORY } else { 0 };
+        let encoder = outputs.iter().map(Output::encoder_memory).max().unwrap_or(0);
+        process.arena.cede((decoder + encoder) * process.budget.workers);
+        let watched = Arc::downgrade(process);
+        process
+            .cluster
+            .share_progress(move || watched.upgrade().map_or([0; 4], |process| process.advance()));
+        let bar = (is_first && !running.quiet && std::io::stderr().is_terminal()).then(|| {
+            let shares_terminal =
+                outputs.iter().any(Output::is_stdout) && std::io::stdout().is_terminal();
+            ProgressBar::start(
+                Arc::clone(process),
+                inputs.iter().map(Input::size).sum(),
+                shares_terminal,
+            )
+        });
+
+        let shared = Arc::clone(process);
+        run_workers(process, move |worker| {
+            let context = Context::new(
+                Arc::clone(&shared),
+                Arc::clone(&commons),
+                worker.index(),
+                worker.peers(),
+            );
+            worker.dataflow(|scope| Graph::build(scope, context.clone(), &build));
+            move || context.finish()
+        })?;
+        outputs.iter().try_for_each(|output| {
+            output.finish(process.cluster.index(), process.cluster.count())
+        })?;
+        let stats = Stats::gather(process)?;
+        drop(bar);
+
+        if let Some(destination) = stats_file {
+            let mut file = destination.open(0)?;
+            file.write_all(format!("{:#}\n", serde_json::json!(stats)).as_bytes())?;
+            file.finish().and_then(|()| destination.commit())?;
+        }
+        if is_first {
+            // The main result is last, so that it never stands beside a failure.
+            outputs.iter().rev().try_for_each(Output::commit)?;
+        }
+        // The others learn whether the commit held, and end as process 0 does.
+        process.cluster.all_gather(&())?;
+        self.outputs.take();
+        if let Some(path) =
+            running.bad_rows.as_ref().filter(|_| is_first && stats.rows_rejected() > 0)
+        {
+            eprintln!("{} bad row(s) are in {}", stats.rows_rejected(), path.display());
+        }
+        Ok(stats.counters)
+    }
+
+    /// Tells the user something on standard error, once, unless `--quiet`.
+    pub fn note(&self, note: &str) {
+        if self.process.cluster.index() == 0 && !self.running.quiet {
+            eprintln!("note: {note}");
+        }
+    }
+}

@@ -1,0 +1,112 @@
+//! A stream of rows with its mapper, before it is given to an exchange.
+
+use super::RowStream;
+use super::stream::Reject;
+use crate::Result;
+use crate::files::Rows;
+use crate::format::text::{Row, Scan};
+use crate::shuffle::{Combine, Emitter, FirstRows, KeyLayout, Partial, Sieve, Stage, TopRows};
+
+/// What a mapper calls, between rows, when its stage is `full_at`. It is told the next row's position.
+pub(super) struct Overflow<'a> {
+    pub full_at: usize,
+    pub empty: &'a mut dyn FnMut(&mut Stage, u64) -> Result<()>,
+}
+
+/// A mapper, run over a whole chunk so that it is inlined in the loop. It returns the number of rows.
+pub(super) type MapChunk =
+    Box<dyn FnMut(&Rows, &mut Scan, &mut Emitter, Overflow<'_>, Reject<'_>) -> Result<u64>>;
+
+/// Makes a sieve from the key's layout, the mapper's tag and the bytes that it may take.
+type MakeSieve = Box<dyn FnOnce(&KeyLayout, usize, usize) -> Box<dyn Sieve>>;
+
+/// How a mapper's records are thinned out before the exchange.
+pub(super) struct Thinning {
+    pub name: String,
+    pub make: MakeSieve,
+    /// Whether the exchange must have one range.
+    pub gathers: bool,
+}
+
+/// Rows and the mapper that keys them: one of the inputs of [`Graph::exchange`](super::Graph::exchange).
+#[must_use]
+pub struct Keyed<'scope> {
+    pub(super) rows: RowStream<'scope>,
+    pub(super) map: MapChunk,
+    pub(super) thinning: Option<Thinning>,
+    /// The tag of the mapper whose groups this one's records must be in.
+    pub(super) within: Option<usize>,
+}
+
+impl<'scope> RowStream<'scope> {
+    /// Has `map` emit any number of keyed records for each row: Hadoop's `Mapper`.
+    ///
+    /// It is also run on a sample of the rows, so it should have no effect but on its emitter and on
+    /// [counters](super::Graph::counter). An [`Error::Row`](crate::Error::Row) from it, such as a
+    /// cell that is not of its key's type, gets the row's file and line.
+    pub fn key(
+        self,
+        mut map: impl FnMut(&Row<'_>, &mut Emitter) -> Result<()> + 'static,
+    ) -> Keyed<'scope> {
+        let map: MapChunk = Box::new(move |rows, scan, emitter, overflow, reject| {
+            let visit = |row: &Row<'_>| {
+                if emitter.stage.weight() >= overflow.full_at {
+                    (overflow.empty)(&mut emitter.stage, row.position())?;
+                }
+                let before = emitter.stage.records.len();
+                map(row, emitter).inspect_err(|_| emitter.stage.records.truncate(before))
+            };
+            rows.visit(scan, visit, reject)
+        });
+        Keyed { rows: self, map, thinning: None, within: None }
+    }
+}
+
+impl Keyed<'_> {
+    /// Has `fold` merge the values of equal keys before the exchange: Hadoop's combiner.
+    ///
+    /// It is used only while keys repeat, on any of a key's values in any order, and what it makes
+    /// reaches the reducer in any order and with the mapper's own tag. The reducer must give the
+    /// same result whether or not it ran.
+    pub fn combine(
+        self,
+        fold: impl FnMut(&mut Partial<'_>, &[u8]) -> Result<()> + 'static,
+    ) -> Self {
+        self.thinned(
+            "combine".into(),
+            false,
+            Box::new(|_, tag, bytes| Box::new(Combine::new(fold, tag, bytes))),
+        )
+    }
+
+    /// Says that the reducer reads only each group's first `count` records, so that others may be
+    /// dropped before the exchange.
+    pub fn first(self, count: usize) -> Self {
+        if !(1..=FirstRows::MOST).contains(&count) {
+            return self;
+        }
+        let make: MakeSieve = Box::new(move |_, _, bytes| Box::new(FirstRows::new(count, bytes)));
+        self.thinned(format!("keep each group's first {count}"), false, make)
+    }
+
+    /// Says that only the first `count` records, or groups if `distinct`, of the whole order are read.
+    /// All records then go to one range, and the layout no longer reads their keys.
+    pub(crate) fn top(self, count: usize, distinct: bool) -> Self {
+        let make: MakeSieve = Box::new(move |layout, _, bytes| {
+            Box::new(TopRows::new(count, distinct, layout.is_bare(), bytes / 4))
+        });
+        self.thinned(format!("keep the first {count}"), true, make)
+    }
+
+    /// Says that a group matters only if mapper `tag` emits into it too, as in an inner join.
+    ///
+    /// If that mapper's input is the smaller, it is read first, and most of this one's other records
+    /// are dropped before the exchange.
+    pub fn within(self, tag: usize) -> Self {
+        Self { within: Some(tag), ..self }
+    }
+
+    fn thinned(self, name: String, gathers: bool, make: MakeSieve) -> Self {
+        Self { thinning: Some(Thinning { name, make, gathers }), ..self }
+    }
+}

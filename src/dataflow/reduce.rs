@@ -1,0 +1,177 @@
+//! The operator that walks an arrangement in key order.
+//!
+//! The walk runs on a stack of its own, so that a reducer is plain code and can still be paused in
+//! the middle of a group while the output catches up.
+
+use std::cell::RefCell;
+use std::collections::VecDeque;
+use std::rc::Rc;
+use std::sync::atomic::Ordering::Relaxed;
+
+use corosensei::stack::DefaultStack;
+use corosensei::{Coroutine, CoroutineResult};
+use timely::dataflow::channels::pact::Pipeline;
+use timely::dataflow::operators::generic::builder_rc::OperatorBuilder;
+
+use super::cuts::Planner;
+use super::flow::Valve;
+use super::graph::Context;
+use super::{Arranged, RowStream, RowWriter};
+use crate::files::Rows;
+use crate::files::rows::Span;
+use crate::format::text::Dialect;
+use crate::memory::Buffer;
+use crate::shuffle::{Cursor, Group, Leaf, OwnRange, SortedRange, Store};
+use crate::{IoContext, Result};
+
+/// As much as a main thread has. Only what is used becomes resident.
+const STACK: usize = 8 << 20;
+
+/// A range's rows have positions from its number shifted by this.
+const RANGE_SHIFT: u32 = 45;
+
+impl<'scope> Arranged<'scope> {
+    /// Has `reduce` write rows in `dialect` for each group, in key order: Hadoop's `Reducer`.
+    pub fn reduce(
+        self,
+        dialect: Dialect,
+        mut reduce: impl FnMut(&mut Group<'_, '_>, &mut RowWriter<'_>) -> Result<()> + 'static,
+    ) -> RowStream<'scope> {
+        self.walk("Reduce", dialect, move |cursor, out| {
+            cursor.for_each_group(|group| reduce(group, out))
+        })
+    }
+
+    /// The records' values in key order, each of which is a row spelled in `dialect`: the identity reducer.
+    pub fn values(self, dialect: Dialect) -> RowStream<'scope> {
+        self.walk("Values in key order", dialect, |cursor, out| {
+            cursor.for_each(|record| {
+                out.value(record);
+                out.end_row();
+                Ok(())
+            })
+        })
+    }
+
+    /// Has `walk` write rows in `dialect` for each of this worker's ranges in turn. A range is some
+    /// consecutive groups of one part.
+    pub fn walk(
+        self,
+        name: &str,
+        dialect: Dialect,
+        walk: impl FnMut(&mut Cursor<'_>, &mut RowWriter<'_>) -> Result<()> + 'static,
+    ) -> RowStream<'scope> {
+        self.add_walk(name, dialect, Rc::new(RefCell::new(walk)))
+    }
+
+    fn add_walk(self, name: &str, dialect: Dialect, walk: Rc<RefCell<Walk>>) -> RowStream<'scope> {
+        let Self { graph, batches, planner } = self;
+        let mut operator = OperatorBuilder::new(name.into(), graph.scope);
+        let mut input = operator.new_input(batches, Pipeline);
+        let (mut output, stream) = operator.new_output::<Rows>();
+        let valve = Valve::new(graph.scope.activator_for(operator.operator_info().address));
+        let rows = RowStream { graph: graph.clone(), stream, valve: valve.clone(), input: None };
+        let (context, mut walks) = (graph.context, VecDeque::new());
+        operator.build(move |_| {
+            move |_| {
+                context.attempt(|| {
+                    let mut stores = Vec::new();
+                    input.for_each(|time, spans| {
+                        let ended =
+                            spans.drain(..).filter_map(|span| span.inner).flat_map(|batch| batch.0);
+                        stores.extend(ended.map(|(epoch, store)| (time.delayed(&epoch, 0), store)));
+                    });
+                    for (capability, store) in stores {
+                        let walker =
+                            Walker { context: context.clone(), dialect, walk: Rc::clone(&walk) };
+                        let planner = planner.clone().expect("a refused exchange has no records");
+                        walks.push_back((capability, walker.start(planner, store)?));
+                    }
+                    while let Some((capability, walk)) =
+                        walks.front_mut().filter(|_| valve.is_open())
+                    {
+                        match walk.resume(()) {
+                            CoroutineResult::Yield(mut rows) => {
+                                output.activate().give(capability, &mut rows);
+                                valve.produced();
+                                break;
+                            }
+                            CoroutineResult::Return(outcome) => {
+                                outcome?;
+                                walks.pop_front();
+                            }
+                        }
+                    }
+                    Ok(())
+                })
+            }
+        });
+        rows
+    }
+}
+
+type Walk = dyn FnMut(&mut Cursor<'_>, &mut RowWriter<'_>) -> Result<()>;
+
+struct Walker {
+    context: Rc<Context>,
+    dialect: Dialect,
+    walk: Rc<RefCell<Walk>>,
+}
+
+impl Walker {
+    /// A walk over the ranges of `store` that pauses at each chunk of rows.
+    fn start(
+        self,
+        planner: Rc<Planner>,
+        store: Rc<Store>,
+    ) -> Result<Coroutine<(), Rows, Result<()>>> {
+        let stack = DefaultStack::new(STACK).cannot(|| "make a reducer's stack".into())?;
+        Ok(Coroutine::with_stack(stack, move |yielder, ()| {
+            let ranges = planner.ranges().expect("records are sent once the ranges are known");
+            let mut leaf = Leaf::default();
+            for (index, range) in ranges.of(self.context.index).iter().enumerate() {
+                let mut sorted = SortedRange::new(&store, index, range.depth);
+                self.walk_range(range, Cursor::new(&mut sorted, &mut leaf), &|rows| {
+                    yielder.suspend(rows)
+                })?;
+                self.context.meter().bytes_reduced.fetch_add(store.size(index), Relaxed);
+            }
+            Ok(())
+        }))
+    }
+
+    /// Every range yields at least its last chunk, so that whoever orders chunks can pass it.
+    fn walk_range(
+        &self,
+        range: &OwnRange,
+        mut cursor: Cursor<'_>,
+        pause: &dyn Fn(Rows),
+    ) -> Result<()> {
+        let start = |number: usize| (number as u64) << RANGE_SHIFT;
+        let mut from = start(range.number);
+        let mut pass_on = |text: Buffer, is_last: bool| {
+            let to = if is_last { start(range.number + 1) } else { from + text.len() as u64 };
+            let (opens_part, closes_part) =
+                (range.opens_part && from == start(range.number), range.closes_part && is_last);
+            let span = Span {
+                part: range.part,
+                from: std::mem::replace(&mut from, to),
+                to,
+                opens_part,
+                closes_part,
+            };
+            pause(Rows { text, dialect: self.dialect, span, ..Rows::default() });
+        };
+        let mut when_full = |text| pass_on(text, false);
+        let mut out = RowWriter::in_pieces(
+            self.dialect,
+            range.part,
+            self.context.process.budget.chunk * 7 / 8,
+            &mut when_full,
+        );
+        (self.walk.borrow_mut())(&mut cursor, &mut out)?;
+        let rest = out.into_text();
+        pass_on(rest, true);
+        Ok(())
+    }
+}

@@ -1,0 +1,150 @@
+//! The operators that take rows to an output: one finishes their text, and one, in the process that
+//! owns their part, writes it.
+
+use std::collections::BTreeSet;
+use std::rc::Rc;
+use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
+
+use timely::dataflow::Stream;
+use timely::dataflow::channels::pact::Pipeline;
+use timely::dataflow::operators::generic::builder_rc::OperatorBuilder;
+
+use super::flow::Window;
+use super::parcel::{Parcel, to_receivers};
+use super::{Epoch, Graph, RowStream};
+use crate::files::output::Piece;
+use crate::files::{Output, Rows};
+use crate::format::text::Scan;
+use crate::memory::Buffer;
+use crate::{Error, Result};
+
+impl<'scope> RowStream<'scope> {
+    /// Writes the rows to `output`, in their order: Hadoop's `OutputFormat`. An output takes one stream.
+    pub fn sink(self, output: &Output) {
+        let graph = self.graph.clone();
+        let (pieces, window) = self.finish_text(output.clone());
+        write(&graph, pieces, window, output.clone());
+    }
+
+    fn finish_text(self, output: Output) -> (Stream<'scope, Epoch, Parcel>, Rc<Window>) {
+        let Self { graph, stream, valve, .. } = self;
+        let mut operator =
+            OperatorBuilder::new("Route each part to its process".into(), graph.scope);
+        let mut input = operator.new_input(stream, Pipeline);
+        let (mut port, pieces) = operator.new_output();
+        let (context, tap) = (graph.context, valve.tap());
+        let window = Window::new(
+            graph.scope,
+            operator.operator_info().address,
+            context.process.budget.window,
+        );
+        let own_window = Rc::clone(&window);
+        operator.build(move |_| {
+            move |_| {
+                input.for_each(|time, rows| {
+                    context.attempt(|| {
+                        let (span, text) = (rows.span, final_text(std::mem::take(rows), &output)?);
+                        let (process, meter) = (&context.process, context.meter());
+                        let workers = process.budget.workers;
+                        let receiver =
+                            span.part % process.cluster.count() * workers + context.index % workers;
+                        if process.counts_rows {
+                            meter.rows_written.fetch_add(
+                                memchr::memchr_iter(b'\n', &text).count() as u64,
+                                Relaxed,
+                            );
+                        }
+                        meter.bytes_written.fetch_add(text.len() as u64, Relaxed);
+                        own_window.charge(text.len());
+                        let bytes = Some(text.freeze());
+                        port.activate().give(
+                            &time,
+                            &mut Parcel {
+                                sender: context.index,
+                                receiver,
+                                span,
+                                bytes,
+                                ..Parcel::default()
+                            },
+                        );
+                        Ok(())
+                    });
+                });
+                if own_window.is_open() {
+                    tap.want();
+                }
+            }
+        });
+        (pieces, window)
+    }
+}
+
+/// The rows in the output's dialect and with its line ends.
+fn final_text(rows: Rows, output: &Output) -> Result<Buffer> {
+    let dialect = output.dialect();
+    if rows.origin.is_none() && rows.dialect.reads_as(dialect) && !output.crlf() {
+        return Ok(rows.text);
+    }
+    let (mut text, mut scratch) = (Buffer::reused(), Vec::new());
+    let end: &[u8] = if output.crlf() { b"\r\n" } else { b"\n" };
+    let respell = |row: &crate::format::text::Row<'_>| {
+        text.extend_from_slice(row.spelled(dialect, &mut scratch)?);
+        text.extend_from_slice(end);
+        Ok(())
+    };
+    rows.visit(&mut Scan::default(), respell, &mut |row, error| Err(rows.locate(row, error)))?;
+    Ok(text)
+}
+
+fn write<'scope>(
+    graph: &Graph<'scope>,
+    pieces: Stream<'scope, Epoch, Parcel>,
+    window: Rc<Window>,
+    output: Output,
+) {
+    let mut operator = OperatorBuilder::new(format!("Sink: {}", output.describe()), graph.scope);
+    let mut input = operator.new_input(pieces, to_receivers());
+    let activator =
+        graph.scope.worker().sync_activator_for(operator.operator_info().address.to_vec());
+    // It fails only if this worker has ended, and then the worker holds no piece.
+    let wake: Arc<dyn Fn() + Send + Sync> = Arc::new(move || _ = activator.activate());
+    let (context, mut waiting_parts) = (graph.context.clone(), BTreeSet::new());
+    operator.build_reschedule(move |_| {
+        move |_| {
+            input.for_each(|_, parcel| {
+                context.attempt(|| {
+                    let (span, maker, text) = (parcel.span, parcel.sender, parcel.take_bytes()?);
+                    if maker >= context.peers {
+                        return Err(Error::Cluster(
+                            "another process sent rows of another graph".into(),
+                        ));
+                    }
+                    waiting_parts.insert(span.part);
+                    output.submit(Piece {
+                        span,
+                        text,
+                        maker,
+                        holder: context.index,
+                        wake: Arc::clone(&wake),
+                    })
+                });
+            });
+            context.attempt(|| {
+                for part in waiting_parts.clone() {
+                    let written = |piece: &Piece| {
+                        window.acknowledge(piece.maker, piece.text.len());
+                        if piece.holder != context.index {
+                            (piece.wake)();
+                        }
+                    };
+                    if !output.write_waiting(part, context.index, written)? {
+                        waiting_parts.remove(&part);
+                    }
+                }
+                Ok(())
+            });
+            !waiting_parts.is_empty()
+        }
+    });
+}

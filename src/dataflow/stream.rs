@@ -1,0 +1,165 @@
+//! A stream of rows, and the operators that take it a row at a time.
+
+use std::collections::VecDeque;
+use std::rc::Rc;
+use std::sync::atomic::Ordering::Relaxed;
+
+use timely::communication::Pull;
+use timely::dataflow::Stream;
+use timely::dataflow::channels::Message;
+use timely::dataflow::channels::pact::Pipeline;
+use timely::dataflow::channels::pushers::Output as Port;
+use timely::dataflow::operators::Capability;
+use timely::dataflow::operators::generic::InputHandleCore;
+use timely::dataflow::operators::generic::builder_rc::OperatorBuilder;
+
+use super::flow::Valve;
+use super::graph::Context;
+use super::{Epoch, Graph, RowWriter};
+use crate::files::{Input, Rows};
+use crate::format::text::{Dialect, Row, Scan};
+use crate::memory::Buffer;
+use crate::{Error, Result};
+
+/// Rows in a graph. A clone is a second reader of the same rows.
+#[derive(Clone)]
+#[must_use]
+pub struct RowStream<'scope> {
+    pub(super) graph: Graph<'scope>,
+    pub(super) stream: Stream<'scope, Epoch, Rows>,
+    pub(super) valve: Rc<Valve>,
+    /// The input that has these very rows, and so can be sampled for them.
+    pub(super) input: Option<Input>,
+}
+
+impl<'scope> RowStream<'scope> {
+    /// Has `map` write any number of rows in `dialect` for each row, in the same order: a map-only job.
+    pub fn map(
+        self,
+        dialect: Dialect,
+        mut map: impl FnMut(&Row<'_>, &mut RowWriter<'_>) -> Result<()> + 'static,
+    ) -> Self {
+        let Self { graph, stream, valve: upstream, .. } = self;
+        let mut operator = OperatorBuilder::new("Map".into(), graph.scope);
+        let mut input = operator.new_input(stream, Pipeline);
+        let (mut output, stream) = operator.new_output::<Rows>();
+        let mut intake = Intake::new(&graph, &mut operator);
+        let (tap, valve) = (
+            upstream.tap(),
+            Valve::new(graph.scope.activator_for(operator.operator_info().address)),
+        );
+        let mapped = Self { graph: graph.clone(), stream, valve: valve.clone(), input: None };
+        let context = graph.context;
+        operator.build(move |_| {
+            move |_| {
+                intake.receive(&mut input);
+                context.attempt(|| {
+                    while let Some(chunk) = intake.queue.pop_front_if(|_| valve.is_open()) {
+                        let mut out = RowWriter::whole(dialect);
+                        intake.visit(&chunk, |rows, scan, reject| {
+                            rows.visit(scan, |row| out.all_or_none(|out| map(row, out)), reject)
+                        })?;
+                        output
+                            .activate()
+                            .give(&chunk.capability, &mut out.into_rows(chunk.rows.span));
+                        valve.produced();
+                    }
+                    Ok(())
+                });
+                if intake.queue.is_empty() && valve.is_open() {
+                    tap.want();
+                }
+            }
+        });
+        mapped
+    }
+}
+
+/// A chunk that waits for an operator, with the right to send what comes of it.
+pub(super) struct Waiting {
+    pub rows: Rows,
+    pub capability: Capability<Epoch>,
+    for_rejects: Option<Capability<Epoch>>,
+}
+
+/// What is done with a row that cannot be used.
+pub(super) type Reject<'a> = &'a mut dyn FnMut(Row<'_>, Error) -> Result<()>;
+
+/// The input side of an operator that calls a user's code on rows: its queue, and what becomes of
+/// rows that the code rejects.
+pub(super) struct Intake {
+    pub queue: VecDeque<Waiting>,
+    pub scan: Scan,
+    context: Rc<Context>,
+    /// The operator's second output, under `--bad-rows`.
+    rejects: Option<Port<Epoch, Rows>>,
+}
+
+impl Intake {
+    /// For an `operator` that has one output so far.
+    pub fn new<'scope>(
+        graph: &Graph<'scope>,
+        operator: &mut OperatorBuilder<'scope, Epoch>,
+    ) -> Self {
+        let rejects = graph.takes_rejects().then(|| {
+            let (port, stream) = operator.new_output();
+            graph.rejects.borrow_mut().push(RowStream {
+                graph: graph.clone(),
+                stream,
+                valve: Rc::default(),
+                input: None,
+            });
+            port
+        });
+        Self {
+            queue: VecDeque::new(),
+            scan: Scan::default(),
+            context: graph.context.clone(),
+            rejects,
+        }
+    }
+
+    pub fn receive(
+        &mut self,
+        input: &mut InputHandleCore<Epoch, Rows, impl Pull<Message<Epoch, Rows>>>,
+    ) {
+        input.for_each(|time, rows| {
+            let retain = |port| time.retain_least(port).expect("rows have a time");
+            let for_rejects = self.rejects.is_some().then(|| retain(1));
+            self.queue.push_back(Waiting {
+                rows: std::mem::take(rows),
+                capability: retain(0),
+                for_rejects,
+            });
+        });
+    }
+
+    /// Has `visit` go through the rows of `chunk` and count them. Those that it rejects fail the job
+    /// with their place, or are set aside.
+    pub fn visit(
+        &mut self,
+        chunk: &Waiting,
+        visit: impl FnOnce(&Rows, &mut Scan, Reject<'_>) -> Result<u64>,
+    ) -> Result<()> {
+        let (rows, meter, mut rejected) = (&chunk.rows, self.context.meter(), Buffer::default());
+        let count = visit(rows, &mut self.scan, &mut |row, error| {
+            if chunk.for_rejects.is_none() || !matches!(error, Error::Row(_)) {
+                return Err(rows.locate(row, error));
+            }
+            rejected.extend_from_slice(row.bytes());
+            rejected.push(b'\n');
+            meter.rows_rejected.fetch_add(1, Relaxed);
+            Ok(())
+        })?;
+        if rows.origin.is_some() {
+            meter.rows_read.fetch_add(count, Relaxed);
+        }
+        if let (Some(port), Some(capability), false) =
+            (&mut self.rejects, &chunk.for_rejects, rejected.is_empty())
+        {
+            port.activate()
+                .give(capability, &mut Rows { text: rejected, span: rows.span, ..Rows::default() });
+        }
+        Ok(())
+    }
+}

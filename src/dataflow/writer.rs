@@ -1,0 +1,156 @@
+//! What a reducer writes its rows into.
+
+use crate::Result;
+use crate::files::Rows;
+use crate::files::rows::Span;
+use crate::format::text::{Cell, Dialect};
+use crate::memory::Buffer;
+use crate::shuffle::Record;
+
+/// Takes rows, whole or a cell at a time. It pauses its caller while the output is behind.
+pub struct RowWriter<'a> {
+    text: Buffer,
+    dialect: Dialect,
+    /// Where the row in hand starts, and whether it has a cell yet.
+    row_start: usize,
+    has_cell: bool,
+    part: usize,
+    /// Gets the text whenever that has grown to `full_at`.
+    pass_on: Option<&'a mut dyn FnMut(Buffer)>,
+    full_at: usize,
+}
+
+impl<'a> RowWriter<'a> {
+    /// A writer for `part` that gives `pass_on` its rows in pieces of about `size` bytes.
+    pub(crate) fn in_pieces(
+        dialect: Dialect,
+        part: usize,
+        size: usize,
+        pass_on: &'a mut dyn FnMut(Buffer),
+    ) -> Self {
+        Self { part, pass_on: Some(pass_on), full_at: size, ..Self::whole(dialect) }
+    }
+
+    /// A writer that keeps all its rows.
+    pub(crate) fn whole(dialect: Dialect) -> Self {
+        Self {
+            text: Buffer::reused(),
+            dialect,
+            row_start: 0,
+            has_cell: false,
+            part: 0,
+            pass_on: None,
+            full_at: usize::MAX,
+        }
+    }
+
+    /// The rows that have not been passed on. One that was never ended is ended now.
+    pub(crate) fn into_text(mut self) -> Buffer {
+        if self.has_cell {
+            self.end_row();
+        }
+        self.text
+    }
+
+    pub(crate) fn into_rows(self, span: Span) -> Rows {
+        Rows { dialect: self.dialect, text: self.into_text(), span, ..Rows::default() }
+    }
+
+    /// Takes back what `write` wrote if it fails. For a writer that keeps all its rows.
+    #[inline(always)]
+    pub(crate) fn all_or_none(
+        &mut self,
+        write: impl FnOnce(&mut Self) -> Result<()>,
+    ) -> Result<()> {
+        let start = self.row_start;
+        write(self).inspect_err(|_| {
+            self.text.truncate(start);
+            (self.row_start, self.has_cell) = (start, false);
+        })
+    }
+
+    /// How it spells cells.
+    #[inline(always)]
+    pub fn dialect(&self) -> Dialect {
+        self.dialect
+    }
+
+    /// The part that the rows go to, counted from 0.
+    pub fn part(&self) -> usize {
+        self.part
+    }
+
+    /// Writes a row of `cells`.
+    #[inline(always)]
+    pub fn row<'c>(&mut self, cells: impl IntoIterator<Item = impl Into<Cell<'c>>>) -> Result<()> {
+        cells.into_iter().try_for_each(|cell| self.cell(cell))?;
+        self.end_row();
+        Ok(())
+    }
+
+    /// Writes a row that is already spelled in this writer's dialect.
+    #[inline(always)]
+    pub fn line(&mut self, line: &[u8]) {
+        self.spelled(line);
+        self.end_row();
+    }
+
+    /// Adds a cell to the row in hand, in quotes if it needs them. One that the dialect cannot hold
+    /// is an error.
+    #[inline(always)]
+    pub fn cell<'c>(&mut self, cell: impl Into<Cell<'c>>) -> Result<()> {
+        let dialect = self.dialect;
+        cell.into().write(dialect, self.next_cell())
+    }
+
+    /// Adds a number to the row in hand.
+    #[inline(always)]
+    pub fn int(&mut self, number: impl itoa::Integer) -> Result<()> {
+        let mut digits = itoa::Buffer::new();
+        let digits = digits.format(number);
+        if matches!(self.dialect.separator, b'-' | b'0'..=b'9') {
+            return self.cell(digits);
+        }
+        self.spelled(digits.as_bytes());
+        Ok(())
+    }
+
+    /// Adds one or more cells that are already spelled in this writer's dialect.
+    #[inline(always)]
+    pub fn spelled(&mut self, cells: &[u8]) {
+        self.next_cell().extend_from_slice(cells);
+    }
+
+    /// Adds the value of `record`, which is cells spelled in this writer's dialect.
+    #[inline(always)]
+    pub fn value(&mut self, record: Record<'_>) {
+        record.padded_value().append_to(self.next_cell());
+    }
+
+    /// Ends the row in hand.
+    #[inline(always)]
+    pub fn end_row(&mut self) {
+        self.text.push(b'\n');
+        (self.row_start, self.has_cell) = (self.text.len(), false);
+        if self.text.len() >= self.full_at {
+            self.flush();
+        }
+    }
+
+    /// The text, ready for a cell to be appended.
+    #[inline(always)]
+    pub(crate) fn next_cell(&mut self) -> &mut Vec<u8> {
+        if std::mem::replace(&mut self.has_cell, true) {
+            self.text.push(self.dialect.separator);
+        }
+        &mut self.text
+    }
+
+    #[cold]
+    fn flush(&mut self) {
+        if let Some(pass_on) = &mut self.pass_on {
+            pass_on(std::mem::take(&mut self.text));
+            (self.text, self.row_start) = (Buffer::reused(), 0);
+        }
+    }
+}

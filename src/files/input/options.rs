@@ -1,0 +1,72 @@
+//! What users and jobs say about how to read.
+
+use encoding_rs::Encoding;
+
+use crate::format::hadoop::HiveOptions;
+use crate::format::{Format, parse_separator};
+use crate::key::{Column, Notation};
+
+/// The flags that say how inputs are read.
+#[derive(Clone, Default, clap::Args)]
+#[command(next_help_heading = "Input")]
+pub struct ReadOptions {
+    /// The inputs' format [default: by magic bytes, then csv for .csv, else tsv or hive]
+    #[arg(long, value_enum)]
+    pub format: Option<Format>,
+
+    /// The byte between cells, such as ',' or '\x01'. It does not turn on quoting; --format csv does
+    #[arg(short, long, short_alias = 't', value_name = "BYTE", value_parser = parse_separator)]
+    pub delimiter: Option<u8>,
+
+    /// Each file starts with a header. Naming a column says so too
+    #[arg(long, conflicts_with = "no_header")]
+    pub header: bool,
+
+    /// No file has a header
+    #[arg(long)]
+    pub no_header: bool,
+
+    /// Convert text from this encoding, such as gbk or windows-1252, to UTF-8
+    #[arg(long, value_name = "NAME", value_parser = parse_encoding)]
+    pub encoding: Option<&'static Encoding>,
+
+    /// How cells spell numbers and times.
+    #[command(flatten)]
+    pub notation: Notation,
+
+    /// The columns of Hive tables.
+    #[command(flatten)]
+    pub hive: HiveOptions,
+}
+
+fn parse_encoding(name: &str) -> Result<&'static Encoding, &'static str> {
+    Encoding::for_label_no_replacement(name.as_bytes())
+        .ok_or("use a name such as gbk, shift_jis or latin1")
+}
+
+/// What a job does with an input's cells. It settles what a file's first rows leave open.
+#[derive(Clone, Default)]
+pub struct Needs {
+    /// The columns that the job keys by or computes on. A name among them means there is a header.
+    pub columns: Vec<Column>,
+    /// Whether the job names a column elsewhere, which also means there is a header.
+    pub header: bool,
+    /// Whether it reads no other column, so that a columnar file may leave the others empty.
+    pub nothing_else: bool,
+    /// Whether it matches rows by key, where a whole line taken for a key would go unnoticed.
+    pub matches_keys: bool,
+    /// Whether blank lines are rows.
+    pub blank_lines: bool,
+}
+
+impl Needs {
+    /// For a job that groups or joins, and reads only `columns`, counted from 0.
+    pub fn columns(columns: impl IntoIterator<Item = usize>) -> Self {
+        let columns = columns.into_iter().map(Column::Index).collect();
+        Self { columns, nothing_else: true, matches_keys: true, ..Self::default() }
+    }
+
+    pub(super) fn named(&self) -> Vec<Column> {
+        self.columns.iter().filter(|column| matches!(column, Column::Name(_))).cloned().collect()
+    }
+}

@@ -1,0 +1,109 @@
+//! Where a chunk came from, so that an error can name its file and line.
+//!
+//! Lines before a split are counted only when an error needs them.
+
+use std::fmt::Display;
+use std::io;
+
+use super::Input;
+use super::decode::buffered;
+use super::file::InputFile;
+use crate::Error;
+use crate::format::text::{Dialect, Scan};
+
+/// The place of a chunk's first row.
+#[derive(Clone)]
+pub(crate) struct Origin {
+    pub(super) input: Input,
+    pub(super) file: usize,
+    /// The chunk starts `lines` lines after this offset of the file.
+    pub(super) offset: u64,
+    pub(super) lines: u64,
+}
+
+impl Origin {
+    pub(super) fn file(&self) -> &InputFile {
+        &self.input.0.files[self.file]
+    }
+
+    /// How many columns the header promises (0 without one), and whether blank lines are rows.
+    pub fn rules(&self) -> (usize, bool) {
+        let (input, is_container) = (&self.input.0, self.file().is_container());
+        let columns = input.names.as_ref().filter(|_| !is_container).map_or(0, Vec::len);
+        (columns, input.blank_lines || is_container)
+    }
+
+    /// The error for the row that follows the text `before` in the chunk.
+    #[cold]
+    pub fn error(&self, before: &[u8], column: Option<usize>, problem: impl Display) -> Error {
+        let file = self.file();
+        let line = match self.lines_before_offset() {
+            Ok(lines) => lines + self.lines + count_lines(file, before) + 1,
+            Err(cause) => return file.error(cause),
+        };
+        let unit = if file.is_container() { "row" } else { "line" };
+        let mut place = format!("{}, {unit} {line}", file.name());
+        if let Some(column) = column {
+            let in_file =
+                file.reorder.as_ref().and_then(|order| order.get(column)).unwrap_or(&column);
+            place += &format!(", column {}", in_file + 1);
+            if let Some(name) = self.input.0.names.as_ref().and_then(|names| names.get(column)) {
+                place += &format!(" ({})", String::from_utf8_lossy(name));
+            }
+        }
+        Error::input(place, problem)
+    }
+
+    /// The error for a row that is past the limit.
+    #[cold]
+    pub(super) fn too_long(&self, before: &[u8]) -> Error {
+        let limit = bytesize::ByteSize(self.input.0.reading.limits.row as u64);
+        let or_quote = if self.file().layout.dialect.quoted {
+            ", or a quote in it is never closed"
+        } else {
+            ""
+        };
+        let problem = format!(
+            "the row that begins here is longer than {limit}{or_quote}; a row may take an eighth of --memory, up to 64 MiB"
+        );
+        self.error(before, None, problem)
+    }
+
+    /// The error for a last row that ends inside quotes.
+    #[cold]
+    pub(super) fn unclosed(&self, before: &[u8]) -> Error {
+        self.error(before, None, "a quote in the row that begins here is never closed")
+    }
+
+    fn lines_before_offset(&self) -> io::Result<u64> {
+        let (file, mut lines, mut text) = (self.file(), 0, Vec::new());
+        if self.offset == 0 {
+            return Ok(0);
+        }
+        let mut slice = file.slice(0)?;
+        if file.is_container() {
+            let container = file.container(&self.input.0.reading)?;
+            let mut rows = container.rows(buffered(slice), 0..self.offset, Some(&[]));
+            while rows.fill(&mut text, 1 << 20)? {
+                lines += count_lines(file, &std::mem::take(&mut text));
+            }
+            return Ok(lines + count_lines(file, &text));
+        }
+        slice.end = self.offset;
+        while slice.append(1 << 20, &mut text)? > 0 {
+            lines += count_lines(file, &text);
+            text.clear();
+        }
+        Ok(lines)
+    }
+}
+
+/// The lines of a text file in `text`, or the rows of a container.
+pub(super) fn count_lines(file: &InputFile, text: &[u8]) -> u64 {
+    if file.is_container() && memchr::memchr(b'"', text).is_some() {
+        let mut scan = Scan::default();
+        let _ = scan.run(text, Dialect::CONTAINER);
+        return scan.rows(text).count() as u64;
+    }
+    memchr::memchr_iter(b'\n', text).count() as u64
+}

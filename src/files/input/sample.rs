@@ -1,0 +1,154 @@
+//! Reads a little from all over an input, for the partitioner to choose its cuts by.
+
+use std::fs::File;
+
+use super::bytes::Reader;
+use super::file::InputFile;
+use super::split::{line_start, read_span};
+use super::stream::Stream;
+use super::{Input, Origin, text_size};
+use crate::Result;
+use crate::files::Rows;
+use crate::format::text::Scan;
+use crate::memory::Buffer;
+
+/// A file that must be read from its start is sampled there, and only so many such files are.
+const MOST_STREAMS: u64 = 16;
+const STREAM_HEAD: usize = 512 << 10;
+
+/// How one worker samples an input.
+pub(crate) struct Sampling<'a> {
+    /// The places to read at, over all workers, and the rows to read at each.
+    pub spots: u64,
+    pub rows: usize,
+    /// Set where the sample must be true of the whole input, so that what has only a start is read
+    /// through. It makes a file to keep a pipe's bytes in.
+    pub thorough: Option<&'a dyn Fn() -> Result<File>>,
+    /// The size to assume of a pipe that outlasts its sample.
+    pub pipe_bytes: u64,
+    pub worker: usize,
+    pub peers: usize,
+}
+
+impl Input {
+    /// Roughly how many bytes of text it has, with `pipe_bytes` for each pipe.
+    pub(crate) fn text_size(&self, pipe_bytes: u64) -> u64 {
+        self.0.files.iter().map(|file| text_size(file).unwrap_or(pipe_bytes)).sum()
+    }
+
+    /// Shows `visit` this worker's share of the sample, with how many rows each row stands for.
+    /// Faults in the text are left for the real reading to report.
+    pub(crate) fn sample(
+        &self,
+        sampling: &Sampling<'_>,
+        visit: &mut dyn FnMut(&Rows, f64),
+    ) -> Result<()> {
+        let total = self.text_size(sampling.pipe_bytes).max(1);
+        let (mut before, mut turn) = (0, 0);
+        for (index, file) in self.0.files.iter().enumerate() {
+            let size = text_size(file).unwrap_or(sampling.pipe_bytes);
+            let is_text = file.is_splittable && !file.is_container();
+            let spots = if is_text { sampling.spots } else { sampling.spots.min(MOST_STREAMS) };
+            // Spots are evenly spaced over the whole input; these fall in this file.
+            let gap = (total / spots).max(1);
+            let spots = (before + gap / 2) / gap..(before + size + gap / 2) / gap;
+            let offsets = spots.clone().map(|spot| spot * gap + gap.div_ceil(2) - 1 - before);
+            let mut is_mine = || {
+                turn += 1;
+                sampling.worker == if file.is_local { 0 } else { turn % sampling.peers }
+            };
+            let origin = Origin { input: self.clone(), file: index, offset: 0, lines: 0 };
+            let spot_bytes = (sampling.rows * file.layout.row_bytes)
+                .min(64 << 10)
+                .max(2 * file.layout.row_bytes);
+            if sampling.thorough.is_some() && (!is_text || gap < 4 * spot_bytes as u64) {
+                if is_mine() {
+                    sample_all(&origin, sampling, visit)?;
+                }
+            } else if file.is_splittable {
+                let mine: Vec<u64> = offsets.filter(|_| is_mine()).collect();
+                sample_spots(&origin, &mine, spot_bytes, gap, visit)?;
+            } else if (!spots.is_empty() || file.size.is_none()) && is_mine() {
+                let stands_for =
+                    if file.size.is_some() { spots.count() as u64 * gap } else { size };
+                sample_start(&origin, stands_for, visit)?;
+            }
+            before += size;
+        }
+        Ok(())
+    }
+}
+
+/// Samples `bytes` at each of `offsets`, for `gap` bytes of the file.
+fn sample_spots(
+    origin: &Origin,
+    offsets: &[u64],
+    bytes: usize,
+    gap: u64,
+    visit: &mut dyn FnMut(&Rows, f64),
+) -> Result<()> {
+    let plan: &InputFile = origin.file();
+    if offsets.is_empty() {
+        return Ok(());
+    }
+    let fail = |cause| plan.error(cause);
+    let mut file = plan.slice(0).map_err(fail)?;
+    for &offset in offsets {
+        let rows = if plan.is_container() {
+            let reader = Box::new(plan.slice(offset).map_err(fail)?);
+            let span = offset..(offset + gap).min(file.end);
+            Stream::new(origin.clone(), reader, span)
+                .and_then(|mut stream| stream.next(STREAM_HEAD / 8))
+                .ok()
+        } else {
+            let (offset, mut text) =
+                (offset.max(plan.layout.skipped_bytes).max(1), Buffer::default());
+            let start = line_start(&mut file, offset, offset + bytes as u64).map_err(fail)?;
+            let span = start.map_or(0..0, |start| start..(start + bytes as u64).min(file.end));
+            read_span(&mut file, span, &mut text).map_err(fail)?;
+            let mut scan = Box::<Scan>::default();
+            let _ = scan.run(&text, plan.layout.dialect);
+            text.truncate(scan.whole_len());
+            Some(origin.clone().into_rows(text, Some(scan)))
+        };
+        if let Some(rows) = rows.filter(|rows| !rows.text.is_empty()) {
+            visit(&rows, gap as f64 / rows.text.len() as f64);
+        }
+    }
+    Ok(())
+}
+
+fn sample_start(origin: &Origin, stands_for: u64, visit: &mut dyn FnMut(&Rows, f64)) -> Result<()> {
+    let look = |reader: Reader| -> Result<(Rows, bool)> {
+        let mut stream = Stream::new(origin.clone(), reader, 0..u64::MAX)?;
+        Ok((stream.next(STREAM_HEAD)?, stream.is_done))
+    };
+    let file = origin.file();
+    let (rows, is_all) =
+        file.preview(&origin.input.0.reading, look).map_err(|cause| file.error(cause))??;
+    let stands_for =
+        if is_all && file.size.is_none() { rows.text.len() as u64 } else { stands_for };
+    visit(&rows, stands_for as f64 / rows.text.len().max(1) as f64);
+    Ok(())
+}
+
+fn sample_all(
+    origin: &Origin,
+    sampling: &Sampling<'_>,
+    visit: &mut dyn FnMut(&Rows, f64),
+) -> Result<()> {
+    let (file, reading) = (origin.file(), &origin.input.0.reading);
+    let look = |reader: Reader| -> Result<()> {
+        let mut stream = Stream::new(origin.clone(), reader, 0..u64::MAX)?;
+        while !stream.is_done {
+            reading.abort.check()?;
+            visit(&stream.next(STREAM_HEAD)?, 1.0);
+        }
+        Ok(())
+    };
+    let looked = match sampling.thorough.filter(|_| file.size.is_none()) {
+        Some(spool) => file.preview_spooled(reading, spool()?, look),
+        None => file.preview(reading, look),
+    };
+    looked.map_err(|cause| file.error(cause))?
+}

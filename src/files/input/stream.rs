@@ -1,0 +1,150 @@
+//! Cuts whatever must be read from its start into chunks of whole rows: a pipe, a compressed or
+//! transcoded file, or a span of a container.
+
+use std::io::{self, Read};
+use std::ops::Range;
+
+use super::Origin;
+use super::bytes::{Reader, append};
+use super::decode::buffered;
+use super::origin::count_lines;
+use crate::Result;
+use crate::files::Rows;
+use crate::format::hadoop::ContainerRows;
+use crate::format::text::Scan;
+use crate::memory::Buffer;
+
+/// A split that yields chunks one after another.
+pub(super) struct Stream {
+    /// The place of the next chunk.
+    origin: Origin,
+    source: Source,
+    /// The text yielded so far.
+    pub yielded: u64,
+    pub is_done: bool,
+}
+
+enum Source {
+    /// A reader, and the start of a row that it has given.
+    Text(Reader, Vec<u8>),
+    Container(Box<ContainerRows>),
+}
+
+impl Stream {
+    /// Reads `span` of `origin`'s file from `reader`, which is at the span's start.
+    pub fn new(mut origin: Origin, mut reader: Reader, span: Range<u64>) -> Result<Self> {
+        let (input, file) = (&origin.input.0, origin.file());
+        let source = if file.is_container() {
+            let container = file.container(&input.reading).map_err(|cause| file.error(cause))?;
+            Source::Container(Box::new(container.rows(
+                buffered(reader),
+                span,
+                input.wanted.as_deref(),
+            )))
+        } else {
+            let mut preamble = (&mut reader).take(file.layout.skipped_bytes);
+            io::copy(&mut preamble, &mut io::sink()).map_err(|cause| file.error(cause))?;
+            Source::Text(reader, Vec::new())
+        };
+        origin.lines = file.layout.skipped_lines;
+        Ok(Self { origin, source, yielded: 0, is_done: false })
+    }
+
+    /// The next chunk, of about `size` bytes. Only the last may be empty.
+    pub fn next(&mut self, size: usize) -> Result<Rows> {
+        let (origin, mut text) = (self.origin.clone(), Buffer::reused());
+        let file = origin.file();
+        let scan = match &mut self.source {
+            Source::Container(rows) => {
+                self.is_done = !rows.fill(&mut text, size).map_err(|cause| file.error(cause))?;
+                None
+            }
+            Source::Text(reader, carried) => {
+                text.append(carried);
+                let (whole, scan, is_done) = read_rows(&origin, reader, size, &mut text)?;
+                *carried = text[whole..].to_vec();
+                text.truncate(whole);
+                self.is_done = is_done;
+                scan
+            }
+        };
+        self.origin.lines += count_lines(file, &text);
+        self.yielded += text.len() as u64;
+        Ok(origin.into_rows(text, scan))
+    }
+}
+
+/// Reads until `text` holds a whole row. Returns the length of its whole rows, their scan if one was
+/// needed, and whether the reader has ended.
+fn read_rows(
+    origin: &Origin,
+    reader: &mut Reader,
+    size: usize,
+    text: &mut Vec<u8>,
+) -> Result<(usize, Option<Box<Scan>>, bool)> {
+    let (file, limit) = (origin.file(), origin.input.0.reading.limits.row);
+    let (dialect, newline) = (file.layout.dialect, file.layout.newline);
+    let mut scan = (dialect.quoted || newline != b'\n').then(Box::<Scan>::default);
+    loop {
+        // A long row is looked through again after each read, so reads grow with it.
+        let (seen, wanted) = (text.len(), size.max(text.len() / 4));
+        let is_done = append(reader, wanted, text).map_err(|cause| file.error(cause))? < wanted;
+        if is_done && text.last().is_some_and(|&last| last != newline) {
+            text.push(newline);
+        }
+        let whole = match &mut scan {
+            Some(scan) => {
+                let outcome = scan.run_to(newline, text, dialect);
+                if newline != b'\n' {
+                    let ends: Vec<usize> =
+                        scan.rows(text).map(|row| row.offset() + row.bytes().len()).collect();
+                    ends.into_iter().for_each(|end| text[end] = b'\n');
+                }
+                outcome.map_err(|malformed| {
+                    origin.error(&text[..scan.whole_len()], None, malformed)
+                })?;
+                scan.whole_len()
+            }
+            None => memchr::memrchr(b'\n', &text[seen..]).map_or(0, |last| seen + last + 1),
+        };
+        if text.len() > limit {
+            let first_row = match &scan {
+                Some(scan) => scan.rows(text).next().map(|row| row.bytes().len()),
+                None => memchr::memchr(b'\n', text),
+            };
+            if first_row.is_none_or(|len| len > limit) {
+                return Err(origin.too_long(b""));
+            }
+        }
+        if is_done && whole < text.len() {
+            return Err(origin.unclosed(&text[..whole]));
+        }
+        if whole > 0 || is_done {
+            // A bare LF ends a row too, in a file whose rows end in CR.
+            return Ok((whole, scan.filter(|_| newline == b'\n' || dialect.quoted), is_done));
+        }
+    }
+}
+
+impl Origin {
+    /// The chunk of `text` at this place, with its columns in the order of the input's header.
+    pub(super) fn into_rows(self, mut text: Buffer, mut scan: Option<Box<Scan>>) -> Rows {
+        let dialect = self.file().layout.dialect;
+        if let Some(order) = &self.file().reorder {
+            let (mut scanned, mut aligned) = (scan.take().unwrap_or_default(), Buffer::reused());
+            // Quoted text has been scanned without fault already, and other text can have none.
+            let _ = scanned.run(&text, dialect);
+            for row in scanned.rows(&text).map(|row| row.without_cr()) {
+                let columns = order.iter().copied().chain(order.len()..row.width());
+                for column in columns.filter(|_| !row.bytes().is_empty()) {
+                    aligned.extend_from_slice(row.get(column).map_or(b"", |cell| cell.raw()));
+                    aligned.push(dialect.separator);
+                }
+                aligned.pop_if(|_| !row.bytes().is_empty());
+                aligned.push(b'\n');
+            }
+            text = aligned;
+        }
+        Rows { text, dialect, scan, span: Default::default(), origin: Some(self.into()) }
+    }
+}

@@ -1,0 +1,97 @@
+//! Writes one file. Text comes in order; its blocks are encoded side by side and written in turn.
+
+use std::sync::{Arc, Condvar, Mutex};
+use std::time::Duration;
+
+use super::encoding::Encoding;
+use crate::files::PartFile;
+use crate::memory::Buffer;
+use crate::{Abort, Result};
+
+pub(super) struct PartWriter {
+    encoding: Arc<Encoding>,
+    abort: Abort,
+    uncut: Mutex<Uncut>,
+    /// The file until it is finished, and the number of the block that it takes next.
+    file: Mutex<(Option<PartFile>, u64)>,
+    turn_changed: Condvar,
+}
+
+#[derive(Default)]
+struct Uncut {
+    /// Text that is less than a block so far.
+    text: Buffer,
+    blocks: u64,
+    columns: Option<usize>,
+}
+
+/// Text that has its place in the file, and is yet to be encoded.
+#[must_use]
+pub(super) struct Block {
+    text: Buffer,
+    number: u64,
+    columns: usize,
+    is_last: bool,
+}
+
+impl PartWriter {
+    pub fn new(mut file: PartFile, encoding: Arc<Encoding>, abort: Abort) -> Result<Self> {
+        let mut uncut = Uncut::default();
+        if encoding.is_plain() {
+            file.write_all(&encoding.header)?;
+        } else {
+            uncut.text.extend_from_slice(&encoding.header);
+        }
+        let (uncut, file) = (Mutex::new(uncut), Mutex::new((Some(file), 0)));
+        Ok(Self { encoding, abort, uncut, file, turn_changed: Condvar::new() })
+    }
+
+    /// Takes the next text. The caller must [`write`](Self::write) the blocks, and may first let the
+    /// next caller in.
+    pub fn accept(&self, text: &[u8], is_last: bool) -> Result<Vec<Block>> {
+        if self.encoding.is_plain() {
+            return put(&mut self.file.lock().unwrap().0, text, is_last).map(|()| Vec::new());
+        }
+        let (uncut, mut blocks) = (&mut *self.uncut.lock().unwrap(), Vec::new());
+        uncut.text.extend_from_slice(text);
+        loop {
+            let cut = self.encoding.first_block(&uncut.text);
+            if cut.is_none() && !is_last {
+                return Ok(blocks);
+            }
+            let columns = *uncut.columns.get_or_insert_with(|| self.encoding.columns(&uncut.text));
+            let (mut text, len) = (Buffer::reused(), cut.unwrap_or(uncut.text.len()));
+            text.extend_from_slice(&uncut.text[len..]);
+            std::mem::swap(&mut text, &mut uncut.text);
+            text.truncate(len);
+            blocks.push(Block { text, number: uncut.blocks, columns, is_last: cut.is_none() });
+            uncut.blocks += 1;
+            if cut.is_none() {
+                uncut.text = Buffer::default();
+                return Ok(blocks);
+            }
+        }
+    }
+
+    /// Encodes `blocks`, and writes each once the one before it, which some thread is at work on, is in.
+    pub fn write(&self, blocks: Vec<Block>) -> Result<()> {
+        for block in blocks {
+            let mut encoded = Buffer::reused();
+            self.encoding.encode(&block.text, block.number == 0, block.columns, &mut encoded)?;
+            let mut file = self.file.lock().unwrap();
+            while file.1 != block.number {
+                self.abort.check()?;
+                file = self.turn_changed.wait_timeout(file, Duration::from_millis(50)).unwrap().0;
+            }
+            put(&mut file.0, &encoded, block.is_last)?;
+            file.1 += 1;
+            self.turn_changed.notify_all();
+        }
+        Ok(())
+    }
+}
+
+fn put(file: &mut Option<PartFile>, bytes: &[u8], is_last: bool) -> Result<()> {
+    file.as_mut().expect("nothing follows a part's last bytes").write_all(bytes)?;
+    file.take_if(|_| is_last).map_or(Ok(()), PartFile::finish)
+}

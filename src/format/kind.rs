@@ -1,0 +1,72 @@
+//! The formats that users name.
+
+use std::path::Path;
+
+use serde::{Deserialize, Serialize};
+
+use super::codec::Codec;
+use super::hadoop::ContainerKind;
+use super::text::Dialect;
+
+/// A file format, without its compression.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum, Serialize, Deserialize)]
+pub enum Format {
+    /// Delimited text with no quoting; tab-separated unless -d says otherwise
+    Tsv,
+    /// RFC 4180
+    Csv,
+    /// Hive's text tables: \x01 between cells, \N for NULL
+    Hive,
+    /// Hive's RCFile
+    Rcfile,
+    /// Hadoop's SequenceFile
+    Seqfile,
+}
+
+impl Format {
+    /// The format that the extension of `path` names, behind any codec's.
+    pub fn from_extension(path: &Path) -> Option<Self> {
+        let plain =
+            if Codec::from_extension(path).is_some() { Path::new(path.file_stem()?) } else { path };
+        match plain.extension()?.to_ascii_lowercase().to_str()? {
+            "tsv" | "tab" => Some(Self::Tsv),
+            "csv" => Some(Self::Csv),
+            "rc" | "rcfile" => Some(Self::Rcfile),
+            "seq" | "seqfile" => Some(Self::Seqfile),
+            _ => None,
+        }
+    }
+
+    /// How its rows are spelled, unless a separator is given.
+    pub fn dialect(self) -> Dialect {
+        match self {
+            Self::Tsv => Dialect::TSV,
+            Self::Csv => Dialect::CSV,
+            Self::Hive => Dialect::HIVE,
+            Self::Rcfile | Self::Seqfile => Dialect::CONTAINER,
+        }
+    }
+
+    /// The container that it is, if it is not text.
+    pub fn container(self) -> Option<ContainerKind> {
+        match self {
+            Self::Rcfile => Some(ContainerKind::RcFile),
+            Self::Seqfile => Some(ContainerKind::SequenceFile),
+            _ => None,
+        }
+    }
+}
+
+/// Reads a separator from the command line: one byte, or `\t`, `tab`, `\x01`, `\001` or `\0`.
+pub fn parse_separator(text: &str) -> Result<u8, String> {
+    let escaped =
+        |prefix: &str, radix: u32| u8::from_str_radix(text.strip_prefix(prefix)?, radix).ok();
+    let byte = match text.as_bytes() {
+        b"\\t" | b"tab" => Some(b'\t'),
+        &[byte] => Some(byte),
+        _ => escaped("\\x", 16).or_else(|| escaped("\\", 8)),
+    };
+    byte.filter(|byte| !b"\n\r\"".contains(byte)).ok_or_else(|| {
+        "give one byte, such as ',', '\\t' or '\\x01', that is not a quote or a line end".into()
+    })
+}

@@ -1,0 +1,84 @@
+//! A row that owns its bytes.
+
+use serde::{Deserialize, Serialize};
+
+use super::{Dialect, Row, Scan};
+
+/// One row kept apart from its text, such as a header.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(from = "(Vec<u8>, Dialect)", into = "(Vec<u8>, Dialect)")]
+pub struct Line {
+    /// The row and an LF.
+    text: Vec<u8>,
+    scan: Scan,
+}
+
+impl Line {
+    /// A row of `cells`.
+    pub fn of_cells(cells: impl IntoIterator<Item = impl AsRef<[u8]>>) -> Self {
+        let (dialect, mut text) = (Dialect::CONTAINER, Vec::new());
+        for cell in cells {
+            assert!(dialect.push_cell(cell.as_ref(), &mut text), "quotes hold any cell");
+            text.push(dialect.separator);
+        }
+        text.pop();
+        (text, dialect).into()
+    }
+
+    /// The row.
+    pub fn row(&self) -> Row<'_> {
+        Row::new(&self.scan, &self.text, 0, self.text.len() - 1)
+    }
+
+    /// Where this header's columns are in `other`, or `None` if they are in the same places. Headers
+    /// that differ in more than order give the start of a message.
+    pub(crate) fn alignment(&self, other: &Self) -> Result<Option<Vec<usize>>, String> {
+        let [wanted, found] = [self, other].map(|header| {
+            // A spreadsheet may save unnamed, empty columns after the last.
+            let mut names = header.names();
+            while names.pop_if(|name| name.is_empty()).is_some() {}
+            names
+        });
+        let mut order: Vec<usize> = Vec::new();
+        for name in &wanted {
+            let free = || (0..found.len()).filter(|at| !order.contains(at));
+            let exact = free().find(|&at| found[at] == *name);
+            order.extend(
+                exact.or_else(|| free().find(|&at| crate::key::same_name(&found[at], name))),
+            );
+        }
+        if order.len() != wanted.len() || order.len() != found.len() {
+            let [found, wanted] = [found, wanted]
+                .map(|names| String::from_utf8_lossy(&names.join(&b", "[..])).into_owned());
+            return Err(format!("its header is {found:?}, not {wanted:?} as"));
+        }
+        Ok((!order.is_sorted()).then_some(order))
+    }
+
+    /// Each cell's value.
+    pub fn names(&self) -> Vec<Vec<u8>> {
+        self.row().cells().map(|cell| cell.text().into_owned()).collect()
+    }
+}
+
+/// From one well-formed row, without its line end.
+impl From<(Vec<u8>, Dialect)> for Line {
+    fn from((mut text, dialect): (Vec<u8>, Dialect)) -> Self {
+        text.push(b'\n');
+        let mut scan = Scan::default();
+        scan.run(&text, dialect).expect("the row is well formed");
+        Self { text, scan }
+    }
+}
+
+impl From<Line> for (Vec<u8>, Dialect) {
+    fn from(line: Line) -> Self {
+        (line.row().bytes().to_vec(), line.scan.dialect)
+    }
+}
+
+impl From<Row<'_>> for Line {
+    fn from(row: Row<'_>) -> Self {
+        (row.bytes().to_vec(), row.dialect()).into()
+    }
+}

@@ -1,0 +1,158 @@
+//! Picks a row's columns, and spells them for the output.
+
+use crate::format::text::{Dialect, Line, Row};
+use crate::key::Column;
+use crate::{Input, Result, Shape};
+
+/// Some columns of a row, in some order.
+#[derive(Clone)]
+pub(super) struct Projection {
+    runs: Vec<Run>,
+    dialect: Dialect,
+    /// Whether a cell that the row lacks is null, not an error.
+    pads: bool,
+}
+
+/// Neighbouring columns, which are copied at once.
+#[derive(Clone, Copy)]
+enum Run {
+    Columns { first: usize, last: usize },
+    Null,
+}
+
+impl Projection {
+    /// `None` among `columns` is a null cell.
+    pub fn new(
+        columns: impl IntoIterator<Item = Option<usize>>,
+        dialect: Dialect,
+        pads: bool,
+    ) -> Self {
+        let mut runs = Vec::new();
+        for column in columns {
+            match (runs.last_mut(), column) {
+                (Some(Run::Columns { last, .. }), Some(column)) if *last + 1 == column => {
+                    *last = column
+                }
+                (_, Some(column)) => runs.push(Run::Columns { first: column, last: column }),
+                (_, None) => runs.push(Run::Null),
+            }
+        }
+        Self { runs, dialect, pads }
+    }
+
+    /// The columns as a piece of the row's own bytes, if they are one.
+    #[inline(always)]
+    pub fn borrow<'r>(&self, row: &Row<'r>) -> Option<&'r [u8]> {
+        match self.runs[..] {
+            [Run::Columns { first, last }] if row.reads_as(self.dialect) => row.span(first, last),
+            _ => None,
+        }
+    }
+
+    /// Appends the columns, with separators between them.
+    #[inline(always)]
+    pub fn write(&self, row: &Row<'_>, out: &mut Vec<u8>) -> Result<()> {
+        for run in &self.runs {
+            match *run {
+                Run::Null => out.extend_from_slice(self.dialect.null()),
+                Run::Columns { first, last } => {
+                    match row.span(first, last).filter(|_| row.reads_as(self.dialect)) {
+                        Some(cells) => out.extend_from_slice(cells),
+                        None => self.write_each(row, first, last, out)?,
+                    }
+                }
+            }
+            out.push(self.dialect.separator);
+        }
+        out.pop();
+        Ok(())
+    }
+
+    fn write_each(
+        &self,
+        row: &Row<'_>,
+        first: usize,
+        last: usize,
+        out: &mut Vec<u8>,
+    ) -> Result<()> {
+        let mut cells = row.cells().skip(first);
+        for column in first..=last {
+            match cells.next() {
+                Some(cell) => cell.write(self.dialect, out)?,
+                None if self.pads && row.dialect().hive => {
+                    out.extend_from_slice(self.dialect.null())
+                }
+                None if self.pads => {}
+                None => row.cell(column)?.write(self.dialect, out)?,
+            }
+            out.push(self.dialect.separator);
+        }
+        out.pop();
+        Ok(())
+    }
+}
+
+/// The rows that a job passes on: whole, or the columns of `--select`.
+#[derive(Clone)]
+pub(super) struct Selection(Option<Vec<usize>>);
+
+impl Selection {
+    pub fn new(select: &[Column], input: &Input) -> Result<Self> {
+        let columns =
+            select.iter().map(|column| input.column(column)).collect::<Result<Vec<_>>>()?;
+        Ok(Self::of(columns))
+    }
+
+    /// No `columns` are the whole row.
+    pub fn of(columns: Vec<usize>) -> Self {
+        Self(Some(columns).filter(|columns| !columns.is_empty()))
+    }
+
+    /// The shape of the selected columns of `input`.
+    pub fn shape(&self, input: &Input) -> Shape {
+        let Some(columns) = &self.0 else { return Shape::of(input) };
+        let header = input.header().map(|header| pick_names(header, columns));
+        Shape::formatted_as(input).columns(columns.len()).header(header)
+    }
+
+    pub fn speller(&self, dialect: Dialect) -> Speller {
+        let projection = self
+            .0
+            .as_ref()
+            .map(|columns| Projection::new(columns.iter().copied().map(Some), dialect, false));
+        Speller { projection, dialect, scratch: Vec::new() }
+    }
+}
+
+/// The `columns` of a header, spelled as they were.
+pub(super) fn pick_names(header: &Line, columns: &[usize]) -> Line {
+    let (row, mut text) = (header.row(), Vec::new());
+    let projection = Projection::new(columns.iter().copied().map(Some), row.dialect(), true);
+    projection.write(&row, &mut text).expect("a dialect holds its own cells");
+    (text, row.dialect()).into()
+}
+
+/// Spells the selected columns of rows in one dialect.
+#[derive(Clone)]
+pub(super) struct Speller {
+    projection: Option<Projection>,
+    dialect: Dialect,
+    scratch: Vec<u8>,
+}
+
+impl Speller {
+    /// The output's line for `row`: a piece of the row's own bytes where that serves.
+    #[inline(always)]
+    pub fn line<'s>(&'s mut self, row: &Row<'s>) -> Result<&'s [u8]> {
+        let Some(projection) = &self.projection else {
+            return row.spelled(self.dialect, &mut self.scratch);
+        };
+        if let Some(cells) = projection.borrow(row).filter(|cells| !cells.is_empty()) {
+            return Ok(cells);
+        }
+        self.scratch.clear();
+        projection.write(row, &mut self.scratch)?;
+        // A blank line would not be read back as a row.
+        Ok(if self.scratch.is_empty() && self.dialect.quoted { b"\"\"" } else { &self.scratch })
+    }
+}

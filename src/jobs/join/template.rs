@@ -1,0 +1,116 @@
+//! The columns of a join's output, and where each comes from.
+
+use super::super::common::KeyColumns;
+use super::{How, Side};
+use crate::format::text::{Cell, Dialect, Line};
+use crate::key::{Column, same_name};
+use crate::{Error, Input, Result, Shape};
+
+/// The output's columns, as runs that each come from one side. A mapper spells its side's runs, so
+/// that the reducer only copies.
+#[derive(Clone)]
+pub(super) struct Template {
+    pub segments: Vec<Segment>,
+    header: Option<Line>,
+}
+
+#[derive(Clone)]
+pub(super) struct Segment {
+    pub side: Side,
+    pub columns: Vec<usize>,
+}
+
+impl Template {
+    /// `inputs` and `keys` are by [`Side`].
+    pub fn new(
+        how: How,
+        inputs: [&Input; 2],
+        keys: &[KeyColumns; 2],
+        select: &[Column],
+    ) -> Result<Self> {
+        let ([right, left], [right_keys, left_keys]) = (inputs, keys);
+        // An input with no rows still has its key columns.
+        let left_width =
+            left.width().unwrap_or(0).max(left_keys.0.iter().max().map_or(0, |last| last + 1));
+        let right_width = right.width().filter(|_| how.writes_right_cells()).unwrap_or(0);
+        let mut columns: Vec<(Side, usize)> =
+            (0..left_width).map(|column| (Side::Left, column)).collect();
+        columns.extend(
+            (0..right_width)
+                .filter(|column| !right_keys.0.contains(column))
+                .map(|column| (Side::Right, column)),
+        );
+
+        let mut names = names(&columns, inputs, keys);
+        if !select.is_empty() && (names.is_some() || left.width().is_some()) {
+            let texts: Option<Vec<_>> =
+                names.as_ref().map(|names| names.iter().map(|name| name.0.clone()).collect());
+            let find = |column: &Column| match column.resolve(texts.as_deref()) {
+                Ok(index) if index < columns.len() => Ok(index),
+                Ok(_) => Err(Error::Usage(format!(
+                    "--select {column}: the join has {} column(s)",
+                    columns.len()
+                ))),
+                Err(problem) => Err(Error::Usage(format!("--select: {problem}"))),
+            };
+            let picked = select.iter().map(find).collect::<Result<Vec<_>>>()?;
+            columns = picked.iter().map(|&index| columns[index]).collect();
+            names = names.map(|names| picked.iter().map(|&index| names[index].clone()).collect());
+        }
+
+        let header = names
+            .filter(|_| left.header().or(right.header()).is_some())
+            .map(|names| header(&names, left.dialect()));
+        let segment = |run: &[(Side, usize)]| Segment {
+            side: run[0].0,
+            columns: run.iter().map(|column| column.1).collect(),
+        };
+        Ok(Self { segments: columns.chunk_by(|a, b| a.0 == b.0).map(segment).collect(), header })
+    }
+
+    pub fn shape(&self, left: &Input) -> Shape {
+        let columns = self.segments.iter().map(|segment| segment.columns.len()).sum();
+        Shape::formatted_as(left).columns(columns).header(self.header.clone())
+    }
+}
+
+/// A column's name, and its header cell if that has the name unchanged.
+type Name<'a> = (Vec<u8>, Option<Cell<'a>>);
+
+/// The names of `columns`, if the inputs have any. One that is taken gets `_right` on the right.
+fn names<'a>(
+    columns: &[(Side, usize)],
+    inputs: [&'a Input; 2],
+    keys: &[KeyColumns; 2],
+) -> Option<Vec<Name<'a>>> {
+    inputs[0].names().or(inputs[1].names())?;
+    let cell = |side: Side, column: usize| inputs[side as usize].names()?.row().get(column);
+    let mut names: Vec<Name<'a>> = Vec::new();
+    for &(side, column) in columns {
+        let key = keys[side as usize].0.iter().position(|&key| key == column);
+        let cell =
+            cell(side, column).or_else(|| cell(Side::Right, keys[Side::Right as usize].0[key?]));
+        let mut name = (cell.map_or_else(Vec::new, |cell| cell.text().into_owned()), cell);
+        while side == Side::Right
+            && !name.0.is_empty()
+            && names.iter().any(|taken| same_name(&taken.0, &name.0))
+        {
+            name = ([&name.0[..], b"_right"].concat(), None);
+        }
+        names.push(name);
+    }
+    Some(names)
+}
+
+/// The header of `names`. It keeps their spelling where the left input's dialect can hold them all.
+fn header(names: &[Name<'_>], dialect: Dialect) -> Line {
+    let mut text = Vec::new();
+    for (name, cell) in names {
+        if cell.unwrap_or(name.into()).write(dialect, &mut text).is_err() {
+            return Line::of_cells(names.iter().map(|name| &name.0));
+        }
+        text.push(dialect.separator);
+    }
+    text.pop();
+    (text, dialect).into()
+}

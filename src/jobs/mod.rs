@@ -1,0 +1,16 @@
+//! The commands' graphs. Each takes its flags as a struct, and runs in a [`Job`](crate::Job).
+
+mod cat;
+mod columns;
+mod common;
+mod diff;
+mod group;
+mod join;
+mod sort;
+
+pub use cat::Cat;
+pub use common::{Files, Partitioning, Scheme};
+pub use diff::Diff;
+pub use group::GroupBy;
+pub use join::{How, Join};
+pub use sort::Sort;

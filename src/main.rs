@@ -1,0 +1,5 @@
+//! The `bykey` command.
+
+fn main() -> std::process::ExitCode {
+    bykey::cli::main(|command: bykey::cli::Bykey| Ok(command.run()?))
+}

@@ -1,0 +1,69 @@
+//! How `--memory` is shared out.
+
+use bytesize::ByteSize;
+
+use crate::{Error, Result};
+
+const MIB: usize = 1 << 20;
+
+/// The program, its stacks and the plan.
+const PROCESS: usize = 10 * MIB;
+
+/// A worker's chunks, bitmaps, stage and window. Its leaf comes on top.
+const WORKER: usize = 10 * MIB;
+
+/// The least with which a worker runs: its buffers, the smallest leaf and some of the arena.
+const LEAST_FOR_WORKER: usize = 20 * MIB;
+
+/// The sizes of everything in a process that grows with the data, in bytes.
+///
+/// [`Budget::new`] derives them from a memory limit. No size changes a job's result.
+#[derive(Clone, Copy, Debug)]
+pub struct Budget {
+    /// Threads that run the graph.
+    pub workers: usize,
+    /// Arranged rows in memory; the rest are spilled.
+    pub arena: usize,
+    /// Text that a worker reads, maps or writes at a time.
+    pub chunk: usize,
+    /// What sampling aims to put in a range, so that it is sorted in cache.
+    pub range: usize,
+    /// The most that a worker sorts at once. A larger range is split again.
+    pub leaf: usize,
+    /// What a worker may have sent that its receivers have not yet dealt with.
+    pub window: usize,
+    /// The longest row.
+    pub row: usize,
+}
+
+impl Budget {
+    /// The most workers that `memory` can keep.
+    pub fn most_workers(memory: usize) -> usize {
+        memory.saturating_sub(PROCESS) / LEAST_FOR_WORKER
+    }
+
+    /// Shares out `memory`, of which the network takes `reserved`, or refuses it as too little.
+    pub fn new(memory: usize, reserved: usize, workers: usize) -> Result<Self> {
+        if workers > Self::most_workers(memory.saturating_sub(reserved)) {
+            let needed = (PROCESS + reserved + workers * LEAST_FOR_WORKER).div_ceil(MIB);
+            let fewer = if workers > 1 { ", or lower --workers" } else { "" };
+            return Err(Error::Usage(format!(
+                "{} of memory is too little for {workers} worker(s); give --memory {needed}M or more{fewer}",
+                ByteSize(memory as u64)
+            )));
+        }
+        let leaf = (memory / workers / 16).clamp(MIB, 16 * MIB);
+        // A leaf's sort entries take as much again as its records.
+        let buffers = PROCESS + reserved + workers * (WORKER + 2 * leaf);
+        Ok(Self {
+            workers,
+            // The rest is slack for page tables, indexes and the allocator.
+            arena: memory.saturating_sub(buffers) / 32 * 31,
+            chunk: MIB,
+            range: MIB / 2,
+            leaf,
+            window: 2 * MIB,
+            row: (memory / 8).min(64 * MIB),
+        })
+    }
+}

@@ -1,0 +1,26 @@
+//! Where a process's memory goes: one arena for rows that wait, and small buffers that are reused.
+
+mod arena;
+mod budget;
+mod buffer;
+
+pub(crate) use arena::Arena;
+pub use budget::Budget;
+pub(crate) use buffer::Buffer;
+
+/// Asks the processor to bring `value` into cache, without waiting for it.
+#[inline(always)]
+pub(crate) fn prefetch<T>(value: &T) {
+    // SAFETY: a prefetch has no effect but on the cache, and every x86-64 has this one.
+    #[cfg(target_arch = "x86_64")]
+    unsafe {
+        use std::arch::x86_64::{_MM_HINT_T0, _mm_prefetch};
+        _mm_prefetch::<_MM_HINT_T0>(std::ptr::from_ref(value).cast());
+    }
+    // SAFETY: as above, for every ARM64.
+    #[cfg(target_arch = "aarch64")]
+    unsafe {
+        std::arch::asm!("prfm pldl1keep, [{0}]", in(reg) value, options(nostack, readonly, preserves_flags));
+    }
+    let _ = value;
+}

@@ -1,0 +1,85 @@
+//! What the workers of one process share.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::time::Instant;
+
+use super::{Cluster, Meter, Running, default_temp_dir, free_memory, open_file_limit};
+use crate::memory::{Arena, Budget};
+use crate::{Abort, Error, Result};
+
+/// The descriptors that a process needs, and that each worker adds.
+const FILES_FOR_PROCESS: u64 = 28;
+const FILES_FOR_WORKER: u64 = 6;
+
+/// One process of a job. All have the same budget.
+pub(crate) struct Process {
+    pub cluster: Arc<Cluster>,
+    pub abort: Abort,
+    pub budget: Budget,
+    pub arena: Arena,
+    pub temp_dir: PathBuf,
+    pub started: Instant,
+    /// One for each of its workers.
+    pub meters: Vec<Meter>,
+    /// Whether `--stats` wants counts that take work of their own.
+    pub counts_rows: bool,
+    /// The raw input bytes that it has read.
+    pub progress: Arc<AtomicU64>,
+}
+
+impl Process {
+    /// Agrees on a budget with the other processes: the least that any can afford.
+    pub fn new(running: &Running, cluster: Arc<Cluster>, abort: Abort) -> Result<Self> {
+        let started = Instant::now();
+        let sharing = running.cluster.processes_here()?;
+        let memory = running.memory.unwrap_or_else(|| free_memory() / 2 / sharing as u64) as usize;
+        let workers = running.workers.unwrap_or_else(|| {
+            let cores = std::thread::available_parallelism().map_or(1, usize::from);
+            let by_files = open_file_limit().saturating_sub(FILES_FOR_PROCESS) / FILES_FOR_WORKER;
+            let usable = memory.saturating_sub(cluster.memory_reserve(cores));
+            (cores / sharing).min(Budget::most_workers(usable)).min(by_files as usize).max(1)
+        });
+        let offers = cluster.all_gather(&(workers, memory))?;
+        let (workers, memory) =
+            offers.into_iter().fold((workers, memory), |a, b| (a.0.min(b.0), a.1.min(b.1)));
+        let budget = running
+            .budget
+            .map_or_else(|| Budget::new(memory, cluster.memory_reserve(workers), workers), Ok)?;
+
+        let temp_dir = running.temp_dir.clone().unwrap_or_else(default_temp_dir);
+        if running.temp_dir.is_some() && !temp_dir.is_dir() {
+            return Err(Error::Usage(format!(
+                "--temp-dir {} is not a directory",
+                temp_dir.display()
+            )));
+        }
+        let (arena, meters) =
+            (Arena::new(budget.arena)?, (0..budget.workers).map(|_| Meter::default()).collect());
+        Ok(Self {
+            cluster,
+            abort,
+            budget,
+            arena,
+            temp_dir,
+            started,
+            meters,
+            counts_rows: running.stats.is_some(),
+            progress: Arc::default(),
+        })
+    }
+
+    /// The input bytes read, and the record bytes arranged and reduced, in this process.
+    pub fn advance(&self) -> [u64; 4] {
+        let sum = |pick: fn(&Meter) -> &AtomicU64| {
+            self.meters.iter().map(|meter| pick(meter).load(Relaxed)).sum()
+        };
+        [
+            self.progress.load(Relaxed),
+            sum(|meter| &meter.bytes_arranged),
+            sum(|meter| &meter.bytes_reduced),
+            0,
+        ]
+    }
+}

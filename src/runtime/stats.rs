@@ -1,0 +1,73 @@
+//! What `--stats` reports.
+
+use std::collections::BTreeMap;
+use std::sync::Mutex;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+
+use serde::{Deserialize, Serialize};
+
+use super::{Process, peak_memory};
+use crate::Result;
+
+/// One worker's counts. It adds to them a chunk at a time.
+#[derive(Default, Serialize, Deserialize)]
+pub(crate) struct Meter {
+    pub rows_read: AtomicU64,
+    pub bytes_read: AtomicU64,
+    pub rows_rejected: AtomicU64,
+    /// What it sent to other workers.
+    pub rows_exchanged: AtomicU64,
+    pub bytes_exchanged: AtomicU64,
+    /// What it received, also from itself.
+    pub rows_arranged: AtomicU64,
+    pub bytes_arranged: AtomicU64,
+    pub bytes_spilled: AtomicU64,
+    pub bytes_reduced: AtomicU64,
+    /// What it made for outputs, before compression.
+    pub rows_written: AtomicU64,
+    pub bytes_written: AtomicU64,
+    /// From the start until its first arrangement was whole, and from then until it had finished.
+    pub read_seconds: Mutex<f64>,
+    pub reduce_seconds: Mutex<f64>,
+    pub counters: Mutex<BTreeMap<String, u64>>,
+}
+
+/// The counts of a whole job.
+#[derive(Serialize)]
+pub(crate) struct Stats {
+    seconds: f64,
+    /// For each process.
+    peak_memory: Vec<u64>,
+    workers: Vec<Meter>,
+    pub counters: BTreeMap<String, u64>,
+}
+
+impl Stats {
+    /// Collects them from all processes, each of which thereby says that it has succeeded.
+    pub fn gather(process: &Process) -> Result<Self> {
+        let own = serde_json::to_string(&process.meters).expect("counts are JSON");
+        let (peak_memory, meters): (Vec<u64>, Vec<String>) =
+            process.cluster.all_gather(&(peak_memory(), own))?.into_iter().unzip();
+        let mut stats = Self {
+            seconds: process.started.elapsed().as_secs_f64(),
+            peak_memory,
+            workers: Vec::new(),
+            counters: BTreeMap::new(),
+        };
+        for meters in meters {
+            stats
+                .workers
+                .extend(serde_json::from_str::<Vec<Meter>>(&meters).map_err(crate::Error::custom)?);
+        }
+        for (name, count) in
+            stats.workers.iter().flat_map(|meter| meter.counters.lock().unwrap().clone())
+        {
+            *stats.counters.entry(name).or_default() += count;
+        }
+        Ok(stats)
+    }
+
+    pub fn rows_rejected(&self) -> u64 {
+        self.workers.iter().map(|meter| meter.rows_rejected.load(Relaxed)).sum()
+    }
+}

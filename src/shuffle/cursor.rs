@@ -1,0 +1,132 @@
+//! Walks sorted records, one by one or in groups.
+
+use super::leaf::Leaf;
+use super::record::{PADDING, Padded, Record};
+use crate::Result;
+
+/// A source of records in key order.
+pub(crate) trait Leaves {
+    /// Puts the next records, at least one, in `leaf`; or leaves it empty and returns false.
+    fn next(&mut self, leaf: &mut Leaf) -> Result<bool>;
+}
+
+/// The records of one range, in key order and then in the order of mappers and input.
+pub struct Cursor<'a> {
+    leaves: &'a mut dyn Leaves,
+    leaf: &'a mut Leaf,
+    /// The next record of the leaf.
+    at: usize,
+}
+
+impl<'a> Cursor<'a> {
+    pub(crate) fn new(leaves: &'a mut dyn Leaves, leaf: &'a mut Leaf) -> Self {
+        Self { leaves, at: leaf.len(), leaf }
+    }
+
+    /// Calls `visit` on each record.
+    #[inline(always)]
+    pub fn for_each(&mut self, mut visit: impl FnMut(Record<'_>) -> Result<()>) -> Result<()> {
+        while self.has_record()? {
+            let first = std::mem::replace(&mut self.at, self.leaf.len());
+            self.leaf.records_from(first).try_for_each(&mut visit)?;
+        }
+        Ok(())
+    }
+
+    /// Calls `reduce` on each group. It need not read all of the group.
+    #[inline(always)]
+    pub fn for_each_group(
+        &mut self,
+        mut reduce: impl FnMut(&mut Group<'_, 'a>) -> Result<()>,
+    ) -> Result<()> {
+        let mut group = Group { cursor: self, first: 0, end: 0, carried: Vec::new() };
+        while group.cursor.has_record()? {
+            group.first = group.cursor.at;
+            group.carried.clear();
+            group.end = group.end_from(group.first + 1);
+            reduce(&mut group)?;
+            group.cursor.at = group.end;
+            while group.goes_on()? {
+                group.cursor.at = group.end;
+            }
+        }
+        Ok(())
+    }
+
+    #[inline(always)]
+    fn has_record(&mut self) -> Result<bool> {
+        if self.at < self.leaf.len() {
+            return Ok(true);
+        }
+        self.at = 0;
+        self.leaves.next(self.leaf)
+    }
+}
+
+/// The records that share a group key, in order: the `Iterable` of a Hadoop reducer. It streams, so
+/// it may be larger than memory.
+pub struct Group<'c, 'a> {
+    cursor: &'c mut Cursor<'a>,
+    /// The group's records in the cursor's leaf.
+    first: usize,
+    end: usize,
+    /// The key and padding, once the leaf of the group's first record has gone; else empty.
+    carried: Vec<u8>,
+}
+
+impl Group<'_, '_> {
+    /// The encoded group key, which [`KeyLayout`](super::KeyLayout) reads.
+    #[inline(always)]
+    pub fn key(&self) -> &[u8] {
+        self.padded_key().bytes()
+    }
+
+    /// The next record.
+    #[inline(always)]
+    pub fn next_record(&mut self) -> Result<Option<Record<'_>>> {
+        if self.cursor.at == self.end && !self.goes_on()? {
+            return Ok(None);
+        }
+        self.cursor.at += 1;
+        Ok(Some(self.cursor.leaf.record(self.cursor.at - 1)))
+    }
+
+    #[inline(always)]
+    fn padded_key(&self) -> Padded<'_> {
+        match self.carried.len() {
+            0 => self.cursor.leaf.record(self.first).padded_group(),
+            len => Padded::new(&self.carried, len - PADDING),
+        }
+    }
+
+    #[inline(always)]
+    fn end_from(&self, from: usize) -> usize {
+        let key = self.padded_key();
+        from + self
+            .cursor
+            .leaf
+            .records_from(from)
+            .take_while(|record| record.padded_group().equals(key))
+            .count()
+    }
+
+    /// With the cursor at `end`, whether the next leaf has more of the group.
+    #[inline(always)]
+    fn goes_on(&mut self) -> Result<bool> {
+        if self.end < self.cursor.leaf.len() || self.end == 0 {
+            Ok(false)
+        } else {
+            self.enter_next_leaf()
+        }
+    }
+
+    #[cold]
+    fn enter_next_leaf(&mut self) -> Result<bool> {
+        if self.carried.is_empty() {
+            self.carried = [self.key(), &[0; PADDING]].concat();
+        }
+        self.cursor.has_record()?;
+        self.end = self.end_from(0);
+        Ok(self.end > 0)
+    }
+}

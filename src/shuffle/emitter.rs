@@ -1,0 +1,179 @@
+//! What a mapper emits its records into.
+
+use std::borrow::Cow;
+
+use super::KeyLayout;
+use super::record::{HEADER, Header};
+use super::stage::Stage;
+use crate::format::text::{Cell, Dialect};
+use crate::key::{Field, KeyType, Presence};
+use crate::{Error, Result};
+
+/// Takes a mapper's records: Hadoop's `context.write`.
+pub struct Emitter {
+    layout: KeyLayout,
+    bare: bool,
+    tag: usize,
+    pub(crate) stage: Stage,
+}
+
+impl Emitter {
+    pub(crate) fn new(layout: KeyLayout, tag: usize) -> Self {
+        Self { bare: layout.is_bare(), layout, tag, stage: Stage::default() }
+    }
+
+    /// Emits `value` under a key of one cell for each field of the layout.
+    #[inline(always)]
+    pub fn emit(&mut self, key: &[Cell<'_>], value: &[u8]) -> Result<()> {
+        let mut record = self.record();
+        for cell in key {
+            record.cell(*cell)?;
+        }
+        record.value(value)
+    }
+
+    /// As [`emit`](Self::emit), with a value of `cells` as `dialect` spells them.
+    #[inline(always)]
+    pub fn emit_cells(
+        &mut self,
+        key: &[Cell<'_>],
+        cells: &[Cell<'_>],
+        dialect: Dialect,
+    ) -> Result<()> {
+        let mut record = self.record();
+        for cell in key {
+            record.cell(*cell)?;
+        }
+        record.value_with(|value| {
+            for (nth, cell) in cells.iter().enumerate() {
+                if nth > 0 {
+                    value.push(dialect.separator);
+                }
+                cell.write(dialect, value)?;
+            }
+            Ok(())
+        })
+    }
+
+    /// Starts a record whose key is given a field at a time. One that gets no value is dropped.
+    #[inline(always)]
+    pub fn record<'c>(&mut self) -> RecordBuilder<'_, 'c> {
+        let (start, tag) = (self.stage.open(), self.tag);
+        RecordBuilder { emitter: self, start, fields: 0, group_len: 0, tag, bare_key: b"" }
+    }
+}
+
+/// One record on its way into an [`Emitter`]: each field of the key in order, then the value.
+#[must_use]
+pub struct RecordBuilder<'e, 'c> {
+    emitter: &'e mut Emitter,
+    start: usize,
+    /// How many fields have been given.
+    fields: usize,
+    group_len: usize,
+    tag: usize,
+    /// A key that has not been copied yet, because the value may hold it.
+    bare_key: &'c [u8],
+}
+
+impl<'c> RecordBuilder<'_, 'c> {
+    /// Reads `cell` as the key's next field. A cell that is not of the field's type rejects the row.
+    #[inline(always)]
+    pub fn cell(&mut self, cell: Cell<'c>) -> Result<Presence> {
+        let text = cell.text();
+        if self.emitter.bare {
+            match text {
+                Cow::Borrowed(text) => self.bare_key = text,
+                Cow::Owned(text) => self.emitter.stage.bytes.extend_from_slice(&text),
+            }
+            self.end_field();
+            return Ok(Presence::Present);
+        }
+        let field = self.next_field(None)?;
+        let Emitter { layout, stage, .. } = &mut *self.emitter;
+        let presence = field.encode(&text, &layout.notation, &mut stage.bytes);
+        self.end_field();
+        presence.map_err(|unreadable| cell.reject(unreadable.describe(&text)))
+    }
+
+    /// Gives the key's next field, a `num`.
+    #[inline(always)]
+    pub fn int(&mut self, number: i64) -> Result<()> {
+        self.next_field(Some(KeyType::Num))?.encode_int(number, &mut self.emitter.stage.bytes);
+        self.end_field();
+        Ok(())
+    }
+
+    /// Gives the key's next field, a `time`.
+    #[inline(always)]
+    pub fn instant(&mut self, instant: jiff::Timestamp) -> Result<()> {
+        self.next_field(Some(KeyType::Time))?
+            .encode_instant(instant, &mut self.emitter.stage.bytes);
+        self.end_field();
+        Ok(())
+    }
+
+    /// Replaces the [tag](super::Record::tag) that the reducer sees. The order of records stays.
+    #[inline(always)]
+    pub fn tag(&mut self, tag: usize) {
+        self.tag = tag;
+    }
+
+    /// Emits the record with `value`.
+    #[inline(always)]
+    pub fn value(self, value: &[u8]) -> Result<()> {
+        let key = self.bare_key;
+        let key_start = key.as_ptr().addr().wrapping_sub(value.as_ptr().addr());
+        if key_start < value.len() && key.len() <= value.len() - key_start && self.fields == 1 {
+            let stage = &mut self.emitter.stage;
+            stage.bytes.extend_from_slice(value);
+            let (len, key_len, tag) = (value.len(), key.len(), self.tag);
+            stage.close(self.start, Header { len, key_len, mark: key_start, shared: true, tag }, 0);
+            return Ok(());
+        }
+        self.value_with(|bytes| {
+            bytes.extend_from_slice(value);
+            Ok(())
+        })
+    }
+
+    /// Emits the record with the value that `write` appends. It must leave earlier bytes alone.
+    #[inline(always)]
+    pub fn value_with(self, write: impl FnOnce(&mut Vec<u8>) -> Result<()>) -> Result<()> {
+        let Emitter { layout, stage, bare, .. } = self.emitter;
+        if self.fields != layout.fields.len() {
+            return Err(misfit(layout));
+        }
+        if *bare {
+            stage.bytes.extend_from_slice(self.bare_key);
+        }
+        let key_len = stage.bytes.len() - self.start - HEADER;
+        write(&mut stage.bytes)?;
+        let len = stage.bytes.len() - self.start - HEADER;
+        let mark = if *bare { key_len } else { self.group_len };
+        stage.close(self.start, Header { len, key_len, mark, shared: false, tag: self.tag }, 0);
+        Ok(())
+    }
+
+    #[inline(always)]
+    fn next_field(&self, kind: Option<KeyType>) -> Result<Field> {
+        let layout = &self.emitter.layout;
+        let field = layout.fields.get(self.fields).copied();
+        field
+            .filter(|field| kind.is_none_or(|kind| kind == field.kind))
+            .ok_or_else(|| misfit(layout))
+    }
+
+    #[inline(always)]
+    fn end_field(&mut self) {
+        self.fields += 1;
+        if self.fields == self.emitter.layout.grouping {
+            self.group_len = self.emitter.stage.bytes.len() - self.start - HEADER;
+        }
+    }
+}
+
+#[cold]
+fn misfit(layout: &KeyLayout) -> Error {
+    Error::custom(format!("a mapper emitted a key that does not have the fields of: {layout}"))
+}

@@ -1,0 +1,126 @@
+//! The fields of a composite key.
+
+use std::fmt;
+
+use crate::key::{Field, HadoopHash, KeyType, Notation};
+
+/// The fields of a composite key: first those that make a group, then those that order its rows.
+///
+/// ```
+/// use bykey::{KeyLayout, key::Field};
+///
+/// let latest_first = KeyLayout::group_by([Field::TEXT]).order_by([Field::TIME.desc()]);
+/// assert_eq!(latest_first.to_string(), "group by (text), order by (time:desc)");
+/// ```
+#[derive(Clone, Default)]
+pub struct KeyLayout {
+    pub(super) fields: Vec<Field>,
+    pub(super) grouping: usize,
+    pub(super) notation: Notation,
+}
+
+impl KeyLayout {
+    /// Records with equal `fields` form a group, and are never parted.
+    pub fn group_by(fields: impl IntoIterator<Item = Field>) -> Self {
+        let fields: Vec<Field> = fields.into_iter().collect();
+        Self { grouping: fields.len(), fields, notation: Notation::default() }
+    }
+
+    /// Orders each group by `fields`: the secondary sort.
+    #[must_use]
+    pub fn order_by(mut self, fields: impl IntoIterator<Item = Field>) -> Self {
+        self.fields.extend(fields);
+        self
+    }
+
+    /// How cells spell numbers and times.
+    #[must_use]
+    pub fn notation(self, notation: &Notation) -> Self {
+        Self { notation: notation.clone(), ..self }
+    }
+
+    /// Whether all records are one group.
+    pub(crate) fn is_one_group(&self) -> bool {
+        self.grouping == 0
+    }
+
+    /// Whether the key is one cell's own bytes, which need no encoding to be in order.
+    pub(crate) fn is_bare(&self) -> bool {
+        self.grouping == 1 && self.fields == [Field::TEXT]
+    }
+
+    /// Appends field `index` of an encoded `key` as text: numbers plainly, times in RFC 3339.
+    #[inline]
+    pub fn text(&self, key: &[u8], index: usize, out: &mut Vec<u8>) {
+        if self.is_bare() {
+            out.extend_from_slice(key);
+        } else {
+            self.fields[index].canonical(self.starting_at(key, index), out);
+        }
+    }
+
+    /// Field `index` of an encoded `key`, if that is a `num` that holds an `i64`.
+    #[inline]
+    pub fn int(&self, key: &[u8], index: usize) -> Option<i64> {
+        let field = Some(self.fields[index]).filter(|field| field.kind == KeyType::Num)?;
+        field.decode_int(self.starting_at(key, index))
+    }
+
+    /// Field `index` of an encoded `key`, if that is a `time` and not missing.
+    #[inline]
+    pub fn instant(&self, key: &[u8], index: usize) -> Option<jiff::Timestamp> {
+        let field = Some(self.fields[index]).filter(|field| field.kind == KeyType::Time)?;
+        field.decode_instant(self.starting_at(key, index))
+    }
+
+    #[inline]
+    fn starting_at<'k>(&self, key: &'k [u8], index: usize) -> &'k [u8] {
+        self.fields[..index].iter().fold(key, |rest, field| &rest[field.skip(rest)..])
+    }
+
+    /// Hadoop's hash of the grouping cells joined by tabs. It is taken of their values, not their
+    /// spelling, so that `1` and `1.0` share a part.
+    #[inline]
+    pub(super) fn hash(&self, group: &[u8], scratch: &mut Vec<u8>) -> HadoopHash {
+        let mut hash = HadoopHash::default();
+        if self.is_bare() {
+            hash.write(group);
+            return hash;
+        }
+        scratch.clear();
+        for index in 0..self.grouping {
+            self.text(group, index, scratch);
+            scratch.push(b'\t');
+        }
+        scratch.pop();
+        hash.write(scratch);
+        hash
+    }
+
+    /// The encoded key that begins with `cell`.
+    pub(super) fn encode_first(&self, cell: &[u8]) -> Result<Vec<u8>, String> {
+        let mut key = Vec::new();
+        match self.fields.first() {
+            Some(field) if !self.is_bare() => {
+                field
+                    .encode(cell, &self.notation, &mut key)
+                    .map_err(|error| error.describe(cell))?;
+            }
+            _ => key.extend_from_slice(cell),
+        }
+        Ok(key)
+    }
+}
+
+impl fmt::Display for KeyLayout {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let list =
+            |fields: &[Field]| fields.iter().map(Field::to_string).collect::<Vec<_>>().join(", ");
+        let (grouping, ordering) = self.fields.split_at(self.grouping);
+        write!(out, "group by ({})", list(grouping))?;
+        if !ordering.is_empty() {
+            write!(out, ", order by ({})", list(ordering))?;
+        }
+        Ok(())
+    }
+}

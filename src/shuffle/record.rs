@@ -1,0 +1,240 @@
+//! A keyed record, and its bytes.
+//!
+//! ```text
+//! header (u32, little-endian)                             body
+//! tag:3 | shared:1 | mark:8 | key length:8 | length:12    key value    mark = the group's length
+//!                                                         val[key]ue   mark = where the key starts
+//! ```
+//!
+//! A key that is a piece of the value is *shared*, not stored twice. Where a number does not fit,
+//! the length is all ones and four `u32`s follow the header: length, key length, mark, and
+//! `tag << 1 | shared`.
+
+pub(super) const HEADER: usize = 4;
+const LONG_HEADER: usize = HEADER + 16;
+const LONG: usize = 0xfff;
+
+/// Readable bytes that follow the last record of a buffer, so that short keys and records are
+/// loaded and copied at fixed sizes.
+pub(crate) const PADDING: usize = 64;
+
+/// The numbers that describe a record's body.
+#[derive(Clone, Copy)]
+pub(super) struct Header {
+    pub len: usize,
+    pub key_len: usize,
+    pub mark: usize,
+    pub shared: bool,
+    pub tag: usize,
+}
+
+impl Header {
+    /// Writes the header at `at`, where [`HEADER`] bytes were left before the body.
+    #[inline(always)]
+    pub fn write(self, bytes: &mut Vec<u8>, at: usize) {
+        let kind = self.tag << 1 | usize::from(self.shared);
+        if self.len >= LONG || (self.key_len | self.mark) > 0xff || kind > 0xf {
+            return Self::write_long([LONG, self.len, self.key_len, self.mark, kind], bytes, at);
+        }
+        let word = self.len | self.key_len << 12 | self.mark << 20 | kind << 28;
+        bytes[at..at + HEADER].copy_from_slice(&(word as u32).to_le_bytes());
+    }
+
+    #[cold]
+    fn write_long(words: [usize; 5], bytes: &mut Vec<u8>, at: usize) {
+        let words =
+            words.map(|word| u32::try_from(word).expect("a record is under 4 GiB").to_le_bytes());
+        bytes.splice(at..at + HEADER, words.as_flattened().iter().copied());
+    }
+
+    /// The header at the start of `bytes`, and its own size.
+    #[inline(always)]
+    fn read(bytes: &[u8]) -> (Self, usize) {
+        let word = |at: usize| u32::from_le_bytes(bytes[at..at + 4].try_into().unwrap()) as usize;
+        let short = word(0);
+        let (len, key_len, mark, kind, size) = if short & LONG != LONG {
+            (short & LONG, short >> 12 & 0xff, short >> 20 & 0xff, short >> 28, HEADER)
+        } else {
+            std::hint::cold_path();
+            (word(4), word(8), word(12), word(16), LONG_HEADER)
+        };
+        (Self { len, key_len, mark, shared: kind & 1 == 1, tag: kind >> 1 }, size)
+    }
+}
+
+/// A key and a value, as a mapper emitted them.
+#[derive(Clone, Copy)]
+pub struct Record<'a> {
+    header: Header,
+    header_size: usize,
+    /// The body and all that follows it in its buffer, at least [`PADDING`] bytes.
+    body: &'a [u8],
+}
+
+impl<'a> Record<'a> {
+    /// The record at `at` in a padded buffer.
+    #[inline(always)]
+    pub(crate) fn at(bytes: &'a [u8], at: usize) -> Self {
+        let (header, header_size) = Header::read(&bytes[at..]);
+        Self { header, header_size, body: &bytes[at + header_size..] }
+    }
+
+    /// The bytes that the record takes, with its header.
+    #[inline(always)]
+    pub(crate) fn size(&self) -> usize {
+        self.header_size + self.header.len
+    }
+
+    /// Which mapper emitted the record, counted from 0, unless it [chose](super::RecordBuilder::tag).
+    #[inline(always)]
+    pub fn tag(&self) -> usize {
+        self.header.tag
+    }
+
+    /// The encoded key, which [`KeyLayout`](super::KeyLayout) reads.
+    #[inline(always)]
+    pub fn key(&self) -> &'a [u8] {
+        self.padded_key().bytes()
+    }
+
+    /// The part of the encoded key that the record's group shares.
+    #[inline(always)]
+    pub fn group_key(&self) -> &'a [u8] {
+        self.padded_group().bytes()
+    }
+
+    /// The value.
+    #[inline(always)]
+    pub fn value(&self) -> &'a [u8] {
+        self.padded_value().bytes()
+    }
+
+    #[inline(always)]
+    pub(crate) fn padded_key(&self) -> Padded<'a> {
+        let start = if self.header.shared { self.header.mark } else { 0 };
+        Padded { room: &self.body[start..], len: self.header.key_len }
+    }
+
+    #[inline(always)]
+    pub(crate) fn padded_group(&self) -> Padded<'a> {
+        let len = if self.header.shared { self.header.key_len } else { self.header.mark };
+        Padded { len, ..self.padded_key() }
+    }
+
+    #[inline(always)]
+    pub(crate) fn padded_value(&self) -> Padded<'a> {
+        let start = if self.header.shared { 0 } else { self.header.key_len };
+        Padded { room: &self.body[start..], len: self.header.len - start }
+    }
+}
+
+/// A byte string that at least [`PADDING`] readable bytes follow.
+#[derive(Clone, Copy)]
+pub(crate) struct Padded<'a> {
+    room: &'a [u8],
+    len: usize,
+}
+
+impl<'a> Padded<'a> {
+    /// The first `len` bytes of `room`.
+    #[inline(always)]
+    pub fn new(room: &'a [u8], len: usize) -> Self {
+        debug_assert!(len + PADDING <= room.len());
+        Self { room, len }
+    }
+
+    #[inline(always)]
+    pub fn len(self) -> usize {
+        self.len
+    }
+
+    #[inline(always)]
+    pub fn bytes(self) -> &'a [u8] {
+        &self.room[..self.len]
+    }
+
+    /// At most the first `count` bytes.
+    #[inline(always)]
+    pub fn first(self, count: usize) -> Self {
+        Self { len: self.len.min(count), ..self }
+    }
+
+    /// What follows the first `count` bytes.
+    #[inline(always)]
+    pub fn after(self, count: usize) -> Self {
+        let count = count.min(self.len);
+        Self { room: &self.room[count..], len: self.len - count }
+    }
+
+    /// The first 8 bytes as a number that orders as they do, with zeros past the end.
+    #[inline(always)]
+    pub fn word(self) -> u64 {
+        u64::from_be_bytes(self.room[..8].try_into().unwrap()) & LEADING[self.len.min(8)][0]
+    }
+
+    /// The first 16 bytes, as two [words](Self::word).
+    #[inline(always)]
+    pub fn words(self) -> [u64; 2] {
+        let (halves, mask) = (self.room[..16].as_chunks::<8>().0, LEADING[self.len.min(16)]);
+        [u64::from_be_bytes(halves[0]) & mask[0], u64::from_be_bytes(halves[1]) & mask[1]]
+    }
+
+    #[inline(always)]
+    pub fn equals(self, other: Self) -> bool {
+        let ([a, b], [c, d]) = (self.words(), other.words());
+        let starts_alike = (a ^ c) | (b ^ d) | (self.len ^ other.len) as u64 == 0;
+        starts_alike && (self.len <= 16 || self.bytes() == other.bytes())
+    }
+
+    #[inline(always)]
+    pub fn precedes(self, other: Self) -> bool {
+        let wide = |[high, low]: [u64; 2]| u128::from(high) << 64 | u128::from(low);
+        let (ours, theirs) = (wide(self.words()), wide(other.words()));
+        if self.len.min(other.len) <= 16 {
+            (ours < theirs) | ((ours == theirs) & (self.len < other.len))
+        } else if ours == theirs {
+            self.bytes() < other.bytes()
+        } else {
+            ours < theirs
+        }
+    }
+
+    /// Appends the bytes. A fixed-size copy and a cut cost less than a call to `memcpy`.
+    #[inline(always)]
+    pub fn append_to(self, out: &mut Vec<u8>) {
+        if self.len <= PADDING {
+            let end = out.len() + self.len;
+            out.extend_from_slice(&self.room[..PADDING]);
+            out.truncate(end);
+        } else {
+            out.extend_from_slice(self.bytes());
+        }
+    }
+
+    /// Copies the bytes to the start of `out`, and may overwrite [`PADDING`] bytes there.
+    #[inline(always)]
+    pub fn copy_to(self, out: &mut [u8]) {
+        if self.len <= PADDING {
+            *out.first_chunk_mut::<PADDING>().unwrap() = *self.room.first_chunk().unwrap();
+        } else {
+            out[..self.len].copy_from_slice(self.bytes());
+        }
+    }
+}
+
+/// `LEADING[n]` masks the first `n` bytes of two big-endian words.
+const LEADING: [[u64; 2]; 17] = {
+    let mut masks = [[0; 2]; 17];
+    let mut n = 1;
+    while n <= 16 {
+        let mask = u128::MAX << (128 - 8 * n);
+        masks[n] = [(mask >> 64) as u64, mask as u64];
+        n += 1;
+    }
+    masks
+};
+
+/// The length of the prefix that `a` and `b` share.
+pub(super) fn shared_prefix(a: &[u8], b: &[u8]) -> usize {
+    a.iter().zip(b).take_while(|(a, b)| a == b).count()
+}

@@ -1,0 +1,147 @@
+//! A weighted sample of keys, and the cuts that it suggests.
+
+use serde::{Deserialize, Serialize};
+
+use super::Cuts;
+use super::leaf::Leaf;
+use super::record::shared_prefix;
+use super::stage::Stage;
+
+/// Keys that stand for all the records of a shuffle.
+#[derive(Serialize, Deserialize)]
+pub(crate) struct Sample {
+    /// The keys, end to end.
+    keys: Vec<u8>,
+    /// For each key, its length and how many records it stands for.
+    entries: Vec<(u32, f32)>,
+    /// The estimated size of all records.
+    bytes: f64,
+    most_keys: usize,
+    most_bytes: usize,
+    /// One key of this many is kept. It doubles whenever the sample is full.
+    thinning: u64,
+    random: u64,
+}
+
+impl Sample {
+    pub fn new(most_keys: usize, most_bytes: usize) -> Self {
+        let (keys, entries) = Default::default();
+        Self { keys, entries, bytes: 0.0, most_keys, most_bytes, thinning: 1, random: 1 }
+    }
+
+    /// Offers the key of a record of `size` bytes that stands for `weight` records.
+    #[inline]
+    pub fn offer(&mut self, key: &[u8], size: usize, weight: f64) {
+        self.bytes += size as f64 * weight;
+        if self.draw() & (self.thinning - 1) == 0 {
+            self.keys.extend_from_slice(key);
+            self.entries.push((key.len() as u32, (weight * self.thinning as f64) as f32));
+            self.fit();
+        }
+    }
+
+    #[inline]
+    fn fit(&mut self) {
+        while self.entries.len() > 1
+            && (self.entries.len() > self.most_keys || self.keys.len() > self.most_bytes)
+        {
+            self.thin();
+        }
+    }
+
+    /// Offers the group keys of a padded stage, each of whose records stands for `weight`.
+    pub fn offer_groups(&mut self, stage: &Stage, weight: f64) {
+        for staged in &stage.records {
+            self.offer(staged.record(&stage.bytes).group_key(), staged.size as usize, weight);
+        }
+    }
+
+    /// A linear congruential generator's high bits: a fixed stride would beat with periodic data.
+    #[inline]
+    fn draw(&mut self) -> u64 {
+        self.random = self.random.wrapping_mul(0x5851_f42d_4c95_7f2d).wrapping_add(1);
+        self.random >> 24
+    }
+
+    /// Keeps one key of every two.
+    #[cold]
+    fn thin(&mut self) {
+        let (keys, entries) = (std::mem::take(&mut self.keys), std::mem::take(&mut self.entries));
+        let mut start = 0;
+        for pair in entries.chunks(2) {
+            let kept = self.draw() as usize % pair.len();
+            let key_start = start + kept * pair[0].0 as usize;
+            self.keys.extend_from_slice(&keys[key_start..][..pair[kept].0 as usize]);
+            self.entries.push((pair[kept].0, pair.iter().map(|entry| entry.1).sum()));
+            start += pair.iter().map(|entry| entry.0 as usize).sum::<usize>();
+        }
+        self.thinning = (self.thinning * 2).min(1 << 39);
+    }
+
+    /// Adds another worker's sample.
+    pub fn absorb(&mut self, other: Self) {
+        self.keys.extend(other.keys);
+        self.entries.extend(other.entries);
+        self.bytes += other.bytes;
+        self.fit();
+    }
+
+    /// The estimated size of all records.
+    pub fn bytes(&self) -> u64 {
+        self.bytes as u64
+    }
+
+    /// Cuts for about `ranges` ranges, within `parts` parts that begin at `given` keys or, without
+    /// any, hold equal numbers of records.
+    pub fn cuts(&self, ranges: usize, parts: usize, given: Vec<Vec<u8>>) -> Cuts {
+        let mut stage = Stage::default();
+        let mut rest = &self.keys[..];
+        for &(len, weight) in &self.entries {
+            stage.push(rest.split_off(..len as usize).unwrap(), &weight.to_le_bytes(), 0, 0);
+        }
+        let leaf = Leaf::sorted(stage.bytes);
+        let mut distinct: Vec<(&[u8], f64)> = Vec::new();
+        for record in leaf.records() {
+            let weight = f64::from(f32::from_le_bytes(record.value().try_into().unwrap()));
+            match distinct.last_mut() {
+                Some((key, total)) if *key == record.key() => *total += weight,
+                _ => distinct.push((record.key(), weight)),
+            }
+        }
+
+        let part_cuts = if given.is_empty() { quantiles(&distinct, parts) } else { given };
+        let mut keys = quantiles(&distinct, ranges);
+        // A frequent key gets a range of its own, which needs no sort.
+        let share = distinct.iter().map(|entry| entry.1).sum::<f64>() / ranges as f64;
+        if ranges > 1 {
+            let frequent = distinct.iter().filter(|entry| entry.1 >= share);
+            keys.extend(frequent.flat_map(|(key, _)| [key.to_vec(), [key, &[0][..]].concat()]));
+        }
+        keys.sort();
+        keys.dedup();
+        keys.retain(|key| !key.is_empty() && part_cuts.binary_search(key).is_err());
+        let starts =
+            part_cuts.iter().zip(1..).map(|(cut, nth)| nth + keys.partition_point(|key| key < cut));
+        let part_starts = starts.collect();
+        keys.extend(part_cuts);
+        keys.sort();
+        Cuts { keys, part_starts }
+    }
+}
+
+/// The `count - 1` shortest keys that cut `distinct` keys into runs of equal weight. They may repeat.
+fn quantiles(distinct: &[(&[u8], f64)], count: usize) -> Vec<Vec<u8>> {
+    let share = distinct.iter().map(|entry| entry.1).sum::<f64>() / count as f64;
+    let (mut cuts, mut before) = (Vec::new(), 0.0);
+    for pair in distinct.windows(2) {
+        let [(low, passed), (high, weight)] = *pair else { unreachable!() };
+        before += passed;
+        while cuts.len() + 1 < count && before + weight / 2.0 >= share * (cuts.len() + 1) as f64 {
+            cuts.push(high[..=shared_prefix(low, high)].to_vec());
+        }
+    }
+    if cuts.len() + 1 < count {
+        cuts.resize(count - 1, [distinct.last().map_or(&[][..], |last| last.0), &[0]].concat());
+    }
+    cuts
+}

@@ -1,0 +1,67 @@
+//! Hadoop's combiner: folds the values of equal keys into one before the exchange.
+
+use super::super::record::{Header, Padded, Record};
+use super::super::stage::Stage;
+use super::Sieve;
+use super::table::{Partial, Policy, Table};
+use crate::Result;
+
+/// Holds one value for each key, until it is drained.
+pub(crate) struct Combine<F> {
+    table: Table,
+    fold: Fold<F>,
+    tag: usize,
+    /// How far draining has come.
+    drained: usize,
+}
+
+struct Fold<F>(F);
+
+impl<F> Combine<F> {
+    pub fn new(fold: F, tag: usize, bytes: usize) -> Self {
+        Self { table: Table::new(bytes), fold: Fold(fold), tag, drained: 0 }
+    }
+}
+
+impl<F: FnMut(&mut Partial<'_>, &[u8]) -> Result<()>> Policy for Fold<F> {
+    #[inline(always)]
+    fn key(record: Record<'_>) -> Padded<'_> {
+        record.padded_key()
+    }
+
+    #[inline(always)]
+    fn admit(&mut self, record: Record<'_>, value: &mut Vec<u8>) -> bool {
+        record.padded_value().append_to(value);
+        false
+    }
+
+    #[inline(always)]
+    fn meet(&mut self, record: Record<'_>, held: &mut Partial<'_>) -> Result<bool> {
+        (self.0)(held, record.value()).map(|()| false)
+    }
+}
+
+impl<F: FnMut(&mut Partial<'_>, &[u8]) -> Result<()>> Sieve for Combine<F> {
+    fn sift(&mut self, stage: &mut Stage) -> Result<()> {
+        self.table.sift(stage, &mut self.fold)
+    }
+
+    fn is_full(&self) -> bool {
+        self.table.is_stale
+    }
+
+    fn drain(&mut self, stage: &mut Stage, most: usize) -> bool {
+        while let Some((_, entry, body)) = self.table.next_entry(&mut self.drained) {
+            let start = stage.open();
+            body.append_to(&mut stage.bytes);
+            let (len, key_len, mark) = (body.len(), entry.key_len, entry.group_len);
+            stage.close(start, Header { len, key_len, mark, shared: false, tag: self.tag }, 0);
+            if stage.weight() >= most {
+                return true;
+            }
+        }
+        self.table.clear();
+        self.drained = 0;
+        false
+    }
+}

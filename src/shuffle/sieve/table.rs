@@ -1,0 +1,305 @@
+//! A hash table from encoded keys to bytes, of bounded size, that is probed a stage at a time.
+//!
+//! ```text
+//! slot    hash bits:6 │ entry's offset / 4:26
+//! entry   key length, group length, value length, room for the value (u16 each) │ key │ value
+//! ```
+
+use std::ops::{Deref, DerefMut};
+
+use super::super::record::{PADDING, Padded, Record};
+use super::super::stage::Stage;
+use super::{Backoff, LOOKAHEAD, hash};
+use crate::Result;
+use crate::memory::prefetch;
+
+const OFFSET_BITS: u32 = 26;
+const OFFSET_MASK: u32 = (1 << OFFSET_BITS) - 1;
+const ALIGN: usize = 4;
+const HEADER: usize = 8;
+
+/// Longer records, and those whose values have grown longer, are not looked at.
+const LONGEST: usize = 1 << 12;
+
+/// The value that a combiner has built so far for one key. Change it in place, or [`set`](Self::set) it.
+pub struct Partial<'a> {
+    bytes: &'a mut [u8],
+    replacement: &'a mut Option<Vec<u8>>,
+}
+
+impl Partial<'_> {
+    /// Replaces the value by one of any length. Call it last.
+    #[inline]
+    pub fn set(&mut self, value: &[u8]) {
+        if value.len() == self.bytes.len() {
+            self.bytes.copy_from_slice(value);
+        } else {
+            *self.replacement = Some(value.to_vec());
+        }
+    }
+}
+
+impl Deref for Partial<'_> {
+    type Target = [u8];
+    #[inline(always)]
+    fn deref(&self) -> &[u8] {
+        self.bytes
+    }
+}
+
+impl DerefMut for Partial<'_> {
+    #[inline(always)]
+    fn deref_mut(&mut self) -> &mut [u8] {
+        self.bytes
+    }
+}
+
+/// What a sieve does with its table. Each method says whether the record stays in the stage.
+pub(super) trait Policy {
+    fn key(record: Record<'_>) -> Padded<'_>;
+    /// Appends the value for a key that is new.
+    fn admit(&mut self, record: Record<'_>, value: &mut Vec<u8>) -> bool;
+    fn meet(&mut self, record: Record<'_>, held: &mut Partial<'_>) -> Result<bool>;
+}
+
+pub(super) struct Table {
+    /// 0 is empty. At most half are in use.
+    slots: Vec<u32>,
+    count: usize,
+    /// [`ALIGN`] unused bytes, the entries, and padding.
+    entries: Vec<u8>,
+    /// The size at which `entries` takes no new key.
+    limit: usize,
+    /// Set when the table is full of keys that no longer come.
+    pub is_stale: bool,
+    hashes: Vec<u64>,
+    backoff: Backoff,
+}
+
+/// An entry, read from its header.
+#[derive(Clone, Copy)]
+pub(super) struct Entry {
+    pub key_len: usize,
+    pub group_len: usize,
+    pub value_len: usize,
+    room: usize,
+}
+
+impl Entry {
+    #[inline(always)]
+    fn at(entries: &[u8], at: usize) -> Self {
+        let word = u64::from_le_bytes(entries[at..at + HEADER].try_into().unwrap());
+        let [key_len, group_len, value_len, room] =
+            [0, 16, 32, 48].map(|shift| (word >> shift) as u16 as usize);
+        Self { key_len, group_len, value_len, room }
+    }
+
+    #[inline(always)]
+    fn write(self, entries: &mut [u8], at: usize) {
+        let word = self.key_len | self.group_len << 16 | self.value_len << 32 | self.room << 48;
+        entries[at..at + HEADER].copy_from_slice(&(word as u64).to_le_bytes());
+    }
+}
+
+#[inline(always)]
+fn offset(slot: u32) -> usize {
+    (slot & OFFSET_MASK) as usize * ALIGN
+}
+
+#[inline(always)]
+fn mark(hash: u64) -> u32 {
+    (hash >> 32) as u32 & !OFFSET_MASK
+}
+
+impl Table {
+    /// A table that takes about `bytes` at most.
+    pub fn new(bytes: usize) -> Self {
+        let limit = (bytes / 3 * 2).min(ALIGN << (OFFSET_BITS - 1));
+        let (slots, entries, hashes, backoff) = Default::default();
+        let mut table = Self { slots, count: 0, entries, limit, is_stale: false, hashes, backoff };
+        table.clear();
+        table
+    }
+
+    pub fn clear(&mut self) {
+        (self.slots, self.count, self.is_stale) = (vec![0; 1 << 10], 0, false);
+        self.entries = vec![0; ALIGN + PADDING];
+    }
+
+    /// Shows `policy` each record of a padded stage, unless keys have lately hardly repeated.
+    #[inline(always)]
+    pub fn sift<P: Policy>(&mut self, stage: &mut Stage, policy: &mut P) -> Result<()> {
+        if self.backoff.is_resting() {
+            return Ok(());
+        }
+        let (bytes, records) = (&stage.bytes[..], &mut stage.records[..]);
+        let mut hashes = std::mem::take(&mut self.hashes);
+        hashes.clear();
+        hashes.extend(records.iter().map(|staged| hash(P::key(staged.record(bytes)))));
+        let (mut kept, mut met, mut dropped, mut replacement) = (0, 0, 0, None);
+        let in_cache = self.entries.len() < 256 << 10 && self.count > 0;
+        for at in 0..records.len() {
+            if !in_cache && let Some(ahead) = hashes.get(at + LOOKAHEAD..=at + 2 * LOOKAHEAD) {
+                let slot = |hash: u64| &self.slots[hash as usize & (self.slots.len() - 1)];
+                prefetch(slot(ahead[LOOKAHEAD]));
+                let entry = &self.entries[offset(*slot(ahead[0]))..];
+                prefetch(&entry[0]);
+                prefetch(&entry[40]);
+            }
+            let (staged, record) = (records[at], records[at].record(bytes));
+            let stays = match self.find(P::key(record), hashes[at]) {
+                _ if staged.size as usize > LONGEST => true,
+                (slot, None) => self.admit(slot, hashes[at], record, policy),
+                (_, Some((_, entry))) if entry.value_len > LONGEST => true,
+                (slot, Some((start, entry))) => {
+                    let held =
+                        &mut self.entries[start + HEADER + entry.key_len..][..entry.value_len];
+                    let stays = policy.meet(
+                        record,
+                        &mut Partial { bytes: held, replacement: &mut replacement },
+                    )?;
+                    if replacement.is_some() {
+                        self.replace(slot, entry, &replacement.take().unwrap())?;
+                    }
+                    (met, dropped) = (met + 1, dropped + usize::from(!stays));
+                    stays
+                }
+            };
+            records[kept] = staged;
+            kept += usize::from(stays);
+        }
+        // While the table fills, few repeats are enough: if all keys fit, their share is the table's fill.
+        let fill = self.entries.len().min(self.limit) as f64 / self.limit as f64;
+        let pays = met as f64 >= 0.3 * fill * records.len() as f64 && dropped * 16 >= met;
+        self.backoff.judge(pays);
+        self.is_stale = self.entries.len() > self.limit + if pays { self.limit / 8 } else { 0 };
+        stage.records.truncate(kept);
+        self.hashes = hashes;
+        Ok(())
+    }
+
+    /// The slot of `key` and its entry, or the empty slot where it would go.
+    #[inline(always)]
+    fn find(&self, key: Padded<'_>, hash: u64) -> (usize, Option<(usize, Entry)>) {
+        let mask = self.slots.len() - 1;
+        let mut at = hash as usize & mask;
+        loop {
+            let slot = self.slots[at];
+            if slot == 0 {
+                return (at, None);
+            }
+            if slot & !OFFSET_MASK == mark(hash) {
+                let entry = Entry::at(&self.entries, offset(slot));
+                if Padded::new(&self.entries[offset(slot) + HEADER..], entry.key_len).equals(key) {
+                    return (at, Some((offset(slot), entry)));
+                }
+            }
+            at = (at + 1) & mask;
+        }
+    }
+
+    fn admit<P: Policy>(
+        &mut self,
+        slot: usize,
+        hash: u64,
+        record: Record<'_>,
+        policy: &mut P,
+    ) -> bool {
+        if self.entries.len() > self.limit {
+            return true;
+        }
+        let (key, mut stays) = (P::key(record), true);
+        let start = self.append(key.len(), record.padded_group().len(), 0, |entries| {
+            key.append_to(entries);
+            stays = policy.admit(record, entries);
+        });
+        self.slots[slot] = mark(hash) | (start / ALIGN) as u32;
+        self.count += 1;
+        if self.count * 2 > self.slots.len() {
+            self.grow();
+        }
+        stays
+    }
+
+    /// Adds an entry whose key and value `write` appends, with `spare` more bytes of room.
+    #[inline(always)]
+    fn append(
+        &mut self,
+        key_len: usize,
+        group_len: usize,
+        spare: usize,
+        write: impl FnOnce(&mut Vec<u8>),
+    ) -> usize {
+        let start = self.entries.len() - PADDING;
+        self.entries.truncate(start + HEADER);
+        write(&mut self.entries);
+        let (value_start, end) =
+            (start + HEADER + key_len, (self.entries.len() + spare).next_multiple_of(ALIGN));
+        let (value_len, room) = (self.entries.len() - value_start, end - value_start);
+        Entry { key_len, group_len, value_len, room }.write(&mut self.entries, start);
+        self.entries.resize(end + PADDING, 0);
+        start
+    }
+
+    #[cold]
+    fn replace(&mut self, slot: usize, entry: Entry, value: &[u8]) -> Result<()> {
+        let start = offset(self.slots[slot]);
+        let key = start + HEADER..start + HEADER + entry.key_len;
+        if value.len() > 8 * LONGEST {
+            return Err(crate::Error::custom(
+                "a combiner made a value of over 32 KiB from two of under 4 KiB",
+            ));
+        }
+        if value.len() <= entry.room {
+            self.entries[key.end..][..value.len()].copy_from_slice(value);
+            Entry { value_len: value.len(), ..entry }.write(&mut self.entries, start);
+        } else {
+            let moved = self.append(entry.key_len, entry.group_len, value.len() / 2, |entries| {
+                entries.extend_from_within(key);
+                entries.extend_from_slice(value);
+            });
+            self.slots[slot] = self.slots[slot] & !OFFSET_MASK | (moved / ALIGN) as u32;
+            Entry { group_len: MOVED, ..entry }.write(&mut self.entries, start);
+        }
+        Ok(())
+    }
+
+    #[cold]
+    fn grow(&mut self) {
+        // Small tables grow faster, since each step visits every entry.
+        let len = self.slots.len() * if self.slots.len() < 1 << 16 { 4 } else { 2 };
+        self.slots = Vec::new();
+        let mut slots = vec![0; len];
+        let mut next = ALIGN;
+        while let Some((start, entry, body)) = self.next_entry(&mut next) {
+            let hash = hash(body.first(entry.key_len));
+            let mut at = hash as usize & (len - 1);
+            while slots[at] != 0 {
+                at = (at + 1) & (len - 1);
+            }
+            slots[at] = mark(hash) | (start / ALIGN) as u32;
+        }
+        self.slots = slots;
+    }
+
+    /// Steps `next`, which starts at 0, over one entry: its offset, its header, and its key and value.
+    #[inline(always)]
+    pub fn next_entry(&self, next: &mut usize) -> Option<(usize, Entry, Padded<'_>)> {
+        loop {
+            let start = (*next).max(ALIGN);
+            if start + PADDING == self.entries.len() {
+                return None;
+            }
+            let entry = Entry::at(&self.entries, start);
+            *next = start + HEADER + entry.key_len + entry.room;
+            if entry.group_len != MOVED {
+                let body =
+                    Padded::new(&self.entries[start + HEADER..], entry.key_len + entry.value_len);
+                return Some((start, entry, body));
+            }
+        }
+    }
+}
+
+/// The group length of an entry whose key has a newer one.
+const MOVED: usize = u16::MAX as usize;

@@ -1,0 +1,102 @@
+//! Keeps only the records that can be among the first of the whole order.
+
+use super::super::leaf::Leaf;
+use super::super::record::{HEADER, Header, PADDING, Padded};
+use super::super::stage::Stage;
+use super::Sieve;
+use crate::Result;
+use crate::key::{Field, Notation};
+
+/// A record's place in its input: its stage's position, and its index there.
+const PLACE: usize = size_of::<u64>() + size_of::<u32>();
+
+/// Holds the best `count` records until it is drained.
+///
+/// They then leave out of turn, so each key is given its record's place, which settles ties. The
+/// keys no longer have their layout's form, and the exchange must have one range.
+pub(crate) struct TopRows {
+    count: usize,
+    /// Whether only a key's first record counts.
+    distinct: bool,
+    /// Whether keys are a cell's own bytes, which need an end before anything can follow them.
+    bare: bool,
+    most_bytes: usize,
+    /// Records whose values start with their place. Those with equal keys are in input order.
+    held: Stage,
+    /// The last key of the best `count`, and padding. Later records must come before it.
+    bar: Option<Vec<u8>>,
+}
+
+impl TopRows {
+    pub fn new(count: usize, distinct: bool, bare: bool, most_bytes: usize) -> Self {
+        Self { count, distinct, bare, most_bytes, held: Stage::default(), bar: None }
+    }
+
+    fn trim(&mut self) {
+        let leaf = Leaf::sorted(std::mem::take(&mut self.held).bytes);
+        let mut last = None;
+        for (record, encoded) in leaf.records().zip(leaf.encoded()) {
+            if self.held.records.len() == self.count {
+                break;
+            }
+            if last.replace(record.key()) != Some(record.key()) || !self.distinct {
+                self.held.push_encoded(encoded, 0);
+            }
+        }
+        if self.held.records.len() == self.count {
+            self.bar = Some([last.unwrap_or_default(), &[0; PADDING]].concat());
+        }
+    }
+}
+
+impl Sieve for TopRows {
+    fn sift(&mut self, stage: &mut Stage) -> Result<()> {
+        let mut value = Vec::new();
+        for (staged, index) in stage.records.drain(..).zip(0u32..) {
+            let record = staged.record(&stage.bytes);
+            let bar = self.bar.as_ref().map(|bar| Padded::new(bar, bar.len() - PADDING));
+            if bar.is_none_or(|bar| record.padded_key().precedes(bar)) {
+                value.clear();
+                for piece in
+                    [&stage.position.to_be_bytes()[..], &index.to_be_bytes(), record.value()]
+                {
+                    value.extend_from_slice(piece);
+                }
+                self.held.push(record.key(), &value, record.tag(), 0);
+                if self.held.records.len() >= self.count.saturating_mul(2).max(1024) {
+                    self.trim();
+                }
+            }
+        }
+        if self.is_full() {
+            self.trim();
+        }
+        Ok(())
+    }
+
+    fn is_full(&self) -> bool {
+        self.held.weight() > self.most_bytes
+    }
+
+    fn drain(&mut self, stage: &mut Stage, _most: usize) -> bool {
+        self.trim();
+        let mut held = std::mem::take(&mut self.held);
+        held.pad();
+        for record in held.records.iter().map(|staged| staged.record(&held.bytes)) {
+            let start = stage.open();
+            if self.bare {
+                let encoded =
+                    Field::TEXT.encode(record.key(), &Notation::default(), &mut stage.bytes);
+                debug_assert!(encoded.is_ok());
+            } else {
+                stage.bytes.extend_from_slice(record.key());
+            }
+            let mark = stage.bytes.len() - start - HEADER;
+            stage.bytes.extend_from_slice(record.value());
+            let (len, key_len, tag) = (mark + record.value().len(), mark + PLACE, record.tag());
+            stage.close(start, Header { len, key_len, mark, shared: false, tag }, 0);
+        }
+        self.bar = None;
+        false
+    }
+}

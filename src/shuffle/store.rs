@@ -1,0 +1,256 @@
+//! One worker's records of one arrangement, by range, in memory or spilled.
+//!
+//! A store is a list of pages in input order. Spilling joins adjoining pages into one long page in
+//! a file, range by range, so a range reads as the same bytes before and after.
+
+use std::cell::{Cell, OnceCell, RefCell};
+use std::fs::File;
+use std::io::{BufWriter, Write};
+use std::ops::Range;
+use std::os::unix::fs::FileExt;
+use std::rc::Rc;
+
+use timely::bytes::arc::Bytes;
+
+use super::Workspace;
+use super::page::{self, OFFSET, Stretch};
+use crate::{Error, Result};
+
+/// How many pages ahead of the one being copied a reader asks the cache for.
+const LOOKAHEAD: usize = 16;
+
+/// Records by range. Within a range they are in input order.
+pub(crate) struct Store {
+    workspace: Rc<Workspace>,
+    /// Ordered by stretch.
+    pages: RefCell<Vec<(Stretch, Place)>>,
+    /// The bytes of each range.
+    sizes: RefCell<Vec<u64>>,
+    /// The bytes of the pages in memory.
+    held: Cell<usize>,
+    file: OnceCell<File>,
+    /// Where the next spilled page will start. It tells a reader that the pages have changed.
+    file_len: Cell<u64>,
+}
+
+enum Place {
+    Memory(Bytes),
+    /// The page's offset in the file.
+    Disk(u64),
+}
+
+impl Place {
+    fn in_memory(&self) -> Option<&[u8]> {
+        match self {
+            Self::Memory(page) => Some(page),
+            Self::Disk(_) => None,
+        }
+    }
+}
+
+impl Store {
+    pub fn new(workspace: &Rc<Workspace>, ranges: usize) -> Rc<Self> {
+        let store = Rc::new(Self {
+            workspace: Rc::clone(workspace),
+            pages: RefCell::default(),
+            sizes: RefCell::new(vec![0; ranges]),
+            held: Cell::new(0),
+            file: OnceCell::new(),
+            file_len: Cell::new(0),
+        });
+        workspace.register(&store);
+        store
+    }
+
+    /// The bytes of the records in `range`.
+    pub fn size(&self, range: usize) -> u64 {
+        self.sizes.borrow()[range]
+    }
+
+    pub fn workspace(&self) -> &Rc<Workspace> {
+        &self.workspace
+    }
+
+    pub(super) fn held(&self) -> usize {
+        self.held.get()
+    }
+
+    /// Adds a page, and spills if memory is short. Returns the bytes of its records.
+    pub fn insert(&self, stretch: Stretch, mut page: Bytes) -> Result<u64> {
+        let mut sizes = self.sizes.borrow_mut();
+        let arena = &self.workspace.arena;
+        if !arena.holds(&page) {
+            if !page::is_sound(&page, sizes.len()) {
+                return Err(Error::Cluster("another process sent a damaged page of rows".into()));
+            }
+            page = arena.fill(page.len(), |copy| copy.copy_from_slice(&page));
+        }
+        sizes
+            .iter_mut()
+            .enumerate()
+            .for_each(|(range, size)| *size += page::segment(&page, range).len() as u64);
+        let added = page.len() - (sizes.len() + 1) * OFFSET;
+        drop(sizes);
+
+        self.held.set(self.held.get() + page.len());
+        let mut pages = self.pages.borrow_mut();
+        let at = pages.partition_point(|(other, _)| *other <= stretch);
+        pages.insert(at, (stretch, Place::Memory(page)));
+        drop(pages);
+        self.workspace.relieve().map(|()| added as u64)
+    }
+
+    /// Moves about `amount` bytes to disk, in runs as long as can be, since a run costs a read for
+    /// each range.
+    pub(super) fn spill(&self, amount: usize) -> Result<()> {
+        let enough = self.held().saturating_sub(amount / 2).max(self.held() / 2);
+        while self.held() > enough {
+            let run = self.longest_run(amount);
+            let mut pages = self.pages.borrow_mut();
+            let joined: Vec<&[u8]> =
+                pages[run.clone()].iter().filter_map(|(_, place)| place.in_memory()).collect();
+            let offset = self.write(&joined)?;
+            self.held.set(self.held() - joined.iter().map(|page| page.len()).sum::<usize>());
+            let stretch = Stretch { to: pages[run.end - 1].0.to, ..pages[run.start].0 };
+            pages.splice(run, [(stretch, Place::Disk(offset))]);
+        }
+        Ok(())
+    }
+
+    /// The largest run of adjoining pages in memory, cut off once it has `amount` bytes.
+    fn longest_run(&self, amount: usize) -> Range<usize> {
+        let pages = self.pages.borrow();
+        let (mut best, mut start, mut bytes) = ((0, 0..0), 0, 0);
+        for (at, (stretch, place)) in pages.iter().enumerate() {
+            let Some(page) = place.in_memory() else {
+                bytes = 0;
+                continue;
+            };
+            if bytes == 0 || !pages[at - 1].0.adjoins(*stretch) {
+                (start, bytes) = (at, 0);
+            }
+            bytes += page.len();
+            if bytes > best.0 {
+                best = (bytes, start..at + 1);
+            }
+            if bytes >= amount {
+                break;
+            }
+        }
+        best.1
+    }
+
+    /// Writes `pages` as one, and returns its offset.
+    fn write(&self, pages: &[&[u8]]) -> Result<u64> {
+        let file = match self.file.get() {
+            Some(file) => file,
+            None => {
+                let file = self.workspace.spill_file()?;
+                self.file.get_or_init(|| file)
+            }
+        };
+        let ranges = 0..self.sizes.borrow().len();
+        let segments = |range| pages.iter().map(move |page| page::segment(page, range));
+        let mut index = Vec::new();
+        page::write_index(
+            ranges.clone().map(|range| segments(range).map(|s| s.len() as u64).sum()),
+            &mut index,
+        );
+
+        let (mut writer, mut written) = (BufWriter::with_capacity(256 << 10, file), 0);
+        for bytes in [&index[..]].into_iter().chain(ranges.flat_map(segments)) {
+            self.workspace.on_disk(writer.write_all(bytes))?;
+            written += bytes.len() as u64;
+        }
+        self.workspace.on_disk(writer.flush())?;
+        self.workspace.spilled.set(self.workspace.spilled.get() + written);
+        Ok(self.file_len.replace(self.file_len.get() + written))
+    }
+
+    fn read_at(&self, bytes: &mut [u8], offset: u64) -> Result<()> {
+        let file = self.file.get().expect("a spilled page has a file");
+        self.workspace.on_disk(file.read_exact_at(bytes, offset))
+    }
+
+    /// A reader of the records of `range`, once all pages are in.
+    pub fn reader(self: &Rc<Self>, range: usize) -> RangeReader {
+        let size = self.size(range);
+        RangeReader {
+            store: Rc::clone(self),
+            range,
+            size,
+            done: 0,
+            page: 0,
+            skip: 0,
+            seen: self.file_len.get(),
+        }
+    }
+}
+
+/// The encoded records of one range, in input order.
+#[derive(Clone)]
+pub(crate) struct RangeReader {
+    store: Rc<Store>,
+    range: usize,
+    size: u64,
+    /// The bytes read so far. They end `skip` bytes after the start of the range in `page`.
+    done: u64,
+    page: usize,
+    skip: u64,
+    /// The store's `file_len` when `page` was found.
+    seen: u64,
+}
+
+impl RangeReader {
+    /// The bytes not yet read.
+    pub fn left(&self) -> u64 {
+        self.size - self.done
+    }
+
+    /// Fills `out`, which is no longer than what is left.
+    pub fn read(&mut self, mut out: &mut [u8]) -> Result<()> {
+        let store = &*self.store;
+        store.workspace.abort.check()?;
+        if self.seen != store.file_len.get() {
+            (self.page, self.skip, self.seen) = (0, self.done, store.file_len.get());
+        }
+        self.done += out.len() as u64;
+        let pages = store.pages.borrow();
+        let in_memory = |at: usize| pages.get(at).and_then(|(_, place)| place.in_memory());
+        while !out.is_empty() {
+            // A page gives a range only a few cache lines, too few for the processor to see it coming.
+            if let Some(page) = in_memory(self.page + LOOKAHEAD) {
+                crate::memory::prefetch(&page[self.range * OFFSET]);
+            }
+            if let Some(page) = in_memory(self.page + LOOKAHEAD / 4) {
+                page::segment(page, self.range)
+                    .iter()
+                    .step_by(64)
+                    .take(24)
+                    .for_each(crate::memory::prefetch);
+            }
+            let place = &pages[self.page].1;
+            let extent = match place {
+                Place::Memory(page) => page::extent(&page[self.range * OFFSET..]),
+                Place::Disk(offset) => {
+                    let mut index = [0; 2 * OFFSET];
+                    store.read_at(&mut index, offset + (self.range * OFFSET) as u64)?;
+                    page::extent(&index)
+                }
+            };
+            let (start, len) = (extent.start + self.skip, extent.end - extent.start);
+            let count = len.saturating_sub(self.skip).min(out.len() as u64) as usize;
+            let piece = out.split_off_mut(..count).unwrap();
+            match place {
+                _ if count == 0 => {}
+                Place::Memory(page) => piece.copy_from_slice(&page[start as usize..][..count]),
+                Place::Disk(offset) => store.read_at(piece, offset + start)?,
+            }
+            self.skip += count as u64;
+            if self.skip >= len {
+                (self.page, self.skip) = (self.page + 1, self.skip - len);
+            }
+        }
+        Ok(())
+    }
+}
