@@ -84,7 +84,7 @@ impl<'a> RowWriter<'a> {
     #[inline(always)]
     pub fn row<'c>(&mut self, cells: impl IntoIterator<Item = impl Into<Cell<'c>>>) -> Result<()> {
         cells.into_iter().try_for_each(|cell| self.cell(cell))?;
-        self.end_row();
+        self.end_visible_row();
         Ok(())
     }
 
@@ -101,6 +101,20 @@ impl<'a> RowWriter<'a> {
     pub fn cell<'c>(&mut self, cell: impl Into<Cell<'c>>) -> Result<()> {
         let dialect = self.dialect;
         cell.into().write(dialect, self.next_cell())
+    }
+
+    /// As [`cell`](Self::cell), for text that was a cell of an input, where it may have ended in CR.
+    #[inline(always)]
+    pub(crate) fn input_cell(&mut self, text: &[u8]) -> Result<()> {
+        let bare = if self.dialect.quoted { text } else { text.trim_ascii_end() };
+        if bare.len() < text.len()
+            && !text.contains(&b'\n')
+            && !text.contains(&self.dialect.separator)
+        {
+            self.spelled(text);
+            return Ok(());
+        }
+        self.cell(text)
     }
 
     /// Adds a number to the row in hand.
@@ -135,6 +149,15 @@ impl<'a> RowWriter<'a> {
         if self.text.len() >= self.full_at {
             self.flush();
         }
+    }
+
+    /// Ends the row in hand, and quotes a lone empty cell: a blank line is not read back as a row.
+    #[inline(always)]
+    pub(crate) fn end_visible_row(&mut self) {
+        if self.dialect.quoted && self.has_cell && self.text.len() == self.row_start {
+            self.text.extend_from_slice(b"\"\"");
+        }
+        self.end_row();
     }
 
     /// The text, ready for a cell to be appended.

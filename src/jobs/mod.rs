@@ -11,6 +11,6 @@ mod sort;
 pub use cat::Cat;
 pub use common::{Files, Partitioning, Scheme};
 pub use diff::Diff;
-pub use group::GroupBy;
+pub use group::{Aggregate, GroupBy};
 pub use join::{How, Join};
 pub use sort::Sort;

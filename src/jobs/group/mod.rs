@@ -1,6 +1,16 @@
 //! `bykey group`.
 
+mod aggregation;
+mod pick;
+mod spec;
+mod state;
+mod table;
+
 use std::path::PathBuf;
+
+pub(crate) use aggregation::Aggregation;
+pub use spec::Aggregate;
+pub(crate) use table::Table;
 
 use super::columns::Selection;
 use super::common::{KeyColumns, fields};
@@ -32,6 +42,12 @@ pub struct GroupBy {
     #[arg(long, value_name = "N", group = "reducer")]
     pub first: Option<usize>,
 
+    /// Write one row a group, its key and then: count, sum:COL, mean:COL, min:COL[:TYPE],
+    /// max:COL[:TYPE], distinct:COL[:TYPE], first:COL, last:COL
+    #[arg(long, value_name = "SPEC", value_delimiter = ',', group = "reducer")]
+    #[allow(rustdoc::broken_intra_doc_links)]
+    pub agg: Vec<Aggregate>,
+
     /// Give each part's sorted rows to a shell command, as Hadoop Streaming does; what it prints is the part
     #[arg(long, value_name = "COMMAND", group = "reducer")]
     pub exec: Option<String>,
@@ -48,7 +64,35 @@ pub struct GroupBy {
 impl GroupBy {
     /// Runs it in `job`.
     pub fn run(self, job: &Job) -> Result<()> {
-        let Self { inputs, keys, order_by, first, exec, mut files, partitioning } = self;
+        if self.agg.is_empty() { self.pass_rows(job) } else { self.aggregate(job) }
+    }
+
+    /// `--agg`.
+    fn aggregate(self, job: &Job) -> Result<()> {
+        let Self { inputs, keys, order_by, agg, mut files, partitioning, .. } = self;
+        let partition = partitioning.resolve(Scheme::Hash, &mut files.write)?;
+        let table =
+            Table { keys: &keys, order_by: &order_by, aggregates: &agg, select: &files.select };
+        let input = job.input(&inputs, &files.read, &table.needs())?;
+        let output = files.output(job, &table.shape(&input)?)?;
+        let aggregation = Aggregation::new(table, &input, output.dialect())?;
+
+        job.dataflow(move |graph| {
+            let keyed =
+                graph.source(&input).key(aggregation.mapper()).combine(aggregation.combiner());
+            let groups = graph
+                .exchange([keyed], aggregation.layout())
+                .partition(partition.clone(), &output)
+                .arrange();
+            groups.reduce(output.dialect(), aggregation.reducer()).sink(&output);
+            Ok(())
+        })?;
+        Ok(())
+    }
+
+    /// `--first` and `--exec`.
+    fn pass_rows(self, job: &Job) -> Result<()> {
+        let Self { inputs, keys, order_by, first, exec, mut files, partitioning, .. } = self;
         let partition = partitioning.resolve(Scheme::Hash, &mut files.write)?;
         let mut needs = files.needs(keys.iter().chain(&order_by));
         needs.matches_keys = true;

@@ -1,0 +1,262 @@
+//! `--agg` as a mapper, a combiner and a reducer.
+//!
+//! A row's record is its group's key and its [state](super::state). `--order-by` is in the state and
+//! not in the key, so that all rows of a group combine. To count distinct values without holding
+//! them, the key has two order fields, and the sort brings equal values together:
+//!
+//! ```text
+//! group │ 0 │       ─► state
+//! group │ n │ value ─► nothing     for the n-th `distinct`
+//! ```
+
+use super::state::{self, Making, Merger, Slot};
+use super::{Aggregate, Table};
+use crate::format::text::{Dialect, Row};
+use crate::jobs::common::{KeyColumns, fields};
+use crate::key::{Field, KeyType, Notation};
+use crate::{Emitter, Group, Input, KeyLayout, Partial, Result, RowWriter};
+
+/// How to compute a [`Table`] from one input.
+#[derive(Clone)]
+pub(crate) struct Aggregation {
+    layout: KeyLayout,
+    keys: KeyColumns,
+    order_by: Vec<(usize, Field)>,
+    slots: Vec<Slot>,
+    distinct: Vec<(usize, Field)>,
+    columns: Vec<Source>,
+    notation: Notation,
+    dialect: Dialect,
+}
+
+/// Where an output column comes from: a field of the key, a slot, or an entry of `distinct`.
+#[derive(Clone, Copy)]
+enum Source {
+    Key(usize),
+    Count(usize),
+    Sum(usize),
+    Mean(usize),
+    Pick(usize),
+    Distinct(usize),
+}
+
+impl Aggregation {
+    /// For an output in `dialect`.
+    pub fn new(table: Table<'_>, input: &Input, dialect: Dialect) -> Result<Self> {
+        let keys = KeyColumns::new(table.keys, input)?;
+        let order_by = KeyColumns::new(table.order_by, input)?.0;
+        let order_by = order_by.into_iter().zip(fields(table.order_by)).collect();
+        let (mut slots, mut distinct, mut columns) = (Vec::new(), Vec::new(), Vec::new());
+        // Equal text is spelled alike, except in CSV, which may quote it or not.
+        let is_csv = dialect.quoted && !dialect.hive;
+        for place in table.selected(input)? {
+            let first_cell;
+            let aggregate = match table.keys.get(place) {
+                Some(key) if key.field.kind == KeyType::Text && !is_csv => {
+                    columns.push(Source::Key(place));
+                    continue;
+                }
+                Some(key) => {
+                    first_cell = Aggregate::First(key.column.clone());
+                    &first_cell
+                }
+                None => &table.aggregates[place - table.keys.len()],
+            };
+            let column = aggregate.parts().1.map_or(Ok(0), |column| input.column(column))?;
+            let mut slot = |slot| place_of(slot, &mut slots);
+            let pick = |by, highest| Slot::Pick { column, by, highest };
+            let field = |kind| Field { kind, descending: false };
+            columns.push(match *aggregate {
+                Aggregate::Count => Source::Count(slot(Slot::Count)),
+                Aggregate::Sum(_) => Source::Sum(slot(Slot::Sum { column })),
+                Aggregate::Mean(_) => Source::Mean(slot(Slot::Sum { column })),
+                Aggregate::Min(_, kind) => Source::Pick(slot(pick(Some(field(kind)), false))),
+                Aggregate::Max(_, kind) => {
+                    Source::Pick(slot(pick(Some(field(kind).desc()), false)))
+                }
+                Aggregate::First(_) => Source::Pick(slot(pick(None, false))),
+                Aggregate::Last(_) => Source::Pick(slot(pick(None, true))),
+                Aggregate::Distinct(_, kind) => {
+                    Source::Distinct(place_of((column, field(kind)), &mut distinct))
+                }
+            });
+        }
+        let notation = input.notation().clone();
+        let mut layout = KeyLayout::group_by(fields(table.keys)).notation(&notation);
+        if !distinct.is_empty() {
+            layout = layout.order_by([Field::NUM, Field::TEXT]);
+        }
+        Ok(Self { layout, keys, order_by, slots, distinct, columns, notation, dialect })
+    }
+
+    /// The key of the mapper's records.
+    pub fn layout(&self) -> KeyLayout {
+        self.layout.clone()
+    }
+
+    /// Rows that tie on `--order-by` are ordered by [`Row::position`].
+    pub fn mapper(&self) -> impl FnMut(&Row<'_>, &mut Emitter) -> Result<()> + use<> {
+        let Self { keys, order_by, slots, distinct, notation, dialect, .. } = self.clone();
+        let (mut order, mut value) = (Vec::new(), Vec::new());
+        move |row, out| {
+            order.clear();
+            for &(column, field) in &order_by {
+                state::encode(row.cell(column)?, field, &notation, &mut order)?;
+            }
+            let mut has_record = false;
+            for (&(column, field), number) in distinct.iter().zip(1..) {
+                value.clear();
+                if state::encode(row.cell(column)?, field, &notation, &mut value)? {
+                    emit_distinct(&keys, row, number, &value, out)?;
+                    has_record = true;
+                }
+            }
+            if has_record && slots.is_empty() {
+                return Ok(());
+            }
+            let mut record = out.record();
+            keys.add(row, &mut record)?;
+            if !distinct.is_empty() {
+                record.int(0)?;
+                record.cell("".into())?;
+            }
+            let making = Making { order: &order, notation: &notation, dialect };
+            record.value_with(
+                #[inline(always)]
+                |state| {
+                    for slot in &slots {
+                        slot.append(row, making, state)?;
+                    }
+                    Ok(())
+                },
+            )
+        }
+    }
+
+    pub fn combiner(&self) -> impl FnMut(&mut Partial<'_>, &[u8]) -> Result<()> + use<> {
+        let mut merger = Merger::new(&self.slots);
+        move |held, new| {
+            if !new.is_empty()
+                && let Some(grown) = merger.merge(held, new)
+            {
+                held.set(grown);
+            }
+            Ok(())
+        }
+    }
+
+    /// It writes one row for a group that has any record, and keeps nothing between groups.
+    pub fn reducer(
+        &self,
+    ) -> impl FnMut(&mut Group<'_, '_>, &mut RowWriter<'_>) -> Result<()> + use<> {
+        let mut reducer = Reducer {
+            merger: Merger::new(&self.slots),
+            state: Vec::new(),
+            starts: vec![0; self.slots.len()],
+            counts: vec![0; self.distinct.len()],
+            text: Vec::new(),
+            plan: self.clone(),
+        };
+        move |group, out| {
+            if reducer.read(group)? { reducer.write(group.key(), out) } else { Ok(()) }
+        }
+    }
+}
+
+/// Where `item` is in `list`, to which it is added if it is new.
+fn place_of<T: PartialEq>(item: T, list: &mut Vec<T>) -> usize {
+    list.iter().position(|other| *other == item).unwrap_or_else(|| {
+        list.push(item);
+        list.len() - 1
+    })
+}
+
+#[inline(never)]
+fn emit_distinct(
+    keys: &KeyColumns,
+    row: &Row<'_>,
+    number: i64,
+    value: &[u8],
+    out: &mut Emitter,
+) -> Result<()> {
+    let mut record = out.record();
+    keys.add(row, &mut record)?;
+    record.int(number)?;
+    // Text's terminator would be escaped on the slow path, and tells no two values apart.
+    record.cell(value.strip_suffix(&[0]).unwrap_or(value).into())?;
+    record.value(b"")
+}
+
+struct Reducer {
+    plan: Aggregation,
+    merger: Merger,
+    state: Vec<u8>,
+    /// Where each slot is in `state`.
+    starts: Vec<usize>,
+    /// One for each `distinct`.
+    counts: Vec<u64>,
+    /// The last distinct value's key while reading, and a cell while writing.
+    text: Vec<u8>,
+}
+
+impl Reducer {
+    /// Returns whether the group has a record.
+    #[inline(always)]
+    fn read(&mut self, group: &mut Group<'_, '_>) -> Result<bool> {
+        let Self { plan, merger, state, counts, text: last_key, .. } = self;
+        state.clear();
+        last_key.clear();
+        counts.iter_mut().for_each(|count| *count = 0);
+        let mut has_record = false;
+        while let Some(record) = group.next_record()? {
+            has_record = true;
+            let new = record.value();
+            if new.is_empty() {
+                if !counts.is_empty() && record.key() != last_key {
+                    record.key().clone_into(last_key);
+                    if let Some(number @ 1..) = plan.layout.int(last_key, plan.keys.0.len()) {
+                        counts[number as usize - 1] += 1;
+                    }
+                }
+            } else if state.is_empty() {
+                record.padded_value().append_to(state);
+            } else if let Some(grown) = merger.merge(state, new) {
+                grown.clone_into(state);
+            }
+        }
+        Ok(has_record)
+    }
+
+    #[inline(always)]
+    fn write(&mut self, key: &[u8], out: &mut RowWriter<'_>) -> Result<()> {
+        let Self { plan, state, starts, counts, text, .. } = self;
+        for next in 1..starts.len() {
+            let start = starts[next - 1];
+            starts[next] = start + plan.slots[next - 1].size(&state[start..]);
+        }
+        let slot = |index: usize| &state[starts[index]..];
+        for &source in &plan.columns {
+            text.clear();
+            match source {
+                Source::Key(index) => {
+                    plan.layout.text(key, index, text);
+                    out.input_cell(text)?;
+                }
+                Source::Count(index) => out.int(state::count(slot(index)))?,
+                Source::Distinct(index) => out.int(counts[index])?,
+                Source::Pick(index) => state::write_pick(slot(index), out)?,
+                Source::Sum(index) | Source::Mean(index) => {
+                    let (terms, sum, _) = state::sum(slot(index));
+                    match source {
+                        _ if terms == 0 => text.extend_from_slice(plan.dialect.null()),
+                        Source::Sum(_) => sum.write(&plan.notation, text),
+                        _ => sum.write_mean(terms, &plan.notation, text),
+                    }
+                    out.cell(text.as_slice())?;
+                }
+            }
+        }
+        out.end_visible_row();
+        Ok(())
+    }
+}

@@ -1,0 +1,190 @@
+//! What is known of some rows of a group: slots end to end. A row makes a state, and any two merge,
+//! in any order, with the same result.
+
+use super::pick::Pick;
+use crate::format::text::{Cell, Dialect, Row};
+use crate::key::{Decimal, Field, KeyType, Notation, Presence};
+use crate::{Result, RowWriter};
+
+/// Starts a cell that the output cannot hold, which is an error only if that cell is the one picked.
+/// Only dialects without quotes refuse cells, and none of their cells has this byte.
+const UNSPELLED: u8 = b'\n';
+
+/// One piece of a state.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Slot {
+    /// A `u64`.
+    Count,
+    /// The number of terms as a `u64`, and their [`Decimal`].
+    Sum { column: usize },
+    /// A [`Pick`] ranked by the cell under `by`, if any, and then by the row's place in its group.
+    Pick { column: usize, by: Option<Field>, highest: bool },
+}
+
+/// What a row's state is made with, beside the row.
+#[derive(Clone, Copy)]
+pub(super) struct Making<'a> {
+    /// The row's encoded `--order-by` cells.
+    pub order: &'a [u8],
+    pub notation: &'a Notation,
+    /// The output's.
+    pub dialect: Dialect,
+}
+
+impl Slot {
+    /// Appends the slot for `row` alone.
+    #[inline(always)]
+    pub fn append(self, row: &Row<'_>, making: Making<'_>, out: &mut Vec<u8>) -> Result<()> {
+        match self {
+            Self::Count => out.extend_from_slice(&1_u64.to_le_bytes()),
+            Self::Sum { column } => {
+                let cell = row.cell(column)?;
+                let text = cell.text();
+                let term = Decimal::parse(&text, making.notation)
+                    .map_err(|unreadable| cell.reject(unreadable.describe(&text)))?;
+                out.extend_from_slice(&u64::from(term.is_some()).to_le_bytes());
+                term.unwrap_or_default().store(out);
+            }
+            Self::Pick { column, by, .. } => {
+                let cell = row.cell(column)?;
+                Pick::append(
+                    out,
+                    #[inline(always)]
+                    |out| {
+                        if let Some(field) = by
+                            && !encode(cell, field, making.notation, out)?
+                        {
+                            return Ok(false);
+                        }
+                        if !making.order.is_empty() {
+                            out.extend_from_slice(making.order);
+                        }
+                        out.extend_from_slice(&row.position().to_be_bytes());
+                        Ok(true)
+                    },
+                    #[inline(always)]
+                    |out| {
+                        if cell.write(making.dialect, out).is_err() {
+                            out.push(UNSPELLED);
+                            out.extend_from_slice(&cell.text());
+                        }
+                    },
+                )?;
+            }
+        }
+        Ok(())
+    }
+
+    /// The size of the slot that `bytes` begins with.
+    #[inline(always)]
+    pub fn size(self, bytes: &[u8]) -> usize {
+        match self {
+            Self::Count => 8,
+            Self::Sum { .. } => sum(bytes).2,
+            Self::Pick { .. } => Pick::at(bytes).size,
+        }
+    }
+}
+
+/// Appends `cell` encoded as `field`. Returns whether it has a value: it is neither missing nor null.
+#[inline(always)]
+pub(super) fn encode(
+    cell: Cell<'_>,
+    field: Field,
+    notation: &Notation,
+    out: &mut Vec<u8>,
+) -> Result<bool> {
+    let text = cell.text();
+    match field.encode(&text, notation, out) {
+        Ok(_) if matches!(field.kind, KeyType::Text | KeyType::NoCase) => Ok(!cell.is_null()),
+        Ok(presence) => Ok(presence == Presence::Present),
+        Err(unreadable) => Err(cell.reject(unreadable.describe(&text))),
+    }
+}
+
+/// The count that `bytes` begins with.
+#[inline(always)]
+pub(super) fn count(bytes: &[u8]) -> u64 {
+    u64::from_le_bytes(bytes[..8].try_into().unwrap())
+}
+
+/// The number of terms, the sum and the size of the slot that `bytes` begins with.
+#[inline(always)]
+pub(super) fn sum(bytes: &[u8]) -> (u64, Decimal, usize) {
+    let mut rest = &bytes[8..];
+    (count(bytes), Decimal::load(&mut rest), bytes.len() - rest.len())
+}
+
+/// Writes the cell of the pick that `bytes` begins with.
+#[inline(always)]
+pub(super) fn write_pick(bytes: &[u8], out: &mut RowWriter<'_>) -> Result<()> {
+    match Pick::at(bytes).cell(bytes).unwrap_or(out.dialect().null()) {
+        [UNSPELLED, text @ ..] => return out.cell(text),
+        cell => out.spelled(cell),
+    }
+    Ok(())
+}
+
+/// Merges states of one list of slots.
+pub(super) struct Merger {
+    slots: Vec<Slot>,
+    grown: Vec<u8>,
+    stored: Vec<u8>,
+}
+
+impl Merger {
+    pub fn new(slots: &[Slot]) -> Self {
+        Self { slots: slots.to_vec(), grown: Vec::new(), stored: Vec::new() }
+    }
+
+    /// Merges `new` into `held`. If a slot outgrows its place, the whole result is returned instead.
+    #[inline(always)]
+    pub fn merge(&mut self, held: &mut [u8], mut new: &[u8]) -> Option<&[u8]> {
+        // `held[..copied]` has been dealt with in `grown`.
+        let (mut at, mut copied) = (0, 0);
+        for slot in &self.slots {
+            let own = &mut held[at..];
+            let (own_size, new_size, outgrown) = match *slot {
+                Slot::Count => {
+                    let total = count(own) + count(new);
+                    own[..8].copy_from_slice(&total.to_le_bytes());
+                    (8, 8, None)
+                }
+                Slot::Sum { .. } => {
+                    let (terms, mut total, own_size) = sum(own);
+                    let (more, term, new_size) = sum(new);
+                    total.add(&term);
+                    self.stored.clear();
+                    self.stored.extend_from_slice(&(terms + more).to_le_bytes());
+                    total.store(&mut self.stored);
+                    let fits = self.stored.len() == own_size;
+                    if fits {
+                        own[..own_size].copy_from_slice(&self.stored);
+                    }
+                    (own_size, new_size, (!fits).then_some(&self.stored[..]))
+                }
+                Slot::Pick { highest, .. } => {
+                    let (best, rival) = (Pick::at(own), Pick::at(new));
+                    let fits =
+                        !rival.beats(new, best, own, highest) || rival.replace(new, best, own);
+                    (best.size, rival.size, (!fits).then(|| &new[..rival.size]))
+                }
+            };
+            if let Some(bytes) = outgrown {
+                std::hint::cold_path();
+                if copied == 0 {
+                    self.grown.clear();
+                }
+                self.grown.extend_from_slice(&held[copied..at]);
+                self.grown.extend_from_slice(bytes);
+                copied = at + own_size;
+            }
+            (at, new) = (at + own_size, &new[new_size..]);
+        }
+        if copied == 0 {
+            return None;
+        }
+        self.grown.extend_from_slice(&held[copied..]);
+        Some(&self.grown)
+    }
+}
