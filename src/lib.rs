@@ -23,3 +23,6 @@ pub use runtime::Running;
 pub use shuffle::{
     Cursor, Emitter, Group, KeyLayout, Partial, Partition, Record, RecordBuilder, Spool,
 };
+
+// The versions whose types are in this API.
+pub use {differential_dataflow, jiff, timely};

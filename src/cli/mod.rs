@@ -2,10 +2,12 @@
 
 mod command;
 mod gnu;
+mod graph;
 
 use std::process::ExitCode;
 
 pub use command::Bykey;
+pub use graph::{Flags, graph};
 
 use crate::Error;
 

@@ -19,6 +19,7 @@ mod parcel;
 mod reduce;
 mod sink;
 mod source;
+mod stock;
 mod stream;
 mod writer;
 

@@ -69,6 +69,17 @@ impl<'a> RowWriter<'a> {
         })
     }
 
+    /// The rows that `write` writes, in place of all earlier ones. For a writer that keeps all its rows.
+    pub(super) fn text_of(&mut self, write: impl FnOnce(&mut Self) -> Result<()>) -> Result<&[u8]> {
+        self.text.clear();
+        (self.row_start, self.has_cell) = (0, false);
+        write(self)?;
+        if self.has_cell {
+            self.end_visible_row();
+        }
+        Ok(&self.text)
+    }
+
     /// How it spells cells.
     #[inline(always)]
     pub fn dialect(&self) -> Dialect {

@@ -9,6 +9,7 @@
 //! group │ n │ value ─► nothing     for the n-th `distinct`
 //! ```
 
+use super::pick::Pick;
 use super::state::{self, Making, Merger, Slot};
 use super::{Aggregate, Table};
 use crate::format::text::{Dialect, Row};
@@ -142,6 +143,31 @@ impl Aggregation {
                 held.set(grown);
             }
             Ok(())
+        }
+    }
+
+    /// As the combiner, into a value of the caller's. An empty one takes the other's bytes.
+    #[allow(dead_code)]
+    pub fn folder(&self) -> impl FnMut(&mut Vec<u8>, &[u8]) + use<> {
+        let mut merger = Merger::new(&self.slots);
+        move |held, new| {
+            if held.is_empty() {
+                held.extend_from_slice(new);
+            } else if let Some(grown) = merger.merge(held, new) {
+                grown.clone_into(held);
+            }
+        }
+    }
+
+    /// Makes a record's `value` say that all of its rows were at `position`.
+    #[allow(dead_code)]
+    pub fn set_positions(&self, mut value: &mut [u8], position: u64) {
+        for slot in if value.is_empty() { &[] } else { &self.slots[..] } {
+            if let Slot::Pick { .. } = slot {
+                Pick::at(value).set_position(value, position);
+            }
+            let size = slot.size(value);
+            value = &mut value[size..];
         }
     }
 

@@ -107,6 +107,13 @@ impl Pick {
         true
     }
 
+    /// Makes the pick in `bytes` that of a row at `position`.
+    pub fn set_position(self, bytes: &mut [u8], position: u64) {
+        if let Some(own) = bytes[self.header..][..self.rank_len].last_chunk_mut() {
+            *own = position.to_be_bytes();
+        }
+    }
+
     #[inline(always)]
     fn rank(self, bytes: &[u8]) -> &[u8] {
         &bytes[self.header..][..self.rank_len]

@@ -1,0 +1,53 @@
+//! A graph as a program: its own arguments, and the flags that all programs share.
+
+use std::process::ExitCode;
+
+use clap::{ArgMatches, Args, Command, CommandFactory, FromArgMatches, Parser};
+
+use crate::{Job, ReadOptions, Result, Running, WriteOptions};
+
+/// What the user said about formats, for [`Job::input`] and [`Job::output`].
+#[derive(Clone, Default, Args)]
+pub struct Flags {
+    /// How inputs are read.
+    #[command(flatten)]
+    pub read: ReadOptions,
+    /// How the output is written.
+    #[command(flatten)]
+    pub write: WriteOptions,
+}
+
+/// Runs `body` as a program that takes the arguments of `Own` and bykey's flags for input, output
+/// and running. It ends as [`main`](super::main) does.
+pub fn graph<Own: Parser>(body: impl FnOnce(&Job, Own, Flags) -> Result<()>) -> ExitCode {
+    super::main(|Program(own, flags, running)| Ok(Job::run(&running, |job| body(job, own, flags))?))
+}
+
+struct Program<Own>(Own, Flags, Running);
+
+impl<Own: Parser> Parser for Program<Own> {}
+
+impl<Own: Parser> CommandFactory for Program<Own> {
+    fn command() -> Command {
+        // Each group of flags would describe the program with its own doc comment.
+        let own = Own::command();
+        let [about, long_about] = [own.get_about(), own.get_long_about()]
+            .map(|text| clap::builder::Resettable::from(text.cloned()));
+        Running::augment_args(Flags::augment_args(own)).about(about).long_about(long_about)
+    }
+
+    fn command_for_update() -> Command {
+        Self::command()
+    }
+}
+
+impl<Own: Parser> FromArgMatches for Program<Own> {
+    fn from_arg_matches(matches: &ArgMatches) -> Result<Self, clap::Error> {
+        let (own, flags) = (Own::from_arg_matches(matches)?, Flags::from_arg_matches(matches)?);
+        Ok(Self(own, flags, Running::from_arg_matches(matches)?))
+    }
+
+    fn update_from_arg_matches(&mut self, matches: &ArgMatches) -> Result<(), clap::Error> {
+        Self::from_arg_matches(matches).map(|program| *self = program)
+    }
+}
