@@ -190,7 +190,7 @@ fn jobs_print_what_one_process_prints() {
     for job in [
         "sort left.tsv right.tsv -k 1 -w 2",
         "join left.tsv right.tsv -k 1 --how full -w 1",
-        "group left.tsv -k 1 --first 2 -w 1",
+        "group left.tsv -k 1 --agg count,sum:2 -w 1",
         "diff left.tsv right.tsv -k 1 -w 1",
         "cat left.tsv right.tsv -w 1",
     ] {

@@ -10,6 +10,7 @@ use std::ops::{Deref, DerefMut};
 use std::sync::{Arc, Mutex, mpsc};
 use std::{mem, panic, thread};
 
+use memmap2::MmapMut;
 use timely::communication::allocator::ProcessBuilder;
 use timely::communication::allocator::zero_copy::bytes_slab::BytesRefill;
 use timely::communication::allocator::zero_copy::initialize::{
@@ -29,13 +30,16 @@ const SLAB_BYTES: usize = 1 << 20;
 /// How many bytes of spent buffers a process keeps, to spare it the page faults of fresh ones.
 const POOL_BYTES: usize = 4 * SLAB_BYTES;
 
-/// What timely holds on to: for each peer, a receiver and each worker's sender have a buffer that
-/// is being filled and the one before it.
+/// What one worker's messages take on the way to or from one peer. The buffers that it fills and
+/// that timely has yet to reclaim take half. The other half is for the window of the peer's worker,
+/// all of which may wait here for its turn in an ordered output.
+const BYTES_FOR_WORKER: usize = 6 * SLAB_BYTES;
+
 pub(super) fn memory_reserve(peers: usize, workers: usize) -> usize {
     if peers == 0 {
         return 0;
     }
-    POOL_BYTES + peers * ((workers + 1) * 2 * SLAB_BYTES + 2 * tls::BATCH_BYTES)
+    POOL_BYTES + peers * (workers * BYTES_FOR_WORKER + 2 * SLAB_BYTES + 2 * tls::BATCH_BYTES)
 }
 
 pub(super) fn allocators(
@@ -171,16 +175,18 @@ fn pooled_refill() -> BytesRefill {
     let pool = Pool::default();
     let logic = move |size| {
         let spent = pool.lock().unwrap().pop().filter(|bytes| bytes.len() == size);
-        let bytes = spent.unwrap_or_else(|| vec![0; size]);
+        // The allocator would keep freed buffers of this size resident, in a heap for each thread.
+        let bytes = Some(spent.unwrap_or_else(|| MmapMut::map_anon(size).expect("out of memory")));
         Box::new(Slab { bytes, pool: Arc::clone(&pool) }) as Box<dyn DerefMut<Target = [u8]> + Send>
     };
     BytesRefill { logic: Arc::new(logic), limit: Some(0) }
 }
 
-type Pool = Arc<Mutex<Vec<Vec<u8>>>>;
+type Pool = Arc<Mutex<Vec<MmapMut>>>;
 
 struct Slab {
-    bytes: Vec<u8>,
+    /// Present until the drop.
+    bytes: Option<MmapMut>,
     pool: Pool,
 }
 
@@ -188,21 +194,21 @@ impl Deref for Slab {
     type Target = [u8];
 
     fn deref(&self) -> &[u8] {
-        &self.bytes
+        self.bytes.as_deref().unwrap_or_default()
     }
 }
 
 impl DerefMut for Slab {
     fn deref_mut(&mut self) -> &mut [u8] {
-        &mut self.bytes
+        self.bytes.as_deref_mut().unwrap_or_default()
     }
 }
 
 impl Drop for Slab {
     fn drop(&mut self) {
         let mut pool = self.pool.lock().unwrap();
-        if pool.iter().map(Vec::len).sum::<usize>() + self.bytes.len() <= POOL_BYTES {
-            pool.push(mem::take(&mut self.bytes));
+        if pool.iter().map(|bytes| bytes.len()).sum::<usize>() + self.len() <= POOL_BYTES {
+            pool.extend(self.bytes.take());
         }
     }
 }

@@ -144,7 +144,7 @@ impl Cluster {
         data::allocators(lanes, workers, &peers.control)
     }
 
-    /// The resident bytes that the links to all other processes take, beside the messages in flight.
+    /// The resident bytes that the links to all other processes take, with the messages in flight.
     pub fn memory_reserve(&self, workers: usize) -> usize {
         data::memory_reserve(self.count() - 1, workers)
     }
