@@ -1,17 +1,14 @@
 //! The classic reduce-side join: the channel of each device that was active on a day.
 
 use std::path::PathBuf;
-use std::process::ExitCode;
 
 use bykey::key::Field;
-use bykey::{Job, KeyLayout, Line, Needs, Partition, ReadOptions, Running, Shape, WriteOptions};
+use bykey::{Job, KeyLayout, Line, Needs, Partition, Result, RightTable, Shape, cli};
 
 /// Write imei and wm for each imei that is in both ALL and ACTIVE
 #[derive(clap::Parser)]
-#[command(name = "imei_join", version, long_about = None)]
-#[command(
-    before_help = "Examples:\n  imei_join all_imei/20161126 active_imei/20161126 joined --parts 3"
-)]
+#[command(name = "imei_join", version)]
+#[command(before_help = "Examples:\n  imei_join all/20161126 active/20161126 joined --parts 3")]
 struct Args {
     /// Rows of imei, wm; of an imei's rows the last counts
     all: PathBuf,
@@ -23,44 +20,35 @@ struct Args {
     #[arg(long, value_name = "TEXT")]
     label: Option<String>,
     #[command(flatten)]
-    read: ReadOptions,
-    #[command(flatten)]
-    write: WriteOptions,
-    #[command(flatten)]
-    running: Running,
+    second: RightTable,
 }
 
 /// An input's tag is its place in the exchange, so each group shows its ALL rows first.
 const ALL: usize = 0;
 const ACTIVE: usize = 1;
 
-fn main() -> ExitCode {
-    bykey::cli::main(|args: Args| Ok(Job::run(&args.running.clone(), |job| join(job, args))?))
+fn main() -> std::process::ExitCode {
+    cli::graph(join)
 }
 
-fn join(job: &Job, args: Args) -> bykey::Result<()> {
-    let all = job.input(
-        &[args.all],
-        &args.read,
-        &Needs::columns(0..if args.label.is_some() { 1 } else { 2 }),
-    )?;
-    let active = job.input(&[args.active], &args.read, &Needs::columns([0]))?;
+fn join(job: &Job, args: Args, flags: cli::Flags) -> Result<()> {
+    let columns = if args.label.is_some() { 0..1 } else { 0..2 };
+    let all = job.input(&[args.all], &flags.read, &Needs::columns(columns))?;
+    let read = args.second.options(&flags.read);
+    let active = job.input(&[args.active], &read, &Needs::columns([0]))?;
     let header = all.header().map(|_| Line::of_cells(["imei", "wm"]));
-    let output = job.output(
-        Some(&args.output),
-        &args.write,
-        &Shape::formatted_as(&all).header(header).whole_lines(),
-    )?;
+    let shape = Shape::formatted_as(&all).header(header).whole_lines();
+    let output = job.output(Some(&args.output), &flags.write, &shape)?;
     job.dataflow(move |graph| {
         let (dialect, label, mut last) = (output.dialect(), args.label.clone(), Vec::new());
         let all = graph.source(&all).key(move |row, out| {
             let imei = row.cell(0)?;
-            let line = label.as_ref().map_or_else(|| row.cell(1), |label| Ok(label.into()))?;
-            if imei.is_null() { Ok(()) } else { out.emit_cells(&[imei], &[imei, line], dialect) }
+            let wm = label.as_ref().map_or_else(|| row.cell(1), |label| Ok(label.into()))?;
+            if imei.is_null() { Ok(()) } else { out.emit_cells(&[imei], &[imei, wm], dialect) }
         });
         let active = graph.source(&active).key(|row, out| out.emit(&[row.cell(0)?], b""));
-        let by_imei = graph
-            .exchange([all.within(ACTIVE), active.within(ALL)], KeyLayout::group_by([Field::TEXT]));
+        let sides = [all.within(ACTIVE), active.within(ALL)];
+        let by_imei = graph.exchange(sides, KeyLayout::group_by([Field::TEXT]));
         let groups = by_imei.partition(Partition::Hash, &output).arrange();
         let joined = groups.reduce(dialect, move |group, out| {
             last.clear();
@@ -76,6 +64,6 @@ fn join(job: &Job, args: Args) -> bykey::Result<()> {
         });
         joined.sink(&output);
         Ok(())
-    })?;
-    Ok(())
+    })
+    .map(drop)
 }

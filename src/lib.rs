@@ -16,7 +16,7 @@ mod shuffle;
 pub use abort::Abort;
 pub use dataflow::{Arranged, Counter, Epoch, Exchange, Graph, Job, Keyed, RowStream, RowWriter};
 pub use error::{BadRow, Error, IoContext, Result};
-pub use files::{Input, Needs, Output, ReadOptions, Shape, WriteOptions};
+pub use files::{Input, Needs, Output, ReadOptions, RightTable, Shape, WriteOptions};
 pub use format::text::{Cell, Dialect, Line, Row};
 pub use memory::Budget;
 pub use runtime::Running;

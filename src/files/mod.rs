@@ -6,6 +6,6 @@ pub(crate) mod output;
 pub(crate) mod rows;
 
 pub use commit::{Destination, PartFile, Target, clean_up_on_signals};
-pub use input::{Input, Needs, ReadOptions};
+pub use input::{Input, Needs, ReadOptions, RightTable};
 pub use output::{Output, Shape, WriteOptions};
 pub use rows::Rows;

@@ -13,6 +13,7 @@ const CERTAIN: &[(&[u8], &str)] = &[
     (b"Rar!\x1a\x07", "a RAR archive"),
     (b"\x89LZO\0\r\n\x1a\n", "an lzop file"),
     (b"\xff\x06\0\0sNaPpY", "a Snappy stream in the framing format, which is not Hadoop's"),
+    (b"\xff\xfe\0\0", "UTF-32 text"),
     (b"\x1f\x9d\x90", "a file packed by compress (.Z)"),
 ];
 

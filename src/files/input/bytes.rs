@@ -89,8 +89,8 @@ impl Read for Pipe {
     }
 }
 
-/// Lets `look` read from the start of `reader`, and returns a reader of all its bytes again.
-pub(super) fn peek<T>(reader: Reader, look: impl FnOnce(Reader) -> T) -> (T, Reader) {
+/// Lets `look` read from `reader`, which then gives the same bytes again.
+pub(super) fn peek<T>(reader: &mut Reader, look: impl FnOnce(Reader) -> T) -> T {
     struct Recorder(Arc<Mutex<(Reader, Vec<u8>)>>);
     impl Read for Recorder {
         fn read(&mut self, out: &mut [u8]) -> io::Result<usize> {
@@ -109,11 +109,13 @@ pub(super) fn peek<T>(reader: Reader, look: impl FnOnce(Reader) -> T) -> (T, Rea
             Ok(read)
         }
     }
-    let shared = Arc::new(Mutex::new((reader, Vec::new())));
+    let shared =
+        Arc::new(Mutex::new((std::mem::replace(reader, Box::new(io::empty())), Vec::new())));
     let outcome = look(Box::new(Recorder(Arc::clone(&shared))));
     let shared = Arc::into_inner(shared).expect("`look` does not keep its reader");
-    let (reader, seen) = shared.into_inner().unwrap();
-    (outcome, Box::new(Replay(Cursor::new(seen)).chain(reader)))
+    let (rest, seen) = shared.into_inner().unwrap();
+    *reader = Box::new(Replay(Cursor::new(seen)).chain(rest));
+    outcome
 }
 
 /// Appends up to `count` bytes to `out`, fewer only at the end.

@@ -9,7 +9,7 @@ use encoding_rs_io::DecodeReaderBytesBuilder;
 use super::ReadOptions;
 use super::bytes::{Reader, append, peek};
 use crate::format::codec::Codec;
-use crate::format::hadoop::{Container, Limits, is_container};
+use crate::format::hadoop::{Limits, is_container};
 use crate::format::refused_kind;
 
 /// Enough of a file's start to tell what it is.
@@ -24,42 +24,35 @@ pub(super) struct Decoded {
     /// Whether those are the file's own bytes, so that it can be read from any offset.
     pub is_plain: bool,
     pub is_compressed: bool,
-    pub container: Option<Container>,
+    pub is_container: bool,
 }
 
 pub(super) fn buffered(reader: impl Read + Send + 'static) -> Box<dyn io::BufRead + Send> {
     Box::new(BufReader::with_capacity(READ_AHEAD, reader))
 }
 
-fn magic(reader: Reader) -> io::Result<(Vec<u8>, Reader)> {
+fn magic(reader: &mut Reader) -> io::Result<Vec<u8>> {
     let mut head = Vec::new();
-    let (read, reader) = peek(reader, |mut reader| append(&mut reader, MAGIC, &mut head));
-    read.map(|_| (head, reader))
+    peek(reader, |mut reader| append(&mut reader, MAGIC, &mut head)).map(|_| head)
 }
 
 pub(super) fn decode(
-    raw: Reader,
+    mut reader: Reader,
     path: &Path,
     options: &ReadOptions,
     limits: Limits,
 ) -> io::Result<Decoded> {
-    let (mut head, mut reader) = magic(raw)?;
+    let mut head = magic(&mut reader)?;
     let codec = Codec::detect(&head, path);
     if let Some(codec) = codec {
-        (head, reader) = magic(codec.reader(buffered(reader), limits.memory)?)?;
+        reader = codec.reader(buffered(reader), limits.memory)?;
+        head = magic(&mut reader)?;
     }
     let is_compressed = codec.is_some();
     let invalid = |problem: String| Err(io::Error::new(io::ErrorKind::InvalidData, problem));
     let wants_container = options.format.map(|format| format.container().is_some());
     if is_container(&head) && wants_container != Some(false) {
-        let open = |reader| Container::open(&mut BufReader::new(reader), &options.hive, limits);
-        let (container, reader) = peek(reader, open);
-        return Ok(Decoded {
-            reader,
-            is_plain: !is_compressed,
-            is_compressed,
-            container: Some(container?),
-        });
+        return Ok(Decoded { reader, is_plain: !is_compressed, is_compressed, is_container: true });
     }
     if wants_container == Some(true) && !head.is_empty() {
         return invalid(
@@ -82,6 +75,6 @@ pub(super) fn decode(
         reader,
         is_plain: !is_compressed && encoding.is_none(),
         is_compressed,
-        container: None,
+        is_container: false,
     })
 }

@@ -4,7 +4,7 @@ use std::ffi::OsString;
 use std::fs::{File, Metadata};
 use std::io::{self, Seek};
 use std::os::fd::AsFd;
-use std::os::unix::fs::MetadataExt;
+use std::os::unix::fs::{FileExt, MetadataExt};
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, OnceLock};
 
@@ -12,13 +12,11 @@ use serde::{Deserialize, Serialize};
 
 use super::bytes::{FileSlice, Pipe, Reader, changed, peek};
 use super::decode::{Decoded, buffered, decode};
-use super::layout::{Examiner, Layout, read_head};
+use super::layout::{Examiner, Layout};
 use super::list::STDIN;
 use super::{Needs, Reading};
-use crate::format::Format;
-use crate::format::hadoop::{Container, ContainerKind};
-use crate::format::text::{Dialect, Line, Scan};
-use crate::{Error, IoContext, Result};
+use crate::format::hadoop::Container;
+use crate::{Error, Result};
 
 /// One file of an input. Process 0 examines it, and sends the others all but its handles.
 #[derive(Serialize, Deserialize)]
@@ -51,77 +49,46 @@ struct Handles {
 }
 
 impl InputFile {
-    /// Opens `path` and settles how to read it. Any note is for the user.
-    pub fn examine(
-        path: PathBuf,
-        reading: &Reading,
-        needs: &Needs,
-    ) -> Result<(Self, Option<String>)> {
-        let is_stdin = path == Path::new(STDIN);
+    /// Opens `path` and settles how to read it. `leads` says that no file before it has a row.
+    pub fn examine(path: PathBuf, reading: &Reading, needs: &Needs, leads: bool) -> Result<Self> {
         let name = display_name(&path);
-        let cannot_read = || format!("read {name}");
-        let opened = if is_stdin {
-            io::stdin().as_fd().try_clone_to_owned().map(File::from)
-        } else {
-            File::open(&path)
-        };
-        let mut file = opened.cannot(cannot_read)?;
-        let metadata = file.metadata().cannot(cannot_read)?;
-        // The kernel's own files claim to be empty, and standard input may be part read.
-        let is_regular = metadata.is_file()
-            && (metadata.len() > 0
-                || std::os::unix::fs::FileExt::read_at(&file, &mut [0], 0).cannot(cannot_read)?
-                    == 0)
-            && file.stream_position().cannot(cannot_read)? == 0;
-        let is_local = !is_regular
-            || is_stdin
-            || path.starts_with("/dev/fd")
-            || path == Path::new("/dev/stdin");
-
-        let mut handles = Handles::default();
-        let raw: Reader = if is_regular {
-            let file = Arc::new(file);
-            handles.open = is_local.then(|| Arc::clone(&file));
-            handles.identity = identity(&metadata).into();
-            Box::new(FileSlice { file, offset: 0, end: metadata.len() })
-        } else {
-            Box::new(Pipe::new(file, reading.abort.clone()))
-        };
         let fail = |cause| read_error(&name, cause);
-        let Decoded { reader, is_plain, is_compressed, container } =
-            decode(raw, &path, &reading.options, reading.limits).map_err(fail)?;
-        let (layout, note, reader) = match container {
-            Some(container) => {
-                let (layout, reader) = container_layout(&container, reader, reading, needs, &name)?;
-                handles.container = container.into();
-                (layout, None, reader)
+        let (file, regular) = open(&path).map_err(fail)?;
+        let is_local = regular.is_none() || is_descriptor(&path);
+        let mut handles = Handles::default();
+        let raw: Reader = match &regular {
+            Some(metadata) => {
+                let file = Arc::new(file);
+                handles.open = is_local.then(|| Arc::clone(&file));
+                handles.identity = identity(metadata).into();
+                Box::new(FileSlice { file, offset: 0, end: metadata.len() })
             }
-            None => {
-                let (head, reader) =
-                    peek(reader, |mut text| read_head(&mut text, reading.limits.row));
-                let (head, is_all) = head.map_err(fail)?;
-                let examiner =
-                    Examiner { path: &path, name: &name, options: &reading.options, needs };
-                let (layout, note) = examiner.examine(head, is_all)?;
-                (layout, note, reader)
-            }
+            None => Box::new(Pipe::new(file, reading.abort.clone())),
         };
-        handles.pipe = Mutex::new((!is_regular).then_some(reader));
-        let is_splittable = is_regular && is_plain && layout.newline == b'\n';
-        let (path, size) = (path.into(), is_regular.then_some(metadata.len()));
-        Ok((
-            Self {
-                path,
-                size,
-                is_local,
-                is_splittable,
-                is_compressed,
-                layout,
-                reorder: None,
-                handles,
-            },
-            note,
-        ))
+        let Decoded { mut reader, is_plain, is_compressed, is_container } =
+            decode(raw, &path, &reading.options, reading.limits).map_err(fail)?;
+
+        let examiner = Examiner { path: &path, name: &name, reading, needs };
+        let layout = if is_container {
+            // The first row group of any other file is left to the worker that reads it.
+            let opens = leads || regular.is_none();
+            let (layout, container) = examiner.container(&mut reader, opens)?;
+            handles.container = container.map_or_else(OnceLock::new, OnceLock::from);
+            layout
+        } else {
+            examiner.text(&mut reader)?
+        };
+        handles.pipe = Mutex::new(regular.is_none().then_some(reader));
+        Ok(Self {
+            path: path.into(),
+            size: regular.as_ref().map(Metadata::len),
+            is_local,
+            is_splittable: regular.is_some() && is_plain && layout.newline == b'\n',
+            is_compressed,
+            layout,
+            reorder: None,
+            handles,
+        })
     }
 
     pub fn path(&self) -> &Path {
@@ -135,6 +102,11 @@ impl InputFile {
 
     pub fn is_container(&self) -> bool {
         self.layout.format.container().is_some()
+    }
+
+    /// Where the input's `column` is in this file.
+    pub fn place_of(&self, column: usize) -> usize {
+        self.reorder.as_ref().and_then(|order| order.get(column)).map_or(column, |&place| place)
     }
 
     /// The error for a failure to read it.
@@ -167,21 +139,17 @@ impl InputFile {
             return Ok(Box::new(Counted(pipe, progress)));
         }
         let raw = Box::new(Counted(self.slice(0)?, progress));
-        let decoded = decode(raw, self.path(), &reading.options, reading.limits)?;
-        if let Some(container) = decoded.container {
-            self.handles.container.get_or_init(|| container);
-        }
-        Ok(decoded.reader)
+        Ok(decode(raw, self.path(), &reading.options, reading.limits)?.reader)
     }
 
     /// Lets `look` read the decoded bytes, and leaves a pipe's to be read again.
     pub fn preview<T>(&self, reading: &Reading, look: impl FnOnce(Reader) -> T) -> io::Result<T> {
-        let decoded = self.decoded(reading, |_| ())?;
+        let mut decoded = self.decoded(reading, |_| ())?;
         if self.size.is_some() {
             return Ok(look(decoded));
         }
-        let (seen, again) = peek(decoded, look);
-        *self.handles.pipe.lock().unwrap() = Some(again);
+        let seen = peek(&mut decoded, look);
+        *self.handles.pipe.lock().unwrap() = Some(decoded);
         Ok(seen)
     }
 
@@ -201,11 +169,33 @@ impl InputFile {
 
     /// The header of a file that is a container.
     pub fn container(&self, reading: &Reading) -> io::Result<&Container> {
-        if self.handles.container.get().is_none() {
-            self.decoded(reading, |_| ())?;
+        if let Some(container) = self.handles.container.get() {
+            return Ok(container);
         }
-        self.handles.container.get().ok_or_else(changed)
+        let mut input = buffered(self.decoded(reading, |_| ())?);
+        let container = Container::open(&mut input, &reading.options.hive, reading.limits)?;
+        Ok(self.handles.container.get_or_init(|| container))
     }
+}
+
+/// Opens `path`. A file that can be read by offsets comes with its metadata.
+fn open(path: &Path) -> io::Result<(File, Option<Metadata>)> {
+    let mut file = if path == Path::new(STDIN) {
+        io::stdin().as_fd().try_clone_to_owned()?.into()
+    } else {
+        File::open(path)?
+    };
+    let metadata = file.metadata()?;
+    // The kernel's own files claim to be empty, and standard input may be part read.
+    let is_regular = metadata.is_file()
+        && (metadata.len() > 0 || file.read_at(&mut [0], 0)? == 0)
+        && file.stream_position()? == 0;
+    Ok((file, is_regular.then_some(metadata)))
+}
+
+/// Whether `path` names something that this process has open, and so means nothing to another.
+fn is_descriptor(path: &Path) -> bool {
+    [STDIN, "/dev/stdin"].map(Path::new).contains(&path) || path.starts_with("/dev/fd")
 }
 
 struct Counted<R, F>(R, F);
@@ -224,49 +214,9 @@ fn display_name(path: &Path) -> String {
     if path == Path::new(STDIN) { "standard input".into() } else { path.display().to_string() }
 }
 
-fn read_error(name: &str, cause: io::Error) -> Error {
+pub(super) fn read_error(name: &str, cause: io::Error) -> Error {
     match cause.raw_os_error() {
         Some(_) => Error::Io { action: format!("read {name}"), cause },
         None => Error::input(name, cause),
     }
-}
-
-/// A container's columns have names only from `--schema`.
-fn container_layout(
-    container: &Container,
-    mut reader: Reader,
-    reading: &Reading,
-    needs: &Needs,
-    name: &str,
-) -> Result<(Layout, Reader)> {
-    let header = reading.options.hive.schema.as_ref().map(|schema| Line::of_cells(schema.names()));
-    if header.is_none() && !needs.named().is_empty() {
-        return Err(Error::Usage(format!(
-            "{name}: the file does not name its columns; name them with --schema"
-        )));
-    }
-    let mut width = container.columns();
-    if width.is_none() {
-        let (lines, again) = peek(reader, |reader| {
-            let mut lines = Vec::new();
-            container.rows(buffered(reader), 0..u64::MAX, None).fill(&mut lines, 1).map(|_| lines)
-        });
-        let (lines, mut scan) = (lines.map_err(|cause| read_error(name, cause))?, Scan::default());
-        scan.run(&lines, Dialect::CONTAINER).map_err(Error::custom)?;
-        (width, reader) = (scan.rows(&lines).next().map(|row| row.width()), again);
-    }
-    let format =
-        if container.kind() == ContainerKind::RcFile { Format::Rcfile } else { Format::Seqfile };
-    let (dialect, row_bytes) = (format.dialect(), 12 * width.unwrap_or(1));
-    let layout = Layout {
-        format,
-        dialect,
-        newline: b'\n',
-        skipped_bytes: 0,
-        skipped_lines: 0,
-        header,
-        width,
-        row_bytes,
-    };
-    Ok((layout, reader))
 }

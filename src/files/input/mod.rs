@@ -9,18 +9,18 @@ mod list;
 mod options;
 mod origin;
 mod sample;
+mod shares;
 mod split;
 mod stream;
+mod survey;
 
-use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use serde::{Deserialize, Serialize};
-
 pub(crate) use feed::{Feed, FeedReader};
-pub use options::{Needs, ReadOptions};
+pub use options::{Needs, ReadOptions, RightTable};
 pub(crate) use origin::Origin;
 pub(crate) use sample::Sampling;
+pub(crate) use survey::{Heading, Survey};
 
 use crate::format::Format;
 use crate::format::hadoop::Limits;
@@ -40,24 +40,13 @@ pub(crate) struct Reading {
     pub abort: Abort,
 }
 
-/// What process 0 found out about an input's files.
-#[derive(Serialize, Deserialize)]
-pub(crate) struct Survey {
-    files: Vec<InputFile>,
-    /// Which of the paths given only process 0 can open.
-    local_paths: Vec<usize>,
-    header: Option<Line>,
-    /// What the user should know, such as that title lines were skipped.
-    pub notes: Vec<String>,
-}
-
 /// The files that a job reads as one table. Clones share it.
 #[derive(Clone)]
 pub struct Input(Arc<Shared>);
 
 struct Shared {
     files: Vec<InputFile>,
-    header: Option<Line>,
+    heading: Option<Heading>,
     names: Option<Vec<Vec<u8>>>,
     reading: Reading,
     /// The only columns that the job reads, if it said so.
@@ -65,92 +54,15 @@ struct Shared {
     blank_lines: bool,
 }
 
-impl Survey {
-    /// Finds and examines the files of `paths`. None means standard input.
-    pub fn take(paths: &[PathBuf], reading: &Reading, needs: &Needs) -> Result<Self> {
-        let mut survey =
-            Self { files: Vec::new(), local_paths: Vec::new(), header: None, notes: Vec::new() };
-        let stdin = [PathBuf::from(list::STDIN)];
-        // A missing file should be reported before any pipe is waited for.
-        let lists = if paths.is_empty() { &stdin } else { paths }.iter().map(|path| files_of(path));
-        for (index, files) in lists.collect::<Result<Vec<_>>>()?.into_iter().enumerate() {
-            for (path, _) in files {
-                let (mut file, note) = InputFile::examine(path, reading, needs)?;
-                survey.local_paths.extend(file.is_local.then_some(index));
-                survey.notes.extend(note);
-                survey.align(&mut file)?;
-                survey.files.push(file);
-            }
-        }
-        Ok(survey)
-    }
-
-    /// Checks `file`'s header against the first, and notes where its columns are.
-    fn align(&mut self, file: &mut InputFile) -> Result<()> {
-        let Some(own) = file.layout.header.take() else { return Ok(()) };
-        let order = self.header.get_or_insert_with(|| own.clone()).alignment(&own);
-        file.reorder = order.map_err(|problem| {
-            let first =
-                self.files.iter().find(|file| file.layout.width.is_some()).map(InputFile::name);
-            Error::input(file.name(), format!("{problem} in {}", first.unwrap_or_default()))
-        })?;
-        Ok(())
-    }
-
-    /// Checks that this process sees the files of `paths` as process 0 did.
-    pub fn confirm(&self, paths: &[PathBuf]) -> Result<()> {
-        let mut seen = Vec::new();
-        for (_, path) in
-            paths.iter().enumerate().filter(|(index, _)| !self.local_paths.contains(index))
-        {
-            seen.extend(files_of(path)?);
-        }
-        let differs = |path: &Path, how: String| {
-            Err(Error::input(path.display(), format!("{how}; all hosts must see the same files")))
-        };
-        let seen: std::collections::BTreeMap<PathBuf, Option<u64>> = seen.into_iter().collect();
-        for file in self.files.iter().filter(|file| !file.is_local) {
-            let size = match seen.get(file.path()) {
-                Some(size) => *size,
-                None => std::fs::metadata(file.path()).ok().map(|metadata| metadata.len()),
-            };
-            match (size, file.size) {
-                (None, _) => return differs(file.path(), "it is missing here".into()),
-                (Some(here), Some(there)) if here != there => {
-                    return differs(
-                        file.path(),
-                        format!("it has {here} bytes here and {there} in process 0"),
-                    );
-                }
-                _ => {}
-            }
-        }
-        let known: std::collections::BTreeSet<&Path> =
-            self.files.iter().map(InputFile::path).collect();
-        match seen.keys().find(|path| !known.contains(path.as_path())) {
-            Some(path) => differs(path, "process 0 does not see it".into()),
-            None => Ok(()),
-        }
-    }
-}
-
-/// The files that `path` means, with their sizes.
-fn files_of(path: &Path) -> Result<Vec<(PathBuf, Option<u64>)>> {
-    if path == Path::new(list::STDIN) {
-        return Ok(vec![(path.to_owned(), None)]);
-    }
-    Ok(list::list(path)?.into_iter().map(|(path, metadata)| (path, Some(metadata.len()))).collect())
-}
-
 impl Input {
     pub(crate) fn new(survey: Survey, reading: Reading, needs: &Needs) -> Self {
-        let Survey { files, header, .. } = survey;
-        let names = header.as_ref().map(Line::names);
+        let Survey { files, heading, .. } = survey;
+        let names = heading.as_ref().and_then(|heading| heading.names.as_ref()).map(Line::names);
         let wanted = needs.columns.iter().map(|column| column.resolve(names.as_deref()).ok());
         let wanted = wanted.collect::<Option<Vec<usize>>>().filter(|_| needs.nothing_else);
         Self(Arc::new(Shared {
             files,
-            header,
+            heading,
             names,
             reading,
             wanted,
@@ -158,19 +70,27 @@ impl Input {
         }))
     }
 
-    /// The first file that has a row or a header, or else the first.
-    fn first(&self) -> Option<&InputFile> {
-        self.0.files.iter().find(|file| file.layout.width.is_some()).or(self.0.files.first())
+    /// Its format and columns, unless it has neither rows nor names.
+    #[allow(dead_code, reason = "live jobs are about to use it")]
+    pub(crate) fn heading(&self) -> Option<Heading> {
+        self.0.heading.clone()
+    }
+
+    /// The format and dialect of the first file that has anything, or else of the first.
+    fn spelling(&self) -> (Format, Dialect) {
+        let first = self.0.files.first().map(|file| (file.layout.format, file.layout.dialect));
+        let heading = self.0.heading.as_ref().map(|heading| (heading.format, heading.dialect));
+        heading.or(first).unwrap_or((Format::Tsv, Dialect::TSV))
     }
 
     /// The first file's format.
     pub fn format(&self) -> Format {
-        self.first().map_or(Format::Tsv, |file| file.layout.format)
+        self.spelling().0
     }
 
     /// How the first file spells cells.
     pub fn dialect(&self) -> Dialect {
-        self.first().map_or(Dialect::TSV, |file| file.layout.dialect)
+        self.spelling().1
     }
 
     pub(crate) fn options(&self) -> &ReadOptions {
@@ -184,18 +104,18 @@ impl Input {
 
     /// The columns' names: the files' header, or `--schema`'s.
     pub fn names(&self) -> Option<&Line> {
-        self.0.header.as_ref()
+        self.0.heading.as_ref()?.names.as_ref()
     }
 
     /// The header that an output of these rows starts with. `--schema` makes one only with `--header`.
     pub fn header(&self) -> Option<&Line> {
-        self.names()
-            .filter(|_| self.0.reading.options.header || self.format().container().is_none())
+        let is_in_file = self.0.heading.as_ref()?.has_header;
+        self.names().filter(|_| is_in_file || self.options().header)
     }
 
     /// The number of columns: the header's, or the first row's. `None` if there is neither.
     pub fn width(&self) -> Option<usize> {
-        self.0.names.as_ref().map(Vec::len).or(self.first()?.layout.width)
+        Some(self.0.heading.as_ref()?.width)
     }
 
     /// The index of `column`, counted from 0. In an input with no rows and no header, any name is 0.
@@ -209,7 +129,8 @@ impl Input {
 
     /// What messages call it: its first file.
     pub fn name(&self) -> String {
-        self.first().map_or_else(|| "an empty input".into(), InputFile::name)
+        let first = || self.0.files.first().map_or("an empty input".into(), InputFile::name);
+        self.0.heading.as_ref().map_or_else(first, |heading| heading.file.clone())
     }
 
     /// Its first file and how many more there are, their format and their size.

@@ -2,7 +2,7 @@
 
 use encoding_rs::Encoding;
 
-use crate::format::hadoop::HiveOptions;
+use crate::format::hadoop::{HiveOptions, Schema, Serde};
 use crate::format::{Format, parse_separator};
 use crate::key::{Column, Notation};
 
@@ -37,6 +37,28 @@ pub struct ReadOptions {
     /// The columns of Hive tables.
     #[command(flatten)]
     pub hive: HiveOptions,
+}
+
+/// The flags for a join's second table, where it is not like the first.
+#[derive(Clone, Default, clap::Args)]
+#[command(next_help_heading = "Input")]
+pub struct RightTable {
+    /// The second table's columns [default: those of --schema]
+    #[arg(long, value_name = "COLUMNS")]
+    pub right_schema: Option<Schema>,
+
+    /// How the second table stores its cells [default: as --serde]
+    #[arg(long, value_name = "SERDE")]
+    pub right_serde: Option<Serde>,
+}
+
+impl RightTable {
+    /// How the second table is read, where the first is read with `left`.
+    pub fn options(&self, left: &ReadOptions) -> ReadOptions {
+        let schema = self.right_schema.as_ref().or(left.hive.schema.as_ref()).cloned();
+        let hive = HiveOptions { schema, serde: self.right_serde.or(left.hive.serde) };
+        ReadOptions { hive, ..left.clone() }
+    }
 }
 
 fn parse_encoding(name: &str) -> Result<&'static Encoding, &'static str> {

@@ -28,9 +28,9 @@ impl Origin {
 
     /// How many columns the header promises (0 without one), and whether blank lines are rows.
     pub fn rules(&self) -> (usize, bool) {
-        let (input, is_container) = (&self.input.0, self.file().is_container());
-        let columns = input.names.as_ref().filter(|_| !is_container).map_or(0, Vec::len);
-        (columns, input.blank_lines || is_container)
+        let (input, file) = (&self.input.0, self.file());
+        let columns = input.names.as_ref().filter(|_| file.layout.has_header).map_or(0, Vec::len);
+        (columns, input.blank_lines || file.is_container())
     }
 
     /// The error for the row that follows the text `before` in the chunk.
@@ -38,15 +38,13 @@ impl Origin {
     pub fn error(&self, before: &[u8], column: Option<usize>, problem: impl Display) -> Error {
         let file = self.file();
         let line = match self.lines_before_offset() {
-            Ok(lines) => lines + self.lines + count_lines(file, before) + 1,
+            Ok(lines) => lines + self.lines + count_lines(before, file.layout.dialect) + 1,
             Err(cause) => return file.error(cause),
         };
         let unit = if file.is_container() { "row" } else { "line" };
         let mut place = format!("{}, {unit} {line}", file.name());
         if let Some(column) = column {
-            let in_file =
-                file.reorder.as_ref().and_then(|order| order.get(column)).unwrap_or(&column);
-            place += &format!(", column {}", in_file + 1);
+            place += &format!(", column {}", file.place_of(column) + 1);
             if let Some(name) = self.input.0.names.as_ref().and_then(|names| names.get(column)) {
                 place += &format!(" ({})", String::from_utf8_lossy(name));
             }
@@ -85,13 +83,13 @@ impl Origin {
             let container = file.container(&self.input.0.reading)?;
             let mut rows = container.rows(buffered(slice), 0..self.offset, Some(&[]));
             while rows.fill(&mut text, 1 << 20)? {
-                lines += count_lines(file, &std::mem::take(&mut text));
+                lines += count_lines(&std::mem::take(&mut text), Dialect::CONTAINER);
             }
-            return Ok(lines + count_lines(file, &text));
+            return Ok(lines + count_lines(&text, Dialect::CONTAINER));
         }
         slice.end = self.offset;
         while slice.append(1 << 20, &mut text)? > 0 {
-            lines += count_lines(file, &text);
+            lines += count_lines(&text, file.layout.dialect);
             text.clear();
         }
         Ok(lines)
@@ -99,8 +97,8 @@ impl Origin {
 }
 
 /// The lines of a text file in `text`, or the rows of a container.
-pub(super) fn count_lines(file: &InputFile, text: &[u8]) -> u64 {
-    if file.is_container() && memchr::memchr(b'"', text).is_some() {
+pub(super) fn count_lines(text: &[u8], dialect: Dialect) -> u64 {
+    if dialect == Dialect::CONTAINER && memchr::memchr(b'"', text).is_some() {
         let mut scan = Scan::default();
         let _ = scan.run(text, Dialect::CONTAINER);
         return scan.rows(text).count() as u64;

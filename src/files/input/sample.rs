@@ -1,8 +1,10 @@
 //! Reads a little from all over an input, for the partitioner to choose its cuts by.
 
 use std::fs::File;
+use std::io;
+use std::ops::Range;
 
-use super::bytes::Reader;
+use super::bytes::{FileSlice, Reader};
 use super::file::InputFile;
 use super::split::{line_start, read_span};
 use super::stream::Stream;
@@ -15,6 +17,9 @@ use crate::memory::Buffer;
 /// A file that must be read from its start is sampled there, and only so many such files are.
 const MOST_STREAMS: u64 = 16;
 const STREAM_HEAD: usize = 512 << 10;
+
+/// A longer row is not sampled.
+const LONGEST_ROW: u64 = 1 << 20;
 
 /// How one worker samples an input.
 pub(crate) struct Sampling<'a> {
@@ -103,8 +108,7 @@ fn sample_spots(
         } else {
             let (offset, mut text) =
                 (offset.max(plan.layout.skipped_bytes).max(1), Buffer::default());
-            let start = line_start(&mut file, offset, offset + bytes as u64).map_err(fail)?;
-            let span = start.map_or(0..0, |start| start..(start + bytes as u64).min(file.end));
+            let span = whole_lines(&mut file, offset..offset + gap, bytes as u64).map_err(fail)?;
             read_span(&mut file, span, &mut text).map_err(fail)?;
             let mut scan = Box::<Scan>::default();
             let _ = scan.run(&text, plan.layout.dialect);
@@ -116,6 +120,15 @@ fn sample_spots(
         }
     }
     Ok(())
+}
+
+/// About `bytes` of whole lines that start within `spot`. Rows may be far longer than the first were.
+fn whole_lines(file: &mut FileSlice, spot: Range<u64>, bytes: u64) -> io::Result<Range<u64>> {
+    let Some(start) = line_start(file, spot.start, spot.end.min(spot.start + LONGEST_ROW))? else {
+        return Ok(0..0);
+    };
+    let least = (start + bytes).min(file.end);
+    Ok(start..line_start(file, least, least + LONGEST_ROW)?.unwrap_or(least))
 }
 
 fn sample_start(origin: &Origin, stands_for: u64, visit: &mut dyn FnMut(&Rows, f64)) -> Result<()> {

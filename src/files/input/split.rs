@@ -11,7 +11,7 @@ use super::Origin;
 use super::bytes::FileSlice;
 use crate::Result;
 use crate::files::Rows;
-use crate::format::text::Scan;
+use crate::format::text::{Dialect, Scan};
 use crate::memory::Buffer;
 
 /// The first place at or after `offset` that follows an LF or ends the file, if there is one by `last`.
@@ -54,60 +54,79 @@ pub(super) fn read_split(
     true_start: impl FnOnce() -> Result<u64>,
 ) -> Result<(Rows, u64)> {
     let input = origin.input.clone();
-    let (plan, limit) = (&input.0.files[origin.file], input.0.reading.limits.row as u64);
-    let (dialect, fail) = (plan.layout.dialect, |cause| plan.error(cause));
-    let mut file = plan.slice(0).map_err(fail)?;
-    let is_first = span.start == plan.layout.skipped_bytes;
-    let start = if is_first {
-        Some(span.start)
-    } else {
-        line_start(&mut file, span.start, span.end - 1).map_err(fail)?
-    };
-    // Where no line starts in the split, or its last has no end in reach, it is cut where it stands.
-    let end = match start {
-        Some(_) if span.end < file.end => {
-            line_start(&mut file, span.end, span.end + limit).map_err(fail)?
-        }
-        _ => Some(span.end),
-    };
-    let mut wanted = start.unwrap_or(span.end)..end.unwrap_or(span.end);
-    let mut text = Buffer::reused();
-    read_span(&mut file, wanted.clone(), &mut text).map_err(fail)?;
+    let (file, limit) = (&input.0.files[origin.file], input.0.reading.limits.row);
+    let (dialect, fail) = (file.layout.dialect, |cause| file.error(cause));
+    let is_first = span.start == file.layout.skipped_bytes;
+    let mut bytes = file.slice(0).map_err(fail)?;
+    let lines = Lines::of(&mut bytes, &span, is_first, limit).map_err(fail)?;
+    let (mut text, mut start) = (Buffer::reused(), lines.span.start);
+    read_span(&mut bytes, lines.span.clone(), &mut text).map_err(fail)?;
 
     let mut scan = dialect.quoted.then(Box::<Scan>::default);
-    let whole = if let Some(scan) = &mut scan {
-        let mut outcome = scan.run(&text, dialect);
-        let true_start = if is_first { span.start } else { true_start()? };
+    let mut outcome = Ok(());
+    if let Some(scan) = &mut scan {
+        outcome = scan.run(&text, dialect);
+        let guess =
+            std::mem::replace(&mut start, if is_first { span.start } else { true_start()? });
         // With no LF in the split, no row ends in it either, unless the file does.
-        if start.is_none() && span.end < file.end {
-            wanted = true_start..true_start;
-        } else if true_start != wanted.start {
-            wanted.start = true_start;
-            read_span(&mut file, wanted.clone(), &mut text).map_err(fail)?;
+        if start != guess && (!lines.span.is_empty() || span.end == bytes.end) {
+            read_span(&mut bytes, start..lines.span.end, &mut text).map_err(fail)?;
             outcome = scan.run(&text, dialect);
         }
-        origin.offset = wanted.start;
-        outcome.map_err(|malformed| origin.error(&text[..scan.whole_len()], None, malformed))?;
-        scan.whole_len()
-    } else {
-        origin.offset = wanted.start;
-        memchr::memrchr(b'\n', &text).map_or(0, |last| last + 1)
+    }
+    let whole = match &scan {
+        Some(scan) => scan.whole_len(),
+        None => memchr::memrchr(b'\n', &text).map_or(0, |last| last + 1),
     };
 
-    if text.len() as u64 > limit || end.is_none() {
-        let mut rows = Scan::default();
-        let _ = rows.run(&text, dialect);
-        let long =
-            rows.rows(&text).find(|row| row.bytes().len() as u64 > limit).map(|row| row.offset());
-        if let Some(start) =
-            long.or((end.is_none() || (text.len() - whole) as u64 > limit).then_some(whole))
-        {
-            return Err(origin.too_long(&text[..start]));
-        }
+    origin.offset = start;
+    outcome.map_err(|malformed| origin.error(&text[..whole], None, malformed))?;
+    if let Some(long) = long_row(&text, dialect, limit).or(lines.is_cut.then_some(whole)) {
+        return Err(origin.too_long(&text[..long]));
     }
-    if wanted.end == file.end && whole < text.len() {
+    if lines.span.end == bytes.end && whole < text.len() {
         return Err(origin.unclosed(&text[..whole]));
     }
     text.truncate(whole);
-    Ok((origin.into_rows(text, scan), (wanted.start + whole as u64).min(file.end)))
+    Ok((origin.into_rows(text, scan), (start + whole as u64).min(bytes.end)))
+}
+
+/// The lines that start in a split.
+struct Lines {
+    span: Range<u64>,
+    /// Whether the last has no end within the limit, so that `span` stops where the split does.
+    is_cut: bool,
+}
+
+impl Lines {
+    fn of(
+        file: &mut FileSlice,
+        split: &Range<u64>,
+        is_first: bool,
+        limit: usize,
+    ) -> io::Result<Self> {
+        let start = if is_first {
+            Some(split.start)
+        } else {
+            line_start(file, split.start, split.end - 1)?
+        };
+        let end = if start.is_some() && split.end < file.end {
+            line_start(file, split.end, split.end + limit as u64)?
+        } else {
+            Some(split.end)
+        };
+        let span = start.unwrap_or(split.end)..end.unwrap_or(split.end);
+        Ok(Self { span, is_cut: end.is_none() })
+    }
+}
+
+/// Where the first row of `text` starts that is longer than `limit`, whether or not it ends there.
+fn long_row(text: &[u8], dialect: Dialect, limit: usize) -> Option<usize> {
+    if text.len() <= limit {
+        return None;
+    }
+    let mut scan = Scan::default();
+    let _ = scan.run(text, dialect);
+    let long = scan.rows(text).find(|row| row.bytes().len() > limit).map(|row| row.offset());
+    long.or(Some(scan.whole_len()).filter(|&whole| text.len() - whole > limit))
 }

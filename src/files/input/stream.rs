@@ -11,7 +11,7 @@ use super::origin::count_lines;
 use crate::Result;
 use crate::files::Rows;
 use crate::format::hadoop::ContainerRows;
-use crate::format::text::Scan;
+use crate::format::text::{Dialect, Scan};
 use crate::memory::Buffer;
 
 /// A split that yields chunks one after another.
@@ -36,11 +36,10 @@ impl Stream {
         let (input, file) = (&origin.input.0, origin.file());
         let source = if file.is_container() {
             let container = file.container(&input.reading).map_err(|cause| file.error(cause))?;
-            Source::Container(Box::new(container.rows(
-                buffered(reader),
-                span,
-                input.wanted.as_deref(),
-            )))
+            let wanted = input.wanted.as_ref().filter(|_| !file.layout.holds_lines());
+            let wanted: Option<Vec<usize>> =
+                wanted.map(|wanted| wanted.iter().map(|&column| file.place_of(column)).collect());
+            Source::Container(Box::new(container.rows(buffered(reader), span, wanted.as_deref())))
         } else {
             let mut preamble = (&mut reader).take(file.layout.skipped_bytes);
             io::copy(&mut preamble, &mut io::sink()).map_err(|cause| file.error(cause))?;
@@ -68,10 +67,27 @@ impl Stream {
                 scan
             }
         };
-        self.origin.lines += count_lines(file, &text);
-        self.yielded += text.len() as u64;
-        Ok(origin.into_rows(text, scan))
+        if file.layout.holds_lines() {
+            text = unpack_lines(&text);
+        }
+        self.origin.lines += count_lines(&text, file.layout.dialect);
+        // Aligning columns may pad rows, and their positions must stay inside the chunk's.
+        let rows = origin.into_rows(text, scan);
+        self.yielded += rows.text.len() as u64;
+        Ok(rows)
     }
+}
+
+/// The lines that are the cells of a container of one column.
+pub(super) fn unpack_lines(rows: &[u8]) -> Buffer {
+    let (mut scan, mut lines) = (Scan::default(), Buffer::reused());
+    // Rows that we spelled ourselves are well formed.
+    let _ = scan.run(rows, Dialect::CONTAINER);
+    for cell in scan.rows(rows).flat_map(|row| row.get(0)) {
+        lines.extend_from_slice(&cell.text());
+        lines.push(b'\n');
+    }
+    lines
 }
 
 /// Reads until `text` holds a whole row. Returns the length of its whole rows, their scan if one was
@@ -89,8 +105,12 @@ fn read_rows(
         // A long row is looked through again after each read, so reads grow with it.
         let (seen, wanted) = (text.len(), size.max(text.len() / 4));
         let is_done = append(reader, wanted, text).map_err(|cause| file.error(cause))? < wanted;
-        if is_done && text.last().is_some_and(|&last| last != newline) {
-            text.push(newline);
+        if is_done {
+            // An editor may have ended a file of CRs with an LF.
+            text.pop_if(|last| newline == b'\r' && *last == b'\n');
+            if text.last().is_some_and(|&last| last != newline) {
+                text.push(newline);
+            }
         }
         let whole = match &mut scan {
             Some(scan) => {

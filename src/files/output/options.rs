@@ -8,7 +8,7 @@ use clap::builder::RangedU64ValueParser;
 use super::encoding::{Encoding, Packing};
 use crate::files::{Input, Target};
 use crate::format::codec::Codec;
-use crate::format::hadoop::{ContainerWriter, HiveOptions};
+use crate::format::hadoop::{ContainerKind, ContainerWriter, HiveOptions};
 use crate::format::text::{Dialect, Line};
 use crate::format::{Format, parse_separator};
 use crate::{Error, Result};
@@ -128,52 +128,74 @@ impl WriteOptions {
     /// How the rows of `shape` are written to `path`.
     pub(super) fn encoding(&self, path: Option<&Path>, shape: &Shape) -> Result<Encoding> {
         let path = path.filter(|path| *path != Path::new("-"));
-        let (own_format, own_dialect) = shape.like.unwrap_or((Format::Tsv, Dialect::TSV));
-        let wants_text = shape.reducer.is_some()
-            || path.is_none_or(|path| {
-                path.starts_with("/dev") || path.extension().is_some_and(|end| end == "txt")
-            });
-        let named = self.output_format.or(path.and_then(Format::from_extension));
-        let format = named.unwrap_or(if wants_text && own_format.container().is_some() {
-            Format::Tsv
-        } else {
-            own_format
-        });
-
-        let keeps_separator =
-            format == own_format && self.output_format.is_none() && named != Some(Format::Tsv);
-        let mut dialect = if keeps_separator { own_dialect } else { format.dialect() };
-        dialect.hive |= format == Format::Tsv && own_dialect.hive;
         let codec = self.compress.or(path.and_then(Codec::from_extension));
-        let Some(kind) = format.container() else {
-            dialect.separator = self.output_delimiter.unwrap_or(dialect.separator);
-            let mut header = Vec::new();
-            if let Some(line) = &shape.header {
-                header = line.row().spelled(dialect, &mut Vec::new())?.to_vec();
-                header.extend_from_slice(if self.crlf { b"\r\n" } else { b"\n" });
-            }
-            let is_csv = format == Format::Csv;
-            return Ok(Encoding {
-                dialect,
-                crlf: self.crlf,
-                header,
-                codec,
-                is_csv,
-                container: None,
-            });
-        };
-
-        let packing = match shape {
-            Shape { whole_lines: true, .. } => Packing::Line,
-            Shape { reducer: Some(_), .. } => Packing::Cells,
-            _ => Packing::Ready,
-        };
-        if packing != Packing::Ready {
-            dialect = Dialect { hive: true, ..Dialect::TSV };
+        let format = self.format(path, shape);
+        match format.container() {
+            Some(kind) => self.container(kind, codec, shape),
+            None => self.text(self.dialect(format, path, shape), codec, shape),
         }
-        let columns = if shape.whole_lines { Some(1) } else { shape.columns };
+    }
+
+    fn format(&self, path: Option<&Path>, shape: &Shape) -> Format {
+        let own = shape.like.map_or(Format::Tsv, |(format, _)| format);
+        let wants_text = shape.reducer.is_some() || path.is_none_or(is_for_text);
+        let default = if wants_text && own.container().is_some() { Format::Tsv } else { own };
+        self.output_format.or(path.and_then(Format::from_extension)).unwrap_or(default)
+    }
+
+    /// Text in the input's own format keeps the input's separator, unless the user has named another.
+    fn dialect(&self, format: Format, path: Option<&Path>, shape: &Shape) -> Dialect {
+        let (own_format, own) = shape.like.unwrap_or((Format::Tsv, Dialect::TSV));
+        let says_tabs = path.and_then(Format::from_extension) == Some(Format::Tsv);
+        let keeps_own = format == own_format
+            && self.output_format.is_none()
+            && (own.separator == b'\t' || !says_tabs);
+        let dialect = if keeps_own { own } else { format.dialect() };
+        Dialect {
+            separator: self.output_delimiter.unwrap_or(dialect.separator),
+            hive: dialect.hive || (format == Format::Tsv && own.hive),
+            ..dialect
+        }
+    }
+
+    fn text(&self, dialect: Dialect, codec: Option<Codec>, shape: &Shape) -> Result<Encoding> {
+        let mut header = Vec::new();
+        if let Some(line) = &shape.header {
+            header = line.row().spelled(dialect, &mut Vec::new())?.to_vec();
+            header.extend_from_slice(if self.crlf { b"\r\n" } else { b"\n" });
+        }
+        Ok(Encoding { dialect, crlf: self.crlf, header, codec, is_csv: false, container: None })
+    }
+
+    fn container(
+        &self,
+        kind: ContainerKind,
+        codec: Option<Codec>,
+        shape: &Shape,
+    ) -> Result<Encoding> {
+        if self.crlf || self.output_delimiter.is_some() {
+            return Err(Error::Usage(format!(
+                "--crlf and --output-delimiter are for text, and the output's format is {kind}; \
+                 give --output-format tsv"
+            )));
+        }
+        let lines = Dialect { hive: true, ..Dialect::TSV };
+        let (packing, dialect, columns) = match shape {
+            Shape { whole_lines: true, .. } => (Packing::Line, lines, Some(1)),
+            Shape { reducer: Some(_), .. } => (Packing::Cells, lines, shape.columns),
+            _ => (Packing::Ready, Dialect::CONTAINER, shape.columns),
+        };
         let writer = ContainerWriter::new(kind, codec, &shape.hive).map_err(Error::Usage)?;
         let container = Some((writer, packing, columns));
         Ok(Encoding { dialect, crlf: false, header: Vec::new(), codec, is_csv: false, container })
     }
+}
+
+/// Whether `path` is a name for standard output or a terminal, or says that it is text.
+fn is_for_text(path: &Path) -> bool {
+    let plain = if Codec::from_extension(path).is_some() { &path.with_extension("") } else { path };
+    ["/dev/stdout", "/dev/stderr", "/dev/tty", "/dev/fd", "/dev/pts"]
+        .iter()
+        .any(|name| path.starts_with(name))
+        || plain.extension().is_some_and(|end| end.eq_ignore_ascii_case("txt"))
 }

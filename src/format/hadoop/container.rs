@@ -20,6 +20,31 @@ pub struct Container {
     limits: Limits,
 }
 
+/// What a container's header says, which takes no decompression to learn.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Outline {
+    pub kind: ContainerKind,
+    /// Only an RCFile records them.
+    pub columns: Option<usize>,
+    pub is_empty: bool,
+}
+
+impl Outline {
+    /// Reads the header from the start of `input`.
+    pub fn read(input: &mut dyn BufRead) -> io::Result<Self> {
+        let header = read_header(&mut Counted::new(&mut *input, 0))?;
+        let columns = match header.layout {
+            Layout::Columns(columns) => Some(columns),
+            Layout::Pairs { .. } => None,
+        };
+        Ok(Self { kind: header.kind(), columns, is_empty: input.fill_buf()?.is_empty() })
+    }
+}
+
+fn read_header(input: &mut Counted<impl BufRead>) -> io::Result<Header> {
+    Header::read(input).map_err(|fault| fault.at("header", input.offset()))
+}
+
 impl Container {
     /// Reads the header from the start of `input`, and an RCFile's first row group unless `options`
     /// name its serde.
@@ -29,8 +54,7 @@ impl Container {
         limits: Limits,
     ) -> io::Result<Self> {
         let mut input = Counted::new(input, 0);
-        let header =
-            Header::read(&mut input).map_err(|fault| fault.at("header", input.offset()))?;
+        let header = read_header(&mut input)?;
         let header_size = input.offset();
         let mut readings = Vec::new();
         if let Layout::Columns(columns) = header.layout {

@@ -15,6 +15,7 @@ mod seqfile;
 mod wire;
 mod writer;
 
+pub(crate) use container::Outline;
 pub use container::{Container, ContainerRows};
 pub use header::is_container;
 pub use schema::{HiveOptions, Schema, Serde};

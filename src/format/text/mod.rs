@@ -2,6 +2,7 @@
 
 mod cell;
 mod dialect;
+pub(crate) mod header;
 mod line;
 mod row;
 mod scan;

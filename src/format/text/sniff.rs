@@ -1,6 +1,6 @@
-//! What the first rows of a text say about the rest: its line ends, separator and header.
+//! What the first rows of a text say about the rest: its line ends and its separator.
 
-use super::{Dialect, Row, Scan};
+use super::{Dialect, Row, Scan, header};
 use crate::key::Column;
 
 /// The separators that a CSV file may use.
@@ -14,6 +14,20 @@ pub(crate) fn newline(head: &[u8], quoted: bool) -> u8 {
     let mut outside_quotes = head.split(|&byte| quoted && byte == b'"').step_by(2);
     let has_cr = outside_quotes.clone().any(|piece| piece.contains(&b'\r'));
     if has_cr && !outside_quotes.any(|piece| piece.contains(&b'\n')) { b'\r' } else { b'\n' }
+}
+
+/// How many whole rows `head` has, up to `most`, whichever its separator turns out to be.
+pub(crate) fn whole_rows(head: &[u8], quoted: bool, most: usize) -> usize {
+    let (newline, mut scan) = (newline(head, quoted), Scan::default());
+    let rows = |&separator: &u8| {
+        match scan.run_to(newline, head, Dialect { separator, quoted, hive: false }) {
+            Ok(()) => scan.rows(head).filter(|row| !row.without_cr().is_blank()).take(most).count(),
+            // More text would not mend it.
+            Err(_) => most,
+        }
+    };
+    let separators = if quoted && head.contains(&b'"') { &SEPARATORS[..] } else { b"\t" };
+    separators.iter().map(rows).min().unwrap_or(0)
 }
 
 /// The separator that Excel's `sep=;` line names, and the line's length.
@@ -38,57 +52,18 @@ pub(crate) fn is_hive_text(head: &[u8]) -> bool {
     first.is_some_and(|line| line.contains(&1) && !line.contains(&b'\t'))
 }
 
-/// The first rows of `head` that hold anything.
+/// The first rows of `head`, without blank lines.
 pub(crate) fn first_rows<'a>(head: &'a [u8], dialect: Dialect, scan: &'a mut Scan) -> Vec<Row<'a>> {
-    let lines = memchr::memchr_iter(b'\n', head).nth(4 * FIRST_ROWS);
     // The rows before a fault are evidence enough. The reader will report it, with its line.
-    let _ = scan.run(&head[..lines.map_or(head.len(), |end| end + 1)], dialect);
-    scan.rows(head).map(Row::without_cr).filter(|row| !row.is_blank()).take(FIRST_ROWS).collect()
+    let _ = scan.run(head, dialect);
+    let rows = scan.rows(head).map(Row::without_cr);
+    rows.filter(|row| !row.bytes().is_empty()).take(FIRST_ROWS).collect()
 }
 
-/// Which of `rows` holds all the `named` columns.
-pub(crate) fn find_header(rows: &[Row<'_>], named: &[Column]) -> Option<usize> {
-    let holds =
-        |row: &Row<'_>, column: &Column| row.cells().any(|cell| column.matches(&cell.text()));
-    rows.iter().position(|row| named.iter().all(|column| holds(row, column)))
-}
-
-/// The separator that the first rows of a CSV file agree on, or the two that they fit equally well.
-pub(crate) fn csv_separator(
-    head: &[u8],
-    header: Option<&[Column]>,
-    decimal_comma: bool,
-) -> Result<u8, [u8; 2]> {
-    let mut scan = Scan::default();
-    let mut fits: Vec<(Fit, u8)> = SEPARATORS
-        .into_iter()
-        .filter(|separator| head.contains(separator))
-        .filter_map(|separator| {
-            let rows = first_rows(head, Dialect { separator, ..Dialect::CSV }, &mut scan);
-            let rows =
-                &rows[header.map_or(Some(0), |named| find_header(&rows, named)).unwrap_or(0)..];
-            let width = rows.first()?.width();
-            let split = rows.iter().filter(|row| row.width() > 1).count();
-            let fit = Fit {
-                names_found: header.is_some_and(|named| find_header(rows, named).is_some()),
-                alike: rows.iter().filter(|row| row.width() == width && width > 1).count(),
-                not_decimal_mark: !(decimal_comma && separator == b','),
-            };
-            let plausible = if header.is_some() { width > 1 } else { split * 2 > rows.len() };
-            plausible.then_some((fit, separator))
-        })
-        .collect();
-    fits.sort_by_key(|fit| std::cmp::Reverse(fit.0));
-    match fits[..] {
-        [(best, one), (next, other), ..] if best == next => Err([one, other]),
-        // Under a header of one name, a comma in the rows is a decimal mark if the user says so.
-        [] if decimal_comma => Ok(b';'),
-        [(Fit { not_decimal_mark: false, .. }, _)] if header.is_none() && !head.contains(&b'"') => {
-            Ok(b';')
-        }
-        [] => Ok(b','),
-        [(_, separator), ..] => Ok(separator),
-    }
+/// Whether `text` looks like a number, with either decimal mark.
+pub(super) fn is_number(text: &[u8]) -> bool {
+    text.iter().any(u8::is_ascii_digit)
+        && text.iter().all(|byte| byte.is_ascii_digit() || b"+-.,eE ".contains(byte))
 }
 
 /// How well a separator explains the first rows; greater is better.
@@ -100,10 +75,61 @@ struct Fit {
     not_decimal_mark: bool,
 }
 
+/// The separator that the first rows of a CSV file agree on, or the two that they fit equally well.
+/// `header` has the names known to be in the header, if there is one.
+pub(crate) fn csv_separator(
+    head: &[u8],
+    header: Option<&[Column]>,
+    decimal_comma: bool,
+) -> Result<u8, [u8; 2]> {
+    let mut fits: Vec<(Fit, u8)> = SEPARATORS
+        .into_iter()
+        .filter_map(|separator| Some((fit(head, separator, header, decimal_comma)?, separator)))
+        .collect();
+    fits.sort_by_key(|&(fit, _)| std::cmp::Reverse(fit));
+    match fits[..] {
+        [(best, one), (next, other), ..] if best == next => Err([one, other]),
+        [(_, separator), ..] => Ok(separator),
+        // One column. Its commas are decimal marks if the user says so.
+        [] => Ok(if decimal_comma { b';' } else { b',' }),
+    }
+}
+
+/// How well `separator` fits, unless it leaves the table one column.
+fn fit(head: &[u8], separator: u8, header: Option<&[Column]>, decimal_comma: bool) -> Option<Fit> {
+    memchr::memchr(separator, head)?;
+    let (dialect, mut scan) = (Dialect { separator, ..Dialect::CSV }, Scan::default());
+    let header_at = header.and_then(|named| header::find(head, dialect, named));
+    let rows = first_rows(&head[header_at.unwrap_or(0)..], dialect, &mut scan);
+    let (width, is_mark) = (rows.first()?.width(), decimal_comma && separator == b',');
+    let is_split = |row: &&Row<'_>| match row.width() {
+        2 if is_mark => !is_number(row.bytes()),
+        cells => cells > 1,
+    };
+    let splits = match header {
+        Some(_) => width > 1,
+        None => rows.iter().filter(is_split).count() * 2 > rows.len(),
+    };
+    splits.then(|| Fit {
+        names_found: header_at.is_some(),
+        alike: rows.iter().filter(|row| row.width() == width && width > 1).count(),
+        not_decimal_mark: !is_mark,
+    })
+}
+
+/// The separator with which `head`, read as CSV, has a header that holds the `named` columns.
+pub(crate) fn separator_of_names(head: &[u8], named: &[Column]) -> Option<u8> {
+    let names_found = |fit: Fit| fit.names_found;
+    SEPARATORS
+        .into_iter()
+        .find(|&separator| fit(head, separator, Some(named), false).is_some_and(names_found))
+}
+
 /// Another separator that every one of `rows` holds, where none is split by its own.
 pub(crate) fn overlooked_separator(rows: &[Row<'_>], decimal_comma: bool) -> Option<u8> {
     let in_all = |separator: &u8| rows.iter().all(|row| row.bytes().contains(separator));
-    let is_unsplit = |row: &Row<'_>| row.width() == 1 && row.bytes().first() != Some(&b'"');
+    let is_one_by_quotes = |row: &Row<'_>| row.dialect().quoted && row.bytes().starts_with(b"\"");
+    let is_unsplit = |row: &Row<'_>| row.width() == 1 && !is_one_by_quotes(row);
     let candidates =
         SEPARATORS.into_iter().filter(|&separator| !(decimal_comma && separator == b','));
     candidates.filter(|_| !rows.is_empty() && rows.iter().all(is_unsplit)).find(in_all)

@@ -43,7 +43,7 @@ pub fn decide(
     match (options.serde, fields) {
         (_, Some(fields)) if fields.len() != columns => Err(Fault::Refused(format!(
             "it has {columns} columns and --schema has {}; list each of the file's columns, \
-             and no partition columns",
+             and no partition columns. A join's second table takes --right-schema",
             fields.len()
         ))),
         (Some(Serde::Text), _) => Ok(vec![Reading::Text; columns]),

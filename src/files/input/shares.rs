@@ -1,0 +1,102 @@
+//! Numbers an input's splits, and shares them among processes and output parts.
+
+use std::ops::Range;
+
+use super::file::InputFile;
+use super::{Input, text_size};
+use crate::files::rows::Span;
+
+/// A container's split is this many chunks, to be longer than the usual row group.
+const CHUNKS_IN_CONTAINER_SPLIT: u64 = 4;
+
+/// The splits of an input, in order. A file that cannot be split is one.
+pub(super) struct Splits {
+    input: Input,
+    chunk: u64,
+    parts: usize,
+    /// The number of each file's first split, and last the number of splits.
+    firsts: Vec<usize>,
+}
+
+impl Splits {
+    pub fn new(input: Input, chunk: usize, parts: usize) -> Self {
+        let (chunk, mut firsts) = (chunk as u64, vec![0]);
+        for (index, file) in input.0.files.iter().enumerate() {
+            let Range { start, end } = body(file);
+            let count = step(file, chunk).map_or(1, |step| (end - start).div_ceil(step).max(1));
+            firsts.push(firsts[index] + count as usize);
+        }
+        Self { input, chunk, parts, firsts }
+    }
+
+    /// The splits of `file`.
+    pub fn of(&self, file: usize) -> Range<usize> {
+        self.firsts[file]..self.firsts[file + 1]
+    }
+
+    pub fn opens_file(&self, split: usize) -> bool {
+        self.firsts.binary_search(&split).is_ok()
+    }
+
+    /// The file of `split`, and its bytes there.
+    pub fn locate(&self, split: usize) -> (usize, Range<u64>) {
+        let index = self.firsts.partition_point(|&first| first <= split) - 1;
+        let file = &self.input.0.files[index];
+        let Some(step) = step(file, self.chunk) else { return (index, 0..u64::MAX) };
+        let start = body(file).start + (split - self.firsts[index]) as u64 * step;
+        (index, start..(start + step).min(body(file).end))
+    }
+
+    /// The splits that `process` reads, a run for each file. Processes get unbroken stretches of the
+    /// input, of equal size, but process 0 gets what only it can open.
+    pub fn share(&self, process: usize, processes: usize) -> Vec<Range<usize>> {
+        let files = &self.input.0.files;
+        let weight = |file: &InputFile| u128::from(text_size(file).unwrap_or(0)) + 1;
+        let (total, mut before) = (files.iter().map(weight).sum::<u128>(), 0);
+        let mut runs = Vec::new();
+        for (index, file) in files.iter().enumerate() {
+            let (splits, weight) = (self.of(index), weight(file));
+            // A split belongs to the stretch that its middle lies in.
+            let first_of = |process: usize| {
+                let earlier = (total * process as u128 / processes as u128).saturating_sub(before);
+                let count =
+                    (2 * earlier.min(weight) * splits.len() as u128 + weight) / (2 * weight);
+                splits.start + count as usize
+            };
+            if !file.is_local {
+                runs.push(first_of(process)..first_of(process + 1));
+            } else if process == 0 {
+                runs.push(splits);
+            }
+            before += weight;
+        }
+        runs.retain(|run| !run.is_empty());
+        runs
+    }
+
+    /// The span of the chunk that is `within` the text of `split`. Positions leave each split the
+    /// same room, so that they need no knowledge of the others' sizes.
+    pub fn span(&self, split: usize, within: Range<u64>, is_last: bool) -> Span {
+        let splits = self.firsts[self.firsts.len() - 1];
+        let start = |split: usize| (1 << 63) / splits as u64 * split as u64;
+        let part = |split: usize| split * self.parts / splits;
+        Span {
+            part: part(split),
+            from: start(split) + within.start,
+            to: if is_last { start(split + 1) } else { start(split) + within.end },
+            opens_part: within.start == 0 && (split == 0 || part(split - 1) != part(split)),
+            closes_part: is_last && (split + 1 == splits || part(split + 1) != part(split)),
+        }
+    }
+}
+
+/// The bytes in a split of `file`, if it can be split.
+fn step(file: &InputFile, chunk: u64) -> Option<u64> {
+    let chunks = if file.is_container() { CHUNKS_IN_CONTAINER_SPLIT } else { 1 };
+    file.is_splittable.then_some(chunks * chunk)
+}
+
+/// The bytes of a splittable file that hold its rows.
+fn body(file: &InputFile) -> Range<u64> {
+    file.layout.skipped_bytes..file.size.unwrap_or(0)
+}
