@@ -71,7 +71,7 @@ impl Survey {
     fn align(&mut self, file: &mut InputFile) -> Result<()> {
         let Layout { format, dialect, has_header, width, .. } = file.layout;
         let own = file.layout.names.take();
-        match (&self.heading, own) {
+        match (&mut self.heading, own) {
             (None, names) => {
                 let width = names.as_ref().map(|names| names.row().width()).or(width);
                 let file = file.name();
@@ -82,7 +82,7 @@ impl Survey {
                 let differs = |problem| Error::input(file.name(), format!("{problem} in {first}"));
                 file.reorder = names.alignment(&own).map_err(differs)?;
             }
-            _ => {}
+            (Some(heading), own) => heading.names = heading.names.take().or(own),
         }
         Ok(())
     }
