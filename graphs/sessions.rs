@@ -2,9 +2,11 @@
 
 use std::path::PathBuf;
 
-use bykey::jiff::{SignedDuration, Span, SpanRelativeTo};
+use bykey::jiff::{SignedDuration, Span, SpanRelativeTo, Timestamp};
 use bykey::key::{Field, Presence};
-use bykey::{Error, Job, KeyLayout, Line, Needs, Partition, Result, Shape, cli};
+use bykey::{Error, Job, KeyLayout, Line, Needs, Partition, Result, RowWriter, Shape, cli};
+
+const TOO_LATE: &str = "an event's time is past the limit, 9999-12-30 22:00 UTC";
 
 /// Write user, start, end and events for each session, by user and start
 #[derive(clap::Parser)]
@@ -36,7 +38,7 @@ fn sessions(job: &Job, args: Args, flags: cli::Flags) -> Result<()> {
     let output = job.output(Some(&args.output), &flags.write, &shape)?;
     let key = KeyLayout::group_by([Field::TEXT]).order_by([Field::TIME]).notation(input.notation());
     job.dataflow(move |graph| {
-        let (dialect, key, mut user, mut end) = (output.dialect(), key.clone(), vec![], vec![]);
+        let (dialect, key, mut end) = (output.dialect(), key.clone(), Vec::new());
         let events = graph.source(&input).key(move |row, out| {
             let (time, mut record) = (row.cell(1)?, out.record());
             record.cell(row.cell(0)?)?;
@@ -47,29 +49,20 @@ fn sessions(job: &Job, args: Args, flags: cli::Flags) -> Result<()> {
         });
         let users = graph.exchange([events], key.clone()).partition(Partition::Range, &output);
         let sessions = users.arrange().reduce(dialect, move |group, out| {
-            user.clear();
-            key.text(group.key(), 0, &mut user);
-            let (mut previous, mut events) = (None, 0_u64);
-            loop {
-                let event = group.next_record()?;
-                let time = event
-                    .map(|event| key.instant(event.key(), 1).ok_or_else(too_late))
-                    .transpose()?;
-                if previous.is_some_and(|last| {
-                    time.is_none_or(|time| time.duration_since(last) > args.gap)
-                }) {
-                    out.spelled(&end);
-                    out.int(std::mem::take(&mut events))?;
-                    out.end_row();
+            let (mut last, mut events) = (Timestamp::MIN, 0_u64);
+            while let Some(event) = group.next_record()? {
+                let time = key.instant(event.key(), 1).ok_or_else(|| Error::custom(TOO_LATE))?;
+                if events > 0 && time.duration_since(last) > args.gap {
+                    end_session(&end, std::mem::take(&mut events), out)?;
                 }
-                let Some(event) = event else { return Ok(()) };
                 if events == 0 {
-                    out.cell(&user)?;
+                    out.field(&key, event.key(), 0)?;
                     out.value(event);
                 }
                 event.value().clone_into(&mut end);
-                (previous, events) = (time, events + 1);
+                (last, events) = (time, events + 1);
             }
+            end_session(&end, events, out)
         });
         sessions.sink(&output);
         Ok(())
@@ -77,6 +70,7 @@ fn sessions(job: &Job, args: Args, flags: cli::Flags) -> Result<()> {
     .map(drop)
 }
 
-fn too_late() -> Error {
-    Error::custom("an event's time is past 9999-12-30, the last that sessions can take")
+fn end_session(end: &[u8], events: u64, out: &mut RowWriter<'_>) -> Result<()> {
+    out.spelled(end);
+    out.int(events).map(|()| out.end_row())
 }

@@ -44,6 +44,17 @@ impl<'scope> RowStream<'scope> {
     /// It is also run on a sample of the rows, so it should have no effect but on its emitter and on
     /// [counters](super::Graph::counter). An [`Error::Row`](crate::Error::Row) from it, such as a
     /// cell that is not of its key's type, gets the row's file and line.
+    ///
+    /// ```
+    /// use bykey::{KeyLayout, Trial, key::Field};
+    ///
+    /// let by_age = Trial::on(["ann\t31\nbob\t9\n"]).run(|graph, [people], output| {
+    ///     let keyed = graph.source(people).key(|row, out| out.emit(&[row.cell(1)?], row.bytes()));
+    ///     let sorted = graph.exchange([keyed], KeyLayout::group_by([Field::NUM])).arrange();
+    ///     sorted.values(output.dialect()).sink(output);
+    /// });
+    /// assert_eq!(by_age.unwrap().parts, ["bob\t9\nann\t31\n"]);
+    /// ```
     pub fn key(
         self,
         mut map: impl FnMut(&Row<'_>, &mut Emitter) -> Result<()> + 'static,
@@ -68,6 +79,29 @@ impl Keyed<'_> {
     /// It is used only while keys repeat, on any of a key's values in any order, and what it makes
     /// reaches the reducer in any order and with the mapper's own tag. The reducer must give the
     /// same result whether or not it ran.
+    ///
+    /// ```
+    /// use bykey::{KeyLayout, Trial, key::Field};
+    ///
+    /// let longest = Trial::on(["a\tx\nb\tyy\na\tzzz\n"]).run(|graph, [input], output| {
+    ///     let rows = graph.source(input).key(|row, out| out.emit(&[row.cell(0)?], row.bytes()));
+    ///     // Equal lengths are told apart by their bytes, so that the order of calls is no matter.
+    ///     let beats = |new: &[u8], held: &[u8]| (new.len(), new) > (held.len(), held);
+    ///     let rows = rows.combine(move |held, new| Ok(if beats(new, held) { held.set(new) }));
+    ///     let groups = graph.exchange([rows], KeyLayout::group_by([Field::TEXT])).arrange();
+    ///     let best = groups.reduce(output.dialect(), move |group, out| {
+    ///         let mut best = Vec::new();
+    ///         while let Some(record) = group.next_record()? {
+    ///             if beats(record.value(), &best) {
+    ///                 record.value().clone_into(&mut best);
+    ///             }
+    ///         }
+    ///         Ok(out.line(&best))
+    ///     });
+    ///     best.sink(output);
+    /// });
+    /// assert_eq!(longest.unwrap().parts, ["a\tzzz\nb\tyy\n"]);
+    /// ```
     pub fn combine(
         self,
         fold: impl FnMut(&mut Partial<'_>, &[u8]) -> Result<()> + 'static,

@@ -21,6 +21,7 @@ mod sink;
 mod source;
 mod stock;
 mod stream;
+mod sum;
 mod writer;
 
 pub use arrange::Arranged;

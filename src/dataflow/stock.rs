@@ -24,6 +24,18 @@ impl<'scope> RowStream<'scope> {
     ///
     /// An [`Error::Row`] from `parse` gets the row's file and line, or sets the row aside under
     /// `--bad-rows`. What stock operators hold is not spilled, nor counted against `--memory`.
+    ///
+    /// ```
+    /// use bykey::Trial;
+    /// use bykey::timely::dataflow::operators::vec::{Filter, Map};
+    ///
+    /// let lengths = Trial::on(["three\nto\nfour\n"]).run(|graph, [words], output| {
+    ///     let lengths = graph.source(words).into_stream(|row| Ok(row.bytes().len()));
+    ///     let doubled = lengths.filter(|length| *length > 2).map(|length| 2 * length);
+    ///     graph.rows_of_stream(doubled, output.dialect(), |n, out| out.int(*n)).sink(output);
+    /// });
+    /// assert_eq!(lengths.unwrap().parts, ["10\n8\n"]);
+    /// ```
     pub fn into_stream<T: 'static>(
         self,
         mut parse: impl FnMut(&Row<'_>) -> Result<T> + 'static,
@@ -137,12 +149,9 @@ impl<'scope> Graph<'scope> {
             let count = String::from_utf8_lossy(change.cell(0)?.raw()).parse::<i64>();
             out.emit(&[change.cell(1)?], &count.map_err(Error::custom)?.to_le_bytes())
         });
-        let sorted = self.exchange([keyed], KeyLayout::group_by([Field::TEXT])).arrange();
+        let sorted = self.exchange([keyed.sum()], KeyLayout::group_by([Field::TEXT])).arrange();
         sorted.reduce(dialect, |group, out| {
-            let mut total = 0;
-            while let Some(record) = group.next_record()? {
-                total += i64::from_le_bytes(record.value().try_into().map_err(Error::custom)?);
-            }
+            let total = group.sum()?;
             if total < 0 {
                 let row = String::from_utf8_lossy(group.key());
                 return Err(Error::custom(format!("a collection holds {row:?} {total} times")));

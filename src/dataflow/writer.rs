@@ -5,7 +5,7 @@ use crate::files::Rows;
 use crate::files::rows::Span;
 use crate::format::text::{Cell, Dialect};
 use crate::memory::Buffer;
-use crate::shuffle::Record;
+use crate::shuffle::{KeyLayout, Record};
 
 /// Takes rows, whole or a cell at a time. It pauses its caller while the output is behind.
 pub struct RowWriter<'a> {
@@ -114,18 +114,24 @@ impl<'a> RowWriter<'a> {
         cell.into().write(dialect, self.next_cell())
     }
 
-    /// As [`cell`](Self::cell), for text that was a cell of an input, where it may have ended in CR.
+    /// Adds field `index` of an encoded `key` to the row in hand, as [`KeyLayout::text`] gives it.
     #[inline(always)]
-    pub(crate) fn input_cell(&mut self, text: &[u8]) -> Result<()> {
-        let bare = if self.dialect.quoted { text } else { text.trim_ascii_end() };
-        if bare.len() < text.len()
-            && !text.contains(&b'\n')
-            && !text.contains(&self.dialect.separator)
-        {
-            self.spelled(text);
+    pub fn field(&mut self, layout: &KeyLayout, key: &[u8], index: usize) -> Result<()> {
+        let start = self.next_cell().len();
+        layout.text(key, index, &mut self.text);
+        if self.dialect.holds_bare(&self.text[start..]) { Ok(()) } else { self.respell(start) }
+    }
+
+    /// Spells the text from `start` on as one cell.
+    #[cold]
+    fn respell(&mut self, start: usize) -> Result<()> {
+        // A cell that came with a CR at its end keeps it, as it does in a row that is copied.
+        let Dialect { separator, quoted, .. } = self.dialect;
+        if !quoted && !self.text[start..].iter().any(|&byte| byte == separator || byte == b'\n') {
             return Ok(());
         }
-        self.cell(text)
+        let text = self.text.split_off(start);
+        Cell::from(&text).write(self.dialect, &mut self.text)
     }
 
     /// Adds a number to the row in hand.

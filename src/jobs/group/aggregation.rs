@@ -264,10 +264,7 @@ impl Reducer {
         for &source in &plan.columns {
             text.clear();
             match source {
-                Source::Key(index) => {
-                    plan.layout.text(key, index, text);
-                    out.input_cell(text)?;
-                }
+                Source::Key(index) => out.field(&plan.layout, key, index)?,
                 Source::Count(index) => out.int(state::count(slot(index)))?,
                 Source::Distinct(index) => out.int(counts[index])?,
                 Source::Pick(index) => state::write_pick(slot(index), out)?,
