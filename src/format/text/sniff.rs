@@ -70,6 +70,8 @@ pub(super) fn is_number(text: &[u8]) -> bool {
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 struct Fit {
     names_found: bool,
+    /// Whether every quote is one that opens or lies in a quoted cell.
+    quotes_fit: bool,
     /// The rows that are as wide as the first.
     alike: usize,
     not_decimal_mark: bool,
@@ -112,9 +114,14 @@ fn fit(head: &[u8], separator: u8, header: Option<&[Column]>, decimal_comma: boo
     };
     splits.then(|| Fit {
         names_found: header_at.is_some(),
+        quotes_fit: !rows.iter().flat_map(Row::cells).any(|cell| has_stray_quote(cell.raw())),
         alike: rows.iter().filter(|row| row.width() == width && width > 1).count(),
         not_decimal_mark: !is_mark,
     })
+}
+
+fn has_stray_quote(cell: &[u8]) -> bool {
+    !cell.starts_with(b"\"") && cell.contains(&b'"')
 }
 
 /// The separator with which `head`, read as CSV, has a header that holds the `named` columns.
