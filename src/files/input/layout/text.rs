@@ -206,9 +206,16 @@ impl Examiner<'_> {
         let (options, has_columns) = (&self.reading.options, !self.needs.columns.is_empty());
         let is_told =
             options.delimiter.or(head.declared).is_some() || options.format == Some(Format::Tsv);
+        // A header that was not found by its names may be a title, which holds no separator.
+        let may_be_titled = layout.format == Format::Csv
+            && layout.has_header
+            && self.needs.named().is_empty()
+            && rows.len() > 2;
+        let evidence = if may_be_titled && rows[0].width() == 1 { &rows[1..] } else { rows };
         if (self.needs.matches_keys || (has_columns && self.is_part()))
             && !is_told
-            && let Some(other) = sniff::overlooked_separator(rows, options.notation.decimal_comma)
+            && let Some(other) =
+                sniff::overlooked_separator(evidence, options.notation.decimal_comma)
         {
             return Err(self.wrong_separator(layout.dialect, other));
         }
