@@ -80,6 +80,7 @@ pub mod files;
 pub mod format;
 pub mod jobs;
 pub mod key;
+pub mod live;
 mod memory;
 pub mod runtime;
 mod shuffle;

@@ -22,10 +22,12 @@ const MOST_SIEVE_BYTES: usize = 96 << 20;
 #[must_use]
 pub struct Exchange<'scope> {
     pub(super) graph: Graph<'scope>,
-    inputs: Vec<Keyed<'scope>>,
-    layout: KeyLayout,
-    partition: Partition,
-    placement: Placement,
+    pub(super) inputs: Vec<Keyed<'scope>>,
+    pub(super) layout: KeyLayout,
+    pub(super) partition: Partition,
+    pub(super) placement: Placement,
+    /// Whether every worker gives the planner one sample in place of the mappers.
+    pub(super) is_foreseen: bool,
 }
 
 /// The sending half of an exchange, once it is in the graph.
@@ -61,6 +63,7 @@ impl<'scope> Graph<'scope> {
             layout,
             partition: Partition::Range,
             placement,
+            is_foreseen: false,
         }
     }
 }
@@ -76,9 +79,18 @@ impl<'scope> Exchange<'scope> {
         Self { partition, placement, ..self }
     }
 
+    /// Gives each group to the same worker in every round, whatever the ranges, and drops none for lack
+    /// of a match, which may come later.
+    pub(super) fn by_worker(mut self) -> Self {
+        self.inputs.iter_mut().for_each(|keyed| keyed.within = None);
+        let parts = self.graph.context.peers;
+        let placement = Placement { parts, whole_parts: false, ..self.placement };
+        Self { partition: Partition::custom(owner), placement, ..self }
+    }
+
     /// Adds the operators that map, sample and send.
     pub(super) fn send(self) -> crate::Result<Sent<'scope>> {
-        let Self { graph, inputs, layout, partition, placement } = self;
+        let Self { graph, inputs, layout, partition, placement, is_foreseen } = self;
         let process = &graph.context.process;
         let description = format!("{layout}; {} {partition} part(s)", placement.parts);
         let gathers = inputs
@@ -86,6 +98,7 @@ impl<'scope> Exchange<'scope> {
             .any(|keyed| keyed.thinning.as_ref().is_some_and(|thinning| thinning.gathers));
         let one_range = gathers || layout.is_one_group() || inputs.is_empty();
         let sampled = inputs.iter().filter(|keyed| keyed.rows.input.is_some()).count();
+        let sampled = if is_foreseen { 1 } else { sampled };
         let planner =
             Planner::new(&graph, layout.clone(), partition, placement, sampled, one_range)?;
 
@@ -118,6 +131,7 @@ impl<'scope> Exchange<'scope> {
                 sieves: Vec::new(),
                 fills: None,
                 awaits: None,
+                is_foreseen,
             };
             match &matching {
                 Some((filter, matching)) if filter.filler == tag => {
@@ -133,7 +147,7 @@ impl<'scope> Exchange<'scope> {
             if let Some(thinning) = keyed.thinning.take() {
                 let bytes =
                     (process.budget.arena / 3 / process.budget.workers).min(MOST_SIEVE_BYTES);
-                process.arena.cede(bytes);
+                graph.context.commons.cede(bytes);
                 lane.sieves.push((thinning.make)(&layout, tag, bytes));
             }
             let (pages, window) = add_key_operator(operator, keyed, lane);
@@ -144,6 +158,19 @@ impl<'scope> Exchange<'scope> {
             if streams.len() == 1 { streams.remove(0) } else { graph.scope.concatenate(streams) };
         Ok(Sent { pages, planner, windows, description })
     }
+}
+
+/// Which of `workers` keeps the group `key`. It is the same on every machine.
+fn owner(key: &[u8], workers: usize) -> usize {
+    let mix =
+        |hash: u64, word: u64| (hash.rotate_left(29) ^ word).wrapping_mul(0x9e37_79b9_7f4a_7c15);
+    let last = match key.last_chunk() {
+        Some(last) => u64::from_le_bytes(*last),
+        None => key.iter().fold(0, |word, &byte| word << 8 | u64::from(byte)),
+    };
+    let words = key.as_chunks().0.iter().map(|word| u64::from_le_bytes(*word));
+    let hash = mix(mix(words.fold(0, mix), last), 0);
+    ((u128::from(hash) * workers as u128) >> 64) as usize
 }
 
 /// A filter of one mapper's records by another's keys.

@@ -13,11 +13,12 @@ use timely::worker::Worker;
 
 use super::Graph;
 use super::graph::{Commons, Context};
+use super::live::Standing;
 use crate::Result;
 use crate::runtime::{Explain, Process};
 
-/// The operators of the outermost scope by their index, each with its name and its inputs' indices.
-type Operators = BTreeMap<usize, (String, Vec<usize>)>;
+/// The operators of each outermost scope by their address, each with its name and its inputs' indices.
+type Operators = BTreeMap<(usize, usize), (String, Vec<usize>)>;
 
 pub(super) fn describe(
     form: Explain,
@@ -38,33 +39,40 @@ pub(super) fn describe(
             match event {
                 TimelyEvent::Operates(operator) if operator.addr.len() == 2 => {
                     seen.borrow_mut()
-                        .entry(operator.addr[1])
+                        .entry((operator.addr[0], operator.addr[1]))
                         .or_default()
                         .0
                         .clone_from(&operator.name);
                 }
                 TimelyEvent::Channels(channel) if channel.scope_addr.len() == 1 => {
-                    seen.borrow_mut().entry(channel.target.0).or_default().1.push(channel.source.0);
+                    seen.borrow_mut()
+                        .entry((channel.scope_addr[0], channel.target.0))
+                        .or_default()
+                        .1
+                        .push(channel.source.0);
                 }
                 _ => {}
             }
         }
     });
     drop(registry);
-    let context = Context::new(Arc::clone(process), commons, 0, 1);
+    let context = Context::new(Arc::clone(process), commons, Standing::new(process), 0, 1);
     worker.dataflow(|scope| Graph::build(scope, context, build));
     worker.log_register().expect("as above").flush();
     process.abort.check()?;
 
     let mut text = String::new();
-    for (index, (name, inputs)) in operators.borrow().iter() {
+    for (&(dataflow, index), (name, inputs)) in operators.borrow().iter() {
+        // A standing dataflow's operators are 1.1, 1.2 and so on.
+        let label = |index: &usize| match (dataflow, form) {
+            (0, _) => index.to_string(),
+            (_, Explain::Text) => format!("{dataflow}.{index}"),
+            (_, Explain::Dot) => format!("\"{dataflow}.{index}\""),
+        };
+        let (index, inputs) = (label(&index), inputs.iter().map(label).collect::<Vec<_>>());
         let _ = match form {
             Explain::Text if inputs.is_empty() => writeln!(text, "{index:>2}  {name}"),
-            Explain::Text => writeln!(
-                text,
-                "{index:>2}  {name}  <- {}",
-                inputs.iter().map(usize::to_string).collect::<Vec<_>>().join(", ")
-            ),
+            Explain::Text => writeln!(text, "{index:>2}  {name}  <- {}", inputs.join(", ")),
             Explain::Dot => {
                 let label = name.replace('\\', "\\\\").replace('"', "\\\"").replace('&', "&amp;");
                 let edges: String =

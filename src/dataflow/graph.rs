@@ -8,21 +8,27 @@ use std::sync::{Arc, Mutex};
 
 use timely::dataflow::Scope;
 
+use super::live::{Round, Standing};
 use super::{Epoch, RowStream};
 use crate::Result;
 use crate::files::Output;
 use crate::format::text::Dialect;
+use crate::memory::Arena;
 use crate::runtime::{Meter, Process};
 use crate::shuffle::{KeyLayout, Spool, Workspace};
 
 /// What the workers of a process share while they run one graph.
-#[derive(Default)]
 pub(super) struct Commons {
     /// Made by the first worker to ask, in the order in which all ask.
     objects: Mutex<Vec<Arc<dyn Any + Send + Sync>>>,
     pub bad_rows: Option<Output>,
     /// Roughly how much text the job reads.
     pub input_bytes: u64,
+    /// Set in a live job.
+    pub round: Option<Round>,
+    arena: Arena,
+    /// What this graph has asked of the arena, and the most that any graph of the job has.
+    ceded: Mutex<(usize, usize)>,
 }
 
 /// What one worker's operators share.
@@ -30,6 +36,9 @@ pub(super) struct Context {
     pub process: Arc<Process>,
     pub commons: Arc<Commons>,
     pub workspace: Rc<Workspace>,
+    pub standing: Rc<Standing>,
+    /// How many standing dataflows the graph has asked for.
+    pub next_section: Cell<usize>,
     /// This worker among all of the job's.
     pub index: usize,
     pub peers: usize,
@@ -38,8 +47,28 @@ pub(super) struct Context {
 }
 
 impl Commons {
-    pub fn new(bad_rows: Option<Output>, input_bytes: u64) -> Self {
-        Self { objects: Mutex::default(), bad_rows, input_bytes }
+    /// For a graph whose job's earlier ones have had `ceded` bytes of the `arena`.
+    pub fn new(
+        bad_rows: Option<Output>,
+        input_bytes: u64,
+        round: Option<Round>,
+        arena: Arena,
+        ceded: usize,
+    ) -> Self {
+        let (objects, ceded) = (Mutex::default(), Mutex::new((0, ceded)));
+        Self { objects, bad_rows, input_bytes, round, arena, ceded }
+    }
+
+    /// Takes `bytes` from the arena for another use. What earlier graphs took is used first.
+    pub fn cede(&self, bytes: usize) {
+        let (asked, most) = &mut *self.ceded.lock().unwrap();
+        *asked += bytes;
+        self.arena.cede(asked.saturating_sub(*most));
+        *most = (*most).max(*asked);
+    }
+
+    pub fn ceded(&self) -> usize {
+        self.ceded.lock().unwrap().1
     }
 }
 
@@ -47,15 +76,16 @@ impl Context {
     pub fn new(
         process: Arc<Process>,
         commons: Arc<Commons>,
+        standing: Rc<Standing>,
         index: usize,
         peers: usize,
     ) -> Rc<Self> {
-        let Process { budget, arena, abort, temp_dir, .. } = &*process;
-        let workspace = Workspace::new(*budget, arena.clone(), abort.clone(), temp_dir.clone());
         Rc::new(Self {
             process,
             commons,
-            workspace,
+            workspace: Rc::clone(&standing.workspace),
+            standing,
+            next_section: Cell::new(0),
             index,
             peers,
             next_object: Cell::new(0),
@@ -109,7 +139,7 @@ impl Context {
         self.end_reading();
         let (meter, seconds) = (self.meter(), self.process.started.elapsed().as_secs_f64());
         *meter.reduce_seconds.lock().unwrap() = seconds - *meter.read_seconds.lock().unwrap();
-        meter.bytes_spilled.fetch_add(self.workspace.spilled.get(), Relaxed);
+        meter.bytes_spilled.fetch_add(self.workspace.spilled.take(), Relaxed);
         for (name, counter) in self.counters.take() {
             *meter.counters.lock().unwrap().entry(name).or_default() += counter.0.get();
         }

@@ -1,6 +1,6 @@
 //! A job: its inputs, its outputs and the graph between them.
 
-use std::cell::RefCell;
+use std::cell::{Cell, OnceCell, RefCell};
 use std::collections::BTreeMap;
 use std::ffi::OsString;
 use std::io::{IsTerminal, Write};
@@ -8,8 +8,9 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use super::graph::{Commons, Context};
+use super::live::{Crew, Round, Standing};
 use super::{Graph, explain};
-use crate::files::input::{Reading, Survey};
+use crate::files::input::{Heading, Reading, Survey};
 use crate::files::{Destination, Input, Needs, Output, ReadOptions, Shape, Target, WriteOptions};
 use crate::format::Format;
 use crate::format::hadoop::Limits;
@@ -24,11 +25,16 @@ const LEAST_DECODER_LIMIT: usize = 8 << 20;
 
 /// A running job. Every process of it runs the same code, and must make the same calls.
 pub struct Job {
-    pub(super) process: Arc<Process>,
-    running: Running,
+    pub(crate) process: Arc<Process>,
+    pub(crate) running: Running,
     inputs: RefCell<Vec<Input>>,
     /// Those that are not yet committed.
     outputs: RefCell<Vec<Output>>,
+    /// The workers of a live job.
+    crew: OnceCell<Crew>,
+    /// What its dataflows have taken from the arena, and the bad rows that they have reported.
+    ceded: Cell<usize>,
+    rejected: Cell<u64>,
 }
 
 impl Job {
@@ -43,9 +49,16 @@ impl Job {
         let outcome = abort
             .ok(Process::new(running, Arc::clone(&cluster), abort.clone()))
             .and_then(|process| {
-                let (inputs, outputs) = Default::default();
-                let job =
-                    Self { process: Arc::new(process), running: running.clone(), inputs, outputs };
+                let (inputs, outputs, crew, ceded, rejected) = Default::default();
+                let job = Self {
+                    process: Arc::new(process),
+                    running: running.clone(),
+                    inputs,
+                    outputs,
+                    crew,
+                    ceded,
+                    rejected,
+                };
                 let outcome = abort.ok(body(&job));
                 job.outputs.take().iter().for_each(Output::discard);
                 outcome
@@ -59,14 +72,35 @@ impl Job {
     /// Finds the files of `paths` (files, directories, globs or pipes; none is standard input) and
     /// settles how to read them.
     pub fn input(&self, paths: &[PathBuf], options: &ReadOptions, needs: &Needs) -> Result<Input> {
+        self.surveyed(paths, options, needs, |reading| Survey::take(paths, reading, needs))
+    }
+
+    /// As [`input`](Self::input), for rows that go on from others with `heading`. No path is no file.
+    pub(crate) fn input_under(
+        &self,
+        paths: &[PathBuf],
+        options: &ReadOptions,
+        needs: &Needs,
+        heading: Option<Heading>,
+    ) -> Result<Input> {
+        let take = |reading: &Reading| Survey::take_under(paths, reading, needs, heading);
+        self.surveyed(paths, options, needs, take)
+    }
+
+    fn surveyed(
+        &self,
+        paths: &[PathBuf],
+        options: &ReadOptions,
+        needs: &Needs,
+        take: impl FnOnce(&Reading) -> Result<Survey>,
+    ) -> Result<Input> {
         let Process { cluster, budget, abort, .. } = &*self.process;
         let limits = Limits {
             row: budget.row,
             memory: (budget.arena / 2 / budget.workers).max(LEAST_DECODER_LIMIT),
         };
         let reading = Reading { options: options.clone(), limits, abort: abort.clone() };
-        let own =
-            (cluster.index() == 0).then(|| Survey::take(paths, &reading, needs)).transpose()?;
+        let own = (cluster.index() == 0).then(|| take(&reading)).transpose()?;
         let sent =
             if cluster.count() > 1 { cluster.all_gather(&own)?.swap_remove(0) } else { None };
         let survey = own.or(sent).expect("process 0 has taken the survey");
@@ -108,15 +142,28 @@ impl Job {
         &self,
         build: impl Fn(&Graph<'_>) -> Result<()> + Send + Sync + 'static,
     ) -> Result<BTreeMap<String, u64>> {
+        self.run_graph(None, self.running.bad_rows.as_deref(), build)
+    }
+
+    /// As [`dataflow`](Self::dataflow), or for a `round` of a live job.
+    pub(crate) fn run_graph(
+        &self,
+        round: Option<Round>,
+        bad_rows: Option<&Path>,
+        build: impl Fn(&Graph<'_>) -> Result<()> + Send + Sync + 'static,
+    ) -> Result<BTreeMap<String, u64>> {
         let (process, running) = (&self.process, &self.running);
         let plain = WriteOptions { output_format: Some(Format::Tsv), ..WriteOptions::default() };
-        let bad_rows = running
-            .bad_rows
-            .as_deref()
-            .map(|path| self.output(Some(path), &plain, &Shape::default()));
+        let bad_rows = bad_rows.map(|path| self.output(Some(path), &plain, &Shape::default()));
         let inputs = self.inputs.take();
         let input_bytes = inputs.iter().map(|input| input.text_size(super::cuts::PIPE_BYTES)).sum();
-        let commons = Arc::new(Commons::new(bad_rows.transpose()?, input_bytes));
+        let commons = Arc::new(Commons::new(
+            bad_rows.transpose()?,
+            input_bytes,
+            round,
+            process.arena.clone(),
+            self.ceded.get(),
+        ));
         if let Some(form) = running.explain {
             let text = explain::describe(form, process, commons, build)?;
             return std::io::stdout()
@@ -135,12 +182,13 @@ impl Job {
         let outputs = self.outputs.borrow().clone();
         let decoder = if inputs.iter().any(Input::needs_decoder) { DECODER_MEMORY } else { 0 };
         let encoder = outputs.iter().map(Output::encoder_memory).max().unwrap_or(0);
-        process.arena.cede((decoder + encoder) * process.budget.workers);
+        commons.cede((decoder + encoder) * process.budget.workers);
         let watched = Arc::downgrade(process);
         process
             .cluster
             .share_progress(move || watched.upgrade().map_or([0; 4], |process| process.advance()));
-        let bar = (is_first && !running.quiet && std::io::stderr().is_terminal()).then(|| {
+        let shows_bar = is_first && !running.quiet && self.crew.get().is_none();
+        let bar = (shows_bar && std::io::stderr().is_terminal()).then(|| {
             let shares_terminal =
                 outputs.iter().any(Output::is_stdout) && std::io::stdout().is_terminal();
             ProgressBar::start(
@@ -150,17 +198,8 @@ impl Job {
             )
         });
 
-        let shared = Arc::clone(process);
-        run_workers(process, move |worker| {
-            let context = Context::new(
-                Arc::clone(&shared),
-                Arc::clone(&commons),
-                worker.index(),
-                worker.peers(),
-            );
-            worker.dataflow(|scope| Graph::build(scope, context.clone(), &build));
-            move || context.finish()
-        })?;
+        self.work(Arc::clone(&commons), build)?;
+        self.ceded.set(commons.ceded());
         outputs.iter().try_for_each(|output| {
             output.finish(process.cluster.index(), process.cluster.count())
         })?;
@@ -179,12 +218,38 @@ impl Job {
         // The others learn whether the commit held, and end as process 0 does.
         process.cluster.all_gather(&())?;
         self.outputs.take();
+        let is_news = round.is_none_or(|round| !round.is_repeat);
+        let rejected = stats.rows_rejected() - self.rejected.replace(stats.rows_rejected());
         if let Some(path) =
-            running.bad_rows.as_ref().filter(|_| is_first && stats.rows_rejected() > 0)
+            running.bad_rows.as_ref().filter(|_| is_first && rejected > 0 && is_news)
         {
-            eprintln!("{} bad row(s) are in {}", stats.rows_rejected(), path.display());
+            eprintln!("{rejected} bad row(s) are in {}", path.display());
         }
+        self.crew.get().inspect(|crew| crew.tidy());
         Ok(stats.counters)
+    }
+
+    /// Has each worker `build` the graph and run it.
+    fn work(
+        &self,
+        commons: Arc<Commons>,
+        build: impl Fn(&Graph<'_>) -> Result<()> + Send + Sync + 'static,
+    ) -> Result<()> {
+        if commons.round.is_some() {
+            let crew = match self.crew.get() {
+                Some(crew) => crew,
+                None => Crew::start(&self.process).map(|crew| self.crew.get_or_init(|| crew))?,
+            };
+            return crew.run(commons, Arc::new(build));
+        }
+        let process = Arc::clone(&self.process);
+        run_workers(&self.process, move |worker| {
+            let (index, peers, standing) =
+                (worker.index(), worker.peers(), Standing::new(&process));
+            let context = Context::new(process.clone(), commons.clone(), standing, index, peers);
+            worker.dataflow(|scope| Graph::build(scope, context.clone(), &build));
+            move || context.finish()
+        })
     }
 
     /// Tells the user something on standard error, once, unless `--quiet`.

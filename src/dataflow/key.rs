@@ -33,6 +33,8 @@ pub(super) struct Lane {
     /// The filter that this mapper's keys go into, and the one that it must wait for.
     pub fills: Option<Rc<Matching>>,
     pub awaits: Option<Rc<Matching>>,
+    /// Whether another operator samples for it.
+    pub is_foreseen: bool,
 }
 
 /// Makes `operator` map the rows of `keyed`. Returns its pages, and the window that they count against.
@@ -60,6 +62,7 @@ pub(super) fn add_key_operator<'scope>(
     };
     operator.build(move |capabilities| {
         let (tap, held) = (rows.valve.tap(), capabilities.into_iter().next());
+        let has_sampled = dealer.lane.is_foreseen;
         let mut mapper = Mapper {
             map,
             emitter,
@@ -67,7 +70,7 @@ pub(super) fn add_key_operator<'scope>(
             dealer,
             tap,
             input: rows.input,
-            has_sampled: false,
+            has_sampled,
             held,
             sifted_to: None,
             is_draining: false,

@@ -49,7 +49,7 @@ impl Matching {
     pub fn new(graph: &Graph<'_>, operator: Rc<[usize]>, bytes: usize) -> Rc<Self> {
         let (context, process) = (graph.context.clone(), &graph.context.process);
         let shared = context.shared(|| {
-            process.arena.cede(bytes * process.cluster.count());
+            context.commons.cede(bytes * process.cluster.count());
             (Bloom::new(bytes), AtomicUsize::new(process.budget.workers))
         });
         let mailbox = Mailbox::new(graph.scope, operator);

@@ -14,6 +14,7 @@ mod graph;
 mod job;
 mod key;
 mod keyed;
+mod live;
 mod matching;
 mod parcel;
 mod reduce;
@@ -22,6 +23,7 @@ mod source;
 mod stock;
 mod stream;
 mod sum;
+mod tally;
 mod writer;
 
 pub use arrange::Arranged;
@@ -29,7 +31,10 @@ pub use exchange::Exchange;
 pub use graph::{Counter, Graph};
 pub use job::Job;
 pub use keyed::Keyed;
+pub use live::{Changes, Kept, Tenure};
+pub(crate) use live::{Purpose, Round};
 pub use stream::RowStream;
+pub(crate) use tally::{Tally, counted};
 pub use writer::RowWriter;
 
 /// A graph's timestamp. All of a batch job's rows are at 0.

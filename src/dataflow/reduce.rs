@@ -25,7 +25,7 @@ use crate::shuffle::{Cursor, Group, Leaf, OwnRange, SortedRange, Store};
 use crate::{IoContext, Result};
 
 /// As much as a main thread has. Only what is used becomes resident.
-const STACK: usize = 8 << 20;
+pub(super) const STACK: usize = 8 << 20;
 
 /// A range's rows have positions from its number shifted by this.
 const RANGE_SHIFT: u32 = 45;

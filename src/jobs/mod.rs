@@ -4,6 +4,7 @@ mod cat;
 mod columns;
 mod common;
 mod diff;
+mod follow;
 mod group;
 mod join;
 mod sort;

@@ -12,6 +12,7 @@ mod cursor;
 mod emitter;
 mod layout;
 mod leaf;
+pub(crate) mod live;
 mod page;
 mod ranges;
 mod record;

@@ -65,10 +65,10 @@ impl Header {
 /// A key and a value, as a mapper emitted them.
 #[derive(Clone, Copy)]
 pub struct Record<'a> {
-    header: Header,
+    pub(super) header: Header,
     header_size: usize,
     /// The body and all that follows it in its buffer, at least [`PADDING`] bytes.
-    body: &'a [u8],
+    pub(super) body: &'a [u8],
 }
 
 impl<'a> Record<'a> {

@@ -10,7 +10,7 @@ use crate::{Error, IoContext, Result};
 pub(super) const STDIN: &str = "-";
 
 /// The files of `path`, in order, each with its metadata: a file, a directory's files, or a glob's.
-pub(super) fn list(path: &Path) -> Result<Vec<(PathBuf, Metadata)>> {
+pub(crate) fn list(path: &Path) -> Result<Vec<(PathBuf, Metadata)>> {
     let mut files = Vec::new();
     let is_glob = path.as_os_str().as_bytes().iter().any(|byte| b"*?[".contains(byte));
     if is_glob && !path.exists() {

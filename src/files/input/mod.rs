@@ -5,7 +5,7 @@ mod decode;
 mod feed;
 mod file;
 mod layout;
-mod list;
+pub(crate) mod list;
 mod options;
 mod origin;
 mod sample;
@@ -71,7 +71,6 @@ impl Input {
     }
 
     /// Its format and columns, unless it has neither rows nor names.
-    #[allow(dead_code, reason = "live jobs are about to use it")]
     pub(crate) fn heading(&self) -> Option<Heading> {
         self.0.heading.clone()
     }

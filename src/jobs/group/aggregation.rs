@@ -147,7 +147,6 @@ impl Aggregation {
     }
 
     /// As the combiner, into a value of the caller's. An empty one takes the other's bytes.
-    #[allow(dead_code)]
     pub fn folder(&self) -> impl FnMut(&mut Vec<u8>, &[u8]) + use<> {
         let mut merger = Merger::new(&self.slots);
         move |held, new| {
@@ -160,7 +159,6 @@ impl Aggregation {
     }
 
     /// Makes a record's `value` say that all of its rows were at `position`.
-    #[allow(dead_code)]
     pub fn set_positions(&self, mut value: &mut [u8], position: u64) {
         for slot in if value.is_empty() { &[] } else { &self.slots[..] } {
             if let Slot::Pick { .. } = slot {

@@ -1,6 +1,7 @@
 //! `bykey group`.
 
 mod aggregation;
+mod live;
 mod pick;
 mod spec;
 mod state;
@@ -16,7 +17,11 @@ use super::columns::Selection;
 use super::common::{KeyColumns, fields};
 use super::{Files, Partitioning, Scheme};
 use crate::key::KeySpec;
-use crate::{Group, Job, KeyLayout, Result, RowWriter};
+use crate::live::Follow;
+use crate::{
+    Dialect, Exchange, Graph, Group, Input, Job, KeyLayout, Needs, Partition, Result, RowWriter,
+    Shape,
+};
 
 /// Group rows by key, order each group, and reduce it
 #[derive(Clone, Default, clap::Args)]
@@ -59,31 +64,34 @@ pub struct GroupBy {
     /// Parts.
     #[command(flatten)]
     pub partitioning: Partitioning,
+
+    /// Epochs.
+    #[command(flatten)]
+    pub follow: Follow,
 }
 
 impl GroupBy {
     /// Runs it in `job`.
-    pub fn run(self, job: &Job) -> Result<()> {
-        if self.agg.is_empty() { self.pass_rows(job) } else { self.aggregate(job) }
+    pub fn run(mut self, job: &Job) -> Result<()> {
+        let partition = self.partitioning.resolve(Scheme::Hash, &mut self.files.write)?;
+        if self.follow.follow {
+            return self.run_live(job, &partition);
+        }
+        let input = job.input(&self.inputs, &self.files.read, &self.needs())?;
+        if self.agg.is_empty() {
+            self.pass_rows(job, &input, partition)
+        } else {
+            self.aggregate(job, input, partition)
+        }
     }
 
     /// `--agg`.
-    fn aggregate(self, job: &Job) -> Result<()> {
-        let Self { inputs, keys, order_by, agg, mut files, partitioning, .. } = self;
-        let partition = partitioning.resolve(Scheme::Hash, &mut files.write)?;
-        let table =
-            Table { keys: &keys, order_by: &order_by, aggregates: &agg, select: &files.select };
-        let input = job.input(&inputs, &files.read, &table.needs())?;
-        let output = files.output(job, &table.shape(&input)?)?;
-        let aggregation = Aggregation::new(table, &input, output.dialect())?;
-
+    fn aggregate(&self, job: &Job, input: Input, partition: Partition) -> Result<()> {
+        let output = self.files.output(job, &self.table().shape(&input)?)?;
+        let aggregation = Aggregation::new(self.table(), &input, output.dialect())?;
         job.dataflow(move |graph| {
-            let keyed =
-                graph.source(&input).key(aggregation.mapper()).combine(aggregation.combiner());
-            let groups = graph
-                .exchange([keyed], aggregation.layout())
-                .partition(partition.clone(), &output)
-                .arrange();
+            let exchange = aggregation.exchange(graph, &input);
+            let groups = exchange.partition(partition.clone(), &output).arrange();
             groups.reduce(output.dialect(), aggregation.reducer()).sink(&output);
             Ok(())
         })?;
@@ -91,40 +99,14 @@ impl GroupBy {
     }
 
     /// `--first` and `--exec`.
-    fn pass_rows(self, job: &Job) -> Result<()> {
-        let Self { inputs, keys, order_by, first, exec, mut files, partitioning, .. } = self;
-        let partition = partitioning.resolve(Scheme::Hash, &mut files.write)?;
-        let mut needs = files.needs(keys.iter().chain(&order_by));
-        needs.matches_keys = true;
-        let input = job.input(&inputs, &files.read, &needs)?;
-        let columns = KeyColumns(
-            [KeyColumns::new(&keys, &input)?.0, KeyColumns::new(&order_by, &input)?.0].concat(),
-        );
-        let selection = Selection::new(&files.select, &input)?;
-        let output = files.output(
-            job,
-            &exec
-                .into_iter()
-                .fold(selection.shape(&input), |shape, command| shape.through(command)),
-        )?;
-        let layout = KeyLayout::group_by(fields(&keys))
-            .order_by(fields(&order_by))
-            .notation(input.notation());
-
+    fn pass_rows(&self, job: &Job, input: &Input, partition: Partition) -> Result<()> {
+        let passing = self.passing(input)?;
+        let shape = self.exec.iter().fold(passing.shape(), Shape::through);
+        let output = self.files.output(job, &shape)?;
         job.dataflow(move |graph| {
-            let (dialect, columns) = (output.dialect(), columns.clone());
-            let mut speller = selection.speller(dialect);
-            let keyed = graph.source(&input).key(move |row, out| {
-                let mut record = out.record();
-                columns.add(row, &mut record)?;
-                record.value(speller.line(row)?)
-            });
-            let keyed = keyed.first(first.unwrap_or(usize::MAX));
-            let groups = graph
-                .exchange([keyed], layout.clone())
-                .partition(partition.clone(), &output)
-                .arrange();
-            let rows = match first {
+            let (dialect, exchange) = (output.dialect(), passing.exchange(graph, output.dialect()));
+            let groups = exchange.partition(partition.clone(), &output).arrange();
+            let rows = match passing.first {
                 Some(count) => groups
                     .reduce(dialect, move |group, out| first_rows(group, count, out).map(drop)),
                 None => groups.values(dialect),
@@ -133,6 +115,64 @@ impl GroupBy {
             Ok(())
         })?;
         Ok(())
+    }
+
+    fn table(&self) -> Table<'_> {
+        let Self { keys, order_by, agg, files, .. } = self;
+        Table { keys, order_by, aggregates: agg, select: &files.select }
+    }
+
+    fn needs(&self) -> Needs {
+        if self.agg.is_empty() {
+            Needs { matches_keys: true, ..self.files.needs(self.keys.iter().chain(&self.order_by)) }
+        } else {
+            self.table().needs()
+        }
+    }
+
+    fn passing(&self, input: &Input) -> Result<Passing> {
+        let Self { keys, order_by, first, files, .. } = self;
+        let columns = [KeyColumns::new(keys, input)?.0, KeyColumns::new(order_by, input)?.0];
+        let layout = KeyLayout::group_by(fields(keys)).order_by(fields(order_by));
+        Ok(Passing {
+            input: input.clone(),
+            columns: KeyColumns(columns.concat()),
+            selection: Selection::new(&files.select, input)?,
+            layout: layout.notation(input.notation()),
+            first: *first,
+        })
+    }
+}
+
+/// A grouping whose values are its input's rows.
+struct Passing {
+    input: Input,
+    columns: KeyColumns,
+    selection: Selection,
+    layout: KeyLayout,
+    first: Option<usize>,
+}
+
+impl Passing {
+    fn shape(&self) -> Shape {
+        self.selection.shape(&self.input)
+    }
+
+    fn exchange<'scope>(&self, graph: &Graph<'scope>, dialect: Dialect) -> Exchange<'scope> {
+        let (columns, mut speller) = (self.columns.clone(), self.selection.speller(dialect));
+        let keyed = graph.source(&self.input).key(move |row, out| {
+            let mut record = out.record();
+            columns.add(row, &mut record)?;
+            record.value(speller.line(row)?)
+        });
+        graph.exchange([keyed.first(self.first.unwrap_or(usize::MAX))], self.layout.clone())
+    }
+}
+
+impl Aggregation {
+    fn exchange<'scope>(&self, graph: &Graph<'scope>, input: &Input) -> Exchange<'scope> {
+        let keyed = graph.source(input).key(self.mapper()).combine(self.combiner());
+        graph.exchange([keyed], self.layout())
     }
 }
 

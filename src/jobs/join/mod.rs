@@ -2,6 +2,7 @@
 //! come before its left rows.
 
 mod keep_order;
+mod live;
 mod mapper;
 mod reducer;
 mod template;
@@ -11,6 +12,7 @@ use std::path::PathBuf;
 use super::common::{KeyColumns, has_name};
 use super::{Files, Partitioning, Scheme};
 use crate::key::{Field, KeySpec};
+use crate::live::Follow;
 use crate::{Error, Input, Job, KeyLayout, Needs, Output, Result};
 use mapper::SideMapper;
 use reducer::Joiner;
@@ -21,7 +23,8 @@ use template::Template;
 #[command(before_help = "Examples:
   bykey join orders.csv customers.csv -k customer_id --right-key id
   bykey join all/20161126 active/20161126 -k 1 --how semi --parts 3 -o both
-  bykey join clicks.tsv users.tsv -k 2:num --right-key 1 --how left --keep-order")]
+  bykey join clicks.tsv users.tsv -k 2:num --right-key 1 --how left --keep-order
+  bykey join all active -k 1 --how semi --follow --window all,7 -o changes")]
 pub struct Join {
     /// A file, directory, quoted glob or pipe, or - for standard input
     pub left: PathBuf,
@@ -53,9 +56,17 @@ pub struct Join {
     #[command(flatten)]
     pub files: Files,
 
+    /// The right input as a Hive table.
+    #[command(flatten)]
+    pub right_table: crate::RightTable,
+
     /// Parts.
     #[command(flatten)]
     pub partitioning: Partitioning,
+
+    /// Epochs.
+    #[command(flatten)]
+    pub follow: Follow,
 }
 
 /// Which rows a join writes.
@@ -113,11 +124,14 @@ impl Join {
     pub fn run(mut self, job: &Job) -> Result<()> {
         let partition = self.partitioning.resolve(Scheme::Hash, &mut self.files.write)?;
         let fields = self.check()?;
+        if self.follow.follow {
+            return self.run_live(job, &fields, &partition);
+        }
         let left =
             job.input(std::slice::from_ref(&self.left), &self.files.read, &self.needs(Side::Left))?;
         let right = job.input(
             std::slice::from_ref(&self.right),
-            &self.files.read,
+            &self.right_table.options(&self.files.read),
             &self.needs(Side::Right),
         )?;
         let plan = self.plan(fields, &left, &right)?;

@@ -1,0 +1,298 @@
+//! What a step does to a reducer's rows, on its way to an output or to standing operators.
+
+use std::cell::OnceCell;
+use std::collections::HashMap;
+use std::hash::Hash;
+use std::rc::Rc;
+
+use corosensei::stack::DefaultStack;
+use corosensei::{Coroutine, CoroutineResult};
+use timely::dataflow::Stream;
+use timely::dataflow::channels::pact::Pipeline;
+use timely::dataflow::operators::generic::builder_rc::OperatorBuilder;
+
+use super::super::cuts::Planner;
+use super::super::flow::Valve;
+use super::super::graph::Context;
+use super::super::reduce::STACK;
+use super::super::tally::Tally;
+use super::super::{Epoch, Exchange, Graph, RowStream};
+use super::reviser::Reviser;
+use super::{Kept, Purpose};
+use crate::files::rows::Span;
+use crate::files::{Output, Rows};
+use crate::format::text::{Cell, Dialect, Row};
+use crate::key::Field;
+use crate::memory::Buffer;
+use crate::shuffle::live::{
+    Pass, Presence, Revision, Sign, Status, changed_line, end_changes, push_change, stage_changes,
+};
+use crate::{IoContext, KeyLayout, Partition, Result, RowWriter};
+
+/// The keys that are sampled of each run that goes or comes.
+const SAMPLED_KEYS: usize = 1024;
+
+/// A worker's records have positions from its number shifted by this.
+const WORKER_SHIFT: u32 = 48;
+
+type Cells = Vec<Vec<u8>>;
+
+/// The rows that a step removes from a reducer's result, and those that it adds.
+#[must_use]
+pub struct Changes<'scope> {
+    pub(super) kept: Kept<'scope>,
+    pub(super) reviser: Reviser,
+}
+
+impl<'scope> Changes<'scope> {
+    /// Lets `passes` spare the reducer those records whose rows cannot change.
+    pub(crate) fn in_passes(
+        mut self,
+        passes: impl Fn(Presence, Sign) -> [Pass; 2] + 'static,
+    ) -> Self {
+        self.reviser.passes = Box::new(passes);
+        self
+    }
+
+    /// Writes them to the step's `output` as `bykey diff` would, in order of their groups.
+    pub fn sink(self, partition: Partition, output: &Output) -> Result<()> {
+        let Self { kept: Kept { graph, layout, revisions }, reviser } = self;
+        let (purpose, context) = (graph.round()?.purpose, graph.context.clone());
+        if matches!(purpose, Purpose::Load | Purpose::Recall) {
+            return Ok(());
+        }
+        let mut operator = OperatorBuilder::new("Reduce before and after".into(), graph.scope);
+        let mut input = operator.new_input(revisions, Pipeline);
+        let mut reviser = Some(reviser);
+        if purpose == Purpose::Withdraw {
+            operator.build(move |_| {
+                move |_| {
+                    input.for_each(|_, revisions| {
+                        let result = revisions.pop().map(|revision| revision.whole(Status::Goes));
+                        context.standing.withdrawn.borrow_mut().extend(reviser.take().zip(result));
+                    })
+                }
+            });
+            return Ok(());
+        }
+
+        let (mut port, stream) = operator.new_output::<Rows>();
+        let valve = Valve::new(graph.scope.activator_for(operator.operator_info().address));
+        let records = RowStream { graph: graph.clone(), stream, valve: valve.clone(), input: None };
+        let (changes_layout, planner) = (layout.of_changes(), Rc::new(OnceCell::new()));
+        let withdrawn = context.standing.withdrawn.borrow_mut().pop_front();
+        let is_whole = purpose == Purpose::Report || withdrawn.is_some();
+        let walker = Walker { context: context.clone(), layout, dialect: output.dialect() };
+        let (mut waiting, mut walk) = (Some((walker, withdrawn)), None);
+        let own_planner = Rc::clone(&planner);
+        operator.build(move |mut capabilities| {
+            move |_| {
+                context.attempt(|| {
+                    let mut arrived = None;
+                    input.for_each(|_, revisions| arrived = revisions.pop());
+                    if let Some(revision) = arrived {
+                        let (walker, withdrawn) = waiting.take().expect("a round has one revision");
+                        let revision =
+                            if is_whole { revision.whole(Status::Comes) } else { revision };
+                        let tasks: Vec<_> = withdrawn
+                            .into_iter()
+                            .chain(reviser.take().zip(Some(revision)))
+                            .collect();
+                        let planner: &Rc<Planner> =
+                            own_planner.get().expect("the job has not failed");
+                        walker.sample(&tasks, planner)?;
+                        walk = Some(walker.start(tasks)?);
+                    }
+                    match walk.as_mut().filter(|_| valve.is_open()).map(|walk| walk.resume(())) {
+                        Some(CoroutineResult::Yield(mut records)) => {
+                            port.activate().give(&capabilities[0], &mut records);
+                            valve.produced();
+                        }
+                        Some(CoroutineResult::Return(outcome)) => {
+                            outcome?;
+                            walk = None;
+                            capabilities.clear();
+                        }
+                        None => {}
+                    }
+                    Ok(())
+                })
+            }
+        });
+        let exchange = Exchange { is_foreseen: true, ..ordering(records, changes_layout) };
+        write(exchange.partition(partition, output), purpose, output).map(|own| planner.set(own));
+        Ok(())
+    }
+
+    /// What `read` makes of the rows, each with the change in its count, for [`Graph::standing`].
+    ///
+    /// A worker adds up equal values in memory, so there should be few different ones.
+    pub fn counts<D: Clone + Eq + Hash + 'static>(
+        self,
+        mut read: impl FnMut(&Row<'_>) -> Result<D> + 'static,
+    ) -> Result<Stream<'scope, Epoch, Vec<(D, isize)>>> {
+        let Self { kept: Kept { graph, revisions, .. }, mut reviser } = self;
+        let (purpose, context) = (graph.round()?.purpose, graph.context);
+        let name = "Reduce before and after, and count".into();
+        let mut operator = OperatorBuilder::new(name, graph.scope);
+        let mut input = operator.new_input(revisions, Pipeline);
+        let (mut port, stream) = operator.new_output::<Vec<(D, isize)>>();
+        let mut count = move |revision: Revision| {
+            let revision = match purpose {
+                Purpose::Load | Purpose::Withdraw => Revision::default(),
+                Purpose::Recall | Purpose::Report => revision.whole(Status::Comes),
+                Purpose::Answer => revision,
+            };
+            let mut counts = HashMap::new();
+            reviser.run(&revision, &mut |_, row, sign| {
+                *counts.entry(read(row)?).or_default() += if sign == Sign::Added { 1 } else { -1 };
+                Ok(())
+            })?;
+            Ok(counts.into_iter().filter(|&(_, count)| count != 0).collect())
+        };
+        operator.build(move |_| {
+            move |_| {
+                input.for_each(|time, revisions| {
+                    for revision in revisions.drain(..) {
+                        context.attempt(|| {
+                            count(revision)
+                                .map(|mut counts| port.activate().give(&time, &mut counts))
+                        });
+                    }
+                })
+            }
+        });
+        Ok(stream)
+    }
+}
+
+impl<'scope> Graph<'scope> {
+    /// Writes the `changes` that [standing](Self::standing) operators made to the step's `output`. A row
+    /// is its cells, and the first `keys` of them order the rows, as text.
+    pub fn sink_changes(
+        &self,
+        changes: Stream<'scope, Epoch, Vec<(Cells, isize)>>,
+        keys: usize,
+        partition: Partition,
+        output: &Output,
+    ) -> Result<()> {
+        let (purpose, context) = (self.round()?.purpose, self.context.clone());
+        if !purpose.writes() {
+            return Ok(());
+        }
+        let mut operator = OperatorBuilder::new("Spell the changes".into(), self.scope);
+        let mut input = operator.new_input(changes, Pipeline);
+        let (mut port, stream) = operator.new_output::<Rows>();
+        let (dialect, text) = (output.dialect(), KeyLayout::group_by([Field::TEXT]));
+        let spell = move |(cells, count): (Cells, isize), records: &mut Vec<u8>| {
+            let (mut key, mut line) = (Vec::new(), RowWriter::whole(dialect));
+            cells.iter().take(keys).for_each(|cell| text.close_group(cell, &mut key));
+            line.row(cells.iter().map(Cell::from))?;
+            let (line, sign) =
+                (line.into_text(), if count < 0 { Sign::Removed } else { Sign::Added });
+            (0..count.abs())
+                .for_each(|_| push_change(&key, &line[..line.len() - 1], sign, records));
+            Ok(())
+        };
+        let mut from = (context.index as u64) << WORKER_SHIFT;
+        operator.build(move |_| {
+            move |_| {
+                input.for_each(|time, changes| {
+                    context.attempt(|| {
+                        let mut records = Buffer::default();
+                        changes.drain(..).try_for_each(|change| spell(change, &mut records))?;
+                        port.activate().give(&time, &mut chunk(records, &mut from));
+                        Ok(())
+                    })
+                })
+            }
+        });
+        let records = RowStream { graph: self.clone(), stream, valve: Rc::default(), input: None };
+        let layout = KeyLayout::group_by(vec![Field::TEXT; keys]).of_changes();
+        write(ordering(records, layout).partition(partition, output), purpose, output);
+        Ok(())
+    }
+}
+
+/// A chunk whose text is not rows but `records` of changes. It starts at `from`, which it moves on.
+fn chunk(mut records: Buffer, from: &mut u64) -> Rows {
+    end_changes(&mut records);
+    let to = *from + records.len() as u64;
+    let span = Span { from: std::mem::replace(from, to), to, ..Span::default() };
+    Rows { text: records, span, ..Rows::default() }
+}
+
+/// The exchange that brings equal lines of such chunks together.
+fn ordering(records: RowStream<'_>, layout: KeyLayout) -> Exchange<'_> {
+    let graph = records.graph.clone();
+    let mut keyed = records.key(|_, _| Ok(()));
+    keyed.map = Box::new(|rows, _, emitter, overflow, _| {
+        stage_changes(&rows.text, &mut emitter.stage, |stage, offset| {
+            if stage.weight() < overflow.full_at {
+                return Ok(());
+            }
+            (overflow.empty)(stage, rows.span.from + offset as u64)
+        })
+        .map(|()| 0)
+    });
+    graph.exchange([keyed], layout)
+}
+
+/// Adds up equal lines and writes them. Returns the exchange's planner, unless the job has failed.
+fn write(exchange: Exchange<'_>, purpose: Purpose, output: &Output) -> Option<Rc<Planner>> {
+    let arranged = exchange.arrange();
+    let (planner, spool) = (arranged.planner.clone(), arranged.graph.spool());
+    let mut tally =
+        if purpose == Purpose::Answer { Tally::new(spool) } else { Tally::plain(spool) };
+    arranged
+        .reduce(output.dialect(), move |group, out| tally.reduce(group, changed_line, out))
+        .sink(output);
+    planner
+}
+
+/// Turns revisions into records of changes.
+struct Walker {
+    context: Rc<Context>,
+    layout: KeyLayout,
+    dialect: Dialect,
+}
+
+impl Walker {
+    /// Changes come in key order, so their first would be a poor sample. The runs are a fair one.
+    fn sample(&self, tasks: &[(Reviser, Revision)], planner: &Planner) -> Result<()> {
+        let (mut sample, mut key) = (planner.new_sample(), Vec::new());
+        for (_, revision) in tasks {
+            revision.sample(SAMPLED_KEYS, |group, bytes| {
+                key.clear();
+                self.layout.close_group(group, &mut key);
+                sample.offer(&key, 1, bytes);
+            })?;
+        }
+        planner.submit(true, sample);
+        Ok(())
+    }
+
+    /// A walk that pauses at each chunk of records.
+    fn start(self, tasks: Vec<(Reviser, Revision)>) -> Result<Coroutine<(), Rows, Result<()>>> {
+        let stack = DefaultStack::new(STACK).cannot(|| "make a reducer's stack".into())?;
+        Ok(Coroutine::with_stack(stack, move |yielder, ()| {
+            let full_at = self.context.process.budget.chunk * 7 / 8;
+            let mut from = (self.context.index as u64) << WORKER_SHIFT;
+            let (mut records, mut key, mut scratch) = (Buffer::reused(), Vec::new(), Vec::new());
+            for (mut reviser, revision) in tasks {
+                reviser.run(&revision, &mut |group, row, sign| {
+                    key.clear();
+                    self.layout.close_group(group, &mut key);
+                    push_change(&key, row.spelled(self.dialect, &mut scratch)?, sign, &mut records);
+                    if records.len() >= full_at {
+                        yielder.suspend(chunk(std::mem::take(&mut records), &mut from));
+                        records = Buffer::reused();
+                    }
+                    Ok(())
+                })?;
+            }
+            yielder.suspend(chunk(records, &mut from));
+            Ok(())
+        }))
+    }
+}

@@ -1,0 +1,153 @@
+//! Dataflows that stand while rounds come and go, and the way into and out of them.
+
+use std::any::Any;
+use std::cell::{Cell, RefCell};
+use std::collections::VecDeque;
+use std::rc::Rc;
+
+use differential_dataflow::{AsCollection, Data, VecCollection};
+use timely::container::CapacityContainerBuilder;
+use timely::dataflow::channels::pact::Pipeline;
+use timely::dataflow::operators::generic::Operator;
+use timely::dataflow::operators::generic::builder_rc::OperatorBuilder;
+use timely::dataflow::operators::vec::Map;
+use timely::dataflow::{InputHandle, Stream};
+use timely::scheduling::Activator;
+use timely::worker::Worker;
+
+use super::super::{Epoch, Graph};
+use super::reviser::Reviser;
+use crate::runtime::Process;
+use crate::shuffle::Workspace;
+use crate::shuffle::live::{Revision, Shelf};
+use crate::{Error, Result};
+
+/// What one worker keeps for as long as its job runs.
+pub(in super::super) struct Standing {
+    pub workspace: Rc<Workspace>,
+    pub(super) shelf: Rc<Shelf>,
+    /// Each standing dataflow's number and [`Section`], in the order in which every round asks.
+    sections: RefCell<Vec<(usize, Rc<dyn Any>)>>,
+    /// What is done between rounds.
+    pub(super) chores: RefCell<Vec<Box<dyn FnMut()>>>,
+    /// For each sink, a result that its next answer takes back.
+    pub(super) withdrawn: RefCell<VecDeque<(Reviser, Revision)>>,
+}
+
+/// The two ends of a standing dataflow.
+struct Section<A: Clone + 'static, B> {
+    entrance: RefCell<InputHandle<Epoch, CapacityContainerBuilder<Vec<A>>>>,
+    exit: Rc<Exit<B>>,
+}
+
+struct Exit<B> {
+    items: RefCell<Vec<B>>,
+    /// The first epoch that may have more to come.
+    frontier: Cell<Epoch>,
+    /// The round's operator.
+    reader: RefCell<Option<Activator>>,
+}
+
+impl Standing {
+    pub fn new(process: &Process) -> Rc<Self> {
+        let Process { budget, arena, abort, temp_dir, .. } = process;
+        let workspace = Workspace::new(*budget, arena.clone(), abort.clone(), temp_dir.clone());
+        let (sections, chores, withdrawn) = Default::default();
+        Rc::new(Self { shelf: Shelf::new(&workspace), workspace, sections, chores, withdrawn })
+    }
+
+    pub(super) fn tidy(&self) {
+        self.chores.borrow_mut().iter_mut().for_each(|chore| chore());
+    }
+
+    pub(super) fn clear(&self, worker: &mut Worker) {
+        self.chores.take();
+        self.sections.take().into_iter().for_each(|(dataflow, _)| worker.drop_dataflow(dataflow));
+    }
+}
+
+impl<'scope> Graph<'scope> {
+    /// Takes a round's `changes` through differential dataflow's own operators, which keep their state
+    /// from epoch to epoch. Only the first round calls `build`.
+    ///
+    /// That state is outside `--memory` and never spills, so it suits what reducers have made small.
+    pub fn standing<A: Data, B: Data>(
+        &self,
+        changes: Stream<'scope, Epoch, Vec<(A, isize)>>,
+        build: impl for<'s> FnOnce(VecCollection<'s, Epoch, A>) -> VecCollection<'s, Epoch, B>,
+    ) -> Result<Stream<'scope, Epoch, Vec<(B, isize)>>> {
+        let date = |(data, count), epoch| (data, epoch, count);
+        self.through_standing(changes, date, |updates| {
+            build(updates.as_collection()).inner.map(|(data, _, count)| (data, count))
+        })
+    }
+
+    /// Gives `items` to a standing dataflow as one epoch, and returns what that makes of it.
+    pub(super) fn through_standing<I: Clone + 'static, A: Clone + 'static, B: Clone + 'static>(
+        &self,
+        items: Stream<'scope, Epoch, Vec<I>>,
+        date: impl Fn(I, Epoch) -> A + 'static,
+        build: impl for<'s> FnOnce(Stream<'s, Epoch, Vec<A>>) -> Stream<'s, Epoch, Vec<B>>,
+    ) -> Result<Stream<'scope, Epoch, Vec<B>>> {
+        let (number, section) = self.section(build)?;
+        let name = format!("Through standing dataflow {number}");
+        let mut operator = OperatorBuilder::new(name, self.scope);
+        let mut input = operator.new_input(items, Pipeline);
+        let (mut output, stream) = operator.new_output::<Vec<B>>();
+        let activator = self.scope.activator_for(operator.operator_info().address);
+        section.exit.reader.replace(Some(activator));
+        let epoch = *section.entrance.borrow().time();
+        operator.build(move |mut capabilities| {
+            move |frontiers| {
+                let (mut entrance, exit) = (section.entrance.borrow_mut(), &section.exit);
+                input.for_each(|_, items| {
+                    items.drain(..).for_each(|item| entrance.send(date(item, epoch)));
+                });
+                if frontiers[0].is_empty() {
+                    entrance.advance_to(epoch + 1);
+                }
+                if let Some(capability) = capabilities.pop_if(|_| exit.frontier.get() > epoch) {
+                    output.activate().give(&capability, &mut exit.items.take());
+                    exit.reader.take();
+                }
+            }
+        });
+        Ok(stream)
+    }
+
+    fn section<A: Clone + 'static, B: Clone + 'static>(
+        &self,
+        build: impl for<'s> FnOnce(Stream<'s, Epoch, Vec<A>>) -> Stream<'s, Epoch, Vec<B>>,
+    ) -> Result<(usize, Rc<Section<A, B>>)> {
+        self.round()?;
+        let (context, mut worker) = (&self.context, self.scope.worker().clone());
+        let nth = context.next_section.replace(context.next_section.get() + 1);
+        if nth == context.standing.sections.borrow().len() {
+            let (dataflow, mut entrance) = (worker.next_dataflow_index(), InputHandle::new());
+            let (items, frontier, reader) = Default::default();
+            let exit = Rc::new(Exit { items, frontier, reader });
+            let own = Rc::clone(&exit);
+            worker.dataflow(|scope| {
+                build(entrance.to_stream(scope)).sink(
+                    Pipeline,
+                    "To the round",
+                    move |(input, upper)| {
+                        input.for_each(|_, items| own.items.borrow_mut().append(items));
+                        own.frontier.set(upper.frontier().first().copied().unwrap_or(Epoch::MAX));
+                        own.reader.borrow().iter().for_each(Activator::activate);
+                    },
+                );
+            });
+            let section = Rc::new(Section { entrance: entrance.into(), exit });
+            context.standing.sections.borrow_mut().push((dataflow, section));
+        }
+        let (dataflow, section) = context.standing.sections.borrow()[nth].clone();
+        let differs = |_| Error::custom("every epoch of a live job must build the same graph");
+        Ok((dataflow, section.downcast().map_err(differs)?))
+    }
+
+    pub(super) fn round(&self) -> Result<super::Round> {
+        let refuse = || Error::custom("only the dataflow of a live job's step keeps state");
+        self.context.commons.round.ok_or_else(refuse)
+    }
+}

@@ -1,0 +1,226 @@
+//! Runs a live job's steps, in every process alike.
+
+use std::collections::BTreeMap;
+use std::fs::File;
+use std::os::fd::AsRawFd;
+use std::path::{Path, PathBuf};
+
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+
+use super::schedule::Schedule;
+use super::windows::{Arrival, Windows};
+use super::{Follow, LiveJob, Step, Window, epochs};
+use crate::dataflow::{Purpose, Round};
+use crate::files::input::Heading;
+use crate::{Error, Input, IoContext, Job, ReadOptions, Result, WriteOptions};
+
+const NOWHERE: &str = "/dev/null";
+
+impl Follow {
+    /// Calls `step` for each epoch of `live`'s inputs as it arrives, and so writes each epoch's change.
+    ///
+    /// Without `--follow` it reads every epoch that is there, ready or not, and writes their result.
+    pub fn run(
+        &self,
+        job: &Job,
+        live: &LiveJob<'_>,
+        mut step: impl FnMut(&Step<'_>) -> Result<()>,
+    ) -> Result<()> {
+        let lengths = self.windows(live.inputs.len())?;
+        let mut driver = Driver {
+            job,
+            live,
+            step: &mut step,
+            is_following: self.follow,
+            write: live.write.clone(),
+            windows: Windows::new(&lengths),
+            headings: vec![None; lengths.len()],
+            starts_over: false,
+            bad_rows: None,
+        };
+        if !self.follow {
+            return driver.report();
+        }
+        let Some(dir) = live.output.filter(|path| *path != Path::new("-")) else {
+            return Err(Error::Usage("--follow writes a directory; name one with -o".into()));
+        };
+        if live.write.overwrite {
+            return Err(Error::Usage(
+                "--follow goes on where its directory ends, and has no --overwrite; remove the \
+                 directory to start again"
+                    .into(),
+            ));
+        }
+        driver.write.parts.get_or_insert(1);
+        match job.running.explain {
+            Some(_) => driver.explain(Purpose::Answer),
+            None => driver.follow(dir, &lengths, self.until.as_deref()),
+        }
+    }
+}
+
+struct Driver<'a> {
+    job: &'a Job,
+    live: &'a LiveJob<'a>,
+    step: &'a mut dyn FnMut(&Step<'_>) -> Result<()>,
+    is_following: bool,
+    write: WriteOptions,
+    windows: Windows,
+    /// Each input's columns, from its first epoch that had any.
+    headings: Vec<Option<Heading>>,
+    /// Whether the next round drops all state.
+    starts_over: bool,
+    /// In process 0, the file that each epoch adds to.
+    bad_rows: Option<File>,
+}
+
+impl Driver<'_> {
+    fn follow(&mut self, dir: &Path, lengths: &[Window], until: Option<&str>) -> Result<()> {
+        let (job, live) = (self.job, self.live);
+        let open = || Schedule::open(self.directories(), dir, live.all_settings(lengths));
+        let mut schedule = (job.process.cluster.index() == 0).then(open).transpose()?;
+        let past;
+        (past, self.headings) = share(job, schedule.as_ref().map(Schedule::past))?;
+        past.iter().for_each(|arrival| self.windows.admit(arrival));
+        schedule.iter_mut().try_for_each(|schedule| schedule.verify(&self.windows))?;
+        self.open_bad_rows(past.is_empty())?;
+        let is_done = |windows: &Windows| until.is_some() && windows.last() >= until;
+        if !past.is_empty() && !is_done(&self.windows) {
+            self.restore()?;
+        }
+        while !is_done(&self.windows) {
+            let next =
+                schedule.as_mut().map(|own| own.next(&self.windows, until, &job.process.abort));
+            let Some(arrival) = share(job, next.transpose()?)? else { break };
+            let (mut inputs, mut new_headings) = (self.open(Some(&arrival))?, Vec::new());
+            if let Some(headings) = self.new_headings(&inputs) {
+                if self.windows.last().is_some() {
+                    schedule.iter_mut().try_for_each(|schedule| schedule.verify(&self.windows))?;
+                    self.run(Purpose::Withdraw, None, self.open(None)?)?;
+                    self.headings.clone_from(&headings);
+                    self.restore()?;
+                    inputs = self.open(Some(&arrival))?;
+                }
+                (self.headings, new_headings) = (headings.clone(), headings);
+            }
+            schedule.as_mut().map(|own| own.begin(&arrival.name, new_headings)).transpose()?;
+            self.windows.admit(&arrival);
+            self.run(Purpose::Answer, Some(&arrival.name), inputs)?;
+            schedule.iter_mut().try_for_each(|schedule| schedule.commit(&arrival.name))?;
+        }
+        Ok(())
+    }
+
+    /// The batch job.
+    fn report(&mut self) -> Result<()> {
+        if self.job.running.explain.is_some() {
+            return self.explain(Purpose::Report);
+        }
+        let arrivals = self.survey_all()?;
+        self.open_bad_rows(true)?;
+        arrivals.iter().for_each(|arrival| self.windows.admit(arrival));
+        for arrival in &arrivals {
+            self.run(Purpose::Load, Some(&arrival.name), self.open(Some(arrival))?)?;
+        }
+        self.run(Purpose::Report, None, self.open(None)?)
+    }
+
+    fn explain(&mut self, purpose: Purpose) -> Result<()> {
+        let arrivals = self.survey_all()?;
+        let first = arrivals.first();
+        self.run(purpose, first.map(|first| first.name.as_str()), self.open(first)?)
+    }
+
+    /// Finds every epoch that is there, and the inputs' columns.
+    fn survey_all(&mut self) -> Result<Vec<Arrival>> {
+        let list = || {
+            let mut all = BTreeMap::new();
+            for (at, input) in self.directories().iter().enumerate() {
+                for name in epochs::list(input)? {
+                    all.entry(name).or_insert_with(|| vec![false; self.headings.len()])[at] = true;
+                }
+            }
+            Ok(all.into_iter().map(|(name, is_in)| Arrival { name, is_in }).collect::<Vec<_>>())
+        };
+        let arrivals =
+            share(self.job, (self.job.process.cluster.index() == 0).then(list).transpose()?)?;
+        for arrival in &arrivals {
+            if self.headings.iter().any(Option::is_none)
+                && let Some(headings) = self.new_headings(&self.open(Some(arrival))?)
+            {
+                self.headings = headings;
+            }
+        }
+        Ok(arrivals)
+    }
+
+    /// Builds the state anew from the epochs in the windows.
+    fn restore(&mut self) -> Result<()> {
+        self.starts_over = true;
+        for arrival in self.windows.all_held() {
+            self.run(Purpose::Load, Some(&arrival.name), self.open(Some(&arrival))?)?;
+        }
+        self.run(Purpose::Recall, None, self.open(None)?)
+    }
+
+    fn directories(&self) -> Vec<PathBuf> {
+        self.live.inputs.iter().map(|(dir, ..)| dir.clone()).collect()
+    }
+
+    /// Each input's files of an epoch.
+    fn open(&self, arrival: Option<&Arrival>) -> Result<Vec<Input>> {
+        let open = |(at, (dir, read, needs)): (usize, &(PathBuf, &ReadOptions, _))| {
+            let path = arrival.filter(|epoch| epoch.is_in[at]).map(|epoch| dir.join(&epoch.name));
+            self.job.input_under(path.as_slice(), read, needs, self.headings[at].clone())
+        };
+        self.live.inputs.iter().enumerate().map(open).collect()
+    }
+
+    /// The columns of `inputs`, if any of them shows its own for the first time.
+    fn new_headings(&self, inputs: &[Input]) -> Option<Vec<Option<Heading>>> {
+        let headings: Vec<_> = inputs.iter().map(Input::heading).collect();
+        let is_new = headings.iter().flatten().count() > self.headings.iter().flatten().count();
+        is_new.then_some(headings)
+    }
+
+    fn open_bad_rows(&mut self, is_new: bool) -> Result<()> {
+        let path = self.job.running.bad_rows.as_ref();
+        if let Some(path) = path.filter(|_| self.job.process.cluster.index() == 0) {
+            let file = File::options().write(true).create(true).truncate(is_new).open(path);
+            self.bad_rows = Some(file.cannot(|| format!("write {}", path.display()))?);
+        }
+        Ok(())
+    }
+
+    fn run(&mut self, purpose: Purpose, epoch: Option<&str>, inputs: Vec<Input>) -> Result<()> {
+        let is_repeat = self.is_following && purpose != Purpose::Answer;
+        // An output that names a descriptor is appended to.
+        let bad_rows = match &self.bad_rows {
+            Some(file) if !is_repeat => {
+                format!("/dev/fd/{}", file.as_raw_fd())
+            }
+            _ => NOWHERE.into(),
+        };
+        let path = match epoch {
+            Some(epoch) if self.is_following => self.live.output.map(|dir| dir.join(epoch)),
+            _ if self.is_following => self.live.output.map(|dir| dir.join("EPOCH")),
+            _ => self.live.output.map(Path::to_owned),
+        };
+        (self.step)(&Step {
+            inputs,
+            tenures: self.windows.tenures(epoch.unwrap_or_default()),
+            epoch,
+            job: self.job,
+            round: Round { purpose, is_repeat, starts_over: std::mem::take(&mut self.starts_over) },
+            path,
+            write: &self.write,
+            bad_rows: self.job.running.bad_rows.as_ref().map(|_| Path::new(&bad_rows)),
+        })
+    }
+}
+
+/// In every process, the value that process 0 has.
+fn share<T: Serialize + DeserializeOwned>(job: &Job, own: Option<T>) -> Result<T> {
+    Ok(job.process.cluster.all_gather(&own)?.swap_remove(0).expect("process 0 has the value"))
+}

@@ -1,0 +1,20 @@
+//! Live jobs: a result that is kept up to date as epochs arrive.
+//!
+//! Each input is a directory of epochs. [`Follow::run`] calls a job's code once for each [`Step`], and
+//! that code builds the batch job's graph with [`Exchange::keep`](crate::Exchange::keep) in place of
+//! `arrange`. `graphs/retention.rs` is a whole example.
+
+mod driver;
+mod epochs;
+mod fingerprint;
+mod journal;
+mod options;
+mod schedule;
+mod step;
+mod watch;
+mod windows;
+
+pub use options::{Follow, LiveJob, Window};
+pub use step::Step;
+
+pub use crate::dataflow::{Changes, Kept, Tenure};

@@ -1,0 +1,117 @@
+//! What users and jobs say about a live job.
+
+use std::fmt;
+use std::num::NonZeroUsize;
+use std::path::{Path, PathBuf};
+use std::str::FromStr;
+
+use crate::{Error, Needs, ReadOptions, Result, WriteOptions};
+
+/// The flags that make a job live.
+#[derive(Clone, Default, clap::Args)]
+#[command(next_help_heading = "Live", about = None, long_about = None)]
+pub struct Follow {
+    /// Take each input as a directory of epochs, and write each epoch's change to the result as it arrives
+    #[arg(long)]
+    pub follow: bool,
+
+    /// Keep an input's last N epochs: one for all inputs, or one for each, as in all,7 [default: all]
+    #[arg(long, value_name = "N", value_delimiter = ',', requires = "follow")]
+    pub window: Vec<Window>,
+
+    /// Stop after this epoch
+    #[arg(long, value_name = "EPOCH", requires = "follow")]
+    pub until: Option<String>,
+}
+
+/// How many of an input's epochs count.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Window {
+    /// Epochs add up.
+    All,
+    /// Its last ones.
+    Last(NonZeroUsize),
+}
+
+impl FromStr for Window {
+    type Err = &'static str;
+
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
+        match text.trim() {
+            "all" => Ok(Self::All),
+            count => count.parse().map(Self::Last).map_err(|_| "give a number from 1, or all"),
+        }
+    }
+}
+
+impl fmt::Display for Window {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::All => out.write_str("all"),
+            Self::Last(count) => count.fmt(out),
+        }
+    }
+}
+
+/// What a live job reads and writes.
+pub struct LiveJob<'a> {
+    /// Each directory of epochs, how it is read, and what the job needs of its rows.
+    pub inputs: Vec<(PathBuf, &'a ReadOptions, Needs)>,
+    /// The directory that gets a subdirectory for each epoch or, without `--follow`, the result's place.
+    pub output: Option<&'a Path>,
+    /// How outputs are written.
+    pub write: &'a WriteOptions,
+    /// The name and value of all that decides the result, but for how the first input is read and the
+    /// output written. A directory refuses a job with other settings.
+    pub settings: Vec<(&'static str, String)>,
+}
+
+impl Follow {
+    /// One window for each of `inputs`.
+    pub(super) fn windows(&self, inputs: usize) -> Result<Vec<Window>> {
+        match self.window[..] {
+            _ if inputs == 0 => Err(Error::Usage("a live job needs an input".into())),
+            [] => Ok(vec![Window::All; inputs]),
+            [window] => Ok(vec![window; inputs]),
+            _ if self.window.len() == inputs => Ok(self.window.clone()),
+            _ => Err(Error::Usage(format!(
+                "--window has {} values, but the job has {inputs} input(s)",
+                self.window.len()
+            ))),
+        }
+    }
+}
+
+impl LiveJob<'_> {
+    /// Its own settings and those of the shared flags. Flags that are not given are left out.
+    pub(super) fn all_settings(&self, windows: &[Window]) -> Vec<(String, String)> {
+        fn given(value: Option<impl fmt::Debug>) -> String {
+            value.map_or_else(String::new, |value| format!("{value:?}").to_lowercase())
+        }
+        let (read, write, switch) =
+            (self.inputs[0].1, self.write, |on: bool| given(on.then_some(true)));
+        let windows: Vec<String> = windows.iter().map(Window::to_string).collect();
+        let time_format = read.notation.time_format.as_ref();
+        let shared = [
+            ("--window", windows.join(",")),
+            ("--format", given(read.format)),
+            ("--delimiter", given(read.delimiter.map(char::from))),
+            ("--header", switch(read.header)),
+            ("--no-header", switch(read.no_header)),
+            ("--encoding", given(read.encoding.map(|encoding| encoding.name()))),
+            ("--decimal-comma", switch(read.notation.decimal_comma)),
+            ("--time-format", time_format.map(ToString::to_string).unwrap_or_default()),
+            ("--schema", given(read.hive.schema.as_ref())),
+            ("--serde", given(read.hive.serde)),
+            ("--parts", write.parts.unwrap_or(1).to_string()),
+            ("--output-format", given(write.output_format)),
+            ("--output-delimiter", given(write.output_delimiter.map(char::from))),
+            ("--compress", given(write.compress)),
+            ("--crlf", switch(write.crlf)),
+        ];
+        let all = self.settings.iter().cloned().chain(shared);
+        all.filter(|(_, value)| !value.is_empty())
+            .map(|(name, value)| (name.into(), value))
+            .collect()
+    }
+}

@@ -1,0 +1,63 @@
+//! The `retention` program.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use crate::epochs::{Counts, apply, count, publish, result};
+use crate::support::Scratch;
+
+const RETENTION: &str = env!("CARGO_BIN_EXE_retention");
+
+#[test]
+fn agrees_with_a_model_in_batch_and_on_each_day() {
+    let (scratch, mut random) = (Scratch::new(), fastrand::Rng::with_seed(1));
+    // They cross a month's end, and lack a day.
+    let days = (0..14).filter(|&day| day != 3);
+    let name = |day: usize| (if day < 5 { 20161126 + day } else { 20161201 + day - 5 }).to_string();
+    let (mut cohorts, mut active, mut reports) = (BTreeMap::new(), BTreeSet::new(), Vec::new());
+    for day in days {
+        let (mut all_rows, mut active_rows) = (String::new(), String::new());
+        for _ in 0..if day == 0 { 0 } else { 60 } {
+            let (imei, wm) = (random.u32(..300), ["app", "web", "a,\"b"][random.usize(..3)]);
+            cohorts.entry(imei).or_insert((day, wm));
+            all_rows += &format!("{imei}\t{wm}\n");
+        }
+        for imei in (0..if day < 2 { 0 } else { 150 }).map(|_| random.u32(..350)) {
+            active.insert((imei, day));
+            active_rows += &format!("{imei}\n");
+        }
+        publish(&scratch, &format!("all/{}", name(day)), all_rows);
+        publish(&scratch, &format!("active/{}", name(day)), active_rows);
+        let mut table = BTreeMap::<_, [u32; 8]>::new();
+        for (&imei, &(first, wm)) in &cohorts {
+            for (later, cell) in table.entry((first, wm)).or_default().iter_mut().enumerate() {
+                *cell += u32::from(later == 0 || active.contains(&(imei, first + later)));
+            }
+        }
+        let line = |((day, wm), row): ((usize, &str), [u32; 8])| {
+            format!("{}\t{wm}\t{}\n", name(day), row.map(|cell| cell.to_string()).join("\t"))
+        };
+        reports.push((name(day), table.into_iter().map(line).collect::<String>()));
+    }
+
+    for running in ["-w 1", "-w 3", "--processes 2 -w 2"] {
+        let report = scratch.program(RETENTION, &format!("all active - {running}")).ok();
+        assert_eq!(report, reports.last().unwrap().1);
+    }
+    for (until, running) in [(6, "-w 2"), (9, "--processes 2 -w 1"), (13, "-w 1")] {
+        let flags = format!("all active out --follow --until {} {running}", name(until));
+        scratch.program(RETENTION, &flags).ok();
+    }
+    let mut sum = Counts::new();
+    for (day, report) in reports {
+        apply(&mut sum, &result(&scratch, &format!("out/{day}")));
+        assert_eq!(sum, count(&report), "{day}");
+    }
+}
+
+#[test]
+fn refuses_a_directory_that_is_no_day() {
+    let scratch = Scratch::new();
+    publish(&scratch, "all/monday", "1\tapp\n");
+    publish(&scratch, "active/monday", "1\n");
+    scratch.program(RETENTION, "all active -").fails(1, &["monday", "20161126"]);
+}
