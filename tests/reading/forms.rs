@@ -37,6 +37,17 @@ fn separators_line_ends_and_marks_combine() {
 }
 
 #[test]
+fn a_file_of_crs_may_have_other_line_ends_too() {
+    assert_reads("a.csv", "id,name,amount\r2,Bo,\"10\"\r\n\"1\",Zoë,9.5\n", 0);
+    assert_reads("a.csv", TABLE.replace('\n', "\r\r\n"), 0);
+    let scratch = Scratch::new();
+    let sorted = |text: &str| scratch.bykey("sort").stdin(text).ok();
+    assert_eq!(sorted("c\rb\ra\r\n"), "a\nb\nc\n");
+    assert_eq!(sorted("z\ry\rx\na\n"), "a\nz\ry\rx\n");
+    assert_eq!(sorted("z\ry\n"), "z\ry\n");
+}
+
+#[test]
 fn text_is_transcoded() {
     let text = format!("\u{feff}{}", TABLE.replace(',', "\t").replace('\n', "\r\n"));
     for order in [u16::to_le_bytes, u16::to_be_bytes] {

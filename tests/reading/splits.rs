@@ -28,7 +28,7 @@ fn quoted_rows_survive_every_chunk_size() {
         let (rows, budget) =
             (random.usize(..40), tiny(1 + seed as usize % 130, random.usize(1..=4)));
         let table = Table::random(&mut random, rows);
-        let end = ["\n", "\r\n"][random.usize(..2)];
+        let end = ["\n", "\r\n", "\r"][random.usize(..3)];
         let text = table.text(end);
         for input in
             save(&scratch, if random.bool() { &text } else { &text[..text.len() - end.len()] })

@@ -83,7 +83,7 @@ impl InputFile {
             path: path.into(),
             size: regular.as_ref().map(Metadata::len),
             is_local,
-            is_splittable: regular.is_some() && is_plain && layout.newline == b'\n',
+            is_splittable: regular.is_some() && is_plain && !layout.ends_in_cr,
             is_compressed,
             layout,
             reorder: None,

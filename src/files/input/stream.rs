@@ -7,11 +7,12 @@ use std::ops::Range;
 use super::Origin;
 use super::bytes::{Reader, append};
 use super::decode::buffered;
+use super::layout::Layout;
 use super::origin::count_lines;
 use crate::Result;
 use crate::files::Rows;
 use crate::format::hadoop::ContainerRows;
-use crate::format::text::{Dialect, Scan};
+use crate::format::text::{Dialect, Malformed, Scan, sniff};
 use crate::memory::Buffer;
 
 /// A split that yields chunks one after another.
@@ -99,27 +100,22 @@ fn read_rows(
     text: &mut Vec<u8>,
 ) -> Result<(usize, Option<Box<Scan>>, bool)> {
     let (file, limit) = (origin.file(), origin.input.0.reading.limits.row);
-    let (dialect, newline) = (file.layout.dialect, file.layout.newline);
-    let mut scan = (dialect.quoted || newline != b'\n').then(Box::<Scan>::default);
+    let Layout { dialect, ends_in_cr, .. } = file.layout;
+    let mut scan = (dialect.quoted || ends_in_cr).then(Box::<Scan>::default);
     loop {
         // A long row is looked through again after each read, so reads grow with it.
         let (seen, wanted) = (text.len(), size.max(text.len() / 4));
         let is_done = append(reader, wanted, text).map_err(|cause| file.error(cause))? < wanted;
         if is_done {
-            // An editor may have ended a file of CRs with an LF.
-            text.pop_if(|last| newline == b'\r' && *last == b'\n');
-            if text.last().is_some_and(|&last| last != newline) {
-                text.push(newline);
-            }
+            end_last_row(text, ends_in_cr);
         }
         let whole = match &mut scan {
             Some(scan) => {
-                let outcome = scan.run_to(newline, text, dialect);
-                if newline != b'\n' {
-                    let ends: Vec<usize> =
-                        scan.rows(text).map(|row| row.offset() + row.bytes().len()).collect();
-                    ends.into_iter().for_each(|end| text[end] = b'\n');
-                }
+                let outcome = if ends_in_cr {
+                    scan_crs(scan, text, dialect)
+                } else {
+                    scan.run(text, dialect)
+                };
                 outcome.map_err(|malformed| {
                     origin.error(&text[..scan.whole_len()], None, malformed)
                 })?;
@@ -140,10 +136,27 @@ fn read_rows(
             return Err(origin.unclosed(&text[..whole]));
         }
         if whole > 0 || is_done {
-            // A bare LF ends a row too, in a file whose rows end in CR.
-            return Ok((whole, scan.filter(|_| newline == b'\n' || dialect.quoted), is_done));
+            return Ok((whole, scan, is_done));
         }
     }
+}
+
+/// Gives the last row of a file one line end.
+fn end_last_row(text: &mut Vec<u8>, ends_in_cr: bool) {
+    match text[..] {
+        [.., b'\r', b'\n'] if ends_in_cr => _ = text.pop(),
+        [.., b'\r'] if ends_in_cr => {}
+        [] | [.., b'\n'] => {}
+        _ => text.push(b'\n'),
+    }
+}
+
+/// Scans `text`, in which a CR outside quotes ends a row too, and makes each such CR an LF.
+fn scan_crs(scan: &mut Scan, text: &mut [u8], dialect: Dialect) -> Result<(), Malformed> {
+    let lines = sniff::cr_to_lf(text);
+    let outcome = scan.run(&lines, dialect);
+    scan.rows(&lines).for_each(|row| text[row.offset() + row.bytes().len()] = b'\n');
+    outcome
 }
 
 impl Origin {

@@ -9,18 +9,28 @@ const SEPARATORS: [u8; 4] = *b",;\t|";
 /// How many rows are looked at.
 const FIRST_ROWS: usize = 100;
 
-/// The byte that ends rows: CR where `head` has rows that end in it and none that end in LF.
-pub(crate) fn newline(head: &[u8], quoted: bool) -> u8 {
-    let mut outside_quotes = head.split(|&byte| quoted && byte == b'"').step_by(2);
-    let has_cr = outside_quotes.clone().any(|piece| piece.contains(&b'\r'));
-    if has_cr && !outside_quotes.any(|piece| piece.contains(&b'\n')) { b'\r' } else { b'\n' }
+/// Whether a CR alone ends rows: where a header ends in one, or else where LF ends none.
+pub(crate) fn ends_in_cr(head: &[u8], quoted: bool, has_header: bool) -> bool {
+    let outside_quotes = head.split(|&byte| quoted && byte == b'"').step_by(2);
+    let ends = outside_quotes
+        .flat_map(|piece| memchr::memchr2_iter(b'\r', b'\n', piece).map(move |at| &piece[at..]));
+    let is_lone_cr = |end: &&[u8]| end[0] == b'\r' && !end.starts_with(b"\r\n");
+    let first_crs = ends.clone().take_while(is_lone_cr).count();
+    // An editor may have added an LF at the very end.
+    let allowed_lfs = usize::from(first_crs > 1 && head.ends_with(b"\n"));
+    first_crs > 0 && (has_header || ends.filter(|end| end[0] == b'\n').count() <= allowed_lfs)
+}
+
+/// `text` with each CR made an LF, which leaves its rows and cells in their places.
+pub(crate) fn cr_to_lf(text: &[u8]) -> Vec<u8> {
+    text.iter().map(|&byte| if byte == b'\r' { b'\n' } else { byte }).collect()
 }
 
 /// How many whole rows `head` has, up to `most`, whichever its separator turns out to be.
 pub(crate) fn whole_rows(head: &[u8], quoted: bool, most: usize) -> usize {
-    let (newline, mut scan) = (newline(head, quoted), Scan::default());
+    let mut scan = Scan::default();
     let rows = |&separator: &u8| {
-        match scan.run_to(newline, head, Dialect { separator, quoted, hive: false }) {
+        match scan.run(head, Dialect { separator, quoted, hive: false }) {
             Ok(()) => scan.rows(head).filter(|row| !row.without_cr().is_blank()).take(most).count(),
             // More text would not mend it.
             Err(_) => most,

@@ -17,8 +17,8 @@ use crate::format::text::{Dialect, Line};
 pub(super) struct Layout {
     pub format: Format,
     pub dialect: Dialect,
-    /// The byte that ends rows.
-    pub newline: u8,
+    /// Whether a CR alone ends a row, as an LF always does.
+    pub ends_in_cr: bool,
     /// The bytes and lines before the first row: a byte-order mark, titles and the header.
     pub skipped_bytes: u64,
     pub skipped_lines: u64,
@@ -38,7 +38,7 @@ impl Layout {
         Self {
             format,
             dialect,
-            newline: b'\n',
+            ends_in_cr: false,
             skipped_bytes: 0,
             skipped_lines: 0,
             title_lines: 0,

@@ -25,7 +25,7 @@ struct Head {
     text: Vec<u8>,
     /// The bytes that came from the file, which may lack its last line end.
     len: usize,
-    newline: u8,
+    ends_in_cr: bool,
     /// Where the rows start, after a byte-order mark and a `sep=` line.
     start: usize,
     /// The separator that a `sep=` line names.
@@ -33,32 +33,34 @@ struct Head {
 }
 
 impl Head {
-    fn read(reader: &mut dyn Read, is_csv: bool, row_limit: usize) -> io::Result<Self> {
-        let mut text = Vec::new();
+    fn read(
+        reader: &mut dyn Read,
+        is_csv: bool,
+        has_header: bool,
+        row_limit: usize,
+    ) -> io::Result<Self> {
+        let mut raw = Vec::new();
         loop {
-            let wanted = text.len().max(HEAD);
-            let is_all = append(reader, wanted, &mut text)? < wanted;
+            let wanted = raw.len().max(HEAD);
+            let is_all = append(reader, wanted, &mut raw)? < wanted;
+            // The CR of a CRLF may be the last byte read so far.
+            let known = &raw[..raw.len() - usize::from(!is_all)];
+            let ends_in_cr = sniff::ends_in_cr(known, is_csv, has_header);
+            let text = if ends_in_cr { sniff::cr_to_lf(&raw) } else { raw.clone() };
             let rows = if text.len() < LONG_HEAD { HEAD_ROWS } else { 1 };
             if is_all || text.len() > row_limit || sniff::whole_rows(&text, is_csv, rows) == rows {
-                return Ok(Self::new(text, is_all, is_csv));
+                return Ok(Self::new(text, is_all, is_csv, ends_in_cr));
             }
         }
     }
 
-    fn new(mut text: Vec<u8>, is_all: bool, is_csv: bool) -> Self {
-        // An editor may have ended a file of CRs with an LF, which is then no evidence.
-        let (len, has_crs) = (text.len(), memchr::memchr_iter(b'\r', &text).nth(1).is_some());
-        let evidence = text.strip_suffix(b"\n").filter(|_| is_all && has_crs);
-        let evidence = evidence.map_or(&text[..], |text| text.strip_suffix(b"\r").unwrap_or(text));
-        let newline = sniff::newline(evidence, is_csv);
-        if newline != b'\n' {
-            text.iter_mut().filter(|byte| **byte == newline).for_each(|byte| *byte = b'\n');
-        }
+    fn new(mut text: Vec<u8>, is_all: bool, is_csv: bool, ends_in_cr: bool) -> Self {
+        let len = text.len();
         text.extend(is_all.then_some(b'\n'));
         let mark = if text.starts_with(BYTE_ORDER_MARK) { BYTE_ORDER_MARK.len() } else { 0 };
         let declared = sniff::declared_separator(&text[mark..]).filter(|_| is_csv);
         let start = mark + declared.map_or(0, |(_, line)| line);
-        Self { text, len, newline, start, declared: declared.map(|(separator, _)| separator) }
+        Self { text, len, ends_in_cr, start, declared: declared.map(|(separator, _)| separator) }
     }
 
     fn rows(&self) -> &[u8] {
@@ -69,11 +71,13 @@ impl Head {
 impl Examiner<'_> {
     /// The layout of the text in `reader`.
     pub fn text(&self, reader: &mut Reader) -> Result<Layout> {
-        let read = |mut text: Reader| Head::read(&mut text, self.is_csv(), self.reading.limits.row);
+        let (named, limit) = (self.needs.named(), self.reading.limits.row);
+        let read = |mut text: Reader| {
+            Head::read(&mut text, self.is_csv(), self.expects_header(&named), limit)
+        };
         let head = peek(reader, read).map_err(|cause| read_error(self.name, cause))?;
-        let named = self.needs.named();
         let (format, dialect) = self.dialect(&head, &named)?;
-        let mut layout = Layout { newline: head.newline, ..Layout::bare(format, dialect) };
+        let mut layout = Layout { ends_in_cr: head.ends_in_cr, ..Layout::bare(format, dialect) };
         layout.names = self.names_from_schema(head.rows(), &layout, &named);
         layout.has_header = layout.names.is_none() && self.expects_header(&named);
         let table = if layout.has_header { self.find_header(&head, dialect, &named)? } else { 0 };
