@@ -62,4 +62,9 @@ fn two_tables_have_a_schema_each() {
     };
     join("").fails(1, &["active.rc", "--right-schema"]);
     assert_eq!(join(&format!("--right-schema {active}")).ok(), "8\tmail\n");
+    let schemas = format!("--serde binary --schema {all} --right-schema {active}");
+    assert_eq!(
+        scratch.bykey(&format!("join all.rc active.rc -k imei {schemas}")).ok(),
+        "8\tmail\n"
+    );
 }

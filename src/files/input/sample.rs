@@ -5,7 +5,6 @@ use std::io;
 use std::ops::Range;
 
 use super::bytes::{FileSlice, Reader};
-use super::file::InputFile;
 use super::split::{line_start, read_span};
 use super::stream::Stream;
 use super::{Input, Origin, text_size};
@@ -16,6 +15,9 @@ use crate::memory::Buffer;
 
 /// A file that must be read from its start is sampled there, and only so many such files are.
 const MOST_STREAMS: u64 = 16;
+
+/// The text that is read for one spot of a container or a stream, and the most for one stream.
+const STREAM_SPOT: usize = 64 << 10;
 const STREAM_HEAD: usize = 512 << 10;
 
 /// A longer row is not sampled.
@@ -74,9 +76,11 @@ impl Input {
                 let mine: Vec<u64> = offsets.filter(|_| is_mine()).collect();
                 sample_spots(&origin, &mine, spot_bytes, gap, visit)?;
             } else if (!spots.is_empty() || file.size.is_none()) && is_mine() {
-                let stands_for =
-                    if file.size.is_some() { spots.count() as u64 * gap } else { size };
-                sample_start(&origin, stands_for, visit)?;
+                let (head, stands_for) = match (file.size, spots.count()) {
+                    (None, _) => (STREAM_HEAD, size),
+                    (_, spots) => ((spots * STREAM_SPOT).min(STREAM_HEAD), spots as u64 * gap),
+                };
+                sample_start(&origin, head, stands_for, visit)?;
             }
             before += size;
         }
@@ -92,26 +96,26 @@ fn sample_spots(
     gap: u64,
     visit: &mut dyn FnMut(&Rows, f64),
 ) -> Result<()> {
-    let plan: &InputFile = origin.file();
+    let file = origin.file();
     if offsets.is_empty() {
         return Ok(());
     }
-    let fail = |cause| plan.error(cause);
-    let mut file = plan.slice(0).map_err(fail)?;
+    let fail = |cause| file.error(cause);
+    let mut slice = file.slice(0).map_err(fail)?;
     for &offset in offsets {
-        let rows = if plan.is_container() {
-            let reader = Box::new(plan.slice(offset).map_err(fail)?);
-            let span = offset..(offset + gap).min(file.end);
+        let rows = if file.is_container() {
+            let reader = Box::new(file.slice(offset).map_err(fail)?);
+            let span = offset..(offset + gap).min(slice.end);
             Stream::new(origin.clone(), reader, span)
-                .and_then(|mut stream| stream.next(STREAM_HEAD / 8))
+                .and_then(|mut stream| stream.next(STREAM_SPOT))
                 .ok()
         } else {
             let (offset, mut text) =
-                (offset.max(plan.layout.skipped_bytes).max(1), Buffer::default());
-            let span = whole_lines(&mut file, offset..offset + gap, bytes as u64).map_err(fail)?;
-            read_span(&mut file, span, &mut text).map_err(fail)?;
+                (offset.max(file.layout.skipped_bytes).max(1), Buffer::default());
+            let span = whole_lines(&mut slice, offset..offset + gap, bytes as u64).map_err(fail)?;
+            read_span(&mut slice, span, &mut text).map_err(fail)?;
             let mut scan = Box::<Scan>::default();
-            let _ = scan.run(&text, plan.layout.dialect);
+            let _ = scan.run(&text, file.layout.dialect);
             text.truncate(scan.whole_len());
             Some(origin.clone().into_rows(text, Some(scan)))
         };
@@ -131,10 +135,16 @@ fn whole_lines(file: &mut FileSlice, spot: Range<u64>, bytes: u64) -> io::Result
     Ok(start..line_start(file, least, least + LONGEST_ROW)?.unwrap_or(least))
 }
 
-fn sample_start(origin: &Origin, stands_for: u64, visit: &mut dyn FnMut(&Rows, f64)) -> Result<()> {
+/// Samples the first `head` bytes of a stream.
+fn sample_start(
+    origin: &Origin,
+    head: usize,
+    stands_for: u64,
+    visit: &mut dyn FnMut(&Rows, f64),
+) -> Result<()> {
     let look = |reader: Reader| -> Result<(Rows, bool)> {
         let mut stream = Stream::new(origin.clone(), reader, 0..u64::MAX)?;
-        Ok((stream.next(STREAM_HEAD)?, stream.is_done))
+        Ok((stream.next(head)?, stream.is_done))
     };
     let file = origin.file();
     let (rows, is_all) =
