@@ -1,15 +1,14 @@
 //! Sort and join against plain models, and the programs from end to end.
+//!
+//! `SEEDS=1000..5000 cargo test --test engine` tries other cases.
 
+mod cells;
+mod commands;
+mod graphs;
+mod join;
+mod parts;
+mod skew;
+mod sort;
 #[path = "../support/mod.rs"]
 mod support;
-
-#[test]
-fn sorts_under_every_budget() {
-    let scratch = support::Scratch::new();
-    scratch.write("in", "b\na\n");
-    for budget in support::budgets(2) {
-        support::run_in_process(&scratch, "sort @in -o @out", budget).unwrap();
-        assert_eq!(scratch.text("out"), "a\nb\n");
-    }
-    assert_eq!(scratch.bykey("sort in").ok(), "a\nb\n");
-}
+mod table;
