@@ -7,6 +7,7 @@
 //! | parts | a staging directory, then synced | a rename, or a swap with the old result |
 //! | a device or pipe | itself | |
 
+mod claim;
 mod part_file;
 mod parts;
 mod place;
@@ -21,6 +22,7 @@ use std::fs::File;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
+use claim::Claim;
 pub use part_file::PartFile;
 use part_file::{Tally, Writeback};
 use parts::{PartFiles, StagedParts};
@@ -79,8 +81,8 @@ pub struct Destination {
 #[derive(Debug)]
 enum Pending {
     Stream(Arc<File>),
-    File(StagedFile),
-    Parts(StagedParts),
+    File(StagedFile, Claim),
+    Parts(StagedParts, Claim),
     Attached(PartFiles),
 }
 
@@ -100,11 +102,18 @@ impl Destination {
             Target::Stdout => stream(place::duplicate(std::io::stdout()).cannot(write)?),
             Target::File(path) => match Place::of_file(path).cannot(write)? {
                 Place::Stream(file) => stream(file),
-                Place::Regular(path) => Pending::File(StagedFile::create(path).cannot(write)?),
+                Place::Regular(path) => {
+                    let claim = Claim::new(path.clone(), &name)?;
+                    Pending::File(StagedFile::create(path).cannot(write)?, claim)
+                }
             },
-            Target::Parts { dir, count, extension, overwrite } => Pending::Parts(
-                StagedParts::create(dir, *count, extension, *overwrite).cannot(write)?,
-            ),
+            Target::Parts { dir, count, extension, overwrite } => {
+                let claim = Claim::new(place::follow_links(dir).cannot(write)?, &name)?;
+                Pending::Parts(
+                    StagedParts::create(dir, *count, extension, *overwrite).cannot(write)?,
+                    claim,
+                )
+            }
         };
         Ok(Self::new(name, pending))
     }
@@ -127,10 +136,10 @@ impl Destination {
 
     fn new(name: String, pending: Pending) -> Self {
         let staging = match &pending {
-            Pending::Parts(StagedParts { files, .. }) | Pending::Attached(files) => {
+            Pending::Parts(StagedParts { files, .. }, _) | Pending::Attached(files) => {
                 Some(files.dir.clone())
             }
-            Pending::Stream(_) | Pending::File(_) => None,
+            Pending::Stream(_) | Pending::File(..) => None,
         };
         Self { name, staging, tally: Arc::default(), pending: Mutex::new(Some(pending)) }
     }
@@ -157,8 +166,8 @@ impl Destination {
         };
         match pending.as_ref().ok_or(Error::Aborted)? {
             Pending::Stream(file) => whole(file, Writeback::Never),
-            Pending::File(staged) => whole(&staged.file, staged.writeback()),
-            Pending::Parts(staged) => one_of(&staged.files, Writeback::Early),
+            Pending::File(staged, _) => whole(&staged.file, staged.writeback()),
+            Pending::Parts(staged, _) => one_of(&staged.files, Writeback::Early),
             // The committing process cannot sync what another host has cached.
             Pending::Attached(files) => one_of(files, Writeback::SyncOnFinish),
         }
@@ -170,9 +179,9 @@ impl Destination {
         match pending.take().ok_or(Error::Aborted)? {
             Pending::Stream(_) | Pending::Attached(_) => Ok(()),
             _ if !self.tally.all_finished() => Err(unfinished()),
-            Pending::File(_) if self.tally.opened() == 0 => Err(unfinished()),
-            Pending::File(staged) => staged.publish(),
-            Pending::Parts(staged) => staged.publish(),
+            Pending::File(..) if self.tally.opened() == 0 => Err(unfinished()),
+            Pending::File(staged, _claim) => staged.publish(),
+            Pending::Parts(staged, _claim) => staged.publish(),
         }
         .cannot(|| format!("write {}", self.name))
     }

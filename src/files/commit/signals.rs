@@ -4,7 +4,7 @@ use std::ffi::c_int;
 use std::io;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
-use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
+use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM, SIGXFSZ};
 use signal_hook::iterator::Signals;
 
 use super::staging::Footprint;
@@ -27,12 +27,15 @@ enum Watch {
 
 /// Makes SIGINT, SIGTERM and SIGHUP remove uncommitted output before they end the process.
 ///
-/// A program calls this first. Nothing is installed until an output needs a named staging
+/// A program calls this first. Those are watched only once an output needs a named staging
 /// directory, and a signal that the process was told to ignore, as by `nohup`, stays ignored.
+/// A write past `ulimit -f` becomes an error like any other.
 pub fn clean_up_on_signals() {
     let mut registry = registry();
     if registry.watch == Watch::Unwanted {
         registry.watch = Watch::Wanted;
+        // Children would inherit an ignored signal, but not a handler.
+        let _ = signal_hook::flag::register(SIGXFSZ, Default::default());
     }
 }
 

@@ -225,7 +225,9 @@ fn a_live_run_keeps_its_staging() {
     let target = parts(&dir.path().join("out"), 1, false);
     let live = Destination::prepare(&target).unwrap();
     fill(&live, &["live"]);
-    assert!(refusal(&target).contains("another run"));
+    assert!(refusal(&target).contains("another output"));
+    let second = staging::Staging::claim(&staging::beside(&dir.path().join("out")));
+    assert!(second.unwrap_err().to_string().contains("another run"));
     live.commit().unwrap();
     assert_eq!(tree(dir.path()), ["out/", "out/_SUCCESS=", "out/part-r-00000=live"]);
 }
