@@ -4,10 +4,10 @@
 //! promises.
 
 use std::collections::BTreeMap;
-use std::ops::{Deref, DerefMut};
+use std::ops::{Deref, DerefMut, Range};
 use std::sync::{Arc, Mutex};
 
-use memmap2::{MmapOptions, MmapRaw};
+use memmap2::{MmapOptions, MmapRaw, UncheckedAdvice};
 use timely::bytes::arc::{Bytes, BytesMut};
 
 use super::Buffer;
@@ -18,12 +18,22 @@ const CACHE_LINE: usize = 64;
 /// A small job stays in ordinary pages, so that it does not wait for 2 MiB to be zeroed.
 const SMALL_PAGES: usize = 256 << 10;
 
+/// A worker's own buffers have room for this much at a time. More is a long row.
+const USUAL_BYTES: usize = 3 << 20;
+
+/// How often a worker may hold a long row: as text, as a record, and in pages that come and go.
+const LONG_ROW_COPIES: usize = 4;
+
+/// The free bytes that a trim leaves resident, so that small jobs after it take no page faults.
+const KEPT_BY_TRIM: usize = 32 << 20;
+
 /// The memory for arranged rows. Clones share it.
 #[derive(Clone)]
 pub(crate) struct Arena(Arc<Shared>);
 
 struct Shared {
     map: MmapRaw,
+    workers: usize,
     state: Mutex<State>,
 }
 
@@ -36,11 +46,13 @@ struct State {
     capacity: usize,
     /// Whether a request has not fitted since memory was last freed.
     overflowed: bool,
+    /// The longest row for whose copies capacity has been ceded.
+    long_row: usize,
 }
 
 impl Arena {
     /// Reserves addresses; memory becomes resident as it is first used.
-    pub fn new(capacity: usize) -> Result<Self> {
+    pub fn new(capacity: usize, workers: usize) -> Result<Self> {
         let map = MmapOptions::new().len(capacity.max(1)).no_reserve_swap().map_anon();
         let map = map.cannot(|| format!("reserve {capacity} bytes; lower --memory"))?;
         #[cfg(target_os = "linux")]
@@ -50,13 +62,14 @@ impl Arena {
                 map.advise_range(memmap2::Advice::HugePage, SMALL_PAGES, capacity - SMALL_PAGES);
         }
         let free = BTreeMap::from([(0, capacity)]);
-        let state = Mutex::new(State { free, used: 0, capacity, overflowed: false });
-        Ok(Self(Arc::new(Shared { map: map.into(), state })))
+        let state = Mutex::new(State { free, used: 0, capacity, overflowed: false, long_row: 0 });
+        Ok(Self(Arc::new(Shared { map: map.into(), workers, state })))
     }
 
     /// `len` bytes that `fill` writes. What does not fit goes to the heap, and the arena is then
     /// [tight](Self::is_tight) until somebody spills.
     pub fn fill(&self, len: usize, fill: impl FnOnce(&mut [u8])) -> Bytes {
+        self.make_way_for(len);
         let Some(mut extent) = self.allocate(len) else {
             let mut buffer = Buffer::reused();
             buffer.resize(len, 0);
@@ -101,10 +114,58 @@ impl Arena {
         self.0.state.lock().unwrap().capacity
     }
 
-    /// Gives up `bytes` of the capacity to another use. To count, this comes before they are touched.
+    /// Gives up `bytes` of the capacity to another use, but keeps enough to spill in runs. Memory past
+    /// the new capacity goes back to the system as it becomes free.
     pub fn cede(&self, bytes: usize) {
         let mut state = self.0.state.lock().unwrap();
-        state.capacity = state.capacity.saturating_sub(bytes);
+        let least = (self.0.map.len() / 8).min(16 << 20);
+        state.capacity = state.capacity.saturating_sub(bytes).max(least);
+        for (&start, &room) in &state.free {
+            self.0.release(start.max(state.capacity)..start + room, &state);
+        }
+    }
+
+    /// Cedes, for the rest of the job, what the workers need to handle `len` bytes in one piece.
+    /// Returns whether that is more than usual.
+    pub fn make_way_for(&self, len: usize) -> bool {
+        if len <= USUAL_BYTES {
+            return false;
+        }
+        let mut state = self.0.state.lock().unwrap();
+        let more = len.saturating_sub(state.long_row);
+        state.long_row += more;
+        drop(state);
+        if more > 0 {
+            self.cede(more * LONG_ROW_COPIES * self.0.workers);
+            super::stop_keeping_large_blocks();
+        }
+        true
+    }
+
+    /// Returns most of the free memory to the system.
+    #[allow(dead_code)]
+    pub fn trim(&self) {
+        let (state, mut to_keep) = (self.0.state.lock().unwrap(), KEPT_BY_TRIM);
+        for (&start, &room) in &state.free {
+            let kept = room.min(to_keep);
+            self.0.release(start + kept..start + room, &state);
+            to_keep -= kept;
+        }
+    }
+}
+
+impl Shared {
+    /// Returns the whole pages of `free`, which no extent owns in `_locked`, to the system.
+    fn release(&self, free: Range<usize>, _locked: &State) {
+        let page = rustix::param::page_size();
+        let (start, end) = (free.start.next_multiple_of(page), free.end / page * page);
+        if start < end {
+            // SAFETY: nothing borrows these bytes, and nothing can come to while the state is locked.
+            // If the kernel refuses, they merely stay resident.
+            let _ = unsafe {
+                self.map.unchecked_advise_range(UncheckedAdvice::DontNeed, start, end - start)
+            };
+        }
     }
 }
 
@@ -149,6 +210,9 @@ impl Drop for Extent {
             (start, size) = (before, size + room);
         }
         state.free.insert(start, size);
+        if self.start + self.len > state.capacity {
+            self.arena.release(start.max(state.capacity)..start + size, &state);
+        }
     }
 }
 
@@ -158,19 +222,26 @@ mod tests {
 
     #[test]
     fn extents_never_overlap_and_all_come_back() {
-        let arena = Arena::new(1 << 16).unwrap();
+        let arena = Arena::new(1 << 16, 1).unwrap();
         let mut random = fastrand::Rng::with_seed(2);
         let mut held: Vec<(u8, Bytes)> = Vec::new();
         for mark in (0..=255).cycle().take(3000) {
             held.push((mark, arena.fill(random.usize(..5000), |bytes| bytes.fill(mark))));
+            // Pages that go back to the system must not take a neighbour's bytes along.
+            if mark == 200 {
+                arena.cede(1000);
+            }
             while held.len() > random.usize(1..60) {
                 let (mark, bytes) = held.swap_remove(random.usize(..held.len()));
                 assert!(bytes.iter().all(|&byte| byte == mark));
             }
         }
         held.clear();
-        assert!(arena.holds(&arena.fill(1 << 16, |_| ())));
-        assert!(!arena.holds(&arena.fill((1 << 16) + 1, |_| ())));
+        let all = arena.capacity() / CACHE_LINE * CACHE_LINE;
+        assert!(arena.holds(&arena.fill(all, |_| ())));
+        assert!(!arena.holds(&arena.fill(all + 1, |_| ())));
         assert!(arena.is_tight());
+        arena.cede(usize::MAX);
+        assert_eq!(arena.capacity(), 1 << 13);
     }
 }

@@ -8,6 +8,18 @@ pub(crate) use arena::Arena;
 pub use budget::Budget;
 pub(crate) use buffer::Buffer;
 
+/// Has large vectors go back to the system when they are freed. Left alone, glibc keeps blocks as
+/// large as any that it has seen freed, up to 32 MiB, for each thread.
+fn stop_keeping_large_blocks() {
+    // SAFETY: the calls take integers only, and lock what they change.
+    #[cfg(all(target_os = "linux", target_env = "gnu"))]
+    unsafe {
+        libc::mallopt(libc::M_MMAP_THRESHOLD, 2 << 20);
+        libc::mallopt(libc::M_TRIM_THRESHOLD, 2 << 20);
+        libc::malloc_trim(0);
+    }
+}
+
 /// Asks the processor to bring `value` into cache, without waiting for it.
 #[inline(always)]
 pub(crate) fn prefetch<T>(value: &T) {

@@ -55,8 +55,10 @@ impl Process {
                 temp_dir.display()
             )));
         }
-        let (arena, meters) =
-            (Arena::new(budget.arena)?, (0..budget.workers).map(|_| Meter::default()).collect());
+        let (arena, meters) = (
+            Arena::new(budget.arena, budget.workers)?,
+            (0..budget.workers).map(|_| Meter::default()).collect(),
+        );
         Ok(Self {
             cluster,
             abort,
