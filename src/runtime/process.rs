@@ -6,7 +6,7 @@ use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::time::Instant;
 
 use super::{Cluster, Meter, Running, default_temp_dir, free_memory, open_file_limit};
-use crate::memory::{Arena, Budget};
+use crate::memory::{Arena, Budget, Buffer};
 use crate::{Abort, Error, Result};
 
 /// The descriptors that a process needs, and that each worker adds.
@@ -55,6 +55,7 @@ impl Process {
                 temp_dir.display()
             )));
         }
+        Buffer::keep_spares_for(budget.workers);
         let (arena, meters) = (
             Arena::new(budget.arena, budget.workers)?,
             (0..budget.workers).map(|_| Meter::default()).collect(),

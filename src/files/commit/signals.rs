@@ -2,7 +2,8 @@
 
 use std::ffi::c_int;
 use std::io;
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::atomic::AtomicBool;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM, SIGXFSZ};
 use signal_hook::iterator::Signals;
@@ -35,7 +36,7 @@ pub fn clean_up_on_signals() {
     if registry.watch == Watch::Unwanted {
         registry.watch = Watch::Wanted;
         // Children would inherit an ignored signal, but not a handler.
-        let _ = signal_hook::flag::register(SIGXFSZ, Default::default());
+        let _ = signal_hook::flag::register(SIGXFSZ, Arc::new(AtomicBool::new(false)));
     }
 }
 
