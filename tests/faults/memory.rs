@@ -1,1 +1,74 @@
-//! Peak resident memory.
+//! `--memory` bounds the peak resident size, whatever the input's shape.
+
+use crate::rows;
+use crate::support::{Outcome, Scratch, has_tool};
+
+const MIB: usize = 1 << 20;
+
+/// Runs `script`, in which `$RUN` is the program, and asserts that it peaked within `most` bytes.
+#[track_caller]
+fn within(most: usize, scratch: &Scratch, script: &str) -> Outcome {
+    if !has_tool("time") {
+        return scratch.shell(&format!("RUN=$BYKEY; {script}")).run();
+    }
+    let outcome = scratch.shell(&format!("RUN=\"env time -f %M -o peak $BYKEY\"; {script}")).run();
+    let peak = scratch.text("peak").lines().last().unwrap().parse::<usize>().unwrap() << 10;
+    assert!(peak <= most, "{} MiB: {outcome}", peak / MIB);
+    outcome
+}
+
+/// Checks that `script` prints `expected` under `--memory 64M` on two workers, which `$FLAGS` says.
+#[track_caller]
+fn check(scratch: &Scratch, script: &str, expected: &str) {
+    let output = within(64 * MIB, scratch, &format!("FLAGS='-m 64M -w 2'; {script}")).ok();
+    assert!(output == expected, "a wrong result: {script}");
+}
+
+#[test]
+fn files_pipes_and_slow_readers() {
+    let (scratch, (input, sorted)) = (Scratch::new(), rows(80_000, 1000));
+    scratch.write("in", &input);
+    check(&scratch, "cat in | $RUN sort $FLAGS | (sleep 2; cat)", &sorted);
+    check(&scratch, "$RUN sort in -k 2 $FLAGS", &input);
+    check(&scratch, "$RUN join in in -k 1 --keep-order --select 1,3 $FLAGS", &input);
+    let parts = "$RUN sort in -o out --parts 1000 --partition hash --compress zstd $FLAGS";
+    check(&scratch, &format!("{parts} && $BYKEY sort out"), &sorted);
+    check(&scratch, "$RUN sort in --limit 3 --temp-dir /proc $FLAGS", &sorted[..3 * 1010]);
+}
+
+#[test]
+fn rows_of_a_hundred_kilobytes() {
+    let (scratch, (input, sorted)) = (Scratch::new(), rows(1000, 100_000));
+    scratch.write("in", input);
+    check(&scratch, "$RUN sort in -k 1 $FLAGS", &sorted);
+}
+
+#[test]
+fn a_hot_join_key_larger_than_memory() {
+    let scratch = Scratch::new();
+    let hot = format!("hot\t{}\n", "x".repeat(1000)).repeat(80_000);
+    scratch.write("many", &hot);
+    scratch.write("one", "hot\n");
+    check(&scratch, "$RUN join one many -k 1 $FLAGS", &hot);
+    check(&scratch, "$RUN join many one -k 1 $FLAGS", &hot);
+}
+
+#[test]
+fn an_endless_row_is_refused_with_its_line() {
+    let scratch = Scratch::new();
+    scratch.write("head", rows(30_000, 1000).0);
+    for script in [
+        "$RUN sort -m 64M -w 2 < <(cat head /dev/zero)",
+        "truncate -s 1G head; $RUN sort head -m 64M -w 2",
+    ] {
+        within(64 * MIB, &scratch, script).fails(1, &["line 30001", "--memory"]);
+    }
+}
+
+#[test]
+fn a_job_that_fits_takes_little_more_than_its_input() {
+    let (scratch, (input, sorted)) = (Scratch::new(), rows(150_000, 1000));
+    scratch.write("in", &input);
+    let most = input.len() * 13 / 10 + 16 * 150_000;
+    assert!(within(most, &scratch, "$RUN sort in -k 1 -m 1G -w 2 --temp-dir /proc").ok() == sorted);
+}
