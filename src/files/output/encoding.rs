@@ -31,7 +31,6 @@ pub(super) struct Encoding {
     /// What each text file starts with.
     pub header: Vec<u8>,
     pub codec: Option<Codec>,
-    pub is_csv: bool,
     /// With the number of columns, unless each file's first row is to set it.
     pub container: Option<(ContainerWriter, Packing, Option<usize>)>,
 }
@@ -42,10 +41,10 @@ impl Encoding {
         self.codec.is_none() && self.container.is_none()
     }
 
-    /// What part files' names end in, so that a later job reads them as what they are.
+    /// What part files' names end in: the codec of a text file.
     pub fn extension(&self) -> String {
         let codec = self.codec.filter(|_| self.container.is_none());
-        [if self.is_csv { ".csv" } else { "" }, codec.map_or("", Codec::extension)].concat()
+        codec.map_or("", Codec::extension).into()
     }
 
     /// The length of the first block of `text`, if more text could not change it.

@@ -164,7 +164,7 @@ impl WriteOptions {
             header = line.row().spelled(dialect, &mut Vec::new())?.to_vec();
             header.extend_from_slice(if self.crlf { b"\r\n" } else { b"\n" });
         }
-        Ok(Encoding { dialect, crlf: self.crlf, header, codec, is_csv: false, container: None })
+        Ok(Encoding { dialect, crlf: self.crlf, header, codec, container: None })
     }
 
     fn container(
@@ -187,7 +187,7 @@ impl WriteOptions {
         };
         let writer = ContainerWriter::new(kind, codec, &shape.hive).map_err(Error::Usage)?;
         let container = Some((writer, packing, columns));
-        Ok(Encoding { dialect, crlf: false, header: Vec::new(), codec, is_csv: false, container })
+        Ok(Encoding { dialect, crlf: false, header: Vec::new(), codec, container })
     }
 }
 
