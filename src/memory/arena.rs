@@ -137,6 +137,7 @@ impl Arena {
         drop(state);
         if more > 0 {
             self.cede(more * LONG_ROW_COPIES * self.0.workers);
+            Buffer::drop_spares();
             super::stop_keeping_large_blocks();
         }
         true

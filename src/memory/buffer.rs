@@ -23,6 +23,11 @@ impl Buffer {
         MOST_SPARES.fetch_max(workers * SPARES_FOR_WORKER, Relaxed);
     }
 
+    /// Frees the spares.
+    pub fn drop_spares() {
+        SPARE.lock().unwrap().clear();
+    }
+
     /// An empty buffer, with the capacity of an earlier one if there is any.
     pub fn reused() -> Self {
         Self(SPARE.lock().unwrap().pop().unwrap_or_default())
