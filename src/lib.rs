@@ -74,6 +74,7 @@
 
 mod abort;
 pub mod cli;
+mod copy;
 mod dataflow;
 mod error;
 pub mod files;

@@ -68,8 +68,11 @@ impl Rows {
                 continue;
             }
             count += 1;
-            let outcome =
-                if columns > 0 && row.width() > columns { row.check_overhang() } else { Ok(()) };
+            let outcome = if columns > 0 && row.is_wider_than(columns) {
+                row.check_overhang()
+            } else {
+                Ok(())
+            };
             if let Err(error) = outcome.and_then(|()| visit(&row)) {
                 reject(row, error)?;
             }

@@ -2,7 +2,7 @@
 
 use crate::format::text::{Dialect, Line, Row};
 use crate::key::Column;
-use crate::{Input, Result, Shape};
+use crate::{Input, Result, Shape, copy};
 
 /// Some columns of a row, in some order.
 #[derive(Clone)]
@@ -57,8 +57,8 @@ impl Projection {
                 Run::Null => out.extend_from_slice(self.dialect.null()),
                 Run::Columns { first, last } => {
                     match row.span(first, last).filter(|_| row.reads_as(self.dialect)) {
-                        Some(cells) => out.extend_from_slice(cells),
-                        None => self.write_each(row, first, last, out)?,
+                        Some(cells) => copy::append(out, cells),
+                        None => self.write_each(*row, first, last, out)?,
                     }
                 }
             }
@@ -68,13 +68,7 @@ impl Projection {
         Ok(())
     }
 
-    fn write_each(
-        &self,
-        row: &Row<'_>,
-        first: usize,
-        last: usize,
-        out: &mut Vec<u8>,
-    ) -> Result<()> {
+    fn write_each(&self, row: Row<'_>, first: usize, last: usize, out: &mut Vec<u8>) -> Result<()> {
         let mut cells = row.cells().skip(first);
         for column in first..=last {
             match cells.next() {

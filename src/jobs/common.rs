@@ -98,6 +98,10 @@ impl KeyColumns {
     /// Gives `record` the row's key cells.
     #[inline(always)]
     pub fn add<'r>(&self, row: &Row<'r>, record: &mut RecordBuilder<'_, 'r>) -> Result<()> {
+        // One column is usual, and without the loop the record stays in registers.
+        if let [column] = self.0[..] {
+            return record.cell(row.cell(column)?).map(drop);
+        }
         for &column in &self.0 {
             record.cell(row.cell(column)?)?;
         }
@@ -111,6 +115,10 @@ impl KeyColumns {
         row: &Row<'r>,
         record: &mut RecordBuilder<'_, 'r>,
     ) -> Result<bool> {
+        if let [column] = self.0[..] {
+            let cell = row.cell(column)?;
+            return Ok((record.cell(cell)? == Presence::Missing) | cell.is_null());
+        }
         let mut is_null = false;
         for &column in &self.0 {
             let cell = row.cell(column)?;

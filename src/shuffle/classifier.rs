@@ -6,7 +6,8 @@
 use super::record::{PADDING, Padded, shared_prefix};
 
 /// Keys that are searched together, so that their loads overlap.
-pub(super) const LANES: usize = 8;
+const LANES: usize = 8;
+const BATCH: usize = 8 * LANES;
 
 /// The key bytes in a digit. Its last byte is the key's remaining length, up to one more.
 const STRIDE: usize = 7;
@@ -23,13 +24,22 @@ struct Node {
     depth: usize,
     /// What all of this node's cuts have next, and padding.
     prefix: Vec<u8>,
-    /// The distinct digits that follow the prefix, ascending.
-    digits: Vec<u64>,
-    /// `counts[i]`: the answer for a key that is past `i` digits.
-    counts: Vec<u32>,
-    /// For each digit of cuts that go on, the node that tells them apart; else 0.
-    children: Vec<u32>,
+    /// The distinct digits that follow the prefix, as a full search tree whose root is at 1.
+    tree: Vec<u64>,
+    /// `outcomes[i]` is for a key that is past `i` digits.
+    outcomes: Vec<Outcome>,
 }
+
+#[derive(Clone, Copy, Default)]
+struct Outcome {
+    /// The answer, unless the key's digit is `tie`, that of cuts which go on. `child` tells those apart.
+    count: u32,
+    child: u32,
+    tie: u64,
+}
+
+/// What no key's digit is.
+const NO_TIE: u64 = u64::MAX - 1;
 
 #[inline(always)]
 fn digit(key: Padded<'_>) -> u64 {
@@ -57,88 +67,111 @@ impl Classifier {
                 digit(Padded::new(&room, rest.len()))
             };
             let prefix = [shared, &[0; PADDING]].concat();
-            let mut node =
-                Node { depth, prefix, counts: vec![span.start as u32], ..Node::default() };
-            let mut passed = span.start;
+            let (mut passed, mut digits) = (span.start, Vec::new());
+            let mut outcomes = vec![Outcome { count: passed as u32, child: 0, tie: NO_TIE }];
             for alike in own.chunk_by(|a, b| digit_of(a) == digit_of(b)) {
-                let goes_on = alike[0].len() > at + STRIDE;
-                node.children.push(if goes_on { nodes.len() as u32 } else { 0 });
+                let (digit, goes_on) = (digit_of(&alike[0]), alike[0].len() > at + STRIDE);
+                let (count, child) = ((passed + alike.len()) as u32, nodes.len() as u32);
                 if goes_on {
                     unbuilt.push((nodes.len(), passed..passed + alike.len(), at + STRIDE));
                     nodes.push(Node::default());
                 }
+                outcomes.push(Outcome {
+                    count,
+                    child,
+                    tie: if goes_on { digit + 1 } else { NO_TIE },
+                });
+                digits.push(digit);
                 passed += alike.len();
-                node.digits.push(digit_of(&alike[0]));
-                node.counts.push(passed as u32);
             }
-            nodes[index] = node;
+            nodes[index] = Node { depth, prefix, tree: search_tree(&digits), outcomes };
         }
         Self { nodes }
     }
 
-    /// How many cuts are at or before each key.
+    /// Calls `visit` with each index below `count`, and the number of cuts at or before its `key`.
     #[inline(always)]
-    pub fn classify(&self, keys: [Padded<'_>; LANES]) -> [u32; LANES] {
+    pub fn classify<'k>(
+        &self,
+        count: usize,
+        key: impl Fn(usize) -> Padded<'k>,
+        mut visit: impl FnMut(usize, u32),
+    ) {
         let root = &self.nodes[0];
-        let digits = keys.map(|key| root.digit(key));
-        let passed = root.search(digits);
-        std::array::from_fn(|lane| match root.child(digits[lane], passed[lane]) {
-            0 => root.counts[passed[lane]],
-            child => self.descend(child, keys[lane]),
-        })
-    }
-
-    fn descend(&self, mut index: usize, key: Padded<'_>) -> u32 {
-        loop {
-            let node = &self.nodes[index];
-            let digit = node.digit(key);
-            let [passed] = node.search([digit]);
-            index = node.child(digit, passed);
-            if index == 0 {
-                return node.counts[passed];
+        let mut digits = [0; BATCH];
+        for first in (0..count).step_by(BATCH) {
+            let len = BATCH.min(count - first);
+            for (index, digit) in (first..).zip(&mut digits[..len]) {
+                *digit = root.digit(key(index));
+            }
+            let mut passed = [0; BATCH];
+            for (digits, passed) in
+                digits.as_chunks::<LANES>().0.iter().zip(passed.as_chunks_mut().0)
+            {
+                *passed = root.search(digits);
+            }
+            for at in 0..len {
+                let outcome = root.outcomes[passed[at]];
+                let ties = outcome.tie == digits[at];
+                visit(
+                    first + at,
+                    if ties { self.descend(outcome.child, key(first + at)) } else { outcome.count },
+                );
             }
         }
     }
+
+    fn descend(&self, mut index: u32, key: Padded<'_>) -> u32 {
+        loop {
+            let node = &self.nodes[index as usize];
+            let digit = node.digit(key);
+            let outcome = node.outcomes[node.search(&[digit])[0]];
+            if outcome.tie != digit {
+                return outcome.count;
+            }
+            index = outcome.child;
+        }
+    }
+}
+
+/// Lays out ascending `digits` level by level, filled up with the greatest number.
+fn search_tree(digits: &[u64]) -> Vec<u64> {
+    let len = (digits.len() + 1).next_power_of_two();
+    let at = |place: usize| {
+        let level = place.checked_ilog2()?;
+        digits.get((2 * (place - (1 << level)) + 1) * (len >> (level + 1)) - 1).copied()
+    };
+    (0..len).map(|place| at(place).unwrap_or(u64::MAX)).collect()
 }
 
 impl Node {
     /// The key's digit, plus one. A key without the prefix gets a number before or after all digits.
     #[inline(always)]
     fn digit(&self, key: Padded<'_>) -> u64 {
-        let (key, len) = (key.after(self.depth), self.prefix.len() - PADDING);
+        let len = self.prefix.len() - PADDING;
         if len > 0 {
-            let prefix = Padded::new(&self.prefix, len);
+            let (key, prefix) = (key.after(self.depth), Padded::new(&self.prefix, len));
             if !key.first(len).equals(prefix) {
                 return if key.precedes(prefix) { 0 } else { u64::MAX };
             }
         }
-        digit(key.after(len)) + 1
+        digit(key.after(self.depth + len)) + 1
     }
 
     /// For each of [`digit`](Self::digit)'s numbers, how many digits are less. It takes no branch
     /// that depends on the keys.
     #[inline(always)]
-    fn search<const N: usize>(&self, wanted: [u64; N]) -> [usize; N] {
-        let (mut passed, mut span) = ([0; N], self.digits.len() + 1);
-        while span > 1 {
-            let half = span / 2;
-            let probes = &self.digits[half - 1..];
+    fn search<const N: usize>(&self, wanted: &[u64; N]) -> [usize; N] {
+        let (tree, mut places) = (&self.tree[..], [1; N]);
+        let mask = tree.len().checked_sub(1).expect("a tree has its unused place 0");
+        for _ in 0..tree.len().trailing_zeros() {
             for lane in 0..N {
-                let past = probes[passed[lane]] < wanted[lane];
-                passed[lane] =
-                    std::hint::select_unpredictable(past, passed[lane] + half, passed[lane]);
+                places[lane] =
+                    2 * places[lane] + usize::from(tree[places[lane] & mask] < wanted[lane]);
             }
-            span -= half;
         }
-        passed
-    }
-
-    #[inline(always)]
-    fn child(&self, wanted: u64, passed: usize) -> usize {
-        match self.digits.get(passed.wrapping_sub(1)) {
-            Some(digit) if digit + 1 == wanted => self.children[passed - 1] as usize,
-            _ => 0,
-        }
+        places.iter_mut().for_each(|place| *place &= mask);
+        places
     }
 }
 
@@ -163,10 +196,13 @@ mod tests {
             for key in (0..100).map(|_| key()) {
                 let room = [&key[..], &[7; PADDING]].concat();
                 let expected = cuts.iter().filter(|cut| **cut <= key).count() as u32;
-                assert_eq!(
-                    classifier.classify([Padded::new(&room, key.len()); LANES]),
-                    [expected; LANES]
+                let mut found = Vec::new();
+                classifier.classify(
+                    3,
+                    |_| Padded::new(&room, key.len()),
+                    |_, count| found.push(count),
                 );
+                assert_eq!(found, [expected; 3]);
             }
         }
     }

@@ -101,13 +101,11 @@ impl Group<'_, '_> {
 
     #[inline(always)]
     fn end_from(&self, from: usize) -> usize {
-        let key = self.padded_key();
-        from + self
-            .cursor
-            .leaf
-            .records_from(from)
-            .take_while(|record| record.padded_group().equals(key))
-            .count()
+        let (key, leaf, mut end) = (self.padded_key(), &*self.cursor.leaf, from);
+        while end < leaf.len() && leaf.record(end).padded_group().equals(key) {
+            end += 1;
+        }
+        end
     }
 
     /// With the cursor at `end`, whether the next leaf has more of the group.

@@ -1,25 +1,25 @@
 //! What a mapper emits its records into.
 
-use std::borrow::Cow;
-
 use super::KeyLayout;
 use super::record::{HEADER, Header};
 use super::stage::Stage;
 use crate::format::text::{Cell, Dialect};
-use crate::key::{Field, KeyType, Presence};
-use crate::{Error, Result};
+use crate::key::{KeyType, Presence};
+use crate::{Result, copy};
 
 /// Takes a mapper's records: Hadoop's `context.write`.
 pub struct Emitter {
     layout: KeyLayout,
     bare: bool,
     tag: usize,
+    /// The last key cell that had doubled quotes.
+    unescaped: Vec<u8>,
     pub(crate) stage: Stage,
 }
 
 impl Emitter {
     pub(crate) fn new(layout: KeyLayout, tag: usize) -> Self {
-        Self { bare: layout.is_bare(), layout, tag, stage: Stage::default() }
+        Self { bare: layout.is_bare(), layout, tag, unescaped: Vec::new(), stage: Stage::default() }
     }
 
     /// Emits `value` under a key of one cell for each field of the layout.
@@ -80,26 +80,38 @@ impl<'c> RecordBuilder<'_, 'c> {
     /// Reads `cell` as the key's next field. A cell that is not of the field's type rejects the row.
     #[inline(always)]
     pub fn cell(&mut self, cell: Cell<'c>) -> Result<Presence> {
-        let text = cell.text();
-        if self.emitter.bare {
-            match text {
-                Cow::Borrowed(text) => self.bare_key = text,
-                Cow::Owned(text) => self.emitter.stage.bytes.extend_from_slice(&text),
+        let Emitter { layout, stage, bare, unescaped, .. } = &mut *self.emitter;
+        let mut presence = Presence::Present;
+        if *bare {
+            match cell.plain_text() {
+                Some(text) => self.bare_key = text,
+                None => stage.bytes.extend_from_slice(&cell.text()),
             }
-            self.end_field();
-            return Ok(Presence::Present);
+        } else {
+            let text = cell.plain_text().unwrap_or_else(|| {
+                *unescaped = cell.text().into_owned();
+                unescaped
+            });
+            presence = match layout.field(self.fields, None)?.encode(
+                text,
+                &layout.notation,
+                &mut stage.bytes,
+            ) {
+                Ok(presence) => presence,
+                Err(unreadable) => return Err(cell.reject(unreadable.describe(text))),
+            };
         }
-        let field = self.next_field(None)?;
-        let Emitter { layout, stage, .. } = &mut *self.emitter;
-        let presence = field.encode(&text, &layout.notation, &mut stage.bytes);
         self.end_field();
-        presence.map_err(|unreadable| cell.reject(unreadable.describe(&text)))
+        Ok(presence)
     }
 
     /// Gives the key's next field, a `num`.
     #[inline(always)]
     pub fn int(&mut self, number: i64) -> Result<()> {
-        self.next_field(Some(KeyType::Num))?.encode_int(number, &mut self.emitter.stage.bytes);
+        self.emitter
+            .layout
+            .field(self.fields, Some(KeyType::Num))?
+            .encode_int(number, &mut self.emitter.stage.bytes);
         self.end_field();
         Ok(())
     }
@@ -107,7 +119,9 @@ impl<'c> RecordBuilder<'_, 'c> {
     /// Gives the key's next field, a `time`.
     #[inline(always)]
     pub fn instant(&mut self, instant: jiff::Timestamp) -> Result<()> {
-        self.next_field(Some(KeyType::Time))?
+        self.emitter
+            .layout
+            .field(self.fields, Some(KeyType::Time))?
             .encode_instant(instant, &mut self.emitter.stage.bytes);
         self.end_field();
         Ok(())
@@ -126,15 +140,18 @@ impl<'c> RecordBuilder<'_, 'c> {
         let key_start = key.as_ptr().addr().wrapping_sub(value.as_ptr().addr());
         if key_start < value.len() && key.len() <= value.len() - key_start && self.fields == 1 {
             let stage = &mut self.emitter.stage;
-            stage.bytes.extend_from_slice(value);
+            copy::append(&mut stage.bytes, value);
             let (len, key_len, tag) = (value.len(), key.len(), self.tag);
             stage.close(self.start, Header { len, key_len, mark: key_start, shared: true, tag }, 0);
             return Ok(());
         }
-        self.value_with(|bytes| {
-            bytes.extend_from_slice(value);
-            Ok(())
-        })
+        self.value_with(
+            #[inline(always)]
+            |bytes| {
+                copy::append(bytes, value);
+                Ok(())
+            },
+        )
     }
 
     /// Emits the record with the value that `write` appends. It must leave earlier bytes alone.
@@ -142,10 +159,10 @@ impl<'c> RecordBuilder<'_, 'c> {
     pub fn value_with(self, write: impl FnOnce(&mut Vec<u8>) -> Result<()>) -> Result<()> {
         let Emitter { layout, stage, bare, .. } = self.emitter;
         if self.fields != layout.fields.len() {
-            return Err(misfit(layout));
+            return Err(layout.misfit());
         }
         if *bare {
-            stage.bytes.extend_from_slice(self.bare_key);
+            copy::append(&mut stage.bytes, self.bare_key);
         }
         let key_len = stage.bytes.len() - self.start - HEADER;
         write(&mut stage.bytes)?;
@@ -156,24 +173,10 @@ impl<'c> RecordBuilder<'_, 'c> {
     }
 
     #[inline(always)]
-    fn next_field(&self, kind: Option<KeyType>) -> Result<Field> {
-        let layout = &self.emitter.layout;
-        let field = layout.fields.get(self.fields).copied();
-        field
-            .filter(|field| kind.is_none_or(|kind| kind == field.kind))
-            .ok_or_else(|| misfit(layout))
-    }
-
-    #[inline(always)]
     fn end_field(&mut self) {
         self.fields += 1;
         if self.fields == self.emitter.layout.grouping {
             self.group_len = self.emitter.stage.bytes.len() - self.start - HEADER;
         }
     }
-}
-
-#[cold]
-fn misfit(layout: &KeyLayout) -> Error {
-    Error::custom(format!("a mapper emitted a key that does not have the fields of: {layout}"))
 }

@@ -49,6 +49,25 @@ impl KeyLayout {
         self.grouping == 1 && self.fields == [Field::TEXT]
     }
 
+    /// The field at `index`, which a mapper may be giving as a value of one `kind`.
+    #[inline(always)]
+    pub(super) fn field(&self, index: usize, kind: Option<KeyType>) -> crate::Result<Field> {
+        match self.fields.get(index) {
+            Some(field) if kind.is_none_or(|kind| kind == field.kind) => Ok(*field),
+            _ => Err(self.misfit()),
+        }
+    }
+
+    /// The error for a key with other fields.
+    #[inline(always)]
+    pub(super) fn misfit(&self) -> crate::Error {
+        #[cold]
+        fn message(layout: &KeyLayout) -> Box<dyn std::error::Error + Send + Sync> {
+            format!("a mapper emitted a key that does not have the fields of: {layout}").into()
+        }
+        crate::Error::Custom(message(self))
+    }
+
     /// Appends field `index` of an encoded `key` as text: numbers plainly, times in RFC 3339.
     #[inline]
     pub fn text(&self, key: &[u8], index: usize, out: &mut Vec<u8>) {

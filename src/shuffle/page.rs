@@ -111,7 +111,7 @@ impl Scatter {
             let mut at = self.index.len();
             page[..at].copy_from_slice(&self.index);
             for &(start, size) in records {
-                Staged { start, size, part: 0 }.encoded(bytes).copy_to(&mut page[at..]);
+                Staged { start, size, part: 0 }.encoded(bytes).copy_to(page, at);
                 at += size as usize;
             }
         });

@@ -1,5 +1,6 @@
 //! The partitioner: which range a record is in, and which part and worker a range belongs to.
 
+use std::cell::Cell;
 use std::fmt;
 use std::sync::Arc;
 
@@ -7,10 +8,10 @@ use serde::{Deserialize, Serialize};
 use timely::bytes::arc::Bytes;
 
 use super::KeyLayout;
-use super::classifier::{Classifier, LANES};
+use super::classifier::Classifier;
 use super::page::Scatter;
 use super::record::{Padded, Record};
-use super::stage::Stage;
+use super::stage::{Stage, Staged};
 use crate::memory::Arena;
 use crate::{Error, Result};
 
@@ -234,12 +235,15 @@ pub(super) fn assign_slots(
     key: impl Fn(Record<'_>) -> Padded<'_>,
     slot: impl Fn(u32, u32) -> u32,
 ) {
-    let bytes = &stage.bytes[..];
-    for records in stage.records.chunks_mut(LANES) {
-        let keys =
-            std::array::from_fn(|lane| key(records[lane.min(records.len() - 1)].record(bytes)));
-        for (record, span) in records.iter_mut().zip(classifier.classify(keys)) {
-            record.part = slot(record.part, span);
-        }
-    }
+    let (bytes, records) =
+        (&stage.bytes[..], Cell::from_mut(&mut stage.records[..]).as_slice_of_cells());
+    classifier.classify(
+        records.len(),
+        #[inline(always)]
+        |index| key(records[index].get().record(bytes)),
+        #[inline(always)]
+        |index, span| {
+            records[index].update(|staged| Staged { part: slot(staged.part, span), ..staged })
+        },
+    );
 }

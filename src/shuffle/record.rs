@@ -47,19 +47,26 @@ impl Header {
         bytes.splice(at..at + HEADER, words.as_flattened().iter().copied());
     }
 
-    /// The header at the start of `bytes`, and its own size.
+    /// The header at `at`, and its own size.
     #[inline(always)]
-    fn read(bytes: &[u8]) -> (Self, usize) {
-        let word = |at: usize| u32::from_le_bytes(bytes[at..at + 4].try_into().unwrap()) as usize;
+    fn read(bytes: &[u8], at: usize) -> (Self, usize) {
+        let word = |nth: usize| u32::from_le_bytes(*fixed(bytes, at + 4 * nth)) as usize;
         let short = word(0);
         let (len, key_len, mark, kind, size) = if short & LONG != LONG {
             (short & LONG, short >> 12 & 0xff, short >> 20 & 0xff, short >> 28, HEADER)
         } else {
             std::hint::cold_path();
-            (word(4), word(8), word(12), word(16), LONG_HEADER)
+            (word(1), word(2), word(3), word(4), LONG_HEADER)
         };
         (Self { len, key_len, mark, shared: kind & 1 == 1, tag: kind >> 1 }, size)
     }
+}
+
+/// The `N` bytes at `at`. Buffers are under 4 GiB, and saying so leaves one bounds check of two.
+#[inline(always)]
+fn fixed<const N: usize>(bytes: &[u8], at: usize) -> &[u8; N] {
+    let at = at as u32 as usize;
+    bytes[at..at + N].try_into().unwrap()
 }
 
 /// A key and a value, as a mapper emitted them.
@@ -67,16 +74,17 @@ impl Header {
 pub struct Record<'a> {
     pub(super) header: Header,
     header_size: usize,
-    /// The body and all that follows it in its buffer, at least [`PADDING`] bytes.
-    pub(super) body: &'a [u8],
+    /// The record's padded buffer, and where its body starts there.
+    buffer: &'a [u8],
+    body: usize,
 }
 
 impl<'a> Record<'a> {
     /// The record at `at` in a padded buffer.
     #[inline(always)]
-    pub(crate) fn at(bytes: &'a [u8], at: usize) -> Self {
-        let (header, header_size) = Header::read(&bytes[at..]);
-        Self { header, header_size, body: &bytes[at + header_size..] }
+    pub(crate) fn at(buffer: &'a [u8], at: usize) -> Self {
+        let (header, header_size) = Header::read(buffer, at);
+        Self { header, header_size, buffer, body: at + header_size }
     }
 
     /// The bytes that the record takes, with its header.
@@ -110,9 +118,14 @@ impl<'a> Record<'a> {
     }
 
     #[inline(always)]
+    pub(super) fn padded_body(&self) -> Padded<'a> {
+        Padded::within(self.buffer, self.body, self.header.len)
+    }
+
+    #[inline(always)]
     pub(crate) fn padded_key(&self) -> Padded<'a> {
         let start = if self.header.shared { self.header.mark } else { 0 };
-        Padded { room: &self.body[start..], len: self.header.key_len }
+        Padded::within(self.buffer, self.body + start, self.header.key_len)
     }
 
     #[inline(always)]
@@ -124,14 +137,15 @@ impl<'a> Record<'a> {
     #[inline(always)]
     pub(crate) fn padded_value(&self) -> Padded<'a> {
         let start = if self.header.shared { 0 } else { self.header.key_len };
-        Padded { room: &self.body[start..], len: self.header.len - start }
+        Padded::within(self.buffer, self.body + start, self.header.len - start)
     }
 }
 
 /// A byte string that at least [`PADDING`] readable bytes follow.
 #[derive(Clone, Copy)]
 pub(crate) struct Padded<'a> {
-    room: &'a [u8],
+    buffer: &'a [u8],
+    start: usize,
     len: usize,
 }
 
@@ -139,8 +153,14 @@ impl<'a> Padded<'a> {
     /// The first `len` bytes of `room`.
     #[inline(always)]
     pub fn new(room: &'a [u8], len: usize) -> Self {
-        debug_assert!(len + PADDING <= room.len());
-        Self { room, len }
+        Self::within(room, 0, len)
+    }
+
+    /// `len` bytes at `start` of `buffer`.
+    #[inline(always)]
+    pub fn within(buffer: &'a [u8], start: usize, len: usize) -> Self {
+        debug_assert!(start + len + PADDING <= buffer.len());
+        Self { buffer, start, len }
     }
 
     #[inline(always)]
@@ -150,7 +170,7 @@ impl<'a> Padded<'a> {
 
     #[inline(always)]
     pub fn bytes(self) -> &'a [u8] {
-        &self.room[..self.len]
+        &self.buffer[self.start..self.start + self.len]
     }
 
     /// At most the first `count` bytes.
@@ -163,19 +183,20 @@ impl<'a> Padded<'a> {
     #[inline(always)]
     pub fn after(self, count: usize) -> Self {
         let count = count.min(self.len);
-        Self { room: &self.room[count..], len: self.len - count }
+        Self { start: self.start + count, len: self.len - count, ..self }
     }
 
     /// The first 8 bytes as a number that orders as they do, with zeros past the end.
     #[inline(always)]
     pub fn word(self) -> u64 {
-        u64::from_be_bytes(self.room[..8].try_into().unwrap()) & LEADING[self.len.min(8)][0]
+        u64::from_be_bytes(*fixed(self.buffer, self.start)) & LEADING[self.len.min(8)][0]
     }
 
     /// The first 16 bytes, as two [words](Self::word).
     #[inline(always)]
     pub fn words(self) -> [u64; 2] {
-        let (halves, mask) = (self.room[..16].as_chunks::<8>().0, LEADING[self.len.min(16)]);
+        let (halves, mask) =
+            (fixed::<16>(self.buffer, self.start).as_chunks::<8>().0, LEADING[self.len.min(16)]);
         [u64::from_be_bytes(halves[0]) & mask[0], u64::from_be_bytes(halves[1]) & mask[1]]
     }
 
@@ -202,22 +223,27 @@ impl<'a> Padded<'a> {
     /// Appends the bytes. A fixed-size copy and a cut cost less than a call to `memcpy`.
     #[inline(always)]
     pub fn append_to(self, out: &mut Vec<u8>) {
-        if self.len <= PADDING {
-            let end = out.len() + self.len;
-            out.extend_from_slice(&self.room[..PADDING]);
-            out.truncate(end);
+        let end = out.len() + self.len;
+        if self.len <= PADDING / 2 {
+            out.extend_from_slice(fixed::<{ PADDING / 2 }>(self.buffer, self.start));
+        } else if self.len <= PADDING {
+            out.extend_from_slice(fixed::<PADDING>(self.buffer, self.start));
         } else {
-            out.extend_from_slice(self.bytes());
+            return out.extend_from_slice(self.bytes());
         }
+        out.truncate(end);
     }
 
-    /// Copies the bytes to the start of `out`, and may overwrite [`PADDING`] bytes there.
+    /// Copies the bytes to `at` in `out`, and may overwrite [`PADDING`] bytes there.
     #[inline(always)]
-    pub fn copy_to(self, out: &mut [u8]) {
+    pub fn copy_to(self, out: &mut [u8], at: usize) {
+        let at = at as u32 as usize;
         if self.len <= PADDING {
-            *out.first_chunk_mut::<PADDING>().unwrap() = *self.room.first_chunk().unwrap();
+            let (to, from) =
+                (&mut out[at..at + PADDING], fixed::<PADDING>(self.buffer, self.start));
+            to.copy_from_slice(from);
         } else {
-            out[..self.len].copy_from_slice(self.bytes());
+            out[at..at + self.len].copy_from_slice(self.bytes());
         }
     }
 }

@@ -42,7 +42,7 @@ impl Spool {
     #[inline(always)]
     pub fn push(&mut self, value: &[u8]) -> Result<()> {
         self.recent.extend_from_slice(&(value.len() as u32).to_le_bytes());
-        self.recent.extend_from_slice(value);
+        crate::copy::append(&mut self.recent, value);
         if self.recent.len() > self.workspace.budget.leaf / 2 { self.spill() } else { Ok(()) }
     }
 

@@ -86,6 +86,6 @@ impl Staged {
     /// The record's header and body.
     #[inline(always)]
     pub fn encoded(self, bytes: &[u8]) -> Padded<'_> {
-        Padded::new(&bytes[self.start as usize..], self.size as usize)
+        Padded::within(bytes, self.start as usize, self.size as usize)
     }
 }

@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 
 use super::{Dialect, NULL};
-use crate::{Error, Result};
+use crate::{BadRow, Error, Result, copy};
 
 /// One cell, as its file spells it. Make one of other text with `Cell::from`.
 #[derive(Clone, Copy, Debug)]
@@ -25,13 +25,25 @@ impl<'a> Cell<'a> {
     /// The cell's value: its bytes after unquoting.
     #[inline(always)]
     pub fn text(&self) -> Cow<'a, [u8]> {
-        match self.raw {
-            [b'"', inner @ .., b'"'] if self.dialect.quoted => {
-                let escaped = self.may_escape && inner.contains(&b'"');
-                if escaped { unescape(inner).into() } else { inner.into() }
-            }
-            raw => raw.into(),
+        self.plain_text().map_or_else(|| self.unescaped().into(), Cow::Borrowed)
+    }
+
+    /// The cell's value, unless that takes a copy because it has doubled quotes.
+    #[inline(always)]
+    pub(crate) fn plain_text(&self) -> Option<&'a [u8]> {
+        if self.dialect.quoted
+            && let [b'"', inner @ .., b'"'] = self.raw
+        {
+            return (!self.may_escape || memchr::memchr(b'"', inner).is_none()).then_some(inner);
         }
+        Some(self.raw)
+    }
+
+    /// The value of a quoted cell, with its doubled quotes halved.
+    #[cold]
+    fn unescaped(self) -> Vec<u8> {
+        let pieces = self.raw[1..self.raw.len() - 1].split_inclusive(|&byte| byte == b'"');
+        pieces.step_by(2).collect::<Vec<_>>().concat()
     }
 
     /// Whether the cell is SQL's NULL: `\N`, or empty outside Hive's formats.
@@ -42,30 +54,31 @@ impl<'a> Cell<'a> {
             && if self.dialect.hive {
                 self.raw == NULL
             } else {
-                matches!(&*self.text(), b"" | NULL)
+                matches!(self.plain_text(), Some(b"" | NULL))
             }
     }
 
     /// The error that rejects this cell's row, with the cell's place.
-    #[cold]
-    pub fn reject(&self, problem: impl std::fmt::Display) -> Error {
-        match self.column {
-            Some(column) => Error::bad_cell(column as usize, problem),
-            None => Error::bad_row(problem),
-        }
+    #[inline(always)]
+    pub fn reject(&self, problem: impl Into<String>) -> Error {
+        // Built in line, so that the caller's code is known to leave on this path.
+        Error::Row(BadRow {
+            column: self.column.map(|column| column as usize),
+            problem: problem.into(),
+        })
     }
 
     /// Appends the cell as `dialect` spells it. Within one dialect it keeps its bytes.
-    #[inline]
+    #[inline(always)]
     pub fn write(&self, dialect: Dialect, line: &mut Vec<u8>) -> Result<()> {
         if self.column.is_some() && self.dialect.reads_as(dialect) {
-            line.extend_from_slice(self.raw);
+            copy::append(line, self.raw);
             return Ok(());
         }
         self.convert(dialect, line)
     }
 
-    fn convert(&self, dialect: Dialect, line: &mut Vec<u8>) -> Result<()> {
+    fn convert(self, dialect: Dialect, line: &mut Vec<u8>) -> Result<()> {
         let is_csv = dialect.quoted && !dialect.hive;
         if is_csv && self.dialect.hive && self.raw == NULL {
             return Ok(());
@@ -88,11 +101,4 @@ impl<'a, T: AsRef<[u8]> + ?Sized> From<&'a T> for Cell<'a> {
     fn from(text: &'a T) -> Self {
         Self { raw: text.as_ref(), column: None, dialect: Dialect::TSV, may_escape: false }
     }
-}
-
-/// Halves the doubled quotes of a quoted cell's inside.
-fn unescape(inner: &[u8]) -> Vec<u8> {
-    let mut text = Vec::with_capacity(inner.len());
-    inner.split_inclusive(|&byte| byte == b'"').step_by(2).for_each(|piece| text.extend(piece));
-    text
 }

@@ -2,7 +2,19 @@
 
 use super::scan::Bitmap;
 use super::{Cell, Dialect, Scan};
-use crate::{Error, Result};
+use crate::Result;
+
+/// Cells up to here are first looked for in one word, a step for each.
+const NEAR_COLUMNS: usize = 8;
+
+#[inline(always)]
+fn without_lowest(mut bits: u64, mut count: usize) -> u64 {
+    // The test of `bits` keeps the compiler from unrolling a loop that seldom runs twice.
+    while count > 0 && bits != 0 {
+        (bits, count) = (bits & (bits - 1), count - 1);
+    }
+    bits
+}
 
 /// One row. Its cells are found when they are asked for.
 #[derive(Clone, Copy)]
@@ -12,6 +24,8 @@ pub struct Row<'a> {
     text: &'a [u8],
     start: usize,
     end: usize,
+    /// A bit for each offset in the row, and maybe past it, at which a cell starts; of the first 57.
+    starts: u64,
     /// Where `text` lies in its input.
     base: u64,
     /// How many columns the header promises; 0 without one.
@@ -21,7 +35,15 @@ pub struct Row<'a> {
 impl<'a> Row<'a> {
     #[inline(always)]
     pub(super) fn new(scan: &'a Scan, text: &'a [u8], start: usize, end: usize) -> Self {
-        Self { scan, text, start, end, base: 0, columns: 0 }
+        Self {
+            scan,
+            text,
+            start,
+            end,
+            starts: scan.stops.window(start) << 1 | 1,
+            base: 0,
+            columns: 0,
+        }
     }
 
     /// The row within its input: after `base`, and under a header of `columns` names.
@@ -65,10 +87,16 @@ impl<'a> Row<'a> {
     pub(crate) fn is_blank(&self) -> bool {
         let separator = self.dialect().separator;
         match self.bytes() {
-            [b'"', b'"', ..] => self.cells().all(|cell| cell.text().is_empty()),
-            [first, ..] if *first == separator => self.cells().all(|cell| cell.text().is_empty()),
+            [b'"', b'"', ..] => self.has_no_text(),
+            [first, ..] if *first == separator => self.has_no_text(),
+            [b' ', rest @ ..] if self.columns > 1 => rest.iter().all(|&byte| byte == b' '),
             bytes => bytes.is_empty(),
         }
+    }
+
+    #[inline(never)]
+    fn has_no_text(self) -> bool {
+        self.cells().all(|cell| cell.plain_text() == Some(b""))
     }
 
     /// Rejects the row if it has a filled cell past its header's last column.
@@ -103,15 +131,14 @@ impl<'a> Row<'a> {
         match self.get(column) {
             Some(cell) => Ok(cell),
             None if column < self.columns => Ok(self.cell_of(b"", column)),
-            None => Err(self.too_short(column)),
+            None => Err(self.cell_of(b"", column).reject(self.too_short())),
         }
     }
 
     /// The cell in `column`, counted from 0, if the row has one.
     #[inline(always)]
     pub fn get(&self, column: usize) -> Option<Cell<'a>> {
-        let start = self.start_of(column)?;
-        Some(self.cell_of(&self.text[start..self.end_from(start)], column))
+        Some(self.cell_of(self.span(column, column)?, column))
     }
 
     /// The row's cells in order.
@@ -128,8 +155,31 @@ impl<'a> Row<'a> {
     /// The cells from `first` to `last` with their separators, if the row has them all.
     #[inline(always)]
     pub(crate) fn span(&self, first: usize, last: usize) -> Option<&'a [u8]> {
-        let start = self.start_of(first)?;
+        if last < NEAR_COLUMNS {
+            let from_first = without_lowest(self.starts, first);
+            let from_last = without_lowest(from_first, last - first);
+            let after = without_lowest(from_last, 1);
+            if after != 0 {
+                let (first, last) =
+                    (from_first.trailing_zeros() as usize, from_last.trailing_zeros() as usize);
+                let after = after.trailing_zeros() as usize;
+                let line = self.bytes();
+                return (last <= line.len()).then(|| &line[first..line.len().min(after - 1)]);
+            }
+        }
+        let start = self.skip_cells(self.start, first)?;
         Some(&self.text[start..self.end_from(self.skip_cells(start, last - first)?)])
+    }
+
+    /// Whether it has more than `width` cells.
+    #[inline(always)]
+    pub(crate) fn is_wider_than(&self, width: usize) -> bool {
+        let len = self.end - self.start;
+        if width <= NEAR_COLUMNS && len <= Bitmap::WINDOW {
+            without_lowest(self.starts, width).trailing_zeros() as usize <= len
+        } else {
+            self.width() > width
+        }
     }
 
     /// Whether the row's bytes are the same row in `dialect`.
@@ -154,7 +204,7 @@ impl<'a> Row<'a> {
         Ok(scratch)
     }
 
-    fn convert(&self, dialect: Dialect, line: &mut Vec<u8>) -> Result<()> {
+    fn convert(self, dialect: Dialect, line: &mut Vec<u8>) -> Result<()> {
         // MapReduce jobs store whole lines as the one column of an RCFile.
         if self.dialect() == Dialect::CONTAINER && dialect.separator == b'\t' && self.width() == 1 {
             let text = self.cell(0)?.text();
@@ -185,23 +235,18 @@ impl<'a> Row<'a> {
         self.scan.stops.next(start).min(self.end)
     }
 
-    #[inline(always)]
-    fn start_of(&self, column: usize) -> Option<usize> {
-        self.skip_cells(self.start, column)
-    }
-
     /// The start of the cell that lies `count` cells after the one at `at`.
     #[inline(always)]
     fn skip_cells(&self, mut at: usize, mut count: usize) -> Option<usize> {
         // Counting bits costs more than stepping over a few cells.
         while count > 4 && at <= self.end {
-            let mut stops = self.scan.stops.window(at);
+            let stops = self.scan.stops.window(at);
             let in_window = stops.count_ones() as usize;
             if in_window < count {
                 (at, count) = (at + Bitmap::WINDOW, count - in_window);
             } else {
-                (1..count).for_each(|_| stops &= stops - 1);
-                (at, count) = (at + stops.trailing_zeros() as usize + 1, 0);
+                (at, count) =
+                    (at + without_lowest(stops, count - 1).trailing_zeros() as usize + 1, 0);
             }
         }
         while count > 0 && at <= self.end {
@@ -211,16 +256,13 @@ impl<'a> Row<'a> {
     }
 
     #[cold]
-    fn too_short(self, column: usize) -> Error {
+    fn too_short(self) -> String {
         let shown = String::from_utf8_lossy(&self.bytes()[..self.bytes().len().min(60)]);
         let separator = char::from(self.dialect().separator);
-        Error::bad_cell(
-            column,
-            format!(
-                "the row {shown:?} ends after column {}; if {separator:?} is not its separator, \
+        format!(
+            "the row {shown:?} ends after column {}; if {separator:?} is not its separator, \
                  name that with -d",
-                self.width()
-            ),
+            self.width()
         )
     }
 }

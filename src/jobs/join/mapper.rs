@@ -7,7 +7,7 @@ use super::super::columns::Projection;
 use super::super::common::KeyColumns;
 use super::{Plan, Side};
 use crate::format::text::{Dialect, Row};
-use crate::{Emitter, Error, Input, Result};
+use crate::{BadRow, Emitter, Error, Input, Result};
 
 /// Added to a side's tag for a row whose key matches nothing.
 pub(super) const NULL_TAG: usize = 2;
@@ -57,8 +57,10 @@ impl SideMapper {
 
     #[inline(always)]
     pub fn map(&self, row: &Row<'_>, out: &mut Emitter) -> Result<()> {
-        if let Some(width) = self.width.filter(|&width| row.width() > width) {
-            return Err(too_wide(row.width(), width));
+        if let Some(width) = self.width
+            && row.is_wider_than(width)
+        {
+            return Err(Error::Row(BadRow { column: None, problem: too_wide(row.width(), width) }));
         }
         let mut record = out.record();
         if self.keys.add_nullable(row, &mut record)? && !self.match_nulls {
@@ -102,8 +104,8 @@ pub(super) fn next_segment<'v>(value: &mut &'v [u8], is_last: bool) -> &'v [u8] 
 }
 
 #[cold]
-fn too_wide(cells: usize, width: usize) -> Error {
-    Error::bad_row(format!(
+fn too_wide(cells: usize, width: usize) -> String {
+    format!(
         "the row has {cells} cells, but the input's first has {width}, so the joined columns would shift"
-    ))
+    )
 }

@@ -7,8 +7,8 @@ mod sort;
 use super::record::{PADDING, Padded, Record};
 use crate::Result;
 
-/// The memory that sorting takes for each record: an entry and its twin in the scratch.
-const BYTES_TO_SORT: usize = 16;
+/// The memory that sorting takes for each record: an entry, and two words of scratch.
+const BYTES_TO_SORT: usize = 24;
 
 /// Records, and the order in which to read them.
 #[derive(Default)]
@@ -20,7 +20,7 @@ pub(crate) struct Leaf {
     /// The bits of `offset_mask` say where a record starts. Sorting uses the others.
     entries: Vec<u64>,
     offset_mask: u64,
-    scratch: Vec<u64>,
+    scratch: Vec<[u64; 2]>,
 }
 
 impl Leaf {
@@ -75,16 +75,19 @@ impl Leaf {
 
     /// Lists the whole records, up to `most` of them.
     fn index(&mut self, most: usize) {
-        self.entries.clear();
         let (bytes, filled, mut at) = (&self.bytes[..], self.filled, 0);
-        while at < filled && self.entries.len() < most {
+        // A local vector keeps its length in a register.
+        let mut entries = std::mem::take(&mut self.entries);
+        entries.clear();
+        while at < filled && entries.len() < most {
             let end = at + Record::at(bytes, at).size();
             if end > filled {
                 break;
             }
-            self.entries.push(at as u64);
+            entries.push(at as u64);
             at = end;
         }
+        self.entries = entries;
         self.whole = at;
         self.offset_mask = (at as u64).next_power_of_two() - 1;
     }

@@ -13,11 +13,16 @@ pub(super) struct Packed {
     pub is_whole_key: bool,
 }
 
-/// Packs `run`, whose keys share `depth` bytes. Returns `None` if all keys are equal.
-pub(super) fn pack(keys: Keys<'_>, run: &mut [u64], mut depth: usize) -> Option<Packed> {
+/// Packs `run`, whose keys share `depth` bytes, with as many `words` to work in. Returns `None` if all keys are equal.
+pub(super) fn pack(
+    keys: Keys<'_>,
+    run: &mut [u64],
+    words: &mut [[u64; 2]],
+    mut depth: usize,
+) -> Option<Packed> {
     let room = keys.offset_mask.leading_zeros();
     loop {
-        let Survey { varying, shortest, longest } = survey(keys, run, depth);
+        let Survey { varying, shortest, longest } = survey(keys, run, words, depth);
         let ends_here = longest <= depth + 16;
         if varying == 0 && ends_here {
             if shortest == longest {
@@ -34,7 +39,7 @@ pub(super) fn pack(keys: Keys<'_>, run: &mut [u64], mut depth: usize) -> Option<
         }
         let mut taken = varying;
         (room..varying.count_ones()).for_each(|_| taken &= taken - 1);
-        fill(keys, run, depth, [(taken >> 64) as u64, taken as u64]);
+        fill(run, keys.offset_mask, words, [(taken >> 64) as u64, taken as u64]);
         let settled = (varying ^ taken).leading_zeros() as usize / 8;
         let is_whole_key =
             taken == varying && ends_here && (shortest == longest || longest <= depth);
@@ -49,47 +54,49 @@ struct Survey {
     longest: usize,
 }
 
-fn survey(keys: Keys<'_>, run: &[u64], depth: usize) -> Survey {
-    let first = keys.of(run[0]).after(depth).words();
-    let (mut varying, mut shortest, mut longest) = ([0; 2], usize::MAX, 0);
-    for &entry in run {
+/// Loads each key's 16 bytes at `depth` into `words`.
+fn survey(keys: Keys<'_>, run: &[u64], words: &mut [[u64; 2]], depth: usize) -> Survey {
+    let (mut shortest, mut longest) = (usize::MAX, 0);
+    for (&entry, words) in run.iter().zip(&mut *words) {
         let key = keys.of(entry);
-        let words = key.after(depth).words();
-        varying = [varying[0] | (words[0] ^ first[0]), varying[1] | (words[1] ^ first[1])];
+        *words = key.after(depth).words();
         (shortest, longest) = (shortest.min(key.len()), longest.max(key.len()));
     }
-    Survey { varying: u128::from(varying[0]) << 64 | u128::from(varying[1]), shortest, longest }
+    let first = words[0];
+    let [high, low] = words.iter().fold([0; 2], |bits, words| {
+        [bits[0] | (words[0] ^ first[0]), bits[1] | (words[1] ^ first[1])]
+    });
+    Survey { varying: u128::from(high) << 64 | u128::from(low), shortest, longest }
 }
 
-/// Puts each key's bits under `masks` at the top of its entry.
-fn fill(keys: Keys<'_>, run: &mut [u64], depth: usize, masks: [u64; 2]) {
+/// Puts the bits of `words` that are under `masks` at the top of their entries.
+fn fill(run: &mut [u64], offset_mask: u64, words: &[[u64; 2]], masks: [u64; 2]) {
     #[cfg(target_arch = "x86_64")]
     if std::arch::is_x86_feature_detected!("bmi2") {
         // SAFETY: the processor has BMI2, as was just checked.
-        return unsafe { fill_with_bmi2(keys, run, depth, masks) };
+        return unsafe { fill_with_bmi2(run, offset_mask, words, masks) };
     }
-    fill_by(keys, run, depth, masks, extract_portably);
+    fill_by(run, offset_mask, words, masks, extract_portably);
 }
 
 #[cfg(target_arch = "x86_64")]
 #[target_feature(enable = "bmi2")]
-fn fill_with_bmi2(keys: Keys<'_>, run: &mut [u64], depth: usize, masks: [u64; 2]) {
-    fill_by(keys, run, depth, masks, |word, mask| std::arch::x86_64::_pext_u64(word, mask));
+fn fill_with_bmi2(run: &mut [u64], offset_mask: u64, words: &[[u64; 2]], masks: [u64; 2]) {
+    fill_by(run, offset_mask, words, masks, |word, mask| std::arch::x86_64::_pext_u64(word, mask));
 }
 
 #[inline(always)]
 fn fill_by(
-    keys: Keys<'_>,
     run: &mut [u64],
-    depth: usize,
+    offset_mask: u64,
+    words: &[[u64; 2]],
     masks: [u64; 2],
     extract: impl Fn(u64, u64) -> u64,
 ) {
     let [high_bits, low_bits] = masks.map(u64::count_ones);
-    for entry in run {
-        let [high, low] = keys.of(*entry).after(depth).words();
+    for (entry, &[high, low]) in run.iter_mut().zip(words) {
         let bits = extract(high, masks[0]) << low_bits | extract(low, masks[1]);
-        *entry = bits << (64 - high_bits - low_bits) | *entry & keys.offset_mask;
+        *entry = bits << (64 - high_bits - low_bits) | *entry & offset_mask;
     }
 }
 

@@ -32,9 +32,10 @@ impl<'a> Keys<'a> {
 }
 
 /// Sorts `entries`, which are in offset order and whose keys share `depth` bytes.
-pub(super) fn sort(keys: Keys<'_>, entries: &mut [u64], scratch: &mut Vec<u64>, depth: usize) {
+pub(super) fn sort(keys: Keys<'_>, entries: &mut [u64], scratch: &mut Vec<[u64; 2]>, depth: usize) {
     if scratch.len() < entries.len() {
-        scratch.resize(entries.len(), 0);
+        scratch.reserve_exact(entries.len() - scratch.len());
+        scratch.resize(entries.len(), [0; 2]);
     }
     let mut unsorted: Vec<(Range<usize>, usize)> = vec![(0..entries.len(), depth)];
     while let Some((span, depth)) = unsorted.pop() {
@@ -43,8 +44,10 @@ pub(super) fn sort(keys: Keys<'_>, entries: &mut [u64], scratch: &mut Vec<u64>, 
             insertion_sort(keys, run, depth);
             continue;
         }
-        let Some(packed) = pack::pack(keys, run, depth) else { continue };
-        radix::sort(run, &mut scratch[..span.len()]);
+        let Some(packed) = pack::pack(keys, run, &mut scratch[..span.len()], depth) else {
+            continue;
+        };
+        radix::sort(run, &mut scratch.as_flattened_mut()[..span.len()]);
         if packed.is_whole_key {
             continue;
         }

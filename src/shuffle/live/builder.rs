@@ -189,7 +189,7 @@ impl Record<'_> {
     pub(super) fn append_to(self, out: &mut Vec<u8>) {
         let start = out.len();
         out.extend_from_slice(&[0; HEADER]);
-        Padded::new(self.body, self.header.len).append_to(out);
+        self.padded_body().append_to(out);
         self.header.write(out, start);
     }
 }

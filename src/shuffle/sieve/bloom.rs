@@ -4,13 +4,13 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use super::super::stage::Stage;
-use super::{Backoff, LOOKAHEAD, Sieve, hash};
+use super::{Backoff, LOOKAHEAD, Sieve, hash_all};
 use crate::Result;
-use crate::memory::prefetch;
+use crate::memory::{prefetch, with_huge_pages};
 
 /// A Bloom filter of group keys, each within one word. Clones share it.
 #[derive(Clone)]
-pub(crate) struct Bloom(Arc<[AtomicU64]>);
+pub(crate) struct Bloom(Arc<Vec<AtomicU64>>);
 
 impl Bloom {
     /// A word for every five keys lets about 2% of other keys through.
@@ -19,7 +19,10 @@ impl Bloom {
     }
 
     pub fn new(bytes: usize) -> Self {
-        Self((0..bytes.div_ceil(size_of::<u64>())).map(|_| AtomicU64::new(0)).collect())
+        let len = bytes.div_ceil(size_of::<u64>());
+        let mut words = with_huge_pages(len);
+        words.resize_with(len, AtomicU64::default);
+        Self(Arc::new(words))
     }
 
     pub fn words(&self) -> &[AtomicU64] {
@@ -39,7 +42,8 @@ impl Bloom {
     /// Calls `visit` with each record's index, its word and its bits.
     #[inline(always)]
     fn probe(&self, hashes: &[u64], mut visit: impl FnMut(usize, &AtomicU64, u64)) {
-        let word = |hash: u64| &self.0[((u128::from(hash) * self.0.len() as u128) >> 64) as usize];
+        let words = self.words();
+        let word = |hash: u64| &words[((u128::from(hash) * words.len() as u128) >> 64) as usize];
         for (at, &hash) in hashes.iter().enumerate() {
             if let Some(&ahead) = hashes.get(at + 2 * LOOKAHEAD) {
                 prefetch(word(ahead));
@@ -52,10 +56,7 @@ impl Bloom {
 }
 
 fn hash_groups(stage: &Stage, hashes: &mut Vec<u64>) {
-    hashes.clear();
-    hashes.extend(
-        stage.records.iter().map(|staged| hash(staged.record(&stage.bytes).padded_group())),
-    );
+    hash_all(&stage.bytes, &stage.records, |record| record.padded_group(), hashes);
 }
 
 struct Filler(Bloom, Vec<u64>);

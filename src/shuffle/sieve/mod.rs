@@ -12,8 +12,8 @@ pub(crate) use first::FirstRows;
 pub use table::Partial;
 pub(crate) use top::TopRows;
 
-use super::record::Padded;
-use super::stage::Stage;
+use super::record::{Padded, Record};
+use super::stage::{Stage, Staged};
 use crate::Result;
 
 /// How many records ahead of the one in hand a sieve asks the cache for.
@@ -52,6 +52,20 @@ impl Backoff {
     fn judge(&mut self, paid: bool) {
         self.failures = if paid { 0 } else { (self.failures + 1).min(4) };
         self.stages_to_skip = (1 << (2 * self.failures)) - 1;
+    }
+}
+
+/// Replaces `hashes` by those of the `key` of each of a padded stage's `records`.
+#[inline(always)]
+fn hash_all(
+    bytes: &[u8],
+    records: &[Staged],
+    key: impl Fn(Record<'_>) -> Padded<'_>,
+    hashes: &mut Vec<u64>,
+) {
+    hashes.resize(records.len(), 0);
+    for (staged, out) in records.iter().zip(&mut hashes[..]) {
+        *out = hash(key(staged.record(bytes)));
     }
 }
 

@@ -9,9 +9,9 @@ use std::ops::{Deref, DerefMut};
 
 use super::super::record::{PADDING, Padded, Record};
 use super::super::stage::Stage;
-use super::{Backoff, LOOKAHEAD, hash};
+use super::{Backoff, LOOKAHEAD, hash, hash_all};
 use crate::Result;
-use crate::memory::prefetch;
+use crate::memory::{prefetch, with_huge_pages};
 
 const OFFSET_BITS: u32 = 26;
 const OFFSET_MASK: u32 = (1 << OFFSET_BITS) - 1;
@@ -63,7 +63,7 @@ pub(super) trait Policy {
 }
 
 pub(super) struct Table {
-    /// 0 is empty. At most half are in use.
+    /// 0 is empty. At most three in eight are in use, since a probe past the first is a wrong guess.
     slots: Vec<u32>,
     count: usize,
     /// [`ALIGN`] unused bytes, the entries, and padding.
@@ -114,8 +114,9 @@ fn mark(hash: u64) -> u32 {
 impl Table {
     /// A table that takes about `bytes` at most.
     pub fn new(bytes: usize) -> Self {
-        let limit = (bytes / 3 * 2).min(ALIGN << (OFFSET_BITS - 1));
-        let (slots, entries, hashes, backoff) = Default::default();
+        let limit = (bytes / 5 * 3).min(ALIGN << (OFFSET_BITS - 1));
+        let (entries, (slots, hashes, backoff)) =
+            (with_huge_pages(limit + limit / 8), Default::default());
         let mut table = Self { slots, count: 0, entries, limit, is_stale: false, hashes, backoff };
         table.clear();
         table
@@ -123,7 +124,8 @@ impl Table {
 
     pub fn clear(&mut self) {
         (self.slots, self.count, self.is_stale) = (vec![0; 1 << 10], 0, false);
-        self.entries = vec![0; ALIGN + PADDING];
+        self.entries.clear();
+        self.entries.resize(ALIGN + PADDING, 0);
     }
 
     /// Shows `policy` each record of a padded stage, unless keys have lately hardly repeated.
@@ -134,17 +136,16 @@ impl Table {
         }
         let (bytes, records) = (&stage.bytes[..], &mut stage.records[..]);
         let mut hashes = std::mem::take(&mut self.hashes);
-        hashes.clear();
-        hashes.extend(records.iter().map(|staged| hash(P::key(staged.record(bytes)))));
+        hash_all(bytes, records, P::key, &mut hashes);
         let (mut kept, mut met, mut dropped, mut replacement) = (0, 0, 0, None);
+        let entry_bytes = (self.entries.len() / self.count.max(1)).min(PADDING) - 1;
         let in_cache = self.entries.len() < 256 << 10 && self.count > 0;
         for at in 0..records.len() {
             if !in_cache && let Some(ahead) = hashes.get(at + LOOKAHEAD..=at + 2 * LOOKAHEAD) {
-                let slot = |hash: u64| &self.slots[hash as usize & (self.slots.len() - 1)];
-                prefetch(slot(ahead[LOOKAHEAD]));
-                let entry = &self.entries[offset(*slot(ahead[0]))..];
+                prefetch(&self.slots[ahead[LOOKAHEAD] as usize & (self.slots.len() - 1)]);
+                let entry = &self.entries[offset(self.likely_slot(ahead[0]))..];
                 prefetch(&entry[0]);
-                prefetch(&entry[40]);
+                prefetch(&entry[entry_bytes]);
             }
             let (staged, record) = (records[at], records[at].record(bytes));
             let stays = match self.find(P::key(record), hashes[at]) {
@@ -178,6 +179,19 @@ impl Table {
         Ok(())
     }
 
+    /// The first slot from the place of `hash` that is empty or has its mark.
+    #[inline(always)]
+    fn likely_slot(&self, hash: u64) -> u32 {
+        let mut at = hash as usize;
+        loop {
+            let slot = self.slots[at & (self.slots.len() - 1)];
+            if (slot == 0) | (slot & !OFFSET_MASK == mark(hash)) {
+                return slot;
+            }
+            at += 1;
+        }
+    }
+
     /// The slot of `key` and its entry, or the empty slot where it would go.
     #[inline(always)]
     fn find(&self, key: Padded<'_>, hash: u64) -> (usize, Option<(usize, Entry)>) {
@@ -190,7 +204,7 @@ impl Table {
             }
             if slot & !OFFSET_MASK == mark(hash) {
                 let entry = Entry::at(&self.entries, offset(slot));
-                if Padded::new(&self.entries[offset(slot) + HEADER..], entry.key_len).equals(key) {
+                if Padded::within(&self.entries, offset(slot) + HEADER, entry.key_len).equals(key) {
                     return (at, Some((offset(slot), entry)));
                 }
             }
@@ -215,7 +229,7 @@ impl Table {
         });
         self.slots[slot] = mark(hash) | (start / ALIGN) as u32;
         self.count += 1;
-        if self.count * 2 > self.slots.len() {
+        if self.count * 8 > self.slots.len() * 3 {
             self.grow();
         }
         stays
@@ -269,15 +283,27 @@ impl Table {
         // Small tables grow faster, since each step visits every entry.
         let len = self.slots.len() * if self.slots.len() < 1 << 16 { 4 } else { 2 };
         self.slots = Vec::new();
-        let mut slots = vec![0; len];
-        let mut next = ALIGN;
-        while let Some((start, entry, body)) = self.next_entry(&mut next) {
-            let hash = hash(body.first(entry.key_len));
-            let mut at = hash as usize & (len - 1);
-            while slots[at] != 0 {
-                at = (at + 1) & (len - 1);
+        let mut slots = with_huge_pages(len);
+        slots.resize(len, 0);
+        let (mut next, mut batch) = (ALIGN, Vec::with_capacity(4 * LOOKAHEAD));
+        loop {
+            while batch.len() < batch.capacity()
+                && let Some((start, entry, body)) = self.next_entry(&mut next)
+            {
+                let hash = hash(body.first(entry.key_len));
+                prefetch(&slots[hash as usize & (len - 1)]);
+                batch.push((hash, start));
             }
-            slots[at] = mark(hash) | (start / ALIGN) as u32;
+            if batch.is_empty() {
+                break;
+            }
+            for (hash, start) in batch.drain(..) {
+                let mut at = hash as usize & (len - 1);
+                while slots[at] != 0 {
+                    at = (at + 1) & (len - 1);
+                }
+                slots[at] = mark(hash) | (start / ALIGN) as u32;
+            }
         }
         self.slots = slots;
     }
