@@ -142,14 +142,16 @@ impl Job {
         &self,
         build: impl Fn(&Graph<'_>) -> Result<()> + Send + Sync + 'static,
     ) -> Result<BTreeMap<String, u64>> {
-        self.run_graph(None, self.running.bad_rows.as_deref(), build)
+        self.run_graph(None, self.running.bad_rows.as_deref(), &|| Ok(()), build)
     }
 
-    /// As [`dataflow`](Self::dataflow), or for a `round` of a live job.
+    /// As [`dataflow`](Self::dataflow), or for a `round` of a live job. Process 0 calls
+    /// `before_commit` once the graph has run.
     pub(crate) fn run_graph(
         &self,
         round: Option<Round>,
         bad_rows: Option<&Path>,
+        before_commit: &dyn Fn() -> Result<()>,
         build: impl Fn(&Graph<'_>) -> Result<()> + Send + Sync + 'static,
     ) -> Result<BTreeMap<String, u64>> {
         let (process, running) = (&self.process, &self.running);
@@ -212,6 +214,7 @@ impl Job {
             file.finish().and_then(|()| destination.commit())?;
         }
         if is_first {
+            before_commit()?;
             // The main result is last, so that it never stands beside a failure.
             outputs.iter().rev().try_for_each(Output::commit)?;
         }

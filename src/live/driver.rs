@@ -8,6 +8,7 @@ use std::path::{Path, PathBuf};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
+use super::journal::Syncing;
 use super::schedule::Schedule;
 use super::windows::{Arrival, Windows};
 use super::{Follow, LiveJob, Step, Window, epochs};
@@ -38,6 +39,7 @@ impl Follow {
             headings: vec![None; lengths.len()],
             starts_over: false,
             bad_rows: None,
+            begun: None,
         };
         if !self.follow {
             return driver.report();
@@ -73,6 +75,8 @@ struct Driver<'a> {
     starts_over: bool,
     /// In process 0, the file that each epoch adds to.
     bad_rows: Option<File>,
+    /// In process 0, the journal's line for the next round.
+    begun: Option<Syncing>,
 }
 
 impl Driver<'_> {
@@ -104,7 +108,8 @@ impl Driver<'_> {
                 }
                 (self.headings, new_headings) = (headings.clone(), headings);
             }
-            schedule.as_mut().map(|own| own.begin(&arrival.name, new_headings)).transpose()?;
+            self.begun =
+                schedule.as_mut().map(|own| own.begin(&arrival.name, new_headings)).transpose()?;
             self.windows.admit(&arrival);
             self.run(Purpose::Answer, Some(&arrival.name), inputs)?;
             schedule.iter_mut().try_for_each(|schedule| schedule.commit(&arrival.name))?;
@@ -214,6 +219,7 @@ impl Driver<'_> {
             job: self.job,
             round: Round { purpose, is_repeat, starts_over: std::mem::take(&mut self.starts_over) },
             path,
+            begun: self.begun.take().into(),
             write: &self.write,
             bad_rows: self.job.running.bad_rows.as_ref().map(|_| Path::new(&bad_rows)),
         })

@@ -59,6 +59,16 @@ pub(super) struct Journal {
     pub entries: Vec<Entry>,
 }
 
+/// A `begin` that goes to disk while its epoch runs. It is waited for before the epoch is committed.
+#[must_use]
+pub(super) struct Syncing(std::thread::JoinHandle<Result<()>>);
+
+impl Syncing {
+    pub fn wait(self) -> Result<()> {
+        self.0.join().expect("a sync does not panic")
+    }
+}
+
 impl Identity {
     pub fn new(inputs: &[PathBuf], settings: Vec<(String, String)>) -> Result<Self> {
         let both = |path: &PathBuf| {
@@ -142,11 +152,13 @@ impl Journal {
         Ok(journal)
     }
 
-    /// Notes on disk that an epoch is about to run.
-    pub fn begin(&mut self, entry: Entry) -> Result<()> {
+    /// Notes that an epoch is about to run.
+    pub fn begin(&mut self, entry: Entry) -> Result<Syncing> {
         self.append(&Line::Begin(entry.clone()))?;
         self.entries.push(entry);
-        self.file.sync_data().cannot(|| format!("write {}", self.path.display()))
+        let (file, action) = (self.file.try_clone(), format!("write {}", self.path.display()));
+        let sync = move || file.and_then(|file| file.sync_data()).cannot(|| action);
+        std::thread::Builder::new().spawn(sync).map(Syncing).cannot(|| "start a thread".into())
     }
 
     /// Notes that the epoch's directory is there. It may be removed from now on.

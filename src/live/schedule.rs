@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use super::epochs::{SUCCESS, is_ready, list};
 use super::fingerprint::{Fingerprint, checksum};
-use super::journal::{Entry, Identity, Journal};
+use super::journal::{Entry, Identity, Journal, Syncing};
 use super::watch::Watch;
 use super::windows::{Arrival, Windows};
 use crate::files::input::Heading;
@@ -102,7 +102,7 @@ impl Schedule {
     }
 
     /// Notes that `epoch` is about to run, with the inputs' `headings` if any is new.
-    pub fn begin(&mut self, epoch: &str, headings: Vec<Option<Heading>>) -> Result<()> {
+    pub fn begin(&mut self, epoch: &str, headings: Vec<Option<Heading>>) -> Result<Syncing> {
         let inputs = self.fingerprints.clone();
         self.journal.begin(Entry { epoch: epoch.into(), inputs, headings, checksums: Vec::new() })
     }

@@ -1,8 +1,10 @@
 //! What a live job's code is given each time that it is called.
 
+use std::cell::Cell;
 use std::path::{Path, PathBuf};
 
 use super::Tenure;
+use super::journal::Syncing;
 use crate::dataflow::{Purpose, Round, counted};
 use crate::{Graph, Input, Job, Output, Result, Shape, WriteOptions};
 
@@ -22,6 +24,7 @@ pub struct Step<'a> {
     pub(super) path: Option<PathBuf>,
     pub(super) write: &'a WriteOptions,
     pub(super) bad_rows: Option<&'a Path>,
+    pub(super) begun: Cell<Option<Syncing>>,
 }
 
 impl Step<'_> {
@@ -40,6 +43,7 @@ impl Step<'_> {
         &self,
         build: impl Fn(&Graph<'_>) -> Result<()> + Send + Sync + 'static,
     ) -> Result<()> {
-        self.job.run_graph(Some(self.round), self.bad_rows, build).map(drop)
+        let await_journal = || self.begun.take().map_or(Ok(()), Syncing::wait);
+        self.job.run_graph(Some(self.round), self.bad_rows, &await_journal, build).map(drop)
     }
 }
