@@ -144,7 +144,6 @@ impl Arena {
     }
 
     /// Returns most of the free memory to the system.
-    #[allow(dead_code)]
     pub fn trim(&self) {
         let (state, mut to_keep) = (self.0.state.lock().unwrap(), KEPT_BY_TRIM);
         for (&start, &room) in &state.free {

@@ -4,6 +4,7 @@ use std::rc::Rc;
 use std::sync::mpsc::{Receiver, Sender, channel};
 use std::sync::{Arc, Mutex};
 use std::thread::JoinHandle;
+use std::time::Duration;
 
 use timely::worker::Worker;
 
@@ -12,6 +13,10 @@ use super::super::graph::{Commons, Context};
 use super::Standing;
 use crate::runtime::{Process, run_workers};
 use crate::{Error, IoContext, Result};
+
+/// After this long without an order, what the last epoch's work took is given back. Epochs that come
+/// sooner use it again.
+const IDLE: Duration = Duration::from_millis(50);
 
 type Build = Arc<dyn Fn(&Graph<'_>) -> Result<()> + Send + Sync>;
 
@@ -84,7 +89,11 @@ fn serve(
     report: &Sender<()>,
 ) {
     let standing = Standing::new(process);
-    for order in inbox {
+    let after_trim = |_| {
+        process.arena.trim();
+        inbox.recv()
+    };
+    while let Ok(order) = inbox.recv_timeout(IDLE).or_else(after_trim) {
         let Order::Run(commons, build) = order else {
             standing.tidy();
             continue;

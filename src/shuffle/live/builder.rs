@@ -101,6 +101,7 @@ impl RunBuilder {
         self.settle()?;
         self.end_block()?;
         self.run.blocks.shrink_to_fit();
+        self.run.fences.extend_from_slice(&[0; PADDING]);
         self.run.fences.shrink_to_fit();
         Ok((self.run.bytes > 0).then_some(self.run))
     }

@@ -3,11 +3,18 @@
 use std::borrow::Cow;
 
 use super::super::record::{Padded, Record};
-use super::run::{MARK, OFFSET_MASK, Run, mark_of};
+use super::run::{MARK, OFFSET_MASK, Run};
+use super::shelf::Slot;
 use crate::Result;
+use crate::memory::prefetch;
+
+/// How many seeks are made ready together.
+const AHEAD: usize = 16;
+
+const CACHE_LINE: usize = 64;
 
 /// Where a [`Reader`] is. The default is a run's start.
-#[derive(Clone, Copy, Default)]
+#[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) struct Position {
     block: usize,
     /// 0 for the block's first record.
@@ -31,13 +38,29 @@ impl<'r> Reader<'r> {
 
     #[inline(always)]
     pub fn record(&self) -> Option<Record<'_>> {
-        (self.at < self.end).then(|| Record::at(&self.bytes, self.at))
+        if self.at < self.end { Some(Record::at(&self.bytes, self.at)) } else { None }
     }
 
     /// The record, if it is in the group `key`.
     #[inline(always)]
     pub fn record_of(&self, key: Padded<'_>) -> Option<Record<'_>> {
-        self.record().filter(|record| record.padded_group().equals(key))
+        let record = self.record()?;
+        record.padded_group().equals(key).then_some(record)
+    }
+
+    /// The record of a run that has not ended.
+    #[inline(always)]
+    pub fn next_record(&self) -> Record<'_> {
+        Record::at(&self.bytes, self.at)
+    }
+
+    /// Passes what is left of the group `key`.
+    #[inline(always)]
+    pub fn pass_group(&mut self, key: Padded<'_>) -> Result<()> {
+        while let Some(record) = self.record_of(key) {
+            self.step(record.size())?;
+        }
+        Ok(())
     }
 
     /// Passes the record, which has `size` bytes.
@@ -72,50 +95,68 @@ impl<'r> Reader<'r> {
         }
     }
 
+    /// The group keys of the next records in the block, and the position after them.
+    pub fn keys_ahead(&self) -> ([Padded<'_>; AHEAD], Position) {
+        let (mut at, mut last) = (self.at, self.at);
+        let keys = std::array::from_fn(|_| {
+            if at < self.end {
+                last = at;
+                at += Record::at(&self.bytes, at).size();
+            }
+            Record::at(&self.bytes, last).padded_group()
+        });
+        (keys, Position { block: self.block, at })
+    }
+
+    /// Asks the cache for what seeks of the ascending `keys` will read. One after another, they would
+    /// wait for memory several times each.
+    pub fn prefetch(&self, keys: &[Padded<'_>; AHEAD]) {
+        let mut index = self.block;
+        let blocks = keys.map(|key| {
+            index = self.run.block_for(index, key);
+            let block = self.run.blocks.get(index)?;
+            let Slot::Memory(bytes) = &block.slot else { return None };
+            let marks = &bytes[..block.start as usize];
+            marks.iter().step_by(CACHE_LINE.max(marks.len() / 16)).for_each(prefetch);
+            prefetch(&bytes[marks.len()]);
+            Some((block, &bytes[..], key))
+        });
+        for (block, bytes, key) in blocks.into_iter().flatten() {
+            let records = &bytes[block.last_mark_before(bytes, key)..];
+            records.iter().step_by(CACHE_LINE).take(6).for_each(prefetch);
+        }
+    }
+
     #[inline(always)]
     fn size_if_before(&self, key: Padded<'_>) -> Option<usize> {
-        self.record().filter(|record| record.padded_group().precedes(key)).map(|r| r.size())
+        let record = self.record()?;
+        record.padded_group().precedes(key).then_some(record.size())
     }
 
+    #[inline(never)]
     fn seek_further(&mut self, key: Padded<'_>) -> Result<()> {
-        let (run, later) = (self.run, &self.run.blocks[self.block..]);
-        let mut reach = 1;
-        while later.get(reach - 1).is_some_and(|block| run.is_before(block, key)) {
-            reach *= 2;
+        let block = self.run.block_for(self.block, key);
+        if block > self.block {
+            self.enter(block)?;
         }
-        let unsure = &later[reach / 2..(reach - 1).min(later.len())];
-        let passed = reach / 2 + unsure.partition_point(|block| run.is_before(block, key));
-        if passed > 0 {
-            self.enter(self.block + passed)?;
-        }
-        let mut searched = usize::MAX;
-        while let Some(size) = self.size_if_before(key) {
-            if std::mem::replace(&mut searched, self.block) == self.block {
-                self.step(size)?;
-            } else {
-                self.at = self.at.max(self.last_mark_before(key));
+        while let Some(block) = self.run.blocks.get(self.block) {
+            let bytes = &self.bytes[..];
+            // Where the key is before the block, the marks say nothing of it.
+            if self.size_if_before(key).is_none() {
+                break;
             }
+            let mut at = self.at.max(block.last_mark_before(bytes, key));
+            while at < self.end {
+                let record = Record::at(bytes, at);
+                if !record.padded_group().precedes(key) {
+                    self.at = at;
+                    return Ok(());
+                }
+                at += record.size();
+            }
+            self.enter(self.block + 1)?;
         }
         Ok(())
-    }
-
-    /// The last marked record that is before `key`, as the record in hand is.
-    ///
-    /// A key that lacks the block's shared prefix is past all of it, so any answer is right for it.
-    fn last_mark_before(&self, key: Padded<'_>) -> usize {
-        let block = &self.run.blocks[self.block];
-        let (start, wanted) = (block.start as usize, mark_of(key, block.depth as usize));
-        let marks = self.bytes[..start].as_chunks::<MARK>().0;
-        let place = |mark: &[u8; MARK]| start + (u64::from_ne_bytes(*mark) & OFFSET_MASK) as usize;
-        let before = marks.partition_point(|mark| {
-            let own = u64::from_ne_bytes(*mark) & !OFFSET_MASK;
-            if own == wanted {
-                std::hint::cold_path();
-                return Record::at(&self.bytes, place(mark)).padded_group().precedes(key);
-            }
-            own < wanted
-        });
-        marks[..before].last().map_or(start, place)
     }
 
     #[inline(never)]

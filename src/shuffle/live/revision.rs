@@ -88,39 +88,56 @@ impl Revision {
         let Some(first) = self.0.first() else { return Ok(()) };
         let workspace = &first.run.shelf.workspace;
         let mut gatherer = Gatherer::new(&self.0, workspace.budget.range / 4)?;
-        let (mut leaf, mut queues) = (Leaf::default(), <[[Vec<u8>; 2]; 2]>::default());
+        let (mut leaf, mut queues) = (Leaf::default(), <[Vec<u8>; QUEUES.len()]>::default());
         let mut flush = |sign, queue: &mut Vec<u8>, gatherer: &mut Gatherer<'_>| {
             workspace.abort.check()?;
             reduce(sign, &mut Cursor::new(&mut Queued { queue, gatherer }, &mut leaf))
         };
+        // Few groups differ in their presence, so the plans for the last ones are kept.
+        let mut plans: [(Presence, Vec<(usize, Pass)>); 32] = Default::default();
         while let Some(presence) = gatherer.next_group()? {
-            for (sign, queues) in [Sign::Removed, Sign::Added].into_iter().zip(&mut queues) {
-                for (pass, queue) in passes(presence, sign).into_iter().zip(queues) {
-                    let staying = pass.staying & presence[Status::Stays as usize];
-                    if staying | pass.changing & presence[sign.status() as usize] == 0 {
-                        continue;
-                    }
-                    gatherer.begin(pass, sign)?;
-                    gatherer.gather(queue)?;
-                    if queue.len() >= gatherer.enough {
-                        flush(sign, queue, &mut gatherer)?;
-                    }
+            let mixed = presence[0] * 3 + presence[1] + presence[2] * 7;
+            let (known, plan) = &mut plans[mixed as usize % 32];
+            if *known != presence {
+                (*known, *plan) = (presence, plan_for(presence, passes));
+            }
+            for &(nth, pass) in &*plan {
+                gatherer.begin(pass, QUEUES[nth])?;
+                gatherer.gather(&mut queues[nth])?;
+                if queues[nth].len() >= gatherer.enough {
+                    flush(QUEUES[nth], &mut queues[nth], &mut gatherer)?;
                 }
             }
         }
-        for (sign, queues) in [Sign::Removed, Sign::Added].into_iter().zip(&mut queues) {
-            queues.iter_mut().try_for_each(|queue| flush(sign, queue, &mut gatherer))?;
+        for (sign, queue) in QUEUES.into_iter().zip(&mut queues) {
+            flush(sign, queue, &mut gatherer)?;
         }
         Ok(())
     }
+}
+
+/// Each pass of a group goes to a queue of its own, or a reducer would take two for one.
+const QUEUES: [Sign; 4] = [Sign::Removed, Sign::Removed, Sign::Added, Sign::Added];
+
+/// The passes that have any record of a group, each behind its queue.
+#[cold]
+fn plan_for(presence: Presence, passes: Passes<'_>) -> Vec<(usize, Pass)> {
+    let all = [Sign::Removed, Sign::Added].into_iter().flat_map(|sign| passes(presence, sign));
+    let has_records = |&(nth, pass): &(usize, Pass)| {
+        let changing = presence[QUEUES[nth].status() as usize];
+        (pass.staying & presence[Status::Stays as usize]) | (pass.changing & changing) != 0
+    };
+    all.enumerate().filter(has_records).collect()
 }
 
 /// Finds each touched group in all runs, and copies its records out in order.
 struct Gatherer<'r> {
     parts: &'r [Part],
     readers: Vec<Reader<'r>>,
-    /// The runs that come or go.
-    changing: Vec<usize>,
+    /// The runs that come or go, and how far seeks of their keys have been prefetched.
+    changing: Vec<(usize, Position)>,
+    /// The runs that stay and are so much larger that seeks in them jump.
+    sparse: Vec<usize>,
     /// The group in hand with padding, the runs that have it, and where it starts in each.
     key: Vec<u8>,
     holders: Vec<(usize, Position)>,
@@ -138,10 +155,13 @@ fn unpadded(key: &[u8]) -> Padded<'_> {
 impl<'r> Gatherer<'r> {
     fn new(parts: &'r [Part], enough: usize) -> Result<Self> {
         let readers = parts.iter().map(|part| Reader::new(&part.run, Position::default()));
+        let changing = (0..parts.len()).filter(|&at| parts[at].status != Status::Stays);
+        let bytes: u64 = changing.clone().map(|at| parts[at].run.bytes()).sum();
         Ok(Self {
             parts,
             readers: readers.collect::<Result<_>>()?,
-            changing: (0..parts.len()).filter(|&at| parts[at].status != Status::Stays).collect(),
+            changing: changing.map(|at| (at, Position::default())).collect(),
+            sparse: (0..parts.len()).filter(|&at| parts[at].run.bytes() > 16 * bytes).collect(),
             key: vec![0; PADDING],
             holders: Vec::new(),
             unread: Vec::new(),
@@ -151,17 +171,26 @@ impl<'r> Gatherer<'r> {
 
     #[inline(always)]
     fn next_group(&mut self) -> Result<Option<Presence>> {
-        let Self { parts, readers, changing, key, holders, .. } = self;
-        for (at, _) in holders.drain(..).filter(|&(at, _)| parts[at].status != Status::Stays) {
-            while let Some(size) = readers[at].record_of(unpadded(key)).map(|record| record.size())
-            {
-                readers[at].step(size)?;
+        let Self { parts, readers, changing, sparse, key, holders, .. } = self;
+        for &(at, _) in &*holders {
+            if parts[at].status != Status::Stays {
+                readers[at].pass_group(unpadded(key))?;
             }
         }
-        let heads = changing.iter().filter_map(|&at| Some(readers[at].record()?.padded_group()));
-        let Some(least) = heads.reduce(|a, b| if b.precedes(a) { b } else { a }) else {
-            return Ok(None);
-        };
+        holders.clear();
+        let mut least: Option<Padded<'_>> = None;
+        for (at, prefetched) in changing {
+            let Some(record) = readers[*at].record() else { continue };
+            if least.is_none_or(|least| record.padded_group().precedes(least)) {
+                least = Some(record.padded_group());
+            }
+            if !sparse.is_empty() && readers[*at].position() >= *prefetched {
+                let keys;
+                (keys, *prefetched) = readers[*at].keys_ahead();
+                sparse.iter().for_each(|&large| readers[large].prefetch(&keys));
+            }
+        }
+        let Some(least) = least else { return Ok(None) };
         key.clear();
         least.append_to(key);
         key.extend_from_slice(&[0; PADDING]);
@@ -201,13 +230,13 @@ impl<'r> Gatherer<'r> {
     fn gather(&mut self, queue: &mut Vec<u8>) -> Result<()> {
         let Self { readers, unread, key, enough, .. } = self;
         while !unread.is_empty() && queue.len() < *enough {
-            let head = |nth: usize| readers[unread[nth]].record().expect("it has records unread");
-            let (mut nth, mut record) = (0, head(0));
+            let (mut nth, mut record) = (0, readers[unread[0]].next_record());
             // Without a secondary sort, runs simply follow one another.
             if record.key().len() > record.group_key().len() {
-                for other in 1..unread.len() {
-                    if head(other).padded_key().precedes(record.padded_key()) {
-                        (nth, record) = (other, head(other));
+                for (other, &at) in unread.iter().enumerate().skip(1) {
+                    let rival = readers[at].next_record();
+                    if rival.padded_key().precedes(record.padded_key()) {
+                        (nth, record) = (other, rival);
                     }
                 }
             }

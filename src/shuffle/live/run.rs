@@ -7,7 +7,7 @@
 
 use std::rc::Rc;
 
-use super::super::record::Padded;
+use super::super::record::{Padded, Record};
 use super::shelf::{Shelf, Slot};
 
 pub(super) const MARK: usize = size_of::<u64>();
@@ -20,7 +20,7 @@ pub(super) const FENCE: usize = 64;
 pub(crate) struct Run {
     pub(super) shelf: Rc<Shelf>,
     pub(super) blocks: Vec<Block>,
-    /// The start of each block's last group key, end to end.
+    /// The start of each block's last group key, end to end, and padding.
     pub(super) fences: Vec<u8>,
     /// The bytes of its records.
     pub(super) bytes: u64,
@@ -43,10 +43,41 @@ impl Run {
         self.bytes
     }
 
-    /// Whether `block` is known to hold only group keys before `key`.
-    #[inline]
-    pub(super) fn is_before(&self, block: &Block, key: Padded<'_>) -> bool {
-        &self.fences[block.fence_start..][..block.fence_len as usize] < key.first(FENCE).bytes()
+    /// The first block, from `first` on, that may hold `key` or a later group.
+    #[inline(always)]
+    pub(super) fn block_for(&self, first: usize, key: Padded<'_>) -> usize {
+        let (later, key) = (&self.blocks[first..], key.first(FENCE));
+        let is_before = |block: &Block| {
+            Padded::new(&self.fences[block.fence_start..], block.fence_len as usize).precedes(key)
+        };
+        let mut reach = 1;
+        while reach <= later.len() && is_before(&later[reach - 1]) {
+            reach *= 2;
+        }
+        first
+            + reach / 2
+            + later[reach / 2..(reach - 1).min(later.len())].partition_point(is_before)
+    }
+}
+
+impl Block {
+    /// Where in its `bytes` the last marked record before `key` is, or else its first.
+    ///
+    /// A key that is past its first record and lacks the shared prefix is past all, so any answer is right.
+    #[inline(always)]
+    pub fn last_mark_before(&self, bytes: &[u8], key: Padded<'_>) -> usize {
+        let (start, wanted) = (self.start as usize, mark_of(key, self.depth as usize));
+        let marks = bytes[..start].as_chunks::<MARK>().0;
+        let word = |mark: &[u8; MARK]| u64::from_ne_bytes(*mark);
+        let place = |mark: &[u8; MARK]| start + (word(mark) & OFFSET_MASK) as usize;
+        let mut before = marks.partition_point(|mark| word(mark) < wanted);
+        let ties = |mark: &[u8; MARK]| word(mark) & !OFFSET_MASK == wanted;
+        if marks.get(before).is_some_and(ties) {
+            before += marks[before..].partition_point(|mark| {
+                ties(mark) && Record::at(bytes, place(mark)).padded_group().precedes(key)
+            });
+        }
+        place(&marks[before.saturating_sub(1)])
     }
 }
 
