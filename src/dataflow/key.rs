@@ -144,9 +144,10 @@ impl Mapper {
         let capability = &*self.held.insert(first.capability.clone());
         let full_at = dealer.context.process.budget.chunk * 5 / 2;
         emitter.stage.position = first.rows.span.from;
-        let mut next = Some(first);
+        let (workspace, mut next) = (Rc::clone(&dealer.context.workspace), Some(first));
         while let Some(chunk) = next {
             let end = chunk.rows.span.to;
+            let _turn = workspace.make_way_for(chunk.rows.text.len())?;
             let mut empty = |stage: &mut Stage, position: u64| {
                 let outcome = dealer.sift_and_send(stage, position.min(end), capability);
                 // What a combiner rejects is not the row that happens to be next.

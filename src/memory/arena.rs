@@ -5,7 +5,7 @@
 
 use std::collections::BTreeMap;
 use std::ops::{Deref, DerefMut, Range};
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Mutex, MutexGuard};
 
 use memmap2::{MmapOptions, MmapRaw, UncheckedAdvice};
 use timely::bytes::arc::{Bytes, BytesMut};
@@ -35,6 +35,7 @@ struct Shared {
     map: MmapRaw,
     workers: usize,
     state: Mutex<State>,
+    long_row_turn: Mutex<()>,
 }
 
 struct State {
@@ -63,7 +64,12 @@ impl Arena {
         }
         let free = BTreeMap::from([(0, capacity)]);
         let state = Mutex::new(State { free, used: 0, capacity, overflowed: false, long_row: 0 });
-        Ok(Self(Arc::new(Shared { map: map.into(), workers, state })))
+        Ok(Self(Arc::new(Shared {
+            map: map.into(),
+            workers,
+            state,
+            long_row_turn: Mutex::default(),
+        })))
     }
 
     /// `len` bytes that `fill` writes. What does not fit goes to the heap, and the arena is then
@@ -141,6 +147,14 @@ impl Arena {
             super::stop_keeping_large_blocks();
         }
         true
+    }
+
+    /// Once long rows have left it too small to hold their copies, makes the caller the only worker
+    /// that copies one. The caller must not wait for another worker meanwhile.
+    pub fn turn_for_long_rows(&self) -> Option<MutexGuard<'_, ()>> {
+        let long_row = self.0.state.lock().unwrap().long_row;
+        let is_short = long_row > 0 && self.capacity() <= self.0.map.len() / 8;
+        is_short.then(|| self.0.long_row_turn.lock().unwrap())
     }
 
     /// Returns most of the free memory to the system.

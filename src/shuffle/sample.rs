@@ -49,10 +49,12 @@ impl Sample {
         }
     }
 
-    /// Offers the group keys of a padded stage, each of whose records stands for `weight`.
+    /// Offers the group keys of a padded stage, each of whose records stands for `weight`. Of a long
+    /// key the start will do, since a cut need not be a key.
     pub fn offer_groups(&mut self, stage: &Stage, weight: f64) {
         for staged in &stage.records {
-            self.offer(staged.record(&stage.bytes).group_key(), staged.size as usize, weight);
+            let key = staged.record(&stage.bytes).group_key();
+            self.offer(&key[..key.len().min(self.most_bytes / 64)], staged.size as usize, weight);
         }
     }
 
@@ -109,8 +111,16 @@ impl Sample {
             }
         }
 
-        let part_cuts = if given.is_empty() { quantiles(&distinct, parts) } else { given };
+        let mut part_cuts = given;
+        if part_cuts.is_empty() && parts > 1 {
+            part_cuts.extend(quantiles(&distinct, parts).into_iter().map(Vec::from));
+            part_cuts
+                .resize(parts - 1, [distinct.last().map_or(&[][..], |last| last.0), &[0]].concat());
+        }
+        // A cut may be as long as a row, so none is copied twice.
         let mut keys = quantiles(&distinct, ranges);
+        keys.dedup_by_key(|key| key.as_ptr());
+        let mut keys: Vec<_> = keys.into_iter().map(Vec::from).collect();
         // A frequent key gets a range of its own, which needs no sort.
         let share = distinct.iter().map(|entry| entry.1).sum::<f64>() / ranges as f64;
         if ranges > 1 {
@@ -129,19 +139,16 @@ impl Sample {
     }
 }
 
-/// The `count - 1` shortest keys that cut `distinct` keys into runs of equal weight. They may repeat.
-fn quantiles(distinct: &[(&[u8], f64)], count: usize) -> Vec<Vec<u8>> {
+/// Up to `count - 1` shortest keys that cut `distinct` keys into runs of equal weight. They may repeat.
+fn quantiles<'k>(distinct: &[(&'k [u8], f64)], count: usize) -> Vec<&'k [u8]> {
     let share = distinct.iter().map(|entry| entry.1).sum::<f64>() / count as f64;
     let (mut cuts, mut before) = (Vec::new(), 0.0);
     for pair in distinct.windows(2) {
         let [(low, passed), (high, weight)] = *pair else { unreachable!() };
         before += passed;
         while cuts.len() + 1 < count && before + weight / 2.0 >= share * (cuts.len() + 1) as f64 {
-            cuts.push(high[..=shared_prefix(low, high)].to_vec());
+            cuts.push(&high[..=shared_prefix(low, high)]);
         }
-    }
-    if cuts.len() + 1 < count {
-        cuts.resize(count - 1, [distinct.last().map_or(&[][..], |last| last.0), &[0]].concat());
     }
     cuts
 }

@@ -24,21 +24,34 @@ const KEYS_FOR_A_CUT: usize = 32;
 /// One range, in key order and then input order.
 pub(crate) struct SortedRange {
     workspace: Rc<Workspace>,
-    /// Ranges yet to be read, the first last, each with the number of bytes that its keys share.
-    unread: Vec<(RangeReader, usize)>,
+    /// Ranges yet to be read, the first last.
+    unread: Vec<Unread>,
     /// A range in order that is being passed on as it is.
     streaming: Option<RangeReader>,
+}
+
+struct Unread {
+    reader: RangeReader,
+    /// How many bytes its keys share.
+    depth: usize,
+    /// Whether the starts of its keys have failed to split it. Until then no long key is copied.
+    needs_whole_keys: bool,
 }
 
 impl SortedRange {
     /// `range` of `store`, whose keys share `depth` bytes.
     pub fn new(store: &Rc<Store>, range: usize, depth: usize) -> Self {
-        let unread = vec![(store.reader(range), depth)];
+        let unread = vec![Unread { reader: store.reader(range), depth, needs_whole_keys: false }];
         Self { workspace: Rc::clone(store.workspace()), unread, streaming: None }
     }
 
-    /// A sample of the range's keys, or `None` if they are in order.
-    fn survey(&self, mut reader: RangeReader, leaf: &mut Leaf) -> Result<Option<Sample>> {
+    /// A sample of the range's keys, each cut off at `longest`, or `None` if they are surely in order.
+    fn survey(
+        &self,
+        mut reader: RangeReader,
+        longest: usize,
+        leaf: &mut Leaf,
+    ) -> Result<Option<Sample>> {
         let budget = self.workspace.budget;
         let mut sample = Sample::new(self.fan_out(&reader) * KEYS_FOR_A_CUT, budget.leaf / 4);
         let (mut in_order, mut last_key) = (true, vec![0; PADDING]);
@@ -49,12 +62,13 @@ impl SortedRange {
             for record in leaf.records() {
                 in_order = in_order && !record.padded_key().precedes(before);
                 before = record.padded_key();
-                sample.offer(record.key(), record.size(), 1.0);
+                sample.offer(&record.key()[..before.len().min(longest)], record.size(), 1.0);
             }
             if is_last {
                 return Ok((!in_order).then_some(sample));
             }
-            last_key = [before.bytes(), &[0; PADDING]].concat();
+            in_order = in_order && before.len() <= longest;
+            last_key = [if in_order { before.bytes() } else { b"" }, &[0; PADDING]].concat();
         }
     }
 
@@ -63,10 +77,12 @@ impl SortedRange {
     }
 
     /// Copies the range to a store of smaller ones. The cuts fall between sampled keys and around
-    /// frequent ones, so each new range has fewer distinct keys.
-    fn split(&mut self, mut reader: RangeReader, sample: &Sample, leaf: &mut Leaf) -> Result<()> {
+    /// frequent ones, so each new range has fewer distinct keys, if whole ones were sampled.
+    fn split(&mut self, mut reader: RangeReader, sample: Sample, leaf: &mut Leaf) -> Result<()> {
         let budget = self.workspace.budget;
         let cuts = sample.cuts(self.fan_out(&reader), 1, Vec::new());
+        drop(sample);
+        let size = reader.left();
         let (classifier, ranges) = (Classifier::new(&cuts.keys), cuts.keys.len() + 1);
         let store = Store::new(&self.workspace, ranges);
         let (mut stage, mut scatter) = (Stage::default(), Scatter::default());
@@ -84,7 +100,11 @@ impl SortedRange {
                 break;
             }
         }
-        self.unread.extend((0..ranges).rev().map(|range| (store.reader(range), cuts.depth(range))));
+        self.unread.extend((0..ranges).rev().map(|range| Unread {
+            reader: store.reader(range),
+            depth: cuts.depth(range),
+            needs_whole_keys: store.size(range) == size,
+        }));
         Ok(())
     }
 }
@@ -104,7 +124,9 @@ impl Leaves for SortedRange {
                 return Ok(true);
             }
             leaf.reset(budget.leaf);
-            let Some((reader, depth)) = self.unread.pop() else { return Ok(false) };
+            let Some(Unread { reader, depth, needs_whole_keys }) = self.unread.pop() else {
+                return Ok(false);
+            };
             if reader.left() == 0 {
                 continue;
             }
@@ -113,8 +135,11 @@ impl Leaves for SortedRange {
                 leaf.sort(depth);
                 return Ok(true);
             }
-            match self.survey(reader.clone(), leaf)? {
-                Some(sample) => self.split(reader, &sample, leaf)?,
+            let arena = self.workspace.arena.clone();
+            let _turn = arena.turn_for_long_rows();
+            let longest = if needs_whole_keys { usize::MAX } else { depth + budget.leaf / 64 };
+            match self.survey(reader.clone(), longest, leaf)? {
+                Some(sample) => self.split(reader, sample, leaf)?,
                 None => self.streaming = Some(reader),
             }
             leaf.reset(budget.leaf);

@@ -78,12 +78,16 @@ impl Store {
     /// Adds a page, and spills if memory is short. Returns the bytes of its records.
     pub fn insert(&self, stretch: Stretch, mut page: Bytes) -> Result<u64> {
         let mut sizes = self.sizes.borrow_mut();
-        let arena = &self.workspace.arena;
+        let (arena, len) = (&self.workspace.arena, page.len());
+        let is_long = arena.make_way_for(len);
         if !arena.holds(&page) {
             if !page::is_sound(&page, sizes.len()) {
                 return Err(Error::Cluster("another process sent a damaged page of rows".into()));
             }
-            page = arena.fill(page.len(), |copy| copy.copy_from_slice(&page));
+            // A long page that has no room goes to disk as it is.
+            if !is_long || len < arena.capacity() && !arena.is_tight() {
+                page = arena.fill(page.len(), |copy| copy.copy_from_slice(&page));
+            }
         }
         sizes
             .iter_mut()
@@ -92,11 +96,15 @@ impl Store {
         let added = page.len() - (sizes.len() + 1) * OFFSET;
         drop(sizes);
 
-        self.held.set(self.held.get() + page.len());
+        self.held.set(self.held.get() + len);
+        let has_no_room = is_long && !arena.holds(&page);
         let mut pages = self.pages.borrow_mut();
         let at = pages.partition_point(|(other, _)| *other <= stretch);
         pages.insert(at, (stretch, Place::Memory(page)));
         drop(pages);
+        while has_no_room && self.held() >= len {
+            self.spill(len)?;
+        }
         self.workspace.relieve().map(|()| added as u64)
     }
 

@@ -1,10 +1,12 @@
 //! What one worker's stores share: memory, a place to spill, and the choice of what to spill.
 
 use std::cell::{Cell, RefCell};
-use std::fs::File;
+use std::fs::{File, Permissions};
 use std::io;
+use std::os::unix::fs::PermissionsExt;
 use std::path::PathBuf;
 use std::rc::{Rc, Weak};
+use std::sync::MutexGuard;
 
 use super::Store;
 use crate::memory::{Arena, Budget};
@@ -39,24 +41,38 @@ impl Workspace {
         stores.push(Rc::downgrade(store));
     }
 
-    /// Spills from this worker's largest store if the arena is nearly full.
+    /// Spills from this worker's largest stores while the arena is nearly full.
     pub(super) fn relieve(&self) -> Result<()> {
-        if !self.arena.is_tight() {
-            return Ok(());
+        while self.arena.is_tight() {
+            let share = self.arena.capacity() / self.budget.workers;
+            let largest = self
+                .stores
+                .borrow()
+                .iter()
+                .filter_map(Weak::upgrade)
+                .max_by_key(|store| store.held());
+            // The arena is tight with an eighth to spare, so each worker may keep that of its share.
+            let Some(store) = largest.filter(|store| store.held() > share / 8) else { break };
+            store.spill((share / 2).clamp(2, 256 << 20))?;
         }
-        let share = self.arena.capacity() / self.budget.workers;
-        let largest =
-            self.stores.borrow().iter().filter_map(Weak::upgrade).max_by_key(|store| store.held());
-        // The arena is tight with an eighth to spare, so each worker may keep that of its share.
-        match largest.filter(|store| store.held() > share / 8) {
-            Some(store) => store.spill((share / 2).min(256 << 20)),
-            None => Ok(()),
+        Ok(())
+    }
+
+    /// Frees memory for the copies of a chunk of `len` bytes, if it has a long row. They are made while
+    /// the result is held.
+    pub fn make_way_for(&self, len: usize) -> Result<Option<MutexGuard<'_, ()>>> {
+        if !self.arena.make_way_for(len) {
+            return Ok(None);
         }
+        self.relieve().map(|()| self.arena.turn_for_long_rows())
     }
 
     /// A private file with no name, which ends with the job however that ends.
     pub fn spill_file(&self) -> Result<File> {
-        self.on_disk(tempfile::tempfile_in(&self.temp_dir))
+        let file = self.on_disk(tempfile::tempfile_in(&self.temp_dir))?;
+        // Some file systems have no modes, and there the lack of a name must do.
+        let _ = file.set_permissions(Permissions::from_mode(0o600));
+        Ok(file)
     }
 
     /// Names the spill directory in an error from it.

@@ -5,6 +5,9 @@ use crate::support::{Outcome, Scratch, has_tool};
 
 const MIB: usize = 1 << 20;
 
+/// How much more an unoptimised program has resident when it sorts one line.
+const UNOPTIMISED_CODE: usize = if cfg!(debug_assertions) { 8 * MIB } else { 0 };
+
 /// Runs `script`, in which `$RUN` is the program, and asserts that it peaked within `most` bytes.
 #[track_caller]
 fn within(most: usize, scratch: &Scratch, script: &str) -> Outcome {
@@ -13,7 +16,7 @@ fn within(most: usize, scratch: &Scratch, script: &str) -> Outcome {
     }
     let outcome = scratch.shell(&format!("RUN=\"env time -f %M -o peak $BYKEY\"; {script}")).run();
     let peak = scratch.text("peak").lines().last().unwrap().parse::<usize>().unwrap() << 10;
-    assert!(peak <= most, "{} MiB: {outcome}", peak / MIB);
+    assert!(peak <= most + UNOPTIMISED_CODE, "{} MiB: {outcome}", peak / MIB);
     outcome
 }
 
@@ -41,6 +44,26 @@ fn rows_of_a_hundred_kilobytes() {
     let (scratch, (input, sorted)) = (Scratch::new(), rows(1000, 100_000));
     scratch.write("in", input);
     check(&scratch, "$RUN sort in -k 1 $FLAGS", &sorted);
+}
+
+#[test]
+fn rows_as_long_as_the_limit_among_short_ones() {
+    let (scratch, short) = (Scratch::new(), rows(30_000, 1000).0);
+    let input = [&short, &rows(8, 8 * MIB - 9).0, &short].map(String::as_str).concat();
+    scratch.write("in", &input);
+    let mut lines: Vec<_> = input.split_inclusive('\n').collect();
+    lines.sort_by_key(|line| &line[..8]);
+    check(&scratch, "$RUN sort in -k 1 $FLAGS", &lines.concat());
+    lines.sort();
+    check(&scratch, "cat in | $RUN sort $FLAGS", &lines.concat());
+}
+
+#[test]
+fn long_keys_that_differ_only_at_their_ends() {
+    let scratch = Scratch::new();
+    let line = |end: usize| format!("{}{end:04}\n", "x".repeat(400_000));
+    scratch.write("in", (0..200).map(|nth| line(nth * 7 % 200)).collect::<String>());
+    check(&scratch, "$RUN sort in $FLAGS", &(0..200).map(line).collect::<String>());
 }
 
 #[test]
