@@ -62,18 +62,21 @@ impl Rows {
         let has_cr = self.origin.is_some() && memchr::memchr(b'\r', &self.text).is_some();
         let mut count = 0;
         for row in scan.rows(&self.text) {
-            let row = if has_cr { row.without_cr() } else { row }.placed(self.span.from, columns);
+            let mut row = row.placed(self.span.from, columns);
+            if has_cr {
+                row = row.without_cr();
+            }
             let is_empty = if columns > 0 { row.is_blank() } else { row.bytes().is_empty() };
             if is_empty && !keeps_blank {
                 continue;
             }
             count += 1;
-            let outcome = if columns > 0 && row.is_wider_than(columns) {
-                row.check_overhang()
-            } else {
-                Ok(())
-            };
-            if let Err(error) = outcome.and_then(|()| visit(&row)) {
+            if columns > 0
+                && row.is_wider_than(columns)
+                && let Err(error) = row.check_overhang()
+            {
+                reject(row, error)?;
+            } else if let Err(error) = visit(&row) {
                 reject(row, error)?;
             }
         }

@@ -72,16 +72,22 @@ impl Sort {
             let mut speller = selection.speller(dialect);
             let keyed = if keys.is_empty() {
                 let selects = !files.select.is_empty();
-                rows.key(move |row, out| {
-                    let line = speller.line(row)?;
-                    out.emit(&[if selects { row.bytes() } else { line }.into()], line)
-                })
+                rows.key(
+                    #[inline(always)]
+                    move |row, out| {
+                        let line = speller.line(row)?;
+                        out.emit(&[if selects { row.bytes() } else { line }.into()], line)
+                    },
+                )
             } else {
-                rows.key(move |row, out| {
-                    let mut record = out.record();
-                    columns.add(row, &mut record)?;
-                    record.value(speller.line(row)?)
-                })
+                rows.key(
+                    #[inline(always)]
+                    move |row, out| {
+                        let mut record = out.record();
+                        columns.add(row, &mut record)?;
+                        record.value(speller.line(row)?)
+                    },
+                )
             };
             let keyed = match limit {
                 Some(limit) => keyed.top(limit, unique),

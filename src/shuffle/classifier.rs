@@ -6,8 +6,8 @@
 use super::record::{PADDING, Padded, shared_prefix};
 
 /// Keys that are searched together, so that their loads overlap.
-const LANES: usize = 8;
-const BATCH: usize = 8 * LANES;
+const LANES: usize = 4;
+const BATCH: usize = 16 * LANES;
 
 /// The key bytes in a digit. Its last byte is the key's remaining length, up to one more.
 const STRIDE: usize = 7;
@@ -163,14 +163,14 @@ impl Node {
     #[inline(always)]
     fn search<const N: usize>(&self, wanted: &[u64; N]) -> [usize; N] {
         let (tree, mut places) = (&self.tree[..], [1; N]);
-        let mask = tree.len().checked_sub(1).expect("a tree has its unused place 0");
-        for _ in 0..tree.len().trailing_zeros() {
+        for _ in 0..tree.len().ilog2() {
             for lane in 0..N {
-                places[lane] =
-                    2 * places[lane] + usize::from(tree[places[lane] & mask] < wanted[lane]);
+                // SAFETY: at level `l` a place is under 2^(l + 1), and there are log2(len) levels.
+                let digit = unsafe { *tree.get_unchecked(places[lane]) };
+                places[lane] = 2 * places[lane] + usize::from(digit < wanted[lane]);
             }
         }
-        places.iter_mut().for_each(|place| *place &= mask);
+        places.iter_mut().for_each(|place| *place -= tree.len());
         places
     }
 }

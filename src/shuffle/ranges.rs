@@ -186,7 +186,13 @@ impl Ranges {
             self.assign_parts(stage)?;
         }
         let slot = |part: u32, span: u32| self.slots[part as usize * self.stride + span as usize];
-        assign_slots(stage, &self.classifier, |record| record.padded_group(), slot);
+        assign_slots(
+            stage,
+            &self.classifier,
+            #[inline(always)]
+            |record| record.padded_group(),
+            slot,
+        );
         scatter.order(&stage.records, self.slots.len());
         let mut first = 0;
         for (worker, ranges) in self.owned.iter().enumerate() {

@@ -173,6 +173,18 @@ impl<'a> Padded<'a> {
         &self.buffer[self.start..self.start + self.len]
     }
 
+    /// Its start and length in its buffer.
+    #[inline(always)]
+    pub fn place(self) -> (u32, u32) {
+        (self.start as u32, self.len as u32)
+    }
+
+    /// As many bytes from the same start. Only its head is sure to be readable.
+    #[inline(always)]
+    pub fn with_len(self, len: usize) -> Self {
+        Self { len, ..self }
+    }
+
     /// At most the first `count` bytes.
     #[inline(always)]
     pub fn first(self, count: usize) -> Self {
@@ -189,20 +201,30 @@ impl<'a> Padded<'a> {
     /// The first 8 bytes as a number that orders as they do, with zeros past the end.
     #[inline(always)]
     pub fn word(self) -> u64 {
-        u64::from_be_bytes(*fixed(self.buffer, self.start)) & LEADING[self.len.min(8)][0]
+        (u64::from_le_bytes(*fixed(self.buffer, self.start)) & FIRST_BYTES[self.len.min(8)][0])
+            .swap_bytes()
     }
 
     /// The first 16 bytes, as two [words](Self::word).
     #[inline(always)]
     pub fn words(self) -> [u64; 2] {
-        let (halves, mask) =
-            (fixed::<16>(self.buffer, self.start).as_chunks::<8>().0, LEADING[self.len.min(16)]);
-        [u64::from_be_bytes(halves[0]) & mask[0], u64::from_be_bytes(halves[1]) & mask[1]]
+        let [high, low] = self.head();
+        [high.swap_bytes(), low.swap_bytes()]
+    }
+
+    /// The first 16 bytes with zeros past the end, for where only equality matters.
+    #[inline(always)]
+    pub fn head(self) -> [u64; 2] {
+        let (halves, mask) = (
+            fixed::<16>(self.buffer, self.start).as_chunks::<8>().0,
+            FIRST_BYTES[self.len.min(16)],
+        );
+        [u64::from_le_bytes(halves[0]) & mask[0], u64::from_le_bytes(halves[1]) & mask[1]]
     }
 
     #[inline(always)]
     pub fn equals(self, other: Self) -> bool {
-        let ([a, b], [c, d]) = (self.words(), other.words());
+        let ([a, b], [c, d]) = (self.head(), other.head());
         let starts_alike = (a ^ c) | (b ^ d) | (self.len ^ other.len) as u64 == 0;
         starts_alike && (self.len <= 16 || self.bytes() == other.bytes())
     }
@@ -248,13 +270,13 @@ impl<'a> Padded<'a> {
     }
 }
 
-/// `LEADING[n]` masks the first `n` bytes of two big-endian words.
-const LEADING: [[u64; 2]; 17] = {
+/// `FIRST_BYTES[n]` masks the first `n` bytes of two little-endian words.
+const FIRST_BYTES: [[u64; 2]; 17] = {
     let mut masks = [[0; 2]; 17];
     let mut n = 1;
     while n <= 16 {
-        let mask = u128::MAX << (128 - 8 * n);
-        masks[n] = [(mask >> 64) as u64, mask as u64];
+        let mask = u128::MAX >> (128 - 8 * n);
+        masks[n] = [mask as u64, (mask >> 64) as u64];
         n += 1;
     }
     masks

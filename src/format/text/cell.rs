@@ -25,7 +25,7 @@ impl<'a> Cell<'a> {
     /// The cell's value: its bytes after unquoting.
     #[inline(always)]
     pub fn text(&self) -> Cow<'a, [u8]> {
-        self.plain_text().map_or_else(|| self.unescaped().into(), Cow::Borrowed)
+        self.plain_text().map_or_else(|| unescape(self.raw).into(), Cow::Borrowed)
     }
 
     /// The cell's value, unless that takes a copy because it has doubled quotes.
@@ -37,13 +37,6 @@ impl<'a> Cell<'a> {
             return (!self.may_escape || memchr::memchr(b'"', inner).is_none()).then_some(inner);
         }
         Some(self.raw)
-    }
-
-    /// The value of a quoted cell, with its doubled quotes halved.
-    #[cold]
-    fn unescaped(self) -> Vec<u8> {
-        let pieces = self.raw[1..self.raw.len() - 1].split_inclusive(|&byte| byte == b'"');
-        pieces.step_by(2).collect::<Vec<_>>().concat()
     }
 
     /// Whether the cell is SQL's NULL: `\N`, or empty outside Hive's formats.
@@ -75,6 +68,13 @@ impl<'a> Cell<'a> {
             copy::append(line, self.raw);
             return Ok(());
         }
+        // The cells of a container are seldom quoted, and a bare one has no separator or line end.
+        let is_bare =
+            self.dialect == Dialect::CONTAINER && !matches!(self.raw, [b'"', ..] | [.., b'\r']);
+        if is_bare && self.column.is_some() && dialect.separator == b'\t' && !dialect.quoted {
+            copy::append(line, self.raw);
+            return Ok(());
+        }
         self.convert(dialect, line)
     }
 
@@ -101,4 +101,14 @@ impl<'a, T: AsRef<[u8]> + ?Sized> From<&'a T> for Cell<'a> {
     fn from(text: &'a T) -> Self {
         Self { raw: text.as_ref(), column: None, dialect: Dialect::TSV, may_escape: false }
     }
+}
+
+/// The value of a quoted cell, with its doubled quotes halved.
+#[cold]
+fn unescape(raw: &[u8]) -> Vec<u8> {
+    let pieces = raw[1..raw.len() - 1].split_inclusive(|&byte| byte == b'"');
+    pieces.step_by(2).fold(Vec::with_capacity(raw.len()), |mut text, piece| {
+        text.extend_from_slice(piece);
+        text
+    })
 }

@@ -20,13 +20,12 @@ fn without_lowest(mut bits: u64, mut count: usize) -> u64 {
 #[derive(Clone, Copy)]
 pub struct Row<'a> {
     scan: &'a Scan,
-    /// All of the scanned text; the row is `start..end` of it, without its line end.
-    text: &'a [u8],
+    /// The row without its line end, and where it starts in the scanned text.
+    line: &'a [u8],
     start: usize,
-    end: usize,
     /// A bit for each offset in the row, and maybe past it, at which a cell starts; of the first 57.
     starts: u64,
-    /// Where `text` lies in its input.
+    /// Where the scanned text lies in its input.
     base: u64,
     /// How many columns the header promises; 0 without one.
     columns: usize,
@@ -37,9 +36,8 @@ impl<'a> Row<'a> {
     pub(super) fn new(scan: &'a Scan, text: &'a [u8], start: usize, end: usize) -> Self {
         Self {
             scan,
-            text,
+            line: &text[start..end],
             start,
-            end,
             starts: scan.stops.window(start) << 1 | 1,
             base: 0,
             columns: 0,
@@ -55,7 +53,7 @@ impl<'a> Row<'a> {
     /// The row without the CR of a CRLF.
     #[inline(always)]
     pub(crate) fn without_cr(self) -> Self {
-        Self { end: self.end - usize::from(self.bytes().last() == Some(&b'\r')), ..self }
+        Self { line: self.line.strip_suffix(b"\r").unwrap_or(self.line), ..self }
     }
 
     /// Where the row starts in the scanned text.
@@ -67,7 +65,7 @@ impl<'a> Row<'a> {
     /// The whole line as its file spells it, without the line end.
     #[inline(always)]
     pub fn bytes(&self) -> &'a [u8] {
-        &self.text[self.start..self.end]
+        self.line
     }
 
     /// How the row's file spells cells.
@@ -116,11 +114,11 @@ impl<'a> Row<'a> {
     #[inline(always)]
     pub fn width(&self) -> usize {
         let (mut at, mut cells) = (self.start, 1);
-        while self.end - at > Bitmap::WINDOW {
+        while self.end() - at > Bitmap::WINDOW {
             cells += self.scan.stops.window(at).count_ones();
             at += Bitmap::WINDOW;
         }
-        let within = (1 << (self.end - at)) - 1;
+        let within = (1 << (self.end() - at)) - 1;
         (cells + (self.scan.stops.window(at) & within).count_ones()) as usize
     }
 
@@ -146,8 +144,9 @@ impl<'a> Row<'a> {
     pub fn cells(&self) -> impl Iterator<Item = Cell<'a>> + use<'a> {
         let (row, mut start) = (*self, self.start);
         (0..).map_while(move |column| {
-            let end = (start <= row.end).then(|| row.end_from(start))?;
-            let raw = &row.text[std::mem::replace(&mut start, end + 1)..end];
+            let end = (start <= row.end()).then(|| row.end_from(start))?;
+            let raw =
+                &row.line[std::mem::replace(&mut start, end + 1) - row.start..end - row.start];
             Some(row.cell_of(raw, column))
         })
     }
@@ -163,18 +162,25 @@ impl<'a> Row<'a> {
                 let (first, last) =
                     (from_first.trailing_zeros() as usize, from_last.trailing_zeros() as usize);
                 let after = after.trailing_zeros() as usize;
-                let line = self.bytes();
-                return (last <= line.len()).then(|| &line[first..line.len().min(after - 1)]);
+                let end = self.line.len().min(after - 1);
+                return if last <= end { self.line.get(first..end) } else { None };
             }
         }
+        self.far_span(first, last)
+    }
+
+    fn far_span(&self, first: usize, last: usize) -> Option<&'a [u8]> {
         let start = self.skip_cells(self.start, first)?;
-        Some(&self.text[start..self.end_from(self.skip_cells(start, last - first)?)])
+        Some(
+            &self.line[start - self.start
+                ..self.end_from(self.skip_cells(start, last - first)?) - self.start],
+        )
     }
 
     /// Whether it has more than `width` cells.
     #[inline(always)]
     pub(crate) fn is_wider_than(&self, width: usize) -> bool {
-        let len = self.end - self.start;
+        let len = self.line.len();
         if width <= NEAR_COLUMNS && len <= Bitmap::WINDOW {
             without_lowest(self.starts, width).trailing_zeros() as usize <= len
         } else {
@@ -218,7 +224,7 @@ impl<'a> Row<'a> {
             line.push(dialect.separator);
         }
         line.pop();
-        if line.is_empty() && dialect.quoted && self.start < self.end {
+        if line.is_empty() && dialect.quoted && !self.line.is_empty() {
             Dialect::push_quoted(b"", line);
         }
         Ok(())
@@ -231,15 +237,20 @@ impl<'a> Row<'a> {
     }
 
     #[inline(always)]
+    fn end(&self) -> usize {
+        self.start + self.line.len()
+    }
+
+    #[inline(always)]
     fn end_from(&self, start: usize) -> usize {
-        self.scan.stops.next(start).min(self.end)
+        self.scan.stops.next(start).min(self.end())
     }
 
     /// The start of the cell that lies `count` cells after the one at `at`.
     #[inline(always)]
     fn skip_cells(&self, mut at: usize, mut count: usize) -> Option<usize> {
         // Counting bits costs more than stepping over a few cells.
-        while count > 4 && at <= self.end {
+        while count > 4 && at <= self.end() {
             let stops = self.scan.stops.window(at);
             let in_window = stops.count_ones() as usize;
             if in_window < count {
@@ -249,10 +260,10 @@ impl<'a> Row<'a> {
                     (at + without_lowest(stops, count - 1).trailing_zeros() as usize + 1, 0);
             }
         }
-        while count > 0 && at <= self.end {
+        while count > 0 && at <= self.end() {
             (at, count) = (self.scan.stops.next(at) + 1, count - 1);
         }
-        (at <= self.end).then_some(at)
+        (at <= self.end()).then_some(at)
     }
 
     #[cold]

@@ -55,22 +55,17 @@ impl Scan {
     /// Scans `text`, which begins at the start of a row. After an error, the rows before the
     /// faulty one can still be read.
     pub fn run(&mut self, text: &[u8], dialect: Dialect) -> Result<(), Malformed> {
-        self.run_to(b'\n', text, dialect)
-    }
-
-    /// As [`run`](Self::run), for rows that end in `newline`.
-    pub fn run_to(&mut self, newline: u8, text: &[u8], dialect: Dialect) -> Result<(), Malformed> {
         (self.dialect, self.has_quotes, self.has_escapes) = (dialect, false, false);
         self.stops.reset(text.len());
         self.ends.reset(text.len());
         let (words, rest) = text.as_chunks::<WORD>();
-        let mut last = [newline; WORD];
+        let mut last = [b'\n'; WORD];
         last[..rest.len()].copy_from_slice(rest);
 
         let mut quoting = Quoting::AT_START;
-        let mut outcome = self.scan_words(0, words, newline, &mut quoting);
+        let mut outcome = self.scan_words(0, words, &mut quoting);
         if outcome.is_ok() {
-            outcome = self.scan_words(words.len(), &[last], newline, &mut quoting);
+            outcome = self.scan_words(words.len(), &[last], &mut quoting);
         }
         self.ends.clear_from(text.len());
         self.whole = self.ends.last().map_or(0, |end| end + 1);
@@ -81,13 +76,12 @@ impl Scan {
         &mut self,
         first: usize,
         words: &[[u8; WORD]],
-        newline: u8,
         quoting: &mut Quoting,
     ) -> Result<(), Malformed> {
         let Dialect { separator, quoted, .. } = self.dialect;
         let outputs = self.stops.words_from(first).zip(self.ends.words_from(first));
         for (word, (stops_out, ends_out)) in words.iter().zip(outputs) {
-            let mut ends = matches(word, newline);
+            let mut ends = matches(word, b'\n');
             let mut stops = matches(word, separator) | ends;
             let mut outcome = Ok(());
             if quoted {
@@ -117,15 +111,18 @@ impl Scan {
     #[inline]
     pub fn rows<'a>(&'a self, text: &'a [u8]) -> impl Iterator<Item = Row<'a>> {
         let mut next = 0;
-        std::iter::from_fn(move || {
-            let start = next;
-            if start >= self.whole {
-                return None;
-            }
-            let end = self.ends.next(start);
-            next = end + 1;
-            Some(Row::new(self, text, start, end))
-        })
+        std::iter::from_fn(
+            #[inline(always)]
+            move || {
+                let start = next;
+                if start >= self.whole {
+                    return None;
+                }
+                let end = self.ends.next(start);
+                next = end + 1;
+                Some(Row::new(self, text, start, end))
+            },
+        )
     }
 }
 

@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use super::super::stage::Stage;
-use super::{Backoff, LOOKAHEAD, Sieve, hash_all};
+use super::{Backoff, LOOKAHEAD, Sieve, hash};
 use crate::Result;
 use crate::memory::{prefetch, with_huge_pages};
 
@@ -56,7 +56,11 @@ impl Bloom {
 }
 
 fn hash_groups(stage: &Stage, hashes: &mut Vec<u64>) {
-    hash_all(&stage.bytes, &stage.records, |record| record.padded_group(), hashes);
+    hashes.resize(stage.records.len(), 0);
+    let bytes = &stage.bytes[..];
+    for (staged, out) in stage.records.iter().zip(&mut hashes[..]) {
+        *out = hash(staged.record(bytes).padded_group());
+    }
 }
 
 struct Filler(Bloom, Vec<u64>);

@@ -24,6 +24,8 @@ impl<F> Combine<F> {
 }
 
 impl<F: FnMut(&mut Partial<'_>, &[u8]) -> Result<()>> Policy for Fold<F> {
+    const SELDOM_KEEPS: bool = true;
+
     #[inline(always)]
     fn key(record: Record<'_>) -> Padded<'_> {
         record.padded_key()
@@ -36,8 +38,13 @@ impl<F: FnMut(&mut Partial<'_>, &[u8]) -> Result<()>> Policy for Fold<F> {
     }
 
     #[inline(always)]
-    fn meet(&mut self, record: Record<'_>, held: &mut Partial<'_>) -> Result<bool> {
-        (self.0)(held, record.value()).map(|()| false)
+    fn offer(record: Record<'_>) -> Padded<'_> {
+        record.padded_value()
+    }
+
+    #[inline(always)]
+    fn meet(&mut self, value: Padded<'_>, held: &mut Partial<'_>) -> Result<bool> {
+        (self.0)(held, value.bytes()).map(|()| false)
     }
 }
 

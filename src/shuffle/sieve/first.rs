@@ -27,14 +27,9 @@ impl FirstRows {
     }
 }
 
-/// The start of the record's order key, and whether that is all of it.
-#[inline(always)]
-fn rank(record: Record<'_>) -> (u64, bool) {
-    let order = record.padded_key().after(record.padded_group().len());
-    (order.word(), order.len() <= 8 && order.word() != u64::MAX)
-}
-
 impl Policy for Best {
+    const SELDOM_KEEPS: bool = false;
+
     #[inline(always)]
     fn key(record: Record<'_>) -> Padded<'_> {
         record.padded_group()
@@ -42,14 +37,20 @@ impl Policy for Best {
 
     #[inline(always)]
     fn admit(&mut self, record: Record<'_>, value: &mut Vec<u8>) -> bool {
-        value.extend_from_slice(&rank(record).0.to_ne_bytes());
+        value.extend_from_slice(&Self::offer(record).word().to_ne_bytes());
         value.resize(value.len() + (self.count - 1) * 8, 0xff);
         true
     }
 
     #[inline(always)]
-    fn meet(&mut self, record: Record<'_>, held: &mut Partial<'_>) -> Result<bool> {
-        let (mut word, is_exact) = rank(record);
+    fn offer(record: Record<'_>) -> Padded<'_> {
+        record.padded_key().after(record.padded_group().len())
+    }
+
+    #[inline(always)]
+    fn meet(&mut self, order: Padded<'_>, held: &mut Partial<'_>) -> Result<bool> {
+        let mut word = order.word();
+        let is_exact = order.len() <= 8 && word != u64::MAX;
         let best = held.as_chunks_mut::<8>().0;
         let worst = u64::from_ne_bytes(best[best.len() - 1]);
         // A tie goes to the earlier record, which this is not.

@@ -12,8 +12,8 @@ pub(crate) use first::FirstRows;
 pub use table::Partial;
 pub(crate) use top::TopRows;
 
-use super::record::{Padded, Record};
-use super::stage::{Stage, Staged};
+use super::record::Padded;
+use super::stage::Stage;
 use crate::Result;
 
 /// How many records ahead of the one in hand a sieve asks the cache for.
@@ -55,34 +55,19 @@ impl Backoff {
     }
 }
 
-/// Replaces `hashes` by those of the `key` of each of a padded stage's `records`.
-#[inline(always)]
-fn hash_all(
-    bytes: &[u8],
-    records: &[Staged],
-    key: impl Fn(Record<'_>) -> Padded<'_>,
-    hashes: &mut Vec<u64>,
-) {
-    hashes.resize(records.len(), 0);
-    for (staged, out) in records.iter().zip(&mut hashes[..]) {
-        *out = hash(key(staged.record(bytes)));
-    }
-}
-
 /// A hash that is the same on every machine, as processes share filters.
 #[inline(always)]
-fn hash(mut key: Padded<'_>) -> u64 {
+fn hash(key: Padded<'_>) -> u64 {
     let fold = |a: u64, b: u64| {
         let product = u128::from(a) * u128::from(b);
         (product >> 64) as u64 ^ product as u64
     };
-    let mut hash = 0xa076_1d64_78bd_642f ^ key.len() as u64;
-    loop {
-        let [high, low] = key.words();
-        hash = fold(high ^ 0xe703_7ed1_a0b4_28db, low ^ hash);
-        if key.len() <= 16 {
-            return fold(hash, 0x8ebc_6af0_9c88_c6e3);
-        }
-        key = key.after(16);
+    let add =
+        |hash: u64, [first, second]: [u64; 2]| fold(first ^ 0xe703_7ed1_a0b4_28db, second ^ hash);
+    let mut hash = add(0xa076_1d64_78bd_642f ^ key.len() as u64, key.head());
+    if key.len() > 16 {
+        std::hint::cold_path();
+        hash = (16..key.len()).step_by(16).fold(hash, |hash, at| add(hash, key.after(at).head()));
     }
+    fold(hash, 0x8ebc_6af0_9c88_c6e3)
 }

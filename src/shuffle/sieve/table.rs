@@ -8,14 +8,19 @@
 use std::ops::{Deref, DerefMut};
 
 use super::super::record::{PADDING, Padded, Record};
-use super::super::stage::Stage;
-use super::{Backoff, LOOKAHEAD, hash, hash_all};
+use super::super::stage::{Stage, Staged};
+use super::{Backoff, LOOKAHEAD, hash};
 use crate::Result;
 use crate::memory::{prefetch, with_huge_pages};
 
 const OFFSET_BITS: u32 = 26;
 const OFFSET_MASK: u32 = (1 << OFFSET_BITS) - 1;
 const ALIGN: usize = 4;
+
+/// The records whose misses in cache overlap, and the size under which a table has none.
+const BATCH: usize = 128;
+const IN_CACHE: usize = 256 << 10;
+
 const HEADER: usize = 8;
 
 /// Longer records, and those whose values have grown longer, are not looked at.
@@ -56,10 +61,15 @@ impl DerefMut for Partial<'_> {
 
 /// What a sieve does with its table. Each method says whether the record stays in the stage.
 pub(super) trait Policy {
+    /// Whether it is safe to guess that a record leaves.
+    const SELDOM_KEEPS: bool;
+
     fn key(record: Record<'_>) -> Padded<'_>;
     /// Appends the value for a key that is new.
     fn admit(&mut self, record: Record<'_>, value: &mut Vec<u8>) -> bool;
-    fn meet(&mut self, record: Record<'_>, held: &mut Partial<'_>) -> Result<bool>;
+    /// What `meet` needs of a record.
+    fn offer(record: Record<'_>) -> Padded<'_>;
+    fn meet(&mut self, offer: Padded<'_>, held: &mut Partial<'_>) -> Result<bool>;
 }
 
 pub(super) struct Table {
@@ -72,8 +82,17 @@ pub(super) struct Table {
     limit: usize,
     /// Set when the table is full of keys that no longer come.
     pub is_stale: bool,
-    hashes: Vec<u64>,
     backoff: Backoff,
+}
+
+/// A record that is about to be looked up.
+#[derive(Clone, Copy, Default)]
+struct Probe {
+    hash: u64,
+    head: [u64; 2],
+    /// Start and length in the stage.
+    key: (u32, u32),
+    offer: (u32, u32),
 }
 
 /// An entry, read from its header.
@@ -115,9 +134,8 @@ impl Table {
     /// A table that takes about `bytes` at most.
     pub fn new(bytes: usize) -> Self {
         let limit = (bytes / 5 * 3).min(ALIGN << (OFFSET_BITS - 1));
-        let (entries, (slots, hashes, backoff)) =
-            (with_huge_pages(limit + limit / 8), Default::default());
-        let mut table = Self { slots, count: 0, entries, limit, is_stale: false, hashes, backoff };
+        let (entries, (slots, backoff)) = (with_huge_pages(limit + limit / 8), Default::default());
+        let mut table = Self { slots, count: 0, entries, limit, is_stale: false, backoff };
         table.clear();
         table
     }
@@ -135,39 +153,42 @@ impl Table {
             return Ok(());
         }
         let (bytes, records) = (&stage.bytes[..], &mut stage.records[..]);
-        let mut hashes = std::mem::take(&mut self.hashes);
-        hash_all(bytes, records, P::key, &mut hashes);
         let (mut kept, mut met, mut dropped, mut replacement) = (0, 0, 0, None);
-        let entry_bytes = (self.entries.len() / self.count.max(1)).min(PADDING) - 1;
-        let in_cache = self.entries.len() < 256 << 10 && self.count > 0;
-        for at in 0..records.len() {
-            if !in_cache && let Some(ahead) = hashes.get(at + LOOKAHEAD..=at + 2 * LOOKAHEAD) {
-                prefetch(&self.slots[ahead[LOOKAHEAD] as usize & (self.slots.len() - 1)]);
-                let entry = &self.entries[offset(self.likely_slot(ahead[0]))..];
-                prefetch(&entry[0]);
-                prefetch(&entry[entry_bytes]);
-            }
-            let (staged, record) = (records[at], records[at].record(bytes));
-            let stays = match self.find(P::key(record), hashes[at]) {
-                _ if staged.size as usize > LONGEST => true,
-                (slot, None) => self.admit(slot, hashes[at], record, policy),
-                (_, Some((_, entry))) if entry.value_len > LONGEST => true,
-                (slot, Some((start, entry))) => {
-                    let held =
-                        &mut self.entries[start + HEADER + entry.key_len..][..entry.value_len];
-                    let stays = policy.meet(
-                        record,
-                        &mut Partial { bytes: held, replacement: &mut replacement },
-                    )?;
-                    if replacement.is_some() {
-                        self.replace(slot, entry, &replacement.take().unwrap())?;
+        let mut probes = [Probe::default(); BATCH];
+        for first in (0..records.len()).step_by(BATCH) {
+            let probes = &mut probes[..BATCH.min(records.len() - first)];
+            self.prepare::<P>(bytes, &records[first..], probes);
+            for (at, probe) in (first..).zip(&*probes) {
+                let stays = match self.find(probe, bytes) {
+                    (slot, None) => self.admit(slot, probe.hash, records[at].record(bytes), policy),
+                    (_, Some((_, entry)))
+                        if entry.value_len.max(probe.offer.1 as usize) > LONGEST =>
+                    {
+                        true
                     }
-                    (met, dropped) = (met + 1, dropped + usize::from(!stays));
-                    stays
+                    (slot, Some((start, entry))) => {
+                        let value = start + HEADER + entry.key_len;
+                        let mut held = Partial {
+                            bytes: &mut self.entries[value..value + entry.value_len],
+                            replacement: &mut replacement,
+                        };
+                        let stays = policy.meet(
+                            Padded::within(bytes, probe.offer.0 as usize, probe.offer.1 as usize),
+                            &mut held,
+                        )?;
+                        if replacement.is_some() {
+                            self.replace(slot, entry, &replacement.take().unwrap())?;
+                        }
+                        (met, dropped) = (met + 1, dropped + usize::from(!stays));
+                        stays
+                    }
+                };
+                if P::SELDOM_KEEPS && !stays {
+                    continue;
                 }
-            };
-            records[kept] = staged;
-            kept += usize::from(stays);
+                records[kept] = records[at];
+                kept += usize::from(stays);
+            }
         }
         // While the table fills, few repeats are enough: if all keys fit, their share is the table's fill.
         let fill = self.entries.len().min(self.limit) as f64 / self.limit as f64;
@@ -175,8 +196,33 @@ impl Table {
         self.backoff.judge(pays);
         self.is_stale = self.entries.len() > self.limit + if pays { self.limit / 8 } else { 0 };
         stage.records.truncate(kept);
-        self.hashes = hashes;
+
         Ok(())
+    }
+
+    /// Fills `probes` from `records`, and asks the cache for their slots and then their entries.
+    #[inline(always)]
+    fn prepare<P: Policy>(&self, bytes: &[u8], records: &[Staged], probes: &mut [Probe]) {
+        let mask = self.slots.len() - 1;
+        for (staged, probe) in records.iter().zip(&mut *probes) {
+            let record = staged.record(bytes);
+            let key = P::key(record);
+            *probe = Probe {
+                hash: hash(key),
+                head: key.head(),
+                key: key.place(),
+                offer: P::offer(record).place(),
+            };
+            prefetch(&self.slots[probe.hash as usize & mask]);
+        }
+        if self.entries.len() > IN_CACHE {
+            let last_byte = (self.entries.len() / self.count).min(PADDING) - 1;
+            for probe in probes {
+                let start = offset(self.likely_slot(probe.hash));
+                prefetch(&self.entries[start]);
+                prefetch(&self.entries[start + last_byte]);
+            }
+        }
     }
 
     /// The first slot from the place of `hash` that is empty or has its mark.
@@ -194,17 +240,25 @@ impl Table {
 
     /// The slot of `key` and its entry, or the empty slot where it would go.
     #[inline(always)]
-    fn find(&self, key: Padded<'_>, hash: u64) -> (usize, Option<(usize, Entry)>) {
-        let mask = self.slots.len() - 1;
-        let mut at = hash as usize & mask;
+    fn find(&self, probe: &Probe, bytes: &[u8]) -> (usize, Option<(usize, Entry)>) {
+        let (mask, len) = (self.slots.len() - 1, probe.key.1 as usize);
+        let mut at = probe.hash as usize & mask;
         loop {
             let slot = self.slots[at];
             if slot == 0 {
                 return (at, None);
             }
-            if slot & !OFFSET_MASK == mark(hash) {
-                let entry = Entry::at(&self.entries, offset(slot));
-                if Padded::within(&self.entries, offset(slot) + HEADER, entry.key_len).equals(key) {
+            if slot & !OFFSET_MASK == mark(probe.hash) {
+                let (entry, own) = (
+                    Entry::at(&self.entries, offset(slot)),
+                    Padded::within(&self.entries, offset(slot) + HEADER, 0),
+                );
+                let own = own.with_len(len);
+                let [first, second] = own.head();
+                if (first ^ probe.head[0]) | (second ^ probe.head[1]) | (entry.key_len ^ len) as u64
+                    == 0
+                    && (len <= 16 || own.bytes() == &bytes[probe.key.0 as usize..][..len])
+                {
                     return (at, Some((offset(slot), entry)));
                 }
             }
@@ -212,6 +266,7 @@ impl Table {
         }
     }
 
+    #[inline(never)]
     fn admit<P: Policy>(
         &mut self,
         slot: usize,
@@ -219,7 +274,7 @@ impl Table {
         record: Record<'_>,
         policy: &mut P,
     ) -> bool {
-        if self.entries.len() > self.limit {
+        if self.entries.len() > self.limit || record.size() > LONGEST {
             return true;
         }
         let (key, mut stays) = (P::key(record), true);
