@@ -149,7 +149,7 @@ impl<'a> RowWriter<'a> {
     /// Adds one or more cells that are already spelled in this writer's dialect.
     #[inline(always)]
     pub fn spelled(&mut self, cells: &[u8]) {
-        self.next_cell().extend_from_slice(cells);
+        crate::copy::append(self.next_cell(), cells);
     }
 
     /// Adds the value of `record`, which is cells spelled in this writer's dialect.

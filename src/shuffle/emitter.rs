@@ -3,7 +3,7 @@
 use super::KeyLayout;
 use super::record::{HEADER, Header};
 use super::stage::Stage;
-use crate::format::text::{Cell, Dialect};
+use crate::format::text::{Cell, Dialect, unescape};
 use crate::key::{KeyType, Presence};
 use crate::{Result, copy};
 
@@ -85,13 +85,16 @@ impl<'c> RecordBuilder<'_, 'c> {
         if *bare {
             match cell.plain_text() {
                 Some(text) => self.bare_key = text,
-                None => stage.bytes.extend_from_slice(&cell.text()),
+                None => stage.bytes.append(&mut unescape(cell.raw())),
             }
         } else {
-            let text = cell.plain_text().unwrap_or_else(|| {
-                *unescaped = cell.text().into_owned();
-                unescaped
-            });
+            let text = match cell.plain_text() {
+                Some(text) => text,
+                None => {
+                    *unescaped = unescape(cell.raw());
+                    unescaped
+                }
+            };
             presence = match layout.field(self.fields, None)?.encode(
                 text,
                 &layout.notation,

@@ -59,7 +59,10 @@ fn a_file_is_replaced_only_by_a_commit_and_keeps_its_mode() {
             true => Destination::prepare(&Target::File(path.clone())).unwrap(),
             false => {
                 let staged = StagedFile::create_from(path.clone(), None).unwrap();
-                Destination::new("out".into(), Pending::File(staged, Claim::new(path.clone(), "out").unwrap()))
+                Destination::new(
+                    "out".into(),
+                    Pending::File(staged, Claim::new(path.clone(), "out").unwrap()),
+                )
             }
         };
         let first = prepare();
@@ -160,7 +163,7 @@ fn parts_appear_whole_and_overwrite_replaces_them() {
         for texts in [&["a", "b"][..], &["c"]] {
             let staged = StagedParts::create_in(out.clone(), texts.len(), ".gz", true, inside);
             let pending = Pending::Parts(staged.unwrap(), Claim::new(out.clone(), "out").unwrap());
-let destination = Destination::new("out".into(), pending);
+            let destination = Destination::new("out".into(), pending);
             fill(&destination, texts);
             assert_ne!(fs::read(out.join("part-r-00000.gz")).ok(), Some(texts[0].into()));
             destination.commit().unwrap();

@@ -25,7 +25,10 @@ impl<'a> Cell<'a> {
     /// The cell's value: its bytes after unquoting.
     #[inline(always)]
     pub fn text(&self) -> Cow<'a, [u8]> {
-        self.plain_text().map_or_else(|| unescape(self.raw).into(), Cow::Borrowed)
+        match self.plain_text() {
+            Some(text) => Cow::Borrowed(text),
+            None => Cow::Owned(unescape(self.raw)),
+        }
     }
 
     /// The cell's value, unless that takes a copy because it has doubled quotes.
@@ -53,11 +56,11 @@ impl<'a> Cell<'a> {
 
     /// The error that rejects this cell's row, with the cell's place.
     #[inline(always)]
-    pub fn reject(&self, problem: impl Into<String>) -> Error {
+    pub fn reject(&self, problem: impl std::fmt::Display) -> Error {
         // Built in line, so that the caller's code is known to leave on this path.
         Error::Row(BadRow {
             column: self.column.map(|column| column as usize),
-            problem: problem.into(),
+            problem: problem.to_string(),
         })
     }
 
@@ -105,7 +108,7 @@ impl<'a, T: AsRef<[u8]> + ?Sized> From<&'a T> for Cell<'a> {
 
 /// The value of a quoted cell, with its doubled quotes halved.
 #[cold]
-fn unescape(raw: &[u8]) -> Vec<u8> {
+pub(crate) fn unescape(raw: &[u8]) -> Vec<u8> {
     let pieces = raw[1..raw.len() - 1].split_inclusive(|&byte| byte == b'"');
     pieces.step_by(2).fold(Vec::with_capacity(raw.len()), |mut text, piece| {
         text.extend_from_slice(piece);

@@ -5,6 +5,8 @@ pub const NULL: &[u8] = b"\\N";
 
 /// How cells are laid out in a line.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
+// One word, so that each cell copies it in one move.
+#[repr(align(4))]
 pub struct Dialect {
     /// The byte between cells.
     pub separator: u8,

@@ -9,6 +9,7 @@ mod scan;
 pub(crate) mod sniff;
 
 pub use cell::Cell;
+pub(crate) use cell::unescape;
 pub use dialect::{Dialect, NULL};
 pub use line::Line;
 pub use row::Row;

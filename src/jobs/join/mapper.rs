@@ -74,20 +74,23 @@ impl SideMapper {
         {
             return record.value(cells);
         }
-        record.value_with(|value| {
-            if self.is_positioned {
-                value.extend_from_slice(&row.position().to_be_bytes());
-            }
-            let Some((last, others)) = self.segments.split_last() else { return Ok(()) };
-            for segment in others {
-                let start = value.len();
-                value.extend_from_slice(&[0; LENGTH]);
-                segment.write(row, value)?;
-                let len = (value.len() - start - LENGTH) as u32;
-                value[start..start + LENGTH].copy_from_slice(&len.to_le_bytes());
-            }
-            last.write(row, value)
-        })
+        record.value_with(
+            #[inline(always)]
+            |value| {
+                if self.is_positioned {
+                    value.extend_from_slice(&row.position().to_be_bytes());
+                }
+                let Some((last, others)) = self.segments.split_last() else { return Ok(()) };
+                for segment in others {
+                    let start = value.len();
+                    value.extend_from_slice(&[0; LENGTH]);
+                    segment.write(row, value)?;
+                    let len = (value.len() - start - LENGTH) as u32;
+                    value[start..start + LENGTH].copy_from_slice(&len.to_le_bytes());
+                }
+                last.write(row, value)
+            },
+        )
     }
 }
 

@@ -141,7 +141,10 @@ impl Join {
             let sides = [(Side::Right, &right, Side::Left), (Side::Left, &left, Side::Right)].map(
                 |(side, input, other)| {
                     let mapper = SideMapper::new(&plan, side, input, output.dialect());
-                    let keyed = graph.source(input).key(move |row, out| mapper.map(row, out));
+                    let keyed = graph.source(input).key(
+                        #[inline(always)]
+                        move |row, out| mapper.map(row, out),
+                    );
                     if plan.how.keeps_unmatched(side) {
                         keyed
                     } else {

@@ -44,10 +44,13 @@ impl Joiner {
                     match how {
                         How::Anti => {}
                         How::Semi => assembler.write(Some(record.value()), None, out),
-                        _ => rights.for_each(|right| {
-                            assembler.write(Some(record.value()), Some(right), out);
-                            Ok(())
-                        })?,
+                        _ => rights.for_each(
+                            #[inline(always)]
+                            |right| {
+                                assembler.write(Some(record.value()), Some(right), out);
+                                Ok(())
+                            },
+                        )?,
                     }
                 }
                 _ if how.keeps_unmatched(Side::Left) => {

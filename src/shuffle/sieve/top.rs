@@ -33,7 +33,9 @@ impl TopRows {
     }
 
     fn trim(&mut self) {
- if self.held.records.len() <= self.count && !self.distinct { return; }
+        if self.held.records.len() <= self.count && !self.distinct {
+            return;
+        }
         let leaf = Leaf::sorted(std::mem::take(&mut self.held).bytes);
         let mut last = None;
         for (record, encoded) in leaf.records().zip(leaf.encoded()) {
