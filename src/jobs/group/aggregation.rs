@@ -99,6 +99,7 @@ impl Aggregation {
     pub fn mapper(&self) -> impl FnMut(&Row<'_>, &mut Emitter) -> Result<()> + use<> {
         let Self { keys, order_by, slots, distinct, notation, dialect, .. } = self.clone();
         let (mut order, mut value) = (Vec::new(), Vec::new());
+        #[inline(always)]
         move |row, out| {
             order.clear();
             for &(column, field) in &order_by {
@@ -136,6 +137,7 @@ impl Aggregation {
 
     pub fn combiner(&self) -> impl FnMut(&mut Partial<'_>, &[u8]) -> Result<()> + use<> {
         let mut merger = Merger::new(&self.slots);
+        #[inline(always)]
         move |held, new| {
             if !new.is_empty()
                 && let Some(grown) = merger.merge(held, new)

@@ -13,7 +13,7 @@ const HEADER: usize = 3;
 const LONG_HEADER: usize = HEADER + 12;
 
 /// Sizes are multiples of this, so that a slightly longer cell takes the same place.
-const STEP: usize = 8;
+const STEP: usize = 4;
 
 /// The lengths of the pick that some bytes begin with.
 #[derive(Clone, Copy)]
@@ -28,7 +28,7 @@ impl Pick {
     /// Appends a pick of no cell, with room for a short one.
     #[inline(always)]
     pub fn append_none(out: &mut Vec<u8>) {
-        let mut none = [0; 3 * STEP];
+        let mut none = [0; 5 * STEP];
         none[0] = none.len() as u8;
         out.extend_from_slice(&none);
     }
