@@ -38,7 +38,7 @@ fn sums(pairs: impl IntoIterator<Item = (i64, i64)>) -> BTreeMap<i64, i64> {
 fn pair(row: &Row<'_>) -> bykey::Result<(i64, i64)> {
     let number = |column| {
         let cell = row.cell(column)?;
-        String::from_utf8_lossy(cell.raw()).parse().map_err(|why| cell.reject(why))
+        String::from_utf8_lossy(cell.raw()).parse().map_err(|why| cell.reject(format!("{why}")))
     };
     Ok((number(0)?, number(1)?))
 }
