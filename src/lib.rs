@@ -75,6 +75,7 @@
 mod abort;
 pub mod cli;
 mod copy;
+mod cpu;
 mod dataflow;
 mod error;
 pub mod files;

@@ -204,7 +204,7 @@ impl Decimal {
     }
 
     /// Appends a form that [`load`](Self::load) reads: 17 bytes for a sum of up to 38 digits.
-    #[inline]
+    #[inline(always)]
     pub fn store(&self, out: &mut Vec<u8>) {
         match &self.0 {
             &Value::Small { units, scale } => {
@@ -223,6 +223,22 @@ impl Decimal {
             Value::Infinite { negative: true } => out.push(NEGATIVE_INFINITY),
             Value::Undefined => out.push(UNDEFINED),
         }
+    }
+
+    /// Adds the stored sum that `term` begins with to the one that `sum` begins with, if both are small
+    /// and alike. Returns the size of each.
+    #[inline(always)]
+    pub(crate) fn add_stored(sum: &mut [u8], term: &[u8]) -> Option<usize> {
+        let ([scale @ ..BIG, units @ ..], [other, more @ ..]) =
+            (sum.first_chunk_mut::<17>()?, term.first_chunk::<17>()?)
+        else {
+            return None;
+        };
+        let total = i128::from_le_bytes(*units)
+            .checked_add(i128::from_le_bytes(*more))
+            .filter(|_| scale == other)?;
+        *units = total.to_le_bytes();
+        Some(17)
     }
 
     /// Takes one sum off the front of `stored`.

@@ -42,7 +42,8 @@ impl Plain {
         };
         let value = |front, back| eight_digits(front) * 100_000_000 + eight_digits(back);
         if over_nine(front) | over_nine(back) == 0 {
-            return Some(Self { negative, integer: value(front, back), fraction: 0, scale: 0 });
+            let integer = if len <= 8 { eight_digits(back) } else { value(front, back) };
+            return Some(Self { negative, integer, fraction: 0, scale: 0 });
         }
         let others = u128::from(over_nine(back)) << 64 | u128::from(over_nine(front));
         let scale = others.leading_zeros() as usize / 8;

@@ -3,9 +3,10 @@
 use super::scan::Bitmap;
 use super::{Cell, Dialect, Scan};
 use crate::Result;
+use crate::cpu::with_bit_instructions;
 
 /// Cells up to here are first looked for in one word, a step for each.
-const NEAR_COLUMNS: usize = 8;
+const NEAR_COLUMNS: usize = 12;
 
 #[inline(always)]
 fn without_lowest(mut bits: u64, mut count: usize) -> u64 {
@@ -170,10 +171,13 @@ impl<'a> Row<'a> {
     }
 
     fn far_span(&self, first: usize, last: usize) -> Option<&'a [u8]> {
-        let start = self.skip_cells(self.start, first)?;
-        Some(
-            &self.line[start - self.start
-                ..self.end_from(self.skip_cells(start, last - first)?) - self.start],
+        with_bit_instructions(
+            #[inline(always)]
+            || {
+                let start = self.skip_cells(self.start, first)?;
+                let end = self.end_from(self.skip_cells(start, last - first)?);
+                Some(&self.line[start - self.start..end - self.start])
+            },
         )
     }
 
@@ -184,7 +188,10 @@ impl<'a> Row<'a> {
         if width <= NEAR_COLUMNS && len <= Bitmap::WINDOW {
             without_lowest(self.starts, width).trailing_zeros() as usize <= len
         } else {
-            self.width() > width
+            with_bit_instructions(
+                #[inline(always)]
+                || self.width() > width,
+            )
         }
     }
 
@@ -249,8 +256,7 @@ impl<'a> Row<'a> {
     /// The start of the cell that lies `count` cells after the one at `at`.
     #[inline(always)]
     fn skip_cells(&self, mut at: usize, mut count: usize) -> Option<usize> {
-        // Counting bits costs more than stepping over a few cells.
-        while count > 4 && at <= self.end() {
+        while count > 0 && at <= self.end() {
             let stops = self.scan.stops.window(at);
             let in_window = stops.count_ones() as usize;
             if in_window < count {
@@ -260,9 +266,7 @@ impl<'a> Row<'a> {
                     (at + without_lowest(stops, count - 1).trailing_zeros() as usize + 1, 0);
             }
         }
-        while count > 0 && at <= self.end() {
-            (at, count) = (self.scan.stops.next(at) + 1, count - 1);
-        }
+
         (at <= self.end()).then_some(at)
     }
 

@@ -40,8 +40,10 @@ impl Slot {
             Self::Sum { column } => {
                 let cell = row.cell(column)?;
                 let text = cell.text();
-                let term = Decimal::parse(&text, making.notation)
-                    .map_err(|unreadable| cell.reject(unreadable.describe(&text)))?;
+                let term = match Decimal::parse(&text, making.notation) {
+                    Ok(term) => term,
+                    Err(unreadable) => return Err(cell.reject(unreadable.describe(&text))),
+                };
                 out.extend_from_slice(&u64::from(term.is_some()).to_le_bytes());
                 term.unwrap_or_default().store(out);
             }
@@ -108,6 +110,13 @@ pub(super) fn count(bytes: &[u8]) -> u64 {
     u64::from_le_bytes(bytes[..8].try_into().unwrap())
 }
 
+/// Adds the count that `new` begins with to that of `own`.
+#[inline(always)]
+fn add_count(own: &mut [u8], new: &[u8]) {
+    let total = count(own) + count(new);
+    own[..8].copy_from_slice(&total.to_le_bytes());
+}
+
 /// The number of terms, the sum and the size of the slot that `bytes` begins with.
 #[inline(always)]
 pub(super) fn sum(bytes: &[u8]) -> (u64, Decimal, usize) {
@@ -146,9 +155,14 @@ impl Merger {
             let own = &mut held[at..];
             let (own_size, new_size, outgrown) = match *slot {
                 Slot::Count => {
-                    let total = count(own) + count(new);
-                    own[..8].copy_from_slice(&total.to_le_bytes());
+                    add_count(own, new);
                     (8, 8, None)
+                }
+                Slot::Sum { .. }
+                    if let Some(size) = Decimal::add_stored(&mut own[8..], &new[8..]) =>
+                {
+                    add_count(own, new);
+                    (8 + size, 8 + size, None)
                 }
                 Slot::Sum { .. } => {
                     let (terms, mut total, own_size) = sum(own);
