@@ -60,14 +60,24 @@ impl<'scope> RowStream<'scope> {
         mut map: impl FnMut(&Row<'_>, &mut Emitter) -> Result<()> + 'static,
     ) -> Keyed<'scope> {
         let map: MapChunk = Box::new(move |rows, scan, emitter, overflow, reject| {
-            let visit = |row: &Row<'_>| {
-                if emitter.stage.weight() >= overflow.full_at {
-                    (overflow.empty)(&mut emitter.stage, row.position())?;
-                }
-                let before = emitter.stage.records.len();
-                map(row, emitter).inspect_err(|_| emitter.stage.records.truncate(before))
-            };
-            rows.visit(scan, visit, reject)
+            rows.visit(
+                scan,
+                #[inline(always)]
+                |row| {
+                    if emitter.stage.weight() >= overflow.full_at {
+                        (overflow.empty)(&mut emitter.stage, row.position())?;
+                    }
+                    let before = emitter.stage.records.len();
+                    match map(row, emitter) {
+                        Ok(()) => Ok(()),
+                        Err(error) => {
+                            emitter.stage.records.truncate(before);
+                            Err(error)
+                        }
+                    }
+                },
+                reject,
+            )
         });
         Keyed { rows: self, map, thinning: None, within: None }
     }

@@ -97,42 +97,58 @@ impl Aggregation {
 
     /// Rows that tie on `--order-by` are ordered by [`Row::position`].
     pub fn mapper(&self) -> impl FnMut(&Row<'_>, &mut Emitter) -> Result<()> + use<> {
-        let Self { keys, order_by, slots, distinct, notation, dialect, .. } = self.clone();
-        let (mut order, mut value) = (Vec::new(), Vec::new());
+        let (plan, mut order, mut value) = (self.clone(), Vec::new(), Vec::new());
+        let is_plain = plan.order_by.is_empty() && plan.distinct.is_empty();
         #[inline(always)]
         move |row, out| {
-            order.clear();
-            for &(column, field) in &order_by {
-                state::encode(row.cell(column)?, field, &notation, &mut order)?;
-            }
-            let mut has_record = false;
-            for (&(column, field), number) in distinct.iter().zip(1..) {
-                value.clear();
-                if state::encode(row.cell(column)?, field, &notation, &mut value)? {
-                    emit_distinct(&keys, row, number, &value, out)?;
-                    has_record = true;
-                }
-            }
-            if has_record && slots.is_empty() {
+            if !is_plain
+                && plan.order_and_count(row, &mut order, &mut value, out)?
+                && plan.slots.is_empty()
+            {
                 return Ok(());
             }
+            let Self { keys, slots, distinct, notation, dialect, .. } = &plan;
             let mut record = out.record();
             keys.add(row, &mut record)?;
             if !distinct.is_empty() {
                 record.int(0)?;
                 record.cell("".into())?;
             }
-            let making = Making { order: &order, notation: &notation, dialect };
+            let making = Making { order: &order, notation, dialect: *dialect };
             record.value_with(
                 #[inline(always)]
                 |state| {
-                    for slot in &slots {
+                    for slot in slots {
                         slot.append(row, making, state)?;
                     }
                     Ok(())
                 },
             )
         }
+    }
+
+    /// Encodes the row's `order`, and emits its `distinct` values. Returns whether there was any.
+    #[inline(never)]
+    fn order_and_count(
+        &self,
+        row: &Row<'_>,
+        order: &mut Vec<u8>,
+        value: &mut Vec<u8>,
+        out: &mut Emitter,
+    ) -> Result<bool> {
+        order.clear();
+        for &(column, field) in &self.order_by {
+            state::encode(row.cell(column)?, field, &self.notation, order)?;
+        }
+        let mut has_record = false;
+        for (&(column, field), number) in self.distinct.iter().zip(1..) {
+            value.clear();
+            if state::encode(row.cell(column)?, field, &self.notation, value)? {
+                emit_distinct(&self.keys, row, number, value, out)?;
+                has_record = true;
+            }
+        }
+        Ok(has_record)
     }
 
     pub fn combiner(&self) -> impl FnMut(&mut Partial<'_>, &[u8]) -> Result<()> + use<> {
@@ -197,7 +213,6 @@ fn place_of<T: PartialEq>(item: T, list: &mut Vec<T>) -> usize {
     })
 }
 
-#[inline(never)]
 fn emit_distinct(
     keys: &KeyColumns,
     row: &Row<'_>,

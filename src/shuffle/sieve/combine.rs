@@ -3,7 +3,7 @@
 use super::super::record::{Header, Padded, Record};
 use super::super::stage::Stage;
 use super::Sieve;
-use super::table::{Partial, Policy, Table};
+use super::table::{Entry, Partial, Policy, Table};
 use crate::Result;
 
 /// Holds one value for each key, until it is drained.
@@ -58,11 +58,16 @@ impl<F: FnMut(&mut Partial<'_>, &[u8]) -> Result<()>> Sieve for Combine<F> {
     }
 
     fn drain(&mut self, stage: &mut Stage, most: usize) -> bool {
-        while let Some((_, entry, body)) = self.table.next_entry(&mut self.drained) {
+        let tag = self.tag;
+        let push = |stage: &mut Stage, entry: Entry, body: &[u8]| {
             let start = stage.open();
-            body.append_to(&mut stage.bytes);
+            crate::copy::append(&mut stage.bytes, body);
             let (len, key_len, mark) = (body.len(), entry.key_len, entry.group_len);
-            stage.close(start, Header { len, key_len, mark, shared: false, tag: self.tag }, 0);
+            stage.close(start, Header { len, key_len, mark, shared: false, tag }, 0);
+        };
+        self.table.outgrown.drain(..).for_each(|(entry, body)| push(stage, entry, &body));
+        while let Some((_, entry, body)) = self.table.next_entry(&mut self.drained) {
+            push(stage, entry, body.bytes());
             if stage.weight() >= most {
                 return true;
             }
@@ -70,5 +75,27 @@ impl<F: FnMut(&mut Partial<'_>, &[u8]) -> Result<()>> Sieve for Combine<F> {
         self.table.clear();
         self.drained = 0;
         false
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_value_may_grow_to_any_length() {
+        let lengthen = |held: &mut Partial<'_>, new: &[u8]| {
+            held.set(&[&held[..], new, &[0; 70_000]].concat());
+            Ok(())
+        };
+        let (mut combine, mut stage) = (Combine::new(lengthen, 0, 1 << 20), Stage::default());
+        [b"1", b"2", b"3"].iter().for_each(|value| stage.push(b"key", *value, 0, 0));
+        stage.pad();
+        combine.sift(&mut stage).unwrap();
+        assert!(!combine.drain(&mut stage, usize::MAX));
+        stage.pad();
+        let values: Vec<_> =
+            stage.records.iter().map(|staged| staged.record(&stage.bytes).value()).collect();
+        assert_eq!(values, [&b"3"[..], &[&b"12"[..], &[0; 70_000]].concat()]);
     }
 }

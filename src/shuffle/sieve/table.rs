@@ -83,6 +83,8 @@ pub(super) struct Table {
     /// Set when the table is full of keys that no longer come.
     pub is_stale: bool,
     backoff: Backoff,
+    /// Keys and values that grew too long for an entry.
+    pub outgrown: Vec<(Entry, Vec<u8>)>,
 }
 
 /// A record that is about to be looked up.
@@ -135,7 +137,15 @@ impl Table {
     pub fn new(bytes: usize) -> Self {
         let limit = (bytes / 5 * 3).min(ALIGN << (OFFSET_BITS - 1));
         let (entries, (slots, backoff)) = (with_huge_pages(limit + limit / 8), Default::default());
-        let mut table = Self { slots, count: 0, entries, limit, is_stale: false, backoff };
+        let mut table = Self {
+            slots,
+            count: 0,
+            entries,
+            limit,
+            is_stale: false,
+            backoff,
+            outgrown: Vec::new(),
+        };
         table.clear();
         table
     }
@@ -177,7 +187,7 @@ impl Table {
                             &mut held,
                         )?;
                         if replacement.is_some() {
-                            self.replace(slot, entry, &replacement.take().unwrap())?;
+                            self.replace(slot, entry, &replacement.take().unwrap());
                         }
                         (met, dropped) = (met + 1, dropped + usize::from(!stays));
                         stays
@@ -194,7 +204,8 @@ impl Table {
         let fill = self.entries.len().min(self.limit) as f64 / self.limit as f64;
         let pays = met as f64 >= 0.3 * fill * records.len() as f64 && dropped * 16 >= met;
         self.backoff.judge(pays);
-        self.is_stale = self.entries.len() > self.limit + if pays { self.limit / 8 } else { 0 };
+        self.is_stale = self.entries.len() > self.limit + if pays { self.limit / 8 } else { 0 }
+            || !self.outgrown.is_empty();
         stage.records.truncate(kept);
 
         Ok(())
@@ -311,15 +322,18 @@ impl Table {
     }
 
     #[cold]
-    fn replace(&mut self, slot: usize, entry: Entry, value: &[u8]) -> Result<()> {
+    fn replace(&mut self, slot: usize, entry: Entry, value: &[u8]) {
         let start = offset(self.slots[slot]);
         let key = start + HEADER..start + HEADER + entry.key_len;
-        if value.len() > 8 * LONGEST {
-            return Err(crate::Error::custom(
-                "a combiner made a value of over 32 KiB from two of under 4 KiB",
+        if value.len() > LONGEST {
+            self.outgrown.push((
+                Entry { value_len: value.len(), ..entry },
+                [&self.entries[key], value].concat(),
             ));
-        }
-        if value.len() <= entry.room {
+            // The key's later records find a long value, and stay in their stages.
+            Entry { group_len: MOVED, value_len: LONGEST + 1, ..entry }
+                .write(&mut self.entries, start);
+        } else if value.len() <= entry.room {
             self.entries[key.end..][..value.len()].copy_from_slice(value);
             Entry { value_len: value.len(), ..entry }.write(&mut self.entries, start);
         } else {
@@ -330,7 +344,6 @@ impl Table {
             self.slots[slot] = self.slots[slot] & !OFFSET_MASK | (moved / ALIGN) as u32;
             Entry { group_len: MOVED, ..entry }.write(&mut self.entries, start);
         }
-        Ok(())
     }
 
     #[cold]
@@ -382,5 +395,5 @@ impl Table {
     }
 }
 
-/// The group length of an entry whose key has a newer one.
+/// The group length of an entry whose value is now elsewhere.
 const MOVED: usize = u16::MAX as usize;
