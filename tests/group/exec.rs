@@ -93,19 +93,25 @@ fn a_reducer_may_write_much_to_either_stream_before_it_reads() {
 
 #[test]
 fn no_reducer_outlives_the_job() {
-    if !has_tool("flock") {
+    if !has_tool("flock") || !has_tool("timeout") {
         return;
     }
     // The lock is free again only when every process that has inherited it is gone.
-    let hold = "exec 9>lock; flock 9; sleep 600 >/dev/null 2>&1 & touch started";
+    let hold = "exec 9>lock; flock 9; sleep 600 >/dev/null 2>&1 &";
+    let own_group = "exec timeout 100 sh -c 'touch started; sleep 100' 2>/dev/null";
     for (rest, signal, succeeds) in [
         ("cat", None, true),
         ("exit 1", None, false),
         ("wait", Some(Signal::TERM), false),
         ("wait", Some(Signal::KILL), false),
+        ("sleep 600 & touch started; exit 1", None, false),
+        ("exec <&-; (sleep 0.2; touch started; sleep 600) &", Some(Signal::TERM), false),
+        (own_group, Some(Signal::TERM), false),
+        (own_group, Some(Signal::KILL), false),
     ] {
         let scratch = with_rows();
-        let job = exec(&scratch, "-o out", &format!("{hold}; {rest}")).start();
+        let start = if rest.contains("started") { "" } else { "touch started;" };
+        let job = exec(&scratch, "-o out", &format!("{hold} {start} {rest}")).start();
         eventually("the reducer starts", || scratch.path("started").exists());
         signal.inspect(|&signal| job.signal(signal));
         assert_eq!(job.wait().status.success(), succeeds);
@@ -121,4 +127,36 @@ fn rows_and_file_names_stay_out_of_the_command() {
     scratch.write(&format!("in/{text}"), format!("{text}\t'\n"));
     assert_eq!(exec(&scratch, "", r#"cat; echo "$#" {}"#).ok(), format!("{text}\t'\n0 {{}}\n"));
     assert_eq!(scratch.list("."), ["in"]);
+}
+
+#[test]
+fn a_reducer_reads_the_input_s_own_text_whatever_the_output_is() {
+    let scratch = Scratch::new();
+    scratch.write("in", "b\t1,2\r\na\t\"3\r\n");
+    for output in ["out.csv", "out.csv.gz", "out.rc", "out.seq"] {
+        exec(&scratch, &format!("-o {output}"), "tee seen").ok();
+        assert_eq!(scratch.text("seen"), "a\t\"3\nb\t1,2\n", "{output}");
+    }
+    assert_eq!(scratch.read("out.csv"), scratch.read("seen"));
+    scratch.bykey("group out.rc -k 1 -o again.csv --exec cat").ok();
+    assert_eq!(scratch.read("again.csv"), scratch.read("seen"));
+
+    scratch.write("in.csv", "k,v\na,\"1,2\"\n");
+    scratch
+        .bykey("group in.csv -k k -o packed.rc --exec")
+        .arg(r#"cat >seen; printf '"x\ty\n'"#)
+        .ok();
+    assert_eq!(scratch.text("seen"), "a,\"1,2\"\n");
+    assert_eq!(scratch.bykey("cat packed.rc --select 2,1").ok(), "y\t\"x\n");
+
+    for flag in ["--crlf", "--output-delimiter ,", "--output-format csv"] {
+        exec(&scratch, flag, "cat").fails(2, &[flag.split(' ').next().unwrap(), "reducer"]);
+    }
+}
+
+#[test]
+fn output_that_comes_long_after_the_shell_has_exited_is_kept() {
+    let scratch = Scratch::new();
+    scratch.write("in", "b\na\n");
+    assert_eq!(exec(&scratch, "", r#"rows=$(cat); (sleep 3; echo "$rows") &"#).ok(), "a\nb\n");
 }

@@ -12,6 +12,9 @@ use crate::{Error, Result};
 /// The text in a compressed piece or a row group.
 pub(super) const BLOCK: usize = 1 << 20;
 
+/// The dialect of lines that are yet to be packed into a container, or have come out of one.
+pub(super) const LINES: Dialect = Dialect { hive: true, ..Dialect::TSV };
+
 /// How lines become a container's rows.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Packing {
@@ -47,6 +50,14 @@ impl Encoding {
         codec.map_or("", Codec::extension).into()
     }
 
+    /// The dialect of the text that is encoded, which a reducer need not have read.
+    fn written_dialect(&self) -> Dialect {
+        match self.container {
+            Some((_, Packing::Cells, _)) => LINES,
+            _ => self.dialect,
+        }
+    }
+
     /// The length of the first block of `text`, if more text could not change it.
     pub fn first_block(&self, text: &[u8]) -> Option<usize> {
         let most = text.get(..BLOCK)?;
@@ -55,11 +66,11 @@ impl Encoding {
         }
         let mut scan = Scan::default();
         // Rows that we spelled ourselves are well formed.
-        let _ = scan.run(most, self.dialect);
+        let _ = scan.run(most, self.written_dialect());
         if scan.whole_len() > 0 {
             return Some(scan.whole_len());
         }
-        let _ = scan.run(text, self.dialect);
+        let _ = scan.run(text, self.written_dialect());
         scan.rows(text).next().map(|row| row.bytes().len() + 1)
     }
 
@@ -68,7 +79,7 @@ impl Encoding {
         let Some((_, _, columns)) = &self.container else { return 0 };
         columns.unwrap_or_else(|| {
             let mut scan = Scan::default();
-            let _ = scan.run(text, self.dialect);
+            let _ = scan.run(text, self.written_dialect());
             scan.rows(text).next().map_or(1, |row| row.width())
         })
     }

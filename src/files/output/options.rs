@@ -5,7 +5,7 @@ use std::path::Path;
 
 use clap::builder::RangedU64ValueParser;
 
-use super::encoding::{Encoding, Packing};
+use super::encoding::{Encoding, LINES, Packing};
 use crate::files::{Input, Target};
 use crate::format::codec::Codec;
 use crate::format::hadoop::{ContainerKind, ContainerWriter, HiveOptions};
@@ -100,6 +100,7 @@ impl Shape {
     }
 
     /// Sends each part's rows, without a header, through the shell `command`; what that prints is the part.
+    /// It reads the input's own text, or TSV for a container, however the output is written.
     #[must_use]
     pub fn through(self, command: impl Into<String>) -> Self {
         Self { like: self.like, reducer: Some(command.into()), ..Self::default() }
@@ -130,10 +131,39 @@ impl WriteOptions {
         let path = path.filter(|path| *path != Path::new("-"));
         let codec = self.compress.or(path.and_then(Codec::from_extension));
         let format = self.format(path, shape);
-        match format.container() {
-            Some(kind) => self.container(kind, codec, shape),
-            None => self.text(self.dialect(format, path, shape), codec, shape),
+        if shape.reducer.is_some() {
+            self.check_for_reducer(path)?;
         }
+        let mut encoding = match format.container() {
+            Some(kind) => self.container(kind, codec, shape)?,
+            None => self.text(self.dialect(format, path, shape), codec, shape)?,
+        };
+        if shape.reducer.is_some() {
+            encoding.dialect = match shape.like {
+                Some((format, own)) if format.container().is_none() => own,
+                Some(_) => LINES,
+                None => Dialect::TSV,
+            };
+        }
+        Ok(encoding)
+    }
+
+    /// Refuses the flags that spell text, since a reducer spells its own.
+    fn check_for_reducer(&self, path: Option<&Path>) -> Result<()> {
+        let is_text = |format: Format| format.container().is_none();
+        // Under a container's name, a text format does say something: not to pack the lines.
+        let is_idle = self.output_format.is_some_and(is_text)
+            && path.and_then(Format::from_extension).is_none_or(is_text);
+        let flags = [
+            (self.crlf, "--crlf"),
+            (self.output_delimiter.is_some(), "--output-delimiter"),
+            (is_idle, "--output-format"),
+        ];
+        let Some((_, flag)) = flags.iter().find(|flag| flag.0) else { return Ok(()) };
+        Err(Error::Usage(format!(
+            "{flag} cannot change the text that a reducer prints; leave it out, and convert the \
+             result with `bykey cat`"
+        )))
     }
 
     fn format(&self, path: Option<&Path>, shape: &Shape) -> Format {
@@ -179,10 +209,9 @@ impl WriteOptions {
                  give --output-format tsv"
             )));
         }
-        let lines = Dialect { hive: true, ..Dialect::TSV };
         let (packing, dialect, columns) = match shape {
-            Shape { whole_lines: true, .. } => (Packing::Line, lines, Some(1)),
-            Shape { reducer: Some(_), .. } => (Packing::Cells, lines, shape.columns),
+            Shape { whole_lines: true, .. } => (Packing::Line, LINES, Some(1)),
+            Shape { reducer: Some(_), .. } => (Packing::Cells, LINES, shape.columns),
             _ => (Packing::Ready, Dialect::CONTAINER, shape.columns),
         };
         let writer = ContainerWriter::new(kind, codec, &shape.hive).map_err(Error::Usage)?;

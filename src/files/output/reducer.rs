@@ -2,19 +2,23 @@
 
 use std::io::{self, Read, Write};
 use std::os::unix::process::CommandExt;
-use std::process::{Child, ChildStdin, ChildStdout, Command, Stdio};
+use std::process::{Child, ChildStdin, ChildStdout, Command, ExitStatus, Stdio};
 use std::sync::mpsc::{Receiver, RecvTimeoutError, channel};
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
+use rustix::io::retry_on_intr;
+use rustix::process::{Pid, WaitId, WaitIdOptions, waitid};
+
 use super::part::PartWriter;
 use crate::{Abort, Error, IoContext, Result};
 
-/// How long the command's own children may keep its output open after it has exited.
-const GRACE: Duration = Duration::from_secs(2);
+/// How often a wait for the command's output looks whether the job has failed.
+const PAUSE: Duration = Duration::from_millis(50);
 
-/// Kills its process group once its standard input closes, which happens however the job ends.
-const GUARD: &str = "read _; kill -s KILL 0";
+/// Reads the command's pid. Once its standard input closes, which happens however the job ends, it kills
+/// that process, any group that it has made, and its own group, in which the command started.
+const GUARD: &str = "read pid; read _; kill -s KILL -- ${pid:+$pid -$pid} 0";
 
 pub(super) struct Reducer {
     command: String,
@@ -47,12 +51,6 @@ impl Reducer {
             .stderr(Stdio::null())
             .spawn()
             .cannot(cannot_start)?;
-        let lifeline = Arc::new(Mutex::new(guard.stdin.take()));
-        let held = Arc::downgrade(&lifeline);
-        abort.on_failure(move |_| {
-            drop(held.upgrade().and_then(|lifeline| lifeline.lock().unwrap().take()))
-        });
-
         let mut child = shell(command, guard.id() as i32)
             .env("mapreduce_task_partition", part.to_string())
             .env("mapreduce_job_reduces", parts.to_string())
@@ -60,6 +58,15 @@ impl Reducer {
             .stdout(Stdio::piped())
             .spawn()
             .cannot(cannot_start)?;
+        let mut lifeline = guard.stdin.take().expect("it was piped");
+        // The guard is gone only if the command has already killed its own group.
+        let _ = lifeline.write_all(format!("{}\n", child.id()).as_bytes());
+        let lifeline = Arc::new(Mutex::new(Some(lifeline)));
+        let held = Arc::downgrade(&lifeline);
+        abort.on_failure(move |_| {
+            drop(held.upgrade().and_then(|lifeline| lifeline.lock().unwrap().take()))
+        });
+
         let (input, output) = (child.stdin.take(), child.stdout.take().expect("it was piped"));
         // Only advice: a smaller pipe means more switches between the two processes.
         #[cfg(target_os = "linux")]
@@ -96,23 +103,37 @@ impl Reducer {
             return Ok(());
         }
         self.wait()?;
-        let mut copied = self.copied.recv_timeout(GRACE);
-        self.lifeline.lock().unwrap().take();
-        if copied == Err(RecvTimeoutError::Timeout) {
-            copied = self.copied.recv().map_err(RecvTimeoutError::from);
+        // The command's children may print for long after it has exited.
+        loop {
+            match self.copied.recv_timeout(PAUSE) {
+                Ok(()) => return self.end().map(drop),
+                Err(RecvTimeoutError::Timeout) => self.abort.check()?,
+                Err(RecvTimeoutError::Disconnected) => return Err(Error::Aborted),
+            }
         }
-        self.guard.wait().cannot(|| format!("wait for the reducer `{}`", self.command))?;
-        copied.map_err(|_| Error::Aborted)
     }
 
+    /// Kills what is left of the command, and only then gives up its pid.
+    fn end(&mut self) -> Result<ExitStatus> {
+        self.lifeline.lock().unwrap().take();
+        let status = self.guard.wait().and_then(|_| self.child.wait());
+        status.cannot(|| format!("wait for the reducer `{}`", self.command))
+    }
+
+    /// Waits until the command has exited. It is not reaped, so that the guard cannot kill a stranger
+    /// that has been given its pid.
     fn wait(&mut self) -> Result<()> {
         self.input = None;
-        let status =
-            self.child.wait().cannot(|| format!("wait for the reducer `{}`", self.command))?;
+        let (pid, options) =
+            (Pid::from_child(&self.child), WaitIdOptions::EXITED | WaitIdOptions::NOWAIT);
+        let exit = retry_on_intr(|| waitid(WaitId::Pid(pid), options))
+            .map_err(io::Error::from)
+            .cannot(|| format!("wait for the reducer `{}`", self.command))?;
         self.abort.check()?;
-        if status.success() {
+        if exit.and_then(|exit| exit.exit_status()) == Some(0) {
             return Ok(());
         }
+        let status = self.end()?;
         Err(Error::Reducer(format!(
             "the reducer `{}` of part {} failed ({status})",
             self.command, self.part
