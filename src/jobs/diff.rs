@@ -6,6 +6,7 @@ use super::columns::Selection;
 use super::common::{KeyColumns, fields};
 use super::{Files, Partitioning, Scheme};
 use crate::dataflow::{Tally, counted};
+use crate::format::text::{Dialect, NULL, Scan};
 use crate::key::{Column, Field, KeySpec};
 use crate::{Error, Input, Job, KeyLayout, Result};
 
@@ -51,14 +52,19 @@ impl Diff {
         let (like, selection) =
             if old.width().is_some() { (&old, &selections[0]) } else { (&new, &selections[1]) };
         let output = files.output(job, &counted(&selection.shape(like)))?;
+        let width = like.header().and(like.width()).filter(|_| files.select.is_empty());
         let layout = change_layout(fields(&keys)).notation(old.notation());
 
         job.dataflow(move |graph| {
             let sides = [&old, &new].into_iter().zip(&selections).zip(columns.clone()).map(
                 |((input, selection), columns)| {
                     let mut speller = selection.speller(output.dialect());
+                    let mut canon = Canon::new(output.dialect(), width);
                     graph.source(input).key(move |row, out| {
-                        let (mut record, line) = (out.record(), speller.line(row)?);
+                        let (mut record, mut line) = (out.record(), speller.line(row)?);
+                        if let Some(canon) = &mut canon {
+                            line = canon.respell(line)?;
+                        }
                         columns.add(row, &mut record)?;
                         record.cell(line.into())?;
                         record.value(line)
@@ -78,6 +84,68 @@ impl Diff {
             Ok(())
         })?;
         Ok(())
+    }
+}
+
+/// Gives all lines that have the same cells one spelling.
+struct Canon {
+    dialect: Dialect,
+    /// The header's, up to which a missing cell is an empty one.
+    width: Option<usize>,
+    scan: Scan,
+    scanned: Vec<u8>,
+    line: Vec<u8>,
+}
+
+impl Canon {
+    /// `None` where cells have but one spelling anyway.
+    fn new(dialect: Dialect, width: Option<usize>) -> Option<Self> {
+        let (scan, scanned, line) = Default::default();
+        (dialect.quoted || width.is_some()).then_some(Self { dialect, width, scan, scanned, line })
+    }
+
+    /// `line` with no needless quotes, and as wide as the header.
+    fn respell<'a>(&'a mut self, line: &'a [u8]) -> Result<&'a [u8]> {
+        let separator = self.dialect.separator;
+        self.line.clear();
+        let mut cells = if self.dialect.quoted && memchr::memchr2(b'"', b'\r', line).is_some() {
+            self.requote(line)?
+        } else {
+            let count = || memchr::memchr_iter(separator, line).count() + 1;
+            let Some(cells) = self.width.map(|_| count()).filter(|&n| Some(n) != self.width) else {
+                return Ok(line);
+            };
+            self.line.extend_from_slice(line);
+            cells
+        };
+        let width = self.width.unwrap_or(cells);
+        while cells > width && self.line.pop_if(|last| *last == separator).is_some() {
+            cells -= 1;
+        }
+        self.line.extend(std::iter::repeat_n(separator, width.saturating_sub(cells)));
+        Ok(if self.line.is_empty() && self.dialect.quoted { b"\"\"" } else { &self.line })
+    }
+
+    /// Spells the cells of `line` anew, and returns how many there are.
+    fn requote(&mut self, line: &[u8]) -> Result<usize> {
+        let Self { dialect, scan, scanned, line: out, .. } = self;
+        scanned.clear();
+        scanned.extend_from_slice(line);
+        scanned.push(b'\n');
+        scan.run(scanned, *dialect).map_err(Error::custom)?;
+        let row = scan.rows(scanned).next().expect("a line is a row");
+        for cell in row.cells() {
+            let text = cell.text();
+            // In a container, quotes tell the string `\N` from NULL.
+            if dialect.hive && *text == *NULL {
+                out.extend_from_slice(cell.raw());
+            } else {
+                assert!(dialect.push_cell(&text, out), "quotes hold any cell");
+            }
+            out.push(dialect.separator);
+        }
+        out.pop();
+        Ok(row.width())
     }
 }
 

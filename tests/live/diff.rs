@@ -39,3 +39,30 @@ fn aligns_headers_and_names_its_column() {
     let changes = scratch.bykey("diff old.csv new.csv -k id").ok();
     assert_eq!(changes, "diff,id,name\n-1,1,\"a,\nb\"\n+2,1,d\n");
 }
+
+#[test]
+fn rows_with_the_same_cells_are_the_same_row_in_either_order() {
+    let scratch = Scratch::new();
+    let spellings = [
+        ("bare.csv", "id,a,b\n1,a,\n2,x\"y,\n3,\"c,d\",e\n"),
+        ("quoted.csv", "id,a,b\n\"1\",\"a\",\"\"\n2,\"x\"\"y\",\n3,\"c,d\",\"e\"\n"),
+        ("ragged.csv", "id,a,b\r\n1,a\r\n2,\"x\"\"y\"\r\n3,\"c,d\",e,,\"\"\r\n"),
+        ("turned.csv", "a,id,b\n\"a\",1\nx\"y,2\n\"c,d\",3,e\n"),
+        ("tabs.tsv", "id\ta\tb\n1\ta\n2\tx\"y\t\t\n3\tc,d\te\n"),
+    ];
+    spellings.iter().for_each(|(name, rows)| drop(scratch.write(name, rows)));
+    for (old, _) in spellings {
+        for (new, _) in spellings {
+            let changes = scratch.bykey(&format!("diff {old} {new} --header")).ok();
+            assert_eq!(changes.lines().count(), 1, "{old} {new}: {changes}");
+        }
+    }
+    scratch.write("more.csv", "id,a,b\n\"1\",a\n1,\"a\",\n1,a,,\n3,\"c,d\",e\n");
+    let changes = scratch.bykey("diff bare.csv more.csv -k id").ok();
+    assert_eq!(changes, "diff,id,a,b\n+2,1,a,\n-1,2,\"x\"\"y\",\n");
+
+    // Without a header, nothing says that a row lacks a cell.
+    scratch.write("old.csv", "1,\"a\"\n2,b\n");
+    scratch.write("new.csv", "1,a\n2,b,\n");
+    assert_eq!(scratch.bykey("diff old.csv new.csv --no-header").ok(), "-1,2,b\n+1,2,b,\n");
+}
