@@ -424,8 +424,8 @@ fn another_job_is_refused_by_name() {
     let site = Site::new();
     let zero = site.schedule("sort left.tsv -k 1", 0, SECRET);
     let one = site.schedule("sort left.tsv -k 2", 1, SECRET);
-    outcome(zero).failure(1, &["process 1", "another job", r#""2" in place of "1""#]);
-    outcome(one).failure(1, &["process 0", "another job", r#""1" in place of "2""#]);
+    outcome(zero).failure(1, &["process 1", "another job", r#""-k 2" in place of "-k 1""#]);
+    outcome(one).failure(1, &["process 0", "another job", r#""-k 1" in place of "-k 2""#]);
 }
 
 #[test]

@@ -46,12 +46,16 @@ impl Identity {
         Self(words)
     }
 
-    /// The first word in which `other` differs, for a message; `None` for the same job.
+    /// The first word in which `other` differs, behind its flag, for a message; `None` for the same job.
     pub fn difference(&self, other: &Self) -> Option<String> {
         let at =
             (0..self.0.len().max(other.0.len())).find(|&at| self.0.get(at) != other.0.get(at))?;
+        let is_flag = |word: &Vec<u8>| word.starts_with(b"-") && word != b"--";
+        let has_value = |it: &Self| it.0.get(at).is_some_and(|word| !word.starts_with(b"--"));
+        let follows_flag = self.0[..at].last().is_some_and(is_flag);
+        let from = at - usize::from(follows_flag && has_value(self) && has_value(other));
         let word = |identity: &Self| match identity.0.get(at) {
-            Some(word) => format!("{:?}", String::from_utf8_lossy(word)),
+            Some(_) => format!("{:?}", String::from_utf8_lossy(&identity.0[from..=at].join(&b' '))),
             None => "nothing".to_owned(),
         };
         Some(format!("its command has {} in place of {}", word(other), word(self)))
@@ -82,7 +86,7 @@ mod tests {
     #[test]
     fn the_first_other_difference_is_named() {
         let difference = |a, b| identity(a).difference(&identity(b)).unwrap();
-        assert_eq!(difference("p -k 2", "p -k 3"), r#"its command has "3" in place of "2""#);
+        assert_eq!(difference("p -k 2", "p -k 3"), r#"its command has "-k 3" in place of "-k 2""#);
         assert_eq!(difference("p a", "q a"), r#"its command has "q" in place of "p""#);
         assert_eq!(
             difference("p --match-nulls", "p"),
