@@ -10,6 +10,7 @@ use serde::de::DeserializeOwned;
 
 use super::journal::Syncing;
 use super::schedule::Schedule;
+use super::step::{Spelling, spelling};
 use super::windows::{Arrival, Windows};
 use super::{Follow, LiveJob, Step, Window, epochs};
 use crate::dataflow::{Purpose, Round};
@@ -37,6 +38,7 @@ impl Follow {
             write: live.write.clone(),
             windows: Windows::new(&lengths),
             headings: vec![None; lengths.len()],
+            spelling: None,
             starts_over: false,
             bad_rows: None,
             begun: None,
@@ -71,6 +73,8 @@ struct Driver<'a> {
     windows: Windows,
     /// Each input's columns, from its first epoch that had any.
     headings: Vec<Option<Heading>>,
+    /// Set by the first epoch that shows any columns.
+    spelling: Option<Spelling>,
     /// Whether the next round drops all state.
     starts_over: bool,
     /// In process 0, the file that each epoch adds to.
@@ -85,7 +89,7 @@ impl Driver<'_> {
         let open = || Schedule::open(self.directories(), dir, live.all_settings(lengths));
         let mut schedule = (job.process.cluster.index() == 0).then(open).transpose()?;
         let past;
-        (past, self.headings) = share(job, schedule.as_ref().map(Schedule::past))?;
+        (past, self.headings, self.spelling) = share(job, schedule.as_ref().map(Schedule::past))?;
         past.iter().for_each(|arrival| self.windows.admit(arrival));
         schedule.iter_mut().try_for_each(|schedule| schedule.verify(&self.windows))?;
         self.open_bad_rows(past.is_empty())?;
@@ -94,11 +98,11 @@ impl Driver<'_> {
             self.restore()?;
         }
         while !is_done(&self.windows) {
-            let next =
-                schedule.as_mut().map(|own| own.next(&self.windows, until, &job.process.abort));
+            let next = schedule.as_mut().map(|own| own.next(&self.windows, until, job));
             let Some(arrival) = share(job, next.transpose()?)? else { break };
             let (mut inputs, mut new_headings) = (self.open(Some(&arrival))?, Vec::new());
             if let Some(headings) = self.new_headings(&inputs) {
+                self.spelling = self.spelling.or(spelling(&headings));
                 if self.windows.last().is_some() {
                     schedule.iter_mut().try_for_each(|schedule| schedule.verify(&self.windows))?;
                     self.run(Purpose::Withdraw, None, self.open(None)?)?;
@@ -219,6 +223,8 @@ impl Driver<'_> {
             job: self.job,
             round: Round { purpose, is_repeat, starts_over: std::mem::take(&mut self.starts_over) },
             path,
+            dir: self.live.output.filter(|_| self.is_following),
+            spelling: self.spelling,
             begun: self.begun.take().into(),
             write: &self.write,
             bad_rows: self.job.running.bad_rows.as_ref().map(|_| Path::new(&bad_rows)),

@@ -161,7 +161,8 @@ impl Journal {
         std::thread::Builder::new().spawn(sync).map(Syncing).cannot(|| "start a thread".into())
     }
 
-    /// Notes that the epoch's directory is there. It may be removed from now on.
+    /// Notes that the epoch's directory is there. Until now only that directory says so, which is why
+    /// readers must leave the last one.
     pub fn commit(&mut self) -> Result<()> {
         self.append(&Line::Commit)
     }

@@ -5,6 +5,8 @@ use std::num::NonZeroUsize;
 use std::path::{Path, PathBuf};
 use std::str::FromStr;
 
+use crate::format::Format;
+use crate::format::codec::Codec;
 use crate::{Error, Needs, ReadOptions, Result, WriteOptions};
 
 /// The flags that make a job live.
@@ -107,6 +109,8 @@ impl LiveJob<'_> {
             ("--output-format", given(write.output_format)),
             ("--output-delimiter", given(write.output_delimiter.map(char::from))),
             ("--compress", given(write.compress)),
+            ("extension for format", given(self.output.and_then(Format::from_extension))),
+            ("extension for codec", given(self.output.and_then(Codec::from_extension))),
             ("--crlf", switch(write.crlf)),
         ];
         let all = self.settings.iter().cloned().chain(shared);

@@ -5,10 +5,11 @@ use std::path::{Path, PathBuf};
 use super::epochs::{SUCCESS, is_ready, list};
 use super::fingerprint::{Fingerprint, checksum};
 use super::journal::{Entry, Identity, Journal, Syncing};
+use super::step::{Spelling, spelling};
 use super::watch::Watch;
 use super::windows::{Arrival, Windows};
 use crate::files::input::Heading;
-use crate::{Abort, Error, Result};
+use crate::{Error, IoContext, Job, Result};
 
 pub(super) struct Schedule {
     inputs: Vec<PathBuf>,
@@ -16,6 +17,8 @@ pub(super) struct Schedule {
     watch: Watch,
     /// Those of the epoch that is next, from before any of its files was opened.
     fingerprints: Vec<Option<Fingerprint>>,
+    /// Whether the user has been told of a wait.
+    has_noted: bool,
 }
 
 impl Schedule {
@@ -25,18 +28,30 @@ impl Schedule {
         settings: Vec<(String, String)>,
     ) -> Result<Self> {
         let identity = Identity::new(&inputs, settings)?;
+        let full = std::path::absolute(output).cannot(|| format!("write {}", output.display()))?;
+        // The output need not exist yet.
+        let nearest = full.ancestors().find_map(|dir| dir.canonicalize().ok()).unwrap_or_default();
         for input in &inputs {
             list(input)?;
-            if input.canonicalize().ok() == output.canonicalize().ok() {
-                return Err(Error::Usage("-o is an input; name another directory".into()));
+            if input.canonicalize().is_ok_and(|input| nearest.starts_with(input)) {
+                return Err(Error::Usage(format!(
+                    "-o is an input or lies inside one, {}; name a directory outside it",
+                    input.display()
+                )));
             }
         }
         let journal = Journal::open(output, &identity)?;
-        Ok(Self { inputs, journal, watch: Watch::new(), fingerprints: Vec::new() })
+        Ok(Self {
+            inputs,
+            journal,
+            watch: Watch::new(),
+            fingerprints: Vec::new(),
+            has_noted: false,
+        })
     }
 
-    /// The committed epochs, and the inputs' columns if those have shown any.
-    pub fn past(&self) -> (Vec<Arrival>, Vec<Option<Heading>>) {
+    /// The committed epochs, and the inputs' columns and the directory's format if those have shown any.
+    pub fn past(&self) -> (Vec<Arrival>, Vec<Option<Heading>>, Option<Spelling>) {
         let entries = &self.journal.entries;
         let arrival = |entry: &Entry| Arrival {
             name: entry.epoch.clone(),
@@ -44,7 +59,8 @@ impl Schedule {
         };
         let headed = entries.iter().rfind(|entry| !entry.headings.is_empty());
         let headings = headed.map_or_else(|| vec![None; self.inputs.len()], |e| e.headings.clone());
-        (entries.iter().map(arrival).collect(), headings)
+        let first = entries.iter().find_map(|entry| spelling(&entry.headings));
+        (entries.iter().map(arrival).collect(), headings, first)
     }
 
     /// Checks that the inputs have what the `windows` should hold, as it was, and no more.
@@ -78,16 +94,21 @@ impl Schedule {
         &mut self,
         windows: &Windows,
         until: Option<&str>,
-        abort: &Abort,
+        job: &Job,
     ) -> Result<Option<Arrival>> {
         let mut seen = None;
         let arrival = loop {
-            abort.check()?;
+            job.process.abort.check()?;
             // A look may miss an epoch that gets ready just before a later one that it sees.
             match self.look(windows)? {
                 Some(arrival) if seen.as_ref() == Some(&arrival) => break arrival,
                 Some(arrival) => seen = Some(arrival),
-                None => self.watch.wait(),
+                None => {
+                    if let Some(until) = until.filter(|_| !self.has_noted) {
+                        self.note_wait(windows, until, job)?;
+                    }
+                    self.watch.wait();
+                }
             }
         };
         if until.is_some_and(|until| arrival.name.as_str() > until) {
@@ -99,6 +120,21 @@ impl Schedule {
         self.fingerprints =
             self.inputs.iter().zip(&arrival.is_in).map(fingerprint).collect::<Result<_>>()?;
         Ok(Some(arrival))
+    }
+
+    /// Names a file for lack of which a job that was meant to end cannot go on.
+    fn note_wait(&mut self, windows: &Windows, until: &str, job: &Job) -> Result<()> {
+        for input in &self.inputs {
+            let mut names = list(input)?;
+            names.retain(|name| Some(name.as_str()) > windows.last());
+            if !names.iter().any(|name| is_ready(&input.join(name)).unwrap_or(false)) {
+                let name = names.first().map_or(until, |first| until.min(first));
+                job.note(&format!("waiting for {}", input.join(name).join(SUCCESS).display()));
+                self.has_noted = true;
+                break;
+            }
+        }
+        Ok(())
     }
 
     /// Notes that `epoch` is about to run, with the inputs' `headings` if any is new.

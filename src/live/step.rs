@@ -6,7 +6,17 @@ use std::path::{Path, PathBuf};
 use super::Tenure;
 use super::journal::Syncing;
 use crate::dataflow::{Purpose, Round, counted};
-use crate::{Graph, Input, Job, Output, Result, Shape, WriteOptions};
+use crate::files::input::Heading;
+use crate::format::Format;
+use crate::{Dialect, Graph, Input, Job, Output, Result, Shape, WriteOptions};
+
+/// The inputs' format that a directory of changes follows.
+pub(super) type Spelling = (Format, Dialect);
+
+/// That of the first input that has shown columns.
+pub(super) fn spelling(headings: &[Option<Heading>]) -> Option<Spelling> {
+    headings.iter().flatten().next().map(|heading| (heading.format, heading.dialect))
+}
 
 /// One epoch's files, and the place for what comes of them.
 ///
@@ -22,19 +32,28 @@ pub struct Step<'a> {
     pub(super) job: &'a Job,
     pub(super) round: Round,
     pub(super) path: Option<PathBuf>,
+    /// Under `--follow`, the directory of all epochs.
+    pub(super) dir: Option<&'a Path>,
+    pub(super) spelling: Option<Spelling>,
     pub(super) write: &'a WriteOptions,
     pub(super) bad_rows: Option<&'a Path>,
     pub(super) begun: Cell<Option<Syncing>>,
 }
 
 impl Step<'_> {
-    /// The output for changes to rows of `shape`.
+    /// The output for changes to rows of `shape`. Under `--follow`, a shape that has an input's format
+    /// gets that of the first input to have shown columns, so that all epochs have one.
     pub fn output(&self, shape: &Shape) -> Result<Output> {
         let (path, abort) = (self.path.as_deref(), self.job.process.abort.clone());
-        match self.round.purpose {
-            Purpose::Answer => self.job.output(path, self.write, &counted(shape)),
-            Purpose::Report => self.job.output(path, self.write, shape),
-            _ => Output::plan(path, self.write, shape, abort),
+        let purpose = self.round.purpose;
+        let mut shape = if purpose == Purpose::Answer { counted(shape) } else { shape.clone() };
+        if let Some(dir) = self.dir {
+            shape = shape.within(dir, self.spelling);
+        }
+        if purpose.writes() {
+            self.job.output(path, self.write, &shape)
+        } else {
+            Output::plan(path, self.write, &shape, abort)
         }
     }
 

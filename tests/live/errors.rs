@@ -72,7 +72,7 @@ fn a_late_epoch_while_running_or_stopped() {
 #[test]
 fn a_second_job_on_one_directory() {
     let scratch = begun("");
-    let first = scratch.bykey(&format!("{JOB} --until 06")).start();
+    let first = scratch.bykey(&format!("{JOB} --until 06 -q")).start();
     wait_for(&scratch, "out/05");
     scratch.bykey(JOB).fails(1, &["another job", "out"]);
     publish(&scratch, "in/06", "b\t1\n");
@@ -116,7 +116,9 @@ fn wrong_usage_and_wrong_places() {
         ("join in in -k 1 --keep-order --follow -o new", 2, "--keep-order"),
         ("group absent -k 1 --first 1 --follow -o new", 1, "absent"),
         ("group in/01 -k 1 --first 1 --follow -o new", 1, "no epoch"),
-        ("group in -k 1 --first 1 --follow -o in/01", 1, "new or empty"),
+        ("group in -k 1 --first 1 --follow -o in/01", 2, "inside"),
+        ("group in -k 1 --first 1 --follow -o out/../in/new/deep", 2, "inside"),
+        ("group in -k 1 --first 1 --follow -o out/01", 1, "new or empty"),
     ] {
         scratch.bykey(line).fails(status, &[word]);
     }

@@ -18,7 +18,9 @@ fn an_epoch_runs_when_every_input_has_it_or_a_later_one() {
     assert_eq!(written(&scratch, "out"), ["1"]);
     publish(&scratch, "left/4", "a\tz\n");
     publish(&scratch, "right/4", "a\tz\n");
-    job.wait().ok();
+    let outcome = job.wait();
+    assert!(outcome.status.success(), "{outcome}");
+    assert_eq!(outcome.stderr.matches("note: waiting for").count(), 1, "{outcome}");
     assert_eq!(written(&scratch, "out"), ["1", "2"]);
     // The left input has had no other epoch, so its snapshot stands.
     assert_eq!(result(&scratch, "out/2"), "+1\ta\tx\ty\n");
@@ -105,4 +107,103 @@ fn the_manual_s_week_gives_what_it_shows() {
     let block = |fence| manual.split(fence).nth(1).unwrap().split("```").next().unwrap();
     let script = format!("bykey() {{ \"$BYKEY\" \"$@\"; }}\n{}", block("```sh\n"));
     assert_eq!(Scratch::new().shell(&script).ok(), block("```text\n"));
+}
+
+#[test]
+fn a_job_that_is_to_end_says_what_it_waits_for() {
+    for (unready, awaited) in [("right/_none", "right/2"), ("right/1/part-0", "right/1")] {
+        let scratch = Scratch::new();
+        publish(&scratch, "left/2", "a\n");
+        scratch.write(unready, "");
+        let script = r#": >log; "$BYKEY" join left right -k 1 --follow --until 2 -o out 2>log &
+            n=0; until [ -s log ] || [ $((n += 1)) = 600 ]; do sleep 0.1; done
+            mkdir right/2; touch right/2/_SUCCESS; wait $!; cat log"#;
+        assert_eq!(scratch.shell(script).ok(), format!("note: waiting for {awaited}/_SUCCESS\n"));
+    }
+}
+
+#[test]
+fn a_directory_keeps_its_first_format_also_after_restarts() {
+    for stops in [&[3][..], &[1, 2, 3]] {
+        let scratch = Scratch::new();
+        for (epoch, name, rows) in [
+            ("right/1", "p.csv", "k,w\na,9\n"),
+            ("left/2", "p.tsv", "k\tv\nb\t1\n"),
+            ("left/3", "p.tsv", "k\tv\nc\t2\n"),
+            ("right/3", "p.csv", "k,w\n"),
+        ] {
+            scratch.write(&format!("{epoch}/{name}"), rows);
+            scratch.write(&format!("{epoch}/_SUCCESS"), "");
+        }
+        for until in stops {
+            let job = format!("join left right -k k --how full --follow -o out --until {until}");
+            scratch.bykey(&job).ok();
+        }
+        assert_eq!(
+            [1, 2, 3].map(|epoch| result(&scratch, &format!("out/{epoch}"))),
+            [
+                "diff,k,w\n+1,a,9\n",
+                "diff,k,v,w\n-1,a,9\n+1,a,,9\n+1,b,1,\n",
+                "diff,k,v,w\n+1,c,2,\n"
+            ]
+        );
+    }
+}
+
+#[test]
+fn the_directory_s_name_chooses_the_format_and_no_epoch_s_does() {
+    let scratch = Scratch::new();
+    for epoch in ["2.csv", "3.gz"] {
+        scratch.write(&format!("in/{epoch}/rows.tsv"), "a\t1\n");
+        scratch.write(&format!("in/{epoch}/_SUCCESS"), "");
+    }
+    let job = "group in -k 1 --first 9 --follow --until 3.gz -o";
+    for (dir, change) in [("out", "+1\ta\t1\n"), ("out.csv", "+1,a,1\n")] {
+        scratch.bykey(&format!("{job} {dir}")).ok();
+        for epoch in ["2.csv", "3.gz"] {
+            assert_eq!(scratch.text(&format!("{dir}/{epoch}/part-r-00000")), change);
+        }
+    }
+    std::fs::rename(scratch.path("out"), scratch.path("moved.csv")).unwrap();
+    scratch.bykey(&format!("{job} moved.csv")).fails(1, &["different job", "extension"]);
+}
+
+#[test]
+fn selected_columns_are_null_while_an_input_has_shown_none() {
+    let scratch = Scratch::new();
+    for (epoch, rows) in
+        [("l/1", ""), ("l/2", "k\tv\na\t1\n"), ("r/1", "k\tw\na\t9\n"), ("r/2", "")]
+    {
+        publish(&scratch, epoch, rows);
+    }
+    for (nth, (flags, first, second)) in [
+        ("l r --select k,v,w", "k\tv\tw\n", "k\tv\tw\n+1\ta\t1\t9\n"),
+        ("l r --how anti --select 2", "\n", "v\n"),
+        ("l r --how full --select v,w", "v\tw\n+1\t\t9\n", "v\tw\n-1\t\t9\n+1\t1\t9\n"),
+        ("r l --how left --select v,w", "v\tw\n+1\t\t9\n", "v\tw\n-1\t\t9\n+1\t1\t9\n"),
+    ]
+    .into_iter()
+    .enumerate()
+    {
+        scratch.bykey(&format!("join {flags} -k k --follow --until 2 -o out{nth}")).ok();
+        let changes = [1, 2].map(|epoch| result(&scratch, &format!("out{nth}/{epoch}")));
+        assert_eq!(changes, [first, second].map(|rows| format!("diff\t{rows}")), "{flags}");
+    }
+}
+
+#[test]
+fn a_batch_join_with_an_empty_input_selects_likewise() {
+    let scratch = Scratch::new();
+    scratch.write("none", "");
+    scratch.write("some", "k\tj\tw\na\tb\t9\n");
+    for (flags, rows) in [
+        ("none some -k k --how full --select w,v,k", "w\tv\tk\n9\t\ta\n"),
+        ("some none -k k --how left --select w,v,k", "w\tv\tk\n9\t\ta\n"),
+        ("none some -k id --right-key k --how right --select w,id", "w\tid\n9\ta\n"),
+        ("none some -k k,j --how right", "k\tj\tw\na\tb\t9\n"),
+        ("none some -k 1 --how right --select 1,9", "a\t\nk\t\n"),
+    ] {
+        assert_eq!(scratch.bykey(&format!("join {flags}")).ok(), rows, "{flags}");
+    }
+    scratch.bykey("join some none -k k --how anti --select v").fails(2, &["no column"]);
 }

@@ -1,7 +1,7 @@
 //! What users and jobs say about how to write.
 
 use std::os::unix::ffi::OsStrExt;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use clap::builder::RangedU64ValueParser;
 
@@ -50,6 +50,8 @@ pub struct WriteOptions {
 pub struct Shape {
     /// The input's format, which the output has unless the user says otherwise.
     like: Option<(Format, Dialect)>,
+    /// The path whose extensions count in place of the output's own.
+    named: Option<PathBuf>,
     header: Option<Line>,
     columns: Option<usize>,
     hive: HiveOptions,
@@ -84,6 +86,13 @@ impl Shape {
         let (header, columns) =
             (self.header.as_ref().map(prefix), self.columns.map(|columns| columns + 1));
         Self { like: self.like, header, columns, ..Self::default() }
+    }
+
+    /// This shape in one of the outputs in `dir`, which all have one format: that which the name of `dir`
+    /// says, or else `like` in place of an input's.
+    pub(crate) fn within(self, dir: &Path, like: Option<(Format, Dialect)>) -> Self {
+        let like = self.like.map(|own| like.unwrap_or(own));
+        Self { like, named: Some(dir.to_owned()), ..self }
     }
 
     /// How many columns an RCFile has, also where it has no row.
@@ -128,7 +137,7 @@ impl WriteOptions {
 
     /// How the rows of `shape` are written to `path`.
     pub(super) fn encoding(&self, path: Option<&Path>, shape: &Shape) -> Result<Encoding> {
-        let path = path.filter(|path| *path != Path::new("-"));
+        let path = shape.named.as_deref().or(path).filter(|path| *path != Path::new("-"));
         let codec = self.compress.or(path.and_then(Codec::from_extension));
         let format = self.format(path, shape);
         if shape.reducer.is_some() {

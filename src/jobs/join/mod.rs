@@ -214,16 +214,26 @@ impl Join {
     }
 
     fn plan(&self, fields: Vec<Field>, left: &Input, right: &Input) -> Result<Plan> {
-        let keys = [
+        let mut keys = [
             KeyColumns::new(self.keys_of(Side::Right), right)?,
             KeyColumns::new(self.keys_of(Side::Left), left)?,
         ];
+        // Named keys have no places in an input without columns, and each needs one of its own.
+        if left.width().is_none() && has_name(self.keys.iter().map(|key| &key.column)) {
+            keys[Side::Left as usize] = KeyColumns((0..self.keys.len()).collect());
+        }
         Ok(Plan {
             how: self.how,
             match_nulls: self.match_nulls,
             keep_order: self.keep_order,
             layout: KeyLayout::group_by(fields).notation(left.notation()),
-            template: Template::new(self.how, [right, left], &keys, &self.files.select)?,
+            template: Template::new(
+                self.how,
+                [right, left],
+                &keys,
+                &self.keys,
+                &self.files.select,
+            )?,
             keys,
         })
     }

@@ -3,7 +3,7 @@
 use super::super::common::KeyColumns;
 use super::{How, Side};
 use crate::format::text::{Cell, Dialect, Line};
-use crate::key::{Column, same_name};
+use crate::key::{Column, KeySpec, same_name};
 use crate::{Error, Input, Result, Shape};
 
 /// The output's columns, as runs that each come from one side. A mapper spells its side's runs, so
@@ -21,11 +21,12 @@ pub(super) struct Segment {
 }
 
 impl Template {
-    /// `inputs` and `keys` are by [`Side`].
+    /// `inputs` and `keys` are by [`Side`]. `left_specs` are the left keys as the user gave them.
     pub fn new(
         how: How,
         inputs: [&Input; 2],
         keys: &[KeyColumns; 2],
+        left_specs: &[KeySpec],
         select: &[Column],
     ) -> Result<Self> {
         let ([right, left], [right_keys, left_keys]) = (inputs, keys);
@@ -42,20 +43,33 @@ impl Template {
         );
 
         let mut names = names(&columns, inputs, keys);
-        if !select.is_empty() && (names.is_some() || left.width().is_some()) {
+        if !select.is_empty() {
+            // An input that has shown no columns may have any. It has no rows, so they are null.
+            let unseen = match (left.width(), right.width()) {
+                (None, _) => Some((Side::Left, left_width)),
+                (_, None) if how.writes_right_cells() => Some((Side::Right, 0)),
+                _ => None,
+            };
             let texts: Option<Vec<_>> =
                 names.as_ref().map(|names| names.iter().map(|name| name.0.clone()).collect());
-            let find = |column: &Column| match column.resolve(texts.as_deref()) {
-                Ok(index) if index < columns.len() => Ok(index),
-                Ok(_) => Err(Error::Usage(format!(
-                    "--select {column}: the join has {} column(s)",
-                    columns.len()
-                ))),
-                Err(problem) => Err(Error::Usage(format!("--select: {problem}"))),
+            let find = |column: &Column| {
+                let problem = match column.resolve(texts.as_deref()) {
+                    Ok(index) if index < columns.len() => {
+                        let name = names.as_ref().map(|names| names[index].clone());
+                        return Ok((columns[index], name.unwrap_or_default()));
+                    }
+                    Ok(_) => format!("--select {column}: the join has {} column(s)", columns.len()),
+                    Err(problem) => format!("--select: {problem}"),
+                };
+                let is_ambiguous = texts.iter().flatten().any(|name| column.matches(name));
+                let null = unseen.filter(|_| !is_ambiguous).ok_or(Error::Usage(problem))?;
+                let Column::Name(name) = column else { return Ok((null, Name::default())) };
+                let key = left_specs.iter().position(|key| key.column.matches(name.as_bytes()));
+                let place = key.map_or(null, |nth| (Side::Left, left_keys.0[nth]));
+                Ok((place, (name.clone().into_bytes(), None)))
             };
-            let picked = select.iter().map(find).collect::<Result<Vec<_>>>()?;
-            columns = picked.iter().map(|&index| columns[index]).collect();
-            names = names.map(|names| picked.iter().map(|&index| names[index].clone()).collect());
+            let (picked, picked_names) = select.iter().map(find).collect::<Result<_>>()?;
+            (columns, names) = (picked, names.and(Some(picked_names)));
         }
 
         let header = names
