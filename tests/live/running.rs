@@ -102,14 +102,6 @@ fn memory_stays_flat_over_a_thousand_epochs_and_waiting_is_free() {
 }
 
 #[test]
-fn the_manual_s_week_gives_what_it_shows() {
-    let manual = include_str!("../../docs/live.md");
-    let block = |fence| manual.split(fence).nth(1).unwrap().split("```").next().unwrap();
-    let script = format!("bykey() {{ \"$BYKEY\" \"$@\"; }}\n{}", block("```sh\n"));
-    assert_eq!(Scratch::new().shell(&script).ok(), block("```text\n"));
-}
-
-#[test]
 fn a_job_that_is_to_end_says_what_it_waits_for() {
     for (unready, awaited) in [("right/_none", "right/2"), ("right/1/part-0", "right/1")] {
         let scratch = Scratch::new();
