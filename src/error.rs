@@ -64,12 +64,6 @@ impl Error {
         Self::Row(BadRow { column: None, problem: problem.to_string() })
     }
 
-    /// Rejects the row that is being mapped for its cell in `column`, counted from 0.
-    #[cold]
-    pub fn bad_cell(column: usize, problem: impl Display) -> Self {
-        Self::Row(BadRow { column: Some(column), problem: problem.to_string() })
-    }
-
     pub(crate) fn input(place: impl Display, problem: impl Display) -> Self {
         Self::Input { place: place.to_string(), problem: problem.to_string() }
     }

@@ -4,13 +4,13 @@ use std::io::Write;
 
 use clap::CommandFactory;
 
-use super::gnu::GnuHabits;
+use super::{gnu, manual};
 use crate::jobs::{Cat, Diff, GroupBy, Join, Sort};
 use crate::{Error, IoContext, Job, Result, Running};
 
 /// Sort, group and join files of any size by key, on threads, processes or hosts
 #[derive(clap::Parser)]
-#[command(name = "bykey", version, propagate_version = true, max_term_width = 110)]
+#[command(name = "bykey", version, max_term_width = 110)]
 #[command(before_help = "Examples:
   bykey sort sales.csv -k amount:num:desc -o sorted.csv
   bykey join orders.tsv customers.tsv -k 2 --right-key 1
@@ -27,8 +27,7 @@ enum Command {
     Sort {
         #[command(flatten)]
         sort: Sort,
-        #[command(flatten)]
-        habits: GnuHabits,
+
         #[command(flatten)]
         running: Running,
     },
@@ -65,25 +64,30 @@ enum Command {
         running: Running,
     },
     /// Print a shell's completion script
-    #[command(
-        before_help = "Examples:\n  bykey completions bash > ~/.local/share/bash-completion/completions/bykey"
-    )]
-    Completions { shell: clap_complete::Shell },
+    #[command(before_help = "Examples:\n  source <(bykey completions bash)")]
+    Completions {
+        /// The shell that will read it
+        shell: clap_complete::Shell,
+    },
     /// Print the man page of bykey, or of one command
     #[command(
-        before_help = "Examples:\n  bykey man sort | man -l -\n  bykey man > ~/.local/share/man/man1/bykey.1"
+        before_help = "Examples:\n  bykey man sort | man -l -\n  mkdir -p ~/.local/share/man/man1 && cd ~/.local/share/man/man1\n  bykey man > bykey.1; for c in sort join group diff cat; do bykey man $c > bykey-$c.1; done"
     )]
-    Man { command: Option<String> },
+    Man {
+        /// sort, join, group, diff or cat [default: bykey itself]
+        command: Option<String>,
+    },
 }
 
 impl Bykey {
     /// Runs the command.
     pub fn run(self) -> Result<()> {
         match self.command {
-            Command::Sort { sort, habits, running } => {
-                habits.refuse().and_then(|()| Job::run(&running, |job| sort.run(job)))
+            Command::Sort { sort, running } => Job::run(&running, |job| sort.run(job)),
+            Command::Join { join, running } => {
+                gnu::refuse_field_list(join.files.output.as_deref())?;
+                Job::run(&running, |job| join.run(job))
             }
-            Command::Join { join, running } => Job::run(&running, |job| join.run(job)),
             Command::Group { group, running } => Job::run(&running, |job| group.run(job)),
             Command::Diff { diff, running } => Job::run(&running, |job| diff.run(job)),
             Command::Cat { cat, running } => Job::run(&running, |job| cat.run(job)),
@@ -99,9 +103,7 @@ impl Bykey {
                 let command = command.ok_or_else(|| {
                     Error::Usage("there is no such command; see bykey --help".into())
                 })?;
-                clap_mangen::Man::new(command.clone())
-                    .render(&mut page)
-                    .cannot(|| "make the man page".into())?;
+                manual::render(command, &mut page).cannot(|| "make the man page".into())?;
                 print(&page)
             }
         }

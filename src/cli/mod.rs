@@ -1,8 +1,10 @@
 //! What makes a graph a program: its arguments, its messages and its exit status.
 
+mod arguments;
 mod command;
 mod gnu;
 mod graph;
+mod manual;
 
 use std::process::ExitCode;
 
@@ -15,9 +17,10 @@ use crate::Error;
 ///
 /// The status is 0 when done or when the output pipe was closed, 2 for wrong usage, and else 1.
 pub fn main<Args: clap::Parser>(body: impl FnOnce(Args) -> anyhow::Result<()>) -> ExitCode {
-    let args = Args::parse();
     crate::files::clean_up_on_signals();
-    let Err(error) = body(args) else { return ExitCode::SUCCESS };
+    let Err(error) = arguments::parse().map_err(Into::into).and_then(body) else {
+        return ExitCode::SUCCESS;
+    };
     let status = match error.downcast_ref() {
         Some(Error::OutputClosed) => return ExitCode::SUCCESS,
         Some(Error::Aborted) => return ExitCode::FAILURE,

@@ -46,7 +46,7 @@ impl Files {
 #[derive(Clone, Default, clap::Args)]
 #[command(next_help_heading = "Output")]
 pub struct Partitioning {
-    /// [default: range for sort and diff, hash for join and group]
+    /// How keys are dealt to parts [default: range for sort and diff, hash for join and group]
     #[arg(long, value_enum, value_name = "HOW")]
     pub partition: Option<Scheme>,
 

@@ -32,7 +32,7 @@ pub struct Running {
     pub stats: Option<PathBuf>,
 
     /// Print the dataflow graph that would run, and stop
-    #[arg(long, value_enum, value_name = "AS", num_args = 0..=1, default_missing_value = "text")]
+    #[arg(long, value_enum, value_name = "AS", num_args = 0..=1, require_equals = true, default_missing_value = "text")]
     pub explain: Option<Explain>,
 
     /// Show no progress bar and no notes

@@ -16,7 +16,7 @@ fn run(command: &str, input: &[u8]) -> Option<Vec<u8>> {
     let mut file = tempfile::tempfile().unwrap();
     file.write_all(input).and_then(|()| file.rewind()).unwrap();
     let Ok(output) = Command::new(words[0]).args(&words[1..]).stdin(file).output() else {
-        skipped(&format!("{} is not installed", words[0]));
+        crate::common::skip(&format!("{} is not installed", words[0]));
         return None;
     };
     assert!(output.status.success(), "{command}: {}", output.stderr.escape_ascii());

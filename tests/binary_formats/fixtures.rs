@@ -21,7 +21,9 @@ struct Entry {
 
 #[test]
 fn every_fixture_reads_as_hadoop_prints_it() {
-    let Some(root) = shared_hadoop().map(|path| path.join("fixtures")) else { return };
+    let Some(root) = crate::common::shared("hadoop").map(|path| path.join("fixtures")) else {
+        return;
+    };
     let index = fs::read(root.join("index.json")).unwrap();
     let entries: Vec<Entry> = serde_json::from_slice(&index).unwrap();
     assert!(!entries.is_empty());

@@ -2,6 +2,8 @@
 
 mod allocations;
 mod codecs;
+#[path = "../support/mod.rs"]
+mod common;
 mod containers;
 mod damage;
 mod fixtures;

@@ -53,10 +53,13 @@ fn typed_rows(random: &mut Rng, rows: usize) -> Vec<u8> {
 
 #[test]
 fn hadoop_and_we_read_each_others_files() {
-    let Some(oracle) = shared_hadoop().map(|path| path.join("hadoop-oracle")) else { return };
+    let Some(oracle) = crate::common::shared("hadoop").map(|path| path.join("hadoop-oracle"))
+    else {
+        return;
+    };
     // An empty batch only sets the oracle up.
     if !Command::new(&oracle).arg("batch").output().is_ok_and(|output| output.status.success()) {
-        return skipped("hadoop-oracle cannot run; it needs a JDK 17 and pip");
+        return crate::common::skip("hadoop-oracle cannot run; it needs a JDK 17 and pip");
     }
     let scratch = tempfile::tempdir().unwrap();
     let save = |name: &str, bytes: &[u8]| fs::write(scratch.path().join(name), bytes).unwrap();

@@ -1,7 +1,6 @@
 //! Helpers, and a plain model of a table.
 
-use std::io::{self, BufRead, BufReader, Cursor, Read, Write};
-use std::path::{Path, PathBuf};
+use std::io::{self, BufRead, BufReader, Cursor, Read};
 
 use bykey::format::codec::Codec;
 use bykey::format::hadoop::{
@@ -21,21 +20,6 @@ pub const HADOOP_CODECS: [Option<Codec>; 7] = [
     Some(Codec::HadoopLz4),
     Some(Codec::Zstd),
 ];
-
-/// Says so past the test runner's capture of output.
-pub fn skipped(reason: &str) {
-    let test = std::thread::current().name().unwrap_or_default().to_owned();
-    io::stderr().write_all(format!("SKIPPED {test}: {reason}\n").as_bytes()).unwrap();
-}
-
-/// Hadoop's own files and the oracle, which lie outside the project.
-pub fn shared_hadoop() -> Option<PathBuf> {
-    let path = Path::new(env!("CARGO_MANIFEST_DIR")).join("../shared/hadoop");
-    if !path.is_dir() {
-        skipped("../shared/hadoop is absent");
-    }
-    path.is_dir().then_some(path)
-}
 
 pub fn options(schema: Option<&str>, serde: Option<Serde>) -> HiveOptions {
     HiveOptions { schema: schema.map(|schema| schema.parse().unwrap()), serde }

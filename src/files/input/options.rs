@@ -15,7 +15,7 @@ pub struct ReadOptions {
     pub format: Option<Format>,
 
     /// The byte between cells, such as ',' or '\x01'. It does not turn on quoting; --format csv does
-    #[arg(short, long, short_alias = 't', value_name = "BYTE", value_parser = parse_separator)]
+    #[arg(short, long, visible_short_alias = 't', alias = "field-separator", value_name = "BYTE", value_parser = parse_separator)]
     pub delimiter: Option<u8>,
 
     /// Each file starts with a header. Naming a column says so too

@@ -1,0 +1,51 @@
+//! What people type from habit either means what they expect or says what to type instead.
+
+#[path = "support/mod.rs"]
+mod support;
+
+use support::Scratch;
+
+fn with_rows() -> Scratch {
+    let scratch = Scratch::new();
+    scratch.write("t", "b,2\na,10\n");
+    scratch
+}
+
+#[test]
+fn gnu_flags_get_bykeys_spelling() {
+    for (command, advice) in [
+        ("sort -n t", ":num"),
+        ("sort -rn t", ":desc"),
+        ("sort -k2,2n t", "-k 2:num"),
+        ("sort -h t", "types"),
+        ("sort -V t", "types"),
+        ("sort -S 50% t", "--memory"),
+        ("join -1 2 -2 1 t t", "--right-key"),
+        ("join -a1 -k1 t t", "--how left"),
+        ("join -k1 -o 1.1,2.2 t t", "--select"),
+    ] {
+        with_rows().bykey(command).fails(2, &[advice]);
+    }
+    with_rows().bykey("sort -h").stdin("1K\n").fails(2, &["-h"]);
+}
+
+#[test]
+fn gnu_flags_that_exist_mean_the_same() {
+    assert_eq!(with_rows().bykey("sort -t, -u -k2 t").ok(), "a,10\nb,2\n");
+}
+
+#[test]
+fn explain_takes_a_form_or_leaves_a_file() {
+    assert!(with_rows().bykey("sort --explain t").ok().contains("Source: t"));
+    assert!(with_rows().bykey("sort --explain dot t").ok().starts_with("digraph"));
+}
+
+#[test]
+fn help_and_man_pages_have_examples() {
+    for command in ["sort", "join", "group", "diff", "cat"] {
+        assert!(with_rows().bykey(&format!("{command} --help")).ok().starts_with("Examples:"));
+        let page = with_rows().bykey(&format!("man {command}")).ok();
+        assert!(page.split_once(".SH EXAMPLES").unwrap().1.contains(&format!("bykey {command} ")));
+    }
+    assert!(with_rows().bykey("completions bash").ok().contains("--right-key"));
+}
