@@ -40,7 +40,7 @@ def arguments() -> argparse.Namespace:
     size.add_argument("--rows", type=row_count, metavar="N", help="rows of each first input: 1000, 100k, 30M")
     size.add_argument("--scale", type=float, default=1, metavar="F", help="a fraction of each full size")
     add("--seed", type=int, default=1, metavar="S", help="default: 1")
-    add("--repeat", type=int, default=2, metavar="N", help="runs to take the best of (default: 2)")
+    add("--repeat", type=int, default=3, metavar="N", help="runs to take the best of (default: 3)")
     add("--threads", type=int, default=len(os.sched_getaffinity(0)), metavar="N", help="default: every core")
     add("--tools", nargs="+", default=TOOLS, metavar="TOOL", help=f"of {', '.join(TOOLS)} (default: all)")
     add(

@@ -111,8 +111,9 @@ class Runner:
             floor([] if workload.huge else files, 0, trial.output, self.threads)
         checker = Checker(workload.check, first.csv)
         answers = {run.answer for run in result.runs.values()}
-        for attempt in range(1 if workload.huge else self.repeat):
-            for tool in tools:
+        # A tool's runs follow one another: a virtual machine is slow to give back pages that lay idle.
+        for tool in tools:
+            for attempt in range(1 if workload.huge else self.repeat):
                 if worth_running(tool, result):
                     answers.add(self._run(tool, attempt, workload, inputs, checker, result))
 

@@ -102,7 +102,7 @@ impl StagedParts {
         output.replaceable(false)?;
         let place = if inside { output.dir.join(INSIDE) } else { staging::beside(&output.dir) };
         let staging = Staging::claim(&place)?;
-        fs::create_dir(&staging.new)?;
+        staging.create(|new| fs::create_dir(new))?;
         if !inside && let Some(old) = if_found(fs::metadata(&output.dir))? {
             place::inherit_access(&File::open(&staging.new)?, &output.dir, &old)?;
         }

@@ -44,7 +44,7 @@ impl StagedFile {
             }
             None => {
                 let staging = Staging::claim(&staging::beside(&path))?;
-                (File::create_new(&staging.new)?, Some(staging))
+                (staging.create(|new| File::create_new(new))?, Some(staging))
             }
         };
         Ok(Self { file: file.into(), path, replaces: old.is_some(), staging })
@@ -70,7 +70,7 @@ impl StagedFile {
             Some(staging) => staging,
             None => {
                 let staging = Staging::claim(&staging::beside(&self.path))?;
-                system::link(&self.file, &staging.new)?;
+                staging.create(|new| system::link(&self.file, new))?;
                 staging
             }
         };

@@ -116,6 +116,12 @@ impl Staging {
         dir.exists().then(|| Self::claim(dir)).transpose()
     }
 
+    /// Has `create` put something at [`new`](Self::new), but not behind the back of a signal's clean-up.
+    pub fn create<T>(&self, create: impl FnOnce(&Path) -> io::Result<T>) -> io::Result<T> {
+        let _no_clean_up = registry();
+        create(&self.new)
+    }
+
     /// Marks the old result for removal in one step, so that half of it is never put back.
     pub fn give_up_old(&self) -> io::Result<()> {
         fs::rename(self.path(OLD), &self.new)
