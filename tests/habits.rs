@@ -49,3 +49,8 @@ fn help_and_man_pages_have_examples() {
     }
     assert!(with_rows().bykey("completions bash").ok().contains("--right-key"));
 }
+
+#[test]
+fn text_is_not_written_under_another_formats_name() {
+    with_rows().bykey("cat t -o t.parquet").fails(2, &[".parquet", "--output-format"]);
+}

@@ -28,7 +28,7 @@ pub struct WriteOptions {
     #[arg(long)]
     pub overwrite: bool,
 
-    /// [default: by the output's extension, else the first input's]
+    /// The output's format [default: by its extension, else the first input's]
     #[arg(long, value_enum, value_name = "FORMAT")]
     pub output_format: Option<Format>,
 
@@ -36,7 +36,7 @@ pub struct WriteOptions {
     #[arg(long, value_name = "BYTE", value_parser = parse_separator)]
     pub output_delimiter: Option<u8>,
 
-    /// [default: by the output's extension]
+    /// Compress the output [default: by its extension]
     #[arg(long, value_enum, value_name = "CODEC")]
     pub compress: Option<Codec>,
 
@@ -121,7 +121,9 @@ impl WriteOptions {
     pub(super) fn target(&self, path: Option<&Path>, encoding: &Encoding) -> Result<Target> {
         let Some(path) = path.filter(|path| *path != Path::new("-")) else {
             return match self.parts {
-                Some(_) => Err(Error::Usage("parts need a directory; name one with -o".into())),
+                Some(_) => Err(Error::Usage(
+                    "parts need a directory as the output (-o DIR), not standard output".into(),
+                )),
                 None => Ok(Target::Stdout),
             };
         };
@@ -142,6 +144,8 @@ impl WriteOptions {
         let format = self.format(path, shape);
         if shape.reducer.is_some() {
             self.check_for_reducer(path)?;
+        } else if self.output_format.is_none() {
+            refuse_foreign_name(path)?;
         }
         let mut encoding = match format.container() {
             Some(kind) => self.container(kind, codec, shape)?,
@@ -236,4 +240,16 @@ fn is_for_text(path: &Path) -> bool {
         .iter()
         .any(|name| path.starts_with(name))
         || plain.extension().is_some_and(|end| end.eq_ignore_ascii_case("txt"))
+}
+
+/// Refuses to put text under the name of a format that bykey does not write.
+fn refuse_foreign_name(path: Option<&Path>) -> Result<()> {
+    const FOREIGN: [&str; 6] = ["parquet", "orc", "avro", "arrow", "xlsx", "xls"];
+    let extension = path.and_then(Path::extension).unwrap_or_default();
+    match FOREIGN.iter().find(|foreign| extension.eq_ignore_ascii_case(foreign)) {
+        Some(foreign) => Err(Error::Usage(format!(
+            "bykey does not write .{foreign} files; name the output .csv or .tsv, or give --output-format"
+        ))),
+        None => Ok(()),
+    }
 }
