@@ -40,11 +40,12 @@ fn join(job: &Job, args: Args, flags: cli::Flags) -> Result<()> {
     let shape = Shape::formatted_as(&all).header(header).whole_lines();
     let output = job.output(Some(&args.output), &flags.write, &shape)?;
     job.dataflow(move |graph| {
-        let (dialect, label, mut last) = (output.dialect(), args.label.clone(), Vec::new());
-        let all = graph.source(&all).key(move |row, out| {
-            let imei = row.cell(0)?;
-            let wm = label.as_ref().map_or_else(|| row.cell(1), |label| Ok(label.into()))?;
-            if imei.is_null() { Ok(()) } else { out.emit_cells(&[imei], &[imei, wm], dialect) }
+        let (dialect, label) = (output.dialect(), args.label.clone());
+        let (mut last, mut scratch) = (Vec::new(), Vec::new());
+        let all = graph.source(&all).key(move |row, out| match (row.cell(0)?, &label) {
+            (imei, _) if imei.is_null() => Ok(()),
+            (imei, Some(label)) => out.emit_cells(&[imei], &[imei, label.into()], dialect),
+            (imei, None) => out.emit(&[imei], row.leading(2, dialect, &mut scratch)?),
         });
         let active = graph.source(&active).key(|row, out| out.emit(&[row.cell(0)?], b""));
         let sides = [all.within(ACTIVE), active.within(ALL)];

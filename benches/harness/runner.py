@@ -142,8 +142,8 @@ class Runner:
             run = trial.run(tool, limit, attempt)
             if run.status == "ok":
                 run.seconds = max(run.seconds - start_up, 1e-6)
-                # A peer's later answer matters only if that run's time is the one that counts.
-                if not earlier or tool == "bykey" or run.seconds < earlier.seconds:
+                # Checking would part the later runs, so only the first and the last are checked.
+                if attempt in (0, self.repeat - 1):
                     run.answer = answer(trial, tool, checker)
                 if result.floor is None and workload.mode != "live":
                     written = size(data_files(trial.output))

@@ -45,9 +45,8 @@ impl<'scope> Arranged<'scope> {
     /// The records' values in key order, each of which is a row spelled in `dialect`: the identity reducer.
     pub fn values(self, dialect: Dialect) -> RowStream<'scope> {
         self.walk("Values in key order", dialect, |cursor, out| {
-            cursor.for_each(|record| {
-                out.value(record);
-                out.end_row();
+            cursor.for_each_leaf(|leaf, first| {
+                out.lines(leaf.records_from(first));
                 Ok(())
             })
         })

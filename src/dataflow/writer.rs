@@ -158,6 +158,22 @@ impl<'a> RowWriter<'a> {
         record.padded_value().append_to(self.next_cell());
     }
 
+    /// Writes each record's value as a row, when no row is in hand.
+    #[inline(always)]
+    pub(crate) fn lines<'r>(&mut self, records: impl Iterator<Item = Record<'r>>) {
+        // A local vector keeps its length in a register.
+        let (mut text, full_at) = (std::mem::take(&mut *self.text), self.full_at);
+        for record in records {
+            record.padded_value().append_line_to(&mut text);
+            if text.len() >= full_at {
+                *self.text = text;
+                self.flush();
+                text = std::mem::take(&mut *self.text);
+            }
+        }
+        (self.row_start, *self.text) = (text.len(), text);
+    }
+
     /// Ends the row in hand.
     #[inline(always)]
     pub fn end_row(&mut self) {

@@ -79,6 +79,14 @@ impl Sort {
                         out.emit(&[if selects { row.bytes() } else { line }.into()], line)
                     },
                 )
+            } else if let ([column], true) = (&columns.0[..], files.select.is_empty()) {
+                let (column, mut scratch) = (*column, Vec::new());
+                rows.key(
+                    #[inline(always)]
+                    move |row, out| {
+                        out.emit(&[row.cell(column)?], row.spelled(dialect, &mut scratch)?)
+                    },
+                )
             } else {
                 rows.key(
                     #[inline(always)]

@@ -37,5 +37,6 @@ pub use decimal::Decimal;
 pub use field::{Field, KeyType, Presence};
 pub use hadoop::HadoopHash;
 pub use notation::{Notation, TimeFormat};
+pub(crate) use number::encode_plain_integer;
 pub use spec::KeySpec;
 pub use unreadable::Unreadable;

@@ -78,11 +78,25 @@ pub fn encode_fixed(whole: i64, billionths: i32, descending: bool, out: &mut Vec
 /// Writes the head and an integer part under 2^63.
 #[inline(always)]
 fn put_integer(integer: u64, has_fraction: bool, inverted: bool, out: &mut Vec<u8>) {
+    let (bytes, len) = integer_bytes(integer, has_fraction, inverted);
+    append_first(out, bytes, len);
+}
+
+/// The encoding of an integer part, and how many of the bytes it takes.
+#[inline(always)]
+fn integer_bytes(integer: u64, has_fraction: bool, inverted: bool) -> ([u8; 9], usize) {
     let tagged = integer << 1 | u64::from(has_fraction);
     let unused = (tagged | 1).leading_zeros() / 8;
     let mut bytes = [(POSITIVE + 8 - unused as u8) ^ mask(inverted) as u8; 9];
     bytes[1..].copy_from_slice(&(tagged << (8 * unused) ^ mask(inverted)).to_be_bytes());
-    append_first(out, bytes, 9 - unused as usize);
+    (bytes, 9 - unused as usize)
+}
+
+/// What [`encode`] appends for `cell`, and its length, if the cell is a plain integer.
+#[inline(always)]
+pub fn encode_plain_integer(cell: &[u8], descending: bool) -> Option<([u8; 9], usize)> {
+    let Plain { negative, integer, .. } = Plain::parse_integer(cell)?;
+    Some(integer_bytes(integer, false, (negative & (integer != 0)) ^ descending))
 }
 
 /// Writes a fraction of eight digit values, the first one in the lowest byte. Zero is no bytes.

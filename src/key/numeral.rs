@@ -26,6 +26,32 @@ impl Plain {
     /// `None` leaves the cell to [`Numeral::parse`].
     #[inline(always)]
     pub fn parse(cell: &[u8], notation: &Notation) -> Option<Self> {
+        let (len, words @ (negative, front, back)) = (cell.len(), Self::words(cell)?);
+        if let Some(integer) = Self::integer(words, len) {
+            return Some(integer);
+        }
+        let others = u128::from(over_nine(back)) << 64 | u128::from(over_nine(front));
+        let scale = others.leading_zeros() as usize / 8;
+        if others & (others - 1) != 0
+            || !(1..=8).contains(&scale)
+            || cell[len - 1 - scale] != notation.point()
+        {
+            return None;
+        }
+        let integer = (u128::from(back) << 64 | u128::from(front)) << (8 * (scale + 1));
+        let integer = sixteen_digits(integer as u64, (integer >> 64) as u64);
+        Some(Self { negative, integer, fraction: back >> (8 * (8 - scale)), scale })
+    }
+
+    /// As [`parse`](Self::parse), for a cell with no fraction.
+    #[inline(always)]
+    pub fn parse_integer(cell: &[u8]) -> Option<Self> {
+        Self::integer(Self::words(cell)?, cell.len())
+    }
+
+    /// The cell's sign, and its bytes less `0` as two words.
+    #[inline(always)]
+    fn words(cell: &[u8]) -> Option<(bool, u64, u64)> {
         let len = cell.len();
         let negative = *cell.first()? == b'-';
         // The sign becomes a leading zero, and the cell is padded in front to 16 digits.
@@ -40,22 +66,16 @@ impl Plain {
             }
             _ => return None,
         };
-        let value = |front, back| eight_digits(front) * 100_000_000 + eight_digits(back);
-        if over_nine(front) | over_nine(back) == 0 {
-            let integer = if len <= 8 { eight_digits(back) } else { value(front, back) };
-            return Some(Self { negative, integer, fraction: 0, scale: 0 });
-        }
-        let others = u128::from(over_nine(back)) << 64 | u128::from(over_nine(front));
-        let scale = others.leading_zeros() as usize / 8;
-        if others & (others - 1) != 0
-            || !(1..=8).contains(&scale)
-            || cell[len - 1 - scale] != notation.point()
-        {
+        Some((negative, front, back))
+    }
+
+    #[inline(always)]
+    fn integer((negative, front, back): (bool, u64, u64), len: usize) -> Option<Self> {
+        if over_nine(front) | over_nine(back) != 0 {
             return None;
         }
-        let integer = (u128::from(back) << 64 | u128::from(front)) << (8 * (scale + 1));
-        let integer = value(integer as u64, (integer >> 64) as u64);
-        Some(Self { negative, integer, fraction: back >> (8 * (8 - scale)), scale })
+        let integer = if len <= 8 { eight_digits(back) } else { sixteen_digits(front, back) };
+        Some(Self { negative, integer, fraction: 0, scale: 0 })
     }
 }
 
@@ -149,4 +169,9 @@ pub fn value_of(digits: &[u8]) -> u64 {
     });
     let last = digit_values(last_word(digits)) << 8 << (56 - 8 * rest.len());
     value * TENS[rest.len()] + eight_digits(last)
+}
+
+#[inline(always)]
+fn sixteen_digits(front: u64, back: u64) -> u64 {
+    eight_digits(front) * 100_000_000 + eight_digits(back)
 }

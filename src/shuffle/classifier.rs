@@ -5,10 +5,6 @@
 
 use super::record::{PADDING, Padded, shared_prefix};
 
-/// Keys that are searched together, so that their loads overlap.
-const LANES: usize = 4;
-const BATCH: usize = 16 * LANES;
-
 /// The key bytes in a digit. Its last byte is the key's remaining length, up to one more.
 const STRIDE: usize = 7;
 
@@ -24,8 +20,8 @@ struct Node {
     depth: usize,
     /// What all of this node's cuts have next, and padding.
     prefix: Vec<u8>,
-    /// The distinct digits that follow the prefix, as a full search tree whose root is at 1.
-    tree: Vec<u64>,
+    /// The distinct digits that follow the prefix.
+    digits: Digits,
     /// `outcomes[i]` is for a key that is past `i` digits.
     outcomes: Vec<Outcome>,
 }
@@ -84,64 +80,31 @@ impl Classifier {
                 digits.push(digit);
                 passed += alike.len();
             }
-            nodes[index] = Node { depth, prefix, tree: search_tree(&digits), outcomes };
+            nodes[index] = Node { depth, prefix, digits: Digits::new(digits), outcomes };
         }
         Self { nodes }
     }
 
-    /// Calls `visit` with each index below `count`, and the number of cuts at or before its `key`.
+    /// How many cuts are at or before `key`.
     #[inline(always)]
-    pub fn classify<'k>(
-        &self,
-        count: usize,
-        key: impl Fn(usize) -> Padded<'k>,
-        mut visit: impl FnMut(usize, u32),
-    ) {
+    pub fn classify(&self, key: Padded<'_>) -> u32 {
         let root = &self.nodes[0];
-        let mut digits = [0; BATCH];
-        for first in (0..count).step_by(BATCH) {
-            let len = BATCH.min(count - first);
-            for (index, digit) in (first..).zip(&mut digits[..len]) {
-                *digit = root.digit(key(index));
-            }
-            let mut passed = [0; BATCH];
-            for (digits, passed) in
-                digits.as_chunks::<LANES>().0.iter().zip(passed.as_chunks_mut().0)
-            {
-                *passed = root.search(digits);
-            }
-            for at in 0..len {
-                let outcome = root.outcomes[passed[at]];
-                let ties = outcome.tie == digits[at];
-                visit(
-                    first + at,
-                    if ties { self.descend(outcome.child, key(first + at)) } else { outcome.count },
-                );
-            }
-        }
+        let digit = if root.prefix.len() == PADDING { digit(key) + 1 } else { root.digit(key) };
+        let outcome = root.outcomes[root.digits.count_below(digit)];
+        if outcome.tie == digit { self.descend(outcome.child, key) } else { outcome.count }
     }
 
     fn descend(&self, mut index: u32, key: Padded<'_>) -> u32 {
         loop {
             let node = &self.nodes[index as usize];
             let digit = node.digit(key);
-            let outcome = node.outcomes[node.search(&[digit])[0]];
+            let outcome = node.outcomes[node.digits.count_below(digit)];
             if outcome.tie != digit {
                 return outcome.count;
             }
             index = outcome.child;
         }
     }
-}
-
-/// Lays out ascending `digits` level by level, filled up with the greatest number.
-fn search_tree(digits: &[u64]) -> Vec<u64> {
-    let len = (digits.len() + 1).next_power_of_two();
-    let at = |place: usize| {
-        let level = place.checked_ilog2()?;
-        digits.get((2 * (place - (1 << level)) + 1) * (len >> (level + 1)) - 1).copied()
-    };
-    (0..len).map(|place| at(place).unwrap_or(u64::MAX)).collect()
 }
 
 impl Node {
@@ -157,21 +120,53 @@ impl Node {
         }
         digit(key.after(self.depth + len)) + 1
     }
+}
 
-    /// For each of [`digit`](Self::digit)'s numbers, how many digits are less. It takes no branch
-    /// that depends on the keys.
+/// Ascending numbers, searched by a table of their top bits and then a few halvings.
+#[derive(Default)]
+struct Digits {
+    /// The numbers, and enough of the greatest one that no search leaves them.
+    sorted: Vec<u64>,
+    least: u64,
+    shift: u32,
+    /// For each bucket of `(number - least) >> shift`, how many numbers are in earlier ones.
+    below: Vec<u32>,
+    /// A power of two, or 0, such that no bucket holds twice as many numbers.
+    first_step: usize,
+}
+
+impl Digits {
+    const BUCKETS_FOR_A_NUMBER: usize = 8;
+
+    fn new(mut sorted: Vec<u64>) -> Self {
+        let (least, most) = (*sorted.first().unwrap_or(&0), *sorted.last().unwrap_or(&0));
+        let bits = (sorted.len() * Self::BUCKETS_FOR_A_NUMBER).max(2).next_power_of_two().ilog2();
+        let shift = (u64::BITS - (most - least).leading_zeros()).saturating_sub(bits);
+        let mut below = vec![0; ((most - least) >> shift) as usize + 1];
+        sorted.iter().for_each(|number| below[((number - least) >> shift) as usize] += 1);
+        let fullest = below.iter().max().map_or(0, |&count| count as usize);
+        let mut before = 0;
+        below.iter_mut().for_each(|count| before += std::mem::replace(count, before));
+        let first_step = (fullest + 1).next_power_of_two() / 2;
+        sorted.resize(sorted.len() + 2 * first_step, u64::MAX);
+        Self { sorted, least, shift, below, first_step }
+    }
+
+    /// How many numbers are less than `wanted`. It takes no branch that depends on that.
     #[inline(always)]
-    fn search<const N: usize>(&self, wanted: &[u64; N]) -> [usize; N] {
-        let (tree, mut places) = (&self.tree[..], [1; N]);
-        for _ in 0..tree.len().ilog2() {
-            for lane in 0..N {
-                // SAFETY: at level `l` a place is under 2^(l + 1), and there are log2(len) levels.
-                let digit = unsafe { *tree.get_unchecked(places[lane]) };
-                places[lane] = 2 * places[lane] + usize::from(digit < wanted[lane]);
-            }
+    fn count_below(&self, wanted: u64) -> usize {
+        let bucket = (wanted.saturating_sub(self.least) >> self.shift) as usize;
+        let (mut count, mut step) =
+            (self.below[bucket.min(self.below.len() - 1)] as usize, self.first_step);
+        while step > 0 {
+            count = std::hint::select_unpredictable(
+                self.sorted[count + step - 1] < wanted,
+                count + step,
+                count,
+            );
+            step /= 2;
         }
-        places.iter_mut().for_each(|place| *place -= tree.len());
-        places
+        count
     }
 }
 
@@ -196,13 +191,8 @@ mod tests {
             for key in (0..100).map(|_| key()) {
                 let room = [&key[..], &[7; PADDING]].concat();
                 let expected = cuts.iter().filter(|cut| **cut <= key).count() as u32;
-                let mut found = Vec::new();
-                classifier.classify(
-                    3,
-                    |_| Padded::new(&room, key.len()),
-                    |_, count| found.push(count),
-                );
-                assert_eq!(found, [expected; 3]);
+                let found = classifier.classify(Padded::new(&room, key.len()));
+                assert_eq!(found, expected);
             }
         }
     }

@@ -26,9 +26,20 @@ impl<'a> Cursor<'a> {
     /// Calls `visit` on each record.
     #[inline(always)]
     pub fn for_each(&mut self, mut visit: impl FnMut(Record<'_>) -> Result<()>) -> Result<()> {
+        self.for_each_leaf(
+            #[inline(always)]
+            |leaf, first| leaf.records_from(first).try_for_each(&mut visit),
+        )
+    }
+
+    /// Calls `visit` on each leaf, with the index of its first record that has not been read.
+    #[inline(always)]
+    pub(crate) fn for_each_leaf(
+        &mut self,
+        mut visit: impl FnMut(&Leaf, usize) -> Result<()>,
+    ) -> Result<()> {
         while self.has_record()? {
-            let first = std::mem::replace(&mut self.at, self.leaf.len());
-            self.leaf.records_from(first).try_for_each(&mut visit)?;
+            visit(self.leaf, std::mem::replace(&mut self.at, self.leaf.len()))?;
         }
         Ok(())
     }

@@ -4,13 +4,15 @@ use super::KeyLayout;
 use super::record::{HEADER, Header};
 use super::stage::Stage;
 use crate::format::text::{Cell, Dialect, unescape};
-use crate::key::{KeyType, Presence};
+use crate::key::{Field, KeyType, Presence, encode_plain_integer};
 use crate::{Result, copy};
 
 /// Takes a mapper's records: Hadoop's `context.write`.
 pub struct Emitter {
     layout: KeyLayout,
     bare: bool,
+    /// Whether it descends, if the key is one number.
+    lone_number: Option<bool>,
     tag: usize,
     /// The last key cell that had doubled quotes.
     unescaped: Vec<u8>,
@@ -19,17 +21,44 @@ pub struct Emitter {
 
 impl Emitter {
     pub(crate) fn new(layout: KeyLayout, tag: usize) -> Self {
-        Self { bare: layout.is_bare(), layout, tag, unescaped: Vec::new(), stage: Stage::default() }
+        let lone_number = match layout.fields[..] {
+            [Field { kind: KeyType::Num, descending }] if layout.grouping == 1 => Some(descending),
+            _ => None,
+        };
+        Self {
+            bare: layout.is_bare(),
+            lone_number,
+            layout,
+            tag,
+            unescaped: Vec::new(),
+            stage: Stage::default(),
+        }
     }
 
     /// Emits `value` under a key of one cell for each field of the layout.
     #[inline(always)]
     pub fn emit(&mut self, key: &[Cell<'_>], value: &[u8]) -> Result<()> {
+        if let [cell] = key
+            && self.emit_if_integer(*cell, value)
+        {
+            return Ok(());
+        }
         let mut record = self.record();
         for cell in key {
             record.cell(*cell)?;
         }
         record.value(value)
+    }
+
+    /// Emits `value` if the key is one number and `cell` a plain integer, which is so short that the
+    /// record can be put together in registers.
+    #[inline(always)]
+    pub(crate) fn emit_if_integer(&mut self, cell: Cell<'_>, value: &[u8]) -> bool {
+        let Some(descending) = self.lone_number else { return false };
+        match encode_plain_integer(cell.raw(), descending) {
+            Some(key) => self.stage.push_short(key, value, self.tag),
+            None => false,
+        }
     }
 
     /// As [`emit`](Self::emit), with a value of `cells` as `dialect` spells them.

@@ -8,7 +8,7 @@ use std::ops::Range;
 
 use timely::bytes::arc::Bytes;
 
-use super::record::PADDING;
+use super::record::{PADDING, Padded};
 use super::stage::{Stage, Staged};
 use crate::memory::Arena;
 
@@ -111,7 +111,7 @@ impl Scatter {
             let mut at = self.index.len();
             page[..at].copy_from_slice(&self.index);
             for &(start, size) in records {
-                Staged { start, size, part: 0 }.encoded(bytes).copy_to(page, at);
+                Padded::within(bytes, start as usize, size as usize).copy_to(page, at);
                 at += size as usize;
             }
         });

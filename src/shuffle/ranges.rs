@@ -1,6 +1,5 @@
 //! The partitioner: which range a record is in, and which part and worker a range belongs to.
 
-use std::cell::Cell;
 use std::fmt;
 use std::sync::Arc;
 
@@ -10,8 +9,9 @@ use timely::bytes::arc::Bytes;
 use super::KeyLayout;
 use super::classifier::Classifier;
 use super::page::Scatter;
-use super::record::{Padded, Record};
+use super::record::Padded;
 use super::stage::{Stage, Staged};
+use crate::cpu::with_bit_instructions;
 use crate::memory::Arena;
 use crate::{Error, Result};
 
@@ -185,14 +185,9 @@ impl Ranges {
         if self.stride > 0 {
             self.assign_parts(stage)?;
         }
-        let slot = |part: u32, span: u32| self.slots[part as usize * self.stride + span as usize];
-        assign_slots(
-            stage,
-            &self.classifier,
-            #[inline(always)]
-            |record| record.padded_group(),
-            slot,
-        );
+        let (slots, stride) = (&self.slots[..], self.stride);
+        let slot = move |part: u32, span: u32| slots[part as usize * stride + span as usize];
+        assign_slots(stage, &self.classifier, Staged::group, slot);
         scatter.order(&stage.records, self.slots.len());
         let mut first = 0;
         for (worker, ranges) in self.owned.iter().enumerate() {
@@ -206,7 +201,7 @@ impl Ranges {
     fn assign_parts(&self, stage: &mut Stage) -> Result<()> {
         let mut scratch = Vec::new();
         for staged in &mut stage.records {
-            let group = staged.record(&stage.bytes).group_key();
+            let group = staged.group(&stage.bytes).bytes();
             let part = match &self.partition {
                 Partition::Custom(part_of) => part_of(group, self.parts),
                 _ => self.layout.hash(group, &mut scratch).part(self.parts),
@@ -238,18 +233,16 @@ impl Cuts {
 pub(super) fn assign_slots(
     stage: &mut Stage,
     classifier: &Classifier,
-    key: impl Fn(Record<'_>) -> Padded<'_>,
+    key: impl Fn(Staged, &[u8]) -> Padded<'_>,
     slot: impl Fn(u32, u32) -> u32,
 ) {
-    let (bytes, records) =
-        (&stage.bytes[..], Cell::from_mut(&mut stage.records[..]).as_slice_of_cells());
-    classifier.classify(
-        records.len(),
+    let (bytes, records) = (&stage.bytes[..], &mut stage.records[..]);
+    with_bit_instructions(
         #[inline(always)]
-        |index| key(records[index].get().record(bytes)),
-        #[inline(always)]
-        |index, span| {
-            records[index].update(|staged| Staged { part: slot(staged.part, span), ..staged })
+        || {
+            for staged in records {
+                staged.part = slot(staged.part, classifier.classify(key(*staged, bytes)));
+            }
         },
     );
 }

@@ -32,12 +32,25 @@ impl Header {
     /// Writes the header at `at`, where [`HEADER`] bytes were left before the body.
     #[inline(always)]
     pub fn write(self, bytes: &mut Vec<u8>, at: usize) {
-        let kind = self.tag << 1 | usize::from(self.shared);
-        if self.len >= LONG || (self.key_len | self.mark) > 0xff || kind > 0xf {
-            return Self::write_long([LONG, self.len, self.key_len, self.mark, kind], bytes, at);
+        match self.short() {
+            Some(header) => bytes[at..at + HEADER].copy_from_slice(&header),
+            None => {
+                Self::write_long([LONG, self.len, self.key_len, self.mark, self.kind()], bytes, at)
+            }
         }
-        let word = self.len | self.key_len << 12 | self.mark << 20 | kind << 28;
-        bytes[at..at + HEADER].copy_from_slice(&(word as u32).to_le_bytes());
+    }
+
+    /// The header's bytes, unless it needs the long form.
+    #[inline(always)]
+    pub fn short(self) -> Option<[u8; HEADER]> {
+        let fits = self.len < LONG && (self.key_len | self.mark) <= 0xff && self.kind() <= 0xf;
+        let word = self.len | self.key_len << 12 | self.mark << 20 | self.kind() << 28;
+        fits.then_some((word as u32).to_le_bytes())
+    }
+
+    #[inline(always)]
+    fn kind(self) -> usize {
+        self.tag << 1 | usize::from(self.shared)
     }
 
     #[cold]
@@ -173,6 +186,12 @@ impl<'a> Padded<'a> {
         &self.buffer[self.start..self.start + self.len]
     }
 
+    /// The record that these bytes encode.
+    #[inline(always)]
+    pub fn record(self) -> Record<'a> {
+        Record::at(self.buffer, self.start)
+    }
+
     /// Its start and length in its buffer.
     #[inline(always)]
     pub fn place(self) -> (u32, u32) {
@@ -254,6 +273,20 @@ impl<'a> Padded<'a> {
             return out.extend_from_slice(self.bytes());
         }
         out.truncate(end);
+    }
+
+    /// Appends the bytes and an LF.
+    #[inline(always)]
+    pub fn append_line_to(self, out: &mut Vec<u8>) {
+        const SHORT: usize = PADDING / 2;
+        if self.len >= SHORT {
+            self.append_to(out);
+            return out.push(b'\n');
+        }
+        let start = out.len();
+        out.extend_from_slice(fixed::<SHORT>(self.buffer, self.start));
+        out[start + self.len] = b'\n';
+        out.truncate(start + self.len + 1);
     }
 
     /// Copies the bytes to `at` in `out`, and may overwrite [`PADDING`] bytes there.

@@ -91,7 +91,12 @@ impl SortedRange {
             let is_last = fill(leaf, &mut reader, budget.range)?;
             leaf.encoded().for_each(|record| stage.push_encoded(record, 0));
             stage.pad();
-            assign_slots(&mut stage, &classifier, |record| record.padded_key(), |_, range| range);
+            assign_slots(
+                &mut stage,
+                &classifier,
+                |staged, bytes| staged.record(bytes).padded_key(),
+                |_, range| range,
+            );
             scatter.order(&stage.records, ranges);
             let (page, _) = scatter.page(&stage, 0..ranges, &self.workspace.arena);
             stage.clear(budget.chunk);

@@ -7,6 +7,8 @@ use super::record::{HEADER, Header, PADDING, Padded, Record};
 pub(crate) struct Staged {
     pub start: u32,
     pub size: u32,
+    /// The start and length of its group key, which most passes over a stage want.
+    pub group: (u32, u32),
     /// The record's part, under a partitioner that is not by range.
     pub part: u32,
 }
@@ -33,8 +35,10 @@ impl Stage {
     #[inline(always)]
     pub(super) fn close(&mut self, start: usize, header: Header, part: u32) {
         header.write(&mut self.bytes, start);
-        let size = (self.bytes.len() - start) as u32;
-        self.records.push(Staged { start: start as u32, size, part });
+        let (end, Header { len, key_len, mark, shared, .. }) = (self.bytes.len(), header);
+        let group = if shared { (end - len + mark, key_len) } else { (end - len, mark) };
+        let (size, group) = ((end - start) as u32, (group.0 as u32, group.1 as u32));
+        self.records.push(Staged { start: start as u32, size, group, part });
     }
 
     /// Adds a record whose whole key is its group's.
@@ -49,12 +53,38 @@ impl Stage {
     /// Adds a whole encoded record.
     #[inline(always)]
     pub fn push_encoded(&mut self, record: Padded<'_>, part: u32) {
-        self.records.push(Staged {
-            start: self.bytes.len() as u32,
-            size: record.len() as u32,
-            part,
-        });
+        let (start, (key, len)) = (self.bytes.len() as u32, record.record().padded_group().place());
+        let group = (start + key - record.place().0, len);
+        self.records.push(Staged { start, size: record.len() as u32, group, part });
         record.append_to(&mut self.bytes);
+    }
+
+    /// Adds a record whose `key` is short, and all its group's, in the fewest steps. Returns false, and
+    /// adds nothing, if the record needs a long header.
+    #[inline(always)]
+    pub(super) fn push_short(
+        &mut self,
+        (key, key_len): ([u8; 9], usize),
+        value: &[u8],
+        tag: usize,
+    ) -> bool {
+        let len = key_len + value.len();
+        let Some(header) = (Header { len, key_len, mark: key_len, shared: false, tag }).short()
+        else {
+            return false;
+        };
+        let (start, mut head) = (self.bytes.len(), [0; HEADER + 9]);
+        head[..HEADER].copy_from_slice(&header);
+        head[HEADER..].copy_from_slice(&key);
+        crate::copy::append_behind(&mut self.bytes, (head, HEADER + key_len), value);
+        let group = ((start + HEADER) as u32, key_len as u32);
+        self.records.push(Staged {
+            start: start as u32,
+            size: (HEADER + len) as u32,
+            group,
+            part: 0,
+        });
+        true
     }
 
     /// Makes the records readable. More may be added afterwards.
@@ -65,7 +95,7 @@ impl Stage {
     /// The memory in use, with what ordering the records will take.
     #[inline(always)]
     pub fn weight(&self) -> usize {
-        self.bytes.len() + self.records.len() * 2 * size_of::<Staged>()
+        self.bytes.len() + self.records.len() * (size_of::<Staged>() + 4)
     }
 
     /// Empties the stage, and frees what an unusual row made it take past `kept` bytes.
@@ -83,9 +113,9 @@ impl Staged {
         Record::at(bytes, self.start as usize)
     }
 
-    /// The record's header and body.
+    /// The record's group key.
     #[inline(always)]
-    pub fn encoded(self, bytes: &[u8]) -> Padded<'_> {
-        Padded::within(bytes, self.start as usize, self.size as usize)
+    pub fn group(self, bytes: &[u8]) -> Padded<'_> {
+        Padded::within(bytes, self.group.0 as usize, self.group.1 as usize)
     }
 }

@@ -195,6 +195,33 @@ impl<'a> Row<'a> {
         }
     }
 
+    /// The first `count` cells as `dialect` spells them: the row's own bytes where they serve, or else
+    /// built in `scratch`. It must have them, as for [`cell`](Self::cell).
+    #[inline(always)]
+    pub fn leading<'s>(
+        &self,
+        count: usize,
+        dialect: Dialect,
+        scratch: &'s mut Vec<u8>,
+    ) -> Result<&'s [u8]>
+    where
+        'a: 's,
+    {
+        if count > 0
+            && self.reads_as(dialect)
+            && let Some(cells) = self.span(0, count - 1)
+        {
+            return Ok(cells);
+        }
+        scratch.clear();
+        for column in 0..count {
+            self.cell(column)?.write(dialect, scratch)?;
+            scratch.push(dialect.separator);
+        }
+        scratch.pop();
+        Ok(scratch)
+    }
+
     /// Whether the row's bytes are the same row in `dialect`.
     #[inline(always)]
     pub fn reads_as(&self, dialect: Dialect) -> bool {

@@ -22,7 +22,10 @@ pub(super) fn pack(
 ) -> Option<Packed> {
     let room = keys.offset_mask.leading_zeros();
     loop {
-        let Survey { varying, shortest, longest } = survey(keys, run, words, depth);
+        let Survey { varying, shortest, longest } = crate::cpu::with_bit_instructions(
+            #[inline(always)]
+            || survey(keys, run, words, depth),
+        );
         let ends_here = longest <= depth + 16;
         if varying == 0 && ends_here {
             if shortest == longest {
@@ -55,6 +58,7 @@ struct Survey {
 }
 
 /// Loads each key's 16 bytes at `depth` into `words`.
+#[inline(always)]
 fn survey(keys: Keys<'_>, run: &[u64], words: &mut [[u64; 2]], depth: usize) -> Survey {
     let (mut shortest, mut longest) = (usize::MAX, 0);
     for (&entry, words) in run.iter().zip(&mut *words) {

@@ -1,5 +1,7 @@
 //! Sorts 64-bit numbers: two counting passes over their top bits, and a look at what still ties.
 
+use crate::cpu::with_bit_instructions;
+
 /// Below this, a comparison sort is faster.
 const FEW: usize = 192;
 
@@ -14,9 +16,16 @@ pub(super) fn sort(numbers: &mut [u64], scratch: &mut [u64]) {
     if numbers.len() <= FEW {
         return numbers.sort_unstable();
     }
-    if numbers.is_sorted() {
-        return;
+    if !numbers.is_sorted() {
+        with_bit_instructions(
+            #[inline(always)]
+            || sort_by_counting(numbers, scratch),
+        );
     }
+}
+
+#[inline(always)]
+fn sort_by_counting(numbers: &mut [u64], scratch: &mut [u64]) {
     let (least, most) =
         numbers.iter().fold((u64::MAX, 0), |(least, most), &n| (least.min(n), most.max(n)));
     // Enough bits that few numbers tie, but no more buckets than are worth clearing.

@@ -59,7 +59,7 @@ fn hash_groups(stage: &Stage, hashes: &mut Vec<u64>) {
     hashes.resize(stage.records.len(), 0);
     let bytes = &stage.bytes[..];
     for (staged, out) in stage.records.iter().zip(&mut hashes[..]) {
-        *out = hash(staged.record(bytes).padded_group());
+        *out = hash(staged.group(bytes));
     }
 }
 
