@@ -36,10 +36,8 @@ fn sort(job: &Job, args: Args, mut flags: cli::Flags) -> Result<()> {
     let output = job.output(Some(&args.output), &flags.write, &Shape::of(&input))?;
     let largest_first = KeyLayout::group_by([Field::NUM.desc()]).notation(input.notation());
     job.dataflow(move |graph| {
-        let (dialect, mut scratch) = (output.dialect(), Vec::new());
-        let rows = graph.source(&input);
-        let numbers = rows
-            .key(move |row, out| out.emit(&[row.cell(0)?], row.spelled(dialect, &mut scratch)?));
+        let dialect = output.dialect();
+        let numbers = graph.source(&input).key_by(0, dialect);
         let by_number = graph.exchange([numbers], largest_first.clone());
         let ranges = by_number.partition(partition.clone(), &output).arrange();
         ranges.values(dialect).sink(&output);

@@ -8,12 +8,17 @@ pub(crate) fn with_bit_instructions<T>(work: impl FnOnce() -> T) -> T {
     {
         use std::arch::is_x86_feature_detected as has;
 
-        #[target_feature(enable = "popcnt,bmi1,bmi2,avx2,movbe")]
+        #[target_feature(enable = "popcnt,lzcnt,bmi1,bmi2,avx2,movbe")]
         fn tuned<T>(work: impl FnOnce() -> T) -> T {
             work()
         }
         static HAS_ALL: std::sync::LazyLock<bool> = std::sync::LazyLock::new(|| {
-            has!("popcnt") && has!("bmi1") && has!("bmi2") && has!("avx2") && has!("movbe")
+            has!("popcnt")
+                && has!("lzcnt")
+                && has!("bmi1")
+                && has!("bmi2")
+                && has!("avx2")
+                && has!("movbe")
         });
         if *HAS_ALL {
             // SAFETY: the processor has these features, as was just checked.

@@ -4,7 +4,7 @@ use super::RowStream;
 use super::stream::Reject;
 use crate::Result;
 use crate::files::Rows;
-use crate::format::text::{Row, Scan};
+use crate::format::text::{Dialect, Row, Scan};
 use crate::shuffle::{Combine, Emitter, FirstRows, KeyLayout, Partial, Sieve, Stage, TopRows};
 
 /// What a mapper calls, between rows, when its stage is `full_at`. It is told the next row's position.
@@ -60,27 +60,91 @@ impl<'scope> RowStream<'scope> {
         mut map: impl FnMut(&Row<'_>, &mut Emitter) -> Result<()> + 'static,
     ) -> Keyed<'scope> {
         let map: MapChunk = Box::new(move |rows, scan, emitter, overflow, reject| {
-            rows.visit(
-                scan,
+            map_rows(
+                rows,
+                (rows.scanned(scan)?, 0),
                 #[inline(always)]
-                |row| {
-                    if emitter.stage.weight() >= overflow.full_at {
-                        (overflow.empty)(&mut emitter.stage, row.position())?;
-                    }
-                    let before = emitter.stage.records.len();
-                    match map(row, emitter) {
-                        Ok(()) => Ok(()),
-                        Err(error) => {
-                            emitter.stage.records.truncate(before);
-                            Err(error)
-                        }
-                    }
-                },
+                |row, out| map(row, out),
+                emitter,
+                overflow,
                 reject,
             )
         });
         Keyed { rows: self, map, thinning: None, within: None }
     }
+
+    /// Keys each row by its cell in `column`, counted from 0, with the row in `dialect` as the value.
+    /// It is [`key`](Self::key) with the obvious mapper, and faster on integers.
+    pub fn key_by(self, column: usize, dialect: Dialect) -> Keyed<'scope> {
+        let mut scratch = Vec::new();
+        let map: MapChunk = Box::new(move |rows, scan, emitter, overflow, reject| {
+            let (scan, mut from, mut count) = (rows.scanned(scan)?, 0, 0);
+            let keeps_bytes = scan.rows(&rows.text).next().is_some_and(|row| row.reads_as(dialect));
+            let (columns, _) = rows.rules();
+            let mut is_plain = emitter.is_one_number() && keeps_bytes && !rows.has_cr();
+            while is_plain {
+                let (before, shape) = (
+                    emitter.stage.records.len(),
+                    (column, Some(columns).filter(|&width| width > 0)),
+                );
+                let stopped_at = emitter.emit_integer_rows(
+                    scan.rows_from(&rows.text, from),
+                    shape,
+                    overflow.full_at,
+                );
+                (from, count) = (
+                    stopped_at.unwrap_or(rows.text.len()),
+                    count + emitter.stage.records.len() - before,
+                );
+                is_plain = stopped_at.is_some() && emitter.stage.weight() >= overflow.full_at;
+                if is_plain {
+                    (overflow.empty)(&mut emitter.stage, rows.span.from + from as u64)?;
+                }
+            }
+            let rest = map_rows(
+                rows,
+                (scan, from),
+                #[inline(always)]
+                |row, out| out.emit(&[row.cell(column)?], row.spelled(dialect, &mut scratch)?),
+                emitter,
+                overflow,
+                reject,
+            );
+            Ok(count as u64 + rest?)
+        });
+        Keyed { rows: self, map, thinning: None, within: None }
+    }
+}
+
+/// Runs `map` on the rows from the one at `from`, and returns how many there were.
+#[inline(always)]
+fn map_rows(
+    rows: &Rows,
+    (scan, from): (&Scan, usize),
+    mut map: impl FnMut(&Row<'_>, &mut Emitter) -> Result<()>,
+    emitter: &mut Emitter,
+    overflow: Overflow<'_>,
+    reject: Reject<'_>,
+) -> Result<u64> {
+    rows.visit_from(
+        scan,
+        from,
+        #[inline(always)]
+        |row| {
+            if emitter.stage.weight() >= overflow.full_at {
+                (overflow.empty)(&mut emitter.stage, row.position())?;
+            }
+            let before = emitter.stage.records.len();
+            match map(row, emitter) {
+                Ok(()) => Ok(()),
+                Err(error) => {
+                    emitter.stage.records.truncate(before);
+                    Err(error)
+                }
+            }
+        },
+        reject,
+    )
 }
 
 impl Keyed<'_> {

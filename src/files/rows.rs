@@ -47,21 +47,45 @@ impl Rows {
     pub(crate) fn visit(
         &self,
         scratch: &mut Scan,
+        visit: impl FnMut(&Row<'_>) -> Result<()>,
+        reject: &mut dyn FnMut(Row<'_>, Error) -> Result<()>,
+    ) -> Result<u64> {
+        self.visit_from(self.scanned(scratch)?, 0, visit, reject)
+    }
+
+    /// The scan of the text: its own, or else one made in `scratch`.
+    pub(crate) fn scanned<'a>(&'a self, scratch: &'a mut Scan) -> Result<&'a Scan> {
+        match &self.scan {
+            Some(scan) => Ok(scan),
+            None => {
+                scratch.run(&self.text, self.dialect).map(|()| &*scratch).map_err(Error::custom)
+            }
+        }
+    }
+
+    /// How many columns a header promises (0 without one), and whether blank lines are rows.
+    pub(crate) fn rules(&self) -> (usize, bool) {
+        self.origin.as_ref().map_or((0, true), |origin| origin.rules())
+    }
+
+    /// Whether any row may end in the CR of a CRLF.
+    pub(crate) fn has_cr(&self) -> bool {
+        self.origin.is_some() && memchr::memchr(b'\r', &self.text).is_some()
+    }
+
+    /// As [`visit`](Self::visit), from the row that starts at `from`.
+    #[inline(always)]
+    pub(crate) fn visit_from(
+        &self,
+        scan: &Scan,
+        from: usize,
         mut visit: impl FnMut(&Row<'_>) -> Result<()>,
         reject: &mut dyn FnMut(Row<'_>, Error) -> Result<()>,
     ) -> Result<u64> {
-        let scan = match &self.scan {
-            Some(scan) => scan,
-            None => {
-                scratch.run(&self.text, self.dialect).map_err(Error::custom)?;
-                &*scratch
-            }
-        };
-        let (columns, keeps_blank) =
-            self.origin.as_ref().map_or((0, true), |origin| origin.rules());
-        let has_cr = self.origin.is_some() && memchr::memchr(b'\r', &self.text).is_some();
+        let ((columns, keeps_blank), has_cr) =
+            (self.rules(), from < self.text.len() && self.has_cr());
         let mut count = 0;
-        for row in scan.rows(&self.text) {
+        for row in scan.rows_from(&self.text, from) {
             let mut row = row.placed(self.span.from, columns);
             if has_cr {
                 row = row.without_cr();

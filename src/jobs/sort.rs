@@ -80,13 +80,7 @@ impl Sort {
                     },
                 )
             } else if let ([column], true) = (&columns.0[..], files.select.is_empty()) {
-                let (column, mut scratch) = (*column, Vec::new());
-                rows.key(
-                    #[inline(always)]
-                    move |row, out| {
-                        out.emit(&[row.cell(column)?], row.spelled(dialect, &mut scratch)?)
-                    },
-                )
+                rows.key_by(*column, dialect)
             } else {
                 rows.key(
                     #[inline(always)]

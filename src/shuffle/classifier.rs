@@ -85,20 +85,26 @@ impl Classifier {
         Self { nodes }
     }
 
-    /// How many cuts are at or before `key`.
+    /// The function from a key to how many cuts are at or before it. It holds what it needs of the root
+    /// by value, so that a loop keeps that in registers.
     #[inline(always)]
-    pub fn classify(&self, key: Padded<'_>) -> u32 {
+    pub fn counter(&self) -> impl Fn(Padded<'_>) -> u32 {
         let root = &self.nodes[0];
-        let digit = if root.prefix.len() == PADDING { digit(key) + 1 } else { root.digit(key) };
-        let outcome = root.outcomes[root.digits.count_below(digit)];
-        if outcome.tie == digit { self.descend(outcome.child, key) } else { outcome.count }
+        let (has_prefix, outcomes) = (root.prefix.len() > PADDING, &root.outcomes[..]);
+        let count_below = root.digits.counter();
+        #[inline(always)]
+        move |key| {
+            let digit = if has_prefix { root.digit(key) } else { digit(key) + 1 };
+            let outcome = outcomes[count_below(digit)];
+            if outcome.tie == digit { self.descend(outcome.child, key) } else { outcome.count }
+        }
     }
 
     fn descend(&self, mut index: u32, key: Padded<'_>) -> u32 {
         loop {
             let node = &self.nodes[index as usize];
             let digit = node.digit(key);
-            let outcome = node.outcomes[node.digits.count_below(digit)];
+            let outcome = node.outcomes[node.digits.counter()(digit)];
             if outcome.tie != digit {
                 return outcome.count;
             }
@@ -152,21 +158,26 @@ impl Digits {
         Self { sorted, least, shift, below, first_step }
     }
 
-    /// How many numbers are less than `wanted`. It takes no branch that depends on that.
+    /// The function from a number to how many of these are less. It takes no branch that depends on that.
     #[inline(always)]
-    fn count_below(&self, wanted: u64) -> usize {
-        let bucket = (wanted.saturating_sub(self.least) >> self.shift) as usize;
-        let (mut count, mut step) =
-            (self.below[bucket.min(self.below.len() - 1)] as usize, self.first_step);
-        while step > 0 {
-            count = std::hint::select_unpredictable(
-                self.sorted[count + step - 1] < wanted,
-                count + step,
-                count,
-            );
-            step /= 2;
+    fn counter(&self) -> impl Fn(u64) -> usize {
+        let (&Self { least, shift, first_step, .. }, sorted, below) =
+            (self, &self.sorted[..], &self.below[..]);
+        let last_bucket = below.len().checked_sub(1).expect("there is a bucket");
+        #[inline(always)]
+        move |wanted| {
+            let bucket = (wanted.saturating_sub(least) >> shift) as usize;
+            let (mut count, mut step) = (below[bucket.min(last_bucket)] as usize, first_step);
+            while step > 0 {
+                count = std::hint::select_unpredictable(
+                    sorted[count + step - 1] < wanted,
+                    count + step,
+                    count,
+                );
+                step /= 2;
+            }
+            count
         }
-        count
     }
 }
 
@@ -191,7 +202,7 @@ mod tests {
             for key in (0..100).map(|_| key()) {
                 let room = [&key[..], &[7; PADDING]].concat();
                 let expected = cuts.iter().filter(|cut| **cut <= key).count() as u32;
-                let found = classifier.classify(Padded::new(&room, key.len()));
+                let found = classifier.counter()(Padded::new(&room, key.len()));
                 assert_eq!(found, expected);
             }
         }

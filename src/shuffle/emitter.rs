@@ -3,7 +3,8 @@
 use super::KeyLayout;
 use super::record::{HEADER, Header};
 use super::stage::Stage;
-use crate::format::text::{Cell, Dialect, unescape};
+use crate::cpu::with_bit_instructions;
+use crate::format::text::{Cell, Dialect, Row, unescape};
 use crate::key::{Field, KeyType, Presence, encode_plain_integer};
 use crate::{Result, copy};
 
@@ -38,11 +39,6 @@ impl Emitter {
     /// Emits `value` under a key of one cell for each field of the layout.
     #[inline(always)]
     pub fn emit(&mut self, key: &[Cell<'_>], value: &[u8]) -> Result<()> {
-        if let [cell] = key
-            && self.emit_if_integer(*cell, value)
-        {
-            return Ok(());
-        }
         let mut record = self.record();
         for cell in key {
             record.cell(*cell)?;
@@ -50,15 +46,46 @@ impl Emitter {
         record.value(value)
     }
 
-    /// Emits `value` if the key is one number and `cell` a plain integer, which is so short that the
-    /// record can be put together in registers.
-    #[inline(always)]
-    pub(crate) fn emit_if_integer(&mut self, cell: Cell<'_>, value: &[u8]) -> bool {
-        let Some(descending) = self.lone_number else { return false };
-        match encode_plain_integer(cell.raw(), descending) {
-            Some(key) => self.stage.push_short(key, value, self.tag),
-            None => false,
-        }
+    /// Whether the key is one number.
+    pub(crate) fn is_one_number(&self) -> bool {
+        self.lone_number.is_some()
+    }
+
+    /// Emits whole `rows` under their cell in `column`, while that is a plain integer, the row is no
+    /// wider than any `width`, and the stage is not `full_at`. Returns where the row that stopped it starts.
+    ///
+    /// Such rows are short, so what [`emit`](Self::emit) decides anew for each is most of their cost.
+    #[inline(never)]
+    pub(crate) fn emit_integer_rows<'r>(
+        &mut self,
+        rows: impl Iterator<Item = Row<'r>>,
+        (column, width): (usize, Option<usize>),
+        full_at: usize,
+    ) -> Option<usize> {
+        let (descending, tag) = (self.lone_number.expect("the key is one number"), self.tag);
+        let own = &mut self.stage;
+        with_bit_instructions(
+            #[inline(always)]
+            move || {
+                // A local stage keeps its lengths in registers.
+                let (mut stage, mut stopped_at) = (std::mem::take(own), None);
+                for row in rows {
+                    let fits = stage.weight() < full_at
+                        && !width.is_some_and(|width| row.is_wider_than(width));
+                    if fits
+                        && let Some(cell) = row.span(column, column)
+                        && let Some(key) = encode_plain_integer(cell, descending)
+                        && stage.push_short(key, row.bytes(), tag)
+                    {
+                        continue;
+                    }
+                    stopped_at = Some(row.offset());
+                    break;
+                }
+                *own = stage;
+                stopped_at
+            },
+        )
     }
 
     /// As [`emit`](Self::emit), with a value of `cells` as `dialect` spells them.

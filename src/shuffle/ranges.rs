@@ -239,9 +239,10 @@ pub(super) fn assign_slots(
     let (bytes, records) = (&stage.bytes[..], &mut stage.records[..]);
     with_bit_instructions(
         #[inline(always)]
-        || {
+        move || {
+            let classify = classifier.counter();
             for staged in records {
-                staged.part = slot(staged.part, classifier.classify(key(*staged, bytes)));
+                staged.part = slot(staged.part, classify(key(*staged, bytes)));
             }
         },
     );

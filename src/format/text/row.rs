@@ -170,7 +170,7 @@ impl<'a> Row<'a> {
         self.far_span(first, last)
     }
 
-    fn far_span(&self, first: usize, last: usize) -> Option<&'a [u8]> {
+    fn far_span(self, first: usize, last: usize) -> Option<&'a [u8]> {
         with_bit_instructions(
             #[inline(always)]
             || {
@@ -181,6 +181,13 @@ impl<'a> Row<'a> {
         )
     }
 
+    fn far_width(self) -> usize {
+        with_bit_instructions(
+            #[inline(always)]
+            || self.width(),
+        )
+    }
+
     /// Whether it has more than `width` cells.
     #[inline(always)]
     pub(crate) fn is_wider_than(&self, width: usize) -> bool {
@@ -188,10 +195,7 @@ impl<'a> Row<'a> {
         if width <= NEAR_COLUMNS && len <= Bitmap::WINDOW {
             without_lowest(self.starts, width).trailing_zeros() as usize <= len
         } else {
-            with_bit_instructions(
-                #[inline(always)]
-                || self.width() > width,
-            )
+            self.far_width() > width
         }
     }
 

@@ -110,7 +110,16 @@ impl Scan {
     /// The complete rows of the `text` that was scanned.
     #[inline]
     pub fn rows<'a>(&'a self, text: &'a [u8]) -> impl Iterator<Item = Row<'a>> {
-        let mut next = 0;
+        self.rows_from(text, 0)
+    }
+
+    /// As [`rows`](Self::rows), from the row that starts at `next`.
+    #[inline]
+    pub(crate) fn rows_from<'a>(
+        &'a self,
+        text: &'a [u8],
+        mut next: usize,
+    ) -> impl Iterator<Item = Row<'a>> {
         std::iter::from_fn(
             #[inline(always)]
             move || {
