@@ -124,3 +124,28 @@ fn bad_rows_are_set_aside_in_input_order() {
         assert_same(&scratch.read("bad"), bad.as_bytes(), &format!("{budget:?}"));
     }
 }
+
+#[test]
+fn integer_rows_sort_alike_whatever_interrupts_them() {
+    for seed in seeds(40) {
+        let mut rng = fastrand::Rng::with_seed(seed);
+        let mut rows: Vec<(i64, String)> = Vec::new();
+        for id in 0..rng.usize(..900) {
+            let number = rng.i64(..) >> rng.u32(4..64);
+            let (cell, rest) = match rng.u8(..100) {
+                0 => (format!("{number}.0"), String::new()),
+                1 => (format!("{number:+05}"), String::new()),
+                2 => (number.to_string(), "x".repeat(5000)),
+                _ => (number.to_string(), String::new()),
+            };
+            rows.push((number, format!("{id}{rest}\t{cell}\n")));
+        }
+        let scratch = Scratch::new();
+        scratch.write("in", rows.iter().map(|row| &*row.1).collect::<String>());
+        rows.sort_by_key(|row| std::cmp::Reverse(row.0));
+        let budget = budgets(rng.usize(1..=4))[rng.usize(..5)];
+        run_in_process(&scratch, "sort @in -k 2:num:desc -o @out", budget).unwrap();
+        let expected: String = rows.into_iter().map(|row| row.1).collect();
+        assert_same(&scratch.read("out"), expected.as_bytes(), &format!("seed {seed}"));
+    }
+}
