@@ -201,7 +201,7 @@ impl<'c> RecordBuilder<'_, 'c> {
             let stage = &mut self.emitter.stage;
             copy::append(&mut stage.bytes, value);
             let (len, key_len, tag) = (value.len(), key.len(), self.tag);
-            stage.close(self.start, Header { len, key_len, mark: key_start, shared: true, tag }, 0);
+            stage.close(self.start, Header { len, key_len, mark: key_start, shared: true, tag });
             return Ok(());
         }
         self.value_with(
@@ -227,7 +227,7 @@ impl<'c> RecordBuilder<'_, 'c> {
         write(&mut stage.bytes)?;
         let len = stage.bytes.len() - self.start - HEADER;
         let mark = if *bare { key_len } else { self.group_len };
-        stage.close(self.start, Header { len, key_len, mark, shared: false, tag: self.tag }, 0);
+        stage.close(self.start, Header { len, key_len, mark, shared: false, tag: self.tag });
         Ok(())
     }
 

@@ -99,7 +99,7 @@ impl Sample {
         let mut stage = Stage::default();
         let mut rest = &self.keys[..];
         for &(len, weight) in &self.entries {
-            stage.push(rest.split_off(..len as usize).unwrap(), &weight.to_le_bytes(), 0, 0);
+            stage.push(rest.split_off(..len as usize).unwrap(), &weight.to_le_bytes(), 0);
         }
         let leaf = Leaf::sorted(stage.bytes);
         let mut distinct: Vec<(&[u8], f64)> = Vec::new();

@@ -89,7 +89,7 @@ impl SortedRange {
         leaf.reset(budget.leaf);
         for from in 0.. {
             let is_last = fill(leaf, &mut reader, budget.range)?;
-            leaf.encoded().for_each(|record| stage.push_encoded(record, 0));
+            leaf.encoded().for_each(|record| stage.push_encoded(record));
             stage.pad();
             assign_slots(
                 &mut stage,

@@ -33,29 +33,29 @@ impl Stage {
 
     /// Ends the record that was opened at `start`, whose body is all that has been appended since.
     #[inline(always)]
-    pub(super) fn close(&mut self, start: usize, header: Header, part: u32) {
+    pub(super) fn close(&mut self, start: usize, header: Header) {
         header.write(&mut self.bytes, start);
         let (end, Header { len, key_len, mark, shared, .. }) = (self.bytes.len(), header);
         let group = if shared { (end - len + mark, key_len) } else { (end - len, mark) };
         let (size, group) = ((end - start) as u32, (group.0 as u32, group.1 as u32));
-        self.records.push(Staged { start: start as u32, size, group, part });
+        self.records.push(Staged { start: start as u32, size, group, part: 0 });
     }
 
     /// Adds a record whose whole key is its group's.
-    pub fn push(&mut self, key: &[u8], value: &[u8], tag: usize, part: u32) {
+    pub fn push(&mut self, key: &[u8], value: &[u8], tag: usize) {
         let start = self.open();
         self.bytes.extend_from_slice(key);
         self.bytes.extend_from_slice(value);
         let (len, key_len) = (key.len() + value.len(), key.len());
-        self.close(start, Header { len, key_len, mark: key_len, shared: false, tag }, part);
+        self.close(start, Header { len, key_len, mark: key_len, shared: false, tag });
     }
 
     /// Adds a whole encoded record.
     #[inline(always)]
-    pub fn push_encoded(&mut self, record: Padded<'_>, part: u32) {
+    pub fn push_encoded(&mut self, record: Padded<'_>) {
         let (start, (key, len)) = (self.bytes.len() as u32, record.record().padded_group().place());
         let group = (start + key - record.place().0, len);
-        self.records.push(Staged { start, size: record.len() as u32, group, part });
+        self.records.push(Staged { start, size: record.len() as u32, group, part: 0 });
         record.append_to(&mut self.bytes);
     }
 

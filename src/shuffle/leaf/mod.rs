@@ -156,7 +156,7 @@ mod tests {
                 })
                 .collect();
             let mut stage = Stage::default();
-            model.iter().for_each(|(key, value)| stage.push(key, value, 0, 0));
+            model.iter().for_each(|(key, value)| stage.push(key, value, 0));
             model.sort();
             let leaf = Leaf::sorted(stage.bytes);
             let expected = model.iter().map(|(key, value)| (&key[..], &value[..]));

@@ -33,7 +33,7 @@ pub(crate) fn stage_changes(
     while at + PADDING < records.len() {
         before_each(stage, at)?;
         let size = Record::at(records, at).size();
-        stage.push_encoded(Padded::new(&records[at..], size), 0);
+        stage.push_encoded(Padded::new(&records[at..], size));
         at += size;
     }
     Ok(())

@@ -63,7 +63,7 @@ impl<F: FnMut(&mut Partial<'_>, &[u8]) -> Result<()>> Sieve for Combine<F> {
             let start = stage.open();
             crate::copy::append(&mut stage.bytes, body);
             let (len, key_len, mark) = (body.len(), entry.key_len, entry.group_len);
-            stage.close(start, Header { len, key_len, mark, shared: false, tag }, 0);
+            stage.close(start, Header { len, key_len, mark, shared: false, tag });
         };
         self.table.outgrown.drain(..).for_each(|(entry, body)| push(stage, entry, &body));
         while let Some((_, entry, body)) = self.table.next_entry(&mut self.drained) {
@@ -89,7 +89,7 @@ mod tests {
             Ok(())
         };
         let (mut combine, mut stage) = (Combine::new(lengthen, 0, 1 << 20), Stage::default());
-        [b"1", b"2", b"3"].iter().for_each(|value| stage.push(b"key", *value, 0, 0));
+        [b"1", b"2", b"3"].iter().for_each(|value| stage.push(b"key", *value, 0));
         stage.pad();
         combine.sift(&mut stage).unwrap();
         assert!(!combine.drain(&mut stage, usize::MAX));

@@ -43,7 +43,7 @@ impl TopRows {
                 break;
             }
             if last.replace(record.key()) != Some(record.key()) || !self.distinct {
-                self.held.push_encoded(encoded, 0);
+                self.held.push_encoded(encoded);
             }
         }
         if self.held.records.len() == self.count {
@@ -65,7 +65,7 @@ impl Sieve for TopRows {
                 {
                     value.extend_from_slice(piece);
                 }
-                self.held.push(record.key(), &value, record.tag(), 0);
+                self.held.push(record.key(), &value, record.tag());
                 if self.held.records.len() >= self.count.saturating_mul(2).max(1024) {
                     self.trim();
                 }
@@ -97,7 +97,7 @@ impl Sieve for TopRows {
             let mark = stage.bytes.len() - start - HEADER;
             stage.bytes.extend_from_slice(record.value());
             let (len, key_len, tag) = (mark + record.value().len(), mark + PLACE, record.tag());
-            stage.close(start, Header { len, key_len, mark, shared: false, tag }, 0);
+            stage.close(start, Header { len, key_len, mark, shared: false, tag });
         }
         self.bar = None;
         false
