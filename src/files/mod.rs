@@ -6,6 +6,7 @@ pub(crate) mod output;
 pub(crate) mod rows;
 
 pub use commit::{Destination, PartFile, Target, clean_up_on_signals};
+pub(crate) use commit::{if_found, sync_names};
 pub use input::{Input, Needs, ReadOptions, RightTable};
 pub use output::{Output, Shape, WriteOptions};
 pub use rows::Rows;

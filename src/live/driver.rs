@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-use super::journal::Syncing;
+use super::journal::hidden;
 use super::schedule::Schedule;
 use super::step::{Spelling, spelling};
 use super::windows::{Arrival, Windows};
@@ -41,7 +41,6 @@ impl Follow {
             spelling: None,
             starts_over: false,
             bad_rows: None,
-            begun: None,
         };
         if !self.follow {
             return driver.report();
@@ -79,8 +78,6 @@ struct Driver<'a> {
     starts_over: bool,
     /// In process 0, the file that each epoch adds to.
     bad_rows: Option<File>,
-    /// In process 0, the journal's line for the next round.
-    begun: Option<Syncing>,
 }
 
 impl Driver<'_> {
@@ -112,8 +109,9 @@ impl Driver<'_> {
                 }
                 (self.headings, new_headings) = (headings.clone(), headings);
             }
-            self.begun =
-                schedule.as_mut().map(|own| own.begin(&arrival.name, new_headings)).transpose()?;
+            if let Some(schedule) = &mut schedule {
+                schedule.begin(&arrival.name, new_headings)?;
+            }
             self.windows.admit(&arrival);
             self.run(Purpose::Answer, Some(&arrival.name), inputs)?;
             schedule.iter_mut().try_for_each(|schedule| schedule.commit(&arrival.name))?;
@@ -211,11 +209,11 @@ impl Driver<'_> {
             }
             _ => NOWHERE.into(),
         };
-        let path = match epoch {
-            Some(epoch) if self.is_following => self.live.output.map(|dir| dir.join(epoch)),
-            _ if self.is_following => self.live.output.map(|dir| dir.join("EPOCH")),
-            _ => self.live.output.map(Path::to_owned),
-        };
+        let path = self.live.output.map(|output| match epoch {
+            _ if !self.is_following => output.to_owned(),
+            Some(epoch) if self.job.running.explain.is_none() => hidden(output, epoch),
+            _ => output.join(epoch.unwrap_or("EPOCH")),
+        });
         (self.step)(&Step {
             inputs,
             tenures: self.windows.tenures(epoch.unwrap_or_default()),
@@ -225,7 +223,6 @@ impl Driver<'_> {
             path,
             dir: self.live.output.filter(|_| self.is_following),
             spelling: self.spelling,
-            begun: self.begun.take().into(),
             write: &self.write,
             bad_rows: self.job.running.bad_rows.as_ref().map(|_| Path::new(&bad_rows)),
         })

@@ -1,7 +1,13 @@
 //! The record of which job made an output directory, and what each of its epochs read.
 //!
-//! It is one JSON value a line, and holds no rows. A `begin` is on disk before its epoch's directory can
-//! appear, so a last one without a `commit` is settled by whether that directory has.
+//! It is one JSON value a line, and holds no rows. An epoch is written under a hidden name, and gets its
+//! own only once its `commit` is on disk. So a restart does not depend on what readers have removed.
+//!
+//! | last epoch | a restart |
+//! |---|---|
+//! | begun | runs it again |
+//! | committed, and hidden | gives it its name |
+//! | committed | goes on |
 
 use std::fs::{self, File, TryLockError};
 use std::io::{Read, Write};
@@ -13,6 +19,7 @@ use serde::{Deserialize, Serialize};
 use super::epochs::is_ready;
 use super::fingerprint::Fingerprint;
 use crate::files::input::Heading;
+use crate::files::{if_found, sync_names};
 use crate::{Error, IoContext, Result};
 
 const NAME: &str = "_journal";
@@ -53,20 +60,16 @@ pub(super) struct Entry {
 
 /// An output directory's journal, which is locked for as long as this lives.
 pub(super) struct Journal {
+    dir: PathBuf,
     path: PathBuf,
     file: File,
     /// The committed epochs, and any that has begun.
     pub entries: Vec<Entry>,
 }
 
-/// A `begin` that goes to disk while its epoch runs. It is waited for before the epoch is committed.
-#[must_use]
-pub(super) struct Syncing(std::thread::JoinHandle<Result<()>>);
-
-impl Syncing {
-    pub fn wait(self) -> Result<()> {
-        self.0.join().expect("a sync does not panic")
-    }
+/// Where `epoch` of the output `dir` is written, and waits for its `commit`.
+pub(super) fn hidden(dir: &Path, epoch: &str) -> PathBuf {
+    dir.join(format!(".{epoch}"))
 }
 
 impl Identity {
@@ -99,10 +102,11 @@ impl Identity {
 }
 
 impl Journal {
-    /// Takes `dir` for the job with `identity`, and forgets an epoch that began and never appeared.
+    /// Takes `dir` for the job with `identity`, and settles its last epoch.
     pub fn open(dir: &Path, identity: &Identity) -> Result<Self> {
         let path = dir.join(NAME);
-        let mut journal = Self { file: lock(dir, &path)?, path, entries: Vec::new() };
+        let mut journal =
+            Self { file: lock(dir, &path)?, dir: dir.into(), path, entries: Vec::new() };
         let mut text = Vec::new();
         journal
             .file
@@ -125,6 +129,7 @@ impl Journal {
             }
             len += line.len();
         }
+        // Earlier versions named an epoch before they wrote its `commit`.
         if let (Some(start), Some(last)) = (unsettled, journal.entries.last())
             && !is_ready(&dir.join(&last.epoch))?
         {
@@ -147,24 +152,44 @@ impl Journal {
         if len == 0 {
             journal.append(identity)?;
         } else if unsettled.is_some() {
-            journal.commit()?;
+            journal.append(&Line::Commit)?;
+        } else if journal.is_hidden()? {
+            journal.publish()?;
         }
         Ok(journal)
     }
 
-    /// Notes that an epoch is about to run.
-    pub fn begin(&mut self, entry: Entry) -> Result<Syncing> {
+    /// Notes that an epoch is about to run, and clears what an earlier try at it wrote.
+    pub fn begin(&mut self, entry: Entry) -> Result<()> {
+        let hidden = hidden(&self.dir, &entry.epoch);
+        if_found(fs::remove_dir_all(&hidden)).cannot(|| format!("clear {}", hidden.display()))?;
         self.append(&Line::Begin(entry.clone()))?;
         self.entries.push(entry);
-        let (file, action) = (self.file.try_clone(), format!("write {}", self.path.display()));
-        let sync = move || file.and_then(|file| file.sync_data()).cannot(|| action);
-        std::thread::Builder::new().spawn(sync).map(Syncing).cannot(|| "start a thread".into())
+        Ok(())
     }
 
-    /// Notes that the epoch's directory is there. Until now only that directory says so, which is why
-    /// readers must leave the last one.
+    /// Notes that the last epoch has been written, and shows it to readers.
     pub fn commit(&mut self) -> Result<()> {
-        self.append(&Line::Commit)
+        // A `commit` must not outlast its directory if the power fails.
+        sync_names(&self.dir).cannot(|| format!("write {}", self.dir.display()))?;
+        self.append(&Line::Commit)?;
+        self.publish()
+    }
+
+    fn last_epoch(&self) -> &str {
+        &self.entries.last().expect("an epoch has begun").epoch
+    }
+
+    fn is_hidden(&self) -> Result<bool> {
+        let hidden = hidden(&self.dir, self.last_epoch());
+        hidden.try_exists().cannot(|| format!("look in {}", self.dir.display()))
+    }
+
+    /// Gives the last epoch its name, once its `commit` is on disk.
+    fn publish(&self) -> Result<()> {
+        self.file.sync_data().cannot(|| format!("write {}", self.path.display()))?;
+        let (epoch, shown) = (self.last_epoch(), self.dir.join(self.last_epoch()));
+        fs::rename(hidden(&self.dir, epoch), &shown).cannot(|| format!("write {}", shown.display()))
     }
 
     pub fn add_checksums(&mut self, checksums: Vec<Option<u32>>) -> Result<()> {

@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use super::epochs::{SUCCESS, is_ready, list};
 use super::fingerprint::{Fingerprint, checksum};
-use super::journal::{Entry, Identity, Journal, Syncing};
+use super::journal::{Entry, Identity, Journal};
 use super::step::{Spelling, spelling};
 use super::watch::Watch;
 use super::windows::{Arrival, Windows};
@@ -138,12 +138,12 @@ impl Schedule {
     }
 
     /// Notes that `epoch` is about to run, with the inputs' `headings` if any is new.
-    pub fn begin(&mut self, epoch: &str, headings: Vec<Option<Heading>>) -> Result<Syncing> {
+    pub fn begin(&mut self, epoch: &str, headings: Vec<Option<Heading>>) -> Result<()> {
         let inputs = self.fingerprints.clone();
         self.journal.begin(Entry { epoch: epoch.into(), inputs, headings, checksums: Vec::new() })
     }
 
-    /// Notes that `epoch` has been written.
+    /// Notes that `epoch` has been written, and shows it to readers.
     pub fn commit(&mut self, epoch: &str) -> Result<()> {
         self.journal.commit()?;
         // Without a checksum, as when the files are already gone, only the same times will do.

@@ -1,10 +1,8 @@
 //! What a live job's code is given each time that it is called.
 
-use std::cell::Cell;
 use std::path::{Path, PathBuf};
 
 use super::Tenure;
-use super::journal::Syncing;
 use crate::dataflow::{Purpose, Round, counted};
 use crate::files::input::Heading;
 use crate::format::Format;
@@ -37,7 +35,6 @@ pub struct Step<'a> {
     pub(super) spelling: Option<Spelling>,
     pub(super) write: &'a WriteOptions,
     pub(super) bad_rows: Option<&'a Path>,
-    pub(super) begun: Cell<Option<Syncing>>,
 }
 
 impl Step<'_> {
@@ -62,7 +59,6 @@ impl Step<'_> {
         &self,
         build: impl Fn(&Graph<'_>) -> Result<()> + Send + Sync + 'static,
     ) -> Result<()> {
-        let await_journal = || self.begun.take().map_or(Ok(()), Syncing::wait);
-        self.job.run_graph(Some(self.round), self.bad_rows, &await_journal, build).map(drop)
+        self.job.run_graph(Some(self.round), self.bad_rows, &|| Ok(()), build).map(drop)
     }
 }

@@ -2,7 +2,7 @@
 
 use std::fs;
 use std::os::unix::fs::MetadataExt;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use crate::epochs::{publish, result, wait_for, written};
 use crate::support::Scratch;
@@ -46,7 +46,7 @@ fn kills_at_any_moment_lose_and_repeat_nothing() {
 }
 
 #[test]
-fn a_journal_that_is_cut_anywhere_in_its_last_epoch_is_settled_by_the_directory() {
+fn a_journal_that_is_cut_before_its_last_commit_is_settled_by_the_directory() {
     let scratch = Scratch::new();
     ["1", "2", "3"].iter().for_each(|epoch| publish(&scratch, &format!("in/{epoch}"), "a\n"));
     let job = |until| {
@@ -78,4 +78,39 @@ fn epochs_that_a_reader_has_removed_are_not_written_again() {
     fs::remove_dir_all(scratch.path("out/1")).unwrap();
     scratch.bykey("group in -k 1 --agg count --follow -o out --until 2").ok();
     assert_eq!(written(&scratch, "out"), ["2"]);
+}
+
+#[test]
+fn an_epoch_that_is_still_hidden_appears_once() {
+    for is_committed in [false, true] {
+        let scratch = Scratch::new();
+        ["1", "2"].iter().for_each(|epoch| publish(&scratch, &format!("in/{epoch}"), "a\n"));
+        let job = "group in -k 1 --agg count --follow -o out --until 2";
+        scratch.bykey(job).ok();
+        let journal = scratch.text("out/_journal");
+        let next_line = if is_committed { "{\"checksums\"" } else { "\"commit\"" };
+        scratch.write("out/_journal", &journal[..journal.rfind(next_line).unwrap()]);
+        fs::rename(scratch.path("out/2"), scratch.path("out/.2")).unwrap();
+        scratch.bykey(job).ok();
+        assert_eq!(scratch.list("out"), ["1", "2", "_journal"]);
+        assert_eq!(result(&scratch, "out/2"), "-1\ta\t1\n+1\ta\t2\n");
+    }
+}
+
+#[test]
+fn a_reader_that_takes_each_epoch_and_kills_the_job_sees_none_twice() {
+    let (scratch, epochs) = (Scratch::new(), 10..50);
+    let mut taken = Vec::new();
+    for epoch in epochs.clone() {
+        publish(&scratch, &format!("in/{epoch}"), "a\n");
+        let running = scratch.bykey("group in -k 1 --agg count --follow -o out").start();
+        let (dir, started) = (scratch.path(&format!("out/{epoch}")), Instant::now());
+        while !dir.exists() {
+            assert!(started.elapsed() < Duration::from_secs(120), "{epoch} never came");
+        }
+        drop(running);
+        taken.extend(written(&scratch, "out"));
+        fs::remove_dir_all(dir).unwrap();
+    }
+    assert_eq!(taken, epochs.map(|epoch| epoch.to_string()).collect::<Vec<_>>());
 }

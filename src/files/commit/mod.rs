@@ -25,8 +25,10 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use claim::Claim;
 pub use part_file::PartFile;
 use part_file::{Tally, Writeback};
+pub(crate) use parts::sync_names;
 use parts::{PartFiles, StagedParts};
 use place::Place;
+pub(crate) use place::if_found;
 pub use signals::clean_up_on_signals;
 use single::StagedFile;
 

@@ -149,7 +149,7 @@ impl StagedParts {
 }
 
 /// Some file systems cannot sync a directory, and keep its names in order without.
-fn sync_names(dir: &Path) -> io::Result<()> {
+pub(crate) fn sync_names(dir: &Path) -> io::Result<()> {
     match File::open(dir)?.sync_all() {
         Err(cause)
             if matches!(cause.kind(), io::ErrorKind::InvalidInput | io::ErrorKind::Unsupported) =>
