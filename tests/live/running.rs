@@ -199,3 +199,11 @@ fn a_batch_join_with_an_empty_input_selects_likewise() {
     }
     scratch.bykey("join some none -k k --how anti --select v").fails(2, &["no column"]);
 }
+
+#[test]
+fn an_input_epoch_s_name_is_not_its_files_format() {
+    let scratch = Scratch::new();
+    ["1", "2.csv"].iter().for_each(|epoch| publish(&scratch, &format!("in/{epoch}"), "\"a\t1\n"));
+    scratch.bykey("group in -k 1 --agg count --follow -o out --until 2.csv").ok();
+    assert_eq!(result(&scratch, "out/2.csv"), "-1\t\"a\t1\n+1\t\"a\t2\n");
+}

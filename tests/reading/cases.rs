@@ -97,3 +97,22 @@ fn an_input_may_be_the_output_and_outlives_a_failure() {
     scratch.bykey("join a a -k 1 -o a").ok();
     assert_eq!(scratch.text("a"), "1\n2\n");
 }
+
+#[test]
+fn lines_that_spaces_may_divide_are_keys_with_a_note() {
+    let scratch = with(&[("spaced", "a 1\na 2\n"), ("cities", "New York\nOslo\n")]);
+    for (line, stdout, is_noted) in [
+        ("group spaced -k 1 --agg count", "a 1\t1\na 2\t1\n", true),
+        ("join cities spaced -k 1", "", true),
+        ("group spaced -k 1 --agg count -d ' '", "a 2\n", false),
+        ("group spaced -k 1 --first 1 -d tab", "a 1\na 2\n", false),
+        ("group spaced -k 'a 1' --first 1", "a 1\na 2\n", false),
+        ("group cities -k 1 --first 1", "New York\nOslo\n", false),
+        ("sort spaced -k 1", "a 1\na 2\n", false),
+    ] {
+        let outcome = scratch.bykey(line).run();
+        assert_eq!(outcome.stderr.contains("note: spaced: "), is_noted, "{outcome}");
+        assert_eq!(outcome.stderr.contains("-d ' '"), is_noted, "{outcome}");
+        assert_eq!((outcome.status.code(), &outcome.stdout[..]), (Some(0), stdout.as_bytes()));
+    }
+}

@@ -5,16 +5,16 @@ use std::fs::{File, Metadata};
 use std::io::{self, Seek};
 use std::os::fd::AsFd;
 use std::os::unix::fs::{FileExt, MetadataExt};
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::sync::{Arc, Mutex, OnceLock};
 
 use serde::{Deserialize, Serialize};
 
+use super::Reading;
 use super::bytes::{FileSlice, Pipe, Reader, changed, peek};
 use super::decode::{Decoded, buffered, decode};
 use super::layout::{Examiner, Layout};
 use super::list::STDIN;
-use super::{Needs, Reading};
 use crate::format::hadoop::Container;
 use crate::{Error, Result};
 
@@ -49,12 +49,12 @@ struct Handles {
 }
 
 impl InputFile {
-    /// Opens `path` and settles how to read it. `leads` says that no file before it has a row.
-    pub fn examine(path: PathBuf, reading: &Reading, needs: &Needs, leads: bool) -> Result<Self> {
-        let name = display_name(&path);
-        let fail = |cause| read_error(&name, cause);
-        let (file, regular) = open(&path).map_err(fail)?;
-        let is_local = regular.is_none() || is_descriptor(&path);
+    /// Opens the `examiner`'s file and settles how to read it.
+    pub fn examine(examiner: Examiner<'_>) -> Result<Self> {
+        let Examiner { path, reading, leads, .. } = examiner;
+        let fail = |cause| examiner.error(cause);
+        let (file, regular) = open(path).map_err(fail)?;
+        let is_local = regular.is_none() || is_descriptor(path);
         let mut handles = Handles::default();
         let raw: Reader = match &regular {
             Some(metadata) => {
@@ -66,9 +66,8 @@ impl InputFile {
             None => Box::new(Pipe::new(file, reading.abort.clone())),
         };
         let Decoded { mut reader, is_plain, is_compressed, is_container } =
-            decode(raw, &path, &reading.options, reading.limits).map_err(fail)?;
+            decode(raw, path, &reading.options, reading.limits).map_err(fail)?;
 
-        let examiner = Examiner { path: &path, name: &name, reading, needs };
         let layout = if is_container {
             // The first row group of any other file is left to the worker that reads it.
             let opens = leads || regular.is_none();
@@ -210,7 +209,7 @@ fn identity(metadata: &Metadata) -> (u64, i64, i64) {
     (metadata.ino(), metadata.mtime(), metadata.mtime_nsec())
 }
 
-fn display_name(path: &Path) -> String {
+pub(super) fn display_name(path: &Path) -> String {
     if path == Path::new(STDIN) { "standard input".into() } else { path.display().to_string() }
 }
 

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use serde::{Deserialize, Serialize};
 
 use super::file::InputFile;
-use super::layout::Layout;
+use super::layout::{Examiner, Layout};
 use super::{Needs, Reading, list};
 use crate::format::Format;
 use crate::format::text::{Dialect, Line};
@@ -40,30 +40,48 @@ impl Survey {
     /// Finds and examines the files of `paths`. None means standard input.
     pub fn take(paths: &[PathBuf], reading: &Reading, needs: &Needs) -> Result<Self> {
         let stdin = [PathBuf::from(list::STDIN)];
-        Self::take_under(if paths.is_empty() { &stdin } else { paths }, reading, needs, None)
+        Self::default().extend(if paths.is_empty() { &stdin } else { paths }, reading, needs, false)
     }
 
-    /// Finds and examines the files of `paths`, which continue the table of `heading`, if any.
+    /// Finds and examines the files of the epochs at `paths`, which continue the table of `heading`.
     pub fn take_under(
         paths: &[PathBuf],
         reading: &Reading,
         needs: &Needs,
         heading: Option<Heading>,
     ) -> Result<Self> {
-        let mut survey = Self { heading, ..Self::default() };
+        Self { heading, ..Self::default() }.extend(paths, reading, needs, true)
+    }
+
+    fn extend(
+        mut self,
+        paths: &[PathBuf],
+        reading: &Reading,
+        needs: &Needs,
+        are_epochs: bool,
+    ) -> Result<Self> {
         // A missing file should be reported before any pipe is waited for.
         let lists = paths.iter().map(|path| files_of(path));
         for (index, files) in lists.collect::<Result<Vec<_>>>()?.into_iter().enumerate() {
             for (path, _) in files {
                 reading.abort.check()?;
-                let mut file = InputFile::examine(path, reading, needs, survey.heading.is_none())?;
-                survey.local_paths.extend(file.is_local.then_some(index));
-                survey.align(&mut file)?;
-                survey.files.push(file);
+                let leads = self.heading.is_none();
+                let is_in_epoch = are_epochs && path.parent() == Some(&paths[index]);
+                let mut file = InputFile::examine(Examiner {
+                    path: &path,
+                    reading,
+                    needs,
+                    leads,
+                    is_in_epoch,
+                })?;
+                self.local_paths.extend(file.is_local.then_some(index));
+                self.notes.extend(space_note(&file).filter(|_| leads));
+                self.align(&mut file)?;
+                self.files.push(file);
             }
         }
-        survey.notes.extend(title_note(&survey.files));
-        Ok(survey)
+        self.notes.extend(title_note(&self.files));
+        Ok(self)
     }
 
     /// Takes the heading from the first file that has a row or a header. Later files' names are
@@ -141,4 +159,16 @@ fn title_note(files: &[InputFile]) -> Option<String> {
     };
     let (name, lines) = (first.name(), first.layout.title_lines);
     Some(format!("{name}: skipped {lines} title line(s) above the header{others}"))
+}
+
+/// Phrases and cells between spaces look alike, so this is no error.
+fn space_note(file: &InputFile) -> Option<String> {
+    let own = char::from(file.layout.dialect.separator);
+    file.layout.may_be_spaced.then(|| {
+        format!(
+            "{}: its first rows hold spaces and no {own:?}, so whole lines are the keys; give -d ' ' \
+             if spaces divide its cells, or -d {own:?} to say that they do not",
+            file.name()
+        )
+    })
 }

@@ -145,9 +145,18 @@ pub(crate) fn separator_of_names(head: &[u8], named: &[Column]) -> Option<u8> {
 /// Another separator that every one of `rows` holds, where none is split by its own.
 pub(crate) fn overlooked_separator(rows: &[Row<'_>], decimal_comma: bool) -> Option<u8> {
     let in_all = |separator: &u8| rows.iter().all(|row| row.bytes().contains(separator));
-    let is_one_by_quotes = |row: &Row<'_>| row.dialect().quoted && row.bytes().starts_with(b"\"");
-    let is_unsplit = |row: &Row<'_>| row.width() == 1 && !is_one_by_quotes(row);
     let candidates =
         SEPARATORS.into_iter().filter(|&separator| !(decimal_comma && separator == b','));
-    candidates.filter(|_| !rows.is_empty() && rows.iter().all(is_unsplit)).find(in_all)
+    candidates.filter(|_| are_unsplit(rows)).find(in_all)
+}
+
+/// Whether every one of `rows` has a space between words, where none is split by its own separator.
+pub(crate) fn may_be_spaced(rows: &[Row<'_>]) -> bool {
+    are_unsplit(rows) && rows.iter().all(|row| row.bytes().trim_ascii().contains(&b' '))
+}
+
+/// Whether there are rows, and each is one cell though no quotes make it so.
+fn are_unsplit(rows: &[Row<'_>]) -> bool {
+    let is_quoted = |row: &Row<'_>| row.dialect().quoted && row.bytes().starts_with(b"\"");
+    !rows.is_empty() && rows.iter().all(|row| row.width() == 1 && !is_quoted(row))
 }

@@ -6,7 +6,6 @@ use super::{Examiner, Layout};
 use crate::Result;
 use crate::files::input::bytes::{Reader, peek};
 use crate::files::input::decode::buffered;
-use crate::files::input::file::read_error;
 use crate::files::input::stream::unpack_lines;
 use crate::format::Format;
 use crate::format::hadoop::{Container, ContainerKind, Outline};
@@ -25,7 +24,7 @@ impl Examiner<'_> {
         reader: &mut Reader,
         opens: bool,
     ) -> Result<(Layout, Option<Container>)> {
-        let (options, fail) = (&self.reading.options, |cause| read_error(self.name, cause));
+        let (options, fail) = (&self.reading.options, |cause| self.error(cause));
         let outline =
             peek(reader, |input| Outline::read(&mut io::BufReader::new(input))).map_err(fail)?;
         let mut layout = self.outlined(outline)?;

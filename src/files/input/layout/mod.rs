@@ -3,10 +3,12 @@
 mod container;
 mod text;
 
+use std::io;
 use std::path::Path;
 
 use serde::{Deserialize, Serialize};
 
+use super::file::{display_name, read_error};
 use super::{Needs, Reading};
 use crate::Error;
 use crate::format::Format;
@@ -30,6 +32,8 @@ pub(super) struct Layout {
     pub width: Option<usize>,
     /// The mean length of the first rows.
     pub row_bytes: usize,
+    /// Whether whole lines will be keys although spaces may be meant to divide them.
+    pub may_be_spaced: bool,
 }
 
 impl Layout {
@@ -46,6 +50,7 @@ impl Layout {
             names: None,
             width: None,
             row_bytes: 1,
+            may_be_spaced: false,
         }
     }
 
@@ -58,9 +63,12 @@ impl Layout {
 /// What is known while one file is examined.
 pub(super) struct Examiner<'a> {
     pub path: &'a Path,
-    pub name: &'a str,
     pub reading: &'a Reading,
     pub needs: &'a Needs,
+    /// Whether no file before it has a row.
+    pub leads: bool,
+    /// Whether its directory is an epoch, whose name says nothing of formats.
+    pub is_in_epoch: bool,
 }
 
 impl Examiner<'_> {
@@ -70,6 +78,15 @@ impl Examiner<'_> {
 
     /// The error for flags that do not fit the file.
     fn usage(&self, problem: impl std::fmt::Display) -> Error {
-        Error::Usage(format!("{}: {problem}", self.name))
+        Error::Usage(format!("{}: {problem}", self.name()))
+    }
+
+    /// The error for a failure to read the file.
+    pub fn error(&self, cause: io::Error) -> Error {
+        read_error(&self.name(), cause)
+    }
+
+    fn name(&self) -> String {
+        display_name(self.path)
     }
 }

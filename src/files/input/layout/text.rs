@@ -5,7 +5,6 @@ use std::os::unix::ffi::OsStrExt;
 
 use super::{Examiner, Layout};
 use crate::files::input::bytes::{Reader, append, peek};
-use crate::files::input::file::read_error;
 use crate::format::Format;
 use crate::format::text::{Dialect, Line, Row, Scan, header, sniff};
 use crate::key::Column;
@@ -75,7 +74,7 @@ impl Examiner<'_> {
         let read = |mut text: Reader| {
             Head::read(&mut text, self.is_csv(), self.expects_header(&named), limit)
         };
-        let head = peek(reader, read).map_err(|cause| read_error(self.name, cause))?;
+        let head = peek(reader, read).map_err(|cause| self.error(cause))?;
         let (format, dialect) = self.dialect(&head, &named)?;
         let mut layout = Layout { ends_in_cr: head.ends_in_cr, ..Layout::bare(format, dialect) };
         layout.names = self.names_from_schema(head.rows(), &layout, &named);
@@ -86,6 +85,10 @@ impl Examiner<'_> {
         let mut scan = Scan::default();
         let rows = sniff::first_rows(table, dialect, &mut scan);
         self.check_rows(&rows, &head, &layout)?;
+        layout.may_be_spaced = self.needs.matches_keys
+            && named.is_empty()
+            && !self.is_separator_told(&head)
+            && sniff::may_be_spaced(&rows);
         layout.width = rows.first().map(Row::width);
         let mut skipped = head.start + titles.len();
         if let Some(&header) = rows.first().filter(|_| layout.has_header) {
@@ -113,7 +116,8 @@ impl Examiner<'_> {
     }
 
     fn is_csv(&self) -> bool {
-        let named_by = self.path.parent().filter(|_| self.is_part()).unwrap_or(self.path);
+        let directory = self.path.parent().filter(|_| self.is_part() && !self.is_in_epoch);
+        let named_by = directory.unwrap_or(self.path);
         self.reading.options.format.or(Format::from_extension(named_by)) == Some(Format::Csv)
     }
 
@@ -198,7 +202,7 @@ impl Examiner<'_> {
             Some(at) => Ok(at),
             None if head.len < head.text.len() && is_void(text, dialect) => Ok(text.len()),
             None => Err(Error::input(
-                format!("{}, line 1", self.name),
+                format!("{}, line 1", self.name()),
                 "the header never ends: a quote in it is not closed where its cell ends, \
                  or it is longer than a row may be",
             )),
@@ -208,8 +212,6 @@ impl Examiner<'_> {
     /// Refuses first rows that could be misread with nobody noticing.
     fn check_rows(&self, rows: &[Row<'_>], head: &Head, layout: &Layout) -> Result<()> {
         let (options, has_columns) = (&self.reading.options, !self.needs.columns.is_empty());
-        let is_told =
-            options.delimiter.or(head.declared).is_some() || options.format == Some(Format::Tsv);
         // A header that was not found by its names may be a title, which holds no separator.
         let may_be_titled = layout.format == Format::Csv
             && layout.has_header
@@ -217,7 +219,7 @@ impl Examiner<'_> {
             && rows.len() > 2;
         let evidence = if may_be_titled && rows[0].width() == 1 { &rows[1..] } else { rows };
         if (self.needs.matches_keys || (has_columns && self.is_part()))
-            && !is_told
+            && !self.is_separator_told(head)
             && let Some(other) =
                 sniff::overlooked_separator(evidence, options.notation.decimal_comma)
         {
@@ -231,6 +233,11 @@ impl Examiner<'_> {
             ));
         }
         Ok(())
+    }
+
+    fn is_separator_told(&self, head: &Head) -> bool {
+        let options = &self.reading.options;
+        options.delimiter.or(head.declared).is_some() || options.format == Some(Format::Tsv)
     }
 
     fn wrong_separator(&self, own: Dialect, other: u8) -> Error {
