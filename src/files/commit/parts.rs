@@ -5,10 +5,13 @@ use std::fs::{self, File};
 use std::io;
 use std::path::{Path, PathBuf};
 
+use clap::ValueEnum;
+
 use super::place::{self, if_found, same_file};
 use super::signals::registry;
 use super::staging::{self, OLD, Staging};
 use super::{system, unfinished};
+use crate::format::codec::Codec;
 
 const PREFIX: &str = "part-r-";
 const SUCCESS: &str = "_SUCCESS";
@@ -16,8 +19,6 @@ const SUCCESS: &str = "_SUCCESS";
 const INSIDE: &str = ".bykey";
 /// Appears beside an old result once all of it has been moved aside.
 const EMPTIED: &str = "emptied";
-/// What an earlier run may have put after a part's number.
-const EXTENSIONS: [&str; 7] = ["", ".gz", ".zst", ".bz2", ".lz4", ".snappy", ".deflate"];
 /// Syncs that wait together share the disk's flushes.
 const SYNC_THREADS: usize = 8;
 
@@ -182,8 +183,10 @@ impl Output {
         let is_part = |name: &str| {
             let Some(rest) = name.strip_prefix(PREFIX) else { return false };
             let extension = rest.trim_start_matches(|letter: char| letter.is_ascii_digit());
+            let of_codec =
+                Codec::value_variants().iter().any(|codec| codec.extension() == extension);
             rest.len() - extension.len() >= 5
-                && (EXTENSIONS.contains(&extension) || extension == self.extension)
+                && (extension.is_empty() || of_codec || extension == self.extension)
         };
         let mut listing = Listing::default();
         for entry in if_found(fs::read_dir(dir))?.into_iter().flatten() {

@@ -175,6 +175,17 @@ fn parts_appear_whole_and_overwrite_replaces_them() {
 }
 
 #[test]
+fn overwrite_replaces_parts_of_any_codec() {
+    let dir = tempfile::tempdir().unwrap();
+    for extension in [".gz", ".zst", ".bz2", ".xz", ".lz4", ".snappy", ".deflate"] {
+        let old = format!("out/part-r-00001{extension}");
+        plant(dir.path(), &[("out/_SUCCESS", ""), (&old, "old")]);
+        write(&parts(&dir.path().join("out"), 1, true), &["new"]);
+        assert_eq!(tree(dir.path()), ["out/", "out/_SUCCESS=", "out/part-r-00000=new"]);
+    }
+}
+
+#[test]
 fn overwrite_leaves_what_is_not_a_result() {
     for stranger in
         ["notes", "part-r-00000.bak", "part-r-1", "part-r-00001/x", ".hidden", ".bykey/x"]
