@@ -26,9 +26,7 @@ pub enum Format {
 impl Format {
     /// The format that the extension of `path` names, behind any codec's.
     pub fn from_extension(path: &Path) -> Option<Self> {
-        let plain =
-            if Codec::from_extension(path).is_some() { Path::new(path.file_stem()?) } else { path };
-        match plain.extension()?.to_ascii_lowercase().to_str()? {
+        match Codec::strip_extension(path).extension()?.to_ascii_lowercase().to_str()? {
             "tsv" | "tab" => Some(Self::Tsv),
             "csv" => Some(Self::Csv),
             "rc" | "rcfile" => Some(Self::Rcfile),

@@ -1,10 +1,13 @@
 //! Bytes to rows and back.
 
 pub mod codec;
+mod counted;
+mod fault;
 pub mod hadoop;
 mod kind;
-mod refused;
+mod magic;
 pub mod text;
+mod wire;
 
 pub use kind::{Format, parse_separator};
-pub use refused::refused_kind;
+pub use magic::refused_kind;

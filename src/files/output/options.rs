@@ -235,11 +235,12 @@ impl WriteOptions {
 
 /// Whether `path` is a name for standard output or a terminal, or says that it is text.
 fn is_for_text(path: &Path) -> bool {
-    let plain = if Codec::from_extension(path).is_some() { &path.with_extension("") } else { path };
     ["/dev/stdout", "/dev/stderr", "/dev/tty", "/dev/fd", "/dev/pts"]
         .iter()
         .any(|name| path.starts_with(name))
-        || plain.extension().is_some_and(|end| end.eq_ignore_ascii_case("txt"))
+        || Codec::strip_extension(path)
+            .extension()
+            .is_some_and(|end| end.eq_ignore_ascii_case("txt"))
 }
 
 /// Refuses to put text under the name of a format that bykey does not write.

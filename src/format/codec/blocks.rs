@@ -10,7 +10,8 @@ use std::ops::Range;
 use lz4_flex::block::DecompressError;
 
 use super::Codec;
-use super::decoder::Fault;
+use crate::format::fault::Fault;
+use crate::format::wire::{push_fixed_size, read_fixed_size};
 
 /// Plain bytes in a block that we write. Compressed, it must fit Hadoop's 256 KiB buffer.
 const BLOCK: usize = 128 << 10;
@@ -43,7 +44,7 @@ impl Blocks {
                 if input.fill_buf()?.is_empty() {
                     return Ok(0);
                 }
-                self.left = read_size(input)?;
+                self.left = read_fixed_size(input)?;
                 continue;
             }
             let room = self.read_chunk(input)?;
@@ -65,7 +66,7 @@ impl Blocks {
 
     /// Reads the next chunk and returns the most plain bytes that it may hold.
     fn read_chunk(&mut self, input: &mut impl BufRead) -> Result<usize, Fault> {
-        let size = read_size(input)?;
+        let size = read_fixed_size(input)?;
         if size > snap::raw::max_compress_len(self.left) {
             return Err(Fault::corrupt("a chunk is longer than its block"));
         }
@@ -106,12 +107,6 @@ impl Blocks {
     }
 }
 
-fn read_size(input: &mut impl Read) -> Result<usize, Fault> {
-    let mut bytes = [0; 4];
-    input.read_exact(&mut bytes)?;
-    usize::try_from(i32::from_be_bytes(bytes)).map_err(|_| Fault::corrupt("a size is negative"))
-}
-
 /// Appends `plain` as blocks of one chunk each.
 ///
 /// An empty input gets no block: Hadoop takes a block of size 0 for the end of the file, and
@@ -119,7 +114,7 @@ fn read_size(input: &mut impl Read) -> Result<usize, Fault> {
 pub(super) fn compress(codec: Codec, plain: &[u8], out: &mut Vec<u8>) -> io::Result<()> {
     let mut snappy = snap::raw::Encoder::new();
     for block in plain.chunks(BLOCK) {
-        out.extend((block.len() as u32).to_be_bytes());
+        push_fixed_size(block.len(), out);
         let start = out.len() + 4;
         let size = if codec == Codec::HadoopLz4 {
             out.resize(start + lz4_flex::block::get_maximum_output_size(block.len()), 0);

@@ -4,8 +4,8 @@ use std::io::{self, BufRead, Read};
 
 use lz4_flex::frame::{Error, FrameDecoder};
 
-use super::Counted;
-use super::decoder::Fault;
+use crate::format::counted::Counted;
+use crate::format::fault::Fault;
 
 pub(super) struct Lz4Frames<R: BufRead>(FrameDecoder<Counted<R>>);
 

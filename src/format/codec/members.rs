@@ -6,7 +6,7 @@ use liblzma::stream as xz;
 use zstd::stream::raw::{self as zstd_raw, Operation};
 
 use super::Codec;
-use super::decoder::Fault;
+use crate::format::fault::Fault;
 
 /// What liblzma needs beside its dictionary, rounded up.
 const XZ_OVERHEAD: u64 = 1 << 20;

@@ -1,7 +1,6 @@
-//! Compression: recognising, reading and writing each codec.
+//! Compression: naming, reading and writing each codec.
 
 mod blocks;
-mod counted;
 mod decoder;
 mod encode;
 mod lz4_frames;
@@ -9,15 +8,13 @@ mod members;
 
 use std::fmt;
 use std::io::{self, BufRead, Read};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use clap::ValueEnum;
 
-use super::hadoop::is_container;
-use super::refused_kind;
-pub(crate) use counted::Counted;
+use super::counted::Counted;
+pub(crate) use decoder::Decoder;
 use decoder::Stream;
-pub(crate) use decoder::{Decoder, Fault};
 use lz4_frames::Lz4Frames;
 
 /// A compression format.
@@ -45,36 +42,6 @@ pub enum Codec {
 }
 
 impl Codec {
-    /// The codec of the file at `path`, given its first bytes (16 or more, unless it is shorter).
-    ///
-    /// Magic bytes decide. Hadoop's codecs have none and go by the extension.
-    pub fn detect(head: &[u8], path: &Path) -> Option<Self> {
-        let named = Self::from_extension(path);
-        match head {
-            [0x1f, 0x8b, ..] => Some(Self::Gzip),
-            [0x28, 0xb5, 0x2f, 0xfd, ..] => Some(Self::Zstd),
-            [0xfd, b'7', b'z', b'X', b'Z', ..] => Some(Self::Xz),
-            [0x04, 0x22, 0x4d, 0x18, ..] | [0x02, 0x21, 0x4c, 0x18, ..] => Some(Self::Lz4),
-            // Zstandard and LZ4 share their skippable frames; pzstd starts with one.
-            [0x50..=0x5f, 0x2a, 0x4d, 0x18, ..] => {
-                Some(if named == Some(Self::Lz4) { Self::Lz4 } else { Self::Zstd })
-            }
-            [b'B', b'Z', b'h', b'1'..=b'9', rest @ ..]
-                if named == Some(Self::Bzip2)
-                    || rest.starts_with(b"1AY&SY")
-                    || rest.starts_with(b"\x17rE8P\x90") =>
-            {
-                Some(Self::Bzip2)
-            }
-            _ if is_container(head) || refused_kind(head).is_some() => None,
-            _ => match named? {
-                Self::Lz4 => Some(Self::HadoopLz4),
-                codec @ (Self::Snappy | Self::Deflate) => Some(codec),
-                _ => None,
-            },
-        }
-    }
-
     /// The codec that `path`'s last extension stands for. `.lz4` is the frame format.
     pub fn from_extension(path: &Path) -> Option<Self> {
         match path.extension()?.to_str()?.to_ascii_lowercase().as_str() {
@@ -87,6 +54,11 @@ impl Codec {
             "deflate" => Some(Self::Deflate),
             _ => None,
         }
+    }
+
+    /// `path` without any codec's extension.
+    pub(crate) fn strip_extension(path: &Path) -> PathBuf {
+        if Self::from_extension(path).is_some() { path.with_extension("") } else { path.into() }
     }
 
     /// The usual extension, with its dot.

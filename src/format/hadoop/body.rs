@@ -14,8 +14,9 @@ use std::ops::Range;
 
 use memchr::memmem::Finder;
 
-use super::wire::read_array;
-use crate::format::codec::{Counted, Fault};
+use crate::format::counted::Counted;
+use crate::format::fault::Fault;
+use crate::format::wire::read_array;
 
 /// The bytes that end a file's header and recur in its sync marks.
 pub(super) type SyncValue = [u8; 16];

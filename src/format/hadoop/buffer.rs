@@ -3,7 +3,8 @@
 use std::io::{BufRead, Read};
 use std::ops::Range;
 
-use crate::format::codec::{Decoder, Fault};
+use crate::format::codec::Decoder;
+use crate::format::fault::Fault;
 
 /// How far past the contents a fixed-size copy may read.
 pub(super) const SLACK: usize = 32;

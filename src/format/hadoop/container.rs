@@ -8,7 +8,9 @@ use super::body::Body;
 use super::header::{Header, Layout};
 use super::rcfile::{self, Reading};
 use super::{ContainerKind, HiveOptions, Limits, seqfile};
-use crate::format::codec::{Codec, Counted, Fault};
+use crate::format::codec::Codec;
+use crate::format::counted::Counted;
+use crate::format::fault::Fault;
 
 /// What it takes to read any part of one RCFile or SequenceFile.
 #[derive(Clone, Debug)]

@@ -5,8 +5,9 @@ use std::io::{BufRead, Read};
 use super::ContainerKind;
 use super::body::SyncValue;
 use super::seqfile::Writable;
-use super::wire::{push_fixed_size, push_text, read_array, read_fixed_size, read_size};
-use crate::format::codec::{Codec, Fault};
+use crate::format::codec::Codec;
+use crate::format::fault::Fault;
+use crate::format::wire::{push_fixed_size, push_text, read_array, read_fixed_size, read_size};
 
 const RCFILE_MAGIC: &[u8; 4] = b"RCF\x01";
 const SEQFILE_MAGIC: &[u8; 4] = b"SEQ\x06";

@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 use std::io;
 
-use crate::format::codec::Fault;
+use crate::format::fault::Fault;
 use crate::format::text::{Cell, Dialect, NULL, Scan};
 
 /// A row of one empty cell, which must not look like a blank line.

@@ -12,7 +12,6 @@ mod lines;
 mod rcfile;
 mod schema;
 mod seqfile;
-mod wire;
 mod writer;
 
 pub(crate) use container::Outline;

@@ -11,8 +11,8 @@ use super::{
 };
 use crate::format::hadoop::lines::push_string_cell;
 use crate::format::hadoop::schema::Type;
-use crate::format::hadoop::wire::{take_size, take_text, take_vint, whole_vint};
 use crate::format::text::NULL;
+use crate::format::wire::{take_size, take_text, take_vint, whole_vint};
 
 /// Appends `value` as a cell of a line. Returns `None` if it is no value of `kind`.
 #[inline]

@@ -11,7 +11,7 @@ use super::{
     reverse_nine_digits,
 };
 use crate::format::hadoop::schema::Type;
-use crate::format::hadoop::wire::{push_text, push_vint};
+use crate::format::wire::{push_text, push_vint};
 
 /// No number or time needs more, and parsing a longer decimal is slow.
 const MOST_TEXT: usize = 1100;

@@ -4,10 +4,11 @@ use std::io::{self, BufRead};
 use std::ops::Range;
 
 use super::lengths::{self, Cursor, Summary};
-use crate::format::codec::{Codec, Decoder, Fault};
+use crate::format::codec::{Codec, Decoder};
+use crate::format::fault::Fault;
 use crate::format::hadoop::body::{Body, skip};
 use crate::format::hadoop::buffer::Buffer;
-use crate::format::hadoop::wire::{fixed_size, read_fixed_size, take_size, take_text};
+use crate::format::wire::{fixed_size, read_fixed_size, take_size, take_text};
 
 pub(super) struct Group {
     /// The key, and then the wanted columns.

@@ -1,6 +1,6 @@
 //! The run-length code for the sizes of a column's cells.
 
-use crate::format::hadoop::wire::{push_size, push_vint, take_vint};
+use crate::format::wire::{push_size, push_vint, take_vint};
 
 /// What a column's lengths add up to.
 #[derive(Clone, Copy, Default)]

@@ -3,7 +3,8 @@
 use std::io::BufRead;
 
 use super::group::Group;
-use crate::format::codec::{Codec, Fault};
+use crate::format::codec::Codec;
+use crate::format::fault::Fault;
 use crate::format::hadoop::binary::{self, EMPTY_STRING};
 use crate::format::hadoop::body::Body;
 use crate::format::hadoop::lines::{push_text_cell, shown};

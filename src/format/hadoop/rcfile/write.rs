@@ -7,7 +7,7 @@ use crate::format::codec::Codec;
 use crate::format::hadoop::binary;
 use crate::format::hadoop::lines::{for_each_cell, shown, text_of, unwritable};
 use crate::format::hadoop::schema::Field;
-use crate::format::hadoop::wire::{push_fixed_size, push_size, push_text};
+use crate::format::wire::{push_fixed_size, push_size, push_text};
 
 #[derive(Clone, Default)]
 struct Column {

@@ -6,13 +6,14 @@ use std::ops::Range;
 use wide::u8x16;
 
 use super::Writable;
-use crate::format::codec::{Codec, Decoder, Fault};
+use crate::format::codec::{Codec, Decoder};
+use crate::format::fault::Fault;
 use crate::format::hadoop::Limits;
 use crate::format::hadoop::body::Body;
 use crate::format::hadoop::buffer::Buffer;
 use crate::format::hadoop::lines::{EMPTY_ROW, push_text_cell, row_too_long};
-use crate::format::hadoop::wire::{fixed_size, read_fixed_size, read_size, take_size};
 use crate::format::text::Dialect;
+use crate::format::wire::{fixed_size, read_fixed_size, read_size, take_size};
 
 pub struct Reader {
     buffer: Buffer,

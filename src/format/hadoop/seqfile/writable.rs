@@ -1,9 +1,9 @@
 //! The Java classes that keys and values may have.
 
-use crate::format::codec::Fault;
+use crate::format::fault::Fault;
 use crate::format::hadoop::binary::print;
 use crate::format::hadoop::schema::Type;
-use crate::format::hadoop::wire::take_text;
+use crate::format::wire::take_text;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Writable {

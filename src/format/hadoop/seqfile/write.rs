@@ -4,8 +4,8 @@ use std::io;
 
 use crate::format::codec::Codec;
 use crate::format::hadoop::lines::{for_each_cell, shown, text_of, unwritable};
-use crate::format::hadoop::wire::{push_fixed_size, push_size, push_text};
 use crate::format::text::Dialect;
+use crate::format::wire::{push_fixed_size, push_size, push_text};
 
 const EMPTY_KEY: [u8; 4] = [0; 4];
 

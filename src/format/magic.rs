@@ -1,4 +1,41 @@
-//! Binary formats that must not be taken for text.
+//! What a file's first bytes say: its codec, or a binary format that must not be taken for text.
+
+use std::path::Path;
+
+use super::codec::Codec;
+use super::hadoop::is_container;
+
+impl Codec {
+    /// The codec of the file at `path`, given its first bytes (16 or more, unless it is shorter).
+    ///
+    /// Magic bytes decide. Hadoop's codecs have none and go by the extension.
+    pub fn detect(head: &[u8], path: &Path) -> Option<Self> {
+        let named = Self::from_extension(path);
+        match head {
+            [0x1f, 0x8b, ..] => Some(Self::Gzip),
+            [0x28, 0xb5, 0x2f, 0xfd, ..] => Some(Self::Zstd),
+            [0xfd, b'7', b'z', b'X', b'Z', ..] => Some(Self::Xz),
+            [0x04, 0x22, 0x4d, 0x18, ..] | [0x02, 0x21, 0x4c, 0x18, ..] => Some(Self::Lz4),
+            // Zstandard and LZ4 share their skippable frames; pzstd starts with one.
+            [0x50..=0x5f, 0x2a, 0x4d, 0x18, ..] => {
+                Some(if named == Some(Self::Lz4) { Self::Lz4 } else { Self::Zstd })
+            }
+            [b'B', b'Z', b'h', b'1'..=b'9', rest @ ..]
+                if named == Some(Self::Bzip2)
+                    || rest.starts_with(b"1AY&SY")
+                    || rest.starts_with(b"\x17rE8P\x90") =>
+            {
+                Some(Self::Bzip2)
+            }
+            _ if is_container(head) || refused_kind(head).is_some() => None,
+            _ => match named? {
+                Self::Lz4 => Some(Self::HadoopLz4),
+                codec @ (Self::Snappy | Self::Deflate) => Some(codec),
+                _ => None,
+            },
+        }
+    }
+}
 
 /// Magic bytes that no text starts with.
 const CERTAIN: &[(&[u8], &str)] = &[

@@ -2,23 +2,23 @@
 
 use std::io::{self, BufRead, Read};
 
-pub(crate) struct Counted<R> {
+pub struct Counted<R> {
     inner: R,
     offset: u64,
 }
 
 impl<R: BufRead> Counted<R> {
     /// Wraps `inner`, which stands at `offset` in its file.
-    pub(crate) fn new(inner: R, offset: u64) -> Self {
+    pub fn new(inner: R, offset: u64) -> Self {
         Self { inner, offset }
     }
 
     /// The file offset of the next byte.
-    pub(crate) fn offset(&self) -> u64 {
+    pub fn offset(&self) -> u64 {
         self.offset
     }
 
-    pub(crate) fn at_end(&mut self) -> io::Result<bool> {
+    pub fn at_end(&mut self) -> io::Result<bool> {
         Ok(self.fill_buf()?.is_empty())
     }
 }

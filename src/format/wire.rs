@@ -2,7 +2,7 @@
 
 use std::io::Read;
 
-use crate::format::codec::Fault;
+use super::fault::Fault;
 
 /// The bytes of the variable-length integer that starts with `first`.
 #[inline]
