@@ -3,6 +3,7 @@
 mod commit;
 pub(crate) mod input;
 pub(crate) mod output;
+mod pipe;
 pub(crate) mod rows;
 
 pub use commit::{Destination, PartFile, Target, clean_up_on_signals};

@@ -32,6 +32,7 @@ pub(crate) use place::if_found;
 pub use signals::clean_up_on_signals;
 use single::StagedFile;
 
+use super::pipe;
 use crate::{Error, IoContext, Result};
 
 /// Where a job's result goes.
@@ -97,7 +98,7 @@ impl Destination {
         };
         let write = || format!("write {name}");
         let stream = |file| {
-            system::grow_pipe(&file);
+            pipe::grow(&file);
             Pending::Stream(Arc::new(file))
         };
         let pending = match target {

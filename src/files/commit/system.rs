@@ -64,14 +64,6 @@ mod linux {
         }
     }
 
-    /// Lets a pipe hold the most that any user may ask for, so that its two ends wake less often.
-    pub fn grow_pipe(file: &File) {
-        const SIZE: usize = 1 << 20;
-        if rustix::pipe::fcntl_getpipe_size(file).is_ok_and(|size| size < SIZE) {
-            let _ = rustix::pipe::fcntl_setpipe_size(file, SIZE);
-        }
-    }
-
     /// `None` if the system does not tell.
     pub fn is_mount_point(path: &Path) -> Option<bool> {
         let found = rustix::fs::statx(CWD, path, AtFlags::empty(), StatxFlags::empty()).ok()?;
@@ -110,8 +102,6 @@ mod portable {
     pub fn start_writeback(_file: &File, _bytes: Range<u64>) -> io::Result<()> {
         Ok(())
     }
-
-    pub fn grow_pipe(_file: &File) {}
 
     pub fn is_mount_point(_path: &Path) -> Option<bool> {
         None

@@ -11,6 +11,7 @@ use rustix::io::retry_on_intr;
 use rustix::process::{Pid, WaitId, WaitIdOptions, waitid};
 
 use super::part::PartWriter;
+use crate::files::pipe;
 use crate::{Abort, Error, IoContext, Result};
 
 /// How often a wait for the command's output looks whether the job has failed.
@@ -68,12 +69,8 @@ impl Reducer {
         });
 
         let (input, output) = (child.stdin.take(), child.stdout.take().expect("it was piped"));
-        // Only advice: a smaller pipe means more switches between the two processes.
-        #[cfg(target_os = "linux")]
-        let _ = (
-            rustix::pipe::fcntl_setpipe_size(&output, 1 << 20),
-            input.as_ref().map(|input| rustix::pipe::fcntl_setpipe_size(input, 1 << 20)),
-        );
+        input.iter().for_each(pipe::grow);
+        pipe::grow(&output);
         let (done, copied) = channel();
         let signal = abort.clone();
         let copier = move || signal.ok(copy(output, &writer)).map(|()| done.send(()));
@@ -127,7 +124,6 @@ impl Reducer {
         let (pid, options) =
             (Pid::from_child(&self.child), WaitIdOptions::EXITED | WaitIdOptions::NOWAIT);
         let exit = retry_on_intr(|| waitid(WaitId::Pid(pid), options))
-            .map_err(io::Error::from)
             .cannot(|| format!("wait for the reducer `{}`", self.command))?;
         self.abort.check()?;
         if exit.and_then(|exit| exit.exit_status()) == Some(0) {
