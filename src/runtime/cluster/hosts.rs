@@ -9,8 +9,10 @@ use std::path::Path;
 use encoding_rs_io::DecodeReaderBytes;
 use serde::{Deserialize, Serialize};
 
-use super::options::MAX_PROCESSES;
 use crate::{Error, IoContext, Result};
+
+/// Each peer costs a process four sockets; this many fit in 1,024 open files.
+const MAX_PROCESSES: usize = 128;
 
 /// Stops a data file that was named by mistake from being read whole.
 const MAX_FILE_BYTES: u64 = 1 << 20;

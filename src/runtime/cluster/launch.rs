@@ -1,4 +1,4 @@
-//! Starting the job's other processes, and seeing to it that they end.
+//! The command that starts another process of the job, and how that process learns its role.
 //!
 //! A child's standard input is its *lifeline*. The launcher writes the child's role on it, so that
 //! no secret is on a command line or in an environment, and then holds it open. However the
@@ -7,22 +7,19 @@
 use std::env;
 use std::ffi::OsString;
 use std::fs::File;
-use std::io::{self, BufRead, BufReader, Write};
-use std::net::Shutdown;
-use std::os::fd::{AsFd, OwnedFd};
+use std::io::{self, Write};
+use std::os::fd::AsFd;
 use std::os::unix::ffi::OsStringExt;
-use std::os::unix::net::UnixStream;
-use std::process::{self, ChildStderr, Command, Stdio};
-use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Arc, Mutex};
+use std::process::{self, Command};
+use std::sync::Arc;
 use std::thread;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
 use super::control::Control;
 use super::hosts::Host;
-use super::options::Transport;
+use super::tls::JobKey;
 use super::wire::{self, VERSION};
 use crate::{Error, IoContext, Result};
 
@@ -31,19 +28,27 @@ use crate::{Error, IoContext, Result};
 const LAUNCHED: &str = "BYKEY_LAUNCHED";
 
 /// How long a process of a failed job gets to clean up before it is ended by force.
-const CLEAN_UP: Duration = Duration::from_secs(3);
+pub(super) const CLEAN_UP: Duration = Duration::from_secs(3);
 
-/// How long the last words of a process that has ended may take to arrive.
-const LAST_WORDS: Duration = Duration::from_millis(500);
-
-/// The most of a child's standard error that is held back, or taken for one line.
-const MAX_HELD_BYTES: usize = 16 << 10;
+/// How a job's processes reach each other.
+#[derive(Clone, Serialize, Deserialize)]
+pub(super) enum Transport {
+    Local { count: usize },
+    Network { hosts: Vec<Host>, key: JobKey },
+}
 
 /// What a launched process is told.
 #[derive(Serialize, Deserialize)]
 pub(super) struct Invitation {
     pub index: usize,
     pub transport: Transport,
+}
+
+impl Invitation {
+    pub fn send(&self, lifeline: &mut impl Write) -> io::Result<()> {
+        wire::send(lifeline, &VERSION)?;
+        wire::send(lifeline, self)
+    }
 }
 
 /// In a launched process, takes the invitation and the lifeline, and leaves standard input empty.
@@ -100,136 +105,4 @@ pub(super) fn remote_command(shell: &[String], host: &Host) -> Result<Command> {
     let mut command = Command::new(&shell[0]);
     command.args(&shell[1..]).arg(&host.name).arg(OsString::from_vec(line));
     Ok(command)
-}
-
-/// The processes that this one launched: process 1 first.
-#[derive(Default)]
-pub(super) struct Children(Vec<Child>);
-
-struct Child {
-    name: String,
-    process: process::Child,
-    lifeline: UnixStream,
-    messages: Arc<Messages>,
-}
-
-/// A child's standard error. Until the job has started it is held back, to explain a failed start.
-struct Messages {
-    held: Mutex<Option<Vec<u8>>>,
-    ended: AtomicBool,
-}
-
-impl Messages {
-    fn relay(&self, source: ChildStderr) {
-        let mut source = BufReader::new(source);
-        let mut line = Vec::new();
-        // Whole lines, so that those of two children do not mix.
-        while let Ok(1..) =
-            io::Read::take(&mut source, MAX_HELD_BYTES as u64).read_until(b'\n', &mut line)
-        {
-            match &mut *self.held.lock().unwrap() {
-                Some(held) if held.len() < MAX_HELD_BYTES => held.extend(&line),
-                _ => _ = io::stderr().write_all(&line),
-            }
-            line.clear();
-        }
-        self.ended.store(true, Ordering::SeqCst);
-    }
-
-    fn ended(&self) -> bool {
-        self.ended.load(Ordering::SeqCst)
-    }
-
-    fn stop_holding(&self) -> Vec<u8> {
-        self.held.lock().unwrap().take().unwrap_or_default()
-    }
-}
-
-impl Children {
-    pub fn start(
-        &mut self,
-        name: &str,
-        mut command: Command,
-        invitation: &Invitation,
-    ) -> Result<()> {
-        let program = command.get_program().display().to_string();
-        let action = || format!("run {program} to start {name}");
-        let (mut lifeline, far_end) = UnixStream::pair().cannot(action)?;
-        wire::send(&mut lifeline, &VERSION)
-            .and_then(|()| wire::send(&mut lifeline, invitation))
-            .cannot(action)?;
-        command.stdin(OwnedFd::from(far_end)).stdout(Stdio::null()).stderr(Stdio::piped());
-        let mut process = command.spawn().cannot(action)?;
-        let stderr = process.stderr.take().expect("standard error is piped");
-        let messages =
-            Arc::new(Messages { held: Mutex::new(Some(Vec::new())), ended: false.into() });
-        self.0.push(Child {
-            name: name.to_owned(),
-            process,
-            lifeline,
-            messages: Arc::clone(&messages),
-        });
-        wire::spawn(format!("stderr-of-{}", invitation.index), move || messages.relay(stderr))
-    }
-
-    pub fn lifeline(&self, process: usize) -> &UnixStream {
-        &self.0[process - 1].lifeline
-    }
-
-    /// While the job starts: an error, in the child's own words, if one has ended.
-    pub fn check(&mut self) -> Result<()> {
-        for Child { name, process, messages, .. } in &mut self.0 {
-            if let Ok(Some(status)) = process.try_wait() {
-                poll(LAST_WORDS, || messages.ended());
-                let words =
-                    String::from_utf8_lossy(&messages.stop_holding()).trim().replace('\r', "");
-                let colon = if words.is_empty() { "" } else { ": " };
-                return Err(Error::Cluster(format!(
-                    "{name} did not start ({status}){colon}{words}"
-                )));
-            }
-        }
-        Ok(())
-    }
-
-    /// Like [`Self::check`], but gives a child that is seen to be ending the time to do so.
-    pub fn await_failure(&mut self) -> Option<Error> {
-        let mut failure = None;
-        poll(LAST_WORDS, || {
-            failure = self.check().err();
-            failure.is_some()
-        });
-        failure
-    }
-
-    /// From now on, what children write to standard error goes to this process's.
-    pub fn pass_on_messages(&self) {
-        for child in &self.0 {
-            _ = io::stderr().write_all(&child.messages.stop_holding());
-        }
-    }
-
-    /// Waits for the children to end by themselves for `patience`, then tells them to, then kills them.
-    pub fn reap(&mut self, patience: Option<Duration>) {
-        let mut children = std::mem::take(&mut self.0);
-        let all_ended = |children: &mut [Child]| {
-            children.iter_mut().all(|child| !matches!(child.process.try_wait(), Ok(None)))
-        };
-        poll(patience.unwrap_or_default(), || all_ended(&mut children));
-        children.iter().for_each(|child| _ = child.lifeline.shutdown(Shutdown::Both));
-        poll(CLEAN_UP, || all_ended(&mut children));
-        for child in &mut children {
-            _ = child.process.kill();
-            _ = child.process.wait();
-        }
-        poll(LAST_WORDS, || children.iter().all(|child| child.messages.ended()));
-    }
-}
-
-/// Returns when `done` says so, or after `limit`.
-fn poll(limit: Duration, mut done: impl FnMut() -> bool) {
-    let start = Instant::now();
-    while !done() && start.elapsed() < limit {
-        thread::sleep(Duration::from_millis(1));
-    }
 }

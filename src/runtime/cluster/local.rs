@@ -18,8 +18,8 @@ use rustix::net::{
     SendAncillaryMessage, SendFlags, recvmsg, sendmsg, sockopt,
 };
 
+use super::children::Children;
 use super::control::Control;
-use super::launch::Children;
 use super::wire::{Lane, Outgoing};
 use crate::{IoContext, Result};
 

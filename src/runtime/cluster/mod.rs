@@ -3,17 +3,17 @@
 //! Every process runs the same program with the same arguments, and has two lanes to each other one:
 //!
 //! ```text
-//!              control: heartbeats, gathered values, errors, goodbye     (control.rs)
+//!              control: heartbeats, gathered values, errors, goodbye     (control/)
 //!  process i ◄═════════════════════════════════════════════════════► process j
 //!              data: timely's own messages                               (data.rs)
 //! ```
 //!
-//! The lanes are socket pairs on one machine (`local.rs`) and TLS between hosts (`network.rs`).
+//! The lanes are socket pairs on one machine (`local.rs`) and TLS between hosts (`network/`).
 
+mod children;
 mod control;
 mod data;
 mod hosts;
-mod identity;
 mod launch;
 mod local;
 mod network;
@@ -28,11 +28,12 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 use timely::communication::{AllocatorBuilder, Config};
 
+use self::children::Children;
 use self::control::{Control, Failure};
-use self::launch::{Children, Invitation};
+use self::launch::{Invitation, Transport};
 use self::network::Listener;
 pub use self::options::ClusterOptions;
-use self::options::{Origin, Role, Transport};
+use self::options::{Origin, Role};
 use self::wire::Lane;
 use crate::{Abort, Error, Result};
 

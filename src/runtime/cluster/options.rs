@@ -7,17 +7,13 @@ use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use clap::builder::RangedU64ValueParser;
-use serde::{Deserialize, Serialize};
 
-use super::hosts::{self, Host};
-use super::launch;
+use super::hosts;
+use super::launch::{self, Transport};
 use super::tls::JobKey;
 use crate::{Error, Result};
 
-/// Each peer costs a process four sockets; this many fit in 1,024 open files.
-pub(super) const MAX_PROCESSES: usize = 128;
-
-/// Each peer also costs a process four threads, so one machine's grow with the square of this.
+/// Each peer costs a process four threads, so one machine's grow with the square of this.
 const MAX_LOCAL_PROCESSES: u64 = 64;
 
 const DEFAULT_TIMEOUT_SECONDS: u64 = 30;
@@ -59,13 +55,6 @@ pub(super) struct Role {
     pub index: usize,
     pub transport: Transport,
     pub origin: Origin,
-}
-
-/// How a job's processes reach each other.
-#[derive(Clone, Serialize, Deserialize)]
-pub(super) enum Transport {
-    Local { count: usize },
-    Network { hosts: Vec<Host>, key: JobKey },
 }
 
 /// Who started this process.

@@ -1,0 +1,105 @@
+//! The two threads that serve each control lane.
+
+use std::io::{self, BufReader};
+use std::sync::Arc;
+use std::sync::mpsc::{Receiver, RecvTimeoutError};
+use std::time::Duration;
+
+use super::Control;
+use super::message::{Failure, Message};
+use crate::runtime::cluster::wire::{self, Incoming, Outgoing};
+use crate::{Error, Result};
+
+/// A quarter of the shortest timeout that the flags allow.
+pub const HEARTBEAT: Duration = Duration::from_millis(250);
+
+impl Control {
+    /// Starts to send `peer` its messages, with heartbeats between them.
+    pub fn open_outgoing(self: &Arc<Self>, peer: usize, mut lane: Box<dyn Outgoing>) -> Result<()> {
+        let queue = self.update(|state| {
+            state.writers += 1;
+            state.peers[peer].unopened.take().expect("a lane opens once")
+        });
+        let control = Arc::clone(self);
+        wire::spawn(format!("control-to-{peer}"), move || {
+            // The reader reports a broken lane, after any error that the peer sent before it went.
+            let _ = control.write_messages(&queue, &mut *lane);
+            control.update(|state| state.writers -= 1);
+        })
+    }
+
+    /// Starts to act on what `peer` sends. Reads from `lane` must time out after [`Self::timeout`].
+    pub fn open_incoming(self: &Arc<Self>, peer: usize, lane: Incoming) -> Result<()> {
+        let control = Arc::clone(self);
+        wire::spawn(format!("control-from-{peer}"), move || {
+            if let Err(cause) = control.read_messages(peer, lane) {
+                control.fail(control.lost(peer, &cause));
+            }
+        })
+    }
+
+    fn write_messages(
+        &self,
+        queue: &Receiver<Arc<Message>>,
+        lane: &mut dyn Outgoing,
+    ) -> io::Result<()> {
+        loop {
+            let message = match queue.recv_timeout(HEARTBEAT) {
+                Ok(message) => message,
+                Err(RecvTimeoutError::Timeout) => {
+                    let progress = self.read_progress.lock().unwrap().as_ref().map(|read| read());
+                    Arc::new(Message::Heartbeat(progress.unwrap_or_default()))
+                }
+                Err(RecvTimeoutError::Disconnected) => return Ok(()),
+            };
+            wire::send(lane, &*message)?;
+            if matches!(*message, Message::Failed(_) | Message::Goodbye) {
+                return lane.close();
+            }
+        }
+    }
+
+    fn read_messages(&self, peer: usize, lane: Incoming) -> io::Result<()> {
+        let mut lane = BufReader::new(lane);
+        loop {
+            match wire::receive(&mut lane)? {
+                Message::Heartbeat(progress) => self.state().peers[peer].progress = progress,
+                Message::Gathered(value) => {
+                    self.update(|state| state.peers[peer].gathered.push_back(value))
+                }
+                Message::DataEnded => self.update(|state| state.peers[peer].data_ended = true),
+                Message::Failed(failure) => {
+                    self.fail(match failure {
+                        Failure::Own(message) => {
+                            Error::Cluster(format!("{}: {message}", self.name(peer)))
+                        }
+                        other => other.into_error(),
+                    });
+                    return Ok(());
+                }
+                Message::Goodbye => {
+                    self.update(|state| state.peers[peer].said_goodbye = true);
+                    return Ok(());
+                }
+            }
+        }
+    }
+
+    /// The error for a lane to `peer` that broke with `cause`.
+    pub fn lost(&self, peer: usize, cause: &io::Error) -> Error {
+        use io::ErrorKind::{BrokenPipe, ConnectionReset, UnexpectedEof};
+        let name = self.name(peer);
+        Error::Cluster(if wire::timed_out(cause) {
+            let seconds = self.timeout.as_secs();
+            format!(
+                "{name} has been silent for {seconds} s: it hangs or is cut off (--peer-timeout sets the wait)"
+            )
+        } else if matches!(cause.kind(), UnexpectedEof | ConnectionReset | BrokenPipe) {
+            format!(
+                "{name} ended before the job did: it may have been killed, or run out of memory"
+            )
+        } else {
+            format!("lost the connection to {name}: {cause}")
+        })
+    }
+}

@@ -1,0 +1,47 @@
+//! What crosses a control lane.
+
+use serde::{Deserialize, Serialize};
+
+use crate::Error;
+
+#[derive(Serialize, Deserialize)]
+pub enum Message {
+    Heartbeat([u64; 4]),
+    Gathered(Vec<u8>),
+    /// The sender has written its data lane to the end.
+    DataEnded,
+    /// The sender's last message after a failure.
+    Failed(Failure),
+    /// The sender's last message otherwise.
+    Goodbye,
+}
+
+/// As much of an [`Error`] as crosses between processes.
+#[derive(Clone, Serialize, Deserialize)]
+pub enum Failure {
+    Usage(String),
+    OutputClosed,
+    /// A message that already names the process at fault.
+    Cluster(String),
+    /// A message that needs its sender's name.
+    Own(String),
+}
+
+impl Failure {
+    pub(super) fn of(error: &Error) -> Self {
+        match error {
+            Error::Usage(message) => Self::Usage(message.clone()),
+            Error::OutputClosed => Self::OutputClosed,
+            Error::Cluster(message) => Self::Cluster(message.clone()),
+            other => Self::Own(other.to_string()),
+        }
+    }
+
+    pub fn into_error(self) -> Error {
+        match self {
+            Self::Usage(message) => Error::Usage(message),
+            Self::OutputClosed => Error::OutputClosed,
+            Self::Cluster(message) | Self::Own(message) => Error::Cluster(message),
+        }
+    }
+}
