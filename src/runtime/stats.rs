@@ -45,26 +45,19 @@ pub(crate) struct Stats {
 impl Stats {
     /// Collects them from all processes, each of which thereby says that it has succeeded.
     pub fn gather(process: &Process) -> Result<Self> {
-        let own = serde_json::to_string(&process.meters).expect("counts are JSON");
-        let (peak_memory, meters): (Vec<u64>, Vec<String>) =
-            process.cluster.all_gather(&(peak_memory(), own))?.into_iter().unzip();
-        let mut stats = Self {
+        let peak_memory = process.cluster.all_gather(&peak_memory())?;
+        let workers = process.cluster.all_gather(&process.meters)?.into_iter().flatten();
+        let (workers, mut counters): (Vec<Meter>, _) = (workers.collect(), BTreeMap::new());
+        for (name, count) in workers.iter().flat_map(|meter| meter.counters.lock().unwrap().clone())
+        {
+            *counters.entry(name).or_default() += count;
+        }
+        Ok(Self {
             seconds: process.started.elapsed().as_secs_f64(),
             peak_memory,
-            workers: Vec::new(),
-            counters: BTreeMap::new(),
-        };
-        for meters in meters {
-            stats
-                .workers
-                .extend(serde_json::from_str::<Vec<Meter>>(&meters).map_err(crate::Error::custom)?);
-        }
-        for (name, count) in
-            stats.workers.iter().flat_map(|meter| meter.counters.lock().unwrap().clone())
-        {
-            *stats.counters.entry(name).or_default() += count;
-        }
-        Ok(stats)
+            workers,
+            counters,
+        })
     }
 
     pub fn rows_rejected(&self) -> u64 {
