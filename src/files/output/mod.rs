@@ -1,25 +1,29 @@
-//! An output: it takes pieces of its parts from any worker in any order, and writes them in order.
+//! An output, and the way from a worker's text to its files.
+//!
+//! ```text
+//! piece ─► wait for its turn ─► [reducer] ─► cut into blocks ─► encode ─► files/commit
+//!          order.rs             reducer.rs   part.rs            encoding.rs
+//! ```
 
 mod encoding;
 mod options;
+mod order;
 mod part;
 mod reducer;
+mod shape;
 
-use std::collections::BTreeMap;
 use std::path::Path;
-use std::sync::{Arc, Mutex, OnceLock};
+use std::sync::{Arc, OnceLock};
 
-use timely::bytes::arc::Bytes;
+use encoding::Encoding;
+pub use options::WriteOptions;
+use order::Part;
+pub(crate) use order::Piece;
+pub use shape::Shape;
 
-pub use options::{Shape, WriteOptions};
-
-use super::rows::Span;
 use super::{Destination, Target};
 use crate::format::text::Dialect;
-use crate::{Abort, Error, Result};
-use encoding::Encoding;
-use part::{Block, PartWriter};
-use reducer::Reducer;
+use crate::{Abort, Result};
 
 /// Where a job's rows go: standard output, a file, or a directory of parts. Clones share it.
 #[derive(Clone)]
@@ -33,39 +37,6 @@ struct Shared {
     reducer: Option<String>,
     parts: Vec<Part>,
     abort: Abort,
-}
-
-#[derive(Default)]
-struct Part {
-    queue: Mutex<Queue>,
-    /// Used only by the worker that has set `Queue::is_busy`.
-    open: Mutex<Option<OpenPart>>,
-}
-
-#[derive(Default)]
-struct Queue {
-    /// By the position at which each starts.
-    waiting: BTreeMap<(u64, u64), Piece>,
-    /// Where the next piece starts, once the part's first has come.
-    next: Option<u64>,
-    is_busy: bool,
-    is_closed: bool,
-}
-
-struct OpenPart {
-    writer: Arc<PartWriter>,
-    reducer: Option<Reducer>,
-}
-
-/// Finished text that waits for its turn.
-pub(crate) struct Piece {
-    pub span: Span,
-    pub text: Bytes,
-    /// The worker that made it, and the one in this process that holds it.
-    pub maker: usize,
-    pub holder: usize,
-    /// Has the holder come back to write.
-    pub wake: Arc<dyn Fn() + Send + Sync>,
 }
 
 impl Output {
@@ -144,109 +115,6 @@ impl Output {
             Target::Parts { dir, count, .. } => format!("{count} part(s) in {}", dir.display()),
         };
         self.0.reducer.iter().fold(place, |place, command| format!("{place}, through `{command}`"))
-    }
-
-    /// Leaves `piece` to be written in its turn.
-    pub(crate) fn submit(&self, piece: Piece) -> Result<()> {
-        let Span { part, from, to, opens_part, .. } = piece.span;
-        let misfit =
-            || Error::custom("a stream was written to an output that it was not partitioned for");
-        let mut queue = self.0.parts.get(part).ok_or_else(misfit)?.queue.lock().unwrap();
-        if opens_part {
-            queue.next = Some(from);
-        }
-        if queue.is_closed || queue.waiting.insert((from, to), piece).is_some() {
-            Err(misfit())
-        } else {
-            Ok(())
-        }
-    }
-
-    /// Writes the pieces of `part` that are in turn, for as long as any of `holder`'s wait, and shows
-    /// each to `written`. Returns whether any of them still do.
-    ///
-    /// So a worker that is ahead writes for those that are behind, and none is kept from its own work.
-    pub(crate) fn write_waiting(
-        &self,
-        part: usize,
-        holder: usize,
-        mut written: impl FnMut(&Piece),
-    ) -> Result<bool> {
-        let queue = &self.0.parts[part].queue;
-        loop {
-            let mut state = queue.lock().unwrap();
-            let is_waiting = state.waiting.values().any(|piece| piece.holder == holder);
-            let (next, is_busy) = (state.next, state.is_busy);
-            let Some(first) =
-                state.waiting.first_entry().filter(|first| !is_busy && Some(first.key().0) == next)
-            else {
-                return Ok(is_waiting);
-            };
-            if !is_waiting {
-                (first.get().wake)();
-                return Ok(false);
-            }
-            let piece = first.remove();
-            (state.is_busy, state.next, state.is_closed) =
-                (true, Some(piece.span.to), piece.span.closes_part);
-            drop(state);
-
-            let (writer, blocks) = self.accept(part, &piece.text, piece.span.closes_part)?;
-            written(&piece);
-            drop(piece);
-            let mut state = queue.lock().unwrap();
-            state.is_busy = false;
-            if !blocks.is_empty() {
-                state.waiting.values().for_each(|piece| (piece.wake)());
-            }
-            drop(state);
-            writer.write(blocks)?;
-        }
-    }
-
-    fn accept(
-        &self,
-        part: usize,
-        text: &[u8],
-        is_last: bool,
-    ) -> Result<(Arc<PartWriter>, Vec<Block>)> {
-        let Shared { destination, encoding, reducer, parts, abort, .. } = &*self.0;
-        abort.check()?;
-        let mut slot = parts[part].open.lock().unwrap();
-        let open = match &mut *slot {
-            Some(open) => open,
-            None => {
-                let file =
-                    destination.get().expect("a process gets only its own parts").open(part)?;
-                let writer = Arc::new(PartWriter::new(file, Arc::clone(encoding), abort.clone())?);
-                let start = |command: &String| {
-                    Reducer::start(command, (part, parts.len()), Arc::clone(&writer), abort)
-                };
-                slot.insert(OpenPart { reducer: reducer.as_ref().map(start).transpose()?, writer })
-            }
-        };
-        let blocks = match &mut open.reducer {
-            Some(reducer) => reducer.accept(text, is_last).map(|()| Vec::new())?,
-            None => open.writer.accept(text, is_last)?,
-        };
-        let writer = Arc::clone(&open.writer);
-        slot.take_if(|_| is_last);
-        Ok((writer, blocks))
-    }
-
-    /// Once all pieces are written, makes the parts of `process` that got none.
-    pub(crate) fn finish(&self, process: usize, processes: usize) -> Result<()> {
-        for (index, part) in self.0.parts.iter().enumerate().skip(process).step_by(processes) {
-            let queue = part.queue.lock().unwrap();
-            if !queue.waiting.is_empty() || queue.is_closed != queue.next.is_some() {
-                return Err(Error::custom(format!("part {index} of the output is incomplete")));
-            }
-            if !queue.is_closed {
-                let (writer, blocks) = self.accept(index, b"", true)?;
-                writer.write(blocks)?;
-            }
-        }
-        Ok(())
     }
 
     /// Puts the result in its place. Process 0 does this, once all have finished.

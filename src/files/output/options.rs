@@ -1,15 +1,16 @@
-//! What users and jobs say about how to write.
+//! What users say about how to write, and the place and encoding that follow from it.
 
 use std::os::unix::ffi::OsStrExt;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use clap::builder::RangedU64ValueParser;
 
+use super::Shape;
 use super::encoding::{Encoding, LINES, Packing};
-use crate::files::{Input, Target};
+use crate::files::Target;
 use crate::format::codec::Codec;
-use crate::format::hadoop::{ContainerKind, ContainerWriter, HiveOptions};
-use crate::format::text::{Dialect, Line};
+use crate::format::hadoop::{ContainerKind, ContainerWriter};
+use crate::format::text::Dialect;
 use crate::format::{Format, parse_separator};
 use crate::{Error, Result};
 
@@ -43,77 +44,6 @@ pub struct WriteOptions {
     /// End rows in CRLF
     #[arg(long)]
     pub crlf: bool,
-}
-
-/// What a job knows of its output's rows before it runs.
-#[derive(Clone, Default)]
-pub struct Shape {
-    /// The input's format, which the output has unless the user says otherwise.
-    like: Option<(Format, Dialect)>,
-    /// The path whose extensions count in place of the output's own.
-    named: Option<PathBuf>,
-    header: Option<Line>,
-    columns: Option<usize>,
-    hive: HiveOptions,
-    whole_lines: bool,
-    pub(super) reducer: Option<String>,
-}
-
-impl Shape {
-    /// Rows with the columns, header and format of `input`.
-    pub fn of(input: &Input) -> Self {
-        let (header, hive) = (input.header().cloned(), input.options().hive.clone());
-        Self { header, columns: input.width(), hive, ..Self::formatted_as(input) }
-    }
-
-    /// Rows in the format of `input`, with other columns and so far no header.
-    pub fn formatted_as(input: &Input) -> Self {
-        Self { like: Some((input.format(), input.dialect())), ..Self::default() }
-    }
-
-    /// Starts each file with `header`, if there is one. Hadoop's containers never have one.
-    #[must_use]
-    pub fn header(self, header: Option<Line>) -> Self {
-        Self {
-            columns: header.as_ref().map(|header| header.row().width()).or(self.columns),
-            header,
-            ..self
-        }
-    }
-
-    /// This shape behind one more column, which `prefix` adds to any header.
-    pub(crate) fn with_first_column(&self, prefix: impl FnOnce(&Line) -> Line) -> Self {
-        let (header, columns) =
-            (self.header.as_ref().map(prefix), self.columns.map(|columns| columns + 1));
-        Self { like: self.like, header, columns, ..Self::default() }
-    }
-
-    /// This shape in one of the outputs in `dir`, which all have one format: that which the name of `dir`
-    /// says, or else `like` in place of an input's.
-    pub(crate) fn within(self, dir: &Path, like: Option<(Format, Dialect)>) -> Self {
-        let like = self.like.map(|own| like.unwrap_or(own));
-        Self { like, named: Some(dir.to_owned()), ..self }
-    }
-
-    /// How many columns an RCFile has, also where it has no row.
-    #[must_use]
-    pub fn columns(self, columns: usize) -> Self {
-        Self { columns: Some(columns), ..self }
-    }
-
-    /// Stores each row in a container as one cell that holds the tab-separated line, as MapReduce
-    /// jobs do. Text is not affected.
-    #[must_use]
-    pub fn whole_lines(self) -> Self {
-        Self { whole_lines: true, ..self }
-    }
-
-    /// Sends each part's rows, without a header, through the shell `command`; what that prints is the part.
-    /// It reads the input's own text, or TSV for a container, however the output is written.
-    #[must_use]
-    pub fn through(self, command: impl Into<String>) -> Self {
-        Self { like: self.like, reducer: Some(command.into()), ..Self::default() }
-    }
 }
 
 impl WriteOptions {
