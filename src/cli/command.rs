@@ -23,46 +23,15 @@ pub struct Bykey {
 #[derive(clap::Subcommand)]
 enum Command {
     /// Sort rows by key; rows with equal keys stay in input order
-    #[group(skip)]
-    Sort {
-        #[command(flatten)]
-        sort: Sort,
-
-        #[command(flatten)]
-        running: Running,
-    },
+    Sort(Run<Sort>),
     /// Join two inputs by key
-    #[group(skip)]
-    Join {
-        #[command(flatten)]
-        join: Join,
-        #[command(flatten)]
-        running: Running,
-    },
+    Join(Run<Join>),
     /// Group rows by key, order each group, and reduce it
-    #[group(skip)]
-    Group {
-        #[command(flatten)]
-        group: GroupBy,
-        #[command(flatten)]
-        running: Running,
-    },
+    Group(Run<GroupBy>),
     /// Write the rows that two inputs do not hold equally often, each behind a signed count
-    #[group(skip)]
-    Diff {
-        #[command(flatten)]
-        diff: Diff,
-        #[command(flatten)]
-        running: Running,
-    },
+    Diff(Run<Diff>),
     /// Read any format and write any format, in input order
-    #[group(skip)]
-    Cat {
-        #[command(flatten)]
-        cat: Cat,
-        #[command(flatten)]
-        running: Running,
-    },
+    Cat(Run<Cat>),
     /// Print a shell's completion script
     #[command(before_help = "Examples:\n  source <(bykey completions bash)")]
     Completions {
@@ -79,18 +48,28 @@ enum Command {
     },
 }
 
+/// A command's own flags, and those for running it.
+#[derive(clap::Args)]
+#[group(skip)]
+struct Run<Own: clap::Args> {
+    #[command(flatten)]
+    own: Own,
+    #[command(flatten)]
+    running: Running,
+}
+
 impl Bykey {
     /// Runs the command.
     pub fn run(self) -> Result<()> {
         match self.command {
-            Command::Sort { sort, running } => Job::run(&running, |job| sort.run(job)),
-            Command::Join { join, running } => {
-                gnu::refuse_field_list(join.files.output.as_deref())?;
-                Job::run(&running, |job| join.run(job))
+            Command::Sort(Run { own, running }) => Job::run(&running, |job| own.run(job)),
+            Command::Join(Run { own, running }) => {
+                gnu::refuse_field_list(own.files.output.as_deref())?;
+                Job::run(&running, |job| own.run(job))
             }
-            Command::Group { group, running } => Job::run(&running, |job| group.run(job)),
-            Command::Diff { diff, running } => Job::run(&running, |job| diff.run(job)),
-            Command::Cat { cat, running } => Job::run(&running, |job| cat.run(job)),
+            Command::Group(Run { own, running }) => Job::run(&running, |job| own.run(job)),
+            Command::Diff(Run { own, running }) => Job::run(&running, |job| own.run(job)),
+            Command::Cat(Run { own, running }) => Job::run(&running, |job| own.run(job)),
             Command::Completions { shell } => {
                 let mut script = Vec::new();
                 clap_complete::generate(shell, &mut Self::command(), "bykey", &mut script);
