@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use bykey::key::Field;
-use bykey::{Job, KeyLayout, Line, Needs, Partition, Result, RightTable, Shape, cli};
+use bykey::{Job, KeyLayout, Needs, Partition, Result, RightTable, Shape, cli};
 
 /// Write imei and wm for each imei that is in both ALL and ACTIVE
 #[derive(clap::Parser)]
@@ -36,8 +36,7 @@ fn join(job: &Job, args: Args, flags: cli::Flags) -> Result<()> {
     let all = job.input(&[args.all], &flags.read, &Needs::columns(columns))?;
     let read = args.second.options(&flags.read);
     let active = job.input(&[args.active], &read, &Needs::columns([0]))?;
-    let header = all.header().map(|_| Line::of_cells(["imei", "wm"]));
-    let shape = Shape::formatted_as(&all).header(header).whole_lines();
+    let shape = Shape::with_columns(&all, &["imei", "wm"]).whole_lines();
     let output = job.output(Some(&args.output), &flags.write, &shape)?;
     job.dataflow(move |graph| {
         let (dialect, label) = (output.dialect(), args.label.clone());

@@ -8,11 +8,12 @@
 
 use std::collections::BTreeMap;
 use std::path::PathBuf;
-use std::process::ExitCode;
 
 use bykey::key::Field;
-use bykey::live::{Follow, LiveJob, Step};
-use bykey::{Dialect, Error, Group, KeyLayout, Line, Needs, Partition, Result, Row, Shape};
+use bykey::live::{Changes, Follow, Kept, LiveJob, Step};
+use bykey::{
+    Dialect, Emitter, Epoch, Error, Group, KeyLayout, Needs, Partition, Result, Row, Shape,
+};
 use differential_dataflow::VecCollection;
 use jiff::civil::Date;
 use timely::dataflow::operators::Concat;
@@ -47,7 +48,12 @@ type Cohort = [Vec<u8>; 2];
 /// A device's mark in its cohort's column: 0 for being there, or the days after which it was active.
 type Mark = (Cohort, usize);
 
-fn main() -> ExitCode {
+/// Each day's directory name, by the day's number.
+type DayNames = BTreeMap<i32, String>;
+
+type Find = fn(&mut Group<'_, '_>, i32) -> Result<u8>;
+
+fn main() -> std::process::ExitCode {
     bykey::cli::graph(|job, args: Args, flags| {
         let live = LiveJob {
             inputs: vec![
@@ -58,7 +64,7 @@ fn main() -> ExitCode {
             write: &flags.write,
             settings: vec![("command", "retention".into())],
         };
-        let mut names = BTreeMap::new();
+        let mut names = DayNames::new();
         args.follow.run(job, &live, |step| {
             let today = step.epoch.map_or(Ok(0), day_number)?;
             names.extend(step.epoch.map(|name| (today, name.to_owned())));
@@ -67,57 +73,49 @@ fn main() -> ExitCode {
     })
 }
 
-/// A record's value is the number of its day and, in ALL, its wm.
-fn add_day(step: &Step<'_>, today: i32, names: BTreeMap<i32, String>) -> Result<()> {
+fn add_day(step: &Step<'_>, today: i32, names: DayNames) -> Result<()> {
     let (all, active) = (step.inputs[0].clone(), step.inputs[1].clone());
     let days = (1..=DAYS).map(|day| format!("day_{day}"));
     let columns = ["cohort", "wm", "devices"].map(String::from).into_iter().chain(days);
-    let header = all.header().map(|_| Line::of_cells(columns));
-    let output = step.output(&Shape::formatted_as(&all).columns(3 + DAYS).header(header))?;
+    let output = step.output(&Shape::with_columns(&all, &Vec::from_iter(columns)))?;
     let tenures = [step.tenures[0].first(1), step.tenures[1]];
     step.dataflow(move |graph| {
-        let dated = |input, has_wm: bool| {
-            graph.source(input).key(move |row, out| {
-                let (imei, mut record) = (row.cell(0)?, out.record());
-                if imei.is_null() {
-                    return Ok(());
-                }
-                record.cell(imei)?;
-                record.value_with(|value| {
-                    value.extend_from_slice(&today.to_le_bytes());
-                    if has_wm {
-                        value.extend_from_slice(&row.cell(1)?.text());
-                    }
-                    Ok(())
-                })
-            })
-        };
-        let devices = graph
-            .exchange(
-                [dated(&all, true), dated(&active, false)],
-                KeyLayout::group_by([Field::TEXT]),
-            )
-            .keep(&tenures)?;
+        let all = graph.source(&all).key(move |row, out| dated(row, today, Some(1), out));
+        let active = graph.source(&active).key(move |row, out| dated(row, today, None, out));
+        let by_imei = graph.exchange([all, active], KeyLayout::group_by([Field::TEXT]));
+        let devices = by_imei.keep(&tenures)?;
+        let members = marks(&devices, names.clone(), |_, _| Ok(1)).counts(read_mark)?;
+        let returned = marks(&devices, names.clone(), returns).counts(read_mark)?;
+        let rows = graph.standing(members.concat(returned), table)?;
+        graph.sink_changes(rows, 2, Partition::Hash, &output)
+    })
+}
 
-        // Both reducers read the one arrangement.
-        let marks = |find: fn(&mut Group<'_, '_>, i32) -> Result<u8>| {
-            let (names, mut wm) = (names.clone(), Vec::new());
-            let rows = devices.reduce(Dialect::CONTAINER, move |group, out| {
-                let Some(first) = group.next_record()?.filter(|record| record.tag() == ALL) else {
-                    return Ok(());
-                };
-                let cohort = day_of(first.value());
-                first.value()[size_of::<i32>()..].clone_into(&mut wm);
-                let columns = find(group, cohort)?;
-                let mut marked = (0..=DAYS as u8).filter(|column| columns >> column & 1 == 1);
-                marked.try_for_each(|column| {
-                    out.row([names[&cohort].as_bytes(), &wm, &[b'0' + column]])
-                })
-            });
-            rows.counts(read_mark)
+/// Emits a device with the number of its day and, where it has a column for that, its wm.
+fn dated(row: &Row<'_>, today: i32, wm: Option<usize>, out: &mut Emitter) -> Result<()> {
+    let (imei, mut record) = (row.cell(0)?, out.record());
+    if imei.is_null() {
+        return Ok(());
+    }
+    record.cell(imei)?;
+    record.value_with(|value| {
+        value.extend_from_slice(&today.to_le_bytes());
+        wm.map_or(Ok(()), |wm| row.cell(wm).map(|cell| value.extend_from_slice(&cell.text())))
+    })
+}
+
+/// A row of day, wm and column for each bit that `find` sets for a device of that day's cohort.
+fn marks<'scope>(devices: &Kept<'scope>, names: DayNames, find: Find) -> Changes<'scope> {
+    let mut wm = Vec::new();
+    devices.reduce(Dialect::CONTAINER, move |group, out| {
+        let Some(first) = group.next_record()?.filter(|record| record.tag() == ALL) else {
+            return Ok(());
         };
-        let marks = marks(|_, _| Ok(1))?.concat(marks(returns)?);
-        graph.sink_changes(graph.standing(marks, table)?, 2, Partition::Hash, &output)
+        let cohort = day_of(first.value());
+        first.value()[size_of::<i32>()..].clone_into(&mut wm);
+        let columns = find(group, cohort)?;
+        let mut marked = (0..=DAYS as u8).filter(|column| columns >> column & 1 == 1);
+        marked.try_for_each(|column| out.row([names[&cohort].as_bytes(), &wm, &[b'0' + column]]))
     })
 }
 
@@ -139,9 +137,7 @@ fn read_mark(row: &Row<'_>) -> Result<Mark> {
 }
 
 /// A row for each cohort, from stock operators.
-fn table(
-    marks: VecCollection<'_, bykey::Epoch, Mark>,
-) -> VecCollection<'_, bykey::Epoch, Vec<Vec<u8>>> {
+fn table(marks: VecCollection<'_, Epoch, Mark>) -> VecCollection<'_, Epoch, Vec<Vec<u8>>> {
     let counts = marks.count().map(|((cohort, column), count)| (cohort, (column, count)));
     let rows = counts.reduce(|_, columns, rows| {
         let mut row = [0; 1 + DAYS];

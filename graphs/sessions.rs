@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use bykey::jiff::{SignedDuration, Span, SpanRelativeTo, Timestamp};
 use bykey::key::{Field, Presence};
-use bykey::{Error, Job, KeyLayout, Line, Needs, Partition, Result, RowWriter, Shape, cli};
+use bykey::{Error, Job, KeyLayout, Needs, Partition, Result, RowWriter, Shape, cli};
 
 const TOO_LATE: &str = "an event's time is past the limit, 9999-12-30 22:00 UTC";
 
@@ -21,10 +21,10 @@ struct Args {
     gap: SignedDuration,
 }
 
-fn duration(text: &str) -> anyhow::Result<SignedDuration> {
+fn duration(text: &str) -> Result<SignedDuration, &'static str> {
     let span = text.parse::<Span>().ok().filter(|span| !span.is_negative());
     let gap = span.and_then(|span| span.to_duration(SpanRelativeTo::days_are_24_hours()).ok());
-    gap.ok_or_else(|| anyhow::anyhow!("give a length of time with its unit, such as 30m"))
+    gap.ok_or("give a length of time with its unit, such as 30m")
 }
 
 fn main() -> std::process::ExitCode {
@@ -33,8 +33,7 @@ fn main() -> std::process::ExitCode {
 
 fn sessions(job: &Job, args: Args, flags: cli::Flags) -> Result<()> {
     let input = job.input(&[args.events], &flags.read, &Needs::columns([0, 1]))?;
-    let header = input.header().map(|_| Line::of_cells(["user", "start", "end", "events"]));
-    let shape = Shape::formatted_as(&input).columns(4).header(header);
+    let shape = Shape::with_columns(&input, &["user", "start", "end", "events"]);
     let output = job.output(Some(&args.output), &flags.write, &shape)?;
     let key = KeyLayout::group_by([Field::TEXT]).order_by([Field::TIME]).notation(input.notation());
     job.dataflow(move |graph| {
