@@ -30,6 +30,28 @@ fn gnu_flags_get_bykeys_spelling() {
 }
 
 #[test]
+fn flags_of_other_tools_get_bykeys_spelling() {
+    for (command, advice) in [
+        ("sort t --by b", "write -k"),
+        ("join t t --on b", "write -k"),
+        ("sort t -k 1 --desc", ":desc"),
+        ("cat t -H", "--no-header"),
+        ("group t --sep , -k 1 --first 1", "write -d"),
+    ] {
+        with_rows().bykey(command).fails(2, &[advice]);
+    }
+}
+
+#[test]
+fn a_number_before_other_cells_is_not_blamed_on_its_type() {
+    let scratch = Scratch::new();
+    let sort = |rows: &str| scratch.bykey("sort -k 1:num").stdin(rows);
+    sort("3 pears\n10 figs\n").fails(1, &["-d ' '"]);
+    sort("3;pears\n").fails(1, &["-d ';'"]);
+    sort("      3 pears\n     10 figs\n").fails(1, &["sed 's/^ *//'", "-d ' '"]);
+}
+
+#[test]
 fn gnu_flags_that_exist_mean_the_same() {
     assert_eq!(with_rows().bykey("sort -t, -u -k2 t").ok(), "a,10\nb,2\n");
 }

@@ -2,7 +2,7 @@
 
 use std::ffi::OsString;
 
-use super::gnu;
+use super::habits;
 use crate::{Error, Result};
 
 /// The program's arguments. Help, and clap's own errors, are printed and end the process.
@@ -20,7 +20,7 @@ pub(super) fn parse<Args: clap::Parser>() -> Result<Args> {
     }
     Args::try_parse_from(&words).map_err(|error| {
         let command = words.get(1).and_then(|word| word.to_str()).unwrap_or_default();
-        match gnu::advice(command, &error, &words[words.len().min(2)..]) {
+        match habits::advice(command, &error, &words[words.len().min(2)..]) {
             Some(advice) => Error::Usage(advice),
             None => error.exit(),
         }

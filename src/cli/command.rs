@@ -4,7 +4,7 @@ use std::io::Write;
 
 use clap::CommandFactory;
 
-use super::{gnu, manual};
+use super::{habits, manual};
 use crate::jobs::{Cat, Diff, GroupBy, Join, Sort};
 use crate::{Error, IoContext, Job, Result, Running};
 
@@ -64,7 +64,7 @@ impl Bykey {
         match self.command {
             Command::Sort(Run { own, running }) => Job::run(&running, |job| own.run(job)),
             Command::Join(Run { own, running }) => {
-                gnu::refuse_field_list(own.files.output.as_deref())?;
+                habits::refuse_field_list(own.files.output.as_deref())?;
                 Job::run(&running, |job| own.run(job))
             }
             Command::Group(Run { own, running }) => Job::run(&running, |job| own.run(job)),

@@ -2,8 +2,8 @@
 
 mod arguments;
 mod command;
-mod gnu;
 mod graph;
+mod habits;
 mod manual;
 
 use std::process::ExitCode;

@@ -49,23 +49,39 @@ impl Unreadable {
     }
 }
 
-fn number_advice(cell: &[u8]) -> &'static str {
+fn number_advice(cell: &[u8]) -> String {
     let is_number = |cell: &[u8], decimal_comma| {
         Numeral::parse(cell, &Notation { decimal_comma, time_format: None }).is_ok()
     };
     let without_commas: Vec<u8> = cell.iter().copied().filter(|&byte| byte != b',').collect();
-    if is_number(cell, true) {
-        "pass --decimal-comma if 1.234,5 is how this input writes numbers, or else remove the \
-         separators between thousands"
-    } else if is_number(&without_commas, false) {
-        "remove the commas between thousands"
-    } else if calendar::parse(cell.trim_ascii()).is_ok() {
-        "use the type :time for dates and times"
-    } else {
-        "use the type :text, or --header if this row names the columns, or --bad-rows FILE to set \
-         such rows aside"
-    }
+    let trimmed = cell.trim_ascii();
+    let first_break = trimmed.iter().position(|byte| b" ,;|".contains(byte));
+    let separator =
+        first_break.filter(|&at| is_number(&trimmed[..at], false)).map(|at| trimmed[at]);
+    let advice = match separator {
+        _ if is_number(cell, true) => {
+            "pass --decimal-comma if 1.234,5 is how this input writes numbers, or else remove the \
+             separators between thousands"
+        }
+        _ if is_number(&without_commas, false) => "remove the commas between thousands",
+        _ if calendar::parse(trimmed).is_ok() => "use the type :time for dates and times",
+        // As `uniq -c` and `wc` print. With -d ' ' alone, every key would be an empty cell.
+        Some(b' ') if cell.starts_with(b" ") => {
+            "if blanks divide the cells, strip the leading ones with sed 's/^ *//' and give -d ' '"
+        }
+        Some(separator) => {
+            let separator = char::from(separator);
+            return format!(
+                "if {separator:?} divides the cells, give -d {separator:?}; else {OTHER_WAYS}"
+            );
+        }
+        None => OTHER_WAYS,
+    };
+    advice.into()
 }
+
+const OTHER_WAYS: &str = "use the type :text, or --header if this row names the columns, or \
+    --bad-rows FILE to set such rows aside";
 
 fn time_advice(cell: &[u8]) -> &'static str {
     let digits = cell.iter().take_while(|byte| byte.is_ascii_digit()).count();

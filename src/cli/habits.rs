@@ -1,4 +1,4 @@
-//! Answers the flags of GNU sort and join, which people type from habit, with bykey's spelling.
+//! Answers the flags that people type from habit, GNU's and those of other tools, with bykey's spelling.
 
 use std::ffi::OsString;
 use std::path::Path;
@@ -7,8 +7,11 @@ use clap::error::{ContextKind, ContextValue, ErrorKind};
 
 use crate::{Error, Result};
 
-/// Each command, the flags that it lacks, and what to do instead.
-const ADVICE: &[(&str, &[&str], &str)] = &[
+/// Commands, flags that they lack, and what to do instead.
+type Advice = (&'static str, &'static [&'static str], &'static str);
+
+/// The flags of GNU's commands of the same names.
+const GNU: &[Advice] = &[
     (
         "sort",
         &["-n", "-g", "--numeric-sort", "--general-numeric-sort"],
@@ -42,7 +45,15 @@ const ADVICE: &[(&str, &[&str], &str)] = &[
     ("join", &["-i", "--ignore-case"], "write :nocase after a key, as in -k 1:nocase"),
 ];
 
-/// What to say instead of clap's `error`, if that is about a flag of GNU's in `command`.
+/// The flags of tools for tables and data frames.
+const OTHERS: &[Advice] = &[
+    ("sort join group diff", &["--by", "--on"], "write -k, as in -k id or -k 2:num"),
+    ("sort group", &["--desc", "--descending"], "write :desc after a key, as in -k 2:num:desc"),
+    ("sort join group diff cat", &["-H", "--headers"], "write --header or --no-header"),
+    ("sort join group diff cat", &["--sep", "--separator"], "write -d, as in -d ';'"),
+];
+
+/// What to say instead of clap's `error`, if that is about another tool's flag in `command`.
 pub(super) fn advice(command: &str, error: &clap::Error, words: &[OsString]) -> Option<String> {
     let flag = match (error.kind(), error.get(ContextKind::InvalidArg)) {
         (ErrorKind::UnknownArgument, Some(ContextValue::String(flag))) => flag.as_str(),
@@ -54,9 +65,16 @@ pub(super) fn advice(command: &str, error: &clap::Error, words: &[OsString]) -> 
         }
         _ => return None,
     };
-    let (.., advice) =
-        ADVICE.iter().find(|(own, flags, _)| *own == command && flags.contains(&flag))?;
-    Some(format!("bykey {command} has no {flag} as GNU {command} does; {advice}"))
+    let find = |table: &'static [Advice]| {
+        let applies = |commands: &str| commands.split(' ').any(|own| own == command);
+        table.iter().find(|(commands, flags, _)| applies(commands) && flags.contains(&flag))
+    };
+    match find(GNU) {
+        Some((.., advice)) => {
+            Some(format!("bykey {command} has no {flag} as GNU {command} does; {advice}"))
+        }
+        None => find(OTHERS).map(|(.., advice)| format!("bykey {command} has no {flag}; {advice}")),
+    }
 }
 
 /// Whether rows are coming down a pipe, as in `du -h | bykey sort -h`.
