@@ -73,6 +73,12 @@ fn help_and_man_pages_have_examples() {
 }
 
 #[test]
+#[cfg(target_os = "linux")]
+fn a_full_standard_error_keeps_the_status() {
+    assert_eq!(with_rows().shell("$BYKEY sort absent 2>/dev/full; echo $?").ok(), "1\n");
+}
+
+#[test]
 fn text_is_not_written_under_another_formats_name() {
     with_rows().bykey("cat t -o t.parquet").fails(2, &[".parquet", "--output-format"]);
 }

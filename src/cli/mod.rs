@@ -6,6 +6,7 @@ mod graph;
 mod habits;
 mod manual;
 
+use std::io::Write;
 use std::process::ExitCode;
 
 pub use command::Bykey;
@@ -27,6 +28,7 @@ pub fn main<Args: clap::Parser>(body: impl FnOnce(Args) -> anyhow::Result<()>) -
         Some(Error::Usage(_)) => ExitCode::from(2),
         _ => ExitCode::FAILURE,
     };
-    eprintln!("error: {error:#}");
+    // The status must tell what happened even where the message cannot.
+    _ = writeln!(std::io::stderr(), "error: {error:#}");
     status
 }

@@ -161,6 +161,16 @@ mod tests {
         assert_eq!(kinds, [decimal, Type::Opaque, Type::Opaque, Type::Int]);
     }
 
+    /// A live job's journal holds this text, and refuses a restart whose text differs.
+    #[test]
+    fn the_debug_form_is_stable() {
+        assert_eq!(
+            format!("{:?}", "n:decimal(9,2)".parse::<Schema>().unwrap()),
+            "Schema { fields: [Field { name: \"n\", type_name: \"decimal(9,2)\", \
+             kind: Decimal { precision: 9, scale: 2 } }] }"
+        );
+    }
+
     #[test]
     fn refuses_what_hive_would() {
         for text in
