@@ -3,15 +3,17 @@
 import argparse
 import json
 import os
+import random
 import shutil
 import subprocess
 import sys
 from dataclasses import replace
 from pathlib import Path
 
-from . import live, report, results
-from .data import remove
+from . import live, page, report, results, sweep
+from .data import Store, remove
 from .runner import Runner
+from .source import HIVE_FORMS
 from .suites import SUITES, WORKLOADS
 from .tools import ROOT
 from .workload import PEERS, Workload
@@ -21,6 +23,10 @@ TOOLS = ["bykey", *PEERS]
 
 def row_count(text: str) -> int:
     return round(float(text.lower().replace("k", "e3").replace("m", "e6")))
+
+
+def row_counts(text: str) -> list[int]:
+    return sorted({row_count(word) for word in text.split(",")})
 
 
 def arguments() -> argparse.Namespace:
@@ -39,7 +45,9 @@ def arguments() -> argparse.Namespace:
     add("names", nargs="*", metavar="SUITE|WORKLOAD", help="default: every suite")
     size.add_argument("--rows", type=row_count, metavar="N", help="rows of each first input: 1000, 100k, 30M")
     size.add_argument("--scale", type=float, default=1, metavar="F", help="a fraction of each full size")
-    add("--seed", type=int, default=1, metavar="S", help="default: 1")
+    size.add_argument("--sweep", action="store_true", help="run at several sizes, each on a fresh seed")
+    add("--sizes", type=row_counts, metavar="N,...", help="the rows of --sweep (default: 1000,1M,30M)")
+    add("--seed", type=int, metavar="S", help="default: 1, or with --sweep a random one for each size")
     add("--repeat", type=int, default=3, metavar="N", help="runs to take the best of (default: 3)")
     add("--threads", type=int, default=len(os.sched_getaffinity(0)), metavar="N", help="default: every core")
     add("--tools", nargs="+", default=TOOLS, metavar="TOOL", help=f"of {', '.join(TOOLS)} (default: all)")
@@ -58,8 +66,13 @@ def arguments() -> argparse.Namespace:
         parser.error(f"there is no tool {word}: choose from {', '.join(TOOLS)}")
     for word in set(args.names) - set(SUITES) - set(WORKLOADS):
         parser.error(f"there is no suite or workload {word}: --help lists them")
-    if min(args.repeat, args.threads, args.scale, args.timeout, args.seed + 1) <= 0 or args.rows == 0:
+    sizes = [*(args.sizes or []), args.scale if args.rows is None else args.rows]
+    if min(args.repeat, args.threads, args.timeout, *sizes, (args.seed or 0) + 1) <= 0:
         parser.error("sizes, counts and times must be above 0")
+    if args.sizes and not args.sweep:
+        parser.error("--sizes goes with --sweep; --rows sets the size of any other run")
+    if args.sweep and (args.data_only or args.show):
+        parser.error("a sweep keeps no data: give --rows with --data-only or --show")
     if not shutil.which("time"):
         parser.error("GNU time measures peak memory: install it (on Debian, the package `time`)")
     return args
@@ -69,7 +82,7 @@ def choose(names: list[str]) -> list[Workload]:
     chosen: list[Workload] = []
     for name in names or SUITES:
         chosen += [each for each in SUITES[name] if not each.huge] if name in SUITES else [WORKLOADS[name]]
-    return chosen
+    return list({each.name: each for each in chosen}.values())
 
 
 def programs(build: bool) -> Path:
@@ -99,19 +112,22 @@ def main() -> int:
     args = arguments()
     work = args.work.resolve()
     if args.report:
-        report.write(results.load(work / "results"), ROOT / "docs/benchmarks.md")
+        page.write(results.load(work / "results"), ROOT / "docs/benchmarks.md")
         return 0
 
     chosen = choose(args.names)
-    writes_rcfile = any(table.form == "rcfile" for each in chosen for table in each.inputs.values())
-    build = writes_rcfile or ("bykey" in args.tools and not args.data_only and not args.show)
+    if args.sweep and not (chosen := list(filter(sweep.takes_part, chosen))):
+        raise SystemExit("a sweep runs only workloads that have peers other than Hadoop, and these have none")
+    makes_data = any(table.form in HIVE_FORMS for each in chosen for table in each.inputs.values())
+    build = makes_data or ("bykey" in args.tools and not args.data_only and not args.show)
+    directory = args.bin.resolve() if args.bin else programs(build)
     runner = Runner(
         work=work,
-        programs=args.bin.resolve() if args.bin else programs(build),
+        store=Store(work / "data", 1 if args.seed is None else args.seed, directory / "bykey"),
+        programs=directory,
         tools=args.tools,
         rows=args.rows,
         scale=args.scale,
-        seed=args.seed,
         repeat=args.repeat,
         threads=args.threads,
         timeout=args.timeout,
@@ -130,16 +146,20 @@ def main() -> int:
 
     # Every tool inherits the same cores, so none gains from threads beyond those that it is told to use.
     os.sched_setaffinity(0, sorted(os.sched_getaffinity(0))[: args.threads])
-    print(report.aligned(report.HEADINGS))
-    no_data = False
-    for workload in chosen:
-        try:
-            runner.result(workload.name)
-        except subprocess.CalledProcessError as error:
-            print(f"{workload.name}: its data could not be made: {error}")
-            no_data = True
-    print(report.summary(list(runner.done.values())))
-    return no_data or any(result.broken for result in runner.done.values())
+    well = True
+    if args.sweep:
+        for rows in args.sizes or results.SWEEP_SIZES:
+            seed = random.randrange(2, 10**6) if args.seed is None else args.seed
+            print(f"# {report.count(rows)} rows, seed {seed}\n{report.aligned(report.HEADINGS)}")
+            swept, fine = sweep.run(runner, rows, seed)
+            print(report.summary(list(swept.done.values())))
+            well &= fine
+    else:
+        print(report.aligned(report.HEADINGS))
+        for workload in chosen:
+            well &= runner.run(workload)
+        print(report.summary(list(runner.done.values())))
+    return 0 if well else 1
 
 
 if __name__ == "__main__":

@@ -21,6 +21,9 @@ class SameRows:
     #: The output's key columns, from 1. With none, any order is right.
     keys: tuple[int, ...] = ()
     nocase: bool = False
+    #: Columns that tools write with different numbers of digits, and the decimal places to compare.
+    means: tuple[int, ...] = ()
+    places: int = 6
 
 
 @dataclass(frozen=True)
@@ -36,8 +39,8 @@ EMPTY = "empty"
 class Checker:
     """Fingerprints one workload's outputs, parsing those with the same bytes only once."""
 
-    def __init__(self, check: Check, csv: bool) -> None:
-        self._check, self._csv = check, csv
+    def __init__(self, check: Check, csv: bool, header: bool) -> None:
+        self._check, self._csv, self._header = check, csv, header
         self._by_bytes: dict[str, str] = {}
 
     def fingerprint(self, output: Path) -> str:
@@ -45,7 +48,7 @@ class Checker:
         if not files:
             return EMPTY
         if isinstance(self._check, SortedInput):
-            return hash_rows(cells(files, self._csv), (pl.nth(0) < pl.nth(0).shift()).sum())
+            return hash_rows(self._cells(files), (pl.nth(0) < pl.nth(0).shift()).sum())
         digest = hash_bytes(files)
         if isinstance(self._check, SameBytes):
             return digest
@@ -53,12 +56,24 @@ class Checker:
             keys = [pl.nth(column - 1) for column in self._check.keys]
             keys = [key.str.to_lowercase() if self._check.nocase else key for key in keys]
             order = pl.struct(*keys, "position").hash().sum()
-            self._by_bytes[digest] = hash_rows(cells(files, self._csv), order)
+            means = [pl.nth(column - 1).cast(pl.Float64) for column in self._check.means]
+            rows = self._cells(files).with_columns(mean.round(self._check.places) for mean in means)
+            self._by_bytes[digest] = hash_rows(rows, order)
         return self._by_bytes[digest]
 
     def of_sorted(self, files: list[Path]) -> str:
         """The `SortedInput` fingerprint of these files once they are sorted: no row below the one before."""
-        return hash_rows(cells(files, self._csv), pl.lit(0))
+        return hash_rows(self._cells(files), pl.lit(0))
+
+    def _cells(self, files: list[Path]) -> pl.LazyFrame:
+        """Every cell as text. A header is left out, as tools name computed columns differently."""
+        return pl.scan_csv(
+            files,
+            has_header=self._header,
+            infer_schema=False,
+            separator="," if self._csv else "\t",
+            quote_char='"' if self._csv else None,
+        )
 
 
 def hash_bytes(files: list[Path]) -> str:
@@ -68,17 +83,6 @@ def hash_bytes(files: list[Path]) -> str:
             while count := file.readinto(buffer):
                 digest.update(buffer[:count])
     return digest.hexdigest()
-
-
-def cells(files: list[Path], csv: bool) -> pl.LazyFrame:
-    """Every cell as text. A header is left out, as tools name computed columns differently."""
-    return pl.scan_csv(
-        files,
-        has_header=csv,
-        infer_schema=False,
-        separator="," if csv else "\t",
-        quote_char='"' if csv else None,
-    )
 
 
 def hash_rows(rows: pl.LazyFrame, order: pl.Expr) -> str:

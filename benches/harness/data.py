@@ -1,27 +1,30 @@
 """Turns a table's declaration into cached files."""
 
+import io
 import os
 import shutil
 import subprocess
 import zlib
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from itertools import pairwise
 from pathlib import Path
-from typing import Literal
+from typing import TypeVar
 
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from .source import TIME_FORMAT, ColumnType, Source
+from .source import TIME_FORMAT, ColumnType, Form, Source
 
 Numbers = NDArray[np.int64]
 Cells = pl.Series | Numbers
+T = TypeVar("T")
 
 BLOCK_ROWS = 250_000
-#: The files of a compressed or RCFile directory.
-FILES = 16
+#: The `dirty` form has a bad row before each run of this many good ones.
+GOOD_ROWS = 1000
 #: The epochs of a live input after its first, which is this many times as large as each of them.
 LATER_EPOCHS, FIRST_EPOCH_FACTOR = 5, 1000
 
@@ -49,7 +52,12 @@ class Table:
     columns: Mapping[str, ColumnType]
     #: Gives a block's columns. A table without it is TPC-H's of this name.
     make: Callable[[Block], Sequence[Cells]] | None
-    form: Literal["tsv", "csv", "gzip", "zstd", "rcfile", "epochs"] = "tsv"
+    form: Form = "tsv"
+    #: The files of a compressed table, or of one in Hive's formats.
+    files: int = 16
+
+    def rows_at(self, scale: float) -> int:
+        return max(1, round(self.rows * scale))
 
 
 @dataclass(frozen=True)
@@ -58,13 +66,16 @@ class Store:
 
     root: Path
     seed: int
-    #: Writes the RCFile tables.
+    #: Writes the tables in Hive's formats.
     bykey: Path
+
+    def path(self, table: Table, scale: float) -> Path:
+        files = "-whole" if table.files == 1 else ""
+        return self.root / f"{table.name}-{table.rows_at(scale)}-seed{self.seed}{files}.{table.form}"
 
     def source(self, table: Table, scale: float) -> Source:
         """The table at `scale` times its full size, made now unless it is cached."""
-        rows = max(1, round(table.rows * scale))
-        path = self.root / f"{table.name}-{rows}-seed{self.seed}.{table.form}"
+        rows, path = table.rows_at(scale), self.path(table, scale)
         if not path.exists():
             stage = self.root / f"staged-{os.getpid()}"
             stage.mkdir(parents=True)
@@ -78,51 +89,88 @@ class Store:
         return Source(str(path), rows, dict(table.columns), table.form)
 
     def _write(self, table: Table, rows: int, path: Path) -> None:
-        if table.make is None:
-            write_tpch(table, rows, path)
-        elif table.form in ("tsv", "csv"):
-            write_text(self._blocks(table, rows, 0, rows), path, csv=table.form == "csv")
-        elif table.form == "rcfile":
-            text = path.with_suffix(".tsv")
-            write_text(self._blocks(table, rows, 0, rows), text)
-            convert = ["cat", str(text), "--output-format", "rcfile", "-o", str(path), "--parts", str(FILES)]
-            subprocess.run([self.bykey, *convert], check=True)
-        elif table.form == "epochs":
-            path.mkdir()
-            step = max(1, rows // FIRST_EPOCH_FACTOR)
-            cuts = [0, *(rows + step * epoch for epoch in range(LATER_EPOCHS + 1))]
-            for epoch, (start, end) in enumerate(pairwise(cuts)):
-                write_text(self._blocks(table, rows, start, end), path / f"{20161101 + epoch}.tsv")
-        else:
-            path.mkdir()
-            cuts = sorted({rows * part // FILES for part in range(FILES + 1)})
-            for part, (start, end) in enumerate(pairwise(cuts)):
-                pl.concat(self._blocks(table, rows, start, end)).write_csv(
-                    path / f"part-{part:05}.tsv.{'gz' if table.form == 'gzip' else 'zst'}",
-                    separator="\t",
-                    include_header=False,
-                    compression=table.form,
-                )
+        match table.form:
+            case _ if table.make is None:
+                write_tpch(table, rows, path)
+            case "tsv" | "csv" | "dirty" | "gbk":
+                self._write_text(table, rows, range(rows), path)
+            case "hive" | "seqfile" | "rcfile":
+                text = path.with_suffix(".tsv")
+                self._write_text(table, rows, range(rows), text)
+                output = ["--output-format", table.form, "-o", str(path), "--parts", str(table.files)]
+                subprocess.run([self.bykey, "cat", text, *output], check=True)
+            case "gzip" | "zstd":
+                self._write_compressed(table, rows, path)
+            case "epochs":
+                path.mkdir()
+                step = max(1, rows // FIRST_EPOCH_FACTOR)
+                cuts = [0, *(rows + step * epoch for epoch in range(LATER_EPOCHS + 1))]
+                for epoch, (start, end) in enumerate(pairwise(cuts)):
+                    self._write_text(table, rows, range(start, end), path / f"{20161101 + epoch}.tsv")
+            case "days":
+                for block in in_parallel(lambda span: self._block(table, rows, span), spans(range(rows))):
+                    for (day,), part in block.partition_by("day", as_dict=True, include_key=False).items():
+                        (path / str(day)).mkdir(parents=True, exist_ok=True)
+                        with (path / str(day) / "part-00000").open("ab") as file:
+                            file.write(as_text(part, "tsv", first=False))
 
-    def _blocks(self, table: Table, rows: int, start: int, end: int) -> Iterator[pl.DataFrame]:
-        assert table.make is not None
-        for first in range(start, end, BLOCK_ROWS):
-            # The form is no part of the seed, so that a table's CSV and TSV hold the same rows.
-            rng = np.random.default_rng([self.seed, zlib.crc32(table.name.encode()), first])
-            block = Block(np.arange(first, min(first + BLOCK_ROWS, end)), rows, self.seed, rng)
-            yield pl.DataFrame(dict(zip(table.columns, table.make(block), strict=True)))
+    def _write_text(self, table: Table, rows: int, wanted: range, path: Path) -> None:
+        def text(span: range) -> bytes:
+            return as_text(self._block(table, rows, span), table.form, first=span.start == 0)
 
+        with path.open("wb") as file:
+            file.writelines(in_parallel(text, spans(wanted)))
 
-def write_text(blocks: Iterator[pl.DataFrame], path: Path, csv: bool = False) -> None:
-    with path.open("wb") as file:
-        for number, block in enumerate(blocks):
-            block.write_csv(
-                file,
-                separator="," if csv else "\t",
-                quote_style="necessary" if csv else "never",
-                include_header=csv and number == 0,
-                datetime_format=TIME_FORMAT,
+    def _write_compressed(self, table: Table, rows: int, path: Path) -> None:
+        def write(wanted: range) -> None:
+            pl.concat(self._block(table, rows, span) for span in spans(wanted)).write_csv(
+                path / f"part-{wanted.start:010}.tsv.{'gz' if table.form == 'gzip' else 'zst'}",
+                separator="\t",
+                include_header=False,
+                compression="gzip" if table.form == "gzip" else "zstd",
             )
+
+        path.mkdir()
+        cuts = sorted({rows * part // table.files for part in range(table.files + 1)})
+        list(in_parallel(write, [range(start, end) for start, end in pairwise(cuts)]))
+
+    def _block(self, table: Table, rows: int, span: range) -> pl.DataFrame:
+        assert table.make is not None
+        # The form is no part of the seed, so that a table's CSV and TSV hold the same rows.
+        rng = np.random.default_rng([self.seed, zlib.crc32(table.name.encode()), span.start])
+        block = Block(np.arange(span.start, span.stop), rows, self.seed, rng)
+        return pl.DataFrame(dict(zip(table.columns, table.make(block), strict=True)))
+
+
+def spans(rows: range) -> list[range]:
+    return [rows[first : first + BLOCK_ROWS] for first in range(0, len(rows), BLOCK_ROWS)]
+
+
+def in_parallel(make: Callable[[range], T], wanted: list[range]) -> Iterator[T]:
+    """Gives what `make` does in order, holding only a few results at a time."""
+    threads = min(len(os.sched_getaffinity(0)), 8)
+    with ThreadPoolExecutor(threads) as pool:
+        for first in range(0, len(wanted), 2 * threads):
+            yield from pool.map(make, wanted[first : first + 2 * threads])
+
+
+def as_text(block: pl.DataFrame, form: Form, first: bool) -> bytes:
+    csv, text = form == "csv", io.BytesIO()
+    (with_bad_rows(block) if form == "dirty" else block).write_csv(
+        text,
+        separator="," if csv else "\t",
+        quote_style="necessary" if csv else "never",
+        include_header=csv and first,
+        datetime_format=TIME_FORMAT,
+    )
+    return text.getvalue().decode().encode("gbk") if form == "gbk" else text.getvalue()
+
+
+def with_bad_rows(block: pl.DataFrame) -> pl.DataFrame:
+    """Adds rows whose first cell is no number."""
+    bad = block.head(1).with_columns(pl.lit("#12?").alias(block.columns[0]))
+    order = np.insert(np.arange(len(block)), np.arange(0, len(block), GOOD_ROWS), len(block))
+    return pl.concat([block, bad], how="vertical_relaxed")[order]
 
 
 def write_tpch(table: Table, rows: int, path: Path) -> None:

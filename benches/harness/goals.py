@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Protocol
 
-from .results import Result, Run, Verdict
+from .results import JUDGED_PAST, Result, Run, Verdict
 
 #: Gives another workload's result from this run of the benchmark.
 Lookup = Callable[[str], Result]
@@ -28,6 +28,10 @@ class Faster:
         if result.fastest[1] <= self.past_seconds:
             return Verdict(f"{text} past {self.past_seconds:g} s", None)
         return Verdict(text, result.ratio >= self.factor)
+
+
+#: The goal of every workload that has no other ratio to meet.
+FAST = Faster(past_seconds=JUDGED_PAST)
 
 
 @dataclass(frozen=True)

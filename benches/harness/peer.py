@@ -11,11 +11,17 @@ import time
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Literal
 
 from .process import resident
 from .source import TIME_FORMAT, ColumnType, Source
 
 Step = Callable[[], object]
+
+#: By an output's extension, its codec and the level at which bykey writes that.
+CODECS: dict[str, tuple[Literal["gzip", "zstd"], int]] = {".gz": ("gzip", 2), ".zst": ("zstd", 1)}
+#: The peers that have two ways to run, of which the job decides the faster.
+TWO_WAYS = ("polars", "datafusion")
 
 
 @dataclass(frozen=True)
@@ -31,12 +37,21 @@ class Job:
     memory: int | None
     #: Whether the inputs are loaded into memory before the timing starts.
     preload: bool
-    #: Set on every second run. Where a peer has two ways and the job decides which is faster, it gets both.
+    #: Picks the second way of a peer in `TWO_WAYS`.
     other_way: bool
 
     @property
     def csv(self) -> bool:
+        """Whether the inputs are CSV. They then have a header, and so has the output."""
         return next(iter(self.inputs.values())).csv
+
+    @property
+    def writes_csv(self) -> bool:
+        return self.output.endswith(".csv")
+
+    @property
+    def codec(self) -> tuple[Literal["gzip", "zstd"], int] | None:
+        return CODECS.get(Path(self.output).suffix)
 
 
 def literal(text: str) -> str:
@@ -57,13 +72,17 @@ def duckdb(job: Job) -> Step:
     db.execute("SET preserve_insertion_order = false; SET enable_progress_bar = false")
     if job.memory:
         db.execute(f"SET memory_limit = '{job.memory}MiB'")
-    dialect = "header true, quote '\"', escape '\"'" if job.csv else "header false, delim '\t', quote ''"
+    reading, writing = (
+        [f"header {job.csv}", *(["quote '\"'", "escape '\"'"] if csv else ["delim '\t'", "quote ''"])]
+        for csv in (job.csv, job.writes_csv)
+    )
     for name, source in job.inputs.items():
         columns = {column: types[kind] for column, kind in source.columns.items()}
-        options = ", ".join(option.replace(" ", " = ", 1) for option in dialect.split(", "))
+        options = ", ".join(option.replace(" ", " = ", 1) for option in reading)
         scan = f"read_csv({literal(source.glob)}, columns = {columns}, auto_detect = false, {options})"
         db.execute(f"CREATE {'TABLE' if job.preload else 'VIEW'} {name} AS FROM {scan}")
-    return lambda: db.execute(f"COPY ({job.sql}) TO {literal(job.output)} (FORMAT csv, {dialect})")
+    # It picks the codec by the extension, at that codec's default level.
+    return lambda: db.execute(f"COPY ({job.sql}) TO {literal(job.output)} (FORMAT csv, {', '.join(writing)})")
 
 
 def datafusion(job: Job) -> Step:
@@ -78,14 +97,13 @@ def datafusion(job: Job) -> Step:
         "time": pa.timestamp("s"),
     }
     context = SessionContext(SessionConfig().with_target_partitions(job.threads))
-    separator = "," if job.csv else "\t"
     for name, source in job.inputs.items():
         context.register_csv(
             name,
             source.path,
             schema=pa.schema({column: types[kind] for column, kind in source.columns.items()}),
             has_header=job.csv,
-            delimiter=separator,
+            delimiter="," if job.csv else "\t",
             file_extension=source.files[0].suffix,
             file_compression_type=source.form if source.form in ("gzip", "zstd") else None,
         )
@@ -93,9 +111,11 @@ def datafusion(job: Job) -> Step:
             loaded = context.table(name).collect_partitioned()
             context.deregister_table(name)
             context.register_record_batches(name, [part for part in loaded if part])
+    separator = "," if job.writes_csv else "\t"
     options = f"'has_header' '{job.csv}', 'delimiter' '{separator}', 'datetime_format' '{TIME_FORMAT}'"
     options += f", 'timestamp_format' '{TIME_FORMAT}'"
-    options += "" if job.csv else ", 'quote_style' 'Never'"
+    options += "" if job.writes_csv else ", 'quote_style' 'Never'"
+    options += ", 'compression' '{}', 'compression_level' '{}'".format(*job.codec) if job.codec else ""
     copy = f"COPY ({job.sql}) TO {literal(job.output)} STORED AS CSV OPTIONS ({options})"
     return lambda: context.sql(copy).collect()
 
@@ -132,7 +152,9 @@ def clickhouse(job: Job) -> Step:
         columns = ", ".join(f"{column} {types[kind]}" for column, kind in source.columns.items())
         relation = f"TABLE {name} ENGINE = Memory" if job.preload else f"VIEW {name}"
         session.query(f"CREATE {relation} AS SELECT * FROM file({literal(source.glob)}, {form}, '{columns}')")
-    return lambda: session.query(f"{job.sql} INTO OUTFILE {literal(job.output)} FORMAT {form}")
+    codec = "COMPRESSION '{}' LEVEL {}".format(*job.codec) if job.codec else ""
+    written = "CSV" if job.writes_csv and not job.csv else form
+    return lambda: session.query(f"{job.sql} INTO OUTFILE {literal(job.output)} {codec} FORMAT {written}")
 
 
 def polars(job: Job) -> Step:
@@ -147,13 +169,12 @@ def polars(job: Job) -> Step:
         "decimal": pl.Decimal(15, 2),
         "time": pl.Datetime("ms"),
     }
-    separator = "," if job.csv else "\t"
     frames = [
         pl.scan_csv(
             source.glob,
             schema={column: types[kind] for column, kind in source.columns.items()},
             has_header=job.csv,
-            separator=separator,
+            separator="," if job.csv else "\t",
             quote_char='"' if job.csv else None,
         )
         for source in job.inputs.values()
@@ -165,8 +186,10 @@ def polars(job: Job) -> Step:
     return lambda: plan(*frames).sink_csv(
         job.output,
         include_header=job.csv,
-        separator=separator,
-        quote_style="necessary" if job.csv else "never",
+        separator="," if job.writes_csv else "\t",
+        quote_style="necessary" if job.writes_csv else "never",
+        compression=job.codec[0] if job.codec else "uncompressed",
+        compression_level=job.codec[1] if job.codec else None,
         datetime_format=TIME_FORMAT,
         engine="in-memory" if job.other_way else "streaming",
     )
@@ -176,6 +199,10 @@ def main() -> None:
     fields = json.loads(Path(sys.argv[1]).read_text())
     job = Job(**fields | {"inputs": {name: Source(**source) for name, source in fields["inputs"].items()}})
     os.environ["POLARS_MAX_THREADS"] = os.environ["TOKIO_WORKER_THREADS"] = str(job.threads)
+    # If the machine runs out of memory, this is the process to end.
+    Path("/proc/self/oom_score_adj").write_text("1000")
+    # numpy, which several peers import, would start threads that spin beside the query.
+    os.environ["OPENBLAS_NUM_THREADS"] = "1"
     step = {"duckdb": duckdb, "datafusion": datafusion, "clickhouse": clickhouse, "polars": polars}[job.peer](
         job
     )

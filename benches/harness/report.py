@@ -1,11 +1,9 @@
-"""Shows results: as lines on the terminal, and as the manual's table and chart."""
+"""Puts results into words, and shows them as lines on the terminal."""
 
-import math
 import re
-import statistics
-from html import escape
-from pathlib import Path
+from statistics import geometric_mean
 
+from .goals import FAST
 from .results import Result, Run
 from .suites import WORKLOADS
 
@@ -19,8 +17,6 @@ NAMES = {
 }
 #: Peers' limits cover their buffers alone, so only a peak this far past the limit is called an overshoot.
 OVERSHOOT = 1.25
-MEAN_GOAL = 3
-TABLE = re.compile(r"(<!-- results -->\n).*(<!-- end of results -->)", re.DOTALL)
 
 
 def seconds(value: float | None) -> str:
@@ -37,13 +33,22 @@ def count(rows: int) -> str:
     return f"{rows / 1e6:g}M" if rows >= 1e6 else f"{rows:,}"
 
 
+def out_of_memory(run: Run) -> bool:
+    return bool(re.search("out ?of ?memory", run.message, re.I))
+
+
 def outcome(run: Run, result: Result) -> str:
     if run.status == "failed":
-        return "out of memory" if re.search("out ?of ?memory", run.message, re.I) else "failed"
+        return "out of memory" if out_of_memory(run) else "failed"
     if run.status == "stopped":
         return f"> {run.seconds:.1f} s"
-    over = result.memory_limit and run.peak > OVERSHOOT * result.memory_limit
-    return f"{seconds(run.seconds)}, {mebibytes(run.peak)}{' (over the limit)' if over else ''}"
+    if run.status == "left out":
+        return f"left out (would take {run.seconds:.1f} s)"
+    return f"{seconds(run.seconds)}, {mebibytes(run.peak)}{' (over the limit)' * overshoots(run, result)}"
+
+
+def overshoots(run: Run, result: Result) -> bool:
+    return result.memory_limit is not None and run.peak > OVERSHOOT * result.memory_limit
 
 
 def remarks(result: Result) -> list[str]:
@@ -52,9 +57,14 @@ def remarks(result: Result) -> list[str]:
     words = [f"{verdict.text}: {marks[verdict.met]}" for verdict in result.verdicts]
     if not result.agree:
         words.insert(0, "not checked" if result.agree is None else "ANSWERS DIFFER")
+    return words + figures(result)
+
+
+def figures(result: Result) -> list[str]:
+    words = []
     for name, value in result.bykey.figures.items() if result.bykey else ():
         if name == "busiest":
-            words.append(f"busiest worker {value:.1%} of rows")
+            words.append(f"busiest worker {value:.1%}")
         elif value:
             words.append(f"{name} {seconds(value) if name.endswith('epoch') else mebibytes(value)}")
     return words
@@ -93,83 +103,34 @@ def print_result(result: Result) -> None:
             print(f"    {tool}'s answer: {run.answer}")
 
 
-def summary(results: list[Result]) -> str:
+def headline(results: list[Result]) -> str:
+    """How many ratios are under 2x, and their mean."""
     # Live epochs and Hadoop give ratios of another order, which would flatter the mean.
-    ratios = [
-        result.ratio
-        for result in results
-        if result.ratio and WORKLOADS[result.workload].mode != "live" and "hadoop" not in result.runs
-        if result.fastest and result.fastest[1] > 0.5
+    batch = [
+        each for each in results if WORKLOADS[each.workload].mode != "live" and "hadoop" not in each.runs
     ]
-    judged = [verdict.met for result in results for verdict in result.verdicts if verdict.met is not None]
-    text = f"Goals met: {sum(judged)} of {len(judged)}."
+    ratios = [result.ratio for result in batch if result.ratio and result.judged]
+    unjudged = [result.ratio for result in batch if result.ratio and not result.judged]
+    text = "none is judged"
     if ratios:
-        text += (
-            f" Geometric mean of the {len(ratios)} batch ratios where the fastest peer takes over 0.5 s,"
-            f" Hadoop's aside: {statistics.geometric_mean(ratios):.2f}x (the goal is {MEAN_GOAL}x)."
+        under = sum(ratio < FAST.factor for ratio in ratios)
+        text = (
+            f"{under} of {len(ratios)} under {FAST.factor:g}x, geometric mean {geometric_mean(ratios):.2f}x"
         )
-    if any(result.saved_peers for result in results):
-        text += " Peers' times marked (saved) come from an earlier run, and serve for tuning only."
+    if unjudged:
+        text += f"; {len(unjudged)} not judged, geometric mean {geometric_mean(unjudged):.2f}x"
+    if broken := [result.workload for result in results if result.broken]:
+        text += f"; FAILED or WRONG: {', '.join(broken)}"
     return text
 
 
-def write(results: list[Result], page: Path) -> None:
-    """Rewrites the page's table and draws the chart beside it."""
-    order = list(WORKLOADS)
-    results = [result for result in results if result.workload in WORKLOADS and "bykey" in result.runs]
-    results.sort(key=lambda result: (order.index(result.workload), result.rows))
-    if not results:
-        raise SystemExit("there are no saved results for bykey: run the benchmark first")
-    rows = [[*HEADINGS, "all peers"], ["---", *["--:"] * 5, "---", "---"]]
-    for result in results:
-        name, *figures = cells(result)
-        peers = "<br>".join(f"{NAMES[peer]} {outcome(run, result)}" for peer, run in result.peers.items())
-        rows.append([f"`{name}`: {WORKLOADS[name].about}", *figures, "<br>".join(remarks(result)), peers])
-    settings = sorted(
-        {f"{result.machine}; {result.threads} threads, seed {result.seed}" for result in results}
-    )
-    picture = page.with_suffix(".svg")
-    parts = [
-        f"Measured on {', and on '.join(settings)}. {summary(results)}",
-        f"![How many times as fast as the fastest peer bykey is on each workload]({picture.name})",
-        "\n".join(f"| {' | '.join(row)} |" for row in rows),
-    ]
-    page.write_text(
-        TABLE.sub(lambda match: match[1] + "\n\n".join(parts) + "\n" + match[2], page.read_text())
-    )
-    picture.write_text(chart(results))
+def goals_met(results: list[Result]) -> str:
+    judged = [verdict.met for result in results for verdict in result.verdicts if verdict.met is not None]
+    return f"Goals met: {sum(judged)} of {len(judged)}."
 
 
-def chart(results: list[Result]) -> str:
-    """A bar for each workload's ratio at its largest size, from 1x on a logarithmic axis."""
-    bars = {
-        result.workload: (result.ratio, result.fastest[0])
-        for result in results
-        if result.ratio and result.fastest
-    }
-    powers = [math.log2(ratio) for ratio, _ in bars.values()]
-    low, high = math.floor(min([0, *powers])), math.ceil(max([2, *powers]))
-    left, width, top, step = 150, 480, 50, 18
-    bottom = top + step * len(bars)
-
-    def x(power: float) -> float:
-        return round(left + width * (power - low) / (high - low), 1)
-
-    shapes = [
-        '<rect width="100%" height="100%" fill="white"/>',
-        f'<text x="{left}" y="18" font-weight="bold">Times as fast as the fastest peer</text>',
-    ]
-    for power in range(low, high + 1):
-        shapes.append(
-            f'<path d="M{x(power)} {top - 6}V{bottom}" stroke="{"#555" if power == 1 else "#ddd"}"/>'
-        )
-        shapes.append(f'<text x="{x(power)}" y="{top - 10}" text-anchor="middle">{2**power:g}x</text>')
-    for number, (name, (ratio, peer)) in enumerate(bars.items()):
-        y = top + step * number
-        start, end = sorted((x(0), x(math.log2(ratio))))
-        colour = "#2a6fb0" if ratio >= 2 else "#d9822b"
-        shapes.append(f'<text x="{left - 8}" y="{y + 11}" text-anchor="end">{escape(name)}</text>')
-        shapes.append(f'<rect x="{start}" y="{y}" width="{end - start:.1f}" height="13" fill="{colour}"/>')
-        shapes.append(f'<text x="{end + 5:.1f}" y="{y + 11}">{ratio:.1f}x {NAMES[peer]}</text>')
-    frame = f'width="{left + width + 120}" height="{bottom + 10}" font-family="sans-serif" font-size="12"'
-    return "\n".join([f'<svg xmlns="http://www.w3.org/2000/svg" {frame}>', *shapes, "</svg>\n"])
+def summary(results: list[Result]) -> str:
+    text = f"{goals_met(results)} Batch ratios, Hadoop's aside: {headline(results)}."
+    if any(result.saved_peers for result in results):
+        text += " Peers' times marked (saved) come from an earlier run, and serve for tuning only."
+    return text

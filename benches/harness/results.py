@@ -5,13 +5,17 @@ from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Literal
 
+#: A ratio is judged only where the fastest peer takes longer than this many seconds.
+JUDGED_PAST = 0.5
+SWEEP_SIZES = (1000, 1_000_000, 30_000_000)
+
 
 @dataclass
 class Run:
     """One tool's best time on one workload."""
 
-    status: Literal["ok", "failed", "stopped"]
-    #: For a stopped run, how long it was given.
+    status: Literal["ok", "failed", "stopped", "left out"]
+    #: For a stopped run, how long it was given; for a peer that was left out, how long it would need.
     seconds: float = 0.0
     #: Resident bytes.
     peak: int = 0
@@ -19,6 +23,8 @@ class Run:
     message: str = ""
     #: The fingerprint of its output.
     answer: str = ""
+    #: For a peer that has two ways, whether this is the second.
+    other_way: bool = False
     #: What else it measured, such as a live job's first epoch.
     figures: dict[str, float] = field(default_factory=dict)
 
@@ -42,6 +48,8 @@ class Result:
     machine: str
     #: In bytes.
     memory_limit: int | None
+    #: The size of the sweep that this is part of. `rows` is less where the input was capped.
+    sweep: int | None = None
     floor: float | None = None
     runs: dict[str, Run] = field(default_factory=dict)
     #: Whether the peers' runs come from an earlier result.
@@ -73,20 +81,25 @@ class Result:
         return None
 
     @property
+    def judged(self) -> bool:
+        return self.fastest is not None and self.fastest[1] > JUDGED_PAST
+
+    @property
     def broken(self) -> bool:
         """Whether bykey failed or the answers differ."""
         return self.agree is False or ("bykey" in self.runs and not self.bykey)
 
     def save(self, directory: Path) -> None:
         directory.mkdir(parents=True, exist_ok=True)
-        (directory / f"{self.workload}-{self.rows}.json").write_text(json.dumps(asdict(self), indent=1))
+        size = f"sweep-{self.sweep}" if self.sweep else self.rows
+        (directory / f"{self.workload}-{size}.json").write_text(json.dumps(asdict(self), indent=1))
 
 
-def load(directory: Path) -> list[Result]:
+def load(directory: Path, workload: str | None = None) -> list[Result]:
     results = []
-    for path in directory.glob("*.json"):
+    for path in directory.glob(f"{workload or ''}*.json"):
         fields = json.loads(path.read_text())
         fields["runs"] = {tool: Run(**run) for tool, run in fields["runs"].items()}
         fields["verdicts"] = [Verdict(**verdict) for verdict in fields["verdicts"]]
         results.append(Result(**fields))
-    return results
+    return [result for result in results if workload in (None, result.workload)]

@@ -6,7 +6,8 @@ import re
 import subprocess
 import sys
 import tempfile
-from collections.abc import Callable, Iterator
+import time
+from collections.abc import Callable, Hashable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -15,42 +16,50 @@ from polars.exceptions import PolarsError
 
 from . import results
 from .check import Checker, SortedInput
-from .data import Store, remove
+from .data import Store, Table, remove
 from .floor import floor
+from .pace import THOROUGH, THRIFTY, Pace
+from .peer import TWO_WAYS
 from .results import Result, Run
 from .source import Source, data_files, size
 from .suites import WORKLOADS
 from .tools import HADOOP, Trial
 from .workload import Workload
 
-#: A peer is stopped at this many times the best peer's time so far, though never within a second.
-STOP_FACTOR = 4
-#: A peer is repeated only within this many times the best peer's time.
-REPEAT_FACTOR = 2
-#: No run longer than this many seconds is repeated.
-REPEAT_SECONDS = 10
-
 
 @dataclass
 class Runner:
     work: Path
+    store: Store
     programs: Path
     tools: list[str]
     rows: int | None
     scale: float
-    seed: int
     repeat: int
     threads: int
     timeout: float
     #: The workloads asked for. Any other runs only as a baseline, without its peers.
     chosen: list[Workload]
     on_result: Callable[[Result], None]
+    #: The size of the sweep that this run is, if it is one.
+    sweep: int | None = None
     done: dict[str, Result] = field(default_factory=dict)
+    #: The peers' runs, by `Workload.peer_job`.
+    _peer_runs: dict[Hashable, dict[str, Run]] = field(default_factory=dict, init=False)
+
+    def run(self, workload: Workload) -> bool:
+        """Runs a workload, and says whether all is well so far."""
+        try:
+            self.result(workload.name)
+        except subprocess.CalledProcessError as error:
+            print(f"{workload.name}: its data could not be made: {error}")
+            return False
+        return not any(result.broken for result in self.done.values())
 
     def result(self, name: str) -> Result:
         """Runs a workload, unless this run of the benchmark already has."""
         if name not in self.done:
-            workload = WORKLOADS[name]
+            workload = next((each for each in self.chosen if each.name == name), WORKLOADS[name])
             tuning = self.tools == ["bykey"] or workload not in self.chosen
             inputs = self.inputs(workload)
             try:
@@ -68,11 +77,15 @@ class Runner:
             self.on_result(result)
         return self.done[name]
 
-    def inputs(self, workload: Workload, rows: int | None = None) -> dict[str, Source]:
+    def scale_of(self, workload: Workload, rows: int | None = None) -> float:
         wanted = rows or self.rows or workload.full_rows * self.scale
-        scale = min(wanted, workload.most_rows or wanted) / workload.full_rows
-        store = Store(self.work / "data", self.seed, self.programs / "bykey")
-        return {name: store.source(table, scale) for name, table in workload.inputs.items()}
+        return min(wanted, workload.most_rows or wanted) / workload.full_rows
+
+    def inputs(self, workload: Workload, rows: int | None = None) -> dict[str, Source]:
+        return self.sources(workload.inputs, self.scale_of(workload, rows))
+
+    def sources(self, tables: Mapping[str, Table], scale: float) -> dict[str, Source]:
+        return {name: self.store.source(table, scale) for name, table in tables.items()}
 
     def trial(self, workload: Workload, inputs: dict[str, Source], scratch: Path) -> Trial:
         return Trial(workload, inputs, scratch, self.programs, self.threads, self.timeout)
@@ -90,32 +103,34 @@ class Runner:
             rows=first.rows,
             input_rows=sum(source.rows for source in inputs.values()),
             input_bytes=size(files),
-            seed=self.seed,
+            seed=self.store.seed,
             threads=self.threads,
             machine=machine(),
             memory_limit=workload.memory << 20 if workload.memory else None,
+            sweep=self.sweep,
         )
-        saved = self._saved_peers(result)
-        tools = ["bykey"] if "bykey" in self.tools else []
-        if not tuning:
-            # The sooner the fastest peer runs, the sooner the others can be stopped.
-            peers = [peer for peer in workload.peers if peer in self.tools]
-            tools += sorted(
-                peers, key=lambda peer: saved[peer].seconds or self.timeout if peer in saved else 0
-            )
-        elif saved:
-            result.runs, result.saved_peers = saved, True
-
-        # Reading the input also brings it into the page cache for whichever tool runs first.
-        with self._fresh_trial(workload, inputs) as trial:
-            floor([] if workload.huge else files, 0, trial.output, self.threads)
-        checker = Checker(workload.check, first.csv)
-        answers = {run.answer for run in result.runs.values()}
-        # A tool's runs follow one another: a virtual machine is slow to give back pages that lay idle.
-        for tool in tools:
-            for attempt in range(1 if workload.huge else self.repeat):
-                if worth_running(tool, result):
-                    answers.add(self._run(tool, attempt, workload, inputs, checker, result))
+        saved = [
+            other
+            for other in results.load(self.work / "results", workload.name)
+            if other.threads == self.threads
+        ]
+        pace = Pace(THRIFTY if self.sweep else THOROUGH, result, saved)
+        checker = Checker(workload.check, csv=workload.output_name.endswith(".csv"), header=first.csv)
+        answers: set[str] = set()
+        if "bykey" in self.tools:
+            answers |= self._time(["bykey"], workload, inputs, checker, pace, result)
+        if tuning:
+            setting = (result.rows, result.input_bytes, result.seed)
+            same = (other.peers for other in saved if (other.rows, other.input_bytes, other.seed) == setting)
+            result.runs |= next(same, {})
+            result.saved_peers = bool(result.peers)
+        elif workload.peer_job in self._peer_runs:
+            result.runs |= self._peer_runs[workload.peer_job]
+        elif peers := pace.ordered([peer for peer in workload.peers if self._has(peer, workload)]):
+            sources = self.sources(workload.peer_inputs, self.scale_of(workload))
+            answers |= self._time(peers, workload, sources, checker, pace, result)
+            self._peer_runs[workload.peer_job] = result.peers
+        answers |= {run.answer for run in result.runs.values()}
 
         witnesses = sum(run.status == "ok" for run in result.runs.values())
         if result.bykey and isinstance(workload.check, SortedInput):
@@ -125,37 +140,57 @@ class Runner:
         result.agree = distinct == 1 if distinct > 1 or witnesses > 1 else None
         return result
 
-    def _run(
+    def _has(self, peer: str, workload: Workload) -> bool:
+        if peer in self.tools and peer == "hadoop" and not HADOOP.exists():
+            print(f"SKIPPED Hadoop on {workload.name}: there is no {HADOOP}", file=sys.stderr)
+            return False
+        return peer in self.tools
+
+    def _time(
         self,
-        tool: str,
-        attempt: int,
+        tools: list[str],
         workload: Workload,
         inputs: dict[str, Source],
         checker: Checker,
+        pace: Pace,
         result: Result,
-    ) -> str:
-        """Adds one run to the result, and returns its answer if that was checked."""
-        earlier = result.runs.get(tool)
-        limit = min(max(1, STOP_FACTOR * result.fastest[1]), self.timeout) if result.fastest else self.timeout
-        start_up = self._hadoop_start_up(workload) if tool == "hadoop" else 0
+    ) -> set[str]:
+        """Adds the tools' runs to the result, and returns the answers that were checked."""
+        answers = set()
+        files = [file for source in inputs.values() for file in source.files]
+        # Reading the input brings it into the page cache for whichever tool runs first.
         with self._fresh_trial(workload, inputs) as trial:
-            run = trial.run(tool, limit, attempt)
-            if run.status == "ok":
-                run.seconds = max(run.seconds - start_up, 1e-6)
-                # Checking would part the later runs, so only the first and the last are checked.
-                if attempt in (0, self.repeat - 1):
-                    run.answer = answer(trial, tool, checker)
-                if result.floor is None and workload.mode != "live":
-                    written = size(data_files(trial.output))
-                    remove(trial.output)
-                    files = [file for source in inputs.values() for file in source.files]
-                    result.floor = floor(files, written, trial.output, self.threads)
-        if not earlier or (tool == "bykey" and run.status != "ok"):
-            result.runs[tool] = run
-        elif run.status == "ok":
-            best = min(earlier, run, key=lambda run: run.seconds)
-            result.runs[tool] = replace(best, peak=max(earlier.peak, run.peak), answer=earlier.answer)
-        return run.answer
+            floor([] if workload.huge else files, 0, trial.output, self.threads)
+        for tool in tools:
+            if left_out := pace.left_out(tool):
+                result.runs[tool] = left_out
+                continue
+            start_up = self._hadoop_start_up(workload) if tool == "hadoop" else 0
+            spent = 0.0
+            # A tool's runs follow one another: a virtual machine is slow to give back pages that lay idle.
+            for attempt in range(1 if workload.huge else self.repeat):
+                if attempt and not pace.repeats(tool, attempt, spent):
+                    break
+                with self._fresh_trial(workload, inputs) as trial:
+                    start = time.perf_counter()
+                    run = trial.run(tool, min(pace.limit, self.timeout), pace.other_way(tool, attempt))
+                    spent += time.perf_counter() - start
+                    if run.status == "ok":
+                        run.seconds = max(run.seconds - start_up, 1e-6)
+                        if self._checks(tool, attempt):
+                            run.answer = answer(trial, tool, checker)
+                        if result.floor is None and workload.mode != "live":
+                            written = size(data_files(trial.output))
+                            remove(trial.output)
+                            result.floor = floor(files, written, trial.output, self.threads)
+                answers.add(run.answer)
+                record(result, tool, run)
+        return answers
+
+    def _checks(self, tool: str, attempt: int) -> bool:
+        """The first run of each way is checked and, outside a sweep, bykey's last."""
+        last = tool == "bykey" and attempt == self.repeat - 1 and not self.sweep
+        return attempt == 0 or (attempt == 1 and tool in TWO_WAYS) or last
 
     def _hadoop_start_up(self, workload: Workload) -> float:
         """The seconds that Hadoop takes over the same job on ten rows."""
@@ -164,12 +199,15 @@ class Runner:
         with self._fresh_trial(workload, self.inputs(workload, rows=10)) as trial:
             return trial.run("hadoop", self.timeout).seconds
 
-    def _saved_peers(self, result: Result) -> dict[str, Run]:
-        def setting(result: Result) -> tuple[object, ...]:
-            return result.workload, result.rows, result.input_bytes, result.seed, result.threads
 
-        saved = results.load(self.work / "results")
-        return next((other.peers for other in saved if setting(other) == setting(result)), {})
+def record(result: Result, tool: str, run: Run) -> None:
+    """Keeps a tool's best time and highest peak, or any failure of bykey."""
+    earlier = result.runs.get(tool)
+    if not earlier or (tool == "bykey" and run.status != "ok"):
+        result.runs[tool] = run
+    elif run.status == "ok":
+        best = min(earlier, run, key=lambda run: run.seconds)
+        result.runs[tool] = replace(best, peak=max(earlier.peak, run.peak), answer=earlier.answer)
 
 
 def answer(trial: Trial, tool: str, checker: Checker) -> str:
@@ -178,18 +216,6 @@ def answer(trial: Trial, tool: str, checker: Checker) -> str:
         return checker.fingerprint(trial.text(tool))
     except (OSError, subprocess.CalledProcessError, PolarsError) as error:
         return f"{tool}'s output is unreadable: {error}"
-
-
-def worth_running(tool: str, result: Result) -> bool:
-    run = result.runs.get(tool)
-    if run is None:
-        if tool == "hadoop" and not HADOOP.exists():
-            print(f"SKIPPED Hadoop on {result.workload}: there is no {HADOOP}", file=sys.stderr)
-            return False
-        return True
-    if run.status != "ok" or run.seconds > REPEAT_SECONDS or tool == "hadoop":
-        return False
-    return tool == "bykey" or not result.fastest or run.seconds <= REPEAT_FACTOR * result.fastest[1]
 
 
 def machine() -> str:

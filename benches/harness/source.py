@@ -5,6 +5,11 @@ from pathlib import Path
 from typing import Literal
 
 ColumnType = Literal["text", "int32", "int64", "decimal", "time"]
+#: How a table is stored. `dirty` is TSV with bad rows added, `gbk` is TSV in that encoding, `epochs` has a
+#: file for each epoch of a live job, and `days` a directory for each value of the column `day`.
+Form = Literal["tsv", "csv", "dirty", "gbk", "gzip", "zstd", "hive", "seqfile", "rcfile", "epochs", "days"]
+#: bykey writes these, and no library peer reads them.
+HIVE_FORMS = ("hive", "seqfile", "rcfile")
 
 TIME_FORMAT = "%Y-%m-%d %H:%M:%S"
 
@@ -14,11 +19,11 @@ class Source:
     path: str
     rows: int
     columns: dict[str, ColumnType]
-    form: str
+    form: Form
 
     @property
     def csv(self) -> bool:
-        """CSV has quoting and a header; every other form is plain tab-separated text."""
+        """CSV has quoting and a header; every other form that a peer reads is tab-separated text."""
         return self.form == "csv"
 
     @property

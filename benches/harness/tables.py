@@ -84,6 +84,15 @@ def events(block: Block) -> list[Cells]:
 EVENTS = Table("events", 10 * M, {"uid": "int32", "ts": "int64", "action": "text", "amount": "int32"}, events)
 
 
+def log(block: Block) -> list[Cells]:
+    """Events in time order, so that a peer can tell the input's order from the time."""
+    user, _, *others = events(block)
+    return [user, START * 1000 + block.index * 8 + block.below(8), *others]
+
+
+LOG = Table("log", 5 * M, EVENTS.columns, log)
+
+
 def visits(block: Block) -> list[Cells]:
     """A day's events."""
     user = "u" + digits(user_ids(skewed(block, block.total // 20)))
@@ -108,6 +117,19 @@ DEVICES = Table("devices", 20 * M, texts("imei", "wm"), lambda b: [imeis(b.index
 #: Drawn with repeats; a fifth are not in DEVICES.
 ACTIVE = Table("active", 5 * M, texts("imei"), lambda b: [imeis(b.below(5 * b.total), b.seed)])
 FEW_ACTIVE = Table("few-active", 1000, texts("imei"), lambda b: [imeis(b.below(20_000 * b.total), b.seed)])
+
+
+FIRST_DAY, DAYS = 20161101, 10
+
+
+def daily(block: Block) -> list[Cells]:
+    """Each day has a tenth of the rows. A device's channel changes from day to day, but not within one."""
+    day, device = block.index * DAYS // block.total, block.below(block.total // 2)
+    return [FIRST_DAY + day, imeis(device, block.seed), "channel_" + digits((device + day) % 100, 2)]
+
+
+DAILY_ALL = Table("daily-all", 5 * M, {"day": "int32", "imei": "text", "wm": "text"}, daily)
+DAILY_ACTIVE = Table("daily-active", 5 * M, {"day": "int32", "imei": "text"}, lambda b: daily(b)[:2])
 
 
 def snapshot(day: int) -> Table:
@@ -160,6 +182,12 @@ def shifting(block: Block) -> pl.Series:
 
 def decimals(block: Block) -> pl.Series:
     return one_of(block, ["", "-"]) + digits(block.below(10**6) + 1) + "." + digits(block.below(100), 2)
+
+
+def chinese_names(block: Block) -> pl.Series:
+    """Three of 3,000 Han characters."""
+    characters = pl.Series([chr(0x4E00 + 6 * number) for number in range(3000)])
+    return one_of(block, characters) + one_of(block, characters) + one_of(block, characters)
 
 
 @cache

@@ -2,6 +2,7 @@
 
 import json
 import shlex
+import shutil
 import socket
 import subprocess
 import sys
@@ -9,8 +10,10 @@ from collections.abc import Mapping
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 
+import pyarrow as pa
+
 from . import live
-from .peer import Job
+from .peer import CODECS, Job
 from .process import run_self_timed, run_shell
 from .results import Run
 from .source import Source
@@ -34,11 +37,9 @@ class Trial:
 
     @property
     def output(self) -> Path:
-        """Its extension picks the output's format; with none, that is the input's."""
-        form = next(iter(self.inputs.values())).form
-        return self.scratch / {"csv": "out.csv", "rcfile": "out"}.get(form, "out.tsv")
+        return self.scratch / self.workload.output_name
 
-    def run(self, tool: str, limit: float, attempt: int = 0) -> Run:
+    def run(self, tool: str, limit: float, other_way: bool = False) -> Run:
         match tool:
             case "bykey":
                 return self._bykey()
@@ -48,16 +49,19 @@ class Trial:
                 assert self.workload.hadoop
                 return run_shell(f"{quote(HADOOP)} {self._fill(self.workload.hadoop)}", self.scratch, limit)
             case _:
-                return self._library(tool, limit, attempt)
+                return replace(self._library(tool, limit, other_way), other_way=other_way)
 
     def text(self, tool: str) -> Path:
         """The tool's output as text to check."""
         text = self.scratch / "text.tsv"
-        if self.workload.view:
+        if self.workload.view and tool in ("bykey", "hadoop"):
             line = f"{quote(self.programs)}/{self._fill(self.workload.view)} > {quote(text)}"
             subprocess.run(line, shell=True, check=True)
         elif tool == "bykey" and self.workload.mode == "live":
             live.add_up(self.output, text)
+        elif self.output.suffix in CODECS:
+            with pa.input_stream(self.output) as packed, text.open("wb") as file:
+                shutil.copyfileobj(packed, file, 1 << 20)
         else:
             return self.output
         return text
@@ -96,9 +100,9 @@ class Trial:
         assert self.workload.gnu
         memory = f"{self.workload.memory}M" if self.workload.memory else "50%"
         sort = f"sort --parallel={self.threads} -S {memory} -T {quote(self.scratch)} -t '\t'"
-        return "export LC_ALL=C; " + self._fill(self.workload.gnu, sort=sort, temp=quote(self.scratch))
+        return "export LC_ALL=C; " + self._fill(self.workload.gnu, sort=sort)
 
-    def _library(self, peer: str, limit: float, attempt: int) -> Run:
+    def _library(self, peer: str, limit: float, other_way: bool) -> Run:
         job = Job(
             peer=peer,
             workload=self.workload.name,
@@ -109,7 +113,7 @@ class Trial:
             threads=self.threads,
             memory=self.workload.memory,
             preload=self.workload.mode == "live",
-            other_way=attempt % 2 == 1,
+            other_way=other_way,
         )
         path = self.scratch / "job.json"
         path.write_text(json.dumps(asdict(job)))
@@ -118,7 +122,7 @@ class Trial:
 
     def _fill(self, template: str, **words: str) -> str:
         paths = {name: quote(source.path) for name, source in self.inputs.items()}
-        return template.format(out=quote(self.output), **paths, **words)
+        return template.format(out=quote(self.output), temp=quote(self.scratch), **paths, **words)
 
     def _write_hosts(self) -> Path:
         """A hosts file with two free loopback ports."""

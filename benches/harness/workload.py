@@ -1,7 +1,7 @@
 """What a workload is: inputs, one job spelled for each tool, how to compare answers, and goals."""
 
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
+from collections.abc import Callable, Hashable, Mapping
+from dataclasses import dataclass, field, replace
 from typing import Literal
 
 import polars as pl
@@ -16,28 +16,32 @@ PEERS = ("polars", *SQL_PEERS, "gnu", "hadoop")
 
 @dataclass(frozen=True)
 class Workload:
-    """One row of the results. In commands, `{out}` is the output and `{NAME}` the input of that name."""
+    """A row of the results. In commands, `{out}` is the output, `{temp}` a folder and `{NAME}` an input."""
 
     name: str
     about: str
     inputs: Mapping[str, Table]
     #: The program and its arguments, without the running flags.
     bykey: str
+    #: The output's name, whose extensions pick its format and codec. By default it has the input's format.
+    output: str | None = None
 
     #: A query over the inputs' names, for every SQL peer that `dialects` gives no other.
     sql: str | None = None
     dialects: Mapping[str, str] = field(default_factory=dict)
     #: Takes the inputs in order, as lazy frames.
     polars: Callable[..., pl.LazyFrame] | None = None
-    #: A shell line, in which `{sort}` is GNU sort with its threads and memory, and `{temp}` a directory.
+    #: A shell line, in which `{sort}` is GNU sort with its threads and memory.
     gnu: str | None = None
     #: The arguments of `hadoop-oracle`.
     hadoop: str | None = None
     #: The peers that take part, of those that the job is spelled for.
     against: tuple[str, ...] = PEERS
+    #: Whether the peers get the same rows as plain TSV, as they cannot read the inputs' form.
+    peers_read_tsv: bool = False
 
     check: Check = field(default_factory=SameBytes)
-    #: A bykey command that turns `{out}` into the text to check.
+    #: A bykey command that turns its own or Hadoop's `{out}` into the text to check.
     view: str | None = None
     #: A workload whose answer this one must give, in place of running the peers again.
     answer_of: str | None = None
@@ -51,7 +55,7 @@ class Workload:
     mode: Literal["plain", "pipe", "processes", "hosts", "live"] = "plain"
     #: Whether to show the counts of `--stats`.
     stats: bool = False
-    #: The most rows that `--rows` or `--scale` may ask for, where rows are huge or their count is the point.
+    #: The most rows at any size, where the peers would outgrow memory or the count is the point.
     most_rows: int | None = None
     #: Runs once, only when named, and deletes its data afterwards.
     huge: bool = False
@@ -60,6 +64,24 @@ class Workload:
     def full_rows(self) -> int:
         """The first input's rows at full size; the other inputs scale with it."""
         return next(iter(self.inputs.values())).rows
+
+    @property
+    def output_name(self) -> str:
+        return self.output or ("out.csv" if next(iter(self.inputs.values())).form == "csv" else "out.tsv")
+
+    @property
+    def peer_inputs(self) -> Mapping[str, Table]:
+        if not self.peers_read_tsv:
+            return self.inputs
+        return {name: replace(table, form="tsv") for name, table in self.inputs.items()}
+
+    @property
+    def peer_job(self) -> Hashable:
+        """Equal for workloads that ask the same of the peers, which are then timed only once."""
+        tables = tuple((each.name, each.rows, each.form, each.files) for each in self.peer_inputs.values())
+        spellings = (*(self.query(peer) for peer in SQL_PEERS), self.polars, self.gnu, self.hadoop)
+        setting = (self.against, self.output_name, self.check, self.memory, self.most_rows)
+        return tables, spellings, setting, self.mode == "live"
 
     @property
     def peers(self) -> list[str]:

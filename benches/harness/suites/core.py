@@ -1,8 +1,10 @@
 """Sorts and joins in memory, and the two programs that wrap them."""
 
+from dataclasses import replace
+
 from .. import tables
 from ..check import SameRows
-from ..goals import Faster, Lean, Within
+from ..goals import FAST, Faster, Lean, Within
 from ..workload import Workload
 
 GOALS = (Faster(), Lean())
@@ -85,13 +87,12 @@ SUITE = [
         "bykey sort {t} -k 1:num:desc -o {out} --parts 3",
         answer_of="integers",
     ),
-    Workload(
-        "number_sort",
-        "the program for that job",
-        INTEGERS.inputs,
-        "number_sort {out} {t} --parts 3",
-        answer_of="integers",
-        goals=(Within(AS_FAST, "integers-parts"), Lean()),
+    replace(
+        INTEGERS,
+        name="number_sort",
+        about="the program for that job",
+        bykey="number_sort {out} {t} --parts 3",
+        goals=(FAST, Within(AS_FAST, "integers-parts"), Lean()),
     ),
     Workload(
         "semi-join-parts",
@@ -101,13 +102,12 @@ SUITE = [
         view="bykey sort {out}",
         answer_of="semi-join",
     ),
-    Workload(
-        "imei_join",
-        "the program for that job",
-        SEMI_JOIN.inputs,
-        "imei_join {devices} {active} {out} --parts 3",
+    replace(
+        SEMI_JOIN,
+        name="imei_join",
+        about="the program for that job",
+        bykey="imei_join {devices} {active} {out} --parts 3",
         view="bykey sort {out}",
-        answer_of="semi-join",
-        goals=(Within(AS_FAST, "semi-join-parts"), Lean()),
+        goals=(FAST, Within(AS_FAST, "semi-join-parts"), Lean()),
     ),
 ]

@@ -1,12 +1,16 @@
-"""Quoted CSV, compressed directories and Hadoop's formats."""
+"""Quoted CSV, `cat`, compression, encodings and Hadoop's formats."""
 
 from dataclasses import replace
 
 from .. import tables
 from ..check import SameRows
-from ..goals import Faster, Within
+from ..goals import FAST, Faster, Within
+from ..source import Form
 from ..workload import Workload
 from .core import SECONDARY
+from .shapes import sort
+
+HALF_EVENTS = replace(tables.EVENTS, rows=5 * tables.M)
 
 CSV_SORT = Workload(
     "csv-sort",
@@ -41,25 +45,77 @@ def as_tsv(workload: Workload, bykey: str) -> Workload:
     )
 
 
+def compressed(name: str, about: str, form: Form, files: int, goal: Faster) -> Workload:
+    table = replace(HALF_EVENTS, form=form, files=files)
+    return replace(SECONDARY, name=name, about=about, inputs={"t": table}, gnu=None, goals=(goal,))
+
+
+def packing(name: str, extension: str) -> Workload:
+    return replace(
+        SECONDARY,
+        name=f"{name}-output",
+        about=f"`secondary` into one {name} file",
+        inputs={"t": HALF_EVENTS},
+        output=f"out.tsv.{extension}",
+        gnu=None,
+        goals=(FAST,),
+    )
+
+
+def from_hive(form: Form, title: str) -> Workload:
+    return replace(
+        SECONDARY,
+        name=form,
+        about=f"`secondary` from {title}; peers read the same rows as TSV",
+        inputs={"t": replace(tables.EVENTS, form=form)},
+        peers_read_tsv=True,
+        goals=(FAST,),
+    )
+
+
 SUITE = [
     CSV_SORT,
     as_tsv(CSV_SORT, "bykey sort {t} -k 2 -o {out}"),
     CSV_JOIN,
     as_tsv(CSV_JOIN, "bykey join {customers} {purchases} -k 1 -o {out}"),
-    *(
-        replace(
-            SECONDARY,
-            name=table.form,
-            about=f"`secondary` on a directory of {table.form} files",
-            inputs={"t": table},
-            gnu=None,
-            goals=(Faster(1.5),),
-        )
-        for table in (
-            replace(tables.EVENTS, rows=5 * tables.M, form="gzip"),
-            replace(tables.EVENTS, rows=5 * tables.M, form="zstd"),
-        )
+    Workload(
+        "cat",
+        "TSV to CSV, with quotes to add",
+        {"t": tables.CUSTOMERS},
+        "bykey cat {t} -o {out}",
+        output="out.csv",
+        sql="SELECT * FROM t",
+        polars=lambda t: t,
+        check=SameRows(),
+        goals=(FAST,),
     ),
+    Workload(
+        "cat-select",
+        "`cat --select` of two of four columns",
+        {"t": tables.CUSTOMERS},
+        "bykey cat {t} --select 4,1 -o {out}",
+        sql="SELECT balance, id FROM t",
+        polars=lambda t: t.select("balance", "id"),
+        check=SameRows(),
+        goals=(FAST,),
+    ),
+    compressed("gzip", "`secondary` on a directory of gzip files", "gzip", 16, Faster(1.5)),
+    compressed("zstd", "`secondary` on a directory of zstd files", "zstd", 16, Faster(1.5)),
+    compressed("one-gzip", "`secondary` on one gzip file", "gzip", 1, FAST),
+    packing("gzip", "gz"),
+    packing("zstd", "zst"),
+    replace(
+        sort(
+            "encoding",
+            "Chinese names by `--encoding gbk`; peers read the same rows in UTF-8",
+            replace(tables.keyed("chinese", tables.chinese_names), form="gbk"),
+        ),
+        bykey="bykey sort {t} -k 1 --encoding gbk -o {out}",
+        peers_read_tsv=True,
+    ),
+    from_hive("hive", "Hive's text"),
+    from_hive("seqfile", "SequenceFiles"),
+    from_hive("rcfile", "RCFiles"),
     Workload(
         "hadoop-join",
         "`imei_join` from RCFile to RCFile, against the MapReduce job",
@@ -68,6 +124,7 @@ SUITE = [
             "active": replace(tables.ACTIVE, rows=2_500_000, form="rcfile"),
         },
         "imei_join {devices} {active} {out} --parts 3",
+        output="out",
         hadoop="imei-join {devices} {active} {out} 3 --label column",
         view="bykey cat {out}",
         goals=(Faster(20),),

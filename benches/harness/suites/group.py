@@ -3,38 +3,13 @@
 import polars as pl
 
 from .. import tables
-from ..goals import Faster, Within
+from ..check import SameRows
+from ..goals import FAST, Faster, Within
 from ..workload import Workload
 from .core import SECONDARY
 
 EVENTS = {"t": tables.EVENTS}
-
-SESSIONS_SQL = """
-    SELECT uid, min(ts) AS opened, max(ts) AS closed, count(*) AS events
-    FROM (
-        SELECT uid, ts, sum(opens) OVER (PARTITION BY uid ORDER BY ts) AS visit
-        FROM (
-            SELECT uid, ts,
-                CASE WHEN ts > lag(ts) OVER (PARTITION BY uid ORDER BY ts) + INTERVAL '30' MINUTE
-                THEN 1 ELSE 0 END AS opens
-            FROM t
-        ) AS marked
-    ) AS numbered
-    GROUP BY uid, visit ORDER BY uid, opened
-"""
-
-
-def sessions(events: pl.LazyFrame) -> pl.LazyFrame:
-    user, time = pl.col("uid"), pl.col("ts")
-    opens = (user != user.shift()) | (time.diff() > pl.duration(minutes=30))
-    return (
-        events.select(user, time)
-        .sort(user, time)
-        .group_by(opens.fill_null(True).cum_sum().set_sorted().alias("visit"), maintain_order=True)
-        .agg(user.first(), opened=time.first(), closed=time.last(), events=pl.len())
-        .drop("visit")
-    )
-
+LOG = {"t": tables.LOG}
 
 COUNT_MAX = Workload(
     "count-max",
@@ -60,6 +35,18 @@ SUITE = [
         ),
         goals=(Faster(),),
     ),
+    Workload(
+        "first-3",
+        "each user's first three events in a log, with no `--order-by`",
+        LOG,
+        "bykey group {t} -k 1:num --first 3 -o {out}",
+        sql="SELECT * FROM t QUALIFY row_number() OVER (PARTITION BY uid ORDER BY ts) <= 3 ORDER BY uid, ts",
+        dialects={"clickhouse": "SELECT * FROM t ORDER BY uid, ts LIMIT 3 BY uid"},
+        polars=lambda t: t.sort("uid", maintain_order=True).filter(
+            pl.col("uid").ne_missing(pl.col("uid").shift(3))
+        ),
+        goals=(FAST,),
+    ),
     COUNT_MAX,
     Workload(
         "count-few",
@@ -84,21 +71,38 @@ SUITE = [
         goals=(Faster(),),
     ),
     Workload(
-        "sessions",
-        "the program, against window functions",
-        {"t": tables.VISITS},
-        "sessions {t} {out} --gap 30m",
-        sql=SESSIONS_SQL,
-        polars=sessions,
-        goals=(Faster(), Within(1.2, "sessions-command")),
+        "distinct",
+        "`distinct` amounts for each user",
+        LOG,
+        "bykey group {t} -k 1:num --agg distinct:4 -o {out}",
+        sql="SELECT uid, count(DISTINCT amount) FROM t GROUP BY uid ORDER BY uid",
+        polars=lambda t: t.group_by("uid").agg(pl.n_unique("amount")).sort("uid"),
+        goals=(FAST,),
     ),
     Workload(
-        "sessions-command",
-        "the nearest command: each user's first and last time and count, in time order",
-        {"t": tables.VISITS},
-        "bykey group {t} -k 1 --order-by 2:time --agg first:2,last:2,count -o {out}",
-        sql="SELECT uid, min(ts), max(ts), count(*) FROM t GROUP BY uid ORDER BY uid",
-        polars=lambda t: t.group_by("uid").agg(a=pl.min("ts"), b=pl.max("ts"), n=pl.len()).sort("uid"),
+        "sum-mean",
+        "`sum` and `mean` for each of 800,000 pairs of shop and item",
+        {"t": tables.SALES},
+        "bykey group {t} -k 2:num,3 --agg sum:4,mean:4 -o {out}",
+        sql="SELECT shop, item, sum(price), avg(price) FROM t GROUP BY shop, item ORDER BY shop, item",
+        polars=lambda t: (
+            t.group_by("shop", "item").agg(pl.sum("price"), mean=pl.mean("price")).sort("shop", "item")
+        ),
+        check=SameRows(keys=(1, 2), means=(4,)),
+        goals=(FAST,),
+    ),
+    Workload(
+        "first-last",
+        "each user's `first` and `last` amount in a log",
+        LOG,
+        "bykey group {t} -k 1:num --agg first:4,last:4 -o {out}",
+        sql="SELECT uid, argMin(amount, ts), argMax(amount, ts) FROM t GROUP BY uid ORDER BY uid",
+        dialects={
+            "datafusion": "SELECT uid, first_value(amount ORDER BY ts), last_value(amount ORDER BY ts)"
+            " FROM t GROUP BY uid ORDER BY uid"
+        },
+        polars=lambda t: t.group_by("uid").agg(a=pl.first("amount"), b=pl.last("amount")).sort("uid"),
+        goals=(FAST,),
     ),
     Workload(
         "exec-cat",

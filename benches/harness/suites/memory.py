@@ -3,10 +3,12 @@
 from dataclasses import replace
 
 from .. import tables
-from ..check import SortedInput
-from ..goals import Faster, KeepsLimit, Within
+from ..check import SameRows, SortedInput
+from ..goals import FAST, Faster, KeepsLimit, Within
 from ..workload import Workload
 from .core import RECORDS, SEMI_JOIN
+
+SPILLING_PEERS = ("duckdb", "clickhouse", "gnu")
 
 
 def in_128m(workload: Workload) -> Workload:
@@ -14,7 +16,7 @@ def in_128m(workload: Workload) -> Workload:
         workload,
         name=f"{workload.name}-128m",
         about=f"`{workload.name}` in 128 MiB",
-        against=("duckdb", "clickhouse", "gnu"),
+        against=SPILLING_PEERS,
         memory=128,
         stats=True,
         goals=(Faster(), Within(1.5, workload.name), KeepsLimit()),
@@ -40,6 +42,19 @@ SUITE = [
         dialects={
             "clickhouse": "SELECT imei, wm FROM devices LEFT SEMI JOIN active USING imei ORDER BY imei"
         },
+    ),
+    Workload(
+        "keep-order-128m",
+        "`join --keep-order` in 128 MiB, with 290 MB on each side, against joins in any order",
+        {"earlier": tables.snapshot(0), "later": tables.snapshot(1)},
+        "bykey join {earlier} {later} -k 1 --keep-order -o {out}",
+        sql="SELECT e.imei, e.wm, l.wm AS now FROM earlier e JOIN later l ON e.imei = l.imei",
+        gnu="{sort} {later} > {temp}/later && {sort} {earlier} | join -t '\t' - {temp}/later > {out}",
+        against=SPILLING_PEERS,
+        check=SameRows(),
+        memory=128,
+        stats=True,
+        goals=(FAST, KeepsLimit()),
     ),
     RECORDS_256M,
     replace(

@@ -1,4 +1,4 @@
-"""Other shapes of keys, rows and jobs, and data that this project did not make up."""
+"""Other orders and types of keys, and other shapes of rows."""
 
 from dataclasses import replace
 
@@ -7,12 +7,10 @@ import polars as pl
 from .. import tables
 from ..check import SameRows, SortedInput
 from ..data import Table
-from ..goals import Faster, Goal, Under, Within
+from ..goals import FAST, Goal, Within
 from ..tables import M, digits, keyed, letters, one_of, rising
 from ..workload import Workload
-from .core import INNER_JOIN, SEMI_JOIN
 
-FAST = Faster(past_seconds=0.5)
 LIKE_RANDOM = Within(1.6, "random")
 
 
@@ -98,134 +96,4 @@ KEY_TYPES = [
     replace(sort("long-rows", "10 KB rows", tables.LONG), most_rows=200_000),
 ]
 
-OPTIONS = [
-    replace(RANDOM, name="pipe", about="`random` from a pipe", bykey="bykey sort -k 1 -o {out}", mode="pipe"),
-    replace(
-        RANDOM, name="parts", about="`random` into 200 synced parts", bykey=f"{RANDOM.bykey} --parts 200"
-    ),
-    Workload(
-        "unique",
-        "`--unique` on dictionary words",
-        {"t": tables.WORDS},
-        "bykey sort {t} --unique -o {out}",
-        sql="SELECT DISTINCT word FROM t ORDER BY word",
-        polars=lambda t: t.unique().sort("word"),
-        goals=(FAST,),
-    ),
-    Workload(
-        "limit",
-        "`--limit 10` of `records`",
-        {"t": tables.RECORDS},
-        "bykey sort {t} -k 1 --limit 10 -o {out}",
-        sql="SELECT * FROM t ORDER BY k LIMIT 10",
-        polars=lambda t: t.sort("k").head(10),
-        goals=(FAST,),
-    ),
-    Workload(
-        "select",
-        "`--select` of two of 50 columns",
-        {"t": tables.WIDE},
-        "bykey sort {t} -k 50 --select 50,2 -o {out}",
-        sql="SELECT k, c2 FROM t ORDER BY k",
-        polars=lambda t: t.select("k", "c2").sort("k"),
-        check=SameRows(keys=(1,)),
-        goals=(FAST,),
-        most_rows=5 * M,
-    ),
-    replace(
-        sort(
-            "start-up",
-            "a small sort, with bykey's start-up and without the peers'",
-            replace(RANDOM_KEYS, rows=1000),
-        ),
-        gnu="{sort} {t} > {out}",
-        goals=(Under(0.010),),
-        most_rows=1000,
-    ),
-]
-
-JOINS = [
-    replace(
-        INNER_JOIN,
-        name="tiny-join",
-        about="a huge side joined with one 20,000 times smaller",
-        inputs={"devices": tables.DEVICES, "active": tables.FEW_ACTIVE},
-        gnu=None,
-        goals=(FAST,),
-    ),
-    Workload(
-        "keep-order",
-        "`inner-join` in input order, against unordered hash joins",
-        SEMI_JOIN.inputs,
-        "bykey join {devices} {active} -k 1 --keep-order -o {out}",
-        sql="SELECT d.imei, d.wm FROM devices d JOIN active a ON d.imei = a.imei",
-        polars=lambda devices, active: devices.join(active, on="imei"),
-        check=SameRows(),
-        goals=(FAST,),
-    ),
-    Workload(
-        "many-to-many",
-        "an inner join with four rows a key on each side",
-        {
-            side: keyed(f"many-{side}", lambda b: tables.imeis(b.below(b.total // 4), b.seed), rows=2 * M)
-            for side in "ab"
-        },
-        "bykey join {a} {b} -k 1 -o {out}",
-        sql="SELECT a.k, a.v, b.v AS w FROM a JOIN b ON a.k = b.k ORDER BY a.k",
-        polars=lambda a, b: a.join(b, on="k").sort("k"),
-        check=SameRows(keys=(1,)),
-        goals=(FAST,),
-    ),
-]
-
-REAL_DATA = [
-    Workload(
-        "words",
-        "lines drawn from a dictionary",
-        {"t": tables.WORDS},
-        "bykey sort {t} -o {out}",
-        sql="SELECT word FROM t ORDER BY word",
-        polars=lambda t: t.sort("word"),
-        goals=(FAST,),
-    ),
-    Workload(
-        "tpch-sort",
-        "TPC-H `lineitem` as CSV, by ship date and order",
-        {"lineitem": tables.LINEITEM},
-        "bykey sort {lineitem} -k l_shipdate,l_orderkey:num -o {out}",
-        sql="SELECT * FROM lineitem ORDER BY l_shipdate, l_orderkey",
-        polars=lambda lineitem: lineitem.sort("l_shipdate", "l_orderkey"),
-        check=SameRows(keys=(11, 1)),
-        goals=(FAST,),
-    ),
-    Workload(
-        "tpch-join",
-        "`lineitem` joined with `orders`",
-        {"lineitem": tables.LINEITEM, "orders": tables.ORDERS},
-        "bykey join {lineitem} {orders} -k l_orderkey:num --right-key o_orderkey:num -o {out}",
-        sql=f"SELECT {', '.join([*tables.LINEITEM.columns, *list(tables.ORDERS.columns)[1:]])}"
-        " FROM lineitem JOIN orders ON l_orderkey = o_orderkey ORDER BY l_orderkey",
-        polars=lambda lineitem, orders: lineitem.join(
-            orders, left_on="l_orderkey", right_on="o_orderkey"
-        ).sort("l_orderkey"),
-        check=SameRows(keys=(1,)),
-        goals=(FAST,),
-    ),
-    Workload(
-        "tpch-group",
-        "an exact sum and a count of `lineitem` by two flags",
-        {"lineitem": tables.LINEITEM},
-        "bykey group {lineitem} -k l_returnflag,l_linestatus --agg sum:l_extendedprice,count -o {out}",
-        sql="SELECT l_returnflag, l_linestatus, sum(l_extendedprice), count(*) FROM lineitem"
-        " GROUP BY l_returnflag, l_linestatus ORDER BY l_returnflag, l_linestatus",
-        polars=lambda lineitem: (
-            lineitem.group_by("l_returnflag", "l_linestatus")
-            .agg(pl.sum("l_extendedprice"), pl.len())
-            .sort("l_returnflag", "l_linestatus")
-        ),
-        check=SameRows(keys=(1, 2)),
-        goals=(FAST,),
-    ),
-]
-
-SUITE = [*KEY_ORDERS, *KEY_TYPES, *OPTIONS, *JOINS, *REAL_DATA]
+SUITE = [*KEY_ORDERS, *KEY_TYPES]

@@ -1,0 +1,92 @@
+"""Outer and anti joins, lopsided ones, and `--keep-order`."""
+
+from dataclasses import replace
+
+from .. import tables
+from ..check import SameRows
+from ..goals import FAST
+from ..tables import M, keyed
+from ..workload import Workload
+from .core import INNER_JOIN, SEMI_JOIN
+
+SHOP = {"customers": tables.CUSTOMERS, "purchases": tables.PURCHASES}
+
+KINDS = [
+    Workload(
+        "left-join",
+        "`tsv-join`, with the customers who bought nothing",
+        SHOP,
+        "bykey join {customers} {purchases} -k 1 --how left -o {out}",
+        sql="SELECT id, name, note, balance, item FROM customers LEFT JOIN purchases USING (id) ORDER BY id",
+        polars=lambda customers, purchases: customers.join(purchases, on="id", how="left").sort("id"),
+        check=SameRows(keys=(1,)),
+        goals=(FAST,),
+    ),
+    Workload(
+        "full-join",
+        "the same, with the purchases that have no customer",
+        SHOP,
+        "bykey join {customers} {purchases} -k 1 --how full -o {out}",
+        sql="SELECT coalesce(c.id, p.id) AS k, name, note, balance, item"
+        " FROM customers c FULL JOIN purchases p ON c.id = p.id ORDER BY k",
+        # ClickHouse fills with empty text, which `coalesce` would take.
+        dialects={
+            "clickhouse": "SELECT id, name, note, balance, item"
+            " FROM customers FULL JOIN purchases USING (id) ORDER BY id"
+        },
+        polars=lambda customers, purchases: customers.join(
+            purchases, on="id", how="full", coalesce=True
+        ).sort("id"),
+        check=SameRows(keys=(1,)),
+        goals=(FAST,),
+    ),
+    Workload(
+        "anti-join",
+        "only the customers who bought nothing",
+        SHOP,
+        "bykey join {customers} {purchases} -k 1 --how anti -o {out}",
+        sql="SELECT id, name, note, balance FROM customers LEFT ANTI JOIN purchases USING (id) ORDER BY id",
+        dialects={"duckdb": "SELECT * FROM customers ANTI JOIN purchases USING (id) ORDER BY id"},
+        polars=lambda customers, purchases: customers.join(purchases, on="id", how="anti").sort("id"),
+        check=SameRows(keys=(1,)),
+        goals=(FAST,),
+    ),
+]
+
+SHAPES = [
+    replace(
+        INNER_JOIN,
+        name="tiny-join",
+        about="a huge side joined with one 20,000 times smaller",
+        inputs={"devices": tables.DEVICES, "active": tables.FEW_ACTIVE},
+        gnu=None,
+        goals=(FAST,),
+    ),
+    Workload(
+        "keep-order",
+        "`inner-join` in input order, against unordered hash joins",
+        SEMI_JOIN.inputs,
+        "bykey join {devices} {active} -k 1 --keep-order -o {out}",
+        sql="SELECT d.imei, d.wm FROM devices d JOIN active a ON d.imei = a.imei",
+        polars=lambda devices, active: devices.join(active, on="imei"),
+        check=SameRows(),
+        goals=(FAST,),
+    ),
+    Workload(
+        "many-to-many",
+        "an inner join with four rows a key on each side",
+        {
+            side: keyed(f"many-{side}", lambda b: tables.imeis(b.below(b.total // 4), b.seed), rows=2 * M)
+            for side in "ab"
+        },
+        "bykey join {a} {b} -k 1 -o {out}",
+        sql="SELECT a.k, a.v, b.v AS w FROM a JOIN b ON a.k = b.k ORDER BY a.k",
+        polars=lambda a, b: a.join(b, on="k").sort("k"),
+        check=SameRows(keys=(1,)),
+        goals=(FAST,),
+        # Its output then has 30M rows.
+        most_rows=7_500_000,
+    ),
+]
+
+SUITE = [*KINDS, *SHAPES]
