@@ -48,7 +48,7 @@ def headlines(results: list[Result], sizes: list[int]) -> list[str]:
     settings = sorted({f"{result.machine}, with {result.threads} threads" for result in results})
     lines = []
     for size in (None, *sizes):
-        name = f"{count(size)} rows" if size else "Each workload's own size"
+        name = f"{count(size)} rows" if size else "Plain run, the column *ratio*"
         if of_size := [result for result in results if result.sweep == size]:
             seeds = ", ".join(map(str, sorted({result.seed for result in of_size})))
             goals = "" if size else f" {goals_met(of_size)}"

@@ -9,6 +9,8 @@ from ..check import SameRows
 from ..goals import FAST
 from ..workload import Workload
 
+#: A peer that holds all of `lineitem` takes up to 900 bytes a row, and more in a join.
+MOST_HELD = 12 * tables.M
 #: The same file, with the types that the peers need for sums.
 NUMERIC_LINEITEM = replace(
     tables.LINEITEM, columns={**tables.LINEITEM.columns, "l_quantity": "int32", "l_discount": "decimal"}
@@ -33,6 +35,7 @@ SUITE = [
         polars=lambda lineitem: lineitem.sort("l_shipdate", "l_orderkey"),
         check=SameRows(keys=(11, 1)),
         goals=(FAST,),
+        most_rows=MOST_HELD,
     ),
     Workload(
         "tpch-join",
@@ -46,7 +49,7 @@ SUITE = [
         ).sort("l_orderkey"),
         check=SameRows(keys=(1,)),
         goals=(FAST,),
-        most_rows=12 * tables.M,
+        most_rows=MOST_HELD,
     ),
     Workload(
         "tpch-group",
