@@ -129,6 +129,7 @@ impl Planner {
             rows: ROWS_AT_A_SPOT,
             thorough: self.balances_parts().then_some(&spool),
             pipe_bytes: PIPE_BYTES,
+            arena: &workspace.arena,
             worker: *index,
             peers: *peers,
         })

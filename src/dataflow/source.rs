@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
+use std::task::Poll;
 
 use timely::dataflow::operators::generic::builder_rc::OperatorBuilder;
 
@@ -9,6 +10,7 @@ use super::flow::Valve;
 use super::{Graph, RowStream};
 use crate::files::input::{Feed, FeedReader};
 use crate::files::{Input, Output, Rows};
+use crate::memory::Turns;
 
 impl<'scope> Graph<'scope> {
     /// The rows of `input`: Hadoop's `InputFormat`. Workers take its splits as they have time.
@@ -28,18 +30,19 @@ impl<'scope> Graph<'scope> {
         let feed = context.shared(|| {
             Feed::new(
                 input.clone(),
-                process.budget.chunk,
+                (process.budget, process.arena.clone()),
                 parts,
                 share,
                 Arc::clone(&process.progress),
             )
         });
-        let mut reader = FeedReader::new(feed);
+        let mut reader = FeedReader::new(feed, context.index % process.budget.workers);
 
         let mut operator =
             OperatorBuilder::new(format!("Source: {}", input.describe()), self.scope);
         let (mut output, stream) = operator.new_output::<Rows>();
-        let valve = Valve::new(self.scope.activator_for(operator.operator_info().address));
+        let activator = self.scope.activator_for(operator.operator_info().address);
+        let valve = Valve::new(activator.clone());
         let rows = RowStream {
             graph: self.clone(),
             stream,
@@ -53,7 +56,10 @@ impl<'scope> Graph<'scope> {
                 };
                 let mut is_done = false;
                 context.attempt(|| {
-                    let chunks = reader.next()?;
+                    let Poll::Ready(chunks) = reader.next()? else {
+                        activator.activate_after(Turns::PAUSE);
+                        return context.workspace.relieve();
+                    };
                     is_done = chunks.is_empty();
                     for mut rows in chunks {
                         context.meter().bytes_read.fetch_add(rows.text.len() as u64, Relaxed);

@@ -27,6 +27,11 @@ const LONG_ROW_COPIES: usize = 4;
 /// The free bytes that a trim leaves resident, so that small jobs after it take no page faults.
 const KEPT_BY_TRIM: usize = 32 << 20;
 
+/// Whether `len` bytes in one piece are more than a worker's own buffers have room for.
+pub(crate) fn is_long(len: usize) -> bool {
+    len > USUAL_BYTES
+}
+
 /// The memory for arranged rows. Clones share it.
 #[derive(Clone)]
 pub(crate) struct Arena(Arc<Shared>);
@@ -134,7 +139,7 @@ impl Arena {
     /// Cedes, for the rest of the job, what the workers need to handle `len` bytes in one piece.
     /// Returns whether that is more than usual.
     pub fn make_way_for(&self, len: usize) -> bool {
-        if len <= USUAL_BYTES {
+        if !is_long(len) {
             return false;
         }
         let mut state = self.0.state.lock().unwrap();
@@ -149,12 +154,16 @@ impl Arena {
         true
     }
 
-    /// Once long rows have left it too small to hold their copies, makes the caller the only worker
-    /// that copies one. The caller must not wait for another worker meanwhile.
+    /// Whether long rows have left it too small to cede what every worker would need for one.
+    pub fn is_short(&self) -> bool {
+        let state = self.0.state.lock().unwrap();
+        state.long_row > 0 && state.capacity <= self.0.map.len() / 8
+    }
+
+    /// If it [is short](Self::is_short), makes the caller the only worker that copies a long row. The
+    /// caller must not wait for another worker meanwhile.
     pub fn turn_for_long_rows(&self) -> Option<MutexGuard<'_, ()>> {
-        let long_row = self.0.state.lock().unwrap().long_row;
-        let is_short = long_row > 0 && self.capacity() <= self.0.map.len() / 8;
-        is_short.then(|| self.0.long_row_turn.lock().unwrap())
+        self.is_short().then(|| self.0.long_row_turn.lock().unwrap())
     }
 
     /// Returns most of the free memory to the system.

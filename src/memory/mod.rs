@@ -4,11 +4,13 @@ mod arena;
 mod budget;
 mod buffer;
 mod huge;
+mod turns;
 
-pub(crate) use arena::Arena;
+pub(crate) use arena::{Arena, is_long};
 pub use budget::Budget;
 pub(crate) use buffer::Buffer;
 pub(crate) use huge::with_huge_pages;
+pub(crate) use turns::Turns;
 
 /// Has large vectors go back to the system when they are freed. Left alone, glibc keeps blocks as
 /// large as any that it has seen freed, up to 32 MiB, for each thread.

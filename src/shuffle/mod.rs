@@ -14,6 +14,7 @@ mod layout;
 mod leaf;
 pub(crate) mod live;
 mod page;
+mod pivot;
 mod ranges;
 mod record;
 mod sample;

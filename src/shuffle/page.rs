@@ -6,7 +6,7 @@
 
 use std::ops::Range;
 
-use timely::bytes::arc::Bytes;
+use timely::bytes::arc::{Bytes, BytesMut};
 
 use super::record::{PADDING, Padded};
 use super::stage::{Stage, Staged};
@@ -98,14 +98,45 @@ impl Scatter {
         }
     }
 
-    /// The page of `slots`, and how many records it holds.
-    pub fn page(&mut self, stage: &Stage, slots: Range<usize>, arena: &Arena) -> (Bytes, usize) {
+    /// The records of `slots`, and the length of their page, whose index is now in `index`.
+    fn plan(&mut self, slots: Range<usize>) -> (Range<usize>, usize) {
         let end_of = |slots: usize| self.slots[..slots].last().map_or(0, |slot| slot.1 as usize);
-        let records = &self.order[end_of(slots.start)..end_of(slots.end)];
+        let records = end_of(slots.start)..end_of(slots.end);
         let sizes = self.slots[slots].iter().map(|slot| u64::from(slot.0));
         self.index.clear();
         write_index(sizes.clone(), &mut self.index);
-        let len = self.index.len() + sizes.sum::<u64>() as usize;
+        (records, self.index.len() + sizes.sum::<u64>() as usize)
+    }
+
+    /// As [`page`](Self::page), for `slots` that hold the `long` record. That is not copied: the page is
+    /// made around it, in the stage's own `bytes`.
+    pub(super) fn page_around(
+        &mut self,
+        long: Staged,
+        mut bytes: Vec<u8>,
+        slots: Range<usize>,
+    ) -> (Bytes, usize) {
+        let (records, _) = self.plan(slots);
+        let (mut before, mut after) = (self.index.clone(), Vec::new());
+        let mut side = &mut before;
+        for &(start, size) in &self.order[records.clone()] {
+            if start == long.start {
+                side = &mut after;
+            } else {
+                side.extend_from_slice(&bytes[start as usize..][..size as usize]);
+            }
+        }
+        bytes.truncate(long.start as usize + long.size as usize);
+        bytes.splice(..long.start as usize, before);
+        bytes.append(&mut after);
+        bytes.shrink_to_fit();
+        (BytesMut::from(bytes).freeze(), records.len())
+    }
+
+    /// The page of `slots`, and how many records it holds.
+    pub fn page(&mut self, stage: &Stage, slots: Range<usize>, arena: &Arena) -> (Bytes, usize) {
+        let (records, len) = self.plan(slots);
+        let records = &self.order[records];
         let bytes = &stage.bytes[..];
         let mut page = arena.fill(len + PADDING, |page| {
             let mut at = self.index.len();

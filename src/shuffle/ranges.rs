@@ -189,11 +189,21 @@ impl Ranges {
         let slot = move |part: u32, span: u32| slots[part as usize * stride + span as usize];
         assign_slots(stage, &self.classifier, Staged::group, slot);
         scatter.order(&stage.records, self.slots.len());
-        let mut first = 0;
+        let (long, mut first, mut last) = (long_record(stage, arena), 0, None);
         for (worker, ranges) in self.owned.iter().enumerate() {
-            let (page, records) = scatter.page(stage, first..first + ranges.len(), arena);
+            let slots = first..first + ranges.len();
+            first = slots.end;
+            if long.is_some_and(|long| slots.contains(&(long.part as usize))) {
+                last = Some((worker, slots));
+                continue;
+            }
+            let (page, records) = scatter.page(stage, slots, arena);
             send(worker, page, records);
-            first += ranges.len();
+        }
+        if let Some((long, (worker, slots))) = long.zip(last) {
+            let (page, records) =
+                scatter.page_around(long, std::mem::take(&mut stage.bytes), slots);
+            send(worker, page, records);
         }
         Ok(())
     }
@@ -216,6 +226,12 @@ impl Ranges {
         }
         Ok(())
     }
+}
+
+/// The longest record of `stage`, if it is so long that `arena` has no room for a copy.
+fn long_record(stage: &Stage, arena: &Arena) -> Option<Staged> {
+    let is_short = arena.make_way_for(stage.bytes.len()) && arena.is_short();
+    is_short.then(|| stage.records.iter().copied().max_by_key(|staged| staged.size))?
 }
 
 impl Cuts {

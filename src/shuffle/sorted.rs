@@ -1,7 +1,8 @@
 //! Reads one range of a store in key order, a leaf at a time.
 //!
 //! The usual range is one leaf. One that is larger is read through once: if it proves to be in
-//! order, as a single key's is, it streams; if not, it is split again by the keys that were seen.
+//! order, as a single key's is, it streams; if not, it is split again by the keys that were seen,
+//! or by their [stand-ins](Pivot) where any is long.
 
 use std::rc::Rc;
 
@@ -9,12 +10,14 @@ use super::classifier::Classifier;
 use super::cursor::Leaves;
 use super::leaf::Leaf;
 use super::page::{Scatter, Stretch};
+use super::pivot::Pivot;
 use super::ranges::assign_slots;
-use super::record::{PADDING, Padded};
+use super::record::{PADDING, Padded, Record};
 use super::stage::Stage;
 use super::store::RangeReader;
-use super::{Sample, Store, Workspace};
+use super::{Cuts, Sample, Store, Workspace};
 use crate::Result;
+use crate::memory::is_long;
 
 /// The most ranges that one is split into at a time.
 const FAN_OUT: usize = 2048;
@@ -34,42 +37,110 @@ struct Unread {
     reader: RangeReader,
     /// How many bytes its keys share.
     depth: usize,
-    /// Whether the starts of its keys have failed to split it. Until then no long key is copied.
-    needs_whole_keys: bool,
+}
+
+/// What a reading of a range that is larger than a leaf finds.
+enum Finding {
+    InOrder,
+    Keys(Sample),
+    /// The longest key, where that is too long to be sampled.
+    LongKey(Pivot),
 }
 
 impl SortedRange {
     /// `range` of `store`, whose keys share `depth` bytes.
     pub fn new(store: &Rc<Store>, range: usize, depth: usize) -> Self {
-        let unread = vec![Unread { reader: store.reader(range), depth, needs_whole_keys: false }];
+        let unread = vec![Unread { reader: store.reader(range), depth }];
         Self { workspace: Rc::clone(store.workspace()), unread, streaming: None }
     }
 
-    /// A sample of the range's keys, each cut off at `longest`, or `None` if they are surely in order.
-    fn survey(
-        &self,
-        mut reader: RangeReader,
-        longest: usize,
-        leaf: &mut Leaf,
-    ) -> Result<Option<Sample>> {
-        let budget = self.workspace.budget;
-        let mut sample = Sample::new(self.fan_out(&reader) * KEYS_FOR_A_CUT, budget.leaf / 4);
-        let (mut in_order, mut last_key) = (true, vec![0; PADDING]);
+    /// Has a range that is larger than a leaf stream, or splits it.
+    fn open_large(&mut self, Unread { reader, depth }: Unread, leaf: &mut Leaf) -> Result<()> {
+        let arena = self.workspace.arena.clone();
+        let _turn = arena.turn_for_long_rows();
+        let (sample, pivot) = match self.survey(reader.clone(), leaf)? {
+            Finding::InOrder => (None, None),
+            Finding::Keys(sample) => (Some(sample), None),
+            Finding::LongKey(mut pivot) => {
+                (self.survey_around(&mut pivot, reader.clone(), leaf)?, Some(pivot))
+            }
+        };
+        let Some(mut cuts) = sample.map(|sample| sample.cuts(self.fan_out(&reader), 1, Vec::new()))
+        else {
+            self.streaming = Some(reader);
+            return Ok(());
+        };
+        let has_stand_ins = pivot.is_some();
+        if has_stand_ins {
+            cuts.keys.extend(Pivot::CUTS.map(Vec::from));
+            cuts.keys.sort();
+        }
+        let store = self.split(reader, &cuts, pivot, leaf)?;
+        self.unread.extend((0..=cuts.keys.len()).rev().map(|range| Unread {
+            reader: store.reader(range),
+            depth: if has_stand_ins { depth } else { cuts.depth(range) },
+        }));
+        Ok(())
+    }
+
+    fn survey(&self, mut reader: RangeReader, leaf: &mut Leaf) -> Result<Finding> {
+        let (budget, size) = (self.workspace.budget, reader.left());
+        let (mut sample, most_sampled) = (self.new_sample(&reader), budget.leaf / 64);
+        let (mut in_order, mut last_key, mut longest) = (true, vec![0; PADDING], Vec::new());
         leaf.reset(budget.leaf);
         loop {
             let is_last = fill(leaf, &mut reader, budget.range)?;
+            // The usual range of one long record needs no copy of its key.
+            if leaf.record(0).size() as u64 == size {
+                return Ok(Finding::InOrder);
+            }
             let mut before = Padded::new(&last_key, last_key.len() - PADDING);
             for record in leaf.records() {
                 in_order = in_order && !record.padded_key().precedes(before);
                 before = record.padded_key();
-                sample.offer(&record.key()[..before.len().min(longest)], record.size(), 1.0);
+                if before.len() <= most_sampled {
+                    sample.offer(before.bytes(), record.size(), 1.0);
+                } else if before.len() > longest.len() {
+                    before.bytes().clone_into(&mut longest);
+                }
             }
             if is_last {
-                return Ok((!in_order).then_some(sample));
+                break;
             }
-            in_order = in_order && before.len() <= longest;
+            in_order = in_order && before.len() <= most_sampled;
             last_key = [if in_order { before.bytes() } else { b"" }, &[0; PADDING]].concat();
         }
+        Ok(match (in_order, longest.is_empty()) {
+            (true, _) => Finding::InOrder,
+            (false, true) => Finding::Keys(sample),
+            (false, false) => Finding::LongKey(Pivot::new(longest)),
+        })
+    }
+
+    /// A sample of the keys' stand-ins, unless every key is the `pivot`.
+    fn survey_around(
+        &self,
+        pivot: &mut Pivot,
+        mut reader: RangeReader,
+        leaf: &mut Leaf,
+    ) -> Result<Option<Sample>> {
+        let budget = self.workspace.budget;
+        let (mut sample, mut is_one_key, mut is_last) = (self.new_sample(&reader), true, false);
+        leaf.reset(budget.leaf);
+        while !is_last {
+            is_last = fill(leaf, &mut reader, budget.range)?;
+            for record in leaf.records() {
+                let stand_in = pivot.stand_in(record.key()).bytes();
+                is_one_key &= Pivot::is_own(stand_in);
+                // Weighed by size, so that a long record gets a range of its own.
+                sample.offer(stand_in, 1, record.size() as f64);
+            }
+        }
+        Ok((!is_one_key).then_some(sample))
+    }
+
+    fn new_sample(&self, reader: &RangeReader) -> Sample {
+        Sample::new(self.fan_out(reader) * KEYS_FOR_A_CUT, self.workspace.budget.leaf / 4)
     }
 
     fn fan_out(&self, reader: &RangeReader) -> usize {
@@ -77,40 +148,55 @@ impl SortedRange {
     }
 
     /// Copies the range to a store of smaller ones. The cuts fall between sampled keys and around
-    /// frequent ones, so each new range has fewer distinct keys, if whole ones were sampled.
-    fn split(&mut self, mut reader: RangeReader, sample: Sample, leaf: &mut Leaf) -> Result<()> {
+    /// frequent ones, so each new range has fewer distinct keys. With a `pivot`, they are of stand-ins.
+    fn split(
+        &self,
+        mut reader: RangeReader,
+        cuts: &Cuts,
+        mut pivot: Option<Pivot>,
+        leaf: &mut Leaf,
+    ) -> Result<Rc<Store>> {
         let budget = self.workspace.budget;
-        let cuts = sample.cuts(self.fan_out(&reader), 1, Vec::new());
-        drop(sample);
-        let size = reader.left();
         let (classifier, ranges) = (Classifier::new(&cuts.keys), cuts.keys.len() + 1);
         let store = Store::new(&self.workspace, ranges);
         let (mut stage, mut scatter) = (Stage::default(), Scatter::default());
+        let (classify, has_stand_ins) = (classifier.counter(), pivot.is_some());
+        let mut range_of = |record: Record<'_>| match &mut pivot {
+            Some(pivot) => classify(pivot.stand_in(record.key())),
+            None => classify(record.padded_key()),
+        };
         leaf.reset(budget.leaf);
         for from in 0.. {
             let is_last = fill(leaf, &mut reader, budget.range)?;
-            leaf.encoded().for_each(|record| stage.push_encoded(record));
-            stage.pad();
-            assign_slots(
-                &mut stage,
-                &classifier,
-                |staged, bytes| staged.record(bytes).padded_key(),
-                |_, range| range,
-            );
-            scatter.order(&stage.records, ranges);
-            let (page, _) = scatter.page(&stage, 0..ranges, &self.workspace.arena);
-            stage.clear(budget.chunk);
-            store.insert(Stretch { lane: 0, from, to: from + 1 }, page)?;
+            let stretch = Stretch { lane: 0, from, to: from + 1 };
+            let only = leaf.encoded().next().filter(|_| leaf.len() == 1);
+            if let Some(long) = only.filter(|only| is_long(only.len())) {
+                store.insert_long(stretch, range_of(long.record()) as usize, long.bytes())?;
+            } else {
+                leaf.encoded().for_each(|record| stage.push_encoded(record));
+                stage.pad();
+                if has_stand_ins {
+                    for staged in &mut stage.records {
+                        staged.part = range_of(staged.record(&stage.bytes));
+                    }
+                } else {
+                    assign_slots(
+                        &mut stage,
+                        &classifier,
+                        |staged, bytes| staged.record(bytes).padded_key(),
+                        |_, range| range,
+                    );
+                }
+                scatter.order(&stage.records, ranges);
+                let (page, _) = scatter.page(&stage, 0..ranges, &self.workspace.arena);
+                stage.clear(budget.chunk);
+                store.insert(stretch, page)?;
+            }
             if is_last {
                 break;
             }
         }
-        self.unread.extend((0..ranges).rev().map(|range| Unread {
-            reader: store.reader(range),
-            depth: cuts.depth(range),
-            needs_whole_keys: store.size(range) == size,
-        }));
-        Ok(())
+        Ok(store)
     }
 }
 
@@ -129,7 +215,7 @@ impl Leaves for SortedRange {
                 return Ok(true);
             }
             leaf.reset(budget.leaf);
-            let Some(Unread { reader, depth, needs_whole_keys }) = self.unread.pop() else {
+            let Some(Unread { reader, depth }) = self.unread.pop() else {
                 return Ok(false);
             };
             if reader.left() == 0 {
@@ -140,13 +226,7 @@ impl Leaves for SortedRange {
                 leaf.sort(depth);
                 return Ok(true);
             }
-            let arena = self.workspace.arena.clone();
-            let _turn = arena.turn_for_long_rows();
-            let longest = if needs_whole_keys { usize::MAX } else { depth + budget.leaf / 64 };
-            match self.survey(reader.clone(), longest, leaf)? {
-                Some(sample) => self.split(reader, sample, leaf)?,
-                None => self.streaming = Some(reader),
-            }
+            self.open_large(Unread { reader, depth }, leaf)?;
             leaf.reset(budget.leaf);
         }
     }

@@ -42,8 +42,11 @@ impl Spool {
     #[inline(always)]
     pub fn push(&mut self, value: &[u8]) -> Result<()> {
         self.recent.extend_from_slice(&(value.len() as u32).to_le_bytes());
+        if self.recent.len() + value.len() > self.workspace.budget.leaf / 2 {
+            return self.spill(value);
+        }
         crate::copy::append(&mut self.recent, value);
-        if self.recent.len() > self.workspace.budget.leaf / 2 { self.spill() } else { Ok(()) }
+        Ok(())
     }
 
     /// Calls `visit` on each value, in order.
@@ -55,16 +58,17 @@ impl Spool {
         values(&self.recent).try_for_each(visit)
     }
 
+    /// Moves the recent values to the file, and then the `last`, whose length ends them.
     #[cold]
-    fn spill(&mut self) -> Result<()> {
-        let mut file = self.file.take().map_or_else(|| self.workspace.spill_file(), Ok)?;
-        let at_end = file.seek(std::io::SeekFrom::End(0));
-        self.workspace.on_disk(at_end.and_then(|_| file.write_all(&self.recent)))?;
-        self.workspace.spilled.set(self.workspace.spilled.get() + self.recent.len() as u64);
-        (self.file, self.spilled) =
-            (Some(file), self.spilled + values(&self.recent).count() as u64);
+    fn spill(&mut self, last: &[u8]) -> Result<()> {
+        let (workspace, recent) = (&self.workspace, &self.recent);
+        let mut file = self.file.take().map_or_else(|| workspace.spill_file(), Ok)?;
+        workspace.on_disk(file.seek(std::io::SeekFrom::End(0)))?;
+        workspace.on_disk(file.write_all(recent).and_then(|()| file.write_all(last)))?;
+        workspace.spilled.set(workspace.spilled.get() + (recent.len() + last.len()) as u64);
+        self.spilled += values(&recent[..recent.len() - LENGTH]).count() as u64 + 1;
+        self.file = Some(file);
         self.recent.clear();
-        self.recent.shrink_to(self.workspace.budget.leaf);
         Ok(())
     }
 

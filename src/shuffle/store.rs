@@ -85,7 +85,7 @@ impl Store {
                 return Err(Error::Cluster("another process sent a damaged page of rows".into()));
             }
             // A long page that has no room goes to disk as it is.
-            if !is_long || len < arena.capacity() && !arena.is_tight() {
+            if !(is_long && (arena.is_short() || arena.is_tight())) {
                 page = arena.fill(page.len(), |copy| copy.copy_from_slice(&page));
             }
         }
@@ -96,16 +96,29 @@ impl Store {
         let added = page.len() - (sizes.len() + 1) * OFFSET;
         drop(sizes);
 
-        self.held.set(self.held.get() + len);
-        let has_no_room = is_long && !arena.holds(&page);
-        let mut pages = self.pages.borrow_mut();
-        let at = pages.partition_point(|(other, _)| *other <= stretch);
-        pages.insert(at, (stretch, Place::Memory(page)));
-        drop(pages);
-        while has_no_room && self.held() >= len {
-            self.spill(len)?;
+        if is_long && !arena.holds(&page) {
+            self.place(stretch, Place::Disk(self.append([&page[..]])?));
+        } else {
+            self.held.set(self.held.get() + len);
+            self.place(stretch, Place::Memory(page));
         }
         self.workspace.relieve().map(|()| added as u64)
+    }
+
+    /// Adds a page of one long `record` in `range`, on disk, without a copy in memory.
+    pub(super) fn insert_long(&self, stretch: Stretch, range: usize, record: &[u8]) -> Result<()> {
+        let (mut sizes, mut index, len) =
+            (self.sizes.borrow_mut(), Vec::new(), record.len() as u64);
+        sizes[range] += len;
+        page::write_index((0..sizes.len()).map(|at| if at == range { len } else { 0 }), &mut index);
+        self.place(stretch, Place::Disk(self.append([&index, record])?));
+        Ok(())
+    }
+
+    fn place(&self, stretch: Stretch, place: Place) {
+        let mut pages = self.pages.borrow_mut();
+        let at = pages.partition_point(|(other, _)| *other <= stretch);
+        pages.insert(at, (stretch, place));
     }
 
     /// Moves about `amount` bytes to disk, in runs as long as can be, since a run costs a read for
@@ -150,13 +163,6 @@ impl Store {
 
     /// Writes `pages` as one, and returns its offset.
     fn write(&self, pages: &[&[u8]]) -> Result<u64> {
-        let file = match self.file.get() {
-            Some(file) => file,
-            None => {
-                let file = self.workspace.spill_file()?;
-                self.file.get_or_init(|| file)
-            }
-        };
         let ranges = 0..self.sizes.borrow().len();
         let segments = |range| pages.iter().map(move |page| page::segment(page, range));
         let mut index = Vec::new();
@@ -164,9 +170,20 @@ impl Store {
             ranges.clone().map(|range| segments(range).map(|s| s.len() as u64).sum()),
             &mut index,
         );
+        self.append([&index[..]].into_iter().chain(ranges.flat_map(segments)))
+    }
 
+    /// Adds `pieces` to the file, and returns the offset of the first.
+    fn append<'p>(&self, pieces: impl IntoIterator<Item = &'p [u8]>) -> Result<u64> {
+        let file = match self.file.get() {
+            Some(file) => file,
+            None => {
+                let file = self.workspace.spill_file()?;
+                self.file.get_or_init(|| file)
+            }
+        };
         let (mut writer, mut written) = (BufWriter::with_capacity(256 << 10, file), 0);
-        for bytes in [&index[..]].into_iter().chain(ranges.flat_map(segments)) {
+        for bytes in pieces {
             self.workspace.on_disk(writer.write_all(bytes))?;
             written += bytes.len() as u64;
         }

@@ -42,7 +42,7 @@ impl Workspace {
     }
 
     /// Spills from this worker's largest stores while the arena is nearly full.
-    pub(super) fn relieve(&self) -> Result<()> {
+    pub fn relieve(&self) -> Result<()> {
         while self.arena.is_tight() {
             let share = self.arena.capacity() / self.budget.workers;
             let largest = self

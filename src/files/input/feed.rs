@@ -1,9 +1,14 @@
 //! Hands an input's splits to the workers of one process, in order, as they ask.
+//!
+//! Where memory is short, a worker that meets a long row *pauses* until it has the [turn](Turns): its
+//! reader gives no rows, and keeps its claim.
 
-use std::collections::HashMap;
+use std::cell::Cell;
+use std::collections::{HashMap, HashSet, VecDeque};
 use std::ops::Range;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::sync::{Arc, Condvar, Mutex};
+use std::task::Poll;
 use std::time::Duration;
 
 use super::shares::Splits;
@@ -11,6 +16,7 @@ use super::split::read_split;
 use super::stream::Stream;
 use super::{Input, Origin};
 use crate::files::Rows;
+use crate::memory::{Arena, Budget, Turns};
 use crate::{Error, Result};
 
 /// How many small files a worker takes at once.
@@ -23,6 +29,9 @@ pub(crate) struct Feed {
     splits: Splits,
     /// The raw bytes read, for the progress bar.
     progress: Arc<AtomicU64>,
+    arena: Arena,
+    /// Each worker stands at its last chunk until it asks for the next.
+    turns: Turns,
     state: Mutex<State>,
     row_ends_changed: Condvar,
 }
@@ -36,6 +45,8 @@ struct State {
     row_ends: HashMap<usize, u64>,
     /// This process's splits whose predecessors are another's.
     firsts: Vec<usize>,
+    /// The splits that paused workers have claimed.
+    paused: HashSet<usize>,
 }
 
 struct OpenStream {
@@ -48,11 +59,12 @@ impl Feed {
     /// The share of `process`. A job that keeps the order deals the splits among its output's `parts`.
     pub fn new(
         input: Input,
-        chunk: usize,
+        (budget, arena): (Budget, Arena),
         parts: usize,
         (process, processes): (usize, usize),
         progress: Arc<AtomicU64>,
     ) -> Self {
+        let (chunk, turns) = (budget.chunk, Turns::new(budget.workers, Turns::AWAY));
         let splits = Splits::new(input.clone(), chunk, parts);
         let own = splits.share(process, processes);
         let state = State {
@@ -64,9 +76,10 @@ impl Feed {
             unclaimed: own.into_iter().rev().collect(),
             open: Vec::new(),
             row_ends: HashMap::new(),
+            paused: HashSet::new(),
         };
         let (state, row_ends_changed) = (Mutex::new(state), Condvar::new());
-        Self { input, chunk, splits, progress, state, row_ends_changed }
+        Self { input, chunk, splits, progress, arena, turns, state, row_ends_changed }
     }
 
     fn is_stream(&self, file: usize) -> bool {
@@ -74,10 +87,10 @@ impl Feed {
         file.is_container() || !file.is_splittable
     }
 
-    /// Claims about a chunk of text splits, or else a stream.
-    fn claim(&self) -> (Vec<usize>, Option<Arc<OpenStream>>) {
+    /// Claims about a chunk of text splits for `worker`, or else a stream.
+    fn claim(&self, worker: usize) -> (VecDeque<usize>, Option<Arc<OpenStream>>) {
         let mut state = self.state.lock().unwrap();
-        let (mut splits, mut bytes) = (Vec::new(), 0);
+        let (mut splits, mut stream, mut bytes) = (VecDeque::new(), None, 0);
         while bytes < self.chunk.div_ceil(2) as u64 && splits.len() < MOST_CLAIMED {
             let Some(split) = state.unclaimed.last().map(|splits| splits.start) else { break };
             let (file, span) = self.splits.locate(split);
@@ -86,18 +99,20 @@ impl Feed {
             }
             state.unclaimed.pop_if(|splits| splits.nth(0).is_some() && Range::is_empty(splits));
             if self.is_stream(file) {
-                let open = Arc::new(OpenStream { split, stream: Mutex::new(None) });
-                state.open.push(Arc::clone(&open));
-                return (splits, Some(open));
+                stream = Some(Arc::new(OpenStream { split, stream: Mutex::new(None) }));
+                state.open.extend(stream.clone());
+                break;
             }
-            splits.push(split);
+            splits.push_back(split);
             bytes += span.end - span.start;
         }
-        let stream = state.open.first().filter(|_| splits.is_empty()).cloned();
-        // The next worker with nothing to do should help with another stream.
-        if stream.is_some() {
+        if splits.is_empty() && stream.is_none() && !state.open.is_empty() {
+            stream = Some(Arc::clone(&state.open[0]));
+            // The next worker with nothing to do should help with another stream.
             state.open.rotate_left(1);
         }
+        let first = splits.front().or(stream.as_ref().map(|open| &open.split));
+        self.turns.stand(worker, first.map_or(Turns::AWAY, |&split| self.splits.start(split)));
         (splits, stream)
     }
 
@@ -105,31 +120,41 @@ impl Feed {
         Origin { input: self.input.clone(), file, offset: 0, lines: 0 }
     }
 
-    fn read_text(&self, split: usize) -> Result<Rows> {
+    /// The rows of a text split, unless its reader must pause.
+    fn read_text(&self, split: usize, may_hold: impl Fn(usize) -> bool) -> Result<Option<Rows>> {
         let (file, span) = self.splits.locate(split);
-        self.progress.fetch_add(span.end - span.start, Relaxed);
-        let (mut rows, end) = read_split(self.origin(file), span, || self.row_end_before(split))?;
-        if rows.dialect.quoted && self.splits.of(file).contains(&(split + 1)) {
-            self.state.lock().unwrap().row_ends.insert(split + 1, end);
+        let (bytes, true_start) = (span.end - span.start, || self.row_end_before(split));
+        let Some((mut rows, end)) = read_split(self.origin(file), span, true_start, may_hold)?
+        else {
+            return Ok(None);
+        };
+        self.progress.fetch_add(bytes, Relaxed);
+        if rows.dialect.quoted {
+            let mut state = self.state.lock().unwrap();
+            state.row_ends.remove(&split);
+            if self.splits.of(file).contains(&(split + 1)) {
+                state.row_ends.insert(split + 1, end);
+            }
+            drop(state);
             self.row_ends_changed.notify_all();
         }
         rows.span = self.splits.span(split, 0..0, true);
-        Ok(rows)
+        Ok(Some(rows))
     }
 
-    /// Waits for the reader of the split before. It claimed first and does not pause, so this is brief.
-    fn row_end_before(&self, split: usize) -> Result<u64> {
+    /// Waits for the reader of the split before, which is brief, as it claimed first. `None` if that
+    /// reader has paused.
+    fn row_end_before(&self, split: usize) -> Result<Option<u64>> {
         let mut state = self.state.lock().unwrap();
-        if state.firsts.contains(&split) {
+        if state.firsts.contains(&split) && !state.row_ends.contains_key(&split) {
             drop(state);
-            let file = self.splits.locate(split).0;
-            return (self.splits.of(file).start..split).try_fold(0, |end, earlier| {
-                self.input.0.reading.abort.check()?;
-                Ok(read_split(self.origin(file), self.splits.locate(earlier).1, || Ok(end))?.1)
-            });
+            let end = self.read_up_to(split)?;
+            state = self.state.lock().unwrap();
+            state.row_ends.insert(split, end);
         }
         loop {
-            if let Some(end) = state.row_ends.remove(&split) {
+            let end = state.row_ends.get(&split).copied();
+            if end.is_some() || state.paused.contains(&(split - 1)) {
                 return Ok(end);
             }
             self.input.0.reading.abort.check()?;
@@ -137,24 +162,44 @@ impl Feed {
         }
     }
 
+    /// Where the whole rows before `split` end, from its file's start.
+    fn read_up_to(&self, split: usize) -> Result<u64> {
+        let file = self.splits.locate(split).0;
+        (self.splits.of(file).start..split).try_fold(0, |end, earlier| {
+            self.input.0.reading.abort.check()?;
+            let span = self.splits.locate(earlier).1;
+            let read = read_split(self.origin(file), span, || Ok(Some(end)), |_| true)?;
+            Ok(read.expect("nothing makes it pause").1)
+        })
+    }
+
     /// The next chunk of a stream, unless another worker has read its last.
-    fn read_stream(&self, open: &Arc<OpenStream>) -> Result<Option<Rows>> {
+    fn read_stream(
+        &self,
+        open: &Arc<OpenStream>,
+        worker: usize,
+        may_hold: impl Fn(usize) -> bool,
+    ) -> Result<Poll<Option<Rows>>> {
         let mut slot = open.stream.lock().unwrap();
         let abort = &self.input.0.reading.abort;
         abort.check()?;
         // A failure is made known under the lock, so that whoever waits does not read on past it.
         let stream = match &mut *slot {
-            Some(stream) if stream.is_done => return Ok(None),
+            Some(stream) if stream.is_done => return Ok(Poll::Ready(None)),
             Some(stream) => stream,
             None => slot.insert(abort.ok(self.open_stream(open.split)).ok_or(Error::Aborted)?),
         };
         let from = stream.yielded;
-        let mut rows = abort.ok(stream.next(self.chunk)).ok_or(Error::Aborted)?;
+        self.turns.stand(worker, self.splits.start(open.split) + from);
+        let Some(mut rows) = abort.ok(stream.next(self.chunk, may_hold)).ok_or(Error::Aborted)?
+        else {
+            return Ok(Poll::Pending);
+        };
         if stream.is_done {
             self.state.lock().unwrap().open.retain(|other| !Arc::ptr_eq(other, open));
         }
         rows.span = self.splits.span(open.split, from..stream.yielded, stream.is_done);
-        Ok(Some(rows))
+        Ok(Poll::Ready(Some(rows)))
     }
 
     fn open_stream(&self, split: usize) -> Result<Stream> {
@@ -176,28 +221,72 @@ impl Feed {
 /// One worker's end of a [`Feed`].
 pub(crate) struct FeedReader {
     feed: Arc<Feed>,
+    /// Its place among the process's workers.
+    worker: usize,
     stream: Option<Arc<OpenStream>>,
+    /// The text splits that it has claimed and not read, and the rows of those that it has.
+    claimed: VecDeque<usize>,
+    read: Vec<Rows>,
+    /// Whether it has paused for the turn, and not for the reader of the split before.
+    awaits_turn: Cell<bool>,
 }
 
 impl FeedReader {
-    pub fn new(feed: Arc<Feed>) -> Self {
-        Self { feed, stream: None }
+    pub fn new(feed: Arc<Feed>, worker: usize) -> Self {
+        let (stream, claimed, read, awaits_turn) = Default::default();
+        Self { feed, worker, stream, claimed, read, awaits_turn }
     }
 
-    /// About a chunk's worth of rows, as one chunk or as those of several small files. None at the end.
-    pub fn next(&mut self) -> Result<Vec<Rows>> {
-        loop {
-            if let Some(stream) = &self.stream
-                && let Some(rows) = self.feed.read_stream(stream)?
-            {
-                return Ok(vec![rows]);
-            }
-            self.stream = None;
-            let (splits, stream) = self.feed.claim();
-            if stream.is_none() {
-                return splits.into_iter().map(|split| self.feed.read_text(split)).collect();
-            }
-            self.stream = stream;
+    /// About a chunk's worth of rows, as one chunk or as those of several small files; none at the end.
+    /// Asking says that the last rows have been dealt with. If it is pending, ask again soon.
+    pub fn next(&mut self) -> Result<Poll<Vec<Rows>>> {
+        if !self.resume() {
+            return Ok(Poll::Pending);
         }
+        while self.claimed.is_empty() {
+            if let Some(stream) = &self.stream {
+                match self.feed.read_stream(stream, self.worker, |len| self.may_hold(len))? {
+                    Poll::Ready(None) => {}
+                    chunk => return Ok(chunk.map(Vec::from_iter)),
+                }
+            }
+            (self.claimed, self.stream) = self.feed.claim(self.worker);
+            if self.stream.is_none() {
+                break;
+            }
+        }
+        while let Some(&split) = self.claimed.front() {
+            let Some(rows) = self.feed.read_text(split, |len| self.may_hold(len))? else {
+                self.feed.state.lock().unwrap().paused.extend(&self.claimed);
+                self.feed.row_ends_changed.notify_all();
+                return Ok(Poll::Pending);
+            };
+            self.claimed.pop_front();
+            self.read.push(rows);
+        }
+        Ok(Poll::Ready(std::mem::take(&mut self.read)))
+    }
+
+    /// Ends a pause, unless its cause remains.
+    fn resume(&self) -> bool {
+        if self.awaits_turn.get() && !self.feed.turns.is_first(self.worker) {
+            return false;
+        }
+        let has_turn = self.awaits_turn.take();
+        let Some(&split) = self.claimed.front() else { return true };
+        let paused = &mut self.feed.state.lock().unwrap().paused;
+        if !has_turn && paused.contains(&(split - 1)) {
+            return false;
+        }
+        paused.retain(|split| !self.claimed.contains(split));
+        true
+    }
+
+    /// Makes way for a chunk of `len` bytes, and says whether this worker may read it now.
+    fn may_hold(&self, len: usize) -> bool {
+        let Feed { arena, turns, .. } = &*self.feed;
+        let needs_turn = arena.make_way_for(len) && arena.is_short();
+        self.awaits_turn.set(needs_turn && !turns.is_first(self.worker));
+        !self.awaits_turn.get()
     }
 }

@@ -11,7 +11,7 @@ use super::{Input, Origin, text_size};
 use crate::Result;
 use crate::files::Rows;
 use crate::format::text::Scan;
-use crate::memory::Buffer;
+use crate::memory::{Arena, Buffer, is_long};
 
 /// A file that must be read from its start is sampled there, and only so many such files are.
 const MOST_STREAMS: u64 = 16;
@@ -33,6 +33,7 @@ pub(crate) struct Sampling<'a> {
     pub thorough: Option<&'a dyn Fn() -> Result<File>>,
     /// The size to assume of a pipe that outlasts its sample.
     pub pipe_bytes: u64,
+    pub arena: &'a Arena,
     pub worker: usize,
     pub peers: usize,
 }
@@ -67,7 +68,8 @@ impl Input {
             let origin = Origin { input: self.clone(), file: index, offset: 0, lines: 0 };
             let spot_bytes = (sampling.rows * file.layout.row_bytes)
                 .min(64 << 10)
-                .max(2 * file.layout.row_bytes);
+                .max(2 * file.layout.row_bytes)
+                .min(LONGEST_ROW as usize);
             if sampling.thorough.is_some() && (!is_text || gap < 4 * spot_bytes as u64) {
                 if is_mine() {
                     sample_all(&origin, sampling, visit)?;
@@ -86,6 +88,11 @@ impl Input {
         }
         Ok(())
     }
+}
+
+/// Whether a stream's sample may have `len` bytes.
+fn is_sampled(len: usize) -> bool {
+    len <= STREAM_HEAD + LONGEST_ROW as usize
 }
 
 /// Samples `bytes` at each of `offsets`, for `gap` bytes of the file.
@@ -107,8 +114,8 @@ fn sample_spots(
             let reader = Box::new(file.slice(offset).map_err(fail)?);
             let span = offset..(offset + gap).min(slice.end);
             Stream::new(origin.clone(), reader, span)
-                .and_then(|mut stream| stream.next(STREAM_SPOT))
-                .ok()
+                .and_then(|mut stream| stream.next(STREAM_SPOT, is_sampled))
+                .unwrap_or(None)
         } else {
             let (offset, mut text) =
                 (offset.max(file.layout.skipped_bytes).max(1), Buffer::default());
@@ -142,19 +149,21 @@ fn sample_start(
     stands_for: u64,
     visit: &mut dyn FnMut(&Rows, f64),
 ) -> Result<()> {
-    let look = |reader: Reader| -> Result<(Rows, bool)> {
+    let look = |reader: Reader| -> Result<(Option<Rows>, bool)> {
         let mut stream = Stream::new(origin.clone(), reader, 0..u64::MAX)?;
-        Ok((stream.next(head)?, stream.is_done))
+        Ok((stream.next(head, is_sampled)?, stream.is_done))
     };
     let file = origin.file();
     let (rows, is_all) =
         file.preview(&origin.input.0.reading, look).map_err(|cause| file.error(cause))??;
+    let Some(rows) = rows else { return Ok(()) };
     let stands_for =
         if is_all && file.size.is_none() { rows.text.len() as u64 } else { stands_for };
     visit(&rows, stands_for as f64 / rows.text.len().max(1) as f64);
     Ok(())
 }
 
+/// Samples every row of a file.
 fn sample_all(
     origin: &Origin,
     sampling: &Sampling<'_>,
@@ -165,7 +174,14 @@ fn sample_all(
         let mut stream = Stream::new(origin.clone(), reader, 0..u64::MAX)?;
         while !stream.is_done {
             reading.abort.check()?;
-            visit(&stream.next(STREAM_HEAD)?, 1.0);
+            if let Some(rows) = stream.next(STREAM_HEAD, |len| !is_long(len))? {
+                visit(&rows, 1.0);
+                continue;
+            }
+            sampling.arena.make_way_for(reading.limits.row);
+            let _turn = sampling.arena.turn_for_long_rows();
+            let rows = stream.next(STREAM_HEAD, |_| true)?;
+            rows.inspect(|rows| visit(rows, 1.0));
         }
         Ok(())
     };

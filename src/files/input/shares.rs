@@ -74,11 +74,19 @@ impl Splits {
         runs
     }
 
-    /// The span of the chunk that is `within` the text of `split`. Positions leave each split the
-    /// same room, so that they need no knowledge of the others' sizes.
+    /// The first position in `split`. Each has the same room, so that positions need no knowledge of
+    /// other splits' sizes.
+    pub fn start(&self, split: usize) -> u64 {
+        (1 << 63) / self.count() as u64 * split as u64
+    }
+
+    fn count(&self) -> usize {
+        self.firsts[self.firsts.len() - 1]
+    }
+
+    /// The span of the chunk that is `within` the text of `split`.
     pub fn span(&self, split: usize, within: Range<u64>, is_last: bool) -> Span {
-        let splits = self.firsts[self.firsts.len() - 1];
-        let start = |split: usize| (1 << 63) / splits as u64 * split as u64;
+        let (splits, start) = (self.count(), |split| self.start(split));
         let part = |split: usize| split * self.parts / splits;
         Span {
             part: part(split),

@@ -46,30 +46,42 @@ pub(super) fn read_span(
     Ok(())
 }
 
-/// Reads the split `span` of `origin`'s file. For a quoted file, `true_start` waits for the end of the
-/// whole rows before the split. Returns the rows and where they end.
+/// Reads the split `span` of `origin`'s file, and returns its rows and where they end.
+///
+/// For a quoted file, `true_start` gives the end of the whole rows before the split. The result is `None`
+/// if that is not known yet, or if `may_hold` refuses the length of the text.
 pub(super) fn read_split(
     mut origin: Origin,
     span: Range<u64>,
-    true_start: impl FnOnce() -> Result<u64>,
-) -> Result<(Rows, u64)> {
+    true_start: impl FnOnce() -> Result<Option<u64>>,
+    may_hold: impl Fn(usize) -> bool,
+) -> Result<Option<(Rows, u64)>> {
     let input = origin.input.clone();
     let (file, limit) = (&input.0.files[origin.file], input.0.reading.limits.row);
     let (dialect, fail) = (file.layout.dialect, |cause| file.error(cause));
     let is_first = span.start == file.layout.skipped_bytes;
     let mut bytes = file.slice(0).map_err(fail)?;
     let lines = Lines::of(&mut bytes, &span, is_first, limit).map_err(fail)?;
+    let may_hold_from = |start: u64| may_hold(lines.span.end.saturating_sub(start) as usize);
     let (mut text, mut start) = (Buffer::reused(), lines.span.start);
+    if !may_hold_from(start) {
+        return Ok(None);
+    }
     read_span(&mut bytes, lines.span.clone(), &mut text).map_err(fail)?;
 
     let mut scan = dialect.quoted.then(Box::<Scan>::default);
     let mut outcome = Ok(());
     if let Some(scan) = &mut scan {
         outcome = scan.run(&text, dialect);
-        let guess =
-            std::mem::replace(&mut start, if is_first { span.start } else { true_start()? });
+        let Some(known) = (if is_first { Some(span.start) } else { true_start()? }) else {
+            return Ok(None);
+        };
+        let guess = std::mem::replace(&mut start, known);
         // With no LF in the split, no row ends in it either, unless the file does.
         if start != guess && (!lines.span.is_empty() || span.end == bytes.end) {
+            if !may_hold_from(start) {
+                return Ok(None);
+            }
             read_span(&mut bytes, start..lines.span.end, &mut text).map_err(fail)?;
             outcome = scan.run(&text, dialect);
         }
@@ -88,7 +100,7 @@ pub(super) fn read_split(
         return Err(origin.unclosed(&text[..whole]));
     }
     text.truncate(whole);
-    Ok((origin.into_rows(text, scan), (start + whole as u64).min(bytes.end)))
+    Ok(Some((origin.into_rows(text, scan), (start + whole as u64).min(bytes.end))))
 }
 
 /// The lines that start in a split.

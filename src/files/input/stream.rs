@@ -13,7 +13,7 @@ use crate::Result;
 use crate::files::Rows;
 use crate::format::hadoop::ContainerRows;
 use crate::format::text::{Dialect, Malformed, Scan, sniff};
-use crate::memory::Buffer;
+use crate::memory::{Buffer, is_long};
 
 /// A split that yields chunks one after another.
 pub(super) struct Stream {
@@ -50,8 +50,9 @@ impl Stream {
         Ok(Self { origin, source, yielded: 0, is_done: false })
     }
 
-    /// The next chunk, of about `size` bytes. Only the last may be empty.
-    pub fn next(&mut self, size: usize) -> Result<Rows> {
+    /// The next chunk, of about `size` bytes. Only the last may be empty. `None` if a row is longer than
+    /// `may_hold` allows for now.
+    pub fn next(&mut self, size: usize, may_hold: impl Fn(usize) -> bool) -> Result<Option<Rows>> {
         let (origin, mut text) = (self.origin.clone(), Buffer::reused());
         let file = origin.file();
         let scan = match &mut self.source {
@@ -60,8 +61,13 @@ impl Stream {
                 None
             }
             Source::Text(reader, carried) => {
-                text.append(carried);
-                let (whole, scan, is_done) = read_rows(&origin, reader, size, &mut text)?;
+                text.append(&mut std::mem::take(carried));
+                let Some(Filled { whole, scan, is_done }) =
+                    read_rows(&origin, reader, size, may_hold, &mut text)?
+                else {
+                    *carried = std::mem::take(&mut *text);
+                    return Ok(None);
+                };
                 *carried = text[whole..].to_vec();
                 text.truncate(whole);
                 self.is_done = is_done;
@@ -75,7 +81,7 @@ impl Stream {
         // Aligning columns may pad rows, and their positions must stay inside the chunk's.
         let rows = origin.into_rows(text, scan);
         self.yielded += rows.text.len() as u64;
-        Ok(rows)
+        Ok(Some(rows))
     }
 }
 
@@ -91,20 +97,32 @@ pub(super) fn unpack_lines(rows: &[u8]) -> Buffer {
     lines
 }
 
-/// Reads until `text` holds a whole row. Returns the length of its whole rows, their scan if one was
-/// needed, and whether the reader has ended.
+/// What is known of a text that holds a whole row, or all that was left.
+struct Filled {
+    /// The length of its whole rows, and their scan if one was needed.
+    whole: usize,
+    scan: Option<Box<Scan>>,
+    is_done: bool,
+}
+
+/// Reads until `text` holds a whole row, or would grow past what `may_hold` allows.
 fn read_rows(
     origin: &Origin,
     reader: &mut Reader,
     size: usize,
+    may_hold: impl Fn(usize) -> bool,
     text: &mut Vec<u8>,
-) -> Result<(usize, Option<Box<Scan>>, bool)> {
+) -> Result<Option<Filled>> {
     let (file, limit) = (origin.file(), origin.input.0.reading.limits.row);
     let Layout { dialect, ends_in_cr, .. } = file.layout;
     let mut scan = (dialect.quoted || ends_in_cr).then(Box::<Scan>::default);
     loop {
-        // A long row is looked through again after each read, so reads grow with it.
-        let (seen, wanted) = (text.len(), size.max(text.len() / 4));
+        // A scan looks through a long row again after each read, so its reads grow with the row.
+        let seen = text.len();
+        let wanted = if scan.is_some() { size.max(seen / 8) } else { size };
+        if !may_hold(seen + wanted) {
+            return Ok(None);
+        }
         let is_done = append(reader, wanted, text).map_err(|cause| file.error(cause))? < wanted;
         if is_done {
             end_last_row(text, ends_in_cr);
@@ -136,7 +154,7 @@ fn read_rows(
             return Err(origin.unclosed(&text[..whole]));
         }
         if whole > 0 || is_done {
-            return Ok((whole, scan, is_done));
+            return Ok(Some(Filled { whole, scan, is_done }));
         }
     }
 }
@@ -177,6 +195,10 @@ impl Origin {
                 aligned.push(b'\n');
             }
             text = aligned;
+        }
+        // A worker keeps the room of the scans that it makes itself.
+        if scan.is_none() && is_long(text.len()) {
+            let _ = scan.insert(Box::default()).run(&text, dialect);
         }
         Rows { text, dialect, scan, span: Default::default(), origin: Some(self.into()) }
     }

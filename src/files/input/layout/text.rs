@@ -40,15 +40,16 @@ impl Head {
     ) -> io::Result<Self> {
         let mut raw = Vec::new();
         loop {
-            let wanted = raw.len().max(HEAD);
+            let wanted = HEAD.max(raw.len() / if raw.len() < LONG_HEAD { 1 } else { 4 });
             let is_all = append(reader, wanted, &mut raw)? < wanted;
             // The CR of a CRLF may be the last byte read so far.
             let known = &raw[..raw.len() - usize::from(!is_all)];
             let ends_in_cr = sniff::ends_in_cr(known, is_csv, has_header);
-            let text = if ends_in_cr { sniff::cr_to_lf(&raw) } else { raw.clone() };
+            let with_lfs = ends_in_cr.then(|| sniff::cr_to_lf(&raw));
+            let text = with_lfs.as_ref().unwrap_or(&raw);
             let rows = if text.len() < LONG_HEAD { HEAD_ROWS } else { 1 };
-            if is_all || text.len() > row_limit || sniff::whole_rows(&text, is_csv, rows) == rows {
-                return Ok(Self::new(text, is_all, is_csv, ends_in_cr));
+            if is_all || text.len() > row_limit || sniff::whole_rows(text, is_csv, rows) == rows {
+                return Ok(Self::new(with_lfs.unwrap_or(raw), is_all, is_csv, ends_in_cr));
             }
         }
     }
