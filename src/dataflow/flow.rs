@@ -5,6 +5,7 @@
 
 use std::cell::{Cell, RefCell};
 use std::rc::Rc;
+use std::sync::Arc;
 
 use timely::communication::{Pull, Push};
 use timely::dataflow::Scope;
@@ -12,6 +13,9 @@ use timely::scheduling::Activator;
 use timely::{Bincode, ExchangeData};
 
 use super::Epoch;
+use super::graph::Context;
+use crate::memory::Turns;
+use crate::runtime::Process;
 
 /// Messages between the instances of one operator, outside timely's progress tracking. They arrive
 /// in order from each sender, and wake the operator.
@@ -117,5 +121,37 @@ impl Tap {
         if !was_wanted {
             self.valve.wake_if_open();
         }
+    }
+}
+
+/// Keeps the workers of one reducer from all holding long rows while they wait for the output.
+#[derive(Clone)]
+pub(super) struct WalkTurns {
+    context: Rc<Context>,
+    turns: Arc<Turns>,
+    /// The place of range 0 in the walk in hand. Every worker makes the same walks.
+    start: Rc<Cell<u64>>,
+}
+
+impl WalkTurns {
+    pub fn new(context: &Rc<Context>) -> Self {
+        let turns = context.shared(|| Turns::new(context.process.budget.workers, 0));
+        Self { context: Rc::clone(context), turns, start: Rc::default() }
+    }
+
+    /// Leaves the last range, and says whether this worker may start on `range`, of `bytes`, now.
+    pub fn may_enter(&self, range: usize, bytes: u64) -> bool {
+        let Process { budget, arena, .. } = &*self.context.process;
+        self.turns.stand(self.worker(), self.start.get() + range as u64);
+        bytes <= budget.leaf as u64 || !arena.is_short() || self.turns.is_first(self.worker())
+    }
+
+    pub fn end_walk(&self) {
+        self.start.set(self.start.get() + (1 << 32));
+        self.turns.stand(self.worker(), self.start.get());
+    }
+
+    fn worker(&self) -> usize {
+        self.context.index % self.context.process.budget.workers
     }
 }

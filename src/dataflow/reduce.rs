@@ -14,13 +14,13 @@ use timely::dataflow::channels::pact::Pipeline;
 use timely::dataflow::operators::generic::builder_rc::OperatorBuilder;
 
 use super::cuts::Planner;
-use super::flow::Valve;
+use super::flow::{Valve, WalkTurns};
 use super::graph::Context;
 use super::{Arranged, RowStream, RowWriter};
 use crate::files::Rows;
 use crate::files::rows::Span;
 use crate::format::text::Dialect;
-use crate::memory::Buffer;
+use crate::memory::{Buffer, Turns};
 use crate::shuffle::{Cursor, Group, Leaf, OwnRange, SortedRange, Store};
 use crate::{IoContext, Result};
 
@@ -68,9 +68,11 @@ impl<'scope> Arranged<'scope> {
         let mut operator = OperatorBuilder::new(name.into(), graph.scope);
         let mut input = operator.new_input(batches, Pipeline);
         let (mut output, stream) = operator.new_output::<Rows>();
-        let valve = Valve::new(graph.scope.activator_for(operator.operator_info().address));
+        let activator = graph.scope.activator_for(operator.operator_info().address);
+        let valve = Valve::new(activator.clone());
         let rows = RowStream { graph: graph.clone(), stream, valve: valve.clone(), input: None };
         let (context, mut walks) = (graph.context, VecDeque::new());
+        let turns = WalkTurns::new(&context);
         operator.build(move |_| {
             move |_| {
                 context.attempt(|| {
@@ -84,13 +86,17 @@ impl<'scope> Arranged<'scope> {
                         let walker =
                             Walker { context: context.clone(), dialect, walk: Rc::clone(&walk) };
                         let planner = planner.clone().expect("a refused exchange has no records");
-                        walks.push_back((capability, walker.start(planner, store)?));
+                        walks.push_back((capability, walker.start(planner, store, turns.clone())?));
                     }
                     while let Some((capability, walk)) =
                         walks.front_mut().filter(|_| valve.is_open())
                     {
                         match walk.resume(()) {
-                            CoroutineResult::Yield(mut rows) => {
+                            CoroutineResult::Yield(None) => {
+                                activator.activate_after(Turns::PAUSE);
+                                return context.workspace.relieve();
+                            }
+                            CoroutineResult::Yield(Some(mut rows)) => {
                                 output.activate().give(capability, &mut rows);
                                 valve.produced();
                                 break;
@@ -118,23 +124,29 @@ struct Walker {
 }
 
 impl Walker {
-    /// A walk over the ranges of `store` that pauses at each chunk of rows.
+    /// A walk over the ranges of `store` that pauses at each chunk of rows, and with none while it
+    /// waits for its turn.
     fn start(
         self,
         planner: Rc<Planner>,
         store: Rc<Store>,
-    ) -> Result<Coroutine<(), Rows, Result<()>>> {
+        turns: WalkTurns,
+    ) -> Result<Coroutine<(), Option<Rows>, Result<()>>> {
         let stack = DefaultStack::new(STACK).cannot(|| "make a reducer's stack".into())?;
         Ok(Coroutine::with_stack(stack, move |yielder, ()| {
             let ranges = planner.ranges().expect("records are sent once the ranges are known");
             let mut leaf = Leaf::default();
             for (index, range) in ranges.of(self.context.index).iter().enumerate() {
+                while !turns.may_enter(range.number, store.size(index)) {
+                    yielder.suspend(None);
+                }
                 let mut sorted = SortedRange::new(&store, index, range.depth);
                 self.walk_range(range, Cursor::new(&mut sorted, &mut leaf), &|rows| {
-                    yielder.suspend(rows)
+                    yielder.suspend(Some(rows))
                 })?;
                 self.context.meter().bytes_reduced.fetch_add(store.size(index), Relaxed);
             }
+            turns.end_walk();
             Ok(())
         }))
     }

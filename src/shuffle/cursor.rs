@@ -53,7 +53,9 @@ impl<'a> Cursor<'a> {
         let mut group = Group { cursor: self, first: 0, end: 0, carried: Vec::new() };
         while group.cursor.has_record()? {
             group.first = group.cursor.at;
-            group.carried.clear();
+            if !group.carried.is_empty() {
+                group.carried = Vec::new();
+            }
             group.end = group.end_from(group.first + 1);
             reduce(&mut group)?;
             group.cursor.at = group.end;
