@@ -3,6 +3,7 @@
 use super::RowWriter;
 use crate::files::Shape;
 use crate::format::text::Line;
+use crate::memory::free_if_long;
 use crate::{Group, Record, Result, Spool};
 
 /// The header of the column of counts.
@@ -51,9 +52,12 @@ impl Tally {
             count += if record.tag() == 0 { -1 } else { 1 };
         }
         if self.added.is_empty() {
-            return write(count, &self.line, self.writes_counts, out);
+            write(count, &self.line, self.writes_counts, out)?;
+            free_if_long(&mut self.line);
+            return Ok(());
         }
         self.settle(count, out)?;
+        free_if_long(&mut self.line);
         self.added.for_each(|entry| {
             let (line, count) = entry.split_last_chunk().expect("it ends in its count");
             write(i64::from_ne_bytes(*count), line, self.writes_counts, out)

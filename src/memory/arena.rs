@@ -148,8 +148,10 @@ impl Arena {
         drop(state);
         if more > 0 {
             self.cede(more * LONG_ROW_COPIES * self.0.workers);
-            Buffer::drop_spares();
-            super::stop_keeping_large_blocks();
+            let (spares, block) =
+                if self.is_short() { (2, 256 << 10) } else { (usize::MAX, 2 << 20) };
+            Buffer::drop_spares(spares);
+            super::stop_keeping_blocks_of(block);
         }
         true
     }

@@ -23,8 +23,9 @@ impl Buffer {
         MOST_SPARES.fetch_max(workers * SPARES_FOR_WORKER, Relaxed);
     }
 
-    /// Frees the spares.
-    pub fn drop_spares() {
+    /// Frees the spares, and keeps no more than `most` from now on.
+    pub fn drop_spares(most: usize) {
+        MOST_SPARES.fetch_min(most, Relaxed);
         SPARE.lock().unwrap().clear();
     }
 

@@ -12,16 +12,26 @@ pub(crate) use buffer::Buffer;
 pub(crate) use huge::with_huge_pages;
 pub(crate) use turns::Turns;
 
-/// Has large vectors go back to the system when they are freed. Left alone, glibc keeps blocks as
-/// large as any that it has seen freed, up to 32 MiB, for each thread.
-fn stop_keeping_large_blocks() {
+/// Frees `scratch` if a long row has grown it, since every worker would else keep as much.
+#[inline(always)]
+pub(crate) fn free_if_long(scratch: &mut Vec<u8>) {
+    if is_long(scratch.capacity()) {
+        std::hint::cold_path();
+        *scratch = Vec::new();
+    }
+}
+
+/// Has vectors of `bytes` or more go back to the system when they are freed. Left alone, glibc keeps
+/// blocks as large as any that it has seen freed, up to 32 MiB, for each thread.
+fn stop_keeping_blocks_of(bytes: i32) {
     // SAFETY: the calls take integers only, and lock what they change.
     #[cfg(all(target_os = "linux", target_env = "gnu"))]
     unsafe {
-        libc::mallopt(libc::M_MMAP_THRESHOLD, 2 << 20);
-        libc::mallopt(libc::M_TRIM_THRESHOLD, 2 << 20);
+        libc::mallopt(libc::M_MMAP_THRESHOLD, bytes);
+        libc::mallopt(libc::M_TRIM_THRESHOLD, bytes);
         libc::malloc_trim(0);
     }
+    let _ = bytes;
 }
 
 /// Asks the processor to bring `value` into cache, without waiting for it.

@@ -3,6 +3,7 @@
 use super::leaf::Leaf;
 use super::record::{PADDING, Padded, Record};
 use crate::Result;
+use crate::memory::free_if_long;
 
 /// A source of records in key order.
 pub(crate) trait Leaves {
@@ -53,9 +54,8 @@ impl<'a> Cursor<'a> {
         let mut group = Group { cursor: self, first: 0, end: 0, carried: Vec::new() };
         while group.cursor.has_record()? {
             group.first = group.cursor.at;
-            if !group.carried.is_empty() {
-                group.carried = Vec::new();
-            }
+            group.carried.clear();
+            free_if_long(&mut group.carried);
             group.end = group.end_from(group.first + 1);
             reduce(&mut group)?;
             group.cursor.at = group.end;

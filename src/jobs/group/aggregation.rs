@@ -294,6 +294,7 @@ impl Reducer {
                 }
             }
         }
+        [state, text].into_iter().for_each(crate::memory::free_if_long);
         out.end_visible_row();
         Ok(())
     }
