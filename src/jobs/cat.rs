@@ -33,8 +33,10 @@ impl Cat {
         job.dataflow(move |graph| {
             let mut speller = selection.speller(output.dialect());
             let rows = graph.source_for(&input, &output).map(output.dialect(), move |row, out| {
-                out.line(speller.line(row)?);
-                Ok(())
+                speller.with_line(row, |line| {
+                    out.line(line);
+                    Ok(())
+                })
             });
             rows.sink(&output);
             Ok(())

@@ -135,9 +135,21 @@ pub(super) struct Speller {
 }
 
 impl Speller {
+    /// Gives `take` the output's line for `row`.
+    #[inline(always)]
+    pub fn with_line(
+        &mut self,
+        row: &Row<'_>,
+        take: impl FnOnce(&[u8]) -> Result<()>,
+    ) -> Result<()> {
+        take(self.line(row)?)?;
+        crate::memory::free_if_long(&mut self.scratch);
+        Ok(())
+    }
+
     /// The output's line for `row`: a piece of the row's own bytes where that serves.
     #[inline(always)]
-    pub fn line<'s>(&'s mut self, row: &Row<'s>) -> Result<&'s [u8]> {
+    fn line<'s>(&'s mut self, row: &Row<'s>) -> Result<&'s [u8]> {
         let Some(projection) = &self.projection else {
             return row.spelled(self.dialect, &mut self.scratch);
         };

@@ -8,6 +8,7 @@ use super::{Files, Partitioning, Scheme};
 use crate::dataflow::{Tally, counted};
 use crate::format::text::{Dialect, NULL, Scan};
 use crate::key::{Column, Field, KeySpec};
+use crate::memory::{free_if_long, is_long};
 use crate::{Error, Input, Job, KeyLayout, Result};
 
 /// Write the rows that two inputs do not hold equally often, each behind a signed count
@@ -61,13 +62,16 @@ impl Diff {
                     let mut speller = selection.speller(output.dialect());
                     let mut canon = Canon::new(output.dialect(), width);
                     graph.source(input).key(move |row, out| {
-                        let (mut record, mut line) = (out.record(), speller.line(row)?);
-                        if let Some(canon) = &mut canon {
-                            line = canon.respell(line)?;
-                        }
-                        columns.add(row, &mut record)?;
-                        record.cell(line.into())?;
-                        record.value(line)
+                        speller.with_line(row, |line| {
+                            let line =
+                                canon.as_mut().map_or(Ok(line), |canon| canon.respell(line))?;
+                            let mut record = out.record();
+                            columns.add(row, &mut record)?;
+                            record.cell(line.into())?;
+                            record.value(line)
+                        })?;
+                        canon.iter_mut().for_each(|canon| free_if_long(&mut canon.line));
+                        Ok(())
                     })
                 },
             );
@@ -145,7 +149,11 @@ impl Canon {
             out.push(dialect.separator);
         }
         out.pop();
-        Ok(row.width())
+        let width = row.width();
+        if is_long(scanned.len()) {
+            (*scan, *scanned) = Default::default();
+        }
+        Ok(width)
     }
 }
 

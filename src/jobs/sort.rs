@@ -75,8 +75,13 @@ impl Sort {
                 rows.key(
                     #[inline(always)]
                     move |row, out| {
-                        let line = speller.line(row)?;
-                        out.emit(&[if selects { row.bytes() } else { line }.into()], line)
+                        speller.with_line(
+                            row,
+                            #[inline(always)]
+                            |line| {
+                                out.emit(&[if selects { row.bytes() } else { line }.into()], line)
+                            },
+                        )
                     },
                 )
             } else if let ([column], true) = (&columns.0[..], files.select.is_empty()) {
@@ -87,7 +92,11 @@ impl Sort {
                     move |row, out| {
                         let mut record = out.record();
                         columns.add(row, &mut record)?;
-                        record.value(speller.line(row)?)
+                        speller.with_line(
+                            row,
+                            #[inline(always)]
+                            |line| record.value(line),
+                        )
                     },
                 )
             };

@@ -163,7 +163,11 @@ impl Passing {
         let keyed = graph.source(&self.input).key(move |row, out| {
             let mut record = out.record();
             columns.add(row, &mut record)?;
-            record.value(speller.line(row)?)
+            speller.with_line(
+                row,
+                #[inline(always)]
+                |line| record.value(line),
+            )
         });
         graph.exchange([keyed.first(self.first.unwrap_or(usize::MAX))], self.layout.clone())
     }
