@@ -2,9 +2,9 @@
 
 use std::fs;
 use std::io::ErrorKind;
-use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 
+use crate::files::input::list::is_hidden;
 use crate::{Error, IoContext, Result};
 
 pub(super) const SUCCESS: &str = "_SUCCESS";
@@ -16,7 +16,7 @@ pub(super) fn list(input: &Path) -> Result<Vec<String>> {
     for entry in fs::read_dir(input).cannot(cannot_list)? {
         let entry = entry.cannot(cannot_list)?;
         let name = entry.file_name();
-        if matches!(name.as_bytes(), [b'_' | b'.', ..]) {
+        if is_hidden(name.as_ref()) {
             continue;
         }
         match entry.file_type() {

@@ -116,3 +116,12 @@ fn lines_that_spaces_may_divide_are_keys_with_a_note() {
         assert_eq!((outcome.status.code(), &outcome.stdout[..]), (Some(0), stdout.as_bytes()));
     }
 }
+
+#[test]
+fn a_pipe_that_is_named_twice_is_refused() {
+    let scratch = with(&[("a", "1\n")]);
+    for job in ["cat - -", "join - /dev/stdin -k 1", "diff /dev/stdin /dev/stdin"] {
+        script(&scratch, &format!("cat a | bykey {job}")).fails(1, &["named twice"]);
+    }
+    assert_eq!(script(&scratch, "bykey cat - /dev/null - /dev/null < a").ok(), "1\n1\n");
+}

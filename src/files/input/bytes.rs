@@ -2,7 +2,7 @@
 
 use std::fs::File;
 use std::io::{self, Cursor, Read};
-use std::os::unix::fs::FileExt;
+use std::os::unix::fs::{FileExt, FileTypeExt, MetadataExt};
 use std::sync::{Arc, Mutex};
 
 use rustix::event::{PollFd, PollFlags, Timespec};
@@ -61,14 +61,35 @@ pub(super) struct Pipe {
     abort: Abort,
     /// A terminal gives more after it has signalled the end.
     ended: bool,
+    /// Its entry in [`OPEN_PIPES`], if it can be read only once.
+    identity: Option<(u64, u64)>,
 }
 
+/// The device and inode of each pipe that is being read. Two readers would each get pieces of it.
+static OPEN_PIPES: Mutex<Vec<(u64, u64)>> = Mutex::new(Vec::new());
+
 impl Pipe {
-    pub fn new(file: File, abort: Abort) -> Self {
-        // Only advice: a smaller pipe means more switches between writer and reader.
-        #[cfg(target_os = "linux")]
-        let _ = rustix::pipe::fcntl_setpipe_size(&file, 1 << 20);
-        Self { file, abort, ended: false }
+    pub fn new(file: File, abort: Abort) -> io::Result<Self> {
+        let found = file.metadata()?;
+        // A file with a size comes here only as a part-read descriptor, whose offset readers share.
+        let kind = found.file_type();
+        let is_shared = kind.is_fifo() || kind.is_socket() || (kind.is_file() && found.len() > 0);
+        let identity = is_shared.then(|| (found.dev(), found.ino()));
+        let mut open = OPEN_PIPES.lock().unwrap();
+        if identity.is_some_and(|own| open.contains(&own)) {
+            return Err(io::Error::other(
+                "it is named twice, and can be read only once; save it to a file",
+            ));
+        }
+        open.extend(identity);
+        crate::files::pipe::grow(&file);
+        Ok(Self { file, abort, ended: false, identity })
+    }
+}
+
+impl Drop for Pipe {
+    fn drop(&mut self) {
+        OPEN_PIPES.lock().unwrap().retain(|&open| Some(open) != self.identity);
     }
 }
 

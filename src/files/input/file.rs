@@ -63,7 +63,7 @@ impl InputFile {
                 handles.identity = identity(metadata).into();
                 Box::new(FileSlice { file, offset: 0, end: metadata.len() })
             }
-            None => Box::new(Pipe::new(file, reading.abort.clone())),
+            None => Box::new(Pipe::new(file, reading.abort.clone()).map_err(fail)?),
         };
         let Decoded { mut reader, is_plain, is_compressed, is_container } =
             decode(raw, path, &reading.options, reading.limits).map_err(fail)?;

@@ -37,7 +37,7 @@ pub(crate) fn list(path: &Path) -> Result<Vec<(PathBuf, Metadata)>> {
 }
 
 /// Hadoop's rule, which leaves out `_SUCCESS` and checksums.
-fn is_hidden(path: &Path) -> bool {
+pub(crate) fn is_hidden(path: &Path) -> bool {
     path.file_name().is_some_and(|name| matches!(name.as_bytes(), [b'_' | b'.', ..]))
 }
 
