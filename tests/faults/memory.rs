@@ -58,6 +58,66 @@ fn rows_as_long_as_the_limit_among_short_ones() {
     check(&scratch, "cat in | $RUN sort $FLAGS", &lines.concat());
 }
 
+/// `count` rows of nearly `len` bytes amid short ones, in which the long cell is `column` of two, and
+/// the same in order.
+fn with_long_cells(count: usize, len: usize, column: usize) -> (String, String) {
+    let long = (0..count).map(|nth| {
+        let mut cells = [format!("{}{}", "x".repeat(len - 64), nth * 5 % 8), nth.to_string()];
+        cells.rotate_left(column);
+        format!("{}\t{}\n", cells[0], cells[1])
+    });
+    let short = |from: usize| (from..from + 2000).map(|n| format!("{n:08}\t{n:0999}\n"));
+    let mut lines: Vec<String> = short(0).chain(long).chain(short(2000)).collect();
+    let input = lines.concat();
+    lines.sort();
+    (input, lines.concat())
+}
+
+#[test]
+fn long_cells_in_composite_keys() {
+    let scratch = Scratch::new();
+    for column in [0, 1] {
+        let (input, sorted) = with_long_cells(3, 8 * MIB, column);
+        scratch.write("in", &input);
+        check(&scratch, "$RUN sort in -k 1,2 $FLAGS", &sorted);
+        check(&scratch, "gzip -1 < in | $RUN group -k 1,2 --first 1 $FLAGS", &sorted);
+        check(&scratch, "cat in | $RUN join - in -k 1,2 $FLAGS", &sorted);
+        check(&scratch, "$RUN diff in in $FLAGS", "");
+    }
+}
+
+#[test]
+fn many_workers_take_turns_at_long_rows() {
+    let (scratch, (input, sorted)) = (Scratch::new(), with_long_cells(6, 16 * MIB, 1));
+    scratch.write("in", &input);
+    scratch.shell("mkdir gz; split -n l/8 --filter 'gzip -1 > $FILE.gz' in gz/").ok();
+    for (job, expected) in [
+        ("cat in", &input),
+        ("cat gz", &input),
+        ("sort gz -k 1", &sorted),
+        ("sort in -k 1 --select 1,1,2 | cut -f 2-", &sorted),
+        ("group in -k 1 --agg first:2", &sorted),
+    ] {
+        let script = format!("$RUN {}", job.replacen(' ', " -m 130M -w 6 ", 1));
+        assert!(within(130 * MIB, &scratch, &script).ok() == *expected, "a wrong result: {job}");
+    }
+}
+
+#[test]
+fn readers_of_a_quoted_file_pause_behind_one_that_waits_for_its_turn() {
+    let scratch = Scratch::new();
+    let row = |nth: usize| match nth % 3 {
+        0 => format!("{nth},\"{}\"\n", "a line\n".repeat(MIB)),
+        1 => format!("{nth},\"{}\"\n", "x".repeat(7 * MIB)),
+        _ => format!("{nth},\"two\nlines\"\n").repeat(60_000),
+    };
+    let input: String = (0..6).map(row).collect();
+    scratch.write("in.csv", &input);
+    let cat = within(90 * MIB, &scratch, "$RUN cat in.csv -m 90M -w 4");
+    assert!(cat.ok() == input);
+    assert!(scratch.bykey("sort in.csv -k 1 --no-header -m 90M -w 2 --processes 2").ok() == input);
+}
+
 #[test]
 fn long_keys_that_differ_only_at_their_ends() {
     let scratch = Scratch::new();
