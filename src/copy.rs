@@ -1,27 +1,23 @@
 //! Copies of a few bytes, for which a call to `memcpy` costs more than the copy.
 
+/// Appends the first `len` of `bytes`. A copy of a fixed size needs no call and no branch on `len`.
+#[inline(always)]
+pub(crate) fn append_first<const N: usize>(out: &mut Vec<u8>, bytes: [u8; N], len: usize) {
+    let end = out.len() + len;
+    out.extend_from_slice(&bytes);
+    out.truncate(end);
+}
+
 /// `out.extend_from_slice(bytes)`, without a call for up to 64 bytes and with few branches on the length.
 #[inline(always)]
 pub(crate) fn append(out: &mut Vec<u8>, bytes: &[u8]) {
-    append_behind(out, ([], 0), bytes);
-}
-
-/// Appends the first `head_len` bytes of `head`, and then `bytes`.
-#[inline(always)]
-pub(crate) fn append_behind<const N: usize>(
-    out: &mut Vec<u8>,
-    (head, head_len): ([u8; N], usize),
-    bytes: &[u8],
-) {
-    let (head_len, len) = (head_len.min(N), bytes.len());
-    out.reserve(N + len);
-    let (end, room) =
-        (out.len() + head_len + len, out.spare_capacity_mut().as_mut_ptr().cast::<u8>());
-    // SAFETY: `room` has `N + len` bytes and does not overlap `bytes`. The head fills the first
-    // `head_len`, and each branch reads and writes only within the next `len`, and all of them.
+    let len = bytes.len();
+    out.reserve(len);
+    let (end, to) = (out.len() + len, out.spare_capacity_mut().as_mut_ptr().cast::<u8>());
+    // SAFETY: `to` has `len` bytes and does not overlap `bytes`. Each branch reads and writes only
+    // within those, and all of them.
     unsafe {
-        room.cast::<[u8; N]>().write(head);
-        let (from, to) = (bytes.as_ptr(), room.add(head_len));
+        let from = bytes.as_ptr();
         let piece =
             |at: usize, size: usize| std::ptr::copy_nonoverlapping(from.add(at), to.add(at), size);
         // Four pieces, which may overlap, cover any length from one piece to four.
@@ -55,8 +51,8 @@ mod tests {
         for len in 0..=bytes.len() {
             let mut out = vec![0];
             super::append(&mut out, &bytes[..len]);
-            super::append_behind(&mut out, ([7; 3], len % 4), &bytes[..len]);
-            assert_eq!(out, [&[0], &bytes[..len], &[7; 3][..len % 4], &bytes[..len]].concat());
+            super::append_first(&mut out, [7; 3], len % 4);
+            assert_eq!(out, [&[0], &bytes[..len], &[7; 3][..len % 4]].concat());
         }
     }
 }

@@ -73,6 +73,7 @@
 #![warn(missing_docs)]
 
 mod abort;
+mod batch;
 pub mod cli;
 mod copy;
 mod cpu;

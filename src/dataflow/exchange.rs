@@ -162,15 +162,7 @@ impl<'scope> Exchange<'scope> {
 
 /// Which of `workers` keeps the group `key`. It is the same on every machine.
 fn owner(key: &[u8], workers: usize) -> usize {
-    let mix =
-        |hash: u64, word: u64| (hash.rotate_left(29) ^ word).wrapping_mul(0x9e37_79b9_7f4a_7c15);
-    let last = match key.last_chunk() {
-        Some(last) => u64::from_le_bytes(*last),
-        None => key.iter().fold(0, |word, &byte| word << 8 | u64::from(byte)),
-    };
-    let words = key.as_chunks().0.iter().map(|word| u64::from_le_bytes(*word));
-    let hash = mix(mix(words.fold(0, mix), last), 0);
-    ((u128::from(hash) * workers as u128) >> 64) as usize
+    ((u128::from(rapidhash::v3::rapidhash_v3(key)) * workers as u128) >> 64) as usize
 }
 
 /// A filter of one mapper's records by another's keys.

@@ -156,7 +156,13 @@ impl Mapper {
                 })
             };
             intake.visit(&chunk, |rows, scan, reject| {
-                map(rows, scan, emitter, Overflow { full_at, empty: &mut empty }, reject)
+                map(
+                    rows,
+                    scan,
+                    emitter,
+                    Overflow { full_at, is_sample: false, empty: &mut empty },
+                    reject,
+                )
             })?;
             next = intake.queue.pop_front_if(|next| {
                 next.rows.span.from == end && next.capability.time() == capability.time()
@@ -244,7 +250,13 @@ fn sample_chunk(
         stage.clear(2 * full_at);
         Ok(())
     };
-    let _ = map(rows, scan, emitter, Overflow { full_at, empty: &mut empty }, &mut |_, _| Ok(()));
+    let _ = map(
+        rows,
+        scan,
+        emitter,
+        Overflow { full_at, is_sample: true, empty: &mut empty },
+        &mut |_, _| Ok(()),
+    );
     let _ = empty(&mut emitter.stage, 0);
 }
 

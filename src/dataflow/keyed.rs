@@ -4,13 +4,27 @@ use super::RowStream;
 use super::stream::Reject;
 use crate::Result;
 use crate::files::Rows;
-use crate::format::text::{Dialect, Row, Scan};
+use crate::files::rows::{Filled, visit_each};
+use crate::format::text::{Row, Scan};
 use crate::shuffle::{Combine, Emitter, FirstRows, KeyLayout, Partial, Sieve, Stage, TopRows};
 
 /// What a mapper calls, between rows, when its stage is `full_at`. It is told the next row's position.
 pub(super) struct Overflow<'a> {
     pub full_at: usize,
+    /// Whether the rows are a sample, of which nothing may be held back.
+    pub is_sample: bool,
     pub empty: &'a mut dyn FnMut(&mut Stage, u64) -> Result<()>,
+}
+
+impl Overflow<'_> {
+    /// Empties the stage if it is full, before the row at `position`.
+    #[inline(always)]
+    pub fn make_room(&mut self, emitter: &mut Emitter, position: u64) -> Result<()> {
+        if emitter.stage.weight() >= self.full_at {
+            (self.empty)(&mut emitter.stage, position)?;
+        }
+        Ok(())
+    }
 }
 
 /// A mapper, run over a whole chunk so that it is inlined in the loop. It returns the number of rows.
@@ -59,81 +73,34 @@ impl<'scope> RowStream<'scope> {
         self,
         mut map: impl FnMut(&Row<'_>, &mut Emitter) -> Result<()> + 'static,
     ) -> Keyed<'scope> {
-        let map: MapChunk = Box::new(move |rows, scan, emitter, overflow, reject| {
+        let map: MapChunk = Box::new(move |rows, scan, emitter, mut overflow, reject| {
             map_rows(
-                rows,
-                (rows.scanned(scan)?, 0),
+                rows.all(rows.scanned(scan)?),
                 #[inline(always)]
                 |row, out| map(row, out),
                 emitter,
-                overflow,
+                &mut overflow,
                 reject,
             )
         });
-        Keyed { rows: self, map, thinning: None, within: None }
-    }
-
-    /// Keys each row by its cell in `column`, counted from 0, with the row in `dialect` as the value.
-    /// It is [`key`](Self::key) with the obvious mapper, and faster on integers.
-    pub fn key_by(self, column: usize, dialect: Dialect) -> Keyed<'scope> {
-        let mut scratch = Vec::new();
-        let map: MapChunk = Box::new(move |rows, scan, emitter, overflow, reject| {
-            let (scan, mut from, mut count) = (rows.scanned(scan)?, 0, 0);
-            let keeps_bytes = scan.rows(&rows.text).next().is_some_and(|row| row.reads_as(dialect));
-            let (columns, _) = rows.rules();
-            let mut is_plain = emitter.is_one_number() && keeps_bytes && !rows.has_cr();
-            while is_plain {
-                let (before, shape) = (
-                    emitter.stage.records.len(),
-                    (column, Some(columns).filter(|&width| width > 0)),
-                );
-                let stopped_at = emitter.emit_integer_rows(
-                    scan.rows_from(&rows.text, from),
-                    shape,
-                    overflow.full_at,
-                );
-                (from, count) = (
-                    stopped_at.unwrap_or(rows.text.len()),
-                    count + emitter.stage.records.len() - before,
-                );
-                is_plain = stopped_at.is_some() && emitter.stage.weight() >= overflow.full_at;
-                if is_plain {
-                    (overflow.empty)(&mut emitter.stage, rows.span.from + from as u64)?;
-                }
-            }
-            let rest = map_rows(
-                rows,
-                (scan, from),
-                #[inline(always)]
-                |row, out| out.emit(&[row.cell(column)?], row.spelled(dialect, &mut scratch)?),
-                emitter,
-                overflow,
-                reject,
-            );
-            Ok(count as u64 + rest?)
-        });
-        Keyed { rows: self, map, thinning: None, within: None }
+        Keyed::new(self, map)
     }
 }
 
-/// Runs `map` on the rows from the one at `from`, and returns how many there were.
+/// Runs `map` on `rows`, and returns how many there were.
 #[inline(always)]
-fn map_rows(
-    rows: &Rows,
-    (scan, from): (&Scan, usize),
+pub(super) fn map_rows(
+    rows: Filled<'_>,
     mut map: impl FnMut(&Row<'_>, &mut Emitter) -> Result<()>,
     emitter: &mut Emitter,
-    overflow: Overflow<'_>,
+    overflow: &mut Overflow<'_>,
     reject: Reject<'_>,
 ) -> Result<u64> {
-    rows.visit_from(
-        scan,
-        from,
+    visit_each(
+        rows,
         #[inline(always)]
         |row| {
-            if emitter.stage.weight() >= overflow.full_at {
-                (overflow.empty)(&mut emitter.stage, row.position())?;
-            }
+            overflow.make_room(emitter, row.position())?;
             let before = emitter.stage.records.len();
             match map(row, emitter) {
                 Ok(()) => Ok(()),
@@ -147,7 +114,11 @@ fn map_rows(
     )
 }
 
-impl Keyed<'_> {
+impl<'scope> Keyed<'scope> {
+    pub(super) fn new(rows: RowStream<'scope>, map: MapChunk) -> Self {
+        Self { rows, map, thinning: None, within: None }
+    }
+
     /// Has `fold` merge the values of equal keys before the exchange: Hadoop's combiner.
     ///
     /// It is used only while keys repeat, on any of a key's values in any order, and what it makes
@@ -214,7 +185,7 @@ impl Keyed<'_> {
         Self { within: Some(tag), ..self }
     }
 
-    fn thinned(self, name: String, gathers: bool, make: MakeSieve) -> Self {
+    pub(super) fn thinned(self, name: String, gathers: bool, make: MakeSieve) -> Self {
         Self { thinning: Some(Thinning { name, make, gathers }), ..self }
     }
 }

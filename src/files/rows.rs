@@ -1,11 +1,12 @@
 //! A chunk of whole rows: what sources and reducers produce, and mappers and sinks take.
 
+use std::ops::Range;
 use std::sync::Arc;
 
 use timely::Accountable;
 
 use super::input::Origin;
-use crate::format::text::{Dialect, Row, Scan};
+use crate::format::text::{Dialect, Row, Rules, Scan, ScannedRows};
 use crate::memory::Buffer;
 use crate::{Error, Result};
 
@@ -50,7 +51,7 @@ impl Rows {
         visit: impl FnMut(&Row<'_>) -> Result<()>,
         reject: &mut dyn FnMut(Row<'_>, Error) -> Result<()>,
     ) -> Result<u64> {
-        self.visit_from(self.scanned(scratch)?, 0, visit, reject)
+        visit_each(self.all(self.scanned(scratch)?), visit, reject)
     }
 
     /// The scan of the text: its own, or else one made in `scratch`.
@@ -63,48 +64,29 @@ impl Rows {
         }
     }
 
-    /// How many columns a header promises (0 without one), and whether blank lines are rows.
-    pub(crate) fn rules(&self) -> (usize, bool) {
-        self.origin.as_ref().map_or((0, true), |origin| origin.rules())
+    /// How its lines are read as rows.
+    pub(crate) fn rules(&self) -> Rules {
+        let columns = self.origin.as_ref().map_or(0, |origin| origin.rules().0);
+        let has_cr = self.origin.is_some() && memchr::memchr(b'\r', &self.text).is_some();
+        Rules { base: self.span.from, columns, has_cr }
     }
 
-    /// Whether any row may end in the CR of a CRLF.
-    pub(crate) fn has_cr(&self) -> bool {
-        self.origin.is_some() && memchr::memchr(b'\r', &self.text).is_some()
-    }
-
-    /// As [`visit`](Self::visit), from the row that starts at `from`.
+    /// The rows that hold anything.
     #[inline(always)]
-    pub(crate) fn visit_from(
-        &self,
-        scan: &Scan,
-        from: usize,
-        mut visit: impl FnMut(&Row<'_>) -> Result<()>,
-        reject: &mut dyn FnMut(Row<'_>, Error) -> Result<()>,
-    ) -> Result<u64> {
-        let ((columns, keeps_blank), has_cr) =
-            (self.rules(), from < self.text.len() && self.has_cr());
-        let mut count = 0;
-        for row in scan.rows_from(&self.text, from) {
-            let mut row = row.placed(self.span.from, columns);
-            if has_cr {
-                row = row.without_cr();
-            }
-            let is_empty = if columns > 0 { row.is_blank() } else { row.bytes().is_empty() };
-            if is_empty && !keeps_blank {
-                continue;
-            }
-            count += 1;
-            if columns > 0
-                && row.is_wider_than(columns)
-                && let Err(error) = row.check_overhang()
-            {
-                reject(row, error)?;
-            } else if let Err(error) = visit(&row) {
-                reject(row, error)?;
-            }
-        }
-        Ok(count)
+    pub(crate) fn all<'a>(&'a self, scan: &'a Scan) -> Filled<'a> {
+        self.within(scan, self.rules(), 0..scan.whole_len())
+    }
+
+    /// As [`all`](Self::all), of the whole lines in `span`.
+    #[inline(always)]
+    pub(crate) fn within<'a>(
+        &'a self,
+        scan: &'a Scan,
+        rules: Rules,
+        span: Range<usize>,
+    ) -> Filled<'a> {
+        let keeps_blank = self.origin.as_ref().is_none_or(|origin| origin.rules().1);
+        Filled { rows: scan.rows_in(&self.text, span), rules, keeps_blank }
     }
 
     /// `error`, with the file and line of `row` if it is about the row.
@@ -118,4 +100,51 @@ impl Rows {
             other => other,
         }
     }
+}
+
+/// The rows of a chunk that hold anything.
+pub(crate) struct Filled<'a> {
+    rows: ScannedRows<'a>,
+    rules: Rules,
+    keeps_blank: bool,
+}
+
+impl<'a> Iterator for Filled<'a> {
+    type Item = Row<'a>;
+
+    #[inline(always)]
+    fn next(&mut self) -> Option<Row<'a>> {
+        loop {
+            let mut row = self.rows.next()?.placed(self.rules);
+            if self.rules.has_cr {
+                row = row.without_cr();
+            }
+            let is_empty =
+                if self.rules.columns > 0 { row.is_blank() } else { row.bytes().is_empty() };
+            if !is_empty || self.keeps_blank {
+                return Some(row);
+            }
+        }
+    }
+}
+
+/// As [`Rows::visit`], on some of the rows.
+#[inline(always)]
+pub(crate) fn visit_each(
+    rows: Filled<'_>,
+    mut visit: impl FnMut(&Row<'_>) -> Result<()>,
+    reject: &mut dyn FnMut(Row<'_>, Error) -> Result<()>,
+) -> Result<u64> {
+    let mut count = 0;
+    for row in rows {
+        count += 1;
+        if row.overhangs()
+            && let Err(error) = row.check_overhang()
+        {
+            reject(row, error)?;
+        } else if let Err(error) = visit(&row) {
+            reject(row, error)?;
+        }
+    }
+    Ok(count)
 }

@@ -118,34 +118,54 @@ impl Decimal {
         Ok(Some(Self(Value::Big { units: shifted(units.unwrap_or_default(), padding), scale })))
     }
 
+    /// The number with these units and scale, as [`as_small`](Self::as_small) gives them.
+    #[inline(always)]
+    pub(crate) fn small((units, scale): (i128, u8)) -> Self {
+        Self(Value::Small { units, scale })
+    }
+
+    /// The units and scale of a finite number of up to 38 digits.
+    #[inline(always)]
+    pub(crate) fn as_small(&self) -> Option<(i128, u8)> {
+        match self.0 {
+            Value::Small { units, scale } => Some((units, scale)),
+            _ => None,
+        }
+    }
+
+    /// The sum of two small numbers, if that is small.
+    #[inline(always)]
+    pub(crate) fn add_small(
+        (a, a_scale): (i128, u8),
+        (b, b_scale): (i128, u8),
+    ) -> Option<(i128, u8)> {
+        if a_scale == b_scale {
+            return Some((a.checked_add(b)?, a_scale));
+        }
+        let ((finer, scale), (coarser, own)) = if a_scale > b_scale {
+            ((a, a_scale), (b, b_scale))
+        } else {
+            ((b, b_scale), (a, a_scale))
+        };
+        Some((finer.checked_add(coarser.checked_mul(TENS[usize::from(scale - own)])?)?, scale))
+    }
+
     /// Adds `term`. The sum keeps the most decimal places of any term.
     #[inline(always)]
     pub fn add(&mut self, term: &Self) {
-        if let (Value::Small { units, scale }, Value::Small { units: more, scale: other }) =
-            (&mut self.0, &term.0)
-            && scale == other
-            && let Some(sum) = units.checked_add(*more)
+        match self
+            .as_small()
+            .zip(term.as_small())
+            .and_then(|(own, term)| Self::add_small(own, term))
         {
-            *units = sum;
-        } else {
-            self.add_unlike(term);
+            Some(sum) => *self = Self::small(sum),
+            None => self.add_large(term),
         }
     }
 
     #[inline(never)]
-    fn add_unlike(&mut self, term: &Self) {
-        use Value::{Big, Infinite, Small, Undefined};
-        if let (&Small { units: a, scale: a_scale }, &Small { units: b, scale: b_scale }) =
-            (&self.0, &term.0)
-        {
-            let scale = a_scale.max(b_scale);
-            let aligned = |units: i128, own: u8| units.checked_mul(TENS[usize::from(scale - own)]);
-            let terms = aligned(a, a_scale).zip(aligned(b, b_scale));
-            if let Some(units) = terms.and_then(|(a, b)| a.checked_add(b)) {
-                self.0 = Small { units, scale };
-                return;
-            }
-        }
+    fn add_large(&mut self, term: &Self) {
+        use Value::{Big, Infinite, Undefined};
         self.0 = match (self.finite(), term.finite()) {
             (Some((a, a_scale)), Some((b, b_scale))) => {
                 let scale = a_scale.max(b_scale);

@@ -13,10 +13,9 @@
 //! Being negative inverts every byte, and so does `desc`. Missing is never inverted.
 
 use super::numeral::{Digits, Numeral, Plain, value_of};
-use super::words::{
-    append_first, digit_pairs, digit_values, invert, last_word, mask, short_word, word_at,
-};
+use super::words::{digit_pairs, digit_values, invert, last_word, mask, short_word, word_at};
 use super::{Notation, Presence, Unreadable};
+use crate::copy::append_first;
 
 const POSITIVE: u8 = 0x80;
 const HUGE: u8 = 0x89;
@@ -78,25 +77,19 @@ pub fn encode_fixed(whole: i64, billionths: i32, descending: bool, out: &mut Vec
 /// Writes the head and an integer part under 2^63.
 #[inline(always)]
 fn put_integer(integer: u64, has_fraction: bool, inverted: bool, out: &mut Vec<u8>) {
-    let (bytes, len) = integer_bytes(integer, has_fraction, inverted);
-    append_first(out, bytes, len);
+    let (head, rest, len) = integer_code(integer, has_fraction, inverted);
+    let mut bytes = [head as u8; 9];
+    bytes[1..].copy_from_slice(&rest.to_be_bytes());
+    append_first(out, bytes, len as usize);
 }
 
-/// The encoding of an integer part, and how many of the bytes it takes.
+/// An integer part's head, the next eight bytes as a big-endian number, and how many of the nine it takes.
 #[inline(always)]
-fn integer_bytes(integer: u64, has_fraction: bool, inverted: bool) -> ([u8; 9], usize) {
+pub fn integer_code(integer: u64, has_fraction: bool, inverted: bool) -> (u64, u64, u64) {
     let tagged = integer << 1 | u64::from(has_fraction);
-    let unused = (tagged | 1).leading_zeros() / 8;
-    let mut bytes = [(POSITIVE + 8 - unused as u8) ^ mask(inverted) as u8; 9];
-    bytes[1..].copy_from_slice(&(tagged << (8 * unused) ^ mask(inverted)).to_be_bytes());
-    (bytes, 9 - unused as usize)
-}
-
-/// What [`encode`] appends for `cell`, and its length, if the cell is a plain integer.
-#[inline(always)]
-pub fn encode_plain_integer(cell: &[u8], descending: bool) -> Option<([u8; 9], usize)> {
-    let Plain { negative, integer, .. } = Plain::parse_integer(cell)?;
-    Some(integer_bytes(integer, false, (negative & (integer != 0)) ^ descending))
+    let unused = u64::from((tagged | 1).leading_zeros()) / 8;
+    let head = (u64::from(POSITIVE) + 8 - unused) ^ mask(inverted);
+    (head & 0xff, tagged << (8 * unused) ^ mask(inverted), 9 - unused)
 }
 
 /// Writes a fraction of eight digit values, the first one in the lowest byte. Zero is no bytes.

@@ -43,12 +43,6 @@ impl Plain {
         Some(Self { negative, integer, fraction: back >> (8 * (8 - scale)), scale })
     }
 
-    /// As [`parse`](Self::parse), for a cell with no fraction.
-    #[inline(always)]
-    pub fn parse_integer(cell: &[u8]) -> Option<Self> {
-        Self::integer(Self::words(cell)?, cell.len())
-    }
-
     /// The cell's sign, and its bytes less `0` as two words.
     #[inline(always)]
     fn words(cell: &[u8]) -> Option<(bool, u64, u64)> {
@@ -172,6 +166,6 @@ pub fn value_of(digits: &[u8]) -> u64 {
 }
 
 #[inline(always)]
-fn sixteen_digits(front: u64, back: u64) -> u64 {
-    eight_digits(front) * 100_000_000 + eight_digits(back)
+pub fn sixteen_digits(front: u64, back: u64) -> u64 {
+    eight_digits(front).wrapping_mul(100_000_000).wrapping_add(eight_digits(back))
 }

@@ -3,7 +3,8 @@
 use caseless::Caseless;
 use unicode_normalization::UnicodeNormalization;
 
-use super::words::{append_first, invert, last_word, mask, repeated};
+use super::words::{invert, last_word, mask, repeated};
+use crate::copy::append_first;
 
 const END: u8 = 0;
 const ESCAPE: u8 = 1;

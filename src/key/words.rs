@@ -61,14 +61,6 @@ pub fn eight_digits(digits: u64) -> u64 {
     fours.wrapping_mul(10_000 << 32 | 1) >> 32
 }
 
-/// Appends the first `len` of `bytes`. A copy of a fixed size needs no call and no branch on `len`.
-#[inline(always)]
-pub fn append_first<const N: usize>(out: &mut Vec<u8>, bytes: [u8; N], len: usize) {
-    let end = out.len() + len;
-    out.extend_from_slice(&bytes);
-    out.truncate(end);
-}
-
 /// All ones if `invert`, for an exclusive or.
 #[inline(always)]
 pub fn mask(invert: bool) -> u64 {

@@ -37,11 +37,18 @@ fn stop_keeping_blocks_of(bytes: i32) {
 /// Asks the processor to bring `value` into cache, without waiting for it.
 #[inline(always)]
 pub(crate) fn prefetch<T>(value: &T) {
+    prefetch_at(std::slice::from_ref(value), 0);
+}
+
+/// As [`prefetch`], for `items[at]`, which need not exist.
+#[inline(always)]
+pub(crate) fn prefetch_at<T>(items: &[T], at: usize) {
+    let value = items.as_ptr().wrapping_add(at);
     // SAFETY: a prefetch has no effect but on the cache, and every x86-64 has this one.
     #[cfg(target_arch = "x86_64")]
     unsafe {
         use std::arch::x86_64::{_MM_HINT_T0, _mm_prefetch};
-        _mm_prefetch::<_MM_HINT_T0>(std::ptr::from_ref(value).cast());
+        _mm_prefetch::<_MM_HINT_T0>(value.cast());
     }
     // SAFETY: as above, for every ARM64.
     #[cfg(target_arch = "aarch64")]

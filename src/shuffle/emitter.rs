@@ -1,11 +1,14 @@
 //! What a mapper emits its records into.
 
+use std::ops::Range;
+
 use super::KeyLayout;
-use super::record::{HEADER, Header};
+use super::record::{HEADER, Header, Padded};
 use super::stage::Stage;
+use crate::batch::{BATCH, Places};
 use crate::cpu::with_bit_instructions;
-use crate::format::text::{Cell, Dialect, Row, unescape};
-use crate::key::{Field, KeyType, Presence, encode_plain_integer};
+use crate::format::text::{Cell, Dialect, unescape};
+use crate::key::{Codes, Field, KeyType, Presence};
 use crate::{Result, copy};
 
 /// Takes a mapper's records: Hadoop's `context.write`.
@@ -23,7 +26,10 @@ pub struct Emitter {
 impl Emitter {
     pub(crate) fn new(layout: KeyLayout, tag: usize) -> Self {
         let lone_number = match layout.fields[..] {
-            [Field { kind: KeyType::Num, descending }] if layout.grouping == 1 => Some(descending),
+            // A short header holds no higher tag.
+            [Field { kind: KeyType::Num, descending }] if layout.grouping == 1 && tag < 8 => {
+                Some(descending)
+            }
             _ => None,
         };
         Self {
@@ -46,46 +52,37 @@ impl Emitter {
         record.value(value)
     }
 
-    /// Whether the key is one number.
-    pub(crate) fn is_one_number(&self) -> bool {
-        self.lone_number.is_some()
+    /// Whether the key descends, if it is one number.
+    pub(crate) fn lone_number(&self) -> Option<bool> {
+        self.lone_number
     }
 
-    /// Emits whole `rows` under their cell in `column`, while that is a plain integer, the row is no
-    /// wider than any `width`, and the stage is not `full_at`. Returns where the row that stopped it starts.
-    ///
-    /// Such rows are short, so what [`emit`](Self::emit) decides anew for each is most of their cost.
+    /// Emits the `values` of some `rows` of a batch, which are short and padded, under their whole `keys`.
     #[inline(never)]
-    pub(crate) fn emit_integer_rows<'r>(
+    pub(crate) fn emit_batch(
         &mut self,
-        rows: impl Iterator<Item = Row<'r>>,
-        (column, width): (usize, Option<usize>),
-        full_at: usize,
-    ) -> Option<usize> {
-        let (descending, tag) = (self.lone_number.expect("the key is one number"), self.tag);
-        let own = &mut self.stage;
+        rows: Range<usize>,
+        keys: &Codes,
+        (text, values): (&[u8], &Places),
+    ) {
+        let (own, tag) = (&mut self.stage, self.tag);
         with_bit_instructions(
             #[inline(always)]
             move || {
                 // A local stage keeps its lengths in registers.
-                let (mut stage, mut stopped_at) = (std::mem::take(own), None);
-                for row in rows {
-                    let fits = stage.weight() < full_at
-                        && !width.is_some_and(|width| row.is_wider_than(width));
-                    if fits
-                        && let Some(cell) = row.span(column, column)
-                        && let Some(key) = encode_plain_integer(cell, descending)
-                        && stage.push_short(key, row.bytes(), tag)
-                    {
-                        continue;
-                    }
-                    stopped_at = Some(row.offset());
-                    break;
-                }
+                let mut stage = std::mem::take(own);
+                stage.push_short(
+                    rows.map(|at| {
+                        (
+                            (keys.words[at % BATCH], keys.lens[at % BATCH]),
+                            Padded::at(text, values.get(at)),
+                        )
+                    }),
+                    tag,
+                );
                 *own = stage;
-                stopped_at
             },
-        )
+        );
     }
 
     /// As [`emit`](Self::emit), with a value of `cells` as `dialect` spells them.

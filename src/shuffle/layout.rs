@@ -2,6 +2,7 @@
 
 use std::fmt;
 
+use crate::format::text::Cell;
 use crate::key::{Field, HadoopHash, KeyType, Notation};
 
 /// The fields of a composite key: first those that make a group, then those that order its rows.
@@ -116,17 +117,29 @@ impl KeyLayout {
         hash
     }
 
+    /// Appends `cell` as field `index` of a key.
+    #[inline(always)]
+    pub(crate) fn encode_cell(
+        &self,
+        index: usize,
+        cell: Cell<'_>,
+        out: &mut Vec<u8>,
+    ) -> crate::Result<()> {
+        let text = cell.text();
+        match self.fields.get(index) {
+            Some(field) if !self.is_bare() => match field.encode(&text, &self.notation, out) {
+                Ok(_) => {}
+                Err(unreadable) => return Err(cell.reject(unreadable.describe(&text))),
+            },
+            _ => crate::copy::append(out, &text),
+        }
+        Ok(())
+    }
+
     /// The encoded key that begins with `cell`.
     pub(super) fn encode_first(&self, cell: &[u8]) -> Result<Vec<u8>, String> {
         let mut key = Vec::new();
-        match self.fields.first() {
-            Some(field) if !self.is_bare() => {
-                field
-                    .encode(cell, &self.notation, &mut key)
-                    .map_err(|error| error.describe(cell))?;
-            }
-            _ => key.extend_from_slice(cell),
-        }
+        self.encode_cell(0, cell.into(), &mut key).map_err(|error| error.to_string())?;
         Ok(key)
     }
 }

@@ -32,20 +32,24 @@ impl Header {
     /// Writes the header at `at`, where [`HEADER`] bytes were left before the body.
     #[inline(always)]
     pub fn write(self, bytes: &mut Vec<u8>, at: usize) {
-        match self.short() {
-            Some(header) => bytes[at..at + HEADER].copy_from_slice(&header),
-            None => {
-                Self::write_long([LONG, self.len, self.key_len, self.mark, self.kind()], bytes, at)
-            }
+        if self.is_short() {
+            bytes[at..at + HEADER].copy_from_slice(&self.short());
+        } else {
+            Self::write_long([LONG, self.len, self.key_len, self.mark, self.kind()], bytes, at);
         }
     }
 
-    /// The header's bytes, unless it needs the long form.
     #[inline(always)]
-    pub fn short(self) -> Option<[u8; HEADER]> {
-        let fits = self.len < LONG && (self.key_len | self.mark) <= 0xff && self.kind() <= 0xf;
+    fn is_short(self) -> bool {
+        self.len < LONG && (self.key_len | self.mark) <= 0xff && self.kind() <= 0xf
+    }
+
+    /// The bytes of a header that does not need the long form.
+    #[inline(always)]
+    pub fn short(self) -> [u8; HEADER] {
+        debug_assert!(self.is_short());
         let word = self.len | self.key_len << 12 | self.mark << 20 | self.kind() << 28;
-        fits.then_some((word as u32).to_le_bytes())
+        (word as u32).to_le_bytes()
     }
 
     #[inline(always)]
@@ -176,6 +180,12 @@ impl<'a> Padded<'a> {
         Self { buffer, start, len }
     }
 
+    /// The bytes of `buffer` at a [`place`](Self::place).
+    #[inline(always)]
+    pub fn at(buffer: &'a [u8], (start, len): (u32, u32)) -> Self {
+        Self::within(buffer, start as usize, len as usize)
+    }
+
     #[inline(always)]
     pub fn len(self) -> usize {
         self.len
@@ -196,12 +206,6 @@ impl<'a> Padded<'a> {
     #[inline(always)]
     pub fn place(self) -> (u32, u32) {
         (self.start as u32, self.len as u32)
-    }
-
-    /// As many bytes from the same start. Only its head is sure to be readable.
-    #[inline(always)]
-    pub fn with_len(self, len: usize) -> Self {
-        Self { len, ..self }
     }
 
     /// At most the first `count` bytes.

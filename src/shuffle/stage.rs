@@ -41,13 +41,22 @@ impl Stage {
         self.records.push(Staged { start: start as u32, size, group, part: 0 });
     }
 
+    /// Adds a record whose key and value `write` appends. That returns the lengths of the group key and the key.
+    #[inline(always)]
+    pub fn push_with(&mut self, tag: usize, write: impl FnOnce(&mut Vec<u8>) -> (usize, usize)) {
+        let start = self.open();
+        let (mark, key_len) = write(&mut self.bytes);
+        let len = self.bytes.len() - start - HEADER;
+        self.close(start, Header { len, key_len, mark, shared: false, tag });
+    }
+
     /// Adds a record whose whole key is its group's.
     pub fn push(&mut self, key: &[u8], value: &[u8], tag: usize) {
-        let start = self.open();
-        self.bytes.extend_from_slice(key);
-        self.bytes.extend_from_slice(value);
-        let (len, key_len) = (key.len() + value.len(), key.len());
-        self.close(start, Header { len, key_len, mark: key_len, shared: false, tag });
+        self.push_with(tag, |body| {
+            body.extend_from_slice(key);
+            body.extend_from_slice(value);
+            (key.len(), key.len())
+        });
     }
 
     /// Adds a whole encoded record.
@@ -59,32 +68,38 @@ impl Stage {
         record.append_to(&mut self.bytes);
     }
 
-    /// Adds a record whose `key` is short, and all its group's, in the fewest steps. Returns false, and
-    /// adds nothing, if the record needs a long header.
+    /// Adds records with short values, whose keys are the first bytes of a big-endian word, in the fewest steps.
     #[inline(always)]
-    pub(super) fn push_short(
+    pub(super) fn push_short<'v>(
         &mut self,
-        (key, key_len): ([u8; 9], usize),
-        value: &[u8],
+        records: impl Iterator<Item = ((u64, u32), Padded<'v>)>,
         tag: usize,
-    ) -> bool {
-        let len = key_len + value.len();
-        let Some(header) = (Header { len, key_len, mark: key_len, shared: false, tag }).short()
-        else {
-            return false;
-        };
-        let (start, mut head) = (self.bytes.len(), [0; HEADER + 9]);
-        head[..HEADER].copy_from_slice(&header);
-        head[HEADER..].copy_from_slice(&key);
-        crate::copy::append_behind(&mut self.bytes, (head, HEADER + key_len), value);
-        let group = ((start + HEADER) as u32, key_len as u32);
-        self.records.push(Staged {
-            start: start as u32,
-            size: (HEADER + len) as u32,
-            group,
-            part: 0,
-        });
-        true
+    ) {
+        let Self { bytes, records: staged, .. } = self;
+        staged.extend(records.map(
+            #[inline(always)]
+            |((key, key_len), value)| {
+                let (start, len) = (bytes.len() as u32, key_len as usize + value.len());
+                let header = Header {
+                    len,
+                    key_len: key_len as usize,
+                    mark: key_len as usize,
+                    shared: false,
+                    tag,
+                };
+                let mut head = [0; HEADER + 8];
+                head[..HEADER].copy_from_slice(&header.short());
+                head[HEADER..].copy_from_slice(&key.to_be_bytes());
+                crate::copy::append_first(bytes, head, HEADER + key_len as usize);
+                value.append_to(bytes);
+                Staged {
+                    start,
+                    size: (HEADER + len) as u32,
+                    group: (start + HEADER as u32, key_len),
+                    part: 0,
+                }
+            },
+        ));
     }
 
     /// Makes the records readable. More may be added afterwards.
@@ -116,6 +131,6 @@ impl Staged {
     /// The record's group key.
     #[inline(always)]
     pub fn group(self, bytes: &[u8]) -> Padded<'_> {
-        Padded::within(bytes, self.group.0 as usize, self.group.1 as usize)
+        Padded::at(bytes, self.group)
     }
 }

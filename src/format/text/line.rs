@@ -27,7 +27,7 @@ impl Line {
 
     /// The row.
     pub fn row(&self) -> Row<'_> {
-        Row::new(&self.scan, &self.text, 0, self.text.len() - 1)
+        Row::new(&self.scan, &self.text, 0..self.text.len() - 1, self.scan.cell_starts(0))
     }
 
     /// Where this header's columns are in `other`, or `None` if they are in the same places. Headers

@@ -1,12 +1,14 @@
 //! One row of scanned text.
 
+use std::ops::Range;
+
 use super::scan::Bitmap;
-use super::{Cell, Dialect, Scan};
+use super::{Cell, Dialect, Rules, Scan};
 use crate::Result;
 use crate::cpu::with_bit_instructions;
 
 /// Cells up to here are first looked for in one word, a step for each.
-const NEAR_COLUMNS: usize = 12;
+pub(super) const NEAR_COLUMNS: usize = 12;
 
 #[inline(always)]
 fn without_lowest(mut bits: u64, mut count: usize) -> u64 {
@@ -15,6 +17,17 @@ fn without_lowest(mut bits: u64, mut count: usize) -> u64 {
         (bits, count) = (bits & (bits - 1), count - 1);
     }
     bits
+}
+
+/// Where some cells are in a row of `len` bytes, given its cell starts from the first of them and from
+/// the last; and whether those bits were enough to tell. It takes no branch.
+#[inline(always)]
+pub(super) fn near_span(from_first: u64, from_last: u64, len: usize) -> (Range<usize>, bool) {
+    let after = from_last & from_last.wrapping_sub(1);
+    let [first, last, next] =
+        [from_first.trailing_zeros(), from_last.trailing_zeros(), after.trailing_zeros()];
+    let end = len.min((next as usize).wrapping_sub(1));
+    (first as usize..end, (after != 0) & (last as usize <= end))
 }
 
 /// One row. Its cells are found when they are asked for.
@@ -34,20 +47,13 @@ pub struct Row<'a> {
 
 impl<'a> Row<'a> {
     #[inline(always)]
-    pub(super) fn new(scan: &'a Scan, text: &'a [u8], start: usize, end: usize) -> Self {
-        Self {
-            scan,
-            line: &text[start..end],
-            start,
-            starts: scan.stops.window(start) << 1 | 1,
-            base: 0,
-            columns: 0,
-        }
+    pub(super) fn new(scan: &'a Scan, text: &'a [u8], span: Range<usize>, starts: u64) -> Self {
+        Self { scan, start: span.start, line: &text[span], starts, base: 0, columns: 0 }
     }
 
-    /// The row within its input: after `base`, and under a header of `columns` names.
+    /// The row within its input.
     #[inline(always)]
-    pub(crate) fn placed(self, base: u64, columns: usize) -> Self {
+    pub(crate) fn placed(self, Rules { base, columns, .. }: Rules) -> Self {
         Self { base, columns, ..self }
     }
 
@@ -96,6 +102,12 @@ impl<'a> Row<'a> {
     #[inline(never)]
     fn has_no_text(self) -> bool {
         self.cells().all(|cell| cell.plain_text() == Some(b""))
+    }
+
+    /// Whether it has more cells than its header.
+    #[inline(always)]
+    pub(crate) fn overhangs(&self) -> bool {
+        self.columns > 0 && self.is_wider_than(self.columns)
     }
 
     /// Rejects the row if it has a filled cell past its header's last column.
@@ -157,28 +169,28 @@ impl<'a> Row<'a> {
     pub(crate) fn span(&self, first: usize, last: usize) -> Option<&'a [u8]> {
         if last < NEAR_COLUMNS {
             let from_first = without_lowest(self.starts, first);
-            let from_last = without_lowest(from_first, last - first);
-            let after = without_lowest(from_last, 1);
-            if after != 0 {
-                let (first, last) =
-                    (from_first.trailing_zeros() as usize, from_last.trailing_zeros() as usize);
-                let after = after.trailing_zeros() as usize;
-                let end = self.line.len().min(after - 1);
-                return if last <= end { self.line.get(first..end) } else { None };
+            let (span, is_near) =
+                near_span(from_first, without_lowest(from_first, last - first), self.line.len());
+            if is_near {
+                return self.line.get(span);
             }
         }
         self.far_span(first, last)
     }
 
     fn far_span(self, first: usize, last: usize) -> Option<&'a [u8]> {
-        with_bit_instructions(
+        let place = with_bit_instructions(
             #[inline(always)]
-            || {
-                let start = self.skip_cells(self.start, first)?;
-                let end = self.end_from(self.skip_cells(start, last - first)?);
-                Some(&self.line[start - self.start..end - self.start])
-            },
-        )
+            || self.place_of(first, last),
+        )?;
+        Some(&self.line[place.start - self.start..place.end - self.start])
+    }
+
+    /// Where that [span](Self::span) is in the scanned text.
+    #[inline(always)]
+    pub(super) fn place_of(&self, first: usize, last: usize) -> Option<Range<usize>> {
+        let start = self.skip_cells(self.start, first)?;
+        Some(start..self.end_from(self.skip_cells(start, last - first)?))
     }
 
     fn far_width(self) -> usize {
@@ -270,8 +282,7 @@ impl<'a> Row<'a> {
 
     #[inline(always)]
     fn cell_of(&self, raw: &'a [u8], column: usize) -> Cell<'a> {
-        let (dialect, may_escape) = (self.scan.dialect, self.scan.has_escapes);
-        Cell { raw, column: Some(column as u32), dialect, may_escape }
+        self.scan.cell(raw, column)
     }
 
     #[inline(always)]

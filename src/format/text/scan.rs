@@ -9,10 +9,10 @@
 //! Nothing is done for each cell: a job reads from the bitmaps only the cells that it needs.
 
 use std::io;
+use std::ops::Range;
 
-use wide::u8x16;
-
-use super::{Dialect, Row};
+use super::{Cell, Dialect, Row};
+use crate::batch::{BATCH, matches};
 
 const WORD: usize = 64;
 
@@ -21,7 +21,7 @@ const WORD: usize = 64;
 pub struct Scan {
     pub(super) dialect: Dialect,
     pub(super) stops: Bitmap,
-    ends: Bitmap,
+    pub(super) ends: Bitmap,
     /// Whether any cell is quoted.
     pub(super) has_quotes: bool,
     /// Whether any quoted cell holds a doubled quote.
@@ -102,6 +102,11 @@ impl Scan {
         Ok(())
     }
 
+    /// The dialect of the text that was scanned.
+    pub(crate) fn dialect(&self) -> Dialect {
+        self.dialect
+    }
+
     /// The length of the complete rows: the text up to and with its last line end.
     pub fn whole_len(&self) -> usize {
         self.whole
@@ -110,38 +115,54 @@ impl Scan {
     /// The complete rows of the `text` that was scanned.
     #[inline]
     pub fn rows<'a>(&'a self, text: &'a [u8]) -> impl Iterator<Item = Row<'a>> {
-        self.rows_from(text, 0)
+        self.rows_in(text, 0..self.whole)
     }
 
-    /// As [`rows`](Self::rows), from the row that starts at `next`.
+    /// As [`rows`](Self::rows), for the whole lines in `span`.
     #[inline]
-    pub(crate) fn rows_from<'a>(
-        &'a self,
-        text: &'a [u8],
-        mut next: usize,
-    ) -> impl Iterator<Item = Row<'a>> {
-        std::iter::from_fn(
-            #[inline(always)]
-            move || {
-                let start = next;
-                if start >= self.whole {
-                    return None;
-                }
-                let end = self.ends.next(start);
-                next = end + 1;
-                Some(Row::new(self, text, start, end))
-            },
-        )
+    pub(crate) fn rows_in<'a>(&'a self, text: &'a [u8], span: Range<usize>) -> ScannedRows<'a> {
+        ScannedRows { scan: self, text: &text[..span.end], next: span.start }
+    }
+
+    /// A bit for each of the 57 offsets from `start`, where a row starts, at which a cell does.
+    #[inline(always)]
+    pub(super) fn cell_starts(&self, start: usize) -> u64 {
+        self.stops.window(start) << 1 | 1
+    }
+
+    /// The cell in `column` that has these `raw` bytes of the text.
+    #[inline(always)]
+    pub(super) fn cell<'a>(&self, raw: &'a [u8], column: usize) -> Cell<'a> {
+        Cell {
+            raw,
+            column: Some(column as u32),
+            dialect: self.dialect,
+            may_escape: self.has_escapes,
+        }
     }
 }
 
-/// One bit for each byte of `word` that equals `byte`.
-#[inline(always)]
-fn matches(word: &[u8; WORD], byte: u8) -> u64 {
-    let wanted = u8x16::splat(byte);
-    word.as_chunks::<16>().0.iter().enumerate().fold(0, |bits, (lane, bytes)| {
-        bits | u64::from(u8x16::from_array(*bytes).simd_eq(wanted).to_bitmask()) << (16 * lane)
-    })
+/// The complete rows of a scanned text.
+#[derive(Clone)]
+pub(crate) struct ScannedRows<'a> {
+    scan: &'a Scan,
+    text: &'a [u8],
+    next: usize,
+}
+
+impl<'a> Iterator for ScannedRows<'a> {
+    type Item = Row<'a>;
+
+    #[inline(always)]
+    fn next(&mut self) -> Option<Row<'a>> {
+        let start = self.next;
+        if start >= self.text.len() {
+            return None;
+        }
+        let end = self.scan.ends.next(start);
+        self.next = end + 1;
+        Some(Row::new(self.scan, self.text, start..end, self.scan.cell_starts(start)))
+    }
 }
 
 /// What the last byte of one word means for the next word.
@@ -234,6 +255,37 @@ impl Bitmap {
     pub(super) fn window(&self, from: usize) -> u64 {
         let bytes = self.0[from / 8..from / 8 + 8].try_into().unwrap();
         (u64::from_le_bytes(bytes) >> (from % 8)) & ((1 << Self::WINDOW) - 1)
+    }
+
+    /// Lists what follows each set bit from the start of `span` on, and returns how many there are: a
+    /// batch or more, or else all up to about its end. There must be one, and `out` must have room for two
+    /// batches and four.
+    #[inline(always)]
+    pub(super) fn list(&self, span: Range<usize>, out: &mut [u32]) -> usize {
+        let (mut count, mut skipped) = (0, span.start % WORD);
+        for (word, at) in self.0.as_chunks().0[span.start / WORD..]
+            .iter()
+            .zip((span.start - skipped..).step_by(WORD))
+        {
+            let mut bits = u64::from_le_bytes(*word) & u64::MAX << std::mem::take(&mut skipped);
+            let (mut next, end) = (count, count + bits.count_ones() as usize);
+            // Four at a time, set or not, so that the loop is as long for most words.
+            loop {
+                for place in &mut out[next..next + 4] {
+                    (*place, bits) =
+                        (at as u32 + 1 + bits.trailing_zeros(), bits & bits.wrapping_sub(1));
+                }
+                next += 4;
+                if bits == 0 {
+                    break;
+                }
+            }
+            count = end;
+            if count >= BATCH || (at >= span.end && count > 0) {
+                break;
+            }
+        }
+        count
     }
 
     /// The first set bit at or after `from`. There must be one.

@@ -1,4 +1,4 @@
-//! `--agg` as a mapper, a combiner and a reducer.
+//! `--agg` as a mapper and a reducer. Most rows are [folded](super::fold) and never reach the mapper.
 //!
 //! A row's record is its group's key and its [state](super::state). `--order-by` is in the state and
 //! not in the key, so that all rows of a group combine. To count distinct values without holding
@@ -15,19 +15,19 @@ use super::{Aggregate, Table};
 use crate::format::text::{Dialect, Row};
 use crate::jobs::common::{KeyColumns, fields};
 use crate::key::{Field, KeyType, Notation};
-use crate::{Emitter, Group, Input, KeyLayout, Partial, Result, RowWriter};
+use crate::{Emitter, Group, Input, KeyLayout, Result, RowWriter};
 
 /// How to compute a [`Table`] from one input.
 #[derive(Clone)]
 pub(crate) struct Aggregation {
-    layout: KeyLayout,
-    keys: KeyColumns,
-    order_by: Vec<(usize, Field)>,
-    slots: Vec<Slot>,
-    distinct: Vec<(usize, Field)>,
+    pub(super) layout: KeyLayout,
+    pub(super) keys: KeyColumns,
+    pub(super) order_by: Vec<(usize, Field)>,
+    pub(super) slots: Vec<Slot>,
+    pub(super) distinct: Vec<(usize, Field)>,
     columns: Vec<Source>,
-    notation: Notation,
-    dialect: Dialect,
+    pub(super) notation: Notation,
+    pub(super) dialect: Dialect,
 }
 
 /// Where an output column comes from: a field of the key, a slot, or an entry of `distinct`.
@@ -95,6 +95,16 @@ impl Aggregation {
         self.layout.clone()
     }
 
+    /// What follows the group key in the key of a state.
+    pub(super) fn state_key_end(&self) -> Vec<u8> {
+        let mut end = Vec::new();
+        if !self.distinct.is_empty() {
+            Field::NUM.encode_int(0, &mut end);
+            Field::TEXT.encode(b"", &self.notation, &mut end).expect("any bytes are text");
+        }
+        end
+    }
+
     /// Rows that tie on `--order-by` are ordered by [`Row::position`].
     pub fn mapper(&self) -> impl FnMut(&Row<'_>, &mut Emitter) -> Result<()> + use<> {
         let (plan, mut order, mut value) = (self.clone(), Vec::new(), Vec::new());
@@ -151,20 +161,7 @@ impl Aggregation {
         Ok(has_record)
     }
 
-    pub fn combiner(&self) -> impl FnMut(&mut Partial<'_>, &[u8]) -> Result<()> + use<> {
-        let mut merger = Merger::new(&self.slots);
-        #[inline(always)]
-        move |held, new| {
-            if !new.is_empty()
-                && let Some(grown) = merger.merge(held, new)
-            {
-                held.set(grown);
-            }
-            Ok(())
-        }
-    }
-
-    /// As the combiner, into a value of the caller's. An empty one takes the other's bytes.
+    /// Merges a record's value into one of the caller's. An empty one takes the other's bytes.
     pub fn folder(&self) -> impl FnMut(&mut Vec<u8>, &[u8]) + use<> {
         let mut merger = Merger::new(&self.slots);
         move |held, new| {
@@ -206,14 +203,15 @@ impl Aggregation {
 }
 
 /// Where `item` is in `list`, to which it is added if it is new.
-fn place_of<T: PartialEq>(item: T, list: &mut Vec<T>) -> usize {
+pub(super) fn place_of<T: PartialEq>(item: T, list: &mut Vec<T>) -> usize {
     list.iter().position(|other| *other == item).unwrap_or_else(|| {
         list.push(item);
         list.len() - 1
     })
 }
 
-fn emit_distinct(
+/// Emits the encoded `value` of the `number`-th `distinct`, counted from 1.
+pub(super) fn emit_distinct(
     keys: &KeyColumns,
     row: &Row<'_>,
     number: i64,

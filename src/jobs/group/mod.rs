@@ -1,6 +1,7 @@
 //! `bykey group`.
 
 mod aggregation;
+mod fold;
 mod live;
 mod pick;
 mod spec;
@@ -10,6 +11,7 @@ mod table;
 use std::path::PathBuf;
 
 pub(crate) use aggregation::Aggregation;
+use fold::Groups;
 pub use spec::Aggregate;
 pub(crate) use table::Table;
 
@@ -175,7 +177,9 @@ impl Passing {
 
 impl Aggregation {
     fn exchange<'scope>(&self, graph: &Graph<'scope>, input: &Input) -> Exchange<'scope> {
-        let keyed = graph.source(input).key(self.mapper()).combine(self.combiner());
+        let plan = self.clone();
+        let keyed =
+            graph.source(input).key_folding(self.mapper(), move |bytes| Groups::new(plan, bytes));
         graph.exchange([keyed], self.layout())
     }
 }

@@ -7,8 +7,6 @@
 //! Where the size does not fit, its byte is 0 and three `u32`s follow the header. A rank ends in its
 //! row's position, so it has at least 8 bytes and no two are equal. An empty one means no cell.
 
-use crate::Result;
-
 const HEADER: usize = 3;
 const LONG_HEADER: usize = HEADER + 12;
 
@@ -33,23 +31,16 @@ impl Pick {
         out.extend_from_slice(&none);
     }
 
-    /// Appends a pick whose rank `rank` appends, and whose cell `cell` does. If `rank` returns
-    /// false there is no cell.
+    /// Starts a pick, whose rank and cell are appended next. Returns where.
     #[inline(always)]
-    pub fn append(
-        out: &mut Vec<u8>,
-        rank: impl FnOnce(&mut Vec<u8>) -> Result<bool>,
-        cell: impl FnOnce(&mut Vec<u8>),
-    ) -> Result<()> {
-        let start = out.len();
+    pub fn open(out: &mut Vec<u8>) -> usize {
         out.extend_from_slice(&[0; HEADER]);
-        if !rank(out)? {
-            out.truncate(start);
-            Self::append_none(out);
-            return Ok(());
-        }
-        let cell_start = out.len();
-        cell(out);
+        out.len() - HEADER
+    }
+
+    /// Ends the pick that was opened at `start`.
+    #[inline(always)]
+    pub fn close(out: &mut Vec<u8>, start: usize, cell_start: usize) {
         let (rank_len, cell_len) = (cell_start - start - HEADER, out.len() - cell_start);
         let size = (out.len() - start).next_multiple_of(STEP);
         out.extend_from_slice(&[0; STEP]);
@@ -60,7 +51,6 @@ impl Pick {
             out[start..start + HEADER]
                 .copy_from_slice(&[size, rank_len, cell_len].map(|n| n as u8));
         }
-        Ok(())
     }
 
     #[inline(always)]

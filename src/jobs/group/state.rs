@@ -3,7 +3,7 @@
 
 use super::pick::Pick;
 use crate::format::text::{Cell, Dialect, Row};
-use crate::key::{Decimal, Field, KeyType, Notation, Presence};
+use crate::key::{Decimal, Field, KeyType, Notation, Presence, Unreadable};
 use crate::{Result, RowWriter};
 
 /// Starts a cell that the output cannot hold, which is an error only if that cell is the one picked.
@@ -36,7 +36,7 @@ impl Slot {
     #[inline(always)]
     pub fn append(self, row: &Row<'_>, making: Making<'_>, out: &mut Vec<u8>) -> Result<()> {
         match self {
-            Self::Count => out.extend_from_slice(&1_u64.to_le_bytes()),
+            Self::Count => append_count(1, out),
             Self::Sum { column } => {
                 let cell = row.cell(column)?;
                 let text = cell.text();
@@ -44,34 +44,21 @@ impl Slot {
                     Ok(term) => term,
                     Err(unreadable) => return Err(cell.reject(unreadable.describe(&text))),
                 };
-                out.extend_from_slice(&u64::from(term.is_some()).to_le_bytes());
-                term.unwrap_or_default().store(out);
+                append_sum(u64::from(term.is_some()), &term.unwrap_or_default(), out);
             }
             Self::Pick { column, by, .. } => {
-                let cell = row.cell(column)?;
-                Pick::append(
-                    out,
-                    #[inline(always)]
-                    |out| {
-                        if let Some(field) = by
-                            && !encode(cell, field, making.notation, out)?
-                        {
-                            return Ok(false);
-                        }
-                        if !making.order.is_empty() {
-                            out.extend_from_slice(making.order);
-                        }
-                        out.extend_from_slice(&row.position().to_be_bytes());
-                        Ok(true)
-                    },
-                    #[inline(always)]
-                    |out| {
-                        if cell.write(making.dialect, out).is_err() {
-                            out.push(UNSPELLED);
-                            out.extend_from_slice(&cell.text());
-                        }
-                    },
-                )?;
+                let (cell, start) = (row.cell(column)?, Pick::open(out));
+                if let Some(field) = by
+                    && !encode(cell, field, making.notation, out)?
+                {
+                    out.truncate(start);
+                    Pick::append_none(out);
+                    return Ok(());
+                }
+                if !making.order.is_empty() {
+                    out.extend_from_slice(making.order);
+                }
+                close_pick(start, (row, cell), making.dialect, out);
             }
         }
         Ok(())
@@ -88,7 +75,63 @@ impl Slot {
     }
 }
 
+#[inline(always)]
+pub(super) fn append_count(count: u64, out: &mut Vec<u8>) {
+    out.extend_from_slice(&count.to_le_bytes());
+}
+
+#[inline(always)]
+pub(super) fn append_sum(terms: u64, total: &Decimal, out: &mut Vec<u8>) {
+    append_count(terms, out);
+    total.store(out);
+}
+
+/// Ends the rank of the pick that was opened at `start` with the row's position, and adds the cell.
+#[inline(always)]
+pub(super) fn close_pick(
+    start: usize,
+    (row, cell): (&Row<'_>, Cell<'_>),
+    dialect: Dialect,
+    out: &mut Vec<u8>,
+) {
+    out.extend_from_slice(&row.position().to_be_bytes());
+    let cell_start = out.len();
+    if cell.write(dialect, out).is_err() {
+        out.push(UNSPELLED);
+        out.extend_from_slice(&cell.text());
+    }
+    Pick::close(out, start, cell_start);
+}
+
 /// Appends `cell` encoded as `field`. Returns whether it has a value: it is neither missing nor null.
+#[inline(always)]
+pub(super) fn try_encode(
+    cell: Cell<'_>,
+    field: Field,
+    notation: &Notation,
+    out: &mut Vec<u8>,
+) -> Result<bool, Unreadable> {
+    let presence = match cell.plain_text() {
+        Some(text) => field.encode(text, notation, out)?,
+        None => encode_escaped(cell, field, notation, out)?,
+    };
+    Ok(match field.kind {
+        KeyType::Text | KeyType::NoCase => !cell.is_null(),
+        KeyType::Num | KeyType::Time => presence == Presence::Present,
+    })
+}
+
+#[cold]
+fn encode_escaped(
+    cell: Cell<'_>,
+    field: Field,
+    notation: &Notation,
+    out: &mut Vec<u8>,
+) -> Result<Presence, Unreadable> {
+    field.encode(&cell.text(), notation, out)
+}
+
+/// As [`try_encode`], with an error that rejects the cell's row.
 #[inline(always)]
 pub(super) fn encode(
     cell: Cell<'_>,
@@ -96,11 +139,9 @@ pub(super) fn encode(
     notation: &Notation,
     out: &mut Vec<u8>,
 ) -> Result<bool> {
-    let text = cell.text();
-    match field.encode(&text, notation, out) {
-        Ok(_) if matches!(field.kind, KeyType::Text | KeyType::NoCase) => Ok(!cell.is_null()),
-        Ok(presence) => Ok(presence == Presence::Present),
-        Err(unreadable) => Err(cell.reject(unreadable.describe(&text))),
+    match try_encode(cell, field, notation, out) {
+        Ok(has_value) => Ok(has_value),
+        Err(unreadable) => Err(cell.reject(unreadable.describe(&cell.text()))),
     }
 }
 
@@ -169,8 +210,7 @@ impl Merger {
                     let (more, term, new_size) = sum(new);
                     total.add(&term);
                     self.stored.clear();
-                    self.stored.extend_from_slice(&(terms + more).to_le_bytes());
-                    total.store(&mut self.stored);
+                    append_sum(terms + more, &total, &mut self.stored);
                     let fits = self.stored.len() == own_size;
                     if fits {
                         own[..own_size].copy_from_slice(&self.stored);

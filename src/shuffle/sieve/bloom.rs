@@ -4,9 +4,13 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use super::super::stage::Stage;
-use super::{Backoff, LOOKAHEAD, Sieve, hash};
+use super::head::Head;
+use super::{Backoff, Sieve};
 use crate::Result;
 use crate::memory::{prefetch, with_huge_pages};
+
+/// How many records ahead of the one in hand the cache is asked for.
+const LOOKAHEAD: usize = 32;
 
 /// A Bloom filter of group keys, each within one word. Clones share it.
 #[derive(Clone)]
@@ -45,7 +49,7 @@ impl Bloom {
         let words = self.words();
         let word = |hash: u64| &words[((u128::from(hash) * words.len() as u128) >> 64) as usize];
         for (at, &hash) in hashes.iter().enumerate() {
-            if let Some(&ahead) = hashes.get(at + 2 * LOOKAHEAD) {
+            if let Some(&ahead) = hashes.get(at + LOOKAHEAD) {
                 prefetch(word(ahead));
             }
             let bits =
@@ -59,7 +63,7 @@ fn hash_groups(stage: &Stage, hashes: &mut Vec<u64>) {
     hashes.resize(stage.records.len(), 0);
     let bytes = &stage.bytes[..];
     for (staged, out) in stage.records.iter().zip(&mut hashes[..]) {
-        *out = hash(staged.group(bytes));
+        *out = Head::of(staged.group(bytes)).hash();
     }
 }
 

@@ -1,78 +1,200 @@
 //! Hadoop's combiner: folds the values of equal keys into one before the exchange.
 
-use super::super::record::{Header, Padded, Record};
-use super::super::stage::Stage;
-use super::Sieve;
-use super::table::{Entry, Partial, Policy, Table};
-use crate::Result;
+use std::ops::{Deref, DerefMut};
+
+use super::super::record::Record;
+use super::super::stage::{Stage, Staged};
+use super::{KeyIndex, Sieve};
+use crate::batch::{BATCH, Subset, all_of, members};
+use crate::memory::{prefetch_at, with_huge_pages};
+use crate::{Result, copy};
+
+/// The value that a combiner has built so far for one key. Change it in place, or [`set`](Self::set) it.
+pub struct Partial<'a> {
+    bytes: &'a mut [u8],
+    replacement: &'a mut Option<Vec<u8>>,
+}
+
+impl Partial<'_> {
+    /// Replaces the value by one of any length. Call it last.
+    #[inline]
+    pub fn set(&mut self, value: &[u8]) {
+        if value.len() == self.bytes.len() {
+            self.bytes.copy_from_slice(value);
+        } else {
+            *self.replacement = Some(value.to_vec());
+        }
+    }
+}
+
+impl Deref for Partial<'_> {
+    type Target = [u8];
+    #[inline(always)]
+    fn deref(&self) -> &[u8] {
+        self.bytes
+    }
+}
+
+impl DerefMut for Partial<'_> {
+    #[inline(always)]
+    fn deref_mut(&mut self) -> &mut [u8] {
+        self.bytes
+    }
+}
 
 /// Holds one value for each key, until it is drained.
 pub(crate) struct Combine<F> {
-    table: Table,
-    fold: Fold<F>,
+    fold: F,
     tag: usize,
-    /// How far draining has come.
+    /// A key's words are its [`Place`].
+    index: KeyIndex,
+    /// Keys, each followed by its value.
+    bytes: Vec<u8>,
+    /// The last number that has been drained.
     drained: usize,
 }
 
-struct Fold<F>(F);
+/// Where a key and its value are.
+#[derive(Clone, Copy)]
+struct Place {
+    value: usize,
+    len: usize,
+    room: usize,
+    key_len: usize,
+    group_len: usize,
+}
 
-impl<F> Combine<F> {
-    pub fn new(fold: F, tag: usize, bytes: usize) -> Self {
-        Self { table: Table::new(bytes), fold: Fold(fold), tag, drained: 0 }
+/// A value that is longer, or has grown longer, is not folded.
+const LONGEST: usize = KeyIndex::LONGEST;
+
+impl Place {
+    #[inline(always)]
+    fn load(words: &[u64]) -> Self {
+        let bits = |word: usize, shift: u32, count: u32| {
+            (words[word] >> shift & ((1 << count) - 1)) as usize
+        };
+        let (key_len, group_len) = (bits(1, 32, 16), bits(1, 48, 16));
+        Self {
+            value: bits(0, 0, 32),
+            len: bits(0, 32, 32),
+            room: bits(1, 0, 32),
+            key_len,
+            group_len,
+        }
+    }
+
+    #[inline(always)]
+    fn words(self) -> [u64; 2] {
+        let Self { value, len, room, key_len, group_len } = self;
+        assert!(u32::try_from(value + room).is_ok(), "combined values are under 4 GiB");
+        [value | len << 32, room | key_len << 32 | group_len << 48].map(|word| word as u64)
+    }
+
+    /// Appends the key and the value of `record` to `bytes`.
+    #[inline(always)]
+    fn append(record: Record<'_>, bytes: &mut Vec<u8>) -> Self {
+        let (key, value, group_len) = (record.key(), record.value(), record.group_key().len());
+        copy::append(bytes, key);
+        copy::append(bytes, value);
+        let (len, key_len) = (value.len(), key.len());
+        Self { value: bytes.len() - len, len, room: len, key_len, group_len }
+    }
+
+    #[cold]
+    fn replace(mut self, value: &[u8], bytes: &mut Vec<u8>) -> Self {
+        if value.len() > self.room {
+            bytes.extend_from_within(self.value - self.key_len..self.value);
+            (self.value, self.room) = (bytes.len(), value.len() + value.len().min(LONGEST) / 2);
+            bytes.resize(self.value + self.room, 0);
+        }
+        bytes[self.value..][..value.len()].copy_from_slice(value);
+        Self { len: value.len(), ..self }
     }
 }
 
-impl<F: FnMut(&mut Partial<'_>, &[u8]) -> Result<()>> Policy for Fold<F> {
-    const SELDOM_KEEPS: bool = true;
-
-    #[inline(always)]
-    fn key(record: Record<'_>) -> Padded<'_> {
-        record.padded_key()
+impl<F> Combine<F> {
+    pub fn new(fold: F, tag: usize, bytes: usize) -> Self {
+        let index = KeyIndex::new(bytes, &[0; 2]);
+        Self { fold, tag, index, bytes: with_huge_pages(bytes), drained: 0 }
     }
+}
 
+impl<F: FnMut(&mut Partial<'_>, &[u8]) -> Result<()>> Combine<F> {
+    /// Folds what it can of a `batch` of the records in `staged`, and returns the others.
     #[inline(always)]
-    fn admit(&mut self, record: Record<'_>, value: &mut Vec<u8>) -> bool {
-        record.padded_value().append_to(value);
-        false
-    }
-
-    #[inline(always)]
-    fn offer(record: Record<'_>) -> Padded<'_> {
-        record.padded_value()
-    }
-
-    #[inline(always)]
-    fn meet(&mut self, value: Padded<'_>, held: &mut Partial<'_>) -> Result<bool> {
-        (self.0)(held, value.bytes()).map(|()| false)
+    fn fold_batch(&mut self, batch: &[Staged], staged: &[u8]) -> Result<Subset> {
+        let Self { fold, index, bytes, .. } = self;
+        let key = |at: usize| batch[at].record(staged).padded_key();
+        index.seek(batch.len(), key);
+        let new = index.settle(key, |at| (batch[at].size as usize <= LONGEST).then_some(0));
+        let (mut keys, before, mut left, mut replacement) = (index.found(), bytes.len(), 0, None);
+        for at in members(new) {
+            *keys.array(at, 0) = Place::append(batch[at].record(staged), bytes).words();
+        }
+        for at in 0..batch.len() {
+            prefetch_at(bytes, Place::load(keys.array::<2>(at, 0)).value);
+        }
+        for at in members(all_of(batch.len()) & !new) {
+            let place = Place::load(keys.array::<2>(at, 0));
+            if keys.numbers[at] == 0 || place.len.max(batch[at].size as usize) > LONGEST {
+                left |= 1 << at;
+                continue;
+            }
+            let held = &mut bytes[place.value..][..place.len];
+            fold(
+                &mut Partial { bytes: held, replacement: &mut replacement },
+                batch[at].record(staged).value(),
+            )?;
+            if replacement.is_some() {
+                *keys.array(at, 0) = place.replace(&replacement.take().unwrap(), bytes).words();
+            }
+        }
+        index.charge(bytes.len() - before);
+        Ok(left)
     }
 }
 
 impl<F: FnMut(&mut Partial<'_>, &[u8]) -> Result<()>> Sieve for Combine<F> {
     fn sift(&mut self, stage: &mut Stage) -> Result<()> {
-        self.table.sift(stage, &mut self.fold)
+        if self.index.is_resting() {
+            return Ok(());
+        }
+        let (records, mut kept) = (&mut stage.records[..], 0);
+        for first in (0..records.len()).step_by(BATCH) {
+            let batch = &records[first..records.len().min(first + BATCH)];
+            let left = match self.index.is_overfull() {
+                true => all_of(batch.len()),
+                false => self.fold_batch(batch, &stage.bytes)?,
+            };
+            for at in members(left) {
+                records[kept] = records[first + at];
+                kept += 1;
+            }
+        }
+        self.index.judge(records.len() - kept);
+        stage.records.truncate(kept);
+        Ok(())
     }
 
     fn is_full(&self) -> bool {
-        self.table.is_stale
+        self.index.is_stale()
     }
 
     fn drain(&mut self, stage: &mut Stage, most: usize) -> bool {
-        let tag = self.tag;
-        let push = |stage: &mut Stage, entry: Entry, body: &[u8]| {
-            let start = stage.open();
-            crate::copy::append(&mut stage.bytes, body);
-            let (len, key_len, mark) = (body.len(), entry.key_len, entry.group_len);
-            stage.close(start, Header { len, key_len, mark, shared: false, tag });
-        };
-        self.table.outgrown.drain(..).for_each(|(entry, body)| push(stage, entry, &body));
-        while let Some((_, entry, body)) = self.table.next_entry(&mut self.drained) {
-            push(stage, entry, body.bytes());
+        while self.drained + 1 < self.index.end() {
+            self.drained += 1;
+            let Place { value, len, key_len, group_len, .. } =
+                Place::load(self.index.words(self.drained));
+            stage.push_with(self.tag, |body| {
+                copy::append(body, &self.bytes[value - key_len..value + len]);
+                (group_len, key_len)
+            });
             if stage.weight() >= most {
                 return true;
             }
         }
-        self.table.clear();
+        self.index.clear();
+        self.bytes.clear();
         self.drained = 0;
         false
     }

@@ -1,19 +1,14 @@
 //! Drops records that cannot be among the first few of their group.
 
-use super::super::record::{Padded, Record};
-use super::super::stage::Stage;
-use super::Sieve;
-use super::table::{Partial, Policy, Table};
+use super::super::stage::{Stage, Staged};
+use super::{KeyIndex, Sieve};
 use crate::Result;
+use crate::batch::BATCH;
 
 /// Remembers for each group how its best records' order keys begin. It holds no record back.
 pub(crate) struct FirstRows {
-    table: Table,
-    best: Best,
-}
-
-/// A group's value is `count` words, ascending; unused ones are all ones.
-struct Best {
+    /// A group's words are `count`, ascending; unused ones are all ones.
+    index: KeyIndex,
     count: usize,
 }
 
@@ -23,57 +18,58 @@ impl FirstRows {
 
     /// `count` is from 1 to [`MOST`](Self::MOST).
     pub fn new(count: usize, bytes: usize) -> Self {
-        Self { table: Table::new(bytes), best: Best { count } }
+        Self { index: KeyIndex::new(bytes, &vec![u64::MAX; count]), count }
     }
 }
 
-impl Policy for Best {
-    const SELDOM_KEEPS: bool = false;
-
-    #[inline(always)]
-    fn key(record: Record<'_>) -> Padded<'_> {
-        record.padded_group()
+/// Puts the record among its group's `best`, and returns whether it may be one of them.
+#[inline(always)]
+fn may_be_among(best: &mut [u64], staged: Staged, bytes: &[u8]) -> bool {
+    let order = staged.record(bytes).padded_key().after(staged.group.1 as usize);
+    let (mut word, worst) = (order.word(), best[best.len() - 1]);
+    let is_exact = order.len() <= 8 && word != u64::MAX;
+    // A tie goes to the earlier record, which this is not.
+    let stays = (word < worst) | ((word == worst) & !is_exact);
+    for place in best {
+        (*place, word) = (word.min(*place), word.max(*place));
     }
-
-    #[inline(always)]
-    fn admit(&mut self, record: Record<'_>, value: &mut Vec<u8>) -> bool {
-        value.extend_from_slice(&Self::offer(record).word().to_ne_bytes());
-        value.resize(value.len() + (self.count - 1) * 8, 0xff);
-        true
-    }
-
-    #[inline(always)]
-    fn offer(record: Record<'_>) -> Padded<'_> {
-        record.padded_key().after(record.padded_group().len())
-    }
-
-    #[inline(always)]
-    fn meet(&mut self, order: Padded<'_>, held: &mut Partial<'_>) -> Result<bool> {
-        let mut word = order.word();
-        let is_exact = order.len() <= 8 && word != u64::MAX;
-        let best = held.as_chunks_mut::<8>().0;
-        let worst = u64::from_ne_bytes(best[best.len() - 1]);
-        // A tie goes to the earlier record, which this is not.
-        let stays = (word < worst) | ((word == worst) & !is_exact);
-        for place in best {
-            let other = u64::from_ne_bytes(*place);
-            (*place, word) = (word.min(other).to_ne_bytes(), word.max(other));
-        }
-        Ok(stays)
-    }
+    stays
 }
 
 impl Sieve for FirstRows {
     fn sift(&mut self, stage: &mut Stage) -> Result<()> {
-        self.table.sift(stage, &mut self.best)
+        let Self { index, count } = self;
+        if index.is_resting() {
+            return Ok(());
+        }
+        let (bytes, records, count) = (&stage.bytes[..], &mut stage.records[..], *count);
+        let mut kept = 0;
+        for first in (0..records.len()).step_by(BATCH) {
+            let batch = &records[first..records.len().min(first + BATCH)];
+            let key = |at: usize| batch[at].group(bytes);
+            index.seek(batch.len(), key);
+            index.settle(key, |_| Some(0));
+            let mut groups = index.found();
+            for at in 0..batch.len() {
+                let staged = records[first + at];
+                let stays = may_be_among(groups.words(at, 0, count), staged, bytes)
+                    | (groups.numbers[at] == 0);
+                records[kept] = staged;
+                kept += usize::from(stays);
+            }
+        }
+        index.judge(records.len() - kept);
+        stage.records.truncate(kept);
+        Ok(())
     }
 
     fn is_full(&self) -> bool {
-        self.table.is_stale
+        self.index.is_stale()
     }
 
     fn drain(&mut self, _stage: &mut Stage, _most: usize) -> bool {
-        self.table.clear();
+        self.index.clear();
+
         false
     }
 }

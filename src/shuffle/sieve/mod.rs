@@ -3,21 +3,20 @@
 mod bloom;
 mod combine;
 mod first;
-mod table;
+mod head;
+mod index;
+
 mod top;
 
 pub(crate) use bloom::Bloom;
 pub(crate) use combine::Combine;
+pub use combine::Partial;
 pub(crate) use first::FirstRows;
-pub use table::Partial;
+pub(crate) use index::{Found, KeyIndex};
 pub(crate) use top::TopRows;
 
-use super::record::Padded;
 use super::stage::Stage;
 use crate::Result;
-
-/// How many records ahead of the one in hand a sieve asks the cache for.
-const LOOKAHEAD: usize = 16;
 
 /// Thins out one worker's records. The job's result must not depend on what it does.
 pub(crate) trait Sieve {
@@ -53,21 +52,4 @@ impl Backoff {
         self.failures = if paid { 0 } else { (self.failures + 1).min(4) };
         self.stages_to_skip = (1 << (2 * self.failures)) - 1;
     }
-}
-
-/// A hash that is the same on every machine, as processes share filters.
-#[inline(always)]
-fn hash(key: Padded<'_>) -> u64 {
-    let fold = |a: u64, b: u64| {
-        let product = u128::from(a) * u128::from(b);
-        (product >> 64) as u64 ^ product as u64
-    };
-    let add =
-        |hash: u64, [first, second]: [u64; 2]| fold(first ^ 0xe703_7ed1_a0b4_28db, second ^ hash);
-    let mut hash = add(0xa076_1d64_78bd_642f ^ key.len() as u64, key.head());
-    if key.len() > 16 {
-        std::hint::cold_path();
-        hash = (16..key.len()).step_by(16).fold(hash, |hash, at| add(hash, key.after(at).head()));
-    }
-    fold(hash, 0x8ebc_6af0_9c88_c6e3)
 }

@@ -1,7 +1,7 @@
 //! Keeps only the records that can be among the first of the whole order.
 
 use super::super::leaf::Leaf;
-use super::super::record::{HEADER, Header, PADDING, Padded};
+use super::super::record::{PADDING, Padded};
 use super::super::stage::Stage;
 use super::Sieve;
 use crate::Result;
@@ -86,18 +86,18 @@ impl Sieve for TopRows {
         let mut held = std::mem::take(&mut self.held);
         held.pad();
         for record in held.records.iter().map(|staged| staged.record(&held.bytes)) {
-            let start = stage.open();
-            if self.bare {
-                let encoded =
-                    Field::TEXT.encode(record.key(), &Notation::default(), &mut stage.bytes);
-                debug_assert!(encoded.is_ok());
-            } else {
-                stage.bytes.extend_from_slice(record.key());
-            }
-            let mark = stage.bytes.len() - start - HEADER;
-            stage.bytes.extend_from_slice(record.value());
-            let (len, key_len, tag) = (mark + record.value().len(), mark + PLACE, record.tag());
-            stage.close(start, Header { len, key_len, mark, shared: false, tag });
+            stage.push_with(record.tag(), |body| {
+                let start = body.len();
+                if self.bare {
+                    let encoded = Field::TEXT.encode(record.key(), &Notation::default(), body);
+                    debug_assert!(encoded.is_ok());
+                } else {
+                    body.extend_from_slice(record.key());
+                }
+                let group_len = body.len() - start;
+                body.extend_from_slice(record.value());
+                (group_len, group_len + PLACE)
+            });
         }
         self.bar = None;
         false

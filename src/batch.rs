@@ -1,0 +1,83 @@
+//! Work on a batch of rows, a column at a time: arrays that compilers turn into vector code, and
+//! subsets of the rows as the bits of a word.
+
+use wide::u8x16;
+
+/// The most rows in a batch. It is also about as many misses in cache as can be under way.
+pub(crate) const BATCH: usize = Subset::BITS as usize;
+
+/// A value for each row of a batch. Those past its last row mean nothing.
+pub(crate) type Lanes<T> = [T; BATCH];
+
+/// Bit `at` stands for the row at that place.
+pub(crate) type Subset = u64;
+
+/// Where a piece of each row lies in a buffer.
+#[derive(Clone, PartialEq)]
+pub(crate) struct Places {
+    pub starts: Lanes<u32>,
+    pub lens: Lanes<u32>,
+}
+
+impl Places {
+    pub const EMPTY: Self = Self { starts: [0; BATCH], lens: [0; BATCH] };
+
+    #[inline(always)]
+    pub fn get(&self, at: usize) -> (u32, u32) {
+        (self.starts[at % BATCH], self.lens[at % BATCH])
+    }
+
+    #[inline(always)]
+    pub fn set(&mut self, at: usize, span: std::ops::Range<usize>) {
+        (self.starts[at % BATCH], self.lens[at % BATCH]) =
+            (span.start as u32, (span.end - span.start) as u32);
+    }
+}
+
+/// The places that are `wanted`, which should take no branch.
+#[inline(always)]
+pub(crate) fn subset(mut wanted: impl FnMut(usize) -> bool) -> Subset {
+    let mut flags = [0; BATCH];
+    for (at, flag) in flags.iter_mut().enumerate() {
+        *flag = u8::from(wanted(at));
+    }
+    matches(&flags, 1)
+}
+
+/// The places in `bytes` that hold `byte`.
+#[inline(always)]
+pub(crate) fn matches(bytes: &Lanes<u8>, byte: u8) -> Subset {
+    let wanted = u8x16::splat(byte);
+    bytes.as_chunks::<16>().0.iter().enumerate().fold(0, |bits, (lane, bytes)| {
+        bits | u64::from(u8x16::from_array(*bytes).simd_eq(wanted).to_bitmask()) << (16 * lane)
+    })
+}
+
+/// The first `len` places, of which there is at least one.
+#[inline(always)]
+pub(crate) fn all_of(len: usize) -> Subset {
+    Subset::MAX >> (BATCH - len)
+}
+
+/// The places in `subset`, in order.
+#[inline(always)]
+pub(crate) fn members(subset: Subset) -> impl Iterator<Item = usize> {
+    struct Members(Subset);
+    impl Iterator for Members {
+        type Item = usize;
+        #[inline(always)]
+        fn next(&mut self) -> Option<usize> {
+            let at = std::num::NonZero::new(self.0)?.trailing_zeros();
+            self.0 &= self.0 - 1;
+            Some(at as usize)
+        }
+    }
+    Members(subset)
+}
+
+/// The runs of neighbouring places in `subset`, in order.
+#[inline(always)]
+pub(crate) fn runs(subset: Subset) -> impl Iterator<Item = std::ops::Range<usize>> {
+    let (firsts, lasts) = (subset & !(subset << 1), subset & !(subset >> 1));
+    members(firsts).zip(members(lasts)).map(|(first, last)| first..last + 1)
+}

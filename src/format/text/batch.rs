@@ -1,0 +1,186 @@
+//! Up to [`BATCH`] rows of scanned text, whose cells are found for all of them at once.
+
+use std::ops::Range;
+
+use super::row::{NEAR_COLUMNS, near_span};
+use super::{Cell, Row, Scan};
+use crate::batch::{BATCH, Lanes, Places, Subset, all_of, members, subset};
+use crate::cpu::{with_bit_instructions, with_wide_vectors};
+
+/// A batch takes no row that starts this far after its first.
+const BATCH_BYTES: usize = 64 << 10;
+
+/// Neighbouring rows, blank ones too.
+pub(crate) struct RowBatch<'a> {
+    scan: &'a Scan,
+    /// The text's complete rows.
+    text: &'a [u8],
+    rules: Rules,
+    len: usize,
+    /// The rows without their line ends.
+    rows: Places,
+    /// Where the row after the last starts.
+    next: usize,
+    /// As a [`Row`] has them.
+    cell_starts: Lanes<u64>,
+}
+
+/// How the lines of a text are read as rows.
+#[derive(Clone, Copy)]
+pub(crate) struct Rules {
+    /// Where the text lies in its input.
+    pub base: u64,
+    /// How many columns a header promises; 0 without one.
+    pub columns: usize,
+    /// Whether any row may end in the CR of a CRLF.
+    pub has_cr: bool,
+}
+
+impl<'a> RowBatch<'a> {
+    /// A batch of no rows, before the first of the `text` that was scanned.
+    pub fn new(scan: &'a Scan, text: &'a [u8], rules: Rules) -> Self {
+        let text = &text[..scan.whole_len()];
+        Self { scan, text, rules, len: 0, rows: Places::EMPTY, next: 0, cell_starts: [0; BATCH] }
+    }
+
+    /// Moves on to the next rows, if there are any. Returns those of them that must be read as a [`Row`]:
+    /// blank ones, those wider than their header, and very long ones.
+    #[inline(never)]
+    pub fn advance(&mut self) -> Option<Subset> {
+        let Self { scan, text, rules, next, .. } = *self;
+        if next == text.len() {
+            return None;
+        }
+        Some(with_wide_vectors(
+            #[inline(always)]
+            || {
+                let mut starts = [next as u32; 1 + 2 * BATCH + 4];
+                self.len = scan.ends.list(next..next + BATCH_BYTES, &mut starts[1..]).min(BATCH);
+                self.next = starts[self.len] as usize;
+                let Places { starts: own, lens } = &mut self.rows;
+                for at in 0..BATCH {
+                    (own[at], lens[at]) = (starts[at], starts[at + 1].wrapping_sub(starts[at] + 1));
+                }
+                for (cell_starts, &start) in self.cell_starts[..self.len].iter_mut().zip(&*own) {
+                    *cell_starts = scan.cell_starts(start as usize);
+                }
+                if rules.has_cr {
+                    for (len, &start) in lens[..self.len].iter_mut().zip(&*own) {
+                        *len -= u32::from(text[start as usize..][..*len as usize].ends_with(b"\r"));
+                    }
+                }
+                let mut odd = subset(|at| lens[at].wrapping_sub(1) >= BATCH_BYTES as u32);
+                if rules.columns > 0 {
+                    for (at, row) in (0..self.len).map(|at| (at, self.row(at))) {
+                        if row.is_blank() || (row.overhangs() && row.check_overhang().is_err()) {
+                            std::hint::cold_path();
+                            odd |= 1 << at;
+                        }
+                    }
+                }
+                odd & self.all()
+            },
+        ))
+    }
+
+    #[inline(always)]
+    pub fn len(&self) -> usize {
+        self.len
+    }
+
+    #[inline(always)]
+    pub fn all(&self) -> Subset {
+        all_of(self.len)
+    }
+
+    /// The text that the rows are pieces of.
+    #[inline(always)]
+    pub fn text(&self) -> &'a [u8] {
+        self.text
+    }
+
+    /// Where the rows are in the text.
+    #[inline(always)]
+    pub fn places(&self) -> &Places {
+        &self.rows
+    }
+
+    /// Where the lines of some rows are in the text.
+    #[inline(always)]
+    pub fn lines(&self, rows: Range<usize>) -> Range<usize> {
+        let start =
+            |at: usize| if at < self.len { self.rows.get(at).0 as usize } else { self.next };
+        start(rows.start)..start(rows.end)
+    }
+
+    #[inline(always)]
+    pub fn row(&self, at: usize) -> Row<'a> {
+        let (start, len) = self.rows.get(at);
+        let span = start as usize..start as usize + len as usize;
+        Row::new(self.scan, self.text, span, self.cell_starts[at % BATCH]).placed(self.rules)
+    }
+
+    /// Each row's [position](Row::position).
+    #[inline(always)]
+    pub fn position(&self, at: usize) -> u64 {
+        self.rules.base + u64::from(self.rows.get(at).0)
+    }
+
+    /// Finds each row's cells from `first` to `last`. Returns the rows that lack them, whose places are empty.
+    #[inline(never)]
+    pub fn find(&self, first: usize, last: usize, cells: &mut Places) -> Subset {
+        let far = match last {
+            ..NEAR_COLUMNS => with_wide_vectors(
+                #[inline(always)]
+                || {
+                    let without_lowest = |mut bits: Lanes<u64>, count: usize| {
+                        for _ in 0..count {
+                            bits.iter_mut().for_each(|bits| *bits &= bits.wrapping_sub(1));
+                        }
+                        bits
+                    };
+                    let from_first = without_lowest(self.cell_starts, first);
+                    let (from_last, mut found) =
+                        (without_lowest(from_first, last - first), Places::EMPTY);
+                    let far = subset(
+                        #[inline(always)]
+                        |at| {
+                            let (span, is_near) = near_span(
+                                from_first[at],
+                                from_last[at],
+                                self.rows.lens[at] as usize,
+                            );
+                            found.starts[at] = self.rows.starts[at].wrapping_add(span.start as u32);
+                            found.lens[at] = span.end.wrapping_sub(span.start) as u32;
+                            !is_near
+                        },
+                    );
+                    *cells = found;
+                    far & self.all()
+                },
+            ),
+            _ => self.all(),
+        };
+        with_bit_instructions(
+            #[inline(always)]
+            || {
+                let mut lacking = 0;
+                for (at, row) in members(far).map(|at| (at, self.row(at))) {
+                    let span = row.place_of(first, last);
+                    // Under a header, a cell that is absent is empty.
+                    lacking |= Subset::from(
+                        span.is_none() && (first < last || last >= self.rules.columns),
+                    ) << at;
+                    cells.set(at, span.unwrap_or(0..0));
+                }
+                lacking
+            },
+        )
+    }
+
+    /// The cell that was [found](Self::find) in `column`.
+    #[inline(always)]
+    pub fn cell(&self, (start, len): (u32, u32), column: usize) -> Cell<'a> {
+        self.scan.cell(&self.text[start as usize..start as usize + len as usize], column)
+    }
+}

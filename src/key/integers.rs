@@ -1,0 +1,142 @@
+//! A batch's cells that are plain integers, read all at once.
+
+use super::number::integer_code;
+use super::numeral::sixteen_digits;
+use super::words::{over_nine, repeated, word_at};
+use crate::batch::{BATCH, Lanes, Places, Subset, subset};
+use crate::cpu::with_wide_vectors;
+
+/// The longest cell that is read here.
+const LONGEST: usize = 16;
+
+/// Digits after an optional minus sign, as [`Decimal`](super::Decimal) and `num` keys read them.
+pub(crate) struct Integers {
+    pub values: Lanes<i64>,
+    /// The cells that are such integers. Others may be too, and their values mean nothing.
+    pub plain: Subset,
+}
+
+/// Encodings of `num`, each of at most nine bytes.
+pub(crate) struct Codes {
+    /// The first eight bytes, as a big-endian number with zeros past the end.
+    pub words: Lanes<u64>,
+    pub lens: Lanes<u32>,
+}
+
+impl Integers {
+    /// Reads the `cells` of `text`.
+    #[inline(never)]
+    pub fn read(text: &[u8], cells: &Places) -> Self {
+        with_wide_vectors(
+            #[inline(always)]
+            || {
+                // The sixteen bytes that end where each cell does. Without them, zeros are no digits.
+                let (mut fronts, mut backs, mut values) = ([0; BATCH], [0; BATCH], [0; BATCH]);
+                for at in 0..BATCH {
+                    let from = cells.starts[at]
+                        .wrapping_add(cells.lens[at])
+                        .wrapping_sub(LONGEST as u32) as usize;
+                    if let Some(bytes) = text.get(from..from + LONGEST) {
+                        (fronts[at], backs[at]) = (word_at(bytes, 0), word_at(bytes, 8));
+                    }
+                }
+                let plain = subset(
+                    #[inline(always)]
+                    |at| {
+                        let is_plain;
+                        (values[at], is_plain) =
+                            parse(fronts[at], backs[at], cells.lens[at].into());
+                        is_plain
+                    },
+                );
+                Self { values, plain }
+            },
+        )
+    }
+
+    /// Encodes the integers, and no longer counts as plain those whose encoding passes a word.
+    #[inline(never)]
+    pub fn encode(&mut self, descending: bool, codes: &mut Codes) {
+        let Self { values, plain } = self;
+        *plain &= with_wide_vectors(
+            #[inline(always)]
+            || {
+                let (mut words, mut lens) = ([0; BATCH], [0; BATCH]);
+                let fit = subset(
+                    #[inline(always)]
+                    |at| {
+                        let inverted = (values[at] < 0) ^ descending;
+                        let (head, rest, len) =
+                            integer_code(values[at].unsigned_abs(), false, inverted);
+                        let past_end = (u64::MAX >> 8) >> (8 * (len - 1) % 64);
+                        (words[at], lens[at]) = ((head << 56 | rest >> 8) & !past_end, len as u32);
+                        len <= 8
+                    },
+                );
+                *codes = Codes { words, lens };
+                fit
+            },
+        );
+    }
+}
+
+impl Codes {
+    pub const EMPTY: Self = Self { words: [0; BATCH], lens: [0; BATCH] };
+}
+
+/// The integer in the last `len` bytes of two words, and whether they are one. It takes no branch.
+#[inline(always)]
+fn parse(front: u64, back: u64, len: u64) -> (i64, bool) {
+    let before = (LONGEST as u64).wrapping_sub(len);
+    let negative =
+        (if before < 8 { front } else { back }) >> (before % 8 * 8) & 0xff == u64::from(b'-');
+    let before_digits = before.wrapping_add(negative.into());
+    let kept = u64::MAX << (before_digits % 8 * 8);
+    let (front_kept, back_kept) = if before_digits < 8 { (kept, u64::MAX) } else { (0, kept) };
+    let (front, back) =
+        ((front ^ repeated(b'0')) & front_kept, (back ^ repeated(b'0')) & back_kept);
+    let (magnitude, sign) = (sixteen_digits(front, back) as i64, -i64::from(negative));
+    let has_digits = (before | before_digits) < LONGEST as u64;
+    ((magnitude ^ sign) - sign, has_digits & (over_nine(front) | over_nine(back) == 0))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::super::{Field, Notation};
+    use super::*;
+
+    #[test]
+    fn agrees_with_the_reader_of_one_cell() {
+        let mut random = fastrand::Rng::with_seed(7);
+        for round in 0..300 {
+            let (mut text, mut cells) = (b"0123456789-12345".to_vec(), Places::EMPTY);
+            for at in 0..BATCH {
+                let start = text.len();
+                text.extend(random.bool().then_some(b'-'));
+                text.extend((0..random.usize(..19)).map(|_| match random.u8(..40) {
+                    0 => random.u8(..),
+                    1..10 => b'0',
+                    _ => random.u8(b'0'..=b'9'),
+                }));
+                cells.set(at, start..text.len());
+            }
+            let (mut integers, mut codes) = (Integers::read(&text, &cells), Codes::EMPTY);
+            let (plain, field) =
+                (integers.plain, Field { descending: round % 2 == 1, ..Field::NUM });
+            integers.encode(field.descending, &mut codes);
+            for at in 0..BATCH {
+                let cell = &text[cells.starts[at] as usize..][..cells.lens[at] as usize];
+                let expected = str::from_utf8(cell).ok().and_then(|cell| cell.parse::<i64>().ok());
+                let expected = expected.filter(|_| cell.len() <= LONGEST && cell[0] != b'+');
+                assert_eq!((plain >> at & 1 == 1).then_some(integers.values[at]), expected);
+                if integers.plain >> at & 1 == 1 {
+                    let mut code = Vec::new();
+                    field.encode(cell, &Notation::default(), &mut code).unwrap();
+                    assert_eq!(code.len(), codes.lens[at] as usize);
+                    code.resize(8, 0);
+                    assert_eq!(code, codes.words[at].to_be_bytes());
+                }
+            }
+        }
+    }
+}
