@@ -13,34 +13,54 @@ pub(crate) fn append_first<const N: usize>(out: &mut Vec<u8>, bytes: [u8; N], le
 pub(crate) fn append(out: &mut Vec<u8>, bytes: &[u8]) {
     let len = bytes.len();
     out.reserve(len);
-    let (end, to) = (out.len() + len, out.spare_capacity_mut().as_mut_ptr().cast::<u8>());
-    // SAFETY: `to` has `len` bytes and does not overlap `bytes`. Each branch reads and writes only
-    // within those, and all of them.
+    // SAFETY: the spare capacity has `len` bytes, and they are all written before they are counted.
     unsafe {
-        let from = bytes.as_ptr();
-        let piece =
-            |at: usize, size: usize| std::ptr::copy_nonoverlapping(from.add(at), to.add(at), size);
-        // Four pieces, which may overlap, cover any length from one piece to four.
-        let four_pieces = |size: usize| {
-            let second = len / (2 * size) * size;
-            piece(0, size);
-            piece(second, size);
-            piece(len - size - second, size);
-            piece(len - size, size);
-        };
-        if (4..=16).contains(&len) {
-            four_pieces(4);
-        } else if (17..=64).contains(&len) {
-            four_pieces(16);
-        } else if len > 64 {
-            piece(0, len);
-        } else if len > 0 {
-            piece(0, 1);
-            piece(len / 2, 1);
-            piece(len - 1, 1);
-        }
-        out.set_len(end);
+        copy_short(bytes, out.spare_capacity_mut().as_mut_ptr().cast());
+        out.set_len(out.len() + len);
     }
+}
+
+/// Copies `bytes` over the start of `out`, as [`append`] does.
+#[inline(always)]
+pub(crate) fn overwrite(out: &mut [u8], bytes: &[u8]) {
+    // SAFETY: the slice has as many bytes, and is borrowed exclusively.
+    unsafe { copy_short(bytes, out[..bytes.len()].as_mut_ptr()) }
+}
+
+/// # Safety
+/// `to` must be writable for as many bytes as `bytes` has, and not overlap them.
+#[inline(always)]
+unsafe fn copy_short(bytes: &[u8], to: *mut u8) {
+    let len = bytes.len();
+    // SAFETY: each piece lies within the length of `bytes`.
+    let piece = |at: usize, size: usize| unsafe {
+        std::ptr::copy_nonoverlapping(bytes.as_ptr().add(at), to.add(at), size)
+    };
+    let four = |size: usize| {
+        let [first, second, third, last] = four_pieces(len, size);
+        piece(first, size);
+        piece(second, size);
+        piece(third, size);
+        piece(last, size);
+    };
+    if (4..=16).contains(&len) {
+        four(4);
+    } else if (17..=64).contains(&len) {
+        four(16);
+    } else if len > 64 {
+        piece(0, len);
+    } else if len > 0 {
+        piece(0, 1);
+        piece(len / 2, 1);
+        piece(len - 1, 1);
+    }
+}
+
+/// Where four pieces of `size` start that cover `len` bytes, for any length from one piece to four.
+#[inline(always)]
+pub(crate) fn four_pieces(len: usize, size: usize) -> [usize; 4] {
+    let second = len / (2 * size) * size;
+    [0, second, len - size - second, len - size]
 }
 
 #[cfg(test)]
@@ -51,6 +71,9 @@ mod tests {
         for len in 0..=bytes.len() {
             let mut out = vec![0];
             super::append(&mut out, &bytes[..len]);
+            let mut over = vec![0; len + 1];
+            super::overwrite(&mut over, &bytes[..len]);
+            assert_eq!(over, [&bytes[..len], &[0]].concat());
             super::append_first(&mut out, [7; 3], len % 4);
             assert_eq!(out, [&[0], &bytes[..len], &[7; 3][..len % 4]].concat());
         }

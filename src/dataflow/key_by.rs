@@ -1,68 +1,108 @@
-//! The mapper of a plain sort, which keys a row by one of its cells.
+//! The mapper of a plain sort, which keys a row by a piece of itself, a batch of rows at a time.
 
 use super::keyed::{MapChunk, map_rows};
 use super::{Keyed, RowStream};
-use crate::batch::{Places, runs, subset};
+use crate::batch::{Places, Subset, runs, subset};
 use crate::format::text::{Dialect, RowBatch};
-use crate::key::{Codes, Integers};
-use crate::shuffle::PADDING;
+use crate::key::{Codes, Field, Integers, KeyType};
+use crate::shuffle::{BatchKeys, PADDING};
 
-/// A row that is longer than this gains little from a batch.
-const SHORT_ROW: u32 = 1 << 10;
+/// The longest row, and the furthest start and greatest length of a key in it, that a batch takes.
+/// Their records have short headers.
+const LONGEST_ROW: u32 = 1 << 11;
+const LONGEST_KEY: u32 = u8::MAX as u32;
 
 impl<'scope> RowStream<'scope> {
     /// Keys each row by its cell in `column`, counted from 0, with the row in `dialect` as the value.
-    /// It is [`key`](Self::key) with the obvious mapper, and faster on integers, which it reads a
-    /// batch at a time.
+    /// It is [`key`](Self::key) with the obvious mapper, and faster on text and integers.
     pub fn key_by(self, column: usize, dialect: Dialect) -> Keyed<'scope> {
-        let mut scratch = Vec::new();
+        self.key_by_piece(Some(column), dialect)
+    }
+
+    /// As [`key_by`](Self::key_by), with the whole row in `dialect` as the key too.
+    pub fn key_by_line(self, dialect: Dialect) -> Keyed<'scope> {
+        self.key_by_piece(None, dialect)
+    }
+
+    fn key_by_piece(self, column: Option<usize>, dialect: Dialect) -> Keyed<'scope> {
         let map: MapChunk = Box::new(move |rows, scan, emitter, mut overflow, reject| {
-            let (scan, rules) = (rows.scanned(scan)?, rows.rules());
-            let keeps_bytes = scan.rows(&rows.text).next().is_some_and(|row| row.reads_as(dialect));
-            let (mut batch, mut cells, mut codes) =
-                (RowBatch::new(scan, &rows.text, rules), Places::EMPTY, Codes::EMPTY);
-            // The rows before `mapped` have their records.
-            let (mut mapped, mut count) = (0, 0);
-            let mut map_until = |end: usize, mapped: usize, emitter: &mut _, overflow: &mut _| {
+            let (scan, rules, mut scratch) = (rows.scanned(scan)?, rows.rules(), Vec::new());
+            let mut map_lines = |lines, emitter: &mut _, overflow: &mut _| {
                 map_rows(
-                    rows.within(scan, rules, mapped..end),
+                    rows.within(scan, rules, lines),
                     #[inline(always)]
-                    |row, out| out.emit(&[row.cell(column)?], row.spelled(dialect, &mut scratch)?),
+                    |row, out| match column {
+                        Some(column) => {
+                            out.emit(&[row.cell(column)?], row.spelled(dialect, &mut scratch)?)
+                        }
+                        None => row
+                            .spelled(dialect, &mut scratch)
+                            .and_then(|line| out.emit(&[line.into()], line)),
+                    },
                     emitter,
                     overflow,
                     reject,
                 )
             };
-            while let Some(descending) = emitter.lone_number().filter(|_| keeps_bytes)
+            let keeps_bytes = scan.rows(&rows.text).next().is_some_and(|row| row.reads_as(dialect));
+            let (mut batch, mut keys) = (RowBatch::new(scan, &rows.text, rules), Keys::NONE);
+            // The rows before `mapped` have their records.
+            let (mut mapped, mut count) = (0, 0);
+            while let Some(field) = emitter.batch_field().filter(|_| keeps_bytes)
                 && let Some(odd) = batch.advance()
             {
-                let odd = odd | batch.find(column, column, &mut cells) | unfit(&batch);
-                let mut integers = Integers::read(batch.text(), &cells);
-                integers.encode(descending, &mut codes);
-                let plain = integers.plain & !odd & batch.all();
-                if plain == 0 {
+                let (plain, keys) = keys.read(&batch, column, field);
+                // Where few rows are plain, the rest of the chunk is likely to be no better.
+                if 2 * (plain.count_ones() as usize) < batch.len() {
                     break;
                 }
-                for run in runs(plain) {
+                for run in runs(plain & !odd) {
                     let lines = batch.lines(run.clone());
                     if mapped < lines.start {
-                        count += map_until(lines.start, mapped, emitter, &mut overflow)?;
+                        count += map_lines(mapped..lines.start, emitter, &mut overflow)?;
                     }
                     overflow.make_room(emitter, batch.position(run.start))?;
                     (mapped, count) = (lines.end, count + run.len() as u64);
-                    emitter.emit_batch(run, &codes, (batch.text(), batch.places()));
+                    emitter.emit_batch(run, keys, (batch.text(), batch.places()));
                 }
             }
-            Ok(count + map_until(scan.whole_len(), mapped, emitter, &mut overflow)?)
+            Ok(count + map_lines(mapped..scan.whole_len(), emitter, &mut overflow)?)
         });
         Keyed::new(self, map)
     }
 }
 
-/// The rows that are long, or too near the text's end to be copied at a fixed size.
-#[inline(always)]
-fn unfit(batch: &RowBatch<'_>) -> u64 {
-    let (Places { starts, lens }, end) =
-        (batch.places(), batch.text().len().saturating_sub(PADDING) as u32);
-    subset(|at| (lens[at] > SHORT_ROW) | (starts[at].wrapping_add(lens[at]) >= end))
+/// Room for a batch's keys.
+struct Keys {
+    cells: Places,
+    codes: Codes,
+}
+
+impl Keys {
+    const NONE: Self = Self { cells: Places::EMPTY, codes: Codes::EMPTY };
+
+    /// The rows whose records can be made here, and their keys.
+    #[inline(always)]
+    fn read(
+        &mut self,
+        batch: &RowBatch<'_>,
+        column: Option<usize>,
+        field: Field,
+    ) -> (Subset, BatchKeys<'_>) {
+        let (Self { cells, codes }, rows) = (self, batch.places());
+        let mut unfit = batch.near_end(rows, PADDING) | subset(|at| rows.lens[at] > LONGEST_ROW);
+        match column {
+            Some(column) => unfit |= batch.find(column, column, cells) | batch.unquote(cells),
+            None => cells.clone_from(rows),
+        }
+        if field.kind == KeyType::Num {
+            let mut integers = Integers::read(batch.text(), cells);
+            integers.encode(field.descending, codes);
+            return (batch.all() & integers.plain & !unfit, BatchKeys::Encoded(codes));
+        }
+        unfit |= subset(|at| {
+            cells.starts[at].wrapping_sub(rows.starts[at]) | cells.lens[at] > LONGEST_KEY
+        });
+        (batch.all() & !unfit, BatchKeys::Within(cells))
+    }
 }

@@ -17,6 +17,7 @@ use super::cuts::Planner;
 use super::flow::{Valve, WalkTurns};
 use super::graph::Context;
 use super::{Arranged, RowStream, RowWriter};
+use crate::cpu::with_bit_instructions;
 use crate::files::Rows;
 use crate::files::rows::Span;
 use crate::format::text::Dialect;
@@ -46,7 +47,10 @@ impl<'scope> Arranged<'scope> {
     pub fn values(self, dialect: Dialect) -> RowStream<'scope> {
         self.walk("Values in key order", dialect, |cursor, out| {
             cursor.for_each_leaf(|leaf, first| {
-                out.lines(leaf.records_from(first));
+                with_bit_instructions(
+                    #[inline(always)]
+                    || out.lines(leaf.records_from(first)),
+                );
                 Ok(())
             })
         })

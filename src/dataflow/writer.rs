@@ -5,7 +5,7 @@ use crate::files::Rows;
 use crate::files::rows::Span;
 use crate::format::text::{Cell, Dialect};
 use crate::memory::Buffer;
-use crate::shuffle::{KeyLayout, Record};
+use crate::shuffle::{KeyLayout, PADDING, Record};
 
 /// Takes rows, whole or a cell at a time. It pauses its caller while the output is behind.
 pub struct RowWriter<'a> {
@@ -160,18 +160,30 @@ impl<'a> RowWriter<'a> {
 
     /// Writes each record's value as a row, when no row is in hand.
     #[inline(always)]
-    pub(crate) fn lines<'r>(&mut self, records: impl Iterator<Item = Record<'r>>) {
-        // A local vector keeps its length in a register.
-        let (mut text, full_at) = (std::mem::take(&mut *self.text), self.full_at);
-        for record in records {
-            record.padded_value().append_line_to(&mut text);
-            if text.len() >= full_at {
-                *self.text = text;
-                self.flush();
-                text = std::mem::take(&mut *self.text);
+    pub(crate) fn lines<'r>(&mut self, mut records: impl Iterator<Item = Record<'r>>) {
+        /// Rows are copied into a slice of this much, whose end stays in a register.
+        const ROOM: usize = 8 << 10;
+        let mut next = records.next();
+        while let Some(first) = next {
+            let (start, mut len) = (self.text.len(), 0);
+            if first.value().len() >= ROOM / 8 {
+                self.line(first.value());
+                next = records.next();
+                continue;
             }
+            self.text.resize(start + ROOM + PADDING, 0);
+            let room = &mut self.text[start..];
+            while let Some(value) =
+                next.map(|record| record.padded_value()).filter(|value| len + value.len() < ROOM)
+            {
+                value.copy_to(room, len);
+                room[len + value.len()] = b'\n';
+                (len, next) = (len + value.len() + 1, records.next());
+            }
+            // The last row's end is `end_row`'s to write.
+            self.text.truncate(start + len - 1);
+            self.end_row();
         }
-        (self.row_start, *self.text) = (text.len(), text);
     }
 
     /// Ends the row in hand.

@@ -1,8 +1,9 @@
 //! Picks a row's columns, and spells them for the output.
 
+use super::common::KeyColumns;
 use crate::format::text::{Dialect, Line, Row};
 use crate::key::Column;
-use crate::{Input, Result, Shape, copy};
+use crate::{Input, Keyed, Result, RowStream, Shape, copy};
 
 /// Some columns of a row, in some order.
 #[derive(Clone)]
@@ -100,6 +101,35 @@ impl Selection {
     /// No `columns` are the whole row.
     pub fn of(columns: Vec<usize>) -> Self {
         Self(Some(columns).filter(|columns| !columns.is_empty()))
+    }
+
+    /// Keys `rows` by `columns`, or without any by their lines, with what is selected as the value.
+    pub fn keyed<'scope>(
+        &self,
+        rows: RowStream<'scope>,
+        columns: &KeyColumns,
+        dialect: Dialect,
+    ) -> Keyed<'scope> {
+        let (columns, mut speller) = (columns.clone(), self.speller(dialect));
+        match (&columns.0[..], &self.0) {
+            ([], None) => rows.key_by_line(dialect),
+            (&[column], None) => rows.key_by(column, dialect),
+            ([], Some(_)) => rows.key(move |row, out| {
+                speller.with_line(row, |line| out.emit(&[row.bytes().into()], line))
+            }),
+            _ => rows.key(
+                #[inline(always)]
+                move |row, out| {
+                    let mut record = out.record();
+                    columns.add(row, &mut record)?;
+                    speller.with_line(
+                        row,
+                        #[inline(always)]
+                        |line| record.value(line),
+                    )
+                },
+            ),
+        }
     }
 
     /// The shape of the selected columns of `input`.

@@ -67,39 +67,8 @@ impl Sort {
         let layout = layout.notation(input.notation());
 
         job.dataflow(move |graph| {
-            let (dialect, columns, rows) =
-                (output.dialect(), columns.clone(), graph.source(&input));
-            let mut speller = selection.speller(dialect);
-            let keyed = if keys.is_empty() {
-                let selects = !files.select.is_empty();
-                rows.key(
-                    #[inline(always)]
-                    move |row, out| {
-                        speller.with_line(
-                            row,
-                            #[inline(always)]
-                            |line| {
-                                out.emit(&[if selects { row.bytes() } else { line }.into()], line)
-                            },
-                        )
-                    },
-                )
-            } else if let ([column], true) = (&columns.0[..], files.select.is_empty()) {
-                rows.key_by(*column, dialect)
-            } else {
-                rows.key(
-                    #[inline(always)]
-                    move |row, out| {
-                        let mut record = out.record();
-                        columns.add(row, &mut record)?;
-                        speller.with_line(
-                            row,
-                            #[inline(always)]
-                            |line| record.value(line),
-                        )
-                    },
-                )
-            };
+            let dialect = output.dialect();
+            let keyed = selection.keyed(graph.source(&input), &columns, dialect);
             let keyed = match limit {
                 Some(limit) => keyed.top(limit, unique),
                 None if unique => keyed.first(1),

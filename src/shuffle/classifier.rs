@@ -4,6 +4,7 @@
 //! seven more bytes; only a key that ties with a longer cut goes down a level.
 
 use super::record::{PADDING, Padded, shared_prefix};
+use crate::batch::{BATCH, Lanes};
 
 /// The key bytes in a digit. Its last byte is the key's remaining length, up to one more.
 const STRIDE: usize = 7;
@@ -85,26 +86,28 @@ impl Classifier {
         Self { nodes }
     }
 
-    /// The function from a key to how many cuts are at or before it. It holds what it needs of the root
-    /// by value, so that a loop keeps that in registers.
+    /// For each of a batch of `len` keys, how many cuts are at or before it.
     #[inline(always)]
-    pub fn counter(&self) -> impl Fn(Padded<'_>) -> u32 {
-        let root = &self.nodes[0];
-        let (has_prefix, outcomes) = (root.prefix.len() > PADDING, &root.outcomes[..]);
-        let count_below = root.digits.counter();
-        #[inline(always)]
-        move |key| {
-            let digit = if has_prefix { root.digit(key) } else { digit(key) + 1 };
-            let outcome = outcomes[count_below(digit)];
-            if outcome.tie == digit { self.descend(outcome.child, key) } else { outcome.count }
+    pub fn count<'k>(&self, len: usize, key: impl Fn(usize) -> Padded<'k>) -> Lanes<u32> {
+        let (root, len, mut digits) = (&self.nodes[0], len.min(BATCH), [0; BATCH]);
+        if root.prefix.len() > PADDING {
+            (0..len).for_each(|at| digits[at] = root.digit(key(at)));
+        } else {
+            (0..len).for_each(|at| digits[at] = digit(key(at)) + 1);
         }
+        let (mut counts, outcomes) = (root.digits.count_below(&digits), &root.outcomes[..]);
+        for at in 0..len {
+            let Outcome { count, child, tie } = outcomes[counts[at] as usize];
+            counts[at] = if tie == digits[at] { self.descend(child, key(at)) } else { count };
+        }
+        counts
     }
 
     fn descend(&self, mut index: u32, key: Padded<'_>) -> u32 {
         loop {
             let node = &self.nodes[index as usize];
             let digit = node.digit(key);
-            let outcome = node.outcomes[node.digits.counter()(digit)];
+            let outcome = node.outcomes[node.digits.count_below(&[digit])[0] as usize];
             if outcome.tie != digit {
                 return outcome.count;
             }
@@ -138,7 +141,7 @@ struct Digits {
     /// For each bucket of `(number - least) >> shift`, how many numbers are in earlier ones.
     below: Vec<u32>,
     /// A power of two, or 0, such that no bucket holds twice as many numbers.
-    first_step: usize,
+    first_step: u32,
 }
 
 impl Digits {
@@ -154,30 +157,30 @@ impl Digits {
         let mut before = 0;
         below.iter_mut().for_each(|count| before += std::mem::replace(count, before));
         let first_step = (fullest + 1).next_power_of_two() / 2;
-        sorted.resize(sorted.len() + 2 * first_step, u64::MAX);
-        Self { sorted, least, shift, below, first_step }
+        sorted.resize(sorted.len() + 2 * first_step + 1, u64::MAX);
+        Self { sorted, least, shift, below, first_step: first_step as u32 }
     }
 
-    /// The function from a number to how many of these are less. It takes no branch that depends on that.
+    /// For each `wanted` number, how many of these are less. It takes no branch that depends on that.
     #[inline(always)]
-    fn counter(&self) -> impl Fn(u64) -> usize {
+    fn count_below<const N: usize>(&self, wanted: &[u64; N]) -> [u32; N] {
         let (&Self { least, shift, first_step, .. }, sorted, below) =
             (self, &self.sorted[..], &self.below[..]);
         let last_bucket = below.len().checked_sub(1).expect("there is a bucket");
-        #[inline(always)]
-        move |wanted| {
-            let bucket = (wanted.saturating_sub(least) >> shift) as usize;
-            let (mut count, mut step) = (below[bucket.min(last_bucket)] as usize, first_step);
-            while step > 0 {
-                count = std::hint::select_unpredictable(
-                    sorted[count + step - 1] < wanted,
-                    count + step,
-                    count,
-                );
-                step /= 2;
-            }
-            count
+        // The bounds are kept without a branch, so that the loops become vector code.
+        let (last, mut counts, mut step) =
+            (sorted.len().checked_sub(1).expect("it is filled up"), [0; N], first_step);
+        for (count, wanted) in counts.iter_mut().zip(wanted) {
+            *count = below[((wanted.saturating_sub(least) >> shift) as usize).min(last_bucket)];
         }
+        while step > 0 {
+            for (count, &wanted) in counts.iter_mut().zip(wanted) {
+                let is_less = sorted[((*count + step - 1) as usize).min(last)] < wanted;
+                *count = std::hint::select_unpredictable(is_less, *count + step, *count);
+            }
+            step /= 2;
+        }
+        counts
     }
 }
 
@@ -202,7 +205,7 @@ mod tests {
             for key in (0..100).map(|_| key()) {
                 let room = [&key[..], &[7; PADDING]].concat();
                 let expected = cuts.iter().filter(|cut| **cut <= key).count() as u32;
-                let found = classifier.counter()(Padded::new(&room, key.len()));
+                let found = classifier.count(1, |_| Padded::new(&room, key.len()))[0];
                 assert_eq!(found, expected);
             }
         }

@@ -15,31 +15,22 @@ use crate::{Result, copy};
 pub struct Emitter {
     layout: KeyLayout,
     bare: bool,
-    /// Whether it descends, if the key is one number.
-    lone_number: Option<bool>,
     tag: usize,
-    /// The last key cell that had doubled quotes.
-    unescaped: Vec<u8>,
     pub(crate) stage: Stage,
+}
+
+/// The keys of a batch's rows.
+#[derive(Clone, Copy)]
+pub(crate) enum BatchKeys<'a> {
+    /// Each is at most a word.
+    Encoded(&'a Codes),
+    /// Each is bare, and a piece of its value.
+    Within(&'a Places),
 }
 
 impl Emitter {
     pub(crate) fn new(layout: KeyLayout, tag: usize) -> Self {
-        let lone_number = match layout.fields[..] {
-            // A short header holds no higher tag.
-            [Field { kind: KeyType::Num, descending }] if layout.grouping == 1 && tag < 8 => {
-                Some(descending)
-            }
-            _ => None,
-        };
-        Self {
-            bare: layout.is_bare(),
-            lone_number,
-            layout,
-            tag,
-            unescaped: Vec::new(),
-            stage: Stage::default(),
-        }
+        Self { bare: layout.is_bare(), layout, tag, stage: Stage::default() }
     }
 
     /// Emits `value` under a key of one cell for each field of the layout.
@@ -52,35 +43,57 @@ impl Emitter {
         record.value(value)
     }
 
-    /// Whether the key descends, if it is one number.
-    pub(crate) fn lone_number(&self) -> Option<bool> {
-        self.lone_number
+    /// The key's field, if records can be emitted a batch at a time: it is one number, or bare text.
+    pub(crate) fn batch_field(&self) -> Option<Field> {
+        match self.layout.fields[..] {
+            [field] if self.layout.grouping == 1 && self.tag <= Header::MOST_SHORT_TAG => {
+                Some(field).filter(|field| field.kind == KeyType::Num || self.bare)
+            }
+            _ => None,
+        }
     }
 
-    /// Emits the `values` of some `rows` of a batch, which are short and padded, under their whole `keys`.
+    /// Emits the `values` of some `rows` of a batch under `keys`. The values are in `text`, with
+    /// padding after them, and no record needs a long header.
     #[inline(never)]
     pub(crate) fn emit_batch(
         &mut self,
         rows: Range<usize>,
-        keys: &Codes,
+        keys: BatchKeys<'_>,
         (text, values): (&[u8], &Places),
     ) {
-        let (own, tag) = (&mut self.stage, self.tag);
+        let (stage, tag, value) =
+            (&mut self.stage, self.tag, move |at| Padded::at(text, values.get(at)));
         with_bit_instructions(
             #[inline(always)]
-            move || {
-                // A local stage keeps its lengths in registers.
-                let mut stage = std::mem::take(own);
-                stage.push_short(
-                    rows.map(|at| {
-                        (
-                            (keys.words[at % BATCH], keys.lens[at % BATCH]),
-                            Padded::at(text, values.get(at)),
-                        )
-                    }),
-                    tag,
-                );
-                *own = stage;
+            move || match keys {
+                BatchKeys::Encoded(Codes { words, lens }) => {
+                    let header = move |at: usize| {
+                        let key_len = lens[at % BATCH] as usize;
+                        Header {
+                            len: key_len + value(at).len(),
+                            key_len,
+                            mark: key_len,
+                            shared: false,
+                            tag,
+                        }
+                    };
+                    stage.push_batch(rows, header, move |at| words[at % BATCH], value);
+                }
+                BatchKeys::Within(keys) => {
+                    let header = move |at: usize| {
+                        let ((start, len), (key_start, key_len)) = (values.get(at), keys.get(at));
+                        let mark = (key_start - start) as usize;
+                        Header {
+                            len: len as usize,
+                            key_len: key_len as usize,
+                            mark,
+                            shared: true,
+                            tag,
+                        }
+                    };
+                    stage.push_batch(rows, header, |_| 0, value);
+                }
             },
         );
     }
@@ -133,7 +146,7 @@ impl<'c> RecordBuilder<'_, 'c> {
     /// Reads `cell` as the key's next field. A cell that is not of the field's type rejects the row.
     #[inline(always)]
     pub fn cell(&mut self, cell: Cell<'c>) -> Result<Presence> {
-        let Emitter { layout, stage, bare, unescaped, .. } = &mut *self.emitter;
+        let Emitter { layout, stage, bare, .. } = &mut *self.emitter;
         let mut presence = Presence::Present;
         if *bare {
             match cell.plain_text() {
@@ -141,20 +154,10 @@ impl<'c> RecordBuilder<'_, 'c> {
                 None => stage.bytes.append(&mut unescape(cell.raw())),
             }
         } else {
-            let text = match cell.plain_text() {
-                Some(text) => text,
-                None => {
-                    *unescaped = unescape(cell.raw());
-                    unescaped
-                }
-            };
-            presence = match layout.field(self.fields, None)?.encode(
-                text,
-                &layout.notation,
-                &mut stage.bytes,
-            ) {
+            let (field, notation) = (layout.field(self.fields, None)?, &layout.notation);
+            presence = match cell.encode(field, notation, &mut stage.bytes) {
                 Ok(presence) => presence,
-                Err(unreadable) => return Err(cell.reject(unreadable.describe(text))),
+                Err(unreadable) => return Err(cell.unreadable(unreadable)),
             };
         }
         self.end_field();
@@ -181,6 +184,21 @@ impl<'c> RecordBuilder<'_, 'c> {
             .encode_instant(instant, &mut self.emitter.stage.bytes);
         self.end_field();
         Ok(())
+    }
+
+    /// Gives all of the key, as `write` appends it. That returns the length of the group key.
+    #[inline(always)]
+    pub(crate) fn encoded_key(&mut self, write: impl FnOnce(&mut Vec<u8>) -> usize) {
+        debug_assert!(self.fields == 0 && !self.emitter.bare);
+        (self.group_len, self.fields) =
+            (write(&mut self.emitter.stage.bytes), self.emitter.layout.fields.len());
+    }
+
+    /// Gives all of the fields that follow the group's, as `write` appends them.
+    #[inline(always)]
+    pub(crate) fn encoded_order(&mut self, write: impl FnOnce(&mut Vec<u8>)) {
+        write(&mut self.emitter.stage.bytes);
+        self.fields = self.emitter.layout.fields.len();
     }
 
     /// Replaces the [tag](super::Record::tag) that the reducer sees. The order of records stays.

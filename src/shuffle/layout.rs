@@ -40,6 +40,11 @@ impl KeyLayout {
         Self { notation: notation.clone(), ..self }
     }
 
+    /// Those that make a group, and then those that order it.
+    pub(crate) fn fields(&self) -> &[Field] {
+        &self.fields
+    }
+
     /// Whether all records are one group.
     pub(crate) fn is_one_group(&self) -> bool {
         self.grouping == 0
@@ -125,13 +130,13 @@ impl KeyLayout {
         cell: Cell<'_>,
         out: &mut Vec<u8>,
     ) -> crate::Result<()> {
-        let text = cell.text();
         match self.fields.get(index) {
-            Some(field) if !self.is_bare() => match field.encode(&text, &self.notation, out) {
-                Ok(_) => {}
-                Err(unreadable) => return Err(cell.reject(unreadable.describe(&text))),
-            },
-            _ => crate::copy::append(out, &text),
+            Some(&field) if !self.is_bare() => {
+                if let Err(unreadable) = cell.encode(field, &self.notation, out) {
+                    return Err(cell.unreadable(unreadable));
+                }
+            }
+            _ => crate::copy::append(out, &cell.text()),
         }
         Ok(())
     }

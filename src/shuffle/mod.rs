@@ -26,6 +26,7 @@ mod store;
 mod workspace;
 
 pub use cursor::{Cursor, Group};
+pub(crate) use emitter::BatchKeys;
 pub use emitter::{Emitter, RecordBuilder};
 pub use layout::KeyLayout;
 pub(crate) use leaf::Leaf;

@@ -11,7 +11,8 @@ use super::classifier::Classifier;
 use super::page::Scatter;
 use super::record::Padded;
 use super::stage::{Stage, Staged};
-use crate::cpu::with_bit_instructions;
+use crate::batch::BATCH;
+use crate::cpu::with_wide_vectors;
 use crate::memory::Arena;
 use crate::{Error, Result};
 
@@ -253,12 +254,14 @@ pub(super) fn assign_slots(
     slot: impl Fn(u32, u32) -> u32,
 ) {
     let (bytes, records) = (&stage.bytes[..], &mut stage.records[..]);
-    with_bit_instructions(
+    with_wide_vectors(
         #[inline(always)]
         move || {
-            let classify = classifier.counter();
-            for staged in records {
-                staged.part = slot(staged.part, classify(key(*staged, bytes)));
+            for batch in records.chunks_mut(BATCH) {
+                let ranges = classifier.count(batch.len(), |at| key(batch[at], bytes));
+                for (staged, range) in batch.iter_mut().zip(ranges) {
+                    staged.part = slot(staged.part, range);
+                }
             }
         },
     );

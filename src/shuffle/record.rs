@@ -29,6 +29,9 @@ pub(super) struct Header {
 }
 
 impl Header {
+    /// The highest tag that needs no long header.
+    pub const MOST_SHORT_TAG: usize = 7;
+
     /// Writes the header at `at`, where [`HEADER`] bytes were left before the body.
     #[inline(always)]
     pub fn write(self, bytes: &mut Vec<u8>, at: usize) {
@@ -41,7 +44,7 @@ impl Header {
 
     #[inline(always)]
     fn is_short(self) -> bool {
-        self.len < LONG && (self.key_len | self.mark) <= 0xff && self.kind() <= 0xf
+        self.len < LONG && (self.key_len | self.mark) <= 0xff && self.tag <= Self::MOST_SHORT_TAG
     }
 
     /// The bytes of a header that does not need the long form.
@@ -279,28 +282,15 @@ impl<'a> Padded<'a> {
         out.truncate(end);
     }
 
-    /// Appends the bytes and an LF.
-    #[inline(always)]
-    pub fn append_line_to(self, out: &mut Vec<u8>) {
-        const SHORT: usize = PADDING / 2;
-        if self.len >= SHORT {
-            self.append_to(out);
-            return out.push(b'\n');
-        }
-        let start = out.len();
-        out.extend_from_slice(fixed::<SHORT>(self.buffer, self.start));
-        out[start + self.len] = b'\n';
-        out.truncate(start + self.len + 1);
-    }
-
     /// Copies the bytes to `at` in `out`, and may overwrite [`PADDING`] bytes there.
     #[inline(always)]
     pub fn copy_to(self, out: &mut [u8], at: usize) {
         let at = at as u32 as usize;
-        if self.len <= PADDING {
-            let (to, from) =
-                (&mut out[at..at + PADDING], fixed::<PADDING>(self.buffer, self.start));
-            to.copy_from_slice(from);
+        const SHORT: usize = PADDING / 2;
+        if self.len <= SHORT {
+            out[at..at + SHORT].copy_from_slice(fixed::<SHORT>(self.buffer, self.start));
+        } else if self.len <= PADDING {
+            out[at..at + PADDING].copy_from_slice(fixed::<PADDING>(self.buffer, self.start));
         } else {
             out[at..at + self.len].copy_from_slice(self.bytes());
         }

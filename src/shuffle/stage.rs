@@ -1,5 +1,7 @@
 //! The records of about one chunk, in the order in which they were emitted.
 
+use std::ops::Range;
+
 use super::record::{HEADER, Header, PADDING, Padded, Record};
 
 /// Where one record lies in a [`Stage`].
@@ -35,10 +37,7 @@ impl Stage {
     #[inline(always)]
     pub(super) fn close(&mut self, start: usize, header: Header) {
         header.write(&mut self.bytes, start);
-        let (end, Header { len, key_len, mark, shared, .. }) = (self.bytes.len(), header);
-        let group = if shared { (end - len + mark, key_len) } else { (end - len, mark) };
-        let (size, group) = ((end - start) as u32, (group.0 as u32, group.1 as u32));
-        self.records.push(Staged { start: start as u32, size, group, part: 0 });
+        self.records.push(Staged::of(header, start..self.bytes.len()));
     }
 
     /// Adds a record whose key and value `write` appends. That returns the lengths of the group key and the key.
@@ -68,38 +67,30 @@ impl Stage {
         record.append_to(&mut self.bytes);
     }
 
-    /// Adds records with short values, whose keys are the first bytes of a big-endian word, in the fewest steps.
+    /// Adds a record for each of some `rows` of a batch, in the fewest steps. Their headers must be short.
     #[inline(always)]
-    pub(super) fn push_short<'v>(
+    pub(super) fn push_batch<'v>(
         &mut self,
-        records: impl Iterator<Item = ((u64, u32), Padded<'v>)>,
-        tag: usize,
+        rows: Range<usize>,
+        header: impl Fn(usize) -> Header,
+        key: impl Fn(usize) -> u64,
+        value: impl Fn(usize) -> Padded<'v>,
     ) {
-        let Self { bytes, records: staged, .. } = self;
-        staged.extend(records.map(
-            #[inline(always)]
-            |((key, key_len), value)| {
-                let (start, len) = (bytes.len() as u32, key_len as usize + value.len());
-                let header = Header {
-                    len,
-                    key_len: key_len as usize,
-                    mark: key_len as usize,
-                    shared: false,
-                    tag,
-                };
-                let mut head = [0; HEADER + 8];
-                head[..HEADER].copy_from_slice(&header.short());
-                head[HEADER..].copy_from_slice(&key.to_be_bytes());
-                crate::copy::append_first(bytes, head, HEADER + key_len as usize);
-                value.append_to(bytes);
-                Staged {
-                    start,
-                    size: (HEADER + len) as u32,
-                    group: (start + HEADER as u32, key_len),
-                    part: 0,
-                }
-            },
-        ));
+        let (first, mut at) = (self.records.len(), self.bytes.len());
+        let end = at + rows.clone().map(|row| HEADER + header(row).len).sum::<usize>();
+        self.bytes.resize(end + PADDING, 0);
+        self.records.resize(first + rows.len(), Staged::default());
+        let bytes = &mut self.bytes[..];
+        for (row, staged) in rows.zip(&mut self.records[first..]) {
+            let (header, value, start) = (header(row), value(row), at as u32 as usize);
+            let head = &mut bytes[start..start + HEADER + size_of::<u64>()];
+            head[..HEADER].copy_from_slice(&header.short());
+            head[HEADER..].copy_from_slice(&key(row).to_be_bytes());
+            at = start + HEADER + header.len;
+            value.copy_to(bytes, at - value.len());
+            *staged = Staged::of(header, start..at);
+        }
+        self.bytes.truncate(end);
     }
 
     /// Makes the records readable. More may be added afterwards.
@@ -122,6 +113,17 @@ impl Stage {
 }
 
 impl Staged {
+    /// For the record with `header` that lies at `span`.
+    #[inline(always)]
+    fn of(
+        Header { len, key_len, mark, shared, .. }: Header,
+        Range { start, end }: Range<usize>,
+    ) -> Self {
+        let group = if shared { (end - len + mark, key_len) } else { (end - len, mark) };
+        let (size, group) = ((end - start) as u32, (group.0 as u32, group.1 as u32));
+        Self { start: start as u32, size, group, part: 0 }
+    }
+
     /// The record, in its stage's padded `bytes`.
     #[inline(always)]
     pub fn record(self, bytes: &[u8]) -> Record<'_> {

@@ -2,12 +2,12 @@
 
 use std::io::{self, Write};
 
+use libdeflater::{CompressionLvl, Compressor};
 use lz4_flex::frame::{BlockSize, FrameEncoder, FrameInfo};
 
 use super::{Codec, blocks};
 
-/// Level 1 has only fixed Huffman codes, which suit digits badly.
-const DEFLATE_LEVEL: u32 = 2;
+const DEFLATE_LEVEL: i32 = 1;
 const ZSTD_LEVEL: i32 = 1;
 const BZIP2_LEVEL: u32 = 4;
 const XZ_PRESET: u32 = 0;
@@ -24,10 +24,8 @@ impl Codec {
                 encoder.finish()?;
             }};
         }
-        let deflate = flate2::Compression::new(DEFLATE_LEVEL);
         match self {
-            Self::Gzip => through!(flate2::write::GzEncoder::new(out, deflate)),
-            Self::Deflate => through!(flate2::write::ZlibEncoder::new(out, deflate)),
+            Self::Gzip | Self::Deflate => deflate(self == Self::Gzip, plain, out)?,
             Self::Bzip2 => {
                 through!(bzip2::write::BzEncoder::new(out, bzip2::Compression::new(BZIP2_LEVEL)));
             }
@@ -59,4 +57,16 @@ impl Codec {
             Self::Bzip2 | Self::Xz => 4 << 20,
         }
     }
+}
+
+/// libdeflate takes whole pieces only, and is twice as fast on them as a streaming encoder.
+fn deflate(is_gzip: bool, plain: &[u8], out: &mut Vec<u8>) -> io::Result<()> {
+    let (mut compressor, start) =
+        (Compressor::new(CompressionLvl::new(DEFLATE_LEVEL).expect("it is a level")), out.len());
+    // The bound for gzip is the greater.
+    out.resize(start + compressor.gzip_compress_bound(plain.len()), 0);
+    let compress = if is_gzip { Compressor::gzip_compress } else { Compressor::zlib_compress };
+    let len = compress(&mut compressor, plain, &mut out[start..]).map_err(io::Error::other)?;
+    out.truncate(start + len);
+    Ok(())
 }

@@ -171,11 +171,38 @@ impl<'a> RowBatch<'a> {
                     lacking |= Subset::from(
                         span.is_none() && (first < last || last >= self.rules.columns),
                     ) << at;
-                    cells.set(at, span.unwrap_or(0..0));
+                    cells.set(at, span.unwrap_or(row.offset()..row.offset()));
                 }
                 lacking
             },
         )
+    }
+
+    /// Takes the quotes off `cells`. Returns the rows whose cells hold doubled quotes too, and stay as they are.
+    #[inline(always)]
+    pub fn unquote(&self, cells: &mut Places) -> Subset {
+        let mut escaped = 0;
+        for at in 0..if self.scan.has_quotes { self.len } else { 0 } {
+            match self.cell(cells.get(at), 0).plain_text() {
+                Some(text) => {
+                    let quote = (cells.lens[at] - text.len() as u32) / 2;
+                    (cells.starts[at], cells.lens[at]) =
+                        (cells.starts[at] + quote, text.len() as u32);
+                }
+                None => escaped |= 1 << at,
+            }
+        }
+        escaped
+    }
+
+    /// The rows whose `pieces` have no more than `padding` bytes of the text after them.
+    #[inline(always)]
+    pub fn near_end(&self, pieces: &Places, padding: usize) -> Subset {
+        let end = self.text.len().saturating_sub(padding);
+        if self.next <= end {
+            return 0;
+        }
+        subset(|at| pieces.starts[at].wrapping_add(pieces.lens[at]) as usize >= end) & self.all()
     }
 
     /// The cell that was [found](Self::find) in `column`.

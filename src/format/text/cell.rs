@@ -3,6 +3,7 @@
 use std::borrow::Cow;
 
 use super::{Dialect, NULL};
+use crate::key::{Field, Notation, Presence, Unreadable};
 use crate::{BadRow, Error, Result, copy};
 
 /// One cell, as its file spells it. Make one of other text with `Cell::from`.
@@ -64,6 +65,35 @@ impl<'a> Cell<'a> {
         })
     }
 
+    /// The error that rejects this cell's row because the cell is not of its type.
+    #[inline(always)]
+    pub(crate) fn unreadable(&self, why: Unreadable) -> Error {
+        self.reject(why.describe(&self.text()))
+    }
+
+    /// Appends the cell's value as a `field` of a key.
+    #[inline(always)]
+    pub(crate) fn encode(
+        &self,
+        field: Field,
+        notation: &Notation,
+        out: &mut Vec<u8>,
+    ) -> Result<Presence, Unreadable> {
+        #[cold]
+        fn encode_escaped(
+            raw: &[u8],
+            field: Field,
+            notation: &Notation,
+            out: &mut Vec<u8>,
+        ) -> Result<Presence, Unreadable> {
+            field.encode(&unescape(raw), notation, out)
+        }
+        match self.plain_text() {
+            Some(text) => field.encode(text, notation, out),
+            None => encode_escaped(self.raw, field, notation, out),
+        }
+    }
+
     /// Appends the cell as `dialect` spells it. Within one dialect it keeps its bytes.
     #[inline(always)]
     pub fn write(&self, dialect: Dialect, line: &mut Vec<u8>) -> Result<()> {
@@ -71,21 +101,30 @@ impl<'a> Cell<'a> {
             copy::append(line, self.raw);
             return Ok(());
         }
-        // The cells of a container are seldom quoted, and a bare one has no separator or line end.
-        let is_bare =
-            self.dialect == Dialect::CONTAINER && !matches!(self.raw, [b'"', ..] | [.., b'\r']);
-        if is_bare && self.column.is_some() && dialect.separator == b'\t' && !dialect.quoted {
-            copy::append(line, self.raw);
-            return Ok(());
-        }
+        self.convert_apart(dialect, line)
+    }
+
+    /// Keeps the code of [`convert`](Self::convert) out of loops that seldom need it.
+    #[inline(never)]
+    fn convert_apart(self, dialect: Dialect, line: &mut Vec<u8>) -> Result<()> {
         self.convert(dialect, line)
     }
 
-    fn convert(self, dialect: Dialect, line: &mut Vec<u8>) -> Result<()> {
+    /// As [`write`](Self::write), where the dialects differ.
+    #[inline(always)]
+    pub(super) fn convert(self, dialect: Dialect, line: &mut Vec<u8>) -> Result<()> {
         let is_csv = dialect.quoted && !dialect.hive;
         if is_csv && self.dialect.hive && self.raw == NULL {
             return Ok(());
         }
+        match self.plain_text() {
+            Some(text) if dialect.push_cell(text, line) => Ok(()),
+            _ => self.convert_unusual(dialect, line),
+        }
+    }
+
+    #[cold]
+    fn convert_unusual(self, dialect: Dialect, line: &mut Vec<u8>) -> Result<()> {
         let text = self.text();
         if dialect.push_cell(&text, line) {
             return Ok(());

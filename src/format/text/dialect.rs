@@ -1,5 +1,9 @@
 //! How cells are laid out in a line.
 
+use wide::u8x16;
+
+use crate::copy::{self, four_pieces};
+
 /// Hive's spelling of NULL.
 pub const NULL: &[u8] = b"\\N";
 
@@ -33,25 +37,27 @@ impl Dialect {
     pub const CONTAINER: Self = Self { separator: b'\t', quoted: true, hive: true };
 
     /// Whether `text` reads back as one cell without quotes.
-    #[inline]
+    #[inline(always)]
     pub fn holds_bare(self, text: &[u8]) -> bool {
-        let special = |byte: u8| byte == self.separator || byte == b'\n';
-        if !self.quoted {
+        match self {
             // A CR that came to end a line would be read as half of a CRLF.
-            let last_is_cr = text.last() == Some(&b'\r');
-            return !text.iter().fold(last_is_cr, |found, &byte| found | special(byte));
+            Self { quoted: false, .. } => {
+                !has_any(text, [self.separator, b'\n']) && !text.ends_with(b"\r")
+            }
+            // Other CSV readers want every quote quoted; only we read containers' rows.
+            Self { hive: true, .. } => {
+                !has_any(text, [self.separator, b'\n', b'\r']) && !text.starts_with(b"\"")
+            }
+            _ => !has_any(text, [self.separator, b'\n', b'\r', b'"']),
         }
-        // Other CSV readers want every quote quoted; only we read containers' rows.
-        let quote = if self.hive { text.first() == Some(&b'"') } else { text.contains(&b'"') };
-        !text.iter().fold(quote, |found, &byte| found | special(byte) | (byte == b'\r'))
     }
 
     /// Appends `text` as one cell. Returns false, and appends nothing, if this dialect cannot hold it.
-    #[inline]
+    #[inline(always)]
     #[must_use]
     pub fn push_cell(self, text: &[u8], line: &mut Vec<u8>) -> bool {
         if self.holds_bare(text) {
-            line.extend_from_slice(text);
+            copy::append(line, text);
         } else if self.quoted {
             Self::push_quoted(text, line);
         } else {
@@ -61,11 +67,16 @@ impl Dialect {
     }
 
     /// Appends `text` in quotes.
+    #[inline]
     pub fn push_quoted(text: &[u8], line: &mut Vec<u8>) {
         line.push(b'"');
-        for piece in text.split_inclusive(|&byte| byte == b'"') {
-            line.extend_from_slice(piece);
-            line.extend(piece.last().filter(|&&byte| byte == b'"'));
+        if has_any(text, [b'"']) {
+            for piece in text.split_inclusive(|&byte| byte == b'"') {
+                line.extend_from_slice(piece);
+                line.extend(piece.last().filter(|&&byte| byte == b'"'));
+            }
+        } else {
+            copy::append(line, text);
         }
         line.push(b'"');
     }
@@ -81,5 +92,45 @@ impl Dialect {
     /// The cell that stands for no value.
     pub fn null(self) -> &'static [u8] {
         if self.hive { NULL } else { b"" }
+    }
+}
+
+/// Whether `text` holds any of the `wanted` bytes. A cell is too short for a call to `memchr` to pay.
+#[inline(always)]
+fn has_any<const N: usize>(text: &[u8], wanted: [u8; N]) -> bool {
+    let found_in = |bytes: [u8; 16]| {
+        let bytes = u8x16::from_array(bytes);
+        wanted.iter().fold(u8x16::ZERO, |found, &byte| found | bytes.simd_eq(u8x16::splat(byte)))
+    };
+    let found = match (text.len(), text.last_chunk()) {
+        (0, _) => return false,
+        (_, Some(&last)) => {
+            text.as_chunks().0.iter().fold(found_in(last), |found, &more| found | found_in(more))
+        }
+        (len @ ..4, _) => {
+            let few = u32::from_le_bytes([text[0], text[len / 2], text[len - 1], text[0]]);
+            found_in(wide::bytemuck::cast([few; 4]))
+        }
+        (len, _) => {
+            let piece = |at: usize| u32::from_le_bytes(text[at..at + 4].try_into().unwrap());
+            let [first, second, third, last] = four_pieces(len, 4);
+            found_in(wide::bytemuck::cast([piece(first), piece(second), piece(third), piece(last)]))
+        }
+    };
+    found.to_bitmask() != 0
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn finds_a_byte_at_any_place_in_a_text_of_any_length() {
+        for len in 0..40 {
+            assert!(!super::has_any(&vec![b'a'; len], [0, b',']));
+            for at in 0..len {
+                let mut text = vec![b'a'; len];
+                text[at] = b',';
+                assert!(super::has_any(&text, [0, b',']));
+            }
+        }
     }
 }

@@ -155,13 +155,7 @@ impl<'a> Row<'a> {
     /// The row's cells in order.
     #[inline]
     pub fn cells(&self) -> impl Iterator<Item = Cell<'a>> + use<'a> {
-        let (row, mut start) = (*self, self.start);
-        (0..).map_while(move |column| {
-            let end = (start <= row.end()).then(|| row.end_from(start))?;
-            let raw =
-                &row.line[std::mem::replace(&mut start, end + 1) - row.start..end - row.start];
-            Some(row.cell_of(raw, column))
-        })
+        Cells { row: *self, start: 0, column: 0, window: 0, stops: self.starts >> 1 }
     }
 
     /// The cells from `first` to `last` with their separators, if the row has them all.
@@ -269,10 +263,16 @@ impl<'a> Row<'a> {
                 return Ok(());
             }
         }
-        for cell in self.cells() {
-            cell.write(dialect, line)?;
-            line.push(dialect.separator);
-        }
+        with_bit_instructions(
+            #[inline(always)]
+            || -> Result<()> {
+                for cell in self.cells() {
+                    cell.convert(dialect, line)?;
+                    line.push(dialect.separator);
+                }
+                Ok(())
+            },
+        )?;
         line.pop();
         if line.is_empty() && dialect.quoted && !self.line.is_empty() {
             Dialect::push_quoted(b"", line);
@@ -321,5 +321,34 @@ impl<'a> Row<'a> {
                  name that with -d",
             self.width()
         )
+    }
+}
+
+struct Cells<'a> {
+    row: Row<'a>,
+    /// The next cell's offset in the row, and its column.
+    start: usize,
+    column: usize,
+    /// An offset in the row, and the stops in the window from there that have not been passed.
+    window: usize,
+    stops: u64,
+}
+
+impl<'a> Iterator for Cells<'a> {
+    type Item = Cell<'a>;
+
+    #[inline(always)]
+    fn next(&mut self) -> Option<Cell<'a>> {
+        let Self { row, start, column, .. } = *self;
+        let rest = row.line.get(start..)?;
+        // The row's end is a stop, so there is one to find.
+        while self.stops == 0 {
+            self.window += Bitmap::WINDOW;
+            self.stops = row.scan.stops.window(row.start + self.window);
+        }
+        let stop = self.window + self.stops.trailing_zeros() as usize;
+        (self.start, self.column, self.stops) =
+            (stop + 1, column + 1, self.stops & (self.stops - 1));
+        Some(row.cell_of(&rest[..rest.len().min(stop - start)], column))
     }
 }

@@ -13,6 +13,7 @@ use std::ops::Range;
 
 use super::{Cell, Dialect, Row};
 use crate::batch::{BATCH, matches};
+use crate::cpu::with_wide_vectors;
 
 const WORD: usize = 64;
 
@@ -63,7 +64,10 @@ impl Scan {
         last[..rest.len()].copy_from_slice(rest);
 
         let mut quoting = Quoting::AT_START;
-        let mut outcome = self.scan_words(0, words, &mut quoting);
+        let mut outcome = with_wide_vectors(
+            #[inline(always)]
+            || self.scan_words(0, words, &mut quoting),
+        );
         if outcome.is_ok() {
             outcome = self.scan_words(words.len(), &[last], &mut quoting);
         }
@@ -72,6 +76,7 @@ impl Scan {
         outcome
     }
 
+    #[inline(always)]
     fn scan_words(
         &mut self,
         first: usize,

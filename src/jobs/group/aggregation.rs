@@ -2,7 +2,7 @@
 //!
 //! A row's record is its group's key and its [state](super::state). `--order-by` is in the state and
 //! not in the key, so that all rows of a group combine. To count distinct values without holding
-//! them, the key has two order fields, and the sort brings equal values together:
+//! them, the key goes on past the group, and the sort brings equal values together:
 //!
 //! ```text
 //! group │ 0 │       ─► state
@@ -15,7 +15,11 @@ use super::{Aggregate, Table};
 use crate::format::text::{Dialect, Row};
 use crate::jobs::common::{KeyColumns, fields};
 use crate::key::{Field, KeyType, Notation};
-use crate::{Emitter, Group, Input, KeyLayout, Result, RowWriter};
+use crate::shuffle::{PADDING, Padded};
+use crate::{Emitter, Error, Group, Input, KeyLayout, Result, RowWriter};
+
+/// Which `distinct` a record is of, counted from 1, or 0 for a state. It is big-endian in keys.
+pub(super) type Number = u16;
 
 /// How to compute a [`Table`] from one input.
 #[derive(Clone)]
@@ -84,8 +88,11 @@ impl Aggregation {
         }
         let notation = input.notation().clone();
         let mut layout = KeyLayout::group_by(fields(table.keys)).notation(&notation);
+        if distinct.len() > Number::MAX.into() {
+            return Err(Error::Usage(format!("--agg takes at most {} `distinct`s", Number::MAX)));
+        }
         if !distinct.is_empty() {
-            layout = layout.order_by([Field::NUM, Field::TEXT]);
+            layout = layout.order_by([Field::TEXT]);
         }
         Ok(Self { layout, keys, order_by, slots, distinct, columns, notation, dialect })
     }
@@ -96,13 +103,8 @@ impl Aggregation {
     }
 
     /// What follows the group key in the key of a state.
-    pub(super) fn state_key_end(&self) -> Vec<u8> {
-        let mut end = Vec::new();
-        if !self.distinct.is_empty() {
-            Field::NUM.encode_int(0, &mut end);
-            Field::TEXT.encode(b"", &self.notation, &mut end).expect("any bytes are text");
-        }
-        end
+    pub(super) fn state_key_end(&self) -> &'static [u8] {
+        if self.distinct.is_empty() { &[] } else { &[0; size_of::<Number>()] }
     }
 
     /// Rows that tie on `--order-by` are ordered by [`Row::position`].
@@ -121,8 +123,7 @@ impl Aggregation {
             let mut record = out.record();
             keys.add(row, &mut record)?;
             if !distinct.is_empty() {
-                record.int(0)?;
-                record.cell("".into())?;
+                record.encoded_order(|key| key.extend_from_slice(plan.state_key_end()));
             }
             let making = Making { order: &order, notation, dialect: *dialect };
             record.value_with(
@@ -151,10 +152,16 @@ impl Aggregation {
             state::encode(row.cell(column)?, field, &self.notation, order)?;
         }
         let mut has_record = false;
-        for (&(column, field), number) in self.distinct.iter().zip(1..) {
+        for (&(column, field), number) in self.distinct.iter().zip(1..=Number::MAX) {
             value.clear();
             if state::encode(row.cell(column)?, field, &self.notation, value)? {
-                emit_distinct(&self.keys, row, number, value, out)?;
+                let mut record = out.record();
+                self.keys.add(row, &mut record)?;
+                record.encoded_order(|key| {
+                    key.extend_from_slice(&number.to_be_bytes());
+                    key.extend_from_slice(value);
+                });
+                record.value(b"")?;
                 has_record = true;
             }
         }
@@ -193,6 +200,7 @@ impl Aggregation {
             state: Vec::new(),
             starts: vec![0; self.slots.len()],
             counts: vec![0; self.distinct.len()],
+            last: vec![0; PADDING],
             text: Vec::new(),
             plan: self.clone(),
         };
@@ -210,22 +218,6 @@ pub(super) fn place_of<T: PartialEq>(item: T, list: &mut Vec<T>) -> usize {
     })
 }
 
-/// Emits the encoded `value` of the `number`-th `distinct`, counted from 1.
-pub(super) fn emit_distinct(
-    keys: &KeyColumns,
-    row: &Row<'_>,
-    number: i64,
-    value: &[u8],
-    out: &mut Emitter,
-) -> Result<()> {
-    let mut record = out.record();
-    keys.add(row, &mut record)?;
-    record.int(number)?;
-    // Text's terminator would be escaped on the slow path, and tells no two values apart.
-    record.cell(value.strip_suffix(&[0]).unwrap_or(value).into())?;
-    record.value(b"")
-}
-
 struct Reducer {
     plan: Aggregation,
     merger: Merger,
@@ -234,7 +226,9 @@ struct Reducer {
     starts: Vec<usize>,
     /// One for each `distinct`.
     counts: Vec<u64>,
-    /// The last distinct value's key while reading, and a cell while writing.
+    /// The end of the last distinct value's key, and padding.
+    last: Vec<u8>,
+    /// A cell that is being written.
     text: Vec<u8>,
 }
 
@@ -242,20 +236,25 @@ impl Reducer {
     /// Returns whether the group has a record.
     #[inline(always)]
     fn read(&mut self, group: &mut Group<'_, '_>) -> Result<bool> {
-        let Self { plan, merger, state, counts, text: last_key, .. } = self;
+        let Self { merger, state, counts, last, .. } = self;
         state.clear();
-        last_key.clear();
         counts.iter_mut().for_each(|count| *count = 0);
-        let mut has_record = false;
+        let (mut has_record, mut last_len) = (false, 0);
         while let Some(record) = group.next_record()? {
             has_record = true;
             let new = record.value();
             if new.is_empty() {
-                if !counts.is_empty() && record.key() != last_key {
-                    record.key().clone_into(last_key);
-                    if let Some(number @ 1..) = plan.layout.int(last_key, plan.keys.0.len()) {
-                        counts[number as usize - 1] += 1;
+                let order = record.padded_key().after(record.padded_group().len());
+                if let Some(&number) = order.bytes().first_chunk()
+                    && let Some(count) =
+                        counts.get_mut(usize::from(Number::from_be_bytes(number)).wrapping_sub(1))
+                {
+                    *count += u64::from(!order.equals(Padded::new(last, last_len)));
+                    last_len = order.len();
+                    if last.len() < last_len + PADDING {
+                        last.resize(last_len + PADDING, 0);
                     }
+                    order.copy_to(last, 0);
                 }
             } else if state.is_empty() {
                 record.padded_value().append_to(state);

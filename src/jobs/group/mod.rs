@@ -161,16 +161,7 @@ impl Passing {
     }
 
     fn exchange<'scope>(&self, graph: &Graph<'scope>, dialect: Dialect) -> Exchange<'scope> {
-        let (columns, mut speller) = (self.columns.clone(), self.selection.speller(dialect));
-        let keyed = graph.source(&self.input).key(move |row, out| {
-            let mut record = out.record();
-            columns.add(row, &mut record)?;
-            speller.with_line(
-                row,
-                #[inline(always)]
-                |line| record.value(line),
-            )
-        });
+        let keyed = self.selection.keyed(graph.source(&self.input), &self.columns, dialect);
         graph.exchange([keyed.first(self.first.unwrap_or(usize::MAX))], self.layout.clone())
     }
 }

@@ -93,7 +93,7 @@ impl Pick {
             return false;
         }
         let after_size = if self.header == HEADER { 1 } else { HEADER + 4 };
-        other_bytes[after_size..used].copy_from_slice(&bytes[after_size..used]);
+        crate::copy::overwrite(&mut other_bytes[after_size..], &bytes[after_size..used]);
         true
     }
 

@@ -39,10 +39,9 @@ impl Slot {
             Self::Count => append_count(1, out),
             Self::Sum { column } => {
                 let cell = row.cell(column)?;
-                let text = cell.text();
-                let term = match Decimal::parse(&text, making.notation) {
+                let term = match Decimal::parse(&cell.text(), making.notation) {
                     Ok(term) => term,
-                    Err(unreadable) => return Err(cell.reject(unreadable.describe(&text))),
+                    Err(unreadable) => return Err(cell.unreadable(unreadable)),
                 };
                 append_sum(u64::from(term.is_some()), &term.unwrap_or_default(), out);
             }
@@ -111,24 +110,11 @@ pub(super) fn try_encode(
     notation: &Notation,
     out: &mut Vec<u8>,
 ) -> Result<bool, Unreadable> {
-    let presence = match cell.plain_text() {
-        Some(text) => field.encode(text, notation, out)?,
-        None => encode_escaped(cell, field, notation, out)?,
-    };
+    let presence = cell.encode(field, notation, out)?;
     Ok(match field.kind {
         KeyType::Text | KeyType::NoCase => !cell.is_null(),
         KeyType::Num | KeyType::Time => presence == Presence::Present,
     })
-}
-
-#[cold]
-fn encode_escaped(
-    cell: Cell<'_>,
-    field: Field,
-    notation: &Notation,
-    out: &mut Vec<u8>,
-) -> Result<Presence, Unreadable> {
-    field.encode(&cell.text(), notation, out)
 }
 
 /// As [`try_encode`], with an error that rejects the cell's row.
@@ -141,7 +127,7 @@ pub(super) fn encode(
 ) -> Result<bool> {
     match try_encode(cell, field, notation, out) {
         Ok(has_value) => Ok(has_value),
-        Err(unreadable) => Err(cell.reject(unreadable.describe(&cell.text()))),
+        Err(unreadable) => Err(cell.unreadable(unreadable)),
     }
 }
 

@@ -162,8 +162,8 @@ impl KeyIndex {
 
     /// The words of key `number`.
     #[inline(always)]
-    pub fn words(&self, number: usize) -> &[u64] {
-        &self.entries[number * self.fresh.len()..][HEAD..self.fresh.len()]
+    pub fn words(&mut self, number: usize) -> &mut [u64] {
+        &mut self.entries[number * self.fresh.len()..][HEAD..self.fresh.len()]
     }
 
     /// Starts on a batch of `len` keys, and asks the cache for their entries. Other work that is done
@@ -362,10 +362,7 @@ mod tests {
                 }
                 let next = model.len() as u32 + 1;
                 let (number, word) = model.entry(key(at).bytes().to_vec()).or_insert((next, 5));
-                assert_eq!(
-                    (found.numbers[at], found.array(at, 0)[0..1] == [*word]),
-                    (*number, true)
-                );
+                assert_eq!((found.numbers[at], *found.array(at, 0)), (*number, [*word]));
                 assert_eq!(new >> at & 1 == 1, *number == next);
                 *word += 1;
                 *found.array(at, 0) = [*word];

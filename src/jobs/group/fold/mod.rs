@@ -15,7 +15,7 @@ mod spelling;
 mod sums;
 
 use super::Aggregation;
-use super::aggregation::place_of;
+use super::aggregation::{Number, place_of};
 use super::pick::Pick;
 use super::state::{self, Slot};
 use crate::batch::{Places, Subset, members, subset};
@@ -45,8 +45,7 @@ pub(super) struct Groups {
     firsts: Vec<u8>,
     /// The other picks.
     heap: Vec<u8>,
-    /// What follows the group key in a state's key.
-    key_end: Vec<u8>,
+
     operands: Vec<Operand>,
     columns: Vec<Column>,
     distinct: Vec<Distinct>,
@@ -89,10 +88,13 @@ impl Groups {
                 }
                 match operand(by.map(|by| (column, by)), &plan.order_by) {
                     None if !highest => Column::First(column),
-                    rank => {
-                        let (first_word, dialect) = (words(&Picks::FRESH), plan.dialect);
-                        Column::Pick(Picks { column, first_word, rank, highest, dialect })
-                    }
+                    rank => Column::Pick(Picks::new(
+                        column,
+                        words(&Picks::FRESH),
+                        rank,
+                        highest,
+                        plan.dialect,
+                    )),
                 }
             }
         });
@@ -101,8 +103,11 @@ impl Groups {
             // No state needs these cells, but one that cannot be read still rejects its row.
             operand(None, &plan.order_by);
         }
-        let distinct = plan.distinct.iter().zip(1..).map(|(&value, number)| {
-            Distinct::new(number, operand(Some(value), &[]).expect("it has a cell"), share)
+        let key: Vec<_> =
+            plan.keys.0.iter().copied().zip(plan.layout.fields().iter().copied()).collect();
+        let distinct = plan.distinct.iter().zip(1..=Number::MAX).map(|(&value, number)| {
+            let cells = [operand(None, &key), operand(Some(value), &[])];
+            Distinct::new(number, cells.map(|cells| cells.expect("there is a cell")), share)
         });
         Self {
             distinct: distinct.collect(),
@@ -111,7 +116,7 @@ impl Groups {
             has_other_dialect: false,
             firsts: with_huge_pages(share),
             heap: with_huge_pages(share),
-            key_end: plan.state_key_end(),
+
             drained: (0, 0),
             plan,
             operands: operands.into_iter().map(Operand::new).collect(),
@@ -124,7 +129,7 @@ impl Groups {
     /// rows that are `left` after that.
     #[inline(always)]
     fn find_groups(&mut self, rows: &RowBatch<'_>, mut left: Subset) -> Subset {
-        let Self { plan, index, spellings, firsts, operands, columns, .. } = self;
+        let Self { plan, index, spellings, firsts, heap, operands, columns, .. } = self;
         let key = spellings.as_mut().expect("a chunk is open").read(rows, &mut left);
         index.seek(rows.len(), key);
 
@@ -133,8 +138,10 @@ impl Groups {
         }
         operands.iter_mut().for_each(|operand| operand.read(rows, &mut left, &plan.notation));
         for column in columns.iter_mut() {
-            if let Column::Sum(sums) = column {
-                sums.read(rows, &mut left, &plan.notation);
+            match column {
+                Column::Sum(sums) => sums.read(rows, &mut left, &plan.notation),
+                Column::Pick(picks) => picks.keep(index, heap),
+                _ => {}
             }
         }
 
@@ -210,8 +217,8 @@ impl Folder for Groups {
             #[inline(always)]
             || self.find_groups(rows, left),
         );
-        let Self { plan, index, heap, operands, columns, distinct, .. } = self;
-        let (mut groups, before, mut taken) = (index.found(), heap.len(), 0);
+        let Self { index, heap, operands, columns, distinct, .. } = self;
+        let (mut groups, mut taken) = (index.found(), 0);
         for column in columns {
             match column {
                 &mut Column::Count(word) => {
@@ -225,13 +232,18 @@ impl Folder for Groups {
             }
         }
         for values in distinct {
-            values.emit_new((rows, left), (groups.numbers, operands), &plan.keys, out)?;
+            values.emit_new((rows, left), groups.numbers, operands, out)?;
         }
-        index.charge(taken + heap.len() - before);
+        index.charge(taken);
         Ok(left)
     }
 
     fn close_chunk(&mut self, folded: usize) {
+        for column in &mut self.columns {
+            if let Column::Pick(picks) = column {
+                picks.keep(&mut self.index, &mut self.heap);
+            }
+        }
         self.index.judge(folded);
         self.distinct.iter_mut().for_each(Distinct::close_chunk);
     }
@@ -254,7 +266,8 @@ impl Folder for Groups {
         let (key_len, firsts) = firsts.split_first_chunk().expect("each group has a key");
         let (key, mut firsts) = firsts.split_at(u32::from_ne_bytes(*key_len) as usize);
         copy::append(body, key);
-        copy::append(body, &self.key_end);
+        let key_end = self.plan.state_key_end();
+        copy::append(body, key_end);
         let words = self.index.words(number as usize);
         for column in &mut self.columns {
             match column {
@@ -267,6 +280,6 @@ impl Folder for Groups {
             }
         }
         self.drained = (number, self.firsts.len() - firsts.len());
-        (key.len(), key.len() + self.key_end.len())
+        (key.len(), key.len() + key_end.len())
     }
 }

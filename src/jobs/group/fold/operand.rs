@@ -7,7 +7,7 @@ use crate::jobs::group::state::try_encode;
 use crate::key::{Codes, Field, Integers, KeyType, Notation};
 use crate::shuffle::{PADDING, Padded};
 
-/// Which cells make a pick's rank before its position, or a `distinct`'s value.
+/// Which cells make a pick's rank before its position, a group key, or a `distinct`'s value.
 #[derive(PartialEq)]
 pub(super) struct Cells {
     pub cells: Vec<(usize, Field)>,

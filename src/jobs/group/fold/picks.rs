@@ -9,32 +9,46 @@ use crate::format::text::{Dialect, RowBatch};
 use crate::jobs::group::pick::Pick;
 use crate::jobs::group::state::close_pick;
 use crate::memory::prefetch_at;
-use crate::shuffle::Found;
+use crate::shuffle::{Found, KeyIndex};
 use crate::{Result, copy};
 
 /// A group's words are its *bar* and its *place*. The bar is the first word of the best rank, turned
 /// so that the lowest is the best. The place is `room << 32 | start` of the best pick in the heap.
 pub(super) struct Picks {
-    pub column: usize,
-    pub first_word: usize,
+    column: usize,
+    first_word: usize,
     /// The operand that ranks rows before their positions do.
-    pub rank: Option<usize>,
-    pub highest: bool,
+    rank: Option<usize>,
+    highest: bool,
     /// How the cells are spelled.
-    pub dialect: Dialect,
+    dialect: Dialect,
+    /// The last batch's rivals, end to end. They wait here while their places come into cache.
+    rivals: Vec<u8>,
+    /// Each one's group, and whether it surely wins.
+    waiting: Vec<(u32, bool)>,
 }
 
 impl Picks {
     pub const FRESH: [u64; 2] = [u64::MAX, 0];
 
-    /// Folds the rows that are not `left`.
+    pub fn new(
+        column: usize,
+        first_word: usize,
+        rank: Option<usize>,
+        highest: bool,
+        dialect: Dialect,
+    ) -> Self {
+        Self { column, first_word, rank, highest, dialect, rivals: Vec::new(), waiting: Vec::new() }
+    }
+
+    /// Finds the rivals among the rows that are not `left`. They count once they are [kept](Self::keep).
     #[inline(never)]
     pub fn fold(
-        &self,
+        &mut self,
         (rows, left): (&RowBatch<'_>, Subset),
         mut groups: Found<'_>,
         operands: &[Operand],
-        heap: &mut Vec<u8>,
+        heap: &[u8],
     ) -> Result<()> {
         let rank = self.rank.map(|rank| &operands[rank]);
         let (winners, tied) = with_wide_vectors(
@@ -45,18 +59,18 @@ impl Picks {
                 (winners & rows.all() & !left, tied & may_win_tie & rows.all() & !left)
             },
         );
-        for at in members(winners | tied) {
-            prefetch_at(heap, groups.array::<2>(at, self.first_word)[1] as u32 as usize);
-        }
+        let Self { column, first_word, dialect, ref mut rivals, ref mut waiting, .. } = *self;
         with_bit_instructions(
             #[inline(always)]
             || {
                 for at in members(winners | tied) {
-                    let (row, start) = (rows.row(at), Pick::open(heap));
-                    rank.inspect(|rank| rank.append(at, heap));
-                    close_pick(start, (&row, row.cell(self.column)?), self.dialect, heap);
-                    let [_, place] = groups.array(at, self.first_word);
-                    self.keep(place, winners >> at & 1 == 1, start, heap);
+                    let [_, place] = *groups.array(at, first_word);
+                    prefetch_at(heap, place as u32 as usize);
+                    prefetch_at(heap, (place + (place >> 32)) as u32 as usize);
+                    let (row, start) = (rows.row(at), Pick::open(rivals));
+                    rank.inspect(|rank| rank.append(at, rivals));
+                    close_pick(start, (&row, row.cell(column)?), dialect, rivals);
+                    waiting.push((groups.numbers[at], winners >> at & 1 == 1));
                 }
                 Ok(())
             },
@@ -100,19 +114,29 @@ impl Picks {
         (rivals & lower, rivals & !lower)
     }
 
-    /// Makes the pick that ends the heap from `start` on the one at `place`, if it `wins` or proves better.
-    #[inline(always)]
-    fn keep(&self, place: &mut u64, wins: bool, start: usize, heap: &mut Vec<u8>) {
-        let (earlier, new) = heap.split_at_mut(start);
-        let held = &mut earlier[*place as u32 as usize..][..(*place >> 32) as usize];
-        if wins || held.is_empty() || Pick::at(new).beats(new, Pick::at(held), held, self.highest) {
-            let Some(held) = held.get_mut(..new.len()) else {
-                *place = (new.len() as u64) << 32 | start as u64;
-                return;
-            };
-            held.copy_from_slice(new);
+    /// Puts the rivals that win in their groups' places.
+    #[inline(never)]
+    pub fn keep(&mut self, index: &mut KeyIndex, heap: &mut Vec<u8>) {
+        let (mut rivals, before) = (&self.rivals[..], heap.len());
+        for (number, wins) in self.waiting.drain(..) {
+            let rival = rivals.split_off(..Pick::at(rivals).size).expect("it was appended whole");
+            let place = &mut index.words(number as usize)[self.first_word + 1];
+            let held = &mut heap[*place as u32 as usize..][..(*place >> 32) as usize];
+            if !(wins
+                || held.is_empty()
+                || Pick::at(rival).beats(rival, Pick::at(held), held, self.highest))
+            {
+                continue;
+            }
+            if rival.len() <= held.len() {
+                copy::overwrite(held, rival);
+            } else {
+                *place = (rival.len() as u64) << 32 | heap.len() as u64;
+                copy::append(heap, rival);
+            }
         }
-        heap.truncate(start);
+        self.rivals.clear();
+        index.charge(heap.len() - before);
     }
 
     /// Appends the slot of the group that has `words`.

@@ -1,6 +1,6 @@
 //! The key cells of a batch's rows, as their file spells them.
 
-use crate::batch::{Places, Subset, members, subset};
+use crate::batch::{Places, Subset, members};
 use crate::format::text::{Dialect, RowBatch};
 use crate::shuffle::{PADDING, Padded};
 
@@ -34,8 +34,7 @@ impl Spellings {
         for ((first, last), cells) in runs.iter_mut() {
             *left |= rows.find(*first, *last, cells);
             // The text has no padding, so the last rows of a chunk are left too.
-            let end = text.len().saturating_sub(PADDING) as u32;
-            *left |= subset(|at| cells.starts[at].wrapping_add(cells.lens[at]) >= end) & rows.all();
+            *left |= rows.near_end(cells, PADDING);
         }
         for (_, cells) in runs.iter_mut() {
             members(*left).for_each(|at| cells.set(at, 0..0));
