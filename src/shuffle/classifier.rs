@@ -103,6 +103,11 @@ impl Classifier {
         counts
     }
 
+    /// As [`count`](Self::count), for one key.
+    pub fn count_one(&self, key: Padded<'_>) -> u32 {
+        self.descend(0, key)
+    }
+
     fn descend(&self, mut index: u32, key: Padded<'_>) -> u32 {
         loop {
             let node = &self.nodes[index as usize];
@@ -206,7 +211,10 @@ mod tests {
                 let room = [&key[..], &[7; PADDING]].concat();
                 let expected = cuts.iter().filter(|cut| **cut <= key).count() as u32;
                 let found = classifier.count(1, |_| Padded::new(&room, key.len()))[0];
-                assert_eq!(found, expected);
+                assert_eq!(
+                    (found, classifier.count_one(Padded::new(&room, key.len()))),
+                    (expected, expected)
+                );
             }
         }
     }

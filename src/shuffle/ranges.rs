@@ -110,6 +110,9 @@ impl Placement {
     }
 }
 
+/// The depth of a range that can hold only one key.
+pub(super) const ONE_KEY: usize = usize::MAX;
+
 /// One range of a worker's.
 #[derive(Clone, Copy)]
 pub(crate) struct OwnRange {
@@ -153,7 +156,13 @@ impl Ranges {
                 part,
                 opens_part: number == 0 || part_of(number - 1) != part,
                 closes_part: number + 1 == count || part_of(number + 1) != part,
-                depth: cuts.depth(number % spans),
+                depth: match cuts.depth(number % spans) {
+                    // The cuts are of group keys, and a group's records may differ past that.
+                    ONE_KEY if layout.grouping < layout.fields.len() => {
+                        cuts.keys[number % spans - 1].len()
+                    }
+                    depth => depth,
+                },
             });
         }
         let mut slots = vec![0; count];
@@ -239,6 +248,7 @@ impl Cuts {
     /// How many bytes the keys of range `span` share.
     pub(super) fn depth(&self, span: usize) -> usize {
         match (self.keys.get(span.wrapping_sub(1)), self.keys.get(span)) {
+            (Some(low), Some(high)) if high.strip_suffix(&[0]) == Some(low) => ONE_KEY,
             (Some(low), Some(high)) => super::record::shared_prefix(low, high),
             _ => 0,
         }

@@ -1,7 +1,7 @@
 //! Reads one range of a store in key order, a leaf at a time.
 //!
-//! The usual range is one leaf. One that is larger is read through once: if it proves to be in
-//! order, as a single key's is, it streams; if not, it is split again by the keys that were seen,
+//! The usual range is one leaf. A frequent key's own range streams. Any other that is larger is read
+//! through once: if it proves to be in order it streams too; if not, it is split again by the keys that were seen,
 //! or by their [stand-ins](Pivot) where any is long.
 
 use std::rc::Rc;
@@ -11,7 +11,7 @@ use super::cursor::Leaves;
 use super::leaf::Leaf;
 use super::page::{Scatter, Stretch};
 use super::pivot::Pivot;
-use super::ranges::assign_slots;
+use super::ranges::{ONE_KEY, assign_slots};
 use super::record::{PADDING, Padded, Record};
 use super::stage::Stage;
 use super::store::RangeReader;
@@ -160,7 +160,8 @@ impl SortedRange {
         let (classifier, ranges) = (Classifier::new(&cuts.keys), cuts.keys.len() + 1);
         let store = Store::new(&self.workspace, ranges);
         let (mut stage, mut scatter) = (Stage::default(), Scatter::default());
-        let (classify, has_stand_ins) = (classifier.counter(), pivot.is_some());
+        let (classify, has_stand_ins) =
+            (|key: Padded<'_>| classifier.count_one(key), pivot.is_some());
         let mut range_of = |record: Record<'_>| match &mut pivot {
             Some(pivot) => classify(pivot.stand_in(record.key())),
             None => classify(record.padded_key()),
@@ -219,6 +220,10 @@ impl Leaves for SortedRange {
                 return Ok(false);
             };
             if reader.left() == 0 {
+                continue;
+            }
+            if depth == ONE_KEY {
+                self.streaming = Some(reader);
                 continue;
             }
             if reader.left() <= budget.leaf as u64 && fill(leaf, &mut reader.clone(), budget.leaf)?

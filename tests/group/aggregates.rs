@@ -26,6 +26,29 @@ fn selecting_an_aggregate_by_name_takes_no_row_for_a_header() {
 }
 
 #[test]
+fn the_very_first_row_can_be_its_group_s_last() {
+    assert_eq!(group("-k 1 --agg last:2", "a\t1\nb\t2\nb\t3\n"), "a\t1\nb\t3\n");
+}
+
+#[test]
+fn a_sum_may_outgrow_a_machine_s_integers() {
+    let (large, small) = ("9".repeat(38), format!("0.{}1", "0".repeat(36)));
+    let input = format!("a\t{large}\nb\t{small}\n").repeat(3) + "a\t3\nb\t1000\n";
+    let expected = format!("a\t3{}\nb\t1000.{}3\n", "0".repeat(38), "0".repeat(36));
+    assert_eq!(group("-k 1 --agg sum:2", &input), expected);
+}
+
+#[test]
+fn a_key_is_read_as_its_own_file_spells_it() {
+    let scratch = Scratch::new();
+    scratch.write("in/1.tsv", "\"a\"\t1\na\t2\n");
+    scratch.write("in/2.csv", "\"a\",4\na,8\n");
+    scratch.write("in/3.tsv", "\"a\"\t16\n");
+    let sums = scratch.bykey("group in -k 1 --no-header --agg sum:2 -w 1").ok();
+    assert_eq!(sums, "\"a\"\t17\na\t14\n");
+}
+
+#[test]
 fn no_rows_give_no_groups() {
     assert_eq!(group("-k 1 --agg count,max:2", ""), "");
     assert_eq!(group("-k k --agg count,max:v", "k\tv\n"), "k\tcount\tmax_v\n");

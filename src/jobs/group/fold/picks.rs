@@ -83,7 +83,8 @@ impl Picks {
         let (turn, mut words) = (u64::from(self.highest).wrapping_neg(), [0; BATCH]);
         let Some(Operand { codes, .. }) = rank else {
             (0..BATCH).for_each(|at| words[at] = rows.position(at) ^ turn);
-            return (words, 0);
+            // Positions never tie, but the first of all, turned, is the word of a group with no pick.
+            return (words, Subset::MAX);
         };
         let may_win_tie = subset(
             #[inline(always)]

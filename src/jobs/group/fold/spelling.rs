@@ -1,6 +1,7 @@
 //! The key cells of a batch's rows, as their file spells them.
 
 use crate::batch::{Places, Subset, members};
+use crate::copy;
 use crate::format::text::{Dialect, RowBatch};
 use crate::shuffle::{PADDING, Padded};
 
@@ -9,7 +10,7 @@ pub(super) struct Spellings {
     pub dialect: Dialect,
     /// The first and last column of each run of neighbouring key columns, and where that is in the rows.
     runs: Vec<((usize, usize), Places)>,
-    /// The keys, unless they are one run and so a piece of the chunk's text.
+    /// The keys, unless they are one run, and so a piece of the chunk's text, with enough text after it.
     joined: Vec<u8>,
     places: Places,
 }
@@ -33,22 +34,19 @@ impl Spellings {
         let (Self { dialect, runs, joined, places }, text) = (self, rows.text());
         for ((first, last), cells) in runs.iter_mut() {
             *left |= rows.find(*first, *last, cells);
-            // The text has no padding, so the last rows of a chunk are left too.
-            *left |= rows.near_end(cells, PADDING);
         }
         for (_, cells) in runs.iter_mut() {
             members(*left).for_each(|at| cells.set(at, 0..0));
         }
-        let text = if text.len() < PADDING { &[0; PADDING] } else { text };
         let (buffer, places) = match &runs[..] {
-            [(_, cells)] => (text, cells),
+            [(_, cells)] if rows.near_end(cells, PADDING) == 0 => (text, cells),
             runs => {
                 let mut keys = std::mem::take(joined);
                 keys.clear();
                 for at in 0..rows.len() {
                     let start = keys.len();
                     for (_, cells) in runs {
-                        Padded::at(text, cells.get(at)).append_to(&mut keys);
+                        copy::append(&mut keys, rows.cell(cells.get(at), 0).raw());
                         keys.push(dialect.separator);
                     }
                     places.set(at, start..keys.len() - 1);
