@@ -9,6 +9,7 @@ use super::part::{Block, PartWriter};
 use super::reducer::Reducer;
 use super::{Output, Shared};
 use crate::files::rows::Span;
+use crate::memory::is_long;
 use crate::{Error, Result};
 
 #[derive(Default)]
@@ -91,8 +92,14 @@ impl Output {
             drop(state);
 
             let (writer, blocks) = self.accept(part, &piece.text, piece.span.closes_part)?;
-            written(&piece);
-            drop(piece);
+            // The maker of a long piece keeps its turn until the blocks have gone too.
+            let long = if is_long(piece.text.len()) {
+                Some(piece)
+            } else {
+                written(&piece);
+                drop(piece);
+                None
+            };
             let mut state = queue.lock().unwrap();
             state.is_busy = false;
             if !blocks.is_empty() {
@@ -100,6 +107,7 @@ impl Output {
             }
             drop(state);
             writer.write(blocks)?;
+            long.inspect(&mut written);
         }
     }
 

@@ -3,7 +3,7 @@
 use std::sync::{Arc, Condvar, Mutex};
 use std::time::Duration;
 
-use super::encoding::Encoding;
+use super::encoding::{BLOCK, Encoding};
 use crate::files::PartFile;
 use crate::memory::Buffer;
 use crate::{Abort, Result};
@@ -53,9 +53,17 @@ impl PartWriter {
             return put(&mut self.file.lock().unwrap().0, text, is_last).map(|()| Vec::new());
         }
         let (uncut, mut blocks) = (&mut *self.uncut.lock().unwrap(), Vec::new());
-        uncut.text.extend_from_slice(text);
+        let mut rest = text;
         loop {
             let cut = self.encoding.first_block(&uncut.text);
+            if cut.is_none() && !rest.is_empty() {
+                // Each cut copies what follows it, so a long text comes a little at a time. A
+                // container's long row is scanned again after each step, so steps grow with it.
+                let step = uncut.text.len().max(2 * BLOCK).min(rest.len());
+                uncut.text.extend_from_slice(&rest[..step]);
+                rest = &rest[step..];
+                continue;
+            }
             if cut.is_none() && !is_last {
                 return Ok(blocks);
             }
@@ -64,6 +72,7 @@ impl PartWriter {
             text.extend_from_slice(&uncut.text[len..]);
             std::mem::swap(&mut text, &mut uncut.text);
             text.truncate(len);
+            text.shrink_to(len + BLOCK / 2);
             blocks.push(Block { text, number: uncut.blocks, columns, is_last: cut.is_none() });
             uncut.blocks += 1;
             if cut.is_none() {
