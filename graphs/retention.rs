@@ -1,22 +1,20 @@
 //! The report that the daily join feeds: how many of each day's new devices came back.
 //!
 //! ```text
-//! ALL ────┐              ┌─► reduce: a device's cohort ───────┐
-//!         ├─► keep, by ──┤                                    ├─► count ─► reduce ─► sink
-//! ACTIVE ─┘   imei       └─► reduce: the days that it is back ┘   (differential dataflow's own)
+//! ALL ────┐
+//!         ├─► keep, by imei ─► a device's marks ─► count ─► reduce ─► sink
+//! ACTIVE ─┘                                        (differential dataflow's own)
 //! ```
 
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 
 use bykey::key::Field;
-use bykey::live::{Changes, Follow, Kept, LiveJob, Step};
-use bykey::{
-    Dialect, Emitter, Epoch, Error, Group, KeyLayout, Needs, Partition, Result, Row, Shape,
-};
+use bykey::live::{Counts, Follow, LiveJob, Step};
+use bykey::{Emitter, Epoch, Error, Group, KeyLayout, Needs, Partition, Result, Row, Shape};
 use differential_dataflow::VecCollection;
 use jiff::civil::Date;
-use timely::dataflow::operators::Concat;
+use timely::dataflow::operators::vec::Map;
 
 /// Write cohort day, wm, devices, and how many of them were active on each of the next seven days
 ///
@@ -45,13 +43,16 @@ const ALL: usize = 0;
 /// A day's name and a wm.
 type Cohort = [Vec<u8>; 2];
 
-/// A device's mark in its cohort's column: 0 for being there, or the days after which it was active.
-type Mark = (Cohort, usize);
+/// A device's mark in a column of its cohort: 0 for being there, or the days after which it was active.
+#[derive(Clone, Default, PartialEq, Eq, Hash)]
+struct Mark {
+    day: i32,
+    column: u32,
+    wm: Vec<u8>,
+}
 
 /// Each day's directory name, by the day's number.
 type DayNames = BTreeMap<i32, String>;
-
-type Find = fn(&mut Group<'_, '_>, i32) -> Result<u8>;
 
 fn main() -> std::process::ExitCode {
     bykey::cli::graph(|job, args: Args, flags| {
@@ -83,15 +84,19 @@ fn add_day(step: &Step<'_>, today: i32, names: DayNames) -> Result<()> {
         let all = graph.source(&all).key(move |row, out| dated(row, today, Some(1), out));
         let active = graph.source(&active).key(move |row, out| dated(row, today, None, out));
         let by_imei = graph.exchange([all, active], KeyLayout::group_by([Field::TEXT]));
-        let devices = by_imei.keep(&tenures)?;
-        let members = marks(&devices, names.clone(), |_, _| Ok(1)).counts(read_mark)?;
-        let returned = marks(&devices, names.clone(), returns).counts(read_mark)?;
-        let rows = graph.standing(members.concat(returned), table)?;
+        let (mut mark, names) = (Mark::default(), names.clone());
+        let marks =
+            by_imei.keep(&tenures)?.counts(move |device, out| marks(device, &mut mark, out))?;
+        let named = marks.map(move |(Mark { day, column, wm }, count)| {
+            (([names[&day].clone().into(), wm], column as usize), count)
+        });
+        let rows = graph.standing(named, table)?;
         graph.sink_changes(rows, 2, Partition::Hash, &output)
     })
 }
 
 /// Emits a device with the number of its day and, where it has a column for that, its wm.
+#[inline(always)]
 fn dated(row: &Row<'_>, today: i32, wm: Option<usize>, out: &mut Emitter) -> Result<()> {
     let (imei, mut record) = (row.cell(0)?, out.record());
     if imei.is_null() {
@@ -104,40 +109,31 @@ fn dated(row: &Row<'_>, today: i32, wm: Option<usize>, out: &mut Emitter) -> Res
     })
 }
 
-/// A row of day, wm and column for each bit that `find` sets for a device of that day's cohort.
-fn marks<'scope>(devices: &Kept<'scope>, names: DayNames, find: Find) -> Changes<'scope> {
-    let mut wm = Vec::new();
-    devices.reduce(Dialect::CONTAINER, move |group, out| {
-        let Some(first) = group.next_record()?.filter(|record| record.tag() == ALL) else {
-            return Ok(());
-        };
-        let cohort = day_of(first.value());
-        first.value()[size_of::<i32>()..].clone_into(&mut wm);
-        let columns = find(group, cohort)?;
-        let mut marked = (0..=DAYS as u8).filter(|column| columns >> column & 1 == 1);
-        marked.try_for_each(|column| out.row([names[&cohort].as_bytes(), &wm, &[b'0' + column]]))
-    })
-}
-
-/// The days after `cohort` on which a device was active, a bit each.
-fn returns(group: &mut Group<'_, '_>, cohort: i32) -> Result<u8> {
-    let mut columns = 0;
-    while let Some(record) = group.next_record()? {
-        let later = day_of(record.value()) - cohort;
-        if record.tag() != ALL && (1..=DAYS as i32).contains(&later) {
-            columns |= 1 << later;
-        }
+/// Counts the marks of a device, if it has a cohort. Each is made in `mark`, to spare an allocation.
+fn marks(device: &mut Group<'_, '_>, mark: &mut Mark, out: &mut Counts<Mark>) -> Result<()> {
+    let Some(first) = device.next_record()?.filter(|record| record.tag() == ALL) else {
+        return Ok(());
+    };
+    mark.day = day_of(first.value());
+    first.value()[size_of::<i32>()..].clone_into(&mut mark.wm);
+    let mut columns = 1u32;
+    while let Some(record) = device.next_record()? {
+        let later = day_of(record.value()) - mark.day;
+        let is_back = (record.tag() != ALL) & (1..=DAYS as i32).contains(&later);
+        columns |= u32::from(is_back).wrapping_shl(later as u32);
     }
-    Ok(columns)
-}
-
-fn read_mark(row: &Row<'_>) -> Result<Mark> {
-    let cohort = [row.cell(0)?, row.cell(1)?].map(|cell| cell.text().into_owned());
-    Ok((cohort, usize::from(row.cell(2)?.raw()[0] - b'0')))
+    while columns != 0 {
+        mark.column = columns.trailing_zeros();
+        columns &= columns - 1;
+        out.add(mark);
+    }
+    Ok(())
 }
 
 /// A row for each cohort, from stock operators.
-fn table(marks: VecCollection<'_, Epoch, Mark>) -> VecCollection<'_, Epoch, Vec<Vec<u8>>> {
+fn table(
+    marks: VecCollection<'_, Epoch, (Cohort, usize)>,
+) -> VecCollection<'_, Epoch, Vec<Vec<u8>>> {
     let counts = marks.count().map(|((cohort, column), count)| (cohort, (column, count)));
     let rows = counts.reduce(|_, columns, rows| {
         let mut row = [0; 1 + DAYS];

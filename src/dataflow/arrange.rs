@@ -27,7 +27,7 @@ pub struct Arranged<'scope> {
 impl<'scope> Exchange<'scope> {
     /// Holds the records, spilling what does not fit, until all have arrived.
     pub fn arrange(self) -> Arranged<'scope> {
-        let graph = self.graph.clone();
+        let (graph, store) = (self.graph.clone(), self.store.clone());
         let Some(Sent { pages, planner, windows, description }) =
             graph.context.process.abort.ok(self.send())
         else {
@@ -37,7 +37,7 @@ impl<'scope> Exchange<'scope> {
             (format!("Exchange and arrange: {description}"), graph.context.clone());
         let arranged =
             arrange_core::<_, _, _, Spine<Batch>>(pages, to_receivers(), &name, |_, _| {
-                PageBatcher::new(context, windows)
+                PageBatcher::new(context, windows, store)
             });
         Arranged { graph, batches: arranged.stream, planner: Some(planner) }
     }

@@ -53,8 +53,10 @@ pub(super) struct PageBatcher {
 }
 
 impl PageBatcher {
-    pub fn new(context: Rc<Context>, windows: Vec<Rc<Window>>) -> Self {
-        Self { context, windows, stores: BTreeMap::new(), earliest: Antichain::new() }
+    /// Epoch 0 goes into any `store` that is given.
+    pub fn new(context: Rc<Context>, windows: Vec<Rc<Window>>, store: Option<Rc<Store>>) -> Self {
+        let stores = store.into_iter().map(|store| (0, store)).collect();
+        Self { context, windows, stores, earliest: Antichain::new() }
     }
 
     fn take(&mut self, parcel: &mut Parcel) -> Result<()> {

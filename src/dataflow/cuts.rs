@@ -165,12 +165,7 @@ impl Planner {
     }
 
     fn choose(&self, sample: &Sample) -> Cuts {
-        let (budget, peers) = (self.context.process.budget, self.context.peers as u64);
-        let usual = USUAL_RANGES
-            .max(8 * peers)
-            .max(sample.bytes() / (budget.leaf as u64 / 3))
-            .min(MOST_RANGES.max(8 * peers));
-        let ranges = sample.bytes().div_ceil(budget.range as u64).clamp(1, usual) as usize;
+        let ranges = ranges_for(&self.context, sample.bytes());
         let parts = self.placement.parts;
         if self.partition.is_ordered() {
             sample.cuts(ranges, parts, self.given_cuts.clone())
@@ -185,4 +180,14 @@ impl Planner {
         });
         self.waiting.take().iter().for_each(Activator::activate);
     }
+}
+
+/// How many ranges suit `bytes` of records, among all workers.
+pub(super) fn ranges_for(context: &Context, bytes: u64) -> usize {
+    let (budget, peers) = (context.process.budget, context.peers as u64);
+    let usual = USUAL_RANGES
+        .max(8 * peers)
+        .max(bytes / (budget.leaf as u64 / 3))
+        .min(MOST_RANGES.max(8 * peers));
+    bytes.div_ceil(budget.range as u64).clamp(1, usual) as usize
 }

@@ -13,7 +13,7 @@ use super::matching::Matching;
 use super::parcel::Parcel;
 use super::{Epoch, Graph, Keyed};
 use crate::files::{Input, Output};
-use crate::shuffle::{KeyLayout, Partition, Placement};
+use crate::shuffle::{KeyLayout, Partition, Placement, Store};
 
 /// The most that a worker's combiner takes. A larger table would be no faster than sorting.
 const MOST_SIEVE_BYTES: usize = 96 << 20;
@@ -28,6 +28,8 @@ pub struct Exchange<'scope> {
     pub(super) placement: Placement,
     /// Whether every worker gives the planner one sample in place of the mappers.
     pub(super) is_foreseen: bool,
+    /// One that an earlier graph's records are in too. Each part is then one range.
+    pub(super) store: Option<Rc<Store>>,
 }
 
 /// The sending half of an exchange, once it is in the graph.
@@ -64,6 +66,7 @@ impl<'scope> Graph<'scope> {
             partition: Partition::Range,
             placement,
             is_foreseen: false,
+            store: None,
         }
     }
 }
@@ -79,24 +82,24 @@ impl<'scope> Exchange<'scope> {
         Self { partition, placement, ..self }
     }
 
-    /// Gives each group to the same worker in every round, whatever the ranges, and drops none for lack
-    /// of a match, which may come later.
-    pub(super) fn by_worker(mut self) -> Self {
+    /// Gives each worker `parts`, and each group the same one in every round, whatever the ranges. It
+    /// drops none for lack of a match, which may come later.
+    pub(super) fn by_worker(mut self, parts: usize) -> Self {
         self.inputs.iter_mut().for_each(|keyed| keyed.within = None);
-        let parts = self.graph.context.peers;
+        let parts = parts * self.graph.context.peers;
         let placement = Placement { parts, whole_parts: false, ..self.placement };
         Self { partition: Partition::custom(owner), placement, ..self }
     }
 
     /// Adds the operators that map, sample and send.
     pub(super) fn send(self) -> crate::Result<Sent<'scope>> {
-        let Self { graph, inputs, layout, partition, placement, is_foreseen } = self;
+        let Self { graph, inputs, layout, partition, placement, is_foreseen, store } = self;
         let process = &graph.context.process;
         let description = format!("{layout}; {} {partition} part(s)", placement.parts);
         let gathers = inputs
             .iter()
             .any(|keyed| keyed.thinning.as_ref().is_some_and(|thinning| thinning.gathers));
-        let one_range = gathers || layout.is_one_group() || inputs.is_empty();
+        let one_range = gathers || layout.is_one_group() || inputs.is_empty() || store.is_some();
         let sampled = inputs.iter().filter(|keyed| keyed.rows.input.is_some()).count();
         let sampled = if is_foreseen { 1 } else { sampled };
         let planner =
@@ -160,9 +163,9 @@ impl<'scope> Exchange<'scope> {
     }
 }
 
-/// Which of `workers` keeps the group `key`. It is the same on every machine.
-fn owner(key: &[u8], workers: usize) -> usize {
-    ((u128::from(rapidhash::v3::rapidhash_v3(key)) * workers as u128) >> 64) as usize
+/// Which of `parts` keeps the group `key`. It is the same on every machine.
+fn owner(key: &[u8], parts: usize) -> usize {
+    ((u128::from(rapidhash::v3::rapidhash_v3(key)) * parts as u128) >> 64) as usize
 }
 
 /// A filter of one mapper's records by another's keys.

@@ -37,8 +37,8 @@ pub(super) struct Context {
     pub commons: Arc<Commons>,
     pub workspace: Rc<Workspace>,
     pub standing: Rc<Standing>,
-    /// How many standing dataflows the graph has asked for.
-    pub next_section: Cell<usize>,
+    /// How many things that outlive it the graph has asked for.
+    pub next_lasting: Cell<usize>,
     /// This worker among all of the job's.
     pub index: usize,
     pub peers: usize,
@@ -85,7 +85,7 @@ impl Context {
             commons,
             workspace: Rc::clone(&standing.workspace),
             standing,
-            next_section: Cell::new(0),
+            next_lasting: Cell::new(0),
             index,
             peers,
             next_object: Cell::new(0),

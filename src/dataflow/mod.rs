@@ -34,7 +34,7 @@ pub(crate) use fold::Folder;
 pub use graph::{Counter, Graph};
 pub use job::Job;
 pub use keyed::Keyed;
-pub use live::{Changes, Kept, Tenure};
+pub use live::{Changes, Counts, Kept, Tenure};
 pub(crate) use live::{Purpose, Round};
 pub use stream::RowStream;
 pub(crate) use tally::{Tally, counted};

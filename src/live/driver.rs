@@ -8,6 +8,7 @@ use std::path::{Path, PathBuf};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
+use super::fingerprint::Fingerprint;
 use super::journal::hidden;
 use super::schedule::Schedule;
 use super::step::{Spelling, spelling};
@@ -35,6 +36,7 @@ impl Follow {
             live,
             step: &mut step,
             is_following: self.follow,
+            piled_bytes: None,
             write: live.write.clone(),
             windows: Windows::new(&lengths),
             headings: vec![None; lengths.len()],
@@ -57,7 +59,7 @@ impl Follow {
         }
         driver.write.parts.get_or_insert(1);
         match job.running.explain {
-            Some(_) => driver.explain(Purpose::Answer),
+            Some(_) => driver.survey_all().and_then(|all| driver.explain(Purpose::Answer, &all)),
             None => driver.follow(dir, &lengths, self.until.as_deref()),
         }
     }
@@ -68,6 +70,8 @@ struct Driver<'a> {
     live: &'a LiveJob<'a>,
     step: &'a mut dyn FnMut(&Step<'_>) -> Result<()>,
     is_following: bool,
+    /// Without `--follow`, the bytes of all epochs' files.
+    piled_bytes: Option<u64>,
     write: WriteOptions,
     windows: Windows,
     /// Each input's columns, from its first epoch that had any.
@@ -121,10 +125,16 @@ impl Driver<'_> {
 
     /// The batch job.
     fn report(&mut self) -> Result<()> {
-        if self.job.running.explain.is_some() {
-            return self.explain(Purpose::Report);
-        }
         let arrivals = self.survey_all()?;
+        let mut paths = Vec::new();
+        for arrival in &arrivals {
+            paths.extend((0..self.headings.len()).filter_map(|at| self.path(at, arrival)));
+        }
+        let bytes = || paths.iter().map(|path| Ok(Fingerprint::of(path)?.bytes)).sum();
+        self.piled_bytes = Some(from_first(self.job, bytes)?);
+        if self.job.running.explain.is_some() {
+            return self.explain(Purpose::Report, &arrivals);
+        }
         self.open_bad_rows(true)?;
         arrivals.iter().for_each(|arrival| self.windows.admit(arrival));
         for arrival in &arrivals {
@@ -133,8 +143,7 @@ impl Driver<'_> {
         self.run(Purpose::Report, None, self.open(None)?)
     }
 
-    fn explain(&mut self, purpose: Purpose) -> Result<()> {
-        let arrivals = self.survey_all()?;
+    fn explain(&mut self, purpose: Purpose, arrivals: &[Arrival]) -> Result<()> {
         let first = arrivals.first();
         self.run(purpose, first.map(|first| first.name.as_str()), self.open(first)?)
     }
@@ -150,8 +159,7 @@ impl Driver<'_> {
             }
             Ok(all.into_iter().map(|(name, is_in)| Arrival { name, is_in }).collect::<Vec<_>>())
         };
-        let arrivals =
-            share(self.job, (self.job.process.cluster.index() == 0).then(list).transpose()?)?;
+        let arrivals = from_first(self.job, list)?;
         for arrival in &arrivals {
             if self.headings.iter().any(Option::is_none)
                 && let Some(headings) = self.new_headings(&self.open(Some(arrival))?)
@@ -175,10 +183,15 @@ impl Driver<'_> {
         self.live.inputs.iter().map(|(dir, ..)| dir.clone()).collect()
     }
 
+    /// An epoch's directory in `input`, if that has it.
+    fn path(&self, input: usize, arrival: &Arrival) -> Option<PathBuf> {
+        arrival.is_in[input].then(|| self.live.inputs[input].0.join(&arrival.name))
+    }
+
     /// Each input's files of an epoch.
     fn open(&self, arrival: Option<&Arrival>) -> Result<Vec<Input>> {
-        let open = |(at, (dir, read, needs)): (usize, &(PathBuf, &ReadOptions, _))| {
-            let path = arrival.filter(|epoch| epoch.is_in[at]).map(|epoch| dir.join(&epoch.name));
+        let open = |(at, (_, read, needs)): (usize, &(PathBuf, &ReadOptions, _))| {
+            let path = arrival.and_then(|arrival| self.path(at, arrival));
             self.job.input_under(path.as_slice(), read, needs, self.headings[at].clone())
         };
         self.live.inputs.iter().enumerate().map(open).collect()
@@ -214,12 +227,13 @@ impl Driver<'_> {
             Some(epoch) if self.job.running.explain.is_none() => hidden(output, epoch),
             _ => output.join(epoch.unwrap_or("EPOCH")),
         });
+        let starts_over = std::mem::take(&mut self.starts_over);
         (self.step)(&Step {
             inputs,
             tenures: self.windows.tenures(epoch.unwrap_or_default()),
             epoch,
             job: self.job,
-            round: Round { purpose, is_repeat, starts_over: std::mem::take(&mut self.starts_over) },
+            round: Round { purpose, is_repeat, starts_over, piled_bytes: self.piled_bytes },
             path,
             dir: self.live.output.filter(|_| self.is_following),
             spelling: self.spelling,
@@ -232,4 +246,12 @@ impl Driver<'_> {
 /// In every process, the value that process 0 has.
 fn share<T: Serialize + DeserializeOwned>(job: &Job, own: Option<T>) -> Result<T> {
     Ok(job.process.cluster.all_gather(&own)?.swap_remove(0).expect("process 0 has the value"))
+}
+
+/// In every process, what process 0 has `find`.
+fn from_first<T: Serialize + DeserializeOwned>(
+    job: &Job,
+    find: impl FnOnce() -> Result<T>,
+) -> Result<T> {
+    share(job, (job.process.cluster.index() == 0).then(find).transpose()?)
 }

@@ -15,7 +15,7 @@ use crate::{IoContext, Result};
 /// What an epoch's files were when it ran.
 #[derive(Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 pub(super) struct Fingerprint {
-    bytes: u64,
+    pub bytes: u64,
     /// CRC-32 of their names, sizes and modification times.
     stamps: u32,
 }

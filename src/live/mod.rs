@@ -17,4 +17,4 @@ mod windows;
 pub use options::{Follow, LiveJob, Window};
 pub use step::Step;
 
-pub use crate::dataflow::{Changes, Kept, Tenure};
+pub use crate::dataflow::{Changes, Counts, Kept, Tenure};

@@ -137,9 +137,10 @@ impl<'a> Record<'a> {
         self.padded_value().bytes()
     }
 
+    /// Its header and body.
     #[inline(always)]
-    pub(super) fn padded_body(&self) -> Padded<'a> {
-        Padded::within(self.buffer, self.body, self.header.len)
+    pub(super) fn encoded(&self) -> Padded<'a> {
+        Padded::within(self.buffer, self.body - self.header_size, self.size())
     }
 
     #[inline(always)]

@@ -19,6 +19,9 @@ use crate::{Error, Result};
 /// How many pages ahead of the one being copied a reader asks the cache for.
 const LOOKAHEAD: usize = 16;
 
+/// Sorting holds about one part in this many of a store twice.
+const BANDS: usize = 32;
+
 /// Records by range. Within a range they are in input order.
 pub(crate) struct Store {
     workspace: Rc<Workspace>,
@@ -60,6 +63,10 @@ impl Store {
         });
         workspace.register(&store);
         store
+    }
+
+    pub fn ranges(&self) -> usize {
+        self.sizes.borrow().len()
     }
 
     /// The bytes of the records in `range`.
@@ -121,6 +128,11 @@ impl Store {
         pages.insert(at, (stretch, place));
     }
 
+    /// Has pages that are added from now on follow those of their lane that it has.
+    pub fn seal(&self) {
+        self.pages.borrow_mut().iter_mut().for_each(|(held, _)| (held.from, held.to) = (0, 0));
+    }
+
     /// Moves about `amount` bytes to disk, in runs as long as can be, since a run costs a read for
     /// each range.
     pub(super) fn spill(&self, amount: usize) -> Result<()> {
@@ -163,14 +175,44 @@ impl Store {
 
     /// Writes `pages` as one, and returns its offset.
     fn write(&self, pages: &[&[u8]]) -> Result<u64> {
-        let ranges = 0..self.sizes.borrow().len();
-        let segments = |range| pages.iter().map(move |page| page::segment(page, range));
-        let mut index = Vec::new();
-        page::write_index(
-            ranges.clone().map(|range| segments(range).map(|s| s.len() as u64).sum()),
-            &mut index,
-        );
-        self.append([&index[..]].into_iter().chain(ranges.flat_map(segments)))
+        self.append(joined(pages, 0..self.ranges(), &mut Vec::new()))
+    }
+
+    /// Moves a large store's records to several, each with some of its ranges, in order. A reader that
+    /// drops each in turn frees memory as it goes, which it cannot while every page has every range.
+    pub fn into_bands(self: Rc<Self>) -> Result<Vec<Rc<Self>>> {
+        let Workspace { arena, budget, .. } = &*self.workspace;
+        if self.held() < 2 * BANDS * budget.range || self.file.get().is_some() || arena.is_tight() {
+            return Ok(vec![self]);
+        }
+        let (count, mut index) = (self.ranges(), Vec::new());
+        let width = count.div_ceil(BANDS);
+        let spans = (0..count).step_by(width).map(|first| first..count.min(first + width));
+        let bands: Vec<_> =
+            spans.clone().map(|span| Self::new(&self.workspace, span.len())).collect();
+        // A few pages at a time, whose place the next ones' copies take.
+        let (mut pages, most) = (self.pages.take(), self.held.take() / BANDS);
+        while !pages.is_empty() {
+            let all = pages.iter().filter_map(|(_, place)| place.in_memory());
+            let few = first_pages(all, most.min(BANDS * budget.range), <[u8]>::len);
+            for (band, span) in bands.iter().zip(spans.clone()) {
+                let share =
+                    |page: &[u8]| span.clone().map(|at| page::segment(page, at).len()).sum();
+                let mut rest = &few[..];
+                while !rest.is_empty() {
+                    // Sorted input gives one band all, and a long page would cost the arena capacity.
+                    let some = first_pages(rest.iter().copied(), budget.chunk, share);
+                    let pieces = joined(&some, span.clone(), &mut index);
+                    let page = arena.fill(pieces.clone().map(<[u8]>::len).sum(), |mut room| {
+                        pieces.for_each(|piece| _ = room.write(piece));
+                    });
+                    band.insert(Stretch::default(), page)?;
+                    rest = &rest[some.len()..];
+                }
+            }
+            pages.drain(..few.len());
+        }
+        Ok(bands)
     }
 
     /// Adds `pieces` to the file, and returns the offset of the first.
@@ -210,6 +252,35 @@ impl Store {
             seen: self.file_len.get(),
         }
     }
+}
+
+/// As many of `pages` as have a `size` of at `most` together, and at least one.
+fn first_pages<'p>(
+    pages: impl Iterator<Item = &'p [u8]>,
+    most: usize,
+    size: impl Fn(&[u8]) -> usize,
+) -> Vec<&'p [u8]> {
+    let mut total = 0;
+    let fits = |&(nth, page): &(usize, &[u8])| {
+        total += size(page);
+        nth == 0 || total <= most
+    };
+    pages.enumerate().take_while(fits).map(|(_, page)| page).collect()
+}
+
+/// The pieces of one page that has `ranges` of all `pages`. The first is written in `index`.
+fn joined<'p>(
+    pages: &'p [&[u8]],
+    ranges: Range<usize>,
+    index: &'p mut Vec<u8>,
+) -> impl Iterator<Item = &'p [u8]> + Clone {
+    let segments = move |range| pages.iter().map(move |page| page::segment(page, range));
+    index.clear();
+    page::write_index(
+        ranges.clone().map(|range| segments(range).map(|s| s.len() as u64).sum()),
+        index,
+    );
+    [&index[..]].into_iter().chain(ranges.flat_map(segments))
 }
 
 /// The encoded records of one range, in input order.

@@ -6,6 +6,7 @@ mod support;
 mod diff;
 mod epochs;
 mod errors;
+mod library;
 mod property;
 mod restarts;
 mod retention;

@@ -1,8 +1,6 @@
-//! What a step does to a reducer's rows, on its way to an output or to standing operators.
+//! What a step does to a reducer's rows, on its way to an output.
 
 use std::cell::OnceCell;
-use std::collections::HashMap;
-use std::hash::Hash;
 use std::rc::Rc;
 
 use corosensei::stack::DefaultStack;
@@ -21,16 +19,13 @@ use super::reviser::Reviser;
 use super::{Kept, Purpose};
 use crate::files::rows::Span;
 use crate::files::{Output, Rows};
-use crate::format::text::{Cell, Dialect, Row};
+use crate::format::text::{Cell, Dialect};
 use crate::key::Field;
 use crate::memory::Buffer;
 use crate::shuffle::live::{
     Pass, Presence, Revision, Sign, Status, changed_line, end_changes, push_change, stage_changes,
 };
 use crate::{IoContext, KeyLayout, Partition, Result, RowWriter};
-
-/// The keys that are sampled of each run that goes or comes.
-const SAMPLED_KEYS: usize = 1024;
 
 /// A worker's records have positions from its number shifted by this.
 const WORKER_SHIFT: u32 = 48;
@@ -122,47 +117,6 @@ impl<'scope> Changes<'scope> {
         let exchange = Exchange { is_foreseen: true, ..ordering(records, changes_layout) };
         write(exchange.partition(partition, output), purpose, output).map(|own| planner.set(own));
         Ok(())
-    }
-
-    /// What `read` makes of the rows, each with the change in its count, for [`Graph::standing`].
-    ///
-    /// A worker adds up equal values in memory, so there should be few different ones.
-    pub fn counts<D: Clone + Eq + Hash + 'static>(
-        self,
-        mut read: impl FnMut(&Row<'_>) -> Result<D> + 'static,
-    ) -> Result<Stream<'scope, Epoch, Vec<(D, isize)>>> {
-        let Self { kept: Kept { graph, revisions, .. }, mut reviser } = self;
-        let (purpose, context) = (graph.round()?.purpose, graph.context);
-        let name = "Reduce before and after, and count".into();
-        let mut operator = OperatorBuilder::new(name, graph.scope);
-        let mut input = operator.new_input(revisions, Pipeline);
-        let (mut port, stream) = operator.new_output::<Vec<(D, isize)>>();
-        let mut count = move |revision: Revision| {
-            let revision = match purpose {
-                Purpose::Load | Purpose::Withdraw => Revision::default(),
-                Purpose::Recall | Purpose::Report => revision.whole(Status::Comes),
-                Purpose::Answer => revision,
-            };
-            let mut counts = HashMap::new();
-            reviser.run(&revision, &mut |_, row, sign| {
-                *counts.entry(read(row)?).or_default() += if sign == Sign::Added { 1 } else { -1 };
-                Ok(())
-            })?;
-            Ok(counts.into_iter().filter(|&(_, count)| count != 0).collect())
-        };
-        operator.build(move |_| {
-            move |_| {
-                input.for_each(|time, revisions| {
-                    for revision in revisions.drain(..) {
-                        context.attempt(|| {
-                            count(revision)
-                                .map(|mut counts| port.activate().give(&time, &mut counts))
-                        });
-                    }
-                })
-            }
-        });
-        Ok(stream)
     }
 }
 
@@ -262,7 +216,7 @@ impl Walker {
     fn sample(&self, tasks: &[(Reviser, Revision)], planner: &Planner) -> Result<()> {
         let (mut sample, mut key) = (planner.new_sample(), Vec::new());
         for (_, revision) in tasks {
-            revision.sample(SAMPLED_KEYS, |group, bytes| {
+            revision.sample(|group, bytes| {
                 key.clear();
                 self.layout.close_group(group, &mut key);
                 sample.offer(&key, 1, bytes);

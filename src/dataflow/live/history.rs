@@ -220,7 +220,7 @@ impl ReduceTactic<Epoch, History, Handover> for Revise {
         parts.extend(pieces.iter().filter_map(|piece| part(piece, Status::Comes)));
         parts.sort_by_key(|part| part.tag % tenures.len());
         let description = Description::new(lower.clone(), upper.clone(), Antichain::from_elem(0));
-        let handover = Handover(Rc::new(Some(Revision(parts)).into()));
+        let handover = Handover(Rc::new(Some(Revision::Runs(parts)).into()));
         (Some(Span::new(description, Some(handover))), Antichain::new())
     }
 }

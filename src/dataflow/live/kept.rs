@@ -6,14 +6,14 @@ use timely::dataflow::Stream;
 use timely::dataflow::channels::pact::Pipeline;
 use timely::dataflow::operators::generic::builder_rc::OperatorBuilder;
 
-use super::super::cuts::Planner;
+use super::super::cuts::{Planner, ranges_for};
 use super::super::graph::Context;
 use super::super::{Arranged, Epoch, Exchange, Graph};
 use super::history::{History, revise};
 use super::reviser::Reviser;
 use super::{Changes, Tenure};
 use crate::format::text::Dialect;
-use crate::shuffle::live::{Fold, Revision, Run, RunBuilder};
+use crate::shuffle::live::{Fold, Pile, Revision, Run, RunBuilder};
 use crate::shuffle::{Cursor, Group, KeyLayout, Leaf, SortedRange, Store};
 use crate::{Error, Result, RowWriter};
 
@@ -24,9 +24,11 @@ use crate::{Error, Result, RowWriter};
 pub struct Kept<'scope> {
     pub(super) graph: Graph<'scope>,
     pub(super) layout: KeyLayout,
-    /// One for each round.
-    pub(super) revisions: Stream<'scope, Epoch, Vec<Revision>>,
+    pub(super) revisions: Revisions<'scope>,
 }
+
+/// One for each round.
+type Revisions<'scope> = Stream<'scope, Epoch, Vec<Revision>>;
 
 impl<'scope> Exchange<'scope> {
     /// Adds a step's records to those of earlier steps, and drops those that have left their windows.
@@ -46,39 +48,73 @@ impl<'scope> Exchange<'scope> {
         if tenures.len() != self.inputs.len() {
             return Err(Error::custom("`keep` takes one tenure for each input of its exchange"));
         }
-        let layout = self.layout.clone();
-        let Arranged { graph, batches, planner } = self.by_worker().arrange();
-        let planner = planner.ok_or(Error::Aborted)?;
-        let mut operator = OperatorBuilder::new("Sort the epoch".into(), graph.scope);
-        let mut input = operator.new_input(batches, Pipeline);
-        let (mut output, sorted) = operator.new_output::<Vec<History>>();
-        let (context, tenures, mut runs) = (graph.context.clone(), tenures.to_vec(), Vec::new());
+        let (graph, layout) = (self.graph.clone(), self.layout.clone());
+        let revisions = match graph.round()?.piled_bytes {
+            Some(bytes) => self.pile_up(bytes)?,
+            None => self.keep_in_runs(tenures.to_vec(), fold)?,
+        };
+        Ok(Kept { graph, layout, revisions })
+    }
+
+    /// Sorts the round's records, and adds them to a standing arrangement.
+    fn keep_in_runs(
+        self,
+        tenures: Vec<Tenure>,
+        fold: Option<Rc<dyn Fold>>,
+    ) -> Result<Revisions<'scope>> {
+        let arranged = self.by_worker(1).arrange();
+        let (graph, planner) =
+            (arranged.graph.clone(), arranged.planner.clone().ok_or(Error::Aborted)?);
+        let context = graph.context.clone();
+        let sorted = arranged.when_whole("Sort the epoch", move |store| {
+            let runs = store.map(|store| sort(&context, &planner, store, &tenures, fold.as_ref()));
+            let runs = runs.transpose()?.unwrap_or_default();
+            Ok(History::new(runs, tenures, fold, context.process.abort.clone()))
+        });
+        let standing = &graph.context.standing;
+        graph.through_standing(sorted, |batch, _| batch, |batches| revise(batches, standing))
+    }
+
+    /// Adds the round's pages to those of earlier rounds, for about `bytes` in all.
+    fn pile_up(self, bytes: u64) -> Result<Revisions<'scope>> {
+        let context = &self.graph.context;
+        let ranges = ranges_for(context, bytes).div_ceil(context.peers);
+        let pile = self.graph.lasting(|| Pile(Store::new(&context.workspace, ranges)))?;
+        let exchange = Self { store: Some(Rc::clone(&pile.0)), ..self.by_worker(ranges) };
+        Ok(exchange.arrange().when_whole("Add to the earlier epochs", move |_| {
+            pile.0.seal();
+            Ok(Revision::Pile(Pile::clone(&pile)))
+        }))
+    }
+}
+
+impl<'scope> Arranged<'scope> {
+    /// The one thing that `finish` makes once all records have arrived. It gets any store of them.
+    fn when_whole<T: Clone + 'static>(
+        self,
+        name: &str,
+        finish: impl FnOnce(Option<Rc<Store>>) -> Result<T> + 'static,
+    ) -> Stream<'scope, Epoch, Vec<T>> {
+        let mut operator = OperatorBuilder::new(name.into(), self.graph.scope);
+        let mut input = operator.new_input(self.batches, Pipeline);
+        let (mut output, stream) = operator.new_output::<Vec<T>>();
+        let context = self.graph.context;
         operator.build(move |mut capabilities| {
+            let (mut waiting, mut stores) = (capabilities.pop().zip(Some(finish)), Vec::new());
             move |frontiers| {
                 input.for_each(|_, spans| {
-                    for (_, store) in
-                        spans.drain(..).filter_map(|span| span.inner).flat_map(|b| b.0)
-                    {
-                        context.attempt(|| {
-                            sort(&context, &planner, &store, &tenures, fold.as_ref())
-                                .map(|all| runs = all)
-                        });
-                    }
+                    stores.extend(spans.drain(..).filter_map(|span| span.inner).flat_map(|b| b.0));
                 });
-                if let Some(capability) = capabilities.pop_if(|_| frontiers[0].is_empty()) {
-                    let (runs, abort) = (std::mem::take(&mut runs), context.process.abort.clone());
-                    let batch = History::new(runs, tenures.clone(), fold.clone(), abort);
-                    output.activate().give(&capability, &mut vec![batch]);
+                if let Some((capability, finish)) = waiting.take_if(|_| frontiers[0].is_empty()) {
+                    context.attempt(|| {
+                        let made = finish(stores.pop().map(|(_, store)| store))?;
+                        output.activate().give(&capability, &mut vec![made]);
+                        Ok(())
+                    });
                 }
             }
         });
-        let standing = &graph.context.standing;
-        let revisions = graph.through_standing(
-            sorted,
-            |batch, _| batch,
-            |batches| revise(batches, standing),
-        )?;
-        Ok(Kept { graph, layout, revisions })
+        stream
     }
 }
 
@@ -86,7 +122,7 @@ impl<'scope> Exchange<'scope> {
 fn sort(
     context: &Context,
     planner: &Planner,
-    store: &Rc<Store>,
+    store: Rc<Store>,
     tenures: &[Tenure],
     fold: Option<&Rc<dyn Fold>>,
 ) -> Result<Vec<(usize, Run)>> {
@@ -94,8 +130,10 @@ fn sort(
     let ranges = ranges.of(context.index);
     let bytes = (0..ranges.len()).map(|range| store.size(range)).sum();
     let (mut builders, mut leaf) = (Vec::new(), Leaf::default());
-    for (index, range) in ranges.iter().enumerate() {
-        let mut sorted = SortedRange::new(store, index, range.depth);
+    let ranges_of =
+        |band: Rc<Store>| (0..band.ranges()).map(move |index| (Rc::clone(&band), index));
+    for ((band, index), range) in store.into_bands()?.into_iter().flat_map(ranges_of).zip(ranges) {
+        let mut sorted = SortedRange::new(&band, index, range.depth);
         Cursor::new(&mut sorted, &mut leaf).for_each(|record| {
             while builders.len() <= record.tag() {
                 if builders.len() == u64::BITS as usize {

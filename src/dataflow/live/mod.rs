@@ -11,6 +11,7 @@
 //! ```
 
 mod changes;
+mod counts;
 mod crew;
 mod history;
 mod kept;
@@ -18,6 +19,7 @@ mod reviser;
 mod standing;
 
 pub use changes::Changes;
+pub use counts::Counts;
 pub(super) use crew::Crew;
 pub use history::Tenure;
 pub use kept::Kept;
@@ -46,6 +48,8 @@ pub(crate) struct Round {
     pub starts_over: bool,
     /// Whether it reads only what an earlier one has, whose bad rows the user knows of.
     pub is_repeat: bool,
+    /// Where the job answers only once, and so piles its records up, the bytes of all its epochs' files.
+    pub piled_bytes: Option<u64>,
 }
 
 impl Purpose {

@@ -15,6 +15,7 @@ use timely::dataflow::{InputHandle, Stream};
 use timely::scheduling::Activator;
 use timely::worker::Worker;
 
+use super::super::graph::Context;
 use super::super::{Epoch, Graph};
 use super::reviser::Reviser;
 use crate::runtime::Process;
@@ -26,8 +27,10 @@ use crate::{Error, Result};
 pub(in super::super) struct Standing {
     pub workspace: Rc<Workspace>,
     pub(super) shelf: Rc<Shelf>,
-    /// Each standing dataflow's number and [`Section`], in the order in which every round asks.
-    sections: RefCell<Vec<(usize, Rc<dyn Any>)>>,
+    /// The [`Section`]s and piles, in the order in which every round asks for them.
+    lasting: RefCell<Vec<Rc<dyn Any>>>,
+    /// The sections' numbers.
+    dataflows: RefCell<Vec<usize>>,
     /// What is done between rounds.
     pub(super) chores: RefCell<Vec<Box<dyn FnMut()>>>,
     /// For each sink, a result that its next answer takes back.
@@ -36,6 +39,7 @@ pub(in super::super) struct Standing {
 
 /// The two ends of a standing dataflow.
 struct Section<A: Clone + 'static, B> {
+    dataflow: usize,
     entrance: RefCell<InputHandle<Epoch, CapacityContainerBuilder<Vec<A>>>>,
     exit: Rc<Exit<B>>,
 }
@@ -52,8 +56,15 @@ impl Standing {
     pub fn new(process: &Process) -> Rc<Self> {
         let Process { budget, arena, abort, temp_dir, .. } = process;
         let workspace = Workspace::new(*budget, arena.clone(), abort.clone(), temp_dir.clone());
-        let (sections, chores, withdrawn) = Default::default();
-        Rc::new(Self { shelf: Shelf::new(&workspace), workspace, sections, chores, withdrawn })
+        let (lasting, dataflows, chores, withdrawn) = Default::default();
+        Rc::new(Self {
+            shelf: Shelf::new(&workspace),
+            workspace,
+            lasting,
+            dataflows,
+            chores,
+            withdrawn,
+        })
     }
 
     pub(super) fn tidy(&self) {
@@ -62,7 +73,8 @@ impl Standing {
 
     pub(super) fn clear(&self, worker: &mut Worker) {
         self.chores.take();
-        self.sections.take().into_iter().for_each(|(dataflow, _)| worker.drop_dataflow(dataflow));
+        self.dataflows.take().into_iter().for_each(|dataflow| worker.drop_dataflow(dataflow));
+        self.lasting.take();
     }
 }
 
@@ -89,8 +101,8 @@ impl<'scope> Graph<'scope> {
         date: impl Fn(I, Epoch) -> A + 'static,
         build: impl for<'s> FnOnce(Stream<'s, Epoch, Vec<A>>) -> Stream<'s, Epoch, Vec<B>>,
     ) -> Result<Stream<'scope, Epoch, Vec<B>>> {
-        let (number, section) = self.section(build)?;
-        let name = format!("Through standing dataflow {number}");
+        let section = self.lasting(|| self.section(build))?;
+        let name = format!("Through standing dataflow {}", section.dataflow);
         let mut operator = OperatorBuilder::new(name, self.scope);
         let mut input = operator.new_input(items, Pipeline);
         let (mut output, stream) = operator.new_output::<Vec<B>>();
@@ -118,32 +130,38 @@ impl<'scope> Graph<'scope> {
     fn section<A: Clone + 'static, B: Clone + 'static>(
         &self,
         build: impl for<'s> FnOnce(Stream<'s, Epoch, Vec<A>>) -> Stream<'s, Epoch, Vec<B>>,
-    ) -> Result<(usize, Rc<Section<A, B>>)> {
+    ) -> Section<A, B> {
+        let mut worker = self.scope.worker().clone();
+        let (dataflow, mut entrance) = (worker.next_dataflow_index(), InputHandle::new());
+        let (items, frontier, reader) = Default::default();
+        let exit = Rc::new(Exit { items, frontier, reader });
+        let own = Rc::clone(&exit);
+        worker.dataflow(|scope| {
+            build(entrance.to_stream(scope)).sink(
+                Pipeline,
+                "To the round",
+                move |(input, upper)| {
+                    input.for_each(|_, items| own.items.borrow_mut().append(items));
+                    own.frontier.set(upper.frontier().first().copied().unwrap_or(Epoch::MAX));
+                    own.reader.borrow().iter().for_each(Activator::activate);
+                },
+            );
+        });
+        self.context.standing.dataflows.borrow_mut().push(dataflow);
+        Section { dataflow, entrance: entrance.into(), exit }
+    }
+
+    /// What the first round had `make` at this point of building its graph.
+    pub(super) fn lasting<T: 'static>(&self, make: impl FnOnce() -> T) -> Result<Rc<T>> {
         self.round()?;
-        let (context, mut worker) = (&self.context, self.scope.worker().clone());
-        let nth = context.next_section.replace(context.next_section.get() + 1);
-        if nth == context.standing.sections.borrow().len() {
-            let (dataflow, mut entrance) = (worker.next_dataflow_index(), InputHandle::new());
-            let (items, frontier, reader) = Default::default();
-            let exit = Rc::new(Exit { items, frontier, reader });
-            let own = Rc::clone(&exit);
-            worker.dataflow(|scope| {
-                build(entrance.to_stream(scope)).sink(
-                    Pipeline,
-                    "To the round",
-                    move |(input, upper)| {
-                        input.for_each(|_, items| own.items.borrow_mut().append(items));
-                        own.frontier.set(upper.frontier().first().copied().unwrap_or(Epoch::MAX));
-                        own.reader.borrow().iter().for_each(Activator::activate);
-                    },
-                );
-            });
-            let section = Rc::new(Section { entrance: entrance.into(), exit });
-            context.standing.sections.borrow_mut().push((dataflow, section));
+        let Context { standing, next_lasting, .. } = &*self.context;
+        let nth = next_lasting.replace(next_lasting.get() + 1);
+        if nth == standing.lasting.borrow().len() {
+            let made = Rc::new(make());
+            standing.lasting.borrow_mut().push(made);
         }
-        let (dataflow, section) = context.standing.sections.borrow()[nth].clone();
         let differs = |_| Error::custom("every epoch of a live job must build the same graph");
-        Ok((dataflow, section.downcast().map_err(differs)?))
+        Rc::clone(&standing.lasting.borrow()[nth]).downcast().map_err(differs)
     }
 
     pub(super) fn round(&self) -> Result<super::Round> {

@@ -3,9 +3,10 @@
 use std::rc::Rc;
 
 use super::super::record::{HEADER, Header, PADDING, Padded, Record, shared_prefix};
+use super::key::HeldKey;
 use super::run::{Block, FENCE, MARK, OFFSET_MASK, Run, mark_of};
 use super::shelf::Shelf;
-use crate::Result;
+use crate::{Result, copy};
 
 /// A seek reads through about half of this many bytes.
 const BYTES_FOR_A_MARK: usize = 256;
@@ -34,20 +35,23 @@ pub(crate) trait Fold {
 pub(crate) struct RunBuilder {
     run: Run,
     block_size: usize,
-    /// The block in hand: its records, where the last starts, and where the marked ones do.
+    /// The block in hand has the first `len` bytes. Its last record starts at `last`.
     records: Vec<u8>,
+    len: usize,
     last: usize,
-    marked: Vec<usize>,
+    /// For each [`BYTES_FOR_A_MARK`] of it, where the last record that starts there does, or else 0.
+    marked: Vec<u32>,
     marks: Vec<u8>,
     digest: Digest,
     /// Set where the records are one epoch's, and not yet dated.
     epoch: Option<u64>,
-    /// The group or key in hand with padding, and how many records it has had.
-    key: Vec<u8>,
+    /// The group or key in hand, and how many records it has had.
+    key: HeldKey,
     count: usize,
     /// What a fold has made of them, and their group's length and tag.
     value: Vec<u8>,
     shape: (usize, usize),
+    folded: Vec<u8>,
 }
 
 impl RunBuilder {
@@ -55,32 +59,36 @@ impl RunBuilder {
     pub fn new(shelf: &Rc<Shelf>, bytes: u64, digest: Digest, epoch: Option<u64>) -> Self {
         let most = shelf.workspace.budget.range.min(OFFSET_MASK as usize / 2);
         let block_size = ((bytes / USUAL_BLOCKS) as usize).clamp(most / 32, most).max(256);
+        let block_size = block_size.next_power_of_two();
         Self {
             run: Run { shelf: Rc::clone(shelf), blocks: Vec::new(), fences: Vec::new(), bytes: 0 },
-            block_size: block_size.next_power_of_two(),
-            records: Vec::new(),
+            block_size,
+            records: vec![0; block_size],
+            len: 0,
             last: 0,
-            marked: Vec::new(),
+            marked: vec![0; block_size / BYTES_FOR_A_MARK],
             marks: Vec::new(),
             digest,
             epoch,
-            key: vec![0; PADDING],
+            key: HeldKey::new(),
             count: 0,
             value: Vec::new(),
             shape: (0, 0),
+            folded: Vec::new(),
         }
     }
 
     #[inline(always)]
     pub fn push(&mut self, record: Record<'_>) -> Result<()> {
         match &self.digest {
-            Digest::All => self.append(record),
+            Digest::All => self.append(record.encoded()),
             &Digest::First(most) => {
                 if !self.is_in_hand(record.padded_group()) {
-                    self.take_in_hand(record.group_key());
+                    self.key.set(record.padded_group());
+                    self.count = 0;
                 }
                 self.count += 1;
-                if self.count <= most { self.append(record) } else { Ok(()) }
+                if self.count <= most { self.append(record.encoded()) } else { Ok(()) }
             }
             Digest::Folded(fold) if self.is_in_hand(record.padded_key()) => {
                 fold.fold(&mut self.value, record.value());
@@ -88,7 +96,7 @@ impl RunBuilder {
             }
             Digest::Folded(_) => {
                 self.settle()?;
-                self.take_in_hand(record.key());
+                self.key.set(record.padded_key());
                 record.value().clone_into(&mut self.value);
                 (self.count, self.shape) = (1, (record.group_key().len(), record.tag()));
                 Ok(())
@@ -108,64 +116,58 @@ impl RunBuilder {
 
     #[inline(always)]
     fn is_in_hand(&self, key: Padded<'_>) -> bool {
-        self.count > 0 && key.equals(Padded::new(&self.key, self.key.len() - PADDING))
-    }
-
-    #[inline(always)]
-    fn take_in_hand(&mut self, key: &[u8]) {
-        self.key.clear();
-        self.key.extend_from_slice(key);
-        self.key.extend_from_slice(&[0; PADDING]);
-        self.count = 0;
+        self.count > 0 && key.equals(self.key.get())
     }
 
     /// Appends the folded record in hand, if there is one.
     fn settle(&mut self) -> Result<()> {
         let (Digest::Folded(fold), 1..) = (&self.digest, self.count) else { return Ok(()) };
         self.epoch.inspect(|&epoch| fold.date(&mut self.value, epoch));
-        let (key_len, (mark, tag)) = (self.key.len() - PADDING, self.shape);
-        let len = key_len + self.value.len();
-        self.open(HEADER + len)?;
-        self.records.extend_from_slice(&[0; HEADER]);
-        self.records.extend_from_slice(&self.key[..key_len]);
-        self.records.extend_from_slice(&self.value);
-        Header { len, key_len, mark, shared: false, tag }.write(&mut self.records, self.last);
+        let (key, (mark, tag)) = (self.key.get(), self.shape);
+        let (key_len, mut folded) = (key.len(), std::mem::take(&mut self.folded));
+        folded.clear();
+        folded.extend_from_slice(&[0; HEADER]);
+        key.append_to(&mut folded);
+        copy::append(&mut folded, &self.value);
+        let len = folded.len() - HEADER;
+        Header { len, key_len, mark, shared: false, tag }.write(&mut folded, 0);
+        folded.extend_from_slice(&[0; PADDING]);
+        self.append(Padded::new(&folded, folded.len() - PADDING))?;
+        self.folded = folded;
         Ok(())
     }
 
+    /// Adds an encoded record to the block in hand, with no branch on whether it is marked.
     #[inline(always)]
-    fn append(&mut self, record: Record<'_>) -> Result<()> {
-        self.open(record.size())?;
-        record.append_to(&mut self.records);
-        Ok(())
-    }
-
-    /// Makes room for a record of `size` bytes.
-    #[inline(always)]
-    fn open(&mut self, size: usize) -> Result<()> {
-        if self.records.len() + size + (self.marked.len() + 1) * MARK + PADDING > self.block_size {
+    fn append(&mut self, record: Padded<'_>) -> Result<()> {
+        let marks = (self.len / BYTES_FOR_A_MARK + 2) * MARK;
+        if marks + self.len + record.len() + PADDING > self.block_size {
             self.end_block()?;
+            self.records.resize(self.block_size.max(record.len() + PADDING), 0);
+            self.records.shrink_to_fit();
         }
-        self.last = self.records.len();
-        if self.marked.last().is_none_or(|marked| self.last - marked >= BYTES_FOR_A_MARK) {
-            self.marked.push(self.last);
-        }
+        let at = self.len;
+        (self.last, self.len) = (at, at + record.len());
+        self.marked[at / BYTES_FOR_A_MARK] = at as u32;
+        record.copy_to(&mut self.records, at);
         Ok(())
     }
 
     #[cold]
     fn end_block(&mut self) -> Result<()> {
-        let Self { run, records, marks, .. } = self;
-        let len = records.len();
+        let Self { run, marks, .. } = self;
+        let len = std::mem::take(&mut self.len);
         if len == 0 {
             return Ok(());
         }
-        records.extend_from_slice(&[0; PADDING]);
+        let records = &self.records[..len + PADDING];
         let key = |at: usize| Record::at(records, at).padded_group();
         let depth = shared_prefix(key(0).bytes(), key(self.last).bytes());
         marks.clear();
-        for at in self.marked.drain(..) {
-            marks.extend_from_slice(&(mark_of(key(at), depth) | at as u64).to_ne_bytes());
+        let later = self.marked.iter_mut().map(std::mem::take).filter(|&at| at > 0);
+        for at in [0].into_iter().chain(later) {
+            let mark = mark_of(key(at as usize), depth) | u64::from(at);
+            marks.extend_from_slice(&mark.to_ne_bytes());
         }
         let fence = key(self.last).first(FENCE).bytes();
         run.blocks.push(Block {
@@ -178,19 +180,6 @@ impl RunBuilder {
         });
         run.fences.extend_from_slice(fence);
         run.bytes += len as u64;
-        records.clear();
-        records.shrink_to(2 * self.block_size);
         Ok(())
-    }
-}
-
-impl Record<'_> {
-    /// Appends the record with its header.
-    #[inline(always)]
-    pub(super) fn append_to(self, out: &mut Vec<u8>) {
-        let start = out.len();
-        out.extend_from_slice(&[0; HEADER]);
-        self.padded_body().append_to(out);
-        self.header.write(out, start);
     }
 }

@@ -3,6 +3,7 @@
 use std::rc::Rc;
 
 use super::builder::{Digest, RunBuilder};
+use super::key::Brief;
 use super::reader::{Position, Reader};
 use super::run::Run;
 use crate::Result;
@@ -24,16 +25,18 @@ impl Merge {
         let [(earlier, from_earlier), (later, from_later)] = &mut self.sources;
         let mut readers = [Reader::new(earlier, *from_earlier)?, Reader::new(later, *from_later)?];
         while *bytes > 0 {
-            let (side, record) = match [readers[0].record(), readers[1].record()] {
-                [Some(old), Some(new)] if new.padded_key().precedes(old.padded_key()) => (1, new),
-                [Some(old), _] => (0, old),
-                [None, Some(new)] => (1, new),
-                [None, None] => break,
-            };
-            let size = record.size();
-            self.merged.push(record)?;
-            readers[side].step(size)?;
-            *bytes -= size as i64;
+            let [old, new] = &readers;
+            let mut takes_new = new.brief() < old.brief();
+            if new.brief() == old.brief() {
+                if old.brief() == Brief::END {
+                    break;
+                }
+                takes_new = new.record().padded_key().precedes(old.record().padded_key());
+            }
+            let reader = &mut readers[usize::from(takes_new)];
+            *bytes -= reader.record().size() as i64;
+            self.merged.push(reader.record())?;
+            reader.step()?;
         }
         (*from_earlier, *from_later) = (readers[0].position(), readers[1].position());
         Ok(())

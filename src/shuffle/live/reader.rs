@@ -3,6 +3,7 @@
 use std::borrow::Cow;
 
 use super::super::record::{Padded, Record};
+use super::key::Brief;
 use super::run::{MARK, OFFSET_MASK, Run};
 use super::shelf::Slot;
 use crate::Result;
@@ -28,46 +29,43 @@ pub(super) struct Reader<'r> {
     /// The block's unread records. It has some unless the run has ended.
     at: usize,
     end: usize,
+    /// The size of the record at `at`, and the brief of its group.
+    size: usize,
+    brief: Brief,
 }
 
 impl<'r> Reader<'r> {
     pub fn new(run: &'r Run, position: Position) -> Result<Self> {
-        let mut reader = Self { run, block: usize::MAX, bytes: Cow::Borrowed(&[]), at: 0, end: 0 };
+        let (bytes, brief) = (Cow::Borrowed(&[][..]), Brief::END);
+        let mut reader = Self { run, block: usize::MAX, bytes, at: 0, end: 0, size: 0, brief };
         reader.go_to(position).map(|()| reader)
     }
 
+    /// That of the record's group, or [`Brief::END`] once the run has ended.
     #[inline(always)]
-    pub fn record(&self) -> Option<Record<'_>> {
-        if self.at < self.end { Some(Record::at(&self.bytes, self.at)) } else { None }
-    }
-
-    /// The record, if it is in the group `key`.
-    #[inline(always)]
-    pub fn record_of(&self, key: Padded<'_>) -> Option<Record<'_>> {
-        let record = self.record()?;
-        record.padded_group().equals(key).then_some(record)
+    pub fn brief(&self) -> Brief {
+        self.brief
     }
 
     /// The record of a run that has not ended.
     #[inline(always)]
-    pub fn next_record(&self) -> Record<'_> {
+    pub fn record(&self) -> Record<'_> {
         Record::at(&self.bytes, self.at)
     }
 
-    /// Passes what is left of the group `key`.
     #[inline(always)]
-    pub fn pass_group(&mut self, key: Padded<'_>) -> Result<()> {
-        while let Some(record) = self.record_of(key) {
-            self.step(record.size())?;
-        }
-        Ok(())
+    pub fn group(&self) -> Padded<'_> {
+        self.record().padded_group()
     }
 
-    /// Passes the record, which has `size` bytes.
+    /// Passes the record.
     #[inline(always)]
-    pub fn step(&mut self, size: usize) -> Result<()> {
-        self.at += size;
-        if self.at == self.end { self.enter(self.block + 1) } else { Ok(()) }
+    pub fn step(&mut self) -> Result<()> {
+        if self.at + self.size == self.end {
+            return self.enter(self.block + 1);
+        }
+        self.land(self.at + self.size);
+        Ok(())
     }
 
     #[inline(always)]
@@ -80,8 +78,8 @@ impl<'r> Reader<'r> {
         if position.block != self.block {
             self.enter(position.block)?;
         }
-        if position.at > 0 {
-            self.at = position.at;
+        if position.at > 0 && position.at != self.at {
+            self.land(position.at);
         }
         Ok(())
     }
@@ -89,10 +87,7 @@ impl<'r> Reader<'r> {
     /// Goes on to the first record whose group is not before `key`.
     #[inline(always)]
     pub fn seek(&mut self, key: Padded<'_>) -> Result<()> {
-        match self.size_if_before(key) {
-            Some(_) => self.seek_further(key),
-            None => Ok(()),
-        }
+        if self.is_before(key) { self.seek_further(key) } else { Ok(()) }
     }
 
     /// The group keys of the next records in the block, and the position after them.
@@ -128,9 +123,15 @@ impl<'r> Reader<'r> {
     }
 
     #[inline(always)]
-    fn size_if_before(&self, key: Padded<'_>) -> Option<usize> {
-        let record = self.record()?;
-        record.padded_group().precedes(key).then_some(record.size())
+    fn is_before(&self, key: Padded<'_>) -> bool {
+        self.at < self.end && self.group().precedes(key)
+    }
+
+    /// Moves to the block's record at `at`.
+    #[inline(always)]
+    fn land(&mut self, at: usize) {
+        let record = Record::at(&self.bytes, at);
+        (self.at, self.size, self.brief) = (at, record.size(), Brief::of(record.padded_group()));
     }
 
     #[inline(never)]
@@ -142,14 +143,14 @@ impl<'r> Reader<'r> {
         while let Some(block) = self.run.blocks.get(self.block) {
             let bytes = &self.bytes[..];
             // Where the key is before the block, the marks say nothing of it.
-            if self.size_if_before(key).is_none() {
+            if !self.is_before(key) {
                 break;
             }
             let mut at = self.at.max(block.last_mark_before(bytes, key));
             while at < self.end {
                 let record = Record::at(bytes, at);
                 if !record.padded_group().precedes(key) {
-                    self.at = at;
+                    self.land(at);
                     return Ok(());
                 }
                 at += record.size();
@@ -161,10 +162,11 @@ impl<'r> Reader<'r> {
 
     #[inline(never)]
     fn enter(&mut self, block: usize) -> Result<()> {
-        (self.block, self.at, self.end) = (block, 0, 0);
+        (self.block, self.at, self.end, self.brief) = (block, 0, 0, Brief::END);
         let Some(block) = self.run.blocks.get(block) else { return Ok(()) };
         self.run.shelf.get(&block.slot, &mut self.bytes)?;
-        (self.at, self.end) = (block.start as usize, block.end as usize);
+        self.end = block.end as usize;
+        self.land(block.start as usize);
         Ok(())
     }
 }

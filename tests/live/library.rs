@@ -1,0 +1,103 @@
+//! A program on `bykey::live` gives one result with and without `--follow`, on any budget.
+
+use std::collections::BTreeMap;
+
+use bykey::key::Field;
+use bykey::live::{Follow, LiveJob, Step};
+use bykey::{
+    Budget, Dialect, Group, Job, KeyLayout, Needs, Partition, ReadOptions, Result, RowWriter,
+    Running, Shape, WriteOptions,
+};
+use differential_dataflow::VecCollection;
+
+use crate::epochs::{Counts, apply, count, publish, result, written};
+use crate::support::{Scratch, budgets, seeds};
+
+/// How a program makes its result of the groups.
+#[derive(Clone, Copy, Debug)]
+enum Ending {
+    Sink,
+    CountRows,
+    CountGroups,
+}
+
+/// The group's values in their order, end to end.
+fn values(group: &mut Group<'_, '_>) -> Result<Vec<u8>> {
+    let mut all = Vec::new();
+    while let Some(record) = group.next_record()? {
+        all.extend_from_slice(record.value());
+    }
+    Ok(all)
+}
+
+fn as_rows(values: VecCollection<'_, u64, Vec<u8>>) -> VecCollection<'_, u64, Vec<Vec<u8>>> {
+    values.map(|value| vec![value])
+}
+
+fn step(step: &Step<'_>, ending: Ending) -> Result<()> {
+    let (inputs, tenures) = (step.inputs.clone(), step.tenures.clone());
+    let output = step.output(&Shape::default())?;
+    step.dataflow(move |graph| {
+        let keyed = inputs.iter().map(|input| {
+            graph.source(input).key(|row, out| out.emit(&[row.cell(0)?], row.cell(1)?.raw()))
+        });
+        let kept = graph.exchange(keyed, KeyLayout::group_by([Field::TEXT])).keep(&tenures)?;
+        let write = |group: &mut Group<'_, '_>, out: &mut RowWriter<'_>| out.row([&values(group)?]);
+        let counts = match ending {
+            Ending::Sink => {
+                return kept.reduce(Dialect::TSV, write).sink(Partition::Range, &output);
+            }
+            Ending::CountRows => {
+                kept.reduce(Dialect::TSV, write).counts(|row| Ok(row.bytes().to_vec()))
+            }
+            Ending::CountGroups => kept.counts(|group, out| values(group).map(|all| out.add(&all))),
+        };
+        graph.sink_changes(graph.standing(counts?, as_rows)?, 1, Partition::Range, &output)
+    })
+}
+
+fn run(scratch: &Scratch, follow: &Follow, output: &str, ending: Ending, budget: Budget) {
+    let (read, output) = (ReadOptions::default(), scratch.path(output));
+    let live = LiveJob {
+        inputs: ["a", "b"].map(|name| (scratch.path(name), &read, Needs::columns([0, 1]))).into(),
+        output: Some(&output),
+        write: &WriteOptions { parts: Some(2), ..WriteOptions::default() },
+        settings: Vec::new(),
+    };
+    let running = Running { budget: Some(budget), ..Running::default() };
+    Job::run(&running, |job| follow.run(job, &live, |own| step(own, ending))).unwrap();
+}
+
+#[test]
+fn a_group_comes_by_input_then_epoch_then_row() {
+    for seed in seeds(15) {
+        let (scratch, mut random) = (Scratch::new(), fastrand::Rng::with_seed(seed));
+        let mut groups = BTreeMap::<_, String>::new();
+        for epoch in ["a/1", "a/2", "a/4", "b/1", "b/3", "b/4"] {
+            let mut rows = String::new();
+            for _ in 0..random.choice([0, 5, 900, 900]).unwrap() {
+                // One key is frequent, and the others are about as long as a brief of one.
+                let key =
+                    format!("{:01$}", random.u32(..500).saturating_sub(30), random.usize(14..18));
+                let value = random.alphabetic();
+                rows += &format!("{key}\t{value}\n");
+                groups.entry(key).or_default().push(value);
+            }
+            publish(&scratch, epoch, rows);
+        }
+        let expected = count(&groups.into_values().map(|all| all + "\n").collect::<String>());
+        let ending = [Ending::Sink, Ending::CountRows, Ending::CountGroups][seed as usize % 3];
+        let budget = budgets(random.usize(1..=3))[seed as usize % 5];
+
+        run(&scratch, &Follow::default(), "once", ending, budget);
+        assert_eq!(count(&result(&scratch, "once")), expected, "seed {seed}");
+
+        let follow = Follow { follow: true, until: Some("4".into()), ..Follow::default() };
+        run(&scratch, &follow, "out", ending, budget);
+        let mut sum = Counts::new();
+        for epoch in written(&scratch, "out") {
+            apply(&mut sum, &result(&scratch, &format!("out/{epoch}")));
+        }
+        assert_eq!(sum, expected, "seed {seed}");
+    }
+}
