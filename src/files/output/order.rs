@@ -91,15 +91,19 @@ impl Output {
                 (true, Some(piece.span.to), piece.span.closes_part);
             drop(state);
 
-            let (writer, blocks) = self.accept(part, &piece.text, piece.span.closes_part)?;
-            // The maker of a long piece keeps its turn until the blocks have gone too.
-            let long = if is_long(piece.text.len()) {
-                Some(piece)
+            let (writer, mut blocks) = self.accept(part, &piece.text, piece.span.closes_part)?;
+            // The maker of a long piece keeps its turn until the blocks have gone too. A container
+            // holds a long row several times while it encodes it, so there the part stays busy instead.
+            let (is_long, mut long) = (is_long(piece.text.len()), None);
+            if is_long && self.0.encoding.container.is_none() {
+                long = Some(piece);
             } else {
                 written(&piece);
                 drop(piece);
-                None
-            };
+                if is_long {
+                    writer.write(std::mem::take(&mut blocks))?;
+                }
+            }
             let mut state = queue.lock().unwrap();
             state.is_busy = false;
             if !blocks.is_empty() {
