@@ -21,6 +21,9 @@ const SMALL_PAGES: usize = 256 << 10;
 /// A worker's own buffers have room for this much at a time. More is a long row.
 const USUAL_BYTES: usize = 3 << 20;
 
+/// A chunk of text is a megabyte and the rest of its last row. More than this has a long one.
+pub(super) const USUAL_TEXT: usize = 5 << 18;
+
 /// How often a worker may hold a long row: as text, as a record, and in pages that come and go.
 const LONG_ROW_COPIES: usize = 4;
 
@@ -139,9 +142,22 @@ impl Arena {
     /// Cedes, for the rest of the job, what the workers need to handle `len` bytes in one piece.
     /// Returns whether that is more than usual.
     pub fn make_way_for(&self, len: usize) -> bool {
-        if !is_long(len) {
-            return false;
+        if is_long(len) {
+            self.cede_for_copies(len);
         }
+        is_long(len)
+    }
+
+    /// As [`make_way_for`](Self::make_way_for), for a chunk of text, which is usually smaller than a page.
+    pub fn make_way_for_text(&self, len: usize) -> bool {
+        if len > USUAL_TEXT {
+            self.cede_for_copies(len);
+        }
+        len > USUAL_TEXT
+    }
+
+    #[cold]
+    fn cede_for_copies(&self, len: usize) {
         let mut state = self.0.state.lock().unwrap();
         let more = len.saturating_sub(state.long_row);
         state.long_row += more;
@@ -153,7 +169,6 @@ impl Arena {
             Buffer::drop_spares(spares);
             super::stop_keeping_blocks_of(block);
         }
-        true
     }
 
     /// Whether long rows have left it too small to cede what every worker would need for one.

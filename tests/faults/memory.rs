@@ -95,11 +95,22 @@ fn many_workers_take_turns_at_long_rows() {
         ("cat in", &input),
         ("cat gz", &input),
         ("sort gz -k 1", &sorted),
+        ("sort in -k 1 --compress gzip | gzip -d", &sorted),
         ("sort in -k 1 --select 1,1,2 | cut -f 2-", &sorted),
         ("group in -k 1 --agg first:2", &sorted),
     ] {
         let script = format!("$RUN {}", job.replacen(' ', " -m 130M -w 6 ", 1));
         assert!(within(130 * MIB, &scratch, &script).ok() == *expected, "a wrong result: {job}");
+    }
+}
+
+#[test]
+fn many_workers_with_rows_of_a_few_chunks() {
+    for len in [1_100_000, 2_900_000] {
+        let (scratch, (input, sorted)) = (Scratch::new(), rows(150 * MIB / len, len));
+        scratch.write("in", input);
+        let joined = within(130 * MIB, &scratch, "$RUN join in in -k 1 -m 130M -w 6 | cut -f 1,3");
+        assert!(joined.ok() == sorted);
     }
 }
 

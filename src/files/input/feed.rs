@@ -285,7 +285,7 @@ impl FeedReader {
     /// Makes way for a chunk of `len` bytes, and says whether this worker may read it now.
     fn may_hold(&self, len: usize) -> bool {
         let Feed { arena, turns, .. } = &*self.feed;
-        let needs_turn = arena.make_way_for(len) && arena.is_short();
+        let needs_turn = arena.make_way_for_text(len) && arena.is_short();
         self.awaits_turn.set(needs_turn && !turns.is_first(self.worker));
         !self.awaits_turn.get()
     }

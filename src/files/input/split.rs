@@ -62,7 +62,10 @@ pub(super) fn read_split(
     let is_first = span.start == file.layout.skipped_bytes;
     let mut bytes = file.slice(0).map_err(fail)?;
     let lines = Lines::of(&mut bytes, &span, is_first, limit).map_err(fail)?;
-    let may_hold_from = |start: u64| may_hold(lines.span.end.saturating_sub(start) as usize);
+    // Rows of about a split's size make a chunk of the usual size, and show only by their overhang.
+    let overhang = (lines.span.end - span.end).min((span.end - span.start) / 2);
+    let may_hold_from =
+        |start: u64| may_hold((lines.span.end.saturating_sub(start) + overhang) as usize);
     let (mut text, mut start) = (Buffer::reused(), lines.span.start);
     if !may_hold_from(start) {
         return Ok(None);
