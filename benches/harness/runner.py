@@ -24,6 +24,7 @@ from .results import Result, Run
 from .source import Source, data_files, size
 from .suites import WORKLOADS
 from .tools import HADOOP, Trial
+from .warm import warm
 from .workload import Workload
 
 
@@ -167,11 +168,11 @@ class Runner:
                 continue
             start_up = self._hadoop_start_up(workload) if tool == "hadoop" else 0
             spent = 0.0
-            # A tool's runs follow one another: a virtual machine is slow to give back pages that lay idle.
             for attempt in range(1 if workload.huge else self.repeat):
                 if attempt and not pace.repeats(tool, attempt, spent):
                     break
                 with self._fresh_trial(workload, inputs) as trial:
+                    warm(result.input_bytes, self.threads)
                     start = time.perf_counter()
                     run = trial.run(tool, min(pace.limit, self.timeout), pace.other_way(tool, attempt))
                     spent += time.perf_counter() - start
@@ -182,6 +183,7 @@ class Runner:
                         if result.floor is None and workload.mode != "live":
                             written = size(data_files(trial.output))
                             remove(trial.output)
+                            warm(result.input_bytes, self.threads)
                             result.floor = floor(files, written, trial.output, self.threads)
                 answers.add(run.answer)
                 record(result, tool, run)

@@ -13,10 +13,10 @@ use super::matching::Matching;
 use super::parcel::Parcel;
 use super::{Epoch, Graph, Keyed};
 use crate::files::{Input, Output};
-use crate::shuffle::{KeyLayout, Partition, Placement, Store};
+use crate::shuffle::{KeyIndex, KeyLayout, Partition, Placement, Store};
 
-/// The most that a worker's combiner takes. A larger table would be no faster than sorting.
-const MOST_SIEVE_BYTES: usize = 96 << 20;
+/// What a worker's combiner may take however small the input is, if there is the memory.
+const USUAL_SIEVE_BYTES: u64 = 96 << 20;
 
 /// Keyed streams on their way to the workers that own their keys.
 #[must_use]
@@ -148,8 +148,7 @@ impl<'scope> Exchange<'scope> {
                 _ => {}
             }
             if let Some(thinning) = keyed.thinning.take() {
-                let bytes =
-                    (process.budget.arena / 3 / process.budget.workers).min(MOST_SIEVE_BYTES);
+                let bytes = sieve_bytes(&graph);
                 graph.context.commons.cede(bytes);
                 lane.sieves.push((thinning.make)(&layout, tag, bytes));
             }
@@ -161,6 +160,17 @@ impl<'scope> Exchange<'scope> {
             if streams.len() == 1 { streams.remove(0) } else { graph.scope.concatenate(streams) };
         Ok(Sent { pages, planner, windows, description })
     }
+}
+
+/// The memory for a worker's combiner. A table as large as the text that it stands for would be no
+/// faster than sorting that.
+fn sieve_bytes(graph: &Graph<'_>) -> usize {
+    let (budget, text) = (
+        graph.context.process.budget,
+        graph.context.commons.input_bytes / graph.context.peers as u64,
+    );
+    let worthwhile = (text / 4 * 3).clamp(USUAL_SIEVE_BYTES, KeyIndex::MOST_BYTES as u64);
+    (budget.arena / 3 / budget.workers).min(worthwhile as usize)
 }
 
 /// Which of `parts` keeps the group `key`. It is the same on every machine.

@@ -14,7 +14,9 @@ use crate::files::input::{Heading, Reading, Survey};
 use crate::files::{Destination, Input, Needs, Output, ReadOptions, Shape, Target, WriteOptions};
 use crate::format::Format;
 use crate::format::hadoop::Limits;
-use crate::runtime::{Cluster, ClusterOptions, Process, ProgressBar, Running, Stats, run_workers};
+use crate::runtime::{
+    Cluster, ClusterOptions, Explain, Process, ProgressBar, Running, Stats, run_workers,
+};
 use crate::{Abort, Error, IoContext, Result};
 
 /// What the usual decoder takes: gzip's and zstd's windows, or a row group and its text.
@@ -142,36 +144,62 @@ impl Job {
         &self,
         build: impl Fn(&Graph<'_>) -> Result<()> + Send + Sync + 'static,
     ) -> Result<BTreeMap<String, u64>> {
-        self.run_graph(None, self.running.bad_rows.as_deref(), &|| Ok(()), build)
+        self.run_graph(None, self.running.bad_rows.as_deref(), build)
     }
 
-    /// As [`dataflow`](Self::dataflow), or for a `round` of a live job. Process 0 calls
-    /// `before_commit` once the graph has run.
+    /// Runs a graph that only prepares for the next [`dataflow`](Self::dataflow): it commits nothing, and
+    /// sets no row aside.
+    pub(crate) fn prelude(
+        &self,
+        build: impl Fn(&Graph<'_>) -> Result<()> + Send + Sync + 'static,
+    ) -> Result<()> {
+        let commons = self.commons(&self.inputs.borrow(), None, None);
+        match self.running.explain {
+            Some(form) => self.explain(form, commons, build),
+            None => self.work(commons, build),
+        }
+    }
+
+    fn commons(
+        &self,
+        inputs: &[Input],
+        bad_rows: Option<Output>,
+        round: Option<Round>,
+    ) -> Arc<Commons> {
+        let Process { arena, budget, .. } = &*self.process;
+        let input_bytes = inputs.iter().map(|input| input.text_size(super::cuts::PIPE_BYTES)).sum();
+        let commons = Commons::new(bad_rows, input_bytes, round, arena.clone(), self.ceded.get());
+        let decoder = if inputs.iter().any(Input::needs_decoder) { DECODER_MEMORY } else { 0 };
+        let encoder = self.outputs.borrow().iter().map(Output::encoder_memory).max().unwrap_or(0);
+        commons.cede((decoder + encoder) * budget.workers);
+        Arc::new(commons)
+    }
+
+    fn explain(
+        &self,
+        form: Explain,
+        commons: Arc<Commons>,
+        build: impl FnOnce(&Graph<'_>) -> Result<()>,
+    ) -> Result<()> {
+        let text = explain::describe(form, &self.process, commons, build)?;
+        std::io::stdout().write_all(text.as_bytes()).cannot(|| "write the graph".into())
+    }
+
+    /// As [`dataflow`](Self::dataflow), or for a `round` of a live job.
     pub(crate) fn run_graph(
         &self,
         round: Option<Round>,
         bad_rows: Option<&Path>,
-        before_commit: &dyn Fn() -> Result<()>,
+
         build: impl Fn(&Graph<'_>) -> Result<()> + Send + Sync + 'static,
     ) -> Result<BTreeMap<String, u64>> {
         let (process, running) = (&self.process, &self.running);
         let plain = WriteOptions { output_format: Some(Format::Tsv), ..WriteOptions::default() };
         let bad_rows = bad_rows.map(|path| self.output(Some(path), &plain, &Shape::default()));
         let inputs = self.inputs.take();
-        let input_bytes = inputs.iter().map(|input| input.text_size(super::cuts::PIPE_BYTES)).sum();
-        let commons = Arc::new(Commons::new(
-            bad_rows.transpose()?,
-            input_bytes,
-            round,
-            process.arena.clone(),
-            self.ceded.get(),
-        ));
+        let commons = self.commons(&inputs, bad_rows.transpose()?, round);
         if let Some(form) = running.explain {
-            let text = explain::describe(form, process, commons, build)?;
-            return std::io::stdout()
-                .write_all(text.as_bytes())
-                .cannot(|| "write the graph".into())
-                .map(|()| BTreeMap::new());
+            return self.explain(form, commons, build).map(|()| BTreeMap::new());
         }
         let is_first = process.cluster.index() == 0;
         let stats_file = running
@@ -182,9 +210,6 @@ impl Job {
         let stats_file = stats_file.transpose()?;
 
         let outputs = self.outputs.borrow().clone();
-        let decoder = if inputs.iter().any(Input::needs_decoder) { DECODER_MEMORY } else { 0 };
-        let encoder = outputs.iter().map(Output::encoder_memory).max().unwrap_or(0);
-        commons.cede((decoder + encoder) * process.budget.workers);
         let watched = Arc::downgrade(process);
         process
             .cluster
@@ -200,8 +225,7 @@ impl Job {
             )
         });
 
-        self.work(Arc::clone(&commons), build)?;
-        self.ceded.set(commons.ceded());
+        self.work(commons, build)?;
         outputs.iter().try_for_each(|output| {
             output.finish(process.cluster.index(), process.cluster.count())
         })?;
@@ -214,7 +238,6 @@ impl Job {
             file.finish().and_then(|()| destination.commit())?;
         }
         if is_first {
-            before_commit()?;
             // The main result is last, so that it never stands beside a failure.
             outputs.iter().rev().try_for_each(Output::commit)?;
         }
@@ -226,7 +249,7 @@ impl Job {
         if let Some(path) =
             running.bad_rows.as_ref().filter(|_| is_first && rejected > 0 && is_news)
         {
-            eprintln!("{rejected} bad row(s) are in {}", path.display());
+            _ = writeln!(std::io::stderr(), "{rejected} bad row(s) are in {}", path.display());
         }
         self.crew.get().inspect(|crew| crew.tidy());
         Ok(stats.counters)
@@ -238,27 +261,30 @@ impl Job {
         commons: Arc<Commons>,
         build: impl Fn(&Graph<'_>) -> Result<()> + Send + Sync + 'static,
     ) -> Result<()> {
+        let (process, shared) = (Arc::clone(&self.process), Arc::clone(&commons));
         if commons.round.is_some() {
             let crew = match self.crew.get() {
                 Some(crew) => crew,
                 None => Crew::start(&self.process).map(|crew| self.crew.get_or_init(|| crew))?,
             };
-            return crew.run(commons, Arc::new(build));
+            crew.run(shared, Arc::new(build))?;
+        } else {
+            run_workers(&self.process, move |worker| {
+                let (index, peers, standing) =
+                    (worker.index(), worker.peers(), Standing::new(&process));
+                let context = Context::new(process.clone(), shared.clone(), standing, index, peers);
+                worker.dataflow(|scope| Graph::build(scope, context.clone(), &build));
+                move || context.finish()
+            })?;
         }
-        let process = Arc::clone(&self.process);
-        run_workers(&self.process, move |worker| {
-            let (index, peers, standing) =
-                (worker.index(), worker.peers(), Standing::new(&process));
-            let context = Context::new(process.clone(), commons.clone(), standing, index, peers);
-            worker.dataflow(|scope| Graph::build(scope, context.clone(), &build));
-            move || context.finish()
-        })
+        self.ceded.set(commons.ceded());
+        Ok(())
     }
 
     /// Tells the user something on standard error, once, unless `--quiet`.
     pub fn note(&self, note: &str) {
         if self.process.cluster.index() == 0 && !self.running.quiet {
-            eprintln!("note: {note}");
+            _ = writeln!(std::io::stderr(), "note: {note}");
         }
     }
 }

@@ -8,7 +8,6 @@ use std::collections::VecDeque;
 use std::rc::Rc;
 use std::sync::atomic::Ordering::Relaxed;
 
-use corosensei::stack::DefaultStack;
 use corosensei::{Coroutine, CoroutineResult};
 use timely::dataflow::channels::pact::Pipeline;
 use timely::dataflow::operators::generic::builder_rc::OperatorBuilder;
@@ -16,17 +15,15 @@ use timely::dataflow::operators::generic::builder_rc::OperatorBuilder;
 use super::cuts::Planner;
 use super::flow::{Valve, WalkTurns};
 use super::graph::Context;
+use super::pause::pausable;
 use super::{Arranged, RowStream, RowWriter};
+use crate::Result;
 use crate::cpu::with_bit_instructions;
 use crate::files::Rows;
 use crate::files::rows::Span;
 use crate::format::text::Dialect;
 use crate::memory::{Buffer, Turns};
 use crate::shuffle::{Cursor, Group, Leaf, OwnRange, SortedRange, Store};
-use crate::{IoContext, Result};
-
-/// As much as a main thread has. Only what is used becomes resident.
-pub(super) const STACK: usize = 8 << 20;
 
 /// A range's rows have positions from its number shifted by this.
 const RANGE_SHIFT: u32 = 45;
@@ -136,23 +133,22 @@ impl Walker {
         store: Rc<Store>,
         turns: WalkTurns,
     ) -> Result<Coroutine<(), Option<Rows>, Result<()>>> {
-        let stack = DefaultStack::new(STACK).cannot(|| "make a reducer's stack".into())?;
-        Ok(Coroutine::with_stack(stack, move |yielder, ()| {
+        pausable(move |pause| {
             let ranges = planner.ranges().expect("records are sent once the ranges are known");
             let mut leaf = Leaf::default();
             for (index, range) in ranges.of(self.context.index).iter().enumerate() {
                 while !turns.may_enter(range.number, store.size(index)) {
-                    yielder.suspend(None);
+                    pause(None);
                 }
                 let mut sorted = SortedRange::new(&store, index, range.depth);
                 self.walk_range(range, Cursor::new(&mut sorted, &mut leaf), &|rows| {
-                    yielder.suspend(Some(rows))
+                    pause(Some(rows))
                 })?;
                 self.context.meter().bytes_reduced.fetch_add(store.size(index), Relaxed);
             }
             turns.end_walk();
             Ok(())
-        }))
+        })
     }
 
     /// Every range yields at least its last chunk, so that whoever orders chunks can pass it.

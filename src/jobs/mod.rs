@@ -1,4 +1,5 @@
 //! The commands' graphs. Each takes its flags as a struct, and runs in a [`Job`](crate::Job).
+#![allow(rustdoc::broken_intra_doc_links, reason = "the help of flags has [optional] parts")]
 
 mod cat;
 mod columns;

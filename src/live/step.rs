@@ -59,6 +59,6 @@ impl Step<'_> {
         &self,
         build: impl Fn(&Graph<'_>) -> Result<()> + Send + Sync + 'static,
     ) -> Result<()> {
-        self.job.run_graph(Some(self.round), self.bad_rows, &|| Ok(()), build).map(drop)
+        self.job.run_graph(Some(self.round), self.bad_rows, build).map(drop)
     }
 }

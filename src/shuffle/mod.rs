@@ -7,12 +7,15 @@
 //!            records  records  range      worker  spills   a time
 //! ```
 
+mod backoff;
 mod classifier;
 mod cursor;
 mod emitter;
+mod index;
 mod layout;
 mod leaf;
 pub(crate) mod live;
+mod lookup;
 mod page;
 mod pivot;
 mod ranges;
@@ -28,8 +31,10 @@ mod workspace;
 pub use cursor::{Cursor, Group};
 pub(crate) use emitter::BatchKeys;
 pub use emitter::{Emitter, RecordBuilder};
+pub(crate) use index::{Found, KeyIndex, Probe};
 pub use layout::KeyLayout;
 pub(crate) use leaf::Leaf;
+pub(crate) use lookup::{Lookup, Matches};
 pub(crate) use page::{Scatter, Stretch, range_count};
 pub use ranges::Partition;
 pub(crate) use ranges::{Cuts, OwnRange, Placement, Ranges};
@@ -37,7 +42,7 @@ pub use record::Record;
 pub(crate) use record::{PADDING, Padded};
 pub(crate) use sample::Sample;
 pub use sieve::Partial;
-pub(crate) use sieve::{Bloom, Combine, FirstRows, Found, KeyIndex, Sieve, TopRows};
+pub(crate) use sieve::{Bloom, Combine, FirstRows, Sieve, TopRows};
 pub(crate) use sorted::SortedRange;
 pub use spool::Spool;
 pub(crate) use stage::Stage;

@@ -73,6 +73,16 @@ SHAPES = [
         goals=(FAST,),
     ),
     Workload(
+        "add-names",
+        "`--keep-order` gives every event its user's name, against unordered hash joins",
+        {"events": tables.EVENTS, "users": tables.USERS},
+        "bykey join {events} {users} -k 1:num --how left --keep-order -o {out}",
+        sql="SELECT e.uid, ts, action, amount, name FROM events e LEFT JOIN users u ON e.uid = u.uid",
+        polars=lambda events, users: events.join(users, on="uid", how="left"),
+        check=SameRows(),
+        goals=(FAST,),
+    ),
+    Workload(
         "many-to-many",
         "an inner join with four rows a key on each side",
         {

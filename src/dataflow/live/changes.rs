@@ -3,7 +3,7 @@
 use std::cell::OnceCell;
 use std::rc::Rc;
 
-use corosensei::stack::DefaultStack;
+
 use corosensei::{Coroutine, CoroutineResult};
 use timely::dataflow::Stream;
 use timely::dataflow::channels::pact::Pipeline;
@@ -12,7 +12,7 @@ use timely::dataflow::operators::generic::builder_rc::OperatorBuilder;
 use super::super::cuts::Planner;
 use super::super::flow::Valve;
 use super::super::graph::Context;
-use super::super::reduce::STACK;
+use super::super::pause::pausable;
 use super::super::tally::Tally;
 use super::super::{Epoch, Exchange, Graph, RowStream};
 use super::reviser::Reviser;
@@ -25,7 +25,7 @@ use crate::memory::Buffer;
 use crate::shuffle::live::{
     Pass, Presence, Revision, Sign, Status, changed_line, end_changes, push_change, stage_changes,
 };
-use crate::{IoContext, KeyLayout, Partition, Result, RowWriter};
+use crate::{ KeyLayout, Partition, Result, RowWriter};
 
 /// A worker's records have positions from its number shifted by this.
 const WORKER_SHIFT: u32 = 48;
@@ -228,9 +228,8 @@ impl Walker {
 
     /// A walk that pauses at each chunk of records.
     fn start(self, tasks: Vec<(Reviser, Revision)>) -> Result<Coroutine<(), Rows, Result<()>>> {
-        let stack = DefaultStack::new(STACK).cannot(|| "make a reducer's stack".into())?;
-        Ok(Coroutine::with_stack(stack, move |yielder, ()| {
-            let full_at = self.context.process.budget.chunk * 7 / 8;
+        pausable(move |pause| {
+let full_at = self.context.process.budget.chunk * 7 / 8;
             let mut from = (self.context.index as u64) << WORKER_SHIFT;
             let (mut records, mut key, mut scratch) = (Buffer::reused(), Vec::new(), Vec::new());
             for (mut reviser, revision) in tasks {
@@ -239,14 +238,14 @@ impl Walker {
                     self.layout.close_group(group, &mut key);
                     push_change(&key, row.spelled(self.dialect, &mut scratch)?, sign, &mut records);
                     if records.len() >= full_at {
-                        yielder.suspend(chunk(std::mem::take(&mut records), &mut from));
+                        pause(chunk(std::mem::take(&mut records), &mut from));
                         records = Buffer::reused();
                     }
                     Ok(())
                 })?;
             }
-            yielder.suspend(chunk(records, &mut from));
+            pause(chunk(records, &mut from));
             Ok(())
-        }))
+})
     }
 }

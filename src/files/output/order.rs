@@ -21,8 +21,10 @@ pub(super) struct Part {
 
 #[derive(Default)]
 struct Queue {
-    /// By the position at which each starts.
-    waiting: BTreeMap<(u64, u64), Piece>,
+    /// By the positions at which each starts and ends, and then as they came: several pieces of one
+    /// chunk may start and end where it starts.
+    waiting: BTreeMap<(u64, u64, u64), Piece>,
+    arrivals: u64,
     /// Where the next piece starts, once the part's first has come.
     next: Option<u64>,
     is_busy: bool,
@@ -55,7 +57,9 @@ impl Output {
         if opens_part {
             queue.next = Some(from);
         }
-        if queue.is_closed || queue.waiting.insert((from, to), piece).is_some() {
+        queue.arrivals += 1;
+        let place = (from, to, if from == to { queue.arrivals } else { 0 });
+        if queue.is_closed || queue.waiting.insert(place, piece).is_some() {
             Err(misfit())
         } else {
             Ok(())

@@ -52,7 +52,6 @@ pub struct GroupBy {
     /// Write one row a group, its key and then: count, sum:COL, mean:COL, min:COL[:TYPE],
     /// max:COL[:TYPE], distinct:COL[:TYPE], first:COL, last:COL
     #[arg(long, value_name = "SPEC", value_delimiter = ',', group = "reducer")]
-    #[allow(rustdoc::broken_intra_doc_links)]
     pub agg: Vec<Aggregate>,
 
     /// Give each part's sorted rows to a shell command, as Hadoop Streaming does; what it prints is the part

@@ -1,4 +1,4 @@
-//! `--keep-order` at any size: joined rows start with their left row's place, and are sorted by it.
+//! `--keep-order` where no [lookup](super::lookup) serves: joined rows start with their left row's place, and are sorted by it.
 
 use crate::key::Field;
 use crate::{Graph, KeyLayout, Output, Partition, RowStream, RowWriter};

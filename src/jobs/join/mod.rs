@@ -3,6 +3,7 @@
 
 mod keep_order;
 mod live;
+mod lookup;
 mod mapper;
 mod reducer;
 mod template;
@@ -13,7 +14,7 @@ use super::common::{KeyColumns, has_name};
 use super::{Files, Partitioning, Scheme};
 use crate::key::{Field, KeySpec};
 use crate::live::Follow;
-use crate::{Error, Input, Job, KeyLayout, Needs, Output, Result};
+use crate::{Dialect, Error, Graph, Input, Job, KeyLayout, Keyed, Needs, Result};
 use mapper::SideMapper;
 use reducer::Joiner;
 use template::Template;
@@ -109,14 +110,26 @@ impl How {
 }
 
 /// A join whose columns have been found in its inputs.
+#[derive(Clone)]
 struct Plan {
     how: How,
     match_nulls: bool,
+    /// Whether joined rows carry their left rows' positions, to be sorted by.
     keep_order: bool,
     layout: KeyLayout,
     /// By [`Side`].
     keys: [KeyColumns; 2],
     template: Template,
+}
+
+/// A batch join's plan and inputs.
+#[derive(Clone)]
+struct Sides {
+    plan: Plan,
+    /// By [`Side`].
+    inputs: [Input; 2],
+    /// The output's.
+    dialect: Dialect,
 }
 
 impl Join {
@@ -137,28 +150,32 @@ impl Join {
         let plan = self.plan(fields, &left, &right)?;
         let output = self.files.output(job, &plan.template.shape(&left))?;
 
+        let sides = Sides { plan, inputs: [right, left], dialect: output.dialect() };
+        if self.keep_order
+            && output.parts() == 1
+            && let Some(rights) = lookup::hold_right(job, &sides)?
+        {
+            return lookup::join(job, sides, rights, output);
+        }
         job.dataflow(move |graph| {
-            let sides = [(Side::Right, &right, Side::Left), (Side::Left, &left, Side::Right)].map(
-                |(side, input, other)| {
-                    let mapper = SideMapper::new(&plan, side, input, output.dialect());
-                    let keyed = graph.source(input).key(
-                        #[inline(always)]
-                        move |row, out| mapper.map(row, out),
-                    );
+            let Sides { plan, dialect, .. } = &sides;
+            let keyed =
+                [(Side::Right, Side::Left), (Side::Left, Side::Right)].map(|(side, other)| {
+                    let keyed = sides.keyed(graph, side);
                     if plan.how.keeps_unmatched(side) {
                         keyed
                     } else {
                         keyed.within(other as usize)
                     }
-                },
-            );
+                });
             let groups = graph
-                .exchange(sides, plan.layout.clone())
+                .exchange(keyed, plan.layout.clone())
                 .partition(partition.clone(), &output)
                 .arrange();
-            let mut joiner = Joiner::new(&plan, graph, output.dialect());
-            let rows = groups.reduce(output.dialect(), move |group, out| joiner.reduce(group, out));
-            plan.order(graph, rows, &output).sink(&output);
+            let mut joiner = Joiner::new(plan, graph, *dialect);
+            let rows = groups.reduce(*dialect, move |group, out| joiner.reduce(group, out));
+            if plan.keep_order { keep_order::restore(graph, rows, &output) } else { rows }
+                .sink(&output);
             Ok(())
         })?;
         Ok(())
@@ -215,7 +232,15 @@ impl Join {
 
     fn plan(&self, fields: Vec<Field>, left: &Input, right: &Input) -> Result<Plan> {
         let mut keys = [
-            KeyColumns::new(self.keys_of(Side::Right), right)?,
+            KeyColumns::new(self.keys_of(Side::Right), right).map_err(|error| match error {
+                Error::Usage(problem)
+                    if self.right_keys.is_empty()
+                        && self.keys.iter().all(|key| left.column(&key.column).is_ok()) =>
+                {
+                    Error::Usage(format!("{problem}; name the right input's key with --right-key"))
+                }
+                other => other,
+            })?,
             KeyColumns::new(self.keys_of(Side::Left), left)?,
         ];
         // Named keys have no places in an input without columns, and each needs one of its own.
@@ -239,13 +264,13 @@ impl Join {
     }
 }
 
-impl Plan {
-    fn order<'scope>(
-        &self,
-        graph: &crate::Graph<'scope>,
-        rows: crate::RowStream<'scope>,
-        output: &Output,
-    ) -> crate::RowStream<'scope> {
-        if self.keep_order { keep_order::restore(graph, rows, output) } else { rows }
+impl Sides {
+    fn keyed<'scope>(&self, graph: &Graph<'scope>, side: Side) -> Keyed<'scope> {
+        let input = &self.inputs[side as usize];
+        let mapper = SideMapper::new(&self.plan, side, input, self.dialect);
+        graph.source(input).key(
+            #[inline(always)]
+            move |row, out| mapper.map(row, out),
+        )
     }
 }

@@ -3,9 +3,10 @@
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
+use super::super::backoff::Backoff;
+use super::super::index::Head;
 use super::super::stage::Stage;
-use super::head::Head;
-use super::{Backoff, Sieve};
+use super::Sieve;
 use crate::Result;
 use crate::memory::{prefetch, with_huge_pages};
 

@@ -2,9 +2,10 @@
 
 use std::ops::{Deref, DerefMut};
 
+use super::super::KeyIndex;
 use super::super::record::Record;
 use super::super::stage::{Stage, Staged};
-use super::{KeyIndex, Sieve};
+use super::Sieve;
 use crate::batch::{BATCH, Subset, all_of, members};
 use crate::memory::{prefetch_at, with_huge_pages};
 use crate::{Result, copy};

@@ -1,7 +1,8 @@
 //! Drops records that cannot be among the first few of their group.
 
+use super::super::KeyIndex;
 use super::super::stage::{Stage, Staged};
-use super::{KeyIndex, Sieve};
+use super::Sieve;
 use crate::Result;
 use crate::batch::BATCH;
 

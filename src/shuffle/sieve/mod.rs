@@ -3,8 +3,6 @@
 mod bloom;
 mod combine;
 mod first;
-mod head;
-mod index;
 
 mod top;
 
@@ -12,7 +10,6 @@ pub(crate) use bloom::Bloom;
 pub(crate) use combine::Combine;
 pub use combine::Partial;
 pub(crate) use first::FirstRows;
-pub(crate) use index::{Found, KeyIndex};
 pub(crate) use top::TopRows;
 
 use super::stage::Stage;
@@ -31,25 +28,5 @@ pub(crate) trait Sieve {
     /// Moves about `most` bytes of what it holds to `stage`. Returns false once it has forgotten all.
     fn drain(&mut self, _stage: &mut Stage, _most: usize) -> bool {
         false
-    }
-}
-
-/// Rests a sieve that does not pay, for longer each time.
-#[derive(Default)]
-struct Backoff {
-    stages_to_skip: u32,
-    failures: u32,
-}
-
-impl Backoff {
-    fn is_resting(&mut self) -> bool {
-        let resting = self.stages_to_skip > 0;
-        self.stages_to_skip -= u32::from(resting);
-        resting
-    }
-
-    fn judge(&mut self, paid: bool) {
-        self.failures = if paid { 0 } else { (self.failures + 1).min(4) };
-        self.stages_to_skip = (1 << (2 * self.failures)) - 1;
     }
 }

@@ -121,7 +121,7 @@ impl Picks {
         let (mut rivals, before) = (&self.rivals[..], heap.len());
         for (number, wins) in self.waiting.drain(..) {
             let rival = rivals.split_off(..Pick::at(rivals).size).expect("it was appended whole");
-            let place = &mut index.words(number as usize)[self.first_word + 1];
+            let place = &mut index.words_mut(number as usize)[self.first_word + 1];
             let held = &mut heap[*place as u32 as usize..][..(*place >> 32) as usize];
             if !(wins
                 || held.is_empty()

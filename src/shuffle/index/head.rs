@@ -13,7 +13,7 @@ const LONG: u64 = 0xff << 56;
 /// long    the key's hash:64 │ place:32 │ its length:24 │ ff
 /// ```
 #[derive(Clone, Copy, Default)]
-pub(super) struct Head(pub [u64; 2]);
+pub(crate) struct Head(pub [u64; 2]);
 
 impl Head {
     /// What is [like](Self::is_like) no key's head.

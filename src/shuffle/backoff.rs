@@ -1,0 +1,21 @@
+//! Rests a way of sending fewer records that does not pay.
+
+/// Each rest is longer than the last.
+#[derive(Default)]
+pub(super) struct Backoff {
+    stages_to_skip: u32,
+    failures: u32,
+}
+
+impl Backoff {
+    pub fn is_resting(&mut self) -> bool {
+        let resting = self.stages_to_skip > 0;
+        self.stages_to_skip -= u32::from(resting);
+        resting
+    }
+
+    pub fn judge(&mut self, paid: bool) {
+        self.failures = if paid { 0 } else { (self.failures + 1).min(4) };
+        self.stages_to_skip = (1 << (2 * self.failures)) - 1;
+    }
+}

@@ -1,0 +1,192 @@
+//! A table from keys to a few words each, in bounded memory, that is probed a batch at a time.
+//!
+//! Keys are numbered from 1 as they first come. Frequent ones come early, so their entries share the cache.
+
+mod head;
+mod table;
+
+pub(super) use head::Head;
+use table::Table;
+pub(crate) use table::{Found, Probe};
+
+use super::backoff::Backoff;
+use super::record::Padded;
+use crate::batch::{Subset, members};
+
+/// The keys that have numbers, and whether it pays to look for more.
+pub(crate) struct KeyIndex {
+    table: Table,
+    /// The batch in hand.
+    probe: Probe,
+    /// The bytes in use, its user's too, and those at which it takes no new key.
+    used: usize,
+    limit: usize,
+    /// The keys that were looked for since the last judgement, and how many of those it had.
+    seen: usize,
+    met: usize,
+    backoff: Backoff,
+    is_stale: bool,
+}
+
+impl KeyIndex {
+    /// A longer key gets no number.
+    pub const LONGEST: usize = 1 << 12;
+
+    /// The most that one takes, so that places within it and its user's bytes have 32 bits.
+    pub const MOST_BYTES: usize = 1 << 30;
+
+    /// An index that takes about `bytes` at most, and gives each new key the words `fresh`.
+    pub fn new(bytes: usize, fresh: &[u64]) -> Self {
+        let (limit, (probe, backoff)) = (bytes.min(Self::MOST_BYTES) / 8 * 7, Default::default());
+        let table = Table::new(limit, fresh);
+        Self { table, probe, used: 0, limit, seen: 0, met: 0, backoff, is_stale: false }
+    }
+
+    /// Forgets all keys.
+    pub fn clear(&mut self) {
+        self.table.clear();
+        (self.used, self.is_stale) = (0, false);
+    }
+
+    /// One more than the highest number.
+    pub fn end(&self) -> usize {
+        self.table.end
+    }
+
+    /// The words of key `number`.
+    #[inline(always)]
+    pub fn words(&self, number: usize) -> &[u64] {
+        self.table.words(number)
+    }
+
+    #[inline(always)]
+    pub fn words_mut(&mut self, number: usize) -> &mut [u64] {
+        self.table.words_mut(number)
+    }
+
+    /// Numbers `len` keys in a `probe` of the caller's, and adds none.
+    #[inline(always)]
+    pub fn look_up<'k>(&self, probe: &mut Probe, len: usize, key: impl Fn(usize) -> Padded<'k>) {
+        self.table.guess(probe, len, &key);
+        for at in members(self.table.doubtful(probe)) {
+            probe.numbers[at] = self.table.find(probe, at, key(at));
+        }
+    }
+
+    /// Starts on a batch of `len` keys. Other work that is done before [`settle`](Self::settle) hides
+    /// the wait for their entries.
+    #[inline(always)]
+    pub fn seek<'k>(&mut self, len: usize, key: impl Fn(usize) -> Padded<'k>) {
+        self.table.guess(&mut self.probe, len, key);
+    }
+
+    /// Numbers the keys that were given to [`seek`](Self::seek), and returns the new ones.
+    ///
+    /// While there is room, `admit` is asked about each new key in turn. It refuses, or says how many
+    /// bytes it has taken for it.
+    #[inline(always)]
+    pub fn settle<'k>(
+        &mut self,
+        key: impl Fn(usize) -> Padded<'k>,
+        mut admit: impl FnMut(usize) -> Option<usize>,
+    ) -> Subset {
+        let (table, probe, mut new) = (&mut self.table, &mut self.probe, 0);
+        (self.seen, self.met) = (self.seen + probe.len, self.met + probe.len);
+        for at in members(table.doubtful(probe)) {
+            let key = key(at);
+            probe.numbers[at] = table.find(probe, at, key);
+            if probe.numbers[at] != 0 {
+                continue;
+            }
+            self.met -= 1;
+            if self.used < self.limit
+                && key.len() <= Self::LONGEST
+                && let Some(taken) = admit(at)
+            {
+                self.used += taken + table.insert(probe, at, key);
+                new |= 1 << at;
+            }
+        }
+        new
+    }
+
+    /// The batch that has been [settled](Self::settle).
+    #[inline(always)]
+    pub fn found(&mut self) -> Found<'_> {
+        self.table.found(&mut self.probe)
+    }
+
+    /// Notes that its user has taken `bytes` more.
+    #[inline(always)]
+    pub fn charge(&mut self, bytes: usize) {
+        self.used += bytes;
+    }
+
+    /// Whether its user has taken all the memory that there is, and must take no more.
+    pub fn is_overfull(&self) -> bool {
+        self.used > self.limit + self.limit / 8
+    }
+
+    /// Whether it is overfull, or full of keys that no longer come.
+    pub fn is_stale(&self) -> bool {
+        self.is_stale || self.is_overfull()
+    }
+
+    /// Whether the next chunk's keys should not be looked up, because keys have lately hardly repeated.
+    pub fn is_resting(&mut self) -> bool {
+        self.backoff.is_resting()
+    }
+
+    /// How many keys it already had, since the last judgement.
+    pub fn met(&self) -> usize {
+        self.met
+    }
+
+    /// Decides on a rest after a chunk, of whose records `spared` did not have to be sent.
+    pub fn judge(&mut self, spared: usize) {
+        let (seen, met) = (std::mem::take(&mut self.seen), std::mem::take(&mut self.met));
+        // While it fills, few repeats are enough: if all keys fit, their share is its fill.
+        let fill = self.used.min(self.limit) as f64 / self.limit.max(1) as f64;
+        let pays = met as f64 >= 0.3 * fill * seen as f64 && spared * 16 >= met;
+        self.backoff.judge(pays);
+        self.is_stale = !pays && self.used >= self.limit;
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::collections::HashMap;
+
+    use super::super::record::PADDING;
+    use super::*;
+
+    #[test]
+    fn numbers_keys_in_the_order_in_which_they_first_come() {
+        let mut random = fastrand::Rng::with_seed(6);
+        let (mut index, mut model) = (KeyIndex::new(1 << 24, &[5]), HashMap::new());
+        for _ in 0..500 {
+            let mut key = || -> Vec<u8> {
+                let zeros = random.usize(..24);
+                (0..random.usize(..10)).map(|_| random.u8(..2)).chain(vec![0; zeros]).collect()
+            };
+            let rooms: Vec<_> = (0..50).map(|_| [key(), vec![9; PADDING]].concat()).collect();
+            let key = |at: usize| Padded::new(&rooms[at], rooms[at].len() - PADDING);
+            index.seek(rooms.len(), key);
+            let new = index.settle(key, |at| (key(at).len() != 7).then_some(0));
+            let mut found = index.found();
+            for at in 0..rooms.len() {
+                if key(at).len() == 7 {
+                    assert_eq!(found.numbers[at], 0);
+                    continue;
+                }
+                let next = model.len() as u32 + 1;
+                let (number, word) = model.entry(key(at).bytes().to_vec()).or_insert((next, 5));
+                assert_eq!((found.numbers[at], *found.array(at, 0)), (*number, [*word]));
+                assert_eq!(new >> at & 1 == 1, *number == next);
+                *word += 1;
+                *found.array(at, 0) = [*word];
+            }
+        }
+        assert!(model.len() > 3000);
+    }
+}

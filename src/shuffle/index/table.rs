@@ -1,0 +1,265 @@
+//! The hash table under a [`KeyIndex`](super::KeyIndex).
+//!
+//! ```text
+//! key ─► hash ─► bucket: marks │ numbers ─► entry: head │ its user's words
+//! ```
+
+use wide::u8x16;
+
+use super::super::record::Padded;
+use super::head::Head;
+use crate::batch::{BATCH, Lanes, Subset, members};
+use crate::memory::{prefetch, prefetch_at, with_huge_pages};
+
+/// The words of an entry's head.
+const HEAD: usize = 2;
+
+/// The keys that a bucket holds at most, and on average before the buckets double.
+const SLOTS: usize = 11;
+const LOAD: usize = 7;
+
+/// One cache line.
+#[derive(Clone, Copy, Default)]
+#[repr(C, align(64))]
+struct Bucket {
+    /// A byte of each key's hash, never 0. The last byte counts the keys.
+    marks: [u8; 16],
+    /// The last is always 0.
+    numbers: [u32; SLOTS + 1],
+}
+
+impl Bucket {
+    #[inline(always)]
+    fn mark(hash: u64) -> u8 {
+        ((hash >> 56) as u8).max(1)
+    }
+
+    /// A bit for each slot that may hold the key with `hash`.
+    #[inline(always)]
+    fn slots_like(&self, hash: u64) -> u32 {
+        let alike = u8x16::from_array(self.marks).simd_eq(u8x16::splat(Self::mark(hash)));
+        alike.to_bitmask() & ((1 << SLOTS) - 1)
+    }
+
+    #[inline(always)]
+    fn len(&self) -> usize {
+        self.marks[15].into()
+    }
+}
+
+/// Puts `number` in the first bucket from its own that has room.
+#[inline(always)]
+fn place(buckets: &mut [Bucket], hash: u64, number: u32) {
+    let mut at = hash as usize;
+    loop {
+        let bucket = &mut buckets[at & (buckets.len() - 1)];
+        if let slot @ ..SLOTS = bucket.len() {
+            (bucket.marks[slot], bucket.numbers[slot]) = (Bucket::mark(hash), number);
+            bucket.marks[15] += 1;
+            return;
+        }
+        at += 1;
+    }
+}
+
+/// A batch of keys that are being looked up.
+pub(crate) struct Probe {
+    pub(super) len: usize,
+    heads: Lanes<(Head, u64)>,
+    /// 0 for a key that has none.
+    pub numbers: Lanes<u32>,
+}
+
+impl Default for Probe {
+    fn default() -> Self {
+        Self { len: 0, heads: [Default::default(); BATCH], numbers: [0; BATCH] }
+    }
+}
+
+/// Keys, their numbers and their words. Entry 0 takes what is meant for no key.
+pub(super) struct Table {
+    buckets: Vec<Bucket>,
+    entries: Vec<u64>,
+    /// A new key's words, after room for its head.
+    fresh: Vec<u64>,
+    /// One more than the highest number.
+    pub end: usize,
+    /// An unused byte, and the long keys.
+    long_keys: Vec<u8>,
+}
+
+/// The words of a batch's keys.
+pub(crate) struct Found<'a> {
+    /// 0 for a key that has none.
+    pub numbers: &'a mut Lanes<u32>,
+    pub len: usize,
+    entries: &'a mut [u64],
+    stride: usize,
+}
+
+impl Found<'_> {
+    /// `count` words from the `first`, of the key at `at` in the batch.
+    #[inline(always)]
+    pub fn words(&mut self, at: usize, first: usize, count: usize) -> &mut [u64] {
+        let start =
+            (self.numbers[at % BATCH] as usize * self.stride + HEAD + first) as u32 as usize;
+        &mut self.entries[start..start + count]
+    }
+
+    /// As [`words`](Self::words), for a fixed count.
+    #[inline(always)]
+    pub fn array<const N: usize>(&mut self, at: usize, first: usize) -> &mut [u64; N] {
+        self.words(at, first, N).try_into().unwrap()
+    }
+
+    /// The same, by value, so that a loop keeps it in registers.
+    #[inline(always)]
+    pub fn local(&mut self) -> Found<'_> {
+        Found { numbers: self.numbers, len: self.len, entries: self.entries, stride: self.stride }
+    }
+}
+
+impl Table {
+    /// An empty table with room for `bytes`, which gives each new key the words `fresh`.
+    pub fn new(bytes: usize, fresh: &[u64]) -> Self {
+        let (entries, fresh) =
+            (with_huge_pages(bytes / size_of::<u64>()), [&[0; HEAD], fresh].concat());
+        let mut table = Self { buckets: Vec::new(), entries, fresh, end: 0, long_keys: Vec::new() };
+        table.clear();
+        table
+    }
+
+    pub fn clear(&mut self) {
+        (self.buckets, self.long_keys, self.end) = (vec![Bucket::default(); 64], vec![0], 0);
+        self.entries.clear();
+        self.add_entry(Head::NONE);
+    }
+
+    /// Where the words of key `number` are among the entries.
+    #[inline(always)]
+    fn span(&self, number: usize) -> std::ops::Range<usize> {
+        number * self.fresh.len() + HEAD..(number + 1) * self.fresh.len()
+    }
+
+    #[inline(always)]
+    pub fn words(&self, number: usize) -> &[u64] {
+        &self.entries[self.span(number)]
+    }
+
+    #[inline(always)]
+    pub fn words_mut(&mut self, number: usize) -> &mut [u64] {
+        let span = self.span(number);
+        &mut self.entries[span]
+    }
+
+    #[inline(always)]
+    pub fn found<'a>(&'a mut self, probe: &'a mut Probe) -> Found<'a> {
+        let stride = self.fresh.len();
+        Found { numbers: &mut probe.numbers, len: probe.len, entries: &mut self.entries, stride }
+    }
+
+    /// Guesses the numbers of `len` keys by their marks, and asks the cache for their entries.
+    #[inline(always)]
+    pub fn guess<'k>(&self, probe: &mut Probe, len: usize, key: impl Fn(usize) -> Padded<'k>) {
+        let (buckets, entries, stride) = (&self.buckets[..], &self.entries[..], self.fresh.len());
+        let (heads, mask) = (&mut probe.heads[..len], buckets.len().checked_sub(1).unwrap());
+        for (at, place) in heads.iter_mut().enumerate() {
+            let head = Head::of(key(at));
+            *place = (head, head.hash());
+            prefetch(&buckets[place.1 as usize & mask]);
+        }
+        for (&(_, hash), number) in heads.iter().zip(&mut probe.numbers) {
+            let bucket = &buckets[hash as usize & mask];
+            *number =
+                bucket.numbers[(bucket.slots_like(hash) | 1 << SLOTS).trailing_zeros() as usize];
+            prefetch_at(entries, *number as usize * stride);
+            prefetch_at(entries, *number as usize * stride + stride - 1);
+        }
+        probe.len = len;
+    }
+
+    /// The keys whose guesses are wrong, or cannot be told right by their heads. It takes no branch on that.
+    #[inline(always)]
+    pub fn doubtful(&self, probe: &Probe) -> Subset {
+        let (entries, stride, mut wrong) = (&self.entries[..], self.fresh.len(), 0);
+        for (&(head, _), &number) in probe.heads[..probe.len].iter().zip(&probe.numbers).rev() {
+            wrong = wrong << 1 | Subset::from(!head_of(entries, stride, number).is_like(head));
+        }
+        wrong
+    }
+
+    /// The number of `key`, which is at `at` in the batch, or 0.
+    #[inline(always)]
+    pub fn find(&self, probe: &Probe, at: usize, key: Padded<'_>) -> u32 {
+        let (head, hash) = probe.heads[at];
+        let mut at = hash as usize;
+        loop {
+            let bucket = &self.buckets[at & (self.buckets.len() - 1)];
+            for slot in members(bucket.slots_like(hash).into()) {
+                let number = bucket.numbers[slot];
+                let (own, place) = head_of(&self.entries, self.fresh.len(), number).unplaced();
+                if own.is_like(head)
+                    && (!head.is_long() || self.long_keys[place..].starts_with(key.bytes()))
+                {
+                    return number;
+                }
+            }
+            if bucket.len() < SLOTS {
+                return 0;
+            }
+            at += 1;
+        }
+    }
+
+    /// Gives the next number to `key`, which is at `at` in the batch. Returns the bytes that it takes.
+    #[inline(always)]
+    pub fn insert(&mut self, probe: &mut Probe, at: usize, key: Padded<'_>) -> usize {
+        let (mut head, hash) = probe.heads[at];
+        let mut bytes = size_of_val(&self.fresh[..]) + 2 * size_of::<Bucket>() / LOAD;
+        if head.is_long() {
+            head = head.placed(self.long_keys.len() as u32);
+            self.long_keys.extend_from_slice(key.bytes());
+            bytes += key.len();
+        }
+        probe.numbers[at] = self.end as u32;
+        place(&mut self.buckets, hash, self.end as u32);
+        self.add_entry(head);
+        if self.end > self.buckets.len() * LOAD {
+            self.grow();
+        }
+        bytes
+    }
+
+    #[inline(always)]
+    fn add_entry(&mut self, head: Head) {
+        self.entries.extend_from_slice(&head.0);
+        // A call to `memcpy` would cost more than these few words do.
+        self.fresh[HEAD..].iter().for_each(|&word| self.entries.push(word));
+        self.end += 1;
+    }
+
+    #[cold]
+    fn grow(&mut self) {
+        // Small tables grow faster, since each step visits every key.
+        let len = self.buckets.len() * if self.buckets.len() < 1 << 14 { 4 } else { 2 };
+        self.buckets = Vec::new();
+        let (mut buckets, mut hashes) = (with_huge_pages(len), [0; BATCH]);
+        buckets.resize(len, Bucket::default());
+        for first in (1..self.end as u32).step_by(BATCH) {
+            for (number, hash) in (first..self.end as u32).zip(&mut hashes) {
+                *hash = head_of(&self.entries, self.fresh.len(), number).unplaced().0.hash();
+                prefetch(&buckets[*hash as usize & (len - 1)]);
+            }
+            for (number, &hash) in (first..self.end as u32).zip(&hashes) {
+                place(&mut buckets, hash, number);
+            }
+        }
+        self.buckets = buckets;
+    }
+}
+
+#[inline(always)]
+fn head_of(entries: &[u64], stride: usize, number: u32) -> Head {
+    let start = (number as usize * stride) as u32 as usize;
+    Head(entries[start..start + HEAD].try_into().unwrap())
+}

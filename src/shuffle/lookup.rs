@@ -1,0 +1,98 @@
+//! The values of one side of a join, held in memory by their group keys.
+
+use super::record::Record;
+use super::stage::Stage;
+use super::{KeyIndex, Leaf, Probe};
+use crate::batch::{BATCH, all_of, subset};
+use crate::copy;
+use crate::cpu::with_bit_instructions;
+use crate::memory::{prefetch_at, with_huge_pages};
+
+const LENGTH: usize = size_of::<u32>();
+
+/// Groups, of a bounded size in all.
+pub(crate) struct Lookup {
+    /// A key's word is `end << 32 | start` of its values.
+    index: KeyIndex,
+    /// Each behind its length.
+    values: Vec<u8>,
+    is_whole: bool,
+}
+
+/// The values of one group, in order.
+#[derive(Default)]
+pub(crate) struct Matches<'a>(&'a [u8]);
+
+impl<'a> Iterator for Matches<'a> {
+    type Item = &'a [u8];
+
+    #[inline(always)]
+    fn next(&mut self) -> Option<&'a [u8]> {
+        let (len, rest) = self.0.split_first_chunk::<LENGTH>()?;
+        let value;
+        (value, self.0) = rest.split_at(u32::from_ne_bytes(*len) as usize);
+        Some(value)
+    }
+}
+
+impl Lookup {
+    /// About what it takes for a row, beside the row's own bytes.
+    pub const BYTES_FOR_A_ROW: u64 = 48;
+
+    /// One that takes about `bytes` at most.
+    pub fn new(bytes: usize) -> Self {
+        Self { index: KeyIndex::new(bytes, &[0]), values: with_huge_pages(bytes), is_whole: true }
+    }
+
+    /// Whether all that was added has fitted.
+    pub fn is_whole(&self) -> bool {
+        self.is_whole
+    }
+
+    /// Adds the records of a sorted `leaf`. No other group may come between those of one.
+    pub fn add(&mut self, leaf: &Leaf) {
+        let Self { index, values, is_whole } = self;
+        for first in (0..leaf.len()).step_by(BATCH) {
+            let (len, record) =
+                (BATCH.min(leaf.len() - first), |at: usize| leaf.record(first + at));
+            index.charge((0..len).map(|at| LENGTH + record(at).value().len()).sum());
+            *is_whole &= !index.is_overfull();
+            if !*is_whole {
+                return;
+            }
+            index.seek(len, |at| record(at).padded_group());
+            let new = index.settle(|at| record(at).padded_group(), |_| Some(0));
+            let mut groups = index.found();
+            *is_whole = subset(|at| groups.numbers[at] == 0) & all_of(len) == 0;
+            for at in 0..len {
+                let ([word], value) = (groups.array(at, 0), record(at).value());
+                let start = if new >> at & 1 == 1 { values.len() as u32 } else { *word as u32 };
+                values.extend_from_slice(&(value.len() as u32).to_ne_bytes());
+                copy::append(values, value);
+                *word = (values.len() as u64) << 32 | u64::from(start);
+            }
+        }
+    }
+
+    /// Shows `visit` each record of a padded `stage` in turn, with the values of its group.
+    #[inline(always)]
+    pub fn visit(&self, stage: &Stage, mut visit: impl FnMut(Record<'_>, Matches<'_>)) {
+        let (mut probe, mut words, bytes) = (Probe::default(), [0; BATCH], &stage.bytes[..]);
+        with_bit_instructions(
+            #[inline(always)]
+            || {
+                for batch in stage.records.chunks(BATCH) {
+                    self.index.look_up(&mut probe, batch.len(), |at| batch[at].group(bytes));
+                    for (&number, word) in probe.numbers[..batch.len()].iter().zip(&mut words) {
+                        *word = self.index.words(number as usize)[0];
+                        prefetch_at(&self.values, *word as u32 as usize);
+                    }
+                    for (staged, word) in batch.iter().zip(words) {
+                        let values = &self.values[word as u32 as usize..(word >> 32) as usize];
+                        visit(staged.record(bytes), Matches(values));
+                    }
+                }
+            },
+        );
+    }
+}
