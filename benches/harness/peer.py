@@ -18,7 +18,7 @@ from .source import TIME_FORMAT, ColumnType, Source
 
 Step = Callable[[], object]
 
-#: By an output's extension, its codec and the level at which bykey writes that.
+#: By an output's extension, its codec and the level that comes nearest to the size of bykey's files.
 CODECS: dict[str, tuple[Literal["gzip", "zstd"], int]] = {".gz": ("gzip", 2), ".zst": ("zstd", 1)}
 #: The peers that have two ways to run, of which the job decides the faster.
 TWO_WAYS = ("polars", "datafusion")

@@ -94,7 +94,6 @@ impl<'scope> Exchange<'scope> {
     /// Adds the operators that map, sample and send.
     pub(super) fn send(self) -> crate::Result<Sent<'scope>> {
         let Self { graph, inputs, layout, partition, placement, is_foreseen, store } = self;
-        let process = &graph.context.process;
         let description = format!("{layout}; {} {partition} part(s)", placement.parts);
         let gathers = inputs
             .iter()
@@ -125,7 +124,8 @@ impl<'scope> Exchange<'scope> {
             )
         });
 
-        let (mut streams, mut windows) = (Vec::new(), Vec::new());
+        let (mut streams, mut windows, chunk) =
+            (Vec::new(), Vec::new(), graph.context.process.budget.chunk);
         for (tag, (mut keyed, operator)) in inputs.into_iter().zip(operators).enumerate() {
             let mut lane = Lane {
                 tag,
@@ -135,6 +135,8 @@ impl<'scope> Exchange<'scope> {
                 fills: None,
                 awaits: None,
                 is_foreseen,
+                // Where hardly a record is sent, a stage need not fill pages, and had better stay in cache.
+                stage_bytes: if gathers { chunk / 8 } else { chunk * 5 / 2 },
             };
             match &matching {
                 Some((filter, matching)) if filter.filler == tag => {

@@ -35,6 +35,8 @@ pub(super) struct Lane {
     pub awaits: Option<Rc<Matching>>,
     /// Whether another operator samples for it.
     pub is_foreseen: bool,
+    /// The size at which a stage is sifted and sent.
+    pub stage_bytes: usize,
 }
 
 /// Makes `operator` map the rows of `keyed`. Returns its pages, and the window that they count against.
@@ -142,7 +144,7 @@ impl Mapper {
     fn map_chunks(&mut self, first: Waiting) -> Result<()> {
         let Self { map, emitter, intake, dealer, .. } = self;
         let capability = &*self.held.insert(first.capability.clone());
-        let full_at = dealer.context.process.budget.chunk * 5 / 2;
+        let full_at = dealer.lane.stage_bytes;
         emitter.stage.position = first.rows.span.from;
         let (workspace, mut next) = (Rc::clone(&dealer.context.workspace), Some(first));
         while let Some(chunk) = next {

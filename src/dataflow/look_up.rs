@@ -19,7 +19,7 @@ use crate::format::text::Dialect;
 use crate::shuffle::{Emitter, KeyIndex, KeyLayout, Lookup, Matches, Record, Stage};
 
 /// Records are looked up when they take this much, so that they are still in cache.
-const STAGE_BYTES: usize = 64 << 10;
+const STAGE_BYTES: usize = 256 << 10;
 
 /// Groups that one process holds. Clones share them.
 #[derive(Clone)]
@@ -33,15 +33,18 @@ impl Held {
     /// streams past. It must be possible to read `input` again, in case they do not.
     pub fn for_input(job: &Job, input: &Input, other: &Input) -> Option<Self> {
         let (budget, text) = (job.process.budget, input.text_size(0));
-        let likely = text + input.estimated_rows()? * Lookup::BYTES_FOR_A_ROW;
+        let rows = input.estimated_rows()?;
+        let likely = text + rows * Lookup::BYTES_FOR_A_ROW;
         let bytes =
             (likely as usize * 2 + budget.leaf).min(budget.arena / 2).min(KeyIndex::MOST_BYTES);
         // Workers add their groups in turn, so the more they are the sooner a second sort is faster.
         let pays = text * budget.workers.div_ceil(4) as u64
             <= other.text_size(u64::MAX >> 32).max(budget.chunk as u64);
         let is_alone = job.process.cluster.count() == 1 && job.running.bad_rows.is_none();
-        (pays && is_alone && likely <= bytes as u64 / 4 * 3)
-            .then(|| Self { lookup: Arc::new(RwLock::new(Lookup::new(bytes))), bytes })
+        (pays && is_alone && likely <= bytes as u64 / 4 * 3).then(|| Self {
+            lookup: Arc::new(RwLock::new(Lookup::new(bytes, rows as usize))),
+            bytes,
+        })
     }
 
     /// Whether all groups have fitted.

@@ -31,13 +31,12 @@ impl Cat {
         let selection = Selection::new(&self.files.select, &input)?;
         let output = self.files.output(job, &selection.shape(&input))?;
         job.dataflow(move |graph| {
-            let mut speller = selection.speller(output.dialect());
-            let rows = graph.source_for(&input, &output).map(output.dialect(), move |row, out| {
-                speller.with_line(row, |line| {
-                    out.line(line);
-                    Ok(())
-                })
-            });
+            let speller = selection.speller(output.dialect());
+            let rows = graph.source_for(&input, &output).map(
+                output.dialect(),
+                #[inline(always)]
+                move |row, out| speller.write(row, out),
+            );
             rows.sink(&output);
             Ok(())
         })?;

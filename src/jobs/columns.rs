@@ -3,7 +3,7 @@
 use super::common::KeyColumns;
 use crate::format::text::{Dialect, Line, Row};
 use crate::key::Column;
-use crate::{Input, Keyed, Result, RowStream, Shape, copy};
+use crate::{Input, Keyed, Result, RowStream, RowWriter, Shape, copy};
 
 /// Some columns of a row, in some order.
 #[derive(Clone)]
@@ -174,6 +174,22 @@ impl Speller {
     ) -> Result<()> {
         take(self.line(row)?)?;
         crate::memory::free_if_long(&mut self.scratch);
+        Ok(())
+    }
+
+    /// Writes the output's line for `row`, without a copy on the way.
+    #[inline(always)]
+    pub fn write(&self, row: &Row<'_>, out: &mut RowWriter<'_>) -> Result<()> {
+        match &self.projection {
+            Some(projection) => {
+                projection.write(row, out.next_cell())?;
+                out.end_visible_row();
+                return Ok(());
+            }
+            None if row.reads_as(self.dialect) => out.spelled(row.bytes()),
+            None => row.convert(self.dialect, out.next_cell())?,
+        }
+        out.end_row();
         Ok(())
     }
 

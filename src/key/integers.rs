@@ -1,5 +1,6 @@
 //! A batch's cells that are plain integers, read all at once.
 
+use super::Codes;
 use super::number::integer_code;
 use super::numeral::sixteen_digits;
 use super::words::{over_nine, repeated, word_at};
@@ -14,13 +15,6 @@ pub(crate) struct Integers {
     pub values: Lanes<i64>,
     /// The cells that are such integers. Others may be too, and their values mean nothing.
     pub plain: Subset,
-}
-
-/// Encodings of `num`, each of at most nine bytes.
-pub(crate) struct Codes {
-    /// The first eight bytes, as a big-endian number with zeros past the end.
-    pub words: Lanes<u64>,
-    pub lens: Lanes<u32>,
 }
 
 impl Integers {
@@ -78,10 +72,6 @@ impl Integers {
             },
         );
     }
-}
-
-impl Codes {
-    pub const EMPTY: Self = Self { words: [0; BATCH], lens: [0; BATCH] };
 }
 
 /// The integer in the last `len` bytes of two words, and whether they are one. It takes no branch.

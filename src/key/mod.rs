@@ -16,6 +16,7 @@
 //! ```
 
 mod calendar;
+mod codes;
 mod column;
 mod decimal;
 mod field;
@@ -33,11 +34,12 @@ mod time;
 mod unreadable;
 mod words;
 
+pub(crate) use codes::Codes;
 pub use column::{Column, same_name};
 pub use decimal::Decimal;
 pub use field::{Field, KeyType, Presence};
 pub use hadoop::HadoopHash;
-pub(crate) use integers::{Codes, Integers};
+pub(crate) use integers::Integers;
 pub use notation::{Notation, TimeFormat};
 pub use spec::KeySpec;
 pub use unreadable::Unreadable;

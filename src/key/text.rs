@@ -28,10 +28,7 @@ pub fn encode_folded(cell: &[u8], descending: bool, out: &mut Vec<u8>) {
 #[inline(always)]
 fn copy_plain<const FOLD: bool>(cell: &[u8], descending: bool, out: &mut Vec<u8>) -> bool {
     let start = out.len();
-    let unusual_in = |word: u64| {
-        let under_two = word.wrapping_sub(repeated(2));
-        if FOLD { under_two | word } else { under_two & !word }
-    };
+    let unusual_in = |word: u64| needs_escape(word) | if FOLD { word } else { 0 };
     let encoded =
         |word: u64| ((if FOLD { lowercase(word) } else { word }) ^ mask(descending)).to_le_bytes();
     let (words, rest) = cell.as_chunks::<8>();
@@ -50,6 +47,12 @@ fn copy_plain<const FOLD: bool>(cell: &[u8], descending: bool, out: &mut Vec<u8>
         out.truncate(start);
     }
     plain
+}
+
+/// A word in which some byte's top bit is set if any byte of `word` is [`END`] or [`ESCAPE`].
+#[inline(always)]
+pub fn needs_escape(word: u64) -> u64 {
+    word.wrapping_sub(repeated(2)) & !word
 }
 
 /// Lowers eight ASCII bytes.

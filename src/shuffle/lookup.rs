@@ -39,9 +39,11 @@ impl Lookup {
     /// About what it takes for a row, beside the row's own bytes.
     pub const BYTES_FOR_A_ROW: u64 = 48;
 
-    /// One that takes about `bytes` at most.
-    pub fn new(bytes: usize) -> Self {
-        Self { index: KeyIndex::new(bytes, &[0]), values: with_huge_pages(bytes), is_whole: true }
+    /// One that takes about `bytes` at most, for about so many `rows`.
+    pub fn new(bytes: usize, rows: usize) -> Self {
+        let mut index = KeyIndex::new(bytes, &[0]);
+        index.expect(rows);
+        Self { index, values: with_huge_pages(bytes), is_whole: true }
     }
 
     /// Whether all that was added has fitted.
@@ -77,19 +79,37 @@ impl Lookup {
     /// Shows `visit` each record of a padded `stage` in turn, with the values of its group.
     #[inline(always)]
     pub fn visit(&self, stage: &Stage, mut visit: impl FnMut(Record<'_>, Matches<'_>)) {
-        let (mut probe, mut words, bytes) = (Probe::default(), [0; BATCH], &stage.bytes[..]);
+        let (table, bytes, mut probes) =
+            (self.index.table(), &stage.bytes[..], <[Probe; 4]>::default());
+        let word = |probe: &Probe, at: usize| table.words(probe.numbers[at] as usize)[0];
+        let batches = stage.records.len().div_ceil(BATCH);
+        // A batch takes one step a round, so that what it has asked of memory comes during the others' steps.
+        let at_step = |round: usize, step: usize| {
+            let nth = round.checked_sub(step)?;
+            Some((nth % 4, stage.records.chunks(BATCH).nth(nth)?))
+        };
         with_bit_instructions(
             #[inline(always)]
             || {
-                for batch in stage.records.chunks(BATCH) {
-                    self.index.look_up(&mut probe, batch.len(), |at| batch[at].group(bytes));
-                    for (&number, word) in probe.numbers[..batch.len()].iter().zip(&mut words) {
-                        *word = self.index.words(number as usize)[0];
-                        prefetch_at(&self.values, *word as u32 as usize);
+                for round in 0..batches + 3 {
+                    if let Some((nth, batch)) = at_step(round, 0) {
+                        table.hash(&mut probes[nth], batch.len(), |at| batch[at].group(bytes));
                     }
-                    for (staged, word) in batch.iter().zip(words) {
-                        let values = &self.values[word as u32 as usize..(word >> 32) as usize];
-                        visit(staged.record(bytes), Matches(values));
+                    if let Some((nth, batch)) = at_step(round, 2) {
+                        table.confirm(&mut probes[nth], |at| batch[at].group(bytes));
+                        (0..batch.len()).for_each(|at| {
+                            prefetch_at(&self.values, word(&probes[nth], at) as u32 as usize)
+                        });
+                    }
+                    if let Some((nth, _)) = at_step(round, 1) {
+                        table.guess(&mut probes[nth]);
+                    }
+                    if let Some((nth, batch)) = at_step(round, 3) {
+                        for (at, staged) in batch.iter().enumerate() {
+                            let word = word(&probes[nth], at);
+                            let values = &self.values[word as u32 as usize..(word >> 32) as usize];
+                            visit(staged.record(bytes), Matches(values));
+                        }
                     }
                 }
             },

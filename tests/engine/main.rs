@@ -6,6 +6,7 @@ mod cells;
 mod commands;
 mod graphs;
 mod join;
+mod lookup;
 mod parts;
 mod skew;
 mod sort;

@@ -3,7 +3,6 @@
 use std::cell::OnceCell;
 use std::rc::Rc;
 
-
 use corosensei::{Coroutine, CoroutineResult};
 use timely::dataflow::Stream;
 use timely::dataflow::channels::pact::Pipeline;
@@ -25,7 +24,7 @@ use crate::memory::Buffer;
 use crate::shuffle::live::{
     Pass, Presence, Revision, Sign, Status, changed_line, end_changes, push_change, stage_changes,
 };
-use crate::{ KeyLayout, Partition, Result, RowWriter};
+use crate::{KeyLayout, Partition, Result, RowWriter};
 
 /// A worker's records have positions from its number shifted by this.
 const WORKER_SHIFT: u32 = 48;
@@ -229,7 +228,7 @@ impl Walker {
     /// A walk that pauses at each chunk of records.
     fn start(self, tasks: Vec<(Reviser, Revision)>) -> Result<Coroutine<(), Rows, Result<()>>> {
         pausable(move |pause| {
-let full_at = self.context.process.budget.chunk * 7 / 8;
+            let full_at = self.context.process.budget.chunk * 7 / 8;
             let mut from = (self.context.index as u64) << WORKER_SHIFT;
             let (mut records, mut key, mut scratch) = (Buffer::reused(), Vec::new(), Vec::new());
             for (mut reviser, revision) in tasks {
@@ -246,6 +245,6 @@ let full_at = self.context.process.budget.chunk * 7 / 8;
             }
             pause(chunk(records, &mut from));
             Ok(())
-})
+        })
     }
 }

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use super::row::{NEAR_COLUMNS, near_span};
+use super::row::{NEAR_COLUMNS, near_span, place_of};
 use super::{Cell, Row, Scan};
 use crate::batch::{BATCH, Lanes, Places, Subset, all_of, members, subset};
 use crate::cpu::{with_bit_instructions, with_wide_vectors};
@@ -72,15 +72,20 @@ impl<'a> RowBatch<'a> {
                 let mut odd = subset(|at| lens[at].wrapping_sub(1) >= BATCH_BYTES as u32);
                 if rules.columns > 0 {
                     for (at, row) in (0..self.len).map(|at| (at, self.row(at))) {
-                        if row.is_blank() || (row.overhangs() && row.check_overhang().is_err()) {
+                        if row.is_blank() || row.width() > rules.columns {
                             std::hint::cold_path();
-                            odd |= 1 << at;
+                            odd |= Subset::from(self.is_blank_or_too_wide(at)) << at;
                         }
                     }
                 }
                 odd & self.all()
             },
         ))
+    }
+
+    #[cold]
+    fn is_blank_or_too_wide(&self, at: usize) -> bool {
+        self.row(at).is_blank() || self.row(at).check_overhang().is_err()
     }
 
     #[inline(always)]
@@ -165,13 +170,14 @@ impl<'a> RowBatch<'a> {
             #[inline(always)]
             || {
                 let mut lacking = 0;
-                for (at, row) in members(far).map(|at| (at, self.row(at))) {
-                    let span = row.place_of(first, last);
+                for at in members(far) {
+                    let (start, len) = (self.rows.starts[at] as usize, self.rows.lens[at] as usize);
+                    let span = place_of(&self.scan.stops, start..start + len, first, last);
                     // Under a header, a cell that is absent is empty.
                     lacking |= Subset::from(
                         span.is_none() && (first < last || last >= self.rules.columns),
                     ) << at;
-                    cells.set(at, span.unwrap_or(row.offset()..row.offset()));
+                    cells.set(at, span.unwrap_or(start..start));
                 }
                 lacking
             },

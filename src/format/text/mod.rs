@@ -1,7 +1,9 @@
 //! Delimited text, the form that every row has inside the engine.
 
 mod batch;
+mod bitmap;
 mod cell;
+mod cells;
 mod dialect;
 pub(crate) mod header;
 mod line;

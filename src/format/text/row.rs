@@ -2,7 +2,8 @@
 
 use std::ops::Range;
 
-use super::scan::Bitmap;
+use super::bitmap::Bitmap;
+use super::cells::{Cells, convert, has_no_text};
 use super::{Cell, Dialect, Rules, Scan};
 use crate::Result;
 use crate::cpu::with_bit_instructions;
@@ -28,6 +29,52 @@ pub(super) fn near_span(from_first: u64, from_last: u64, len: usize) -> (Range<u
         [from_first.trailing_zeros(), from_last.trailing_zeros(), after.trailing_zeros()];
     let end = len.min((next as usize).wrapping_sub(1));
     (first as usize..end, (after != 0) & (last as usize <= end))
+}
+
+/// It takes no [`Row`], since a copy of one that was just made waits for each of its fields' stores.
+#[inline(never)]
+fn far_count(stops: &Bitmap, span: Range<usize>) -> usize {
+    with_bit_instructions(
+        #[inline(always)]
+        || stops.count(span),
+    )
+}
+
+/// As [`place_of`], out of line like [`far_count`].
+#[inline(never)]
+fn far_place(stops: &Bitmap, row: Range<usize>, first: usize, last: usize) -> Option<Range<usize>> {
+    with_bit_instructions(
+        #[inline(always)]
+        || place_of(stops, row, first, last),
+    )
+}
+
+/// Where the cells from `first` to `last` of the `row` are in its text, if it has them all.
+#[inline(always)]
+pub(super) fn place_of(
+    stops: &Bitmap,
+    row: Range<usize>,
+    first: usize,
+    last: usize,
+) -> Option<Range<usize>> {
+    let start = skip_cells(stops, row.start..row.end, first)?;
+    Some(start..stops.next(skip_cells(stops, start..row.end, last - first)?).min(row.end))
+}
+
+/// The start of the cell that lies `count` cells after the one that starts the `rest` of a row.
+#[inline(always)]
+fn skip_cells(stops: &Bitmap, rest: Range<usize>, mut count: usize) -> Option<usize> {
+    let mut at = rest.start;
+    while count > 0 && at <= rest.end {
+        let bits = stops.window(at);
+        let in_window = bits.count_ones() as usize;
+        if in_window < count {
+            (at, count) = (at + Bitmap::WINDOW, count - in_window);
+        } else {
+            (at, count) = (at + without_lowest(bits, count - 1).trailing_zeros() as usize + 1, 0);
+        }
+    }
+    (at <= rest.end).then_some(at)
 }
 
 /// One row. Its cells are found when they are asked for.
@@ -92,16 +139,11 @@ impl<'a> Row<'a> {
     pub(crate) fn is_blank(&self) -> bool {
         let separator = self.dialect().separator;
         match self.bytes() {
-            [b'"', b'"', ..] => self.has_no_text(),
-            [first, ..] if *first == separator => self.has_no_text(),
+            [b'"', b'"', ..] => has_no_text(self.scan, self.line, self.start),
+            [first, ..] if *first == separator => has_no_text(self.scan, self.line, self.start),
             [b' ', rest @ ..] if self.columns > 1 => rest.iter().all(|&byte| byte == b' '),
             bytes => bytes.is_empty(),
         }
-    }
-
-    #[inline(never)]
-    fn has_no_text(self) -> bool {
-        self.cells().all(|cell| cell.plain_text() == Some(b""))
     }
 
     /// Whether it has more cells than its header.
@@ -126,13 +168,7 @@ impl<'a> Row<'a> {
     /// The number of cells.
     #[inline(always)]
     pub fn width(&self) -> usize {
-        let (mut at, mut cells) = (self.start, 1);
-        while self.end() - at > Bitmap::WINDOW {
-            cells += self.scan.stops.window(at).count_ones();
-            at += Bitmap::WINDOW;
-        }
-        let within = (1 << (self.end() - at)) - 1;
-        (cells + (self.scan.stops.window(at) & within).count_ones()) as usize
+        self.scan.stops.count(self.start..self.end()) + 1
     }
 
     /// The cell in `column`, counted from 0. One that the row lacks is empty under a header, and an
@@ -155,7 +191,7 @@ impl<'a> Row<'a> {
     /// The row's cells in order.
     #[inline]
     pub fn cells(&self) -> impl Iterator<Item = Cell<'a>> + use<'a> {
-        Cells { row: *self, start: 0, column: 0, window: 0, stops: self.starts >> 1 }
+        Cells::of(self.scan, self.line, self.start)
     }
 
     /// The cells from `first` to `last` with their separators, if the row has them all.
@@ -169,29 +205,8 @@ impl<'a> Row<'a> {
                 return self.line.get(span);
             }
         }
-        self.far_span(first, last)
-    }
-
-    fn far_span(self, first: usize, last: usize) -> Option<&'a [u8]> {
-        let place = with_bit_instructions(
-            #[inline(always)]
-            || self.place_of(first, last),
-        )?;
+        let place = far_place(&self.scan.stops, self.start..self.end(), first, last)?;
         Some(&self.line[place.start - self.start..place.end - self.start])
-    }
-
-    /// Where that [span](Self::span) is in the scanned text.
-    #[inline(always)]
-    pub(super) fn place_of(&self, first: usize, last: usize) -> Option<Range<usize>> {
-        let start = self.skip_cells(self.start, first)?;
-        Some(start..self.end_from(self.skip_cells(start, last - first)?))
-    }
-
-    fn far_width(self) -> usize {
-        with_bit_instructions(
-            #[inline(always)]
-            || self.width(),
-        )
     }
 
     /// Whether it has more than `width` cells.
@@ -201,7 +216,7 @@ impl<'a> Row<'a> {
         if width <= NEAR_COLUMNS && len <= Bitmap::WINDOW {
             without_lowest(self.starts, width).trailing_zeros() as usize <= len
         } else {
-            self.far_width() > width
+            far_count(&self.scan.stops, self.start..self.end()) >= width
         }
     }
 
@@ -254,30 +269,10 @@ impl<'a> Row<'a> {
         Ok(scratch)
     }
 
-    fn convert(self, dialect: Dialect, line: &mut Vec<u8>) -> Result<()> {
-        // MapReduce jobs store whole lines as the one column of an RCFile.
-        if self.dialect() == Dialect::CONTAINER && dialect.separator == b'\t' && self.width() == 1 {
-            let text = self.cell(0)?.text();
-            if !dialect.quoted && !text.contains(&b'\n') {
-                line.extend_from_slice(&text);
-                return Ok(());
-            }
-        }
-        with_bit_instructions(
-            #[inline(always)]
-            || -> Result<()> {
-                for cell in self.cells() {
-                    cell.convert(dialect, line)?;
-                    line.push(dialect.separator);
-                }
-                Ok(())
-            },
-        )?;
-        line.pop();
-        if line.is_empty() && dialect.quoted && !self.line.is_empty() {
-            Dialect::push_quoted(b"", line);
-        }
-        Ok(())
+    /// Appends the row as `dialect`, which it does not [read as](Self::reads_as), spells it.
+    #[inline(always)]
+    pub(crate) fn convert(&self, dialect: Dialect, line: &mut Vec<u8>) -> Result<()> {
+        convert(self.scan, (self.line, self.start), dialect, line)
     }
 
     #[inline(always)]
@@ -290,28 +285,6 @@ impl<'a> Row<'a> {
         self.start + self.line.len()
     }
 
-    #[inline(always)]
-    fn end_from(&self, start: usize) -> usize {
-        self.scan.stops.next(start).min(self.end())
-    }
-
-    /// The start of the cell that lies `count` cells after the one at `at`.
-    #[inline(always)]
-    fn skip_cells(&self, mut at: usize, mut count: usize) -> Option<usize> {
-        while count > 0 && at <= self.end() {
-            let stops = self.scan.stops.window(at);
-            let in_window = stops.count_ones() as usize;
-            if in_window < count {
-                (at, count) = (at + Bitmap::WINDOW, count - in_window);
-            } else {
-                (at, count) =
-                    (at + without_lowest(stops, count - 1).trailing_zeros() as usize + 1, 0);
-            }
-        }
-
-        (at <= self.end()).then_some(at)
-    }
-
     #[cold]
     fn too_short(self) -> String {
         let shown = String::from_utf8_lossy(&self.bytes()[..self.bytes().len().min(60)]);
@@ -321,34 +294,5 @@ impl<'a> Row<'a> {
                  name that with -d",
             self.width()
         )
-    }
-}
-
-struct Cells<'a> {
-    row: Row<'a>,
-    /// The next cell's offset in the row, and its column.
-    start: usize,
-    column: usize,
-    /// An offset in the row, and the stops in the window from there that have not been passed.
-    window: usize,
-    stops: u64,
-}
-
-impl<'a> Iterator for Cells<'a> {
-    type Item = Cell<'a>;
-
-    #[inline(always)]
-    fn next(&mut self) -> Option<Cell<'a>> {
-        let Self { row, start, column, .. } = *self;
-        let rest = row.line.get(start..)?;
-        // The row's end is a stop, so there is one to find.
-        while self.stops == 0 {
-            self.window += Bitmap::WINDOW;
-            self.stops = row.scan.stops.window(row.start + self.window);
-        }
-        let stop = self.window + self.stops.trailing_zeros() as usize;
-        (self.start, self.column, self.stops) =
-            (stop + 1, column + 1, self.stops & (self.stops - 1));
-        Some(row.cell_of(&rest[..rest.len().min(stop - start)], column))
     }
 }

@@ -11,11 +11,10 @@
 use std::io;
 use std::ops::Range;
 
+use super::bitmap::{Bitmap, WORD};
 use super::{Cell, Dialect, Row};
-use crate::batch::{BATCH, matches};
+use crate::batch::matches;
 use crate::cpu::with_wide_vectors;
-
-const WORD: usize = 64;
 
 /// The places where a text's cells and rows end.
 #[derive(Clone, Debug)]
@@ -226,83 +225,6 @@ impl Quoting {
             (self.after_stop, self.after_close) = (stop && !self.inside, closes);
         }
         covered
-    }
-}
-
-/// One bit for each byte of a text, and a word of zeros so that any bit starts a whole window.
-#[derive(Clone, Debug, Default)]
-pub(super) struct Bitmap(Vec<u8>);
-
-impl Bitmap {
-    /// How many bits [`window`](Self::window) gives: what one unaligned load always holds.
-    pub(super) const WINDOW: usize = 56;
-
-    fn reset(&mut self, text_len: usize) {
-        self.0.clear();
-        self.0.resize((text_len / WORD + 2) * 8, 0);
-    }
-
-    fn words_from(&mut self, first: usize) -> impl Iterator<Item = &mut [u8; 8]> {
-        self.0.as_chunks_mut().0[first..].iter_mut()
-    }
-
-    fn clear_from(&mut self, bit: usize) {
-        self.0[bit / 8] &= (1 << (bit % 8)) - 1;
-        self.0[bit / 8 + 1..].fill(0);
-    }
-
-    fn last(&self) -> Option<usize> {
-        let byte = self.0.iter().rposition(|&bits| bits != 0)?;
-        Some(byte * 8 + self.0[byte].ilog2() as usize)
-    }
-
-    #[inline(always)]
-    pub(super) fn window(&self, from: usize) -> u64 {
-        let bytes = self.0[from / 8..from / 8 + 8].try_into().unwrap();
-        (u64::from_le_bytes(bytes) >> (from % 8)) & ((1 << Self::WINDOW) - 1)
-    }
-
-    /// Lists what follows each set bit from the start of `span` on, and returns how many there are: a
-    /// batch or more, or else all up to about its end. There must be one, and `out` must have room for two
-    /// batches and four.
-    #[inline(always)]
-    pub(super) fn list(&self, span: Range<usize>, out: &mut [u32]) -> usize {
-        let (mut count, mut skipped) = (0, span.start % WORD);
-        for (word, at) in self.0.as_chunks().0[span.start / WORD..]
-            .iter()
-            .zip((span.start - skipped..).step_by(WORD))
-        {
-            let mut bits = u64::from_le_bytes(*word) & u64::MAX << std::mem::take(&mut skipped);
-            let (mut next, end) = (count, count + bits.count_ones() as usize);
-            // Four at a time, set or not, so that the loop is as long for most words.
-            loop {
-                for place in &mut out[next..next + 4] {
-                    (*place, bits) =
-                        (at as u32 + 1 + bits.trailing_zeros(), bits & bits.wrapping_sub(1));
-                }
-                next += 4;
-                if bits == 0 {
-                    break;
-                }
-            }
-            count = end;
-            if count >= BATCH || (at >= span.end && count > 0) {
-                break;
-            }
-        }
-        count
-    }
-
-    /// The first set bit at or after `from`. There must be one.
-    #[inline(always)]
-    pub(super) fn next(&self, mut from: usize) -> usize {
-        loop {
-            let bits = self.window(from);
-            if bits != 0 {
-                return from + bits.trailing_zeros() as usize;
-            }
-            from += Self::WINDOW;
-        }
     }
 }
 

@@ -64,20 +64,23 @@ impl KeyIndex {
         self.table.words_mut(number)
     }
 
-    /// Numbers `len` keys in a `probe` of the caller's, and adds none.
+    /// For looking keys up, with probes of the caller's.
     #[inline(always)]
-    pub fn look_up<'k>(&self, probe: &mut Probe, len: usize, key: impl Fn(usize) -> Padded<'k>) {
-        self.table.guess(probe, len, &key);
-        for at in members(self.table.doubtful(probe)) {
-            probe.numbers[at] = self.table.find(probe, at, key(at));
-        }
+    pub fn table(&self) -> &Table {
+        &self.table
+    }
+
+    /// Spares an empty index its growing, on the way to about this many `keys`.
+    pub fn expect(&mut self, keys: usize) {
+        self.table.reserve(keys.max(1));
     }
 
     /// Starts on a batch of `len` keys. Other work that is done before [`settle`](Self::settle) hides
     /// the wait for their entries.
     #[inline(always)]
     pub fn seek<'k>(&mut self, len: usize, key: impl Fn(usize) -> Padded<'k>) {
-        self.table.guess(&mut self.probe, len, key);
+        self.table.hash(&mut self.probe, len, key);
+        self.table.guess(&mut self.probe);
     }
 
     /// Numbers the keys that were given to [`seek`](Self::seek), and returns the new ones.

@@ -77,7 +77,7 @@ impl Default for Probe {
 }
 
 /// Keys, their numbers and their words. Entry 0 takes what is meant for no key.
-pub(super) struct Table {
+pub(crate) struct Table {
     buckets: Vec<Bucket>,
     entries: Vec<u64>,
     /// A new key's words, after room for its head.
@@ -158,24 +158,46 @@ impl Table {
         Found { numbers: &mut probe.numbers, len: probe.len, entries: &mut self.entries, stride }
     }
 
-    /// Guesses the numbers of `len` keys by their marks, and asks the cache for their entries.
+    /// Hashes `len` keys, and asks the cache for their buckets.
     #[inline(always)]
-    pub fn guess<'k>(&self, probe: &mut Probe, len: usize, key: impl Fn(usize) -> Padded<'k>) {
-        let (buckets, entries, stride) = (&self.buckets[..], &self.entries[..], self.fresh.len());
-        let (heads, mask) = (&mut probe.heads[..len], buckets.len().checked_sub(1).unwrap());
-        for (at, place) in heads.iter_mut().enumerate() {
+    pub fn hash<'k>(&self, probe: &mut Probe, len: usize, key: impl Fn(usize) -> Padded<'k>) {
+        let (buckets, mask) = (&self.buckets[..], self.buckets.len() - 1);
+        for (at, place) in probe.heads[..len].iter_mut().enumerate() {
             let head = Head::of(key(at));
             *place = (head, head.hash());
-            prefetch(&buckets[place.1 as usize & mask]);
+            prefetch_at(buckets, place.1 as usize & mask);
         }
-        for (&(_, hash), number) in heads.iter().zip(&mut probe.numbers) {
+        probe.len = len;
+    }
+
+    /// Guesses the keys' numbers by their marks, and asks the cache for their entries.
+    #[inline(always)]
+    pub fn guess(&self, probe: &mut Probe) {
+        let (buckets, entries, stride) = (&self.buckets[..], &self.entries[..], self.fresh.len());
+        let mask = buckets.len().checked_sub(1).expect("there is a bucket");
+        for (&(_, hash), number) in probe.heads[..probe.len].iter().zip(&mut probe.numbers) {
             let bucket = &buckets[hash as usize & mask];
             *number =
                 bucket.numbers[(bucket.slots_like(hash) | 1 << SLOTS).trailing_zeros() as usize];
             prefetch_at(entries, *number as usize * stride);
             prefetch_at(entries, *number as usize * stride + stride - 1);
         }
-        probe.len = len;
+    }
+
+    /// Puts the guesses right, and adds no key.
+    #[inline(always)]
+    pub fn confirm<'k>(&self, probe: &mut Probe, key: impl Fn(usize) -> Padded<'k>) {
+        let buckets = &self.buckets[..];
+        // A key with no mark in a bucket that has room is surely absent.
+        let is_absent = |at: usize| {
+            (probe.numbers[at] == 0)
+                & (buckets[probe.heads[at].1 as usize & (buckets.len() - 1)].len() < SLOTS)
+        };
+        let absent =
+            (0..probe.len).fold(0, |absent, at| absent | Subset::from(is_absent(at)) << at);
+        for at in members(self.doubtful(probe) & !absent) {
+            probe.numbers[at] = self.find(probe, at, key(at));
+        }
     }
 
     /// The keys whose guesses are wrong, or cannot be told right by their heads. It takes no branch on that.
@@ -241,7 +263,12 @@ impl Table {
     #[cold]
     fn grow(&mut self) {
         // Small tables grow faster, since each step visits every key.
-        let len = self.buckets.len() * if self.buckets.len() < 1 << 14 { 4 } else { 2 };
+        self.reserve(self.buckets.len() * LOAD * if self.buckets.len() < 1 << 14 { 4 } else { 2 });
+    }
+
+    /// Makes buckets for `keys`, which are no fewer than it has.
+    pub fn reserve(&mut self, keys: usize) {
+        let len = keys.div_ceil(LOAD).next_power_of_two();
         self.buckets = Vec::new();
         let (mut buckets, mut hashes) = (with_huge_pages(len), [0; BATCH]);
         buckets.resize(len, Bucket::default());

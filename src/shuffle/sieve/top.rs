@@ -32,6 +32,10 @@ impl TopRows {
         Self { count, distinct, bare, most_bytes, held: Stage::default(), bar: None }
     }
 
+    fn bar(&self) -> Option<Padded<'_>> {
+        self.bar.as_ref().map(|bar| Padded::new(bar, bar.len() - PADDING))
+    }
+
     fn trim(&mut self) {
         if self.held.records.len() <= self.count && !self.distinct {
             return;
@@ -54,11 +58,13 @@ impl TopRows {
 
 impl Sieve for TopRows {
     fn sift(&mut self, stage: &mut Stage) -> Result<()> {
-        let mut value = Vec::new();
-        for (staged, index) in stage.records.drain(..).zip(0u32..) {
+        // Most records lose to the bar on their first word.
+        let (mut value, bytes, most) =
+            (Vec::new(), &stage.bytes[..], self.bar().map_or(u64::MAX, Padded::word));
+        let records = stage.records.drain(..).zip(0u32..);
+        for (staged, index) in records.filter(|(staged, _)| staged.group(bytes).word() <= most) {
             let record = staged.record(&stage.bytes);
-            let bar = self.bar.as_ref().map(|bar| Padded::new(bar, bar.len() - PADDING));
-            if bar.is_none_or(|bar| record.padded_key().precedes(bar)) {
+            if self.bar().is_none_or(|bar| record.padded_key().precedes(bar)) {
                 value.clear();
                 for piece in
                     [&stage.position.to_be_bytes()[..], &index.to_be_bytes(), record.value()]

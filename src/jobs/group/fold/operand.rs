@@ -36,10 +36,16 @@ impl Operand {
         let (&(column, field), others) = of.cells.split_first().expect("an operand has a cell");
         *left |= rows.find(column, column, places);
         let mut unread = rows.all() & !*left;
-        if field.kind == KeyType::Num && others.is_empty() {
-            let mut integers = Integers::read(rows.text(), places);
-            integers.encode(field.descending, codes);
-            unread &= !integers.plain;
+        match (field.kind, others) {
+            (KeyType::Num, []) => {
+                let mut integers = Integers::read(rows.text(), places);
+                integers.encode(field.descending, codes);
+                unread &= !integers.plain;
+            }
+            (KeyType::Text, []) => {
+                unread &= !codes.encode_text(rows.text(), places, field.descending)
+            }
+            _ => {}
         }
         bytes.clear();
         with_bit_instructions(

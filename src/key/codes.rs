@@ -1,0 +1,84 @@
+//! The encodings of a batch's cells, where those are short.
+
+use super::text::needs_escape;
+use super::words::{mask, repeated, word_at};
+use crate::batch::{BATCH, Lanes, Places, Subset, subset};
+use crate::cpu::with_wide_vectors;
+
+/// How each row's encoding starts, and how long it is.
+pub(crate) struct Codes {
+    /// The first eight bytes, as a big-endian number with zeros past the end.
+    pub words: Lanes<u64>,
+    pub lens: Lanes<u32>,
+}
+
+impl Codes {
+    pub const EMPTY: Self = Self { words: [0; BATCH], lens: [0; BATCH] };
+
+    /// Encodes as `text` those `cells` of `text` that fit in a word, and returns them. It passes over
+    /// any that a format may read as other than their bytes: empty ones, and those that start with `"` or `\`.
+    #[inline(never)]
+    pub fn encode_text(&mut self, text: &[u8], cells: &Places, descending: bool) -> Subset {
+        with_wide_vectors(
+            #[inline(always)]
+            || {
+                // Near the text's end the word is zeros, which need escapes.
+                let (mut words, mut lens) = ([0; BATCH], [0; BATCH]);
+                for (word, &start) in words.iter_mut().zip(&cells.starts) {
+                    if let Some(bytes) = text.get(start as usize..start as usize + 8) {
+                        *word = word_at(bytes, 0);
+                    }
+                }
+                let encoded = subset(
+                    #[inline(always)]
+                    |at| {
+                        let (len, past_end) =
+                            (cells.lens[at], u64::MAX << (cells.lens[at] % 8 * 8));
+                        let (word, first) = (words[at] & !past_end, words[at] as u8);
+                        // The zero above the last byte is the terminator.
+                        words[at] = (word ^ mask(descending) & !(past_end << 8)).swap_bytes();
+                        lens[at] = len.wrapping_add(1);
+                        let is_plain =
+                            needs_escape(word | repeated(b' ') & past_end) & repeated(0x80) == 0;
+                        (1..8).contains(&len) & is_plain & (first != b'"') & (first != b'\\')
+                    },
+                );
+                *self = Self { words, lens };
+                encoded
+            },
+        )
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::super::{Field, Notation};
+    use super::*;
+
+    #[test]
+    fn agrees_with_the_encoder_of_one_cell() {
+        let (mut random, mut count) = (fastrand::Rng::with_seed(8), 0);
+        for round in 0..100 {
+            let (mut text, mut cells, mut codes) = (Vec::new(), Places::EMPTY, Codes::EMPTY);
+            for at in 0..BATCH {
+                let start = text.len();
+                text.extend(
+                    (0..random.usize(..10))
+                        .map(|_| random.choice(*b"\0\x01\x02aaabbb\x80\xff").unwrap()),
+                );
+                cells.set(at, start..text.len());
+            }
+            let field = Field { descending: round % 2 == 1, ..Field::TEXT };
+            for at in crate::batch::members(codes.encode_text(&text, &cells, field.descending)) {
+                let (cell, mut code) =
+                    (&text[cells.starts[at] as usize..][..cells.lens[at] as usize], Vec::new());
+                field.encode(cell, &Notation::default(), &mut code).unwrap();
+                assert_eq!(code.len(), codes.lens[at] as usize);
+                code.resize(8, 0);
+                assert_eq!(code, codes.words[at].to_be_bytes());
+                count += 1;
+            }
+        }
+        assert!(count > 1000);
+    }
+}
