@@ -102,7 +102,9 @@ def visits(block: Block) -> list[Cells]:
 VISITS = Table("visits", 10 * M, {"uid": "text", "ts": "time", "action": "text"}, visits)
 
 
-USERS = Table("users", M // 2, {"uid": "int32", "name": "text"}, lambda b: [user_ids(b.index), letters(b, 12)])
+USERS = Table(
+    "users", M // 2, {"uid": "int32", "name": "text"}, lambda b: [user_ids(b.index), letters(b, 12)]
+)
 
 
 def imeis(devices: Numbers, seed: int) -> pl.Series:

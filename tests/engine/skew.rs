@@ -77,7 +77,8 @@ fn a_hot_key_on_either_or_both_sides_of_a_join() {
             .collect();
         check(&scratch, "join @left @right -k 1 --how full", &format!("a\t\t0\n{pairs}z\t0\t\n"));
         if lefts != rights {
-            let line = "join @left @right -k 1 --how left --keep-order";
+            // With `--bad-rows` even a small right input is sorted.
+            let line = "join @left @right -k 1 --how left --keep-order --bad-rows @bad";
             check(&scratch, line, &format!("z\t0\t\n{pairs}"));
         }
     }
