@@ -1,7 +1,7 @@
 //! Work on a batch of rows, a column at a time: arrays that compilers turn into vector code, and
 //! subsets of the rows as the bits of a word.
 
-use wide::u8x16;
+use crate::cpu::Cpu;
 
 /// The most rows in a batch. It is also about as many misses in cache as can be under way.
 pub(crate) const BATCH: usize = Subset::BITS as usize;
@@ -41,16 +41,7 @@ pub(crate) fn subset(mut wanted: impl FnMut(usize) -> bool) -> Subset {
     for (at, flag) in flags.iter_mut().enumerate() {
         *flag = u8::from(wanted(at));
     }
-    matches(&flags, 1)
-}
-
-/// The places in `bytes` that hold `byte`.
-#[inline(always)]
-pub(crate) fn matches(bytes: &Lanes<u8>, byte: u8) -> Subset {
-    let wanted = u8x16::splat(byte);
-    bytes.as_chunks::<16>().0.iter().enumerate().fold(0, |bits, (lane, bytes)| {
-        bits | u64::from(u8x16::from_array(*bytes).simd_eq(wanted).to_bitmask()) << (16 * lane)
-    })
+    Cpu::PLAIN.matches(&flags, 1)
 }
 
 /// The first `len` places, of which there is at least one.

@@ -3,6 +3,7 @@
 use std::ops::Range;
 
 use crate::batch::BATCH;
+use crate::cpu::with_bit_instructions;
 
 /// The bytes that one word of bits stands for.
 pub(super) const WORD: usize = 64;
@@ -43,32 +44,40 @@ impl Bitmap {
     /// Lists what follows each set bit from the start of `span` on, and returns how many there are: a
     /// batch or more, or else all up to about its end. There must be one, and `out` must have room for two
     /// batches and four.
-    #[inline(always)]
+    #[inline(never)]
     pub fn list(&self, span: Range<usize>, out: &mut [u32]) -> usize {
-        let (mut count, mut skipped) = (0, span.start % WORD);
-        for (word, at) in self.0.as_chunks().0[span.start / WORD..]
-            .iter()
-            .zip((span.start - skipped..).step_by(WORD))
-        {
-            let mut bits = u64::from_le_bytes(*word) & u64::MAX << std::mem::take(&mut skipped);
-            let (mut next, end) = (count, count + bits.count_ones() as usize);
-            // Four at a time, set or not, so that the loop is as long for most words.
-            loop {
-                for place in &mut out[next..next + 4] {
-                    (*place, bits) =
-                        (at as u32 + 1 + bits.trailing_zeros(), bits & bits.wrapping_sub(1));
+        with_bit_instructions(
+            #[inline(always)]
+            move || {
+                let (mut count, mut skipped) = (0, span.start % WORD);
+                for (word, at) in self.0.as_chunks().0[span.start / WORD..]
+                    .iter()
+                    .zip((span.start - skipped..).step_by(WORD))
+                {
+                    let mut bits =
+                        u64::from_le_bytes(*word) & u64::MAX << std::mem::take(&mut skipped);
+                    let (mut next, end) = (count, count + bits.count_ones() as usize);
+                    // Four at a time, set or not, so that the loop is as long for most words.
+                    loop {
+                        for place in &mut out[next..next + 4] {
+                            (*place, bits) = (
+                                at as u32 + 1 + bits.trailing_zeros(),
+                                bits & bits.wrapping_sub(1),
+                            );
+                        }
+                        next += 4;
+                        if bits == 0 {
+                            break;
+                        }
+                    }
+                    count = end;
+                    if count >= BATCH || (at >= span.end && count > 0) {
+                        break;
+                    }
                 }
-                next += 4;
-                if bits == 0 {
-                    break;
-                }
-            }
-            count = end;
-            if count >= BATCH || (at >= span.end && count > 0) {
-                break;
-            }
-        }
-        count
+                count
+            },
+        )
     }
 
     /// How many bits of `span` are set.

@@ -13,8 +13,8 @@ use std::ops::Range;
 
 use super::bitmap::{Bitmap, WORD};
 use super::{Cell, Dialect, Row};
-use crate::batch::matches;
-use crate::cpu::with_wide_vectors;
+
+use crate::cpu::Cpu;
 
 /// The places where a text's cells and rows end.
 #[derive(Clone, Debug)]
@@ -62,14 +62,14 @@ impl Scan {
         let mut last = [b'\n'; WORD];
         last[..rest.len()].copy_from_slice(rest);
 
-        let mut quoting = Quoting::AT_START;
-        let mut outcome = with_wide_vectors(
+        let outcome = Cpu::best(
             #[inline(always)]
-            || self.scan_words(0, words, &mut quoting),
+            |cpu| {
+                let mut quoting = Quoting::AT_START;
+                self.scan_words(0, words, &mut quoting, cpu)?;
+                self.scan_words(words.len(), &[last], &mut quoting, cpu)
+            },
         );
-        if outcome.is_ok() {
-            outcome = self.scan_words(words.len(), &[last], &mut quoting);
-        }
         self.ends.clear_from(text.len());
         self.whole = self.ends.last().map_or(0, |end| end + 1);
         outcome
@@ -81,15 +81,16 @@ impl Scan {
         first: usize,
         words: &[[u8; WORD]],
         quoting: &mut Quoting,
+        cpu: Cpu,
     ) -> Result<(), Malformed> {
         let Dialect { separator, quoted, .. } = self.dialect;
         let outputs = self.stops.words_from(first).zip(self.ends.words_from(first));
         for (word, (stops_out, ends_out)) in words.iter().zip(outputs) {
-            let mut ends = matches(word, b'\n');
-            let mut stops = matches(word, separator) | ends;
+            let mut ends = cpu.matches(word, b'\n');
+            let mut stops = cpu.matches(word, separator) | ends;
             let mut outcome = Ok(());
             if quoted {
-                let quotes = matches(word, b'"');
+                let quotes = cpu.matches(word, b'"');
                 if quotes != 0 || quoting.inside || quoting.after_close {
                     let covered = quoting.cover(word, quotes, stops);
                     self.has_quotes = true;
@@ -170,6 +171,7 @@ impl<'a> Iterator for ScannedRows<'a> {
 }
 
 /// What the last byte of one word means for the next word.
+#[derive(Clone, Copy)]
 struct Quoting {
     inside: bool,
     after_stop: bool,
@@ -196,9 +198,12 @@ impl Quoting {
         let after_stop = stops << 1 | u64::from(self.after_stop);
         let trailing = after_close & !(stops | quotes);
         if opens & !(after_stop | after_close) != 0
-            || (trailing != 0 && trailing & !matches(word, b'\r') != 0)
+            || (trailing != 0 && trailing & !Cpu::PLAIN.matches(word, b'\r') != 0)
         {
-            return self.cover_bytewise(word, stops);
+            // A copy goes, so that the usual path keeps the state in registers.
+            let covered;
+            (*self, covered) = self.cover_bytewise(word, stops);
+            return covered;
         }
         (self.inside, self.after_close) = (bits >> 63 == 1, closes >> 63 == 1);
         Covered { bits, escapes: opens & after_close != 0, outcome: Ok(()) }
@@ -206,7 +211,7 @@ impl Quoting {
 
     /// For words with a quote in the middle of a bare cell (`12" pipe`), or with a fault.
     #[cold]
-    fn cover_bytewise(&mut self, word: &[u8; WORD], stops: u64) -> Covered {
+    fn cover_bytewise(mut self, word: &[u8; WORD], stops: u64) -> (Self, Covered) {
         let mut covered = Covered { bits: 0, escapes: false, outcome: Ok(()) };
         for (at, &byte) in word.iter().enumerate() {
             let (quote, stop) = (byte == b'"', stops >> at & 1 == 1);
@@ -224,7 +229,7 @@ impl Quoting {
             covered.bits |= u64::from(self.inside) << at;
             (self.after_stop, self.after_close) = (stop && !self.inside, closes);
         }
-        covered
+        (self, covered)
     }
 }
 

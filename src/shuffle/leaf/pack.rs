@@ -4,6 +4,7 @@
 //! Keys are taken to go on in zeros; of those that are then equal, the shorter is first.
 
 use super::sort::Keys;
+use crate::cpu::{Cpu, with_bit_instructions};
 
 /// What is known of entries that tie after packing.
 pub(super) struct Packed {
@@ -22,7 +23,7 @@ pub(super) fn pack(
 ) -> Option<Packed> {
     let room = keys.offset_mask.leading_zeros();
     loop {
-        let Survey { varying, shortest, longest } = crate::cpu::with_bit_instructions(
+        let Survey { varying, shortest, longest } = with_bit_instructions(
             #[inline(always)]
             || survey(keys, run, words, depth),
         );
@@ -75,59 +76,14 @@ fn survey(keys: Keys<'_>, run: &[u64], words: &mut [[u64; 2]], depth: usize) -> 
 
 /// Puts the bits of `words` that are under `masks` at the top of their entries.
 fn fill(run: &mut [u64], offset_mask: u64, words: &[[u64; 2]], masks: [u64; 2]) {
-    #[cfg(target_arch = "x86_64")]
-    if std::arch::is_x86_feature_detected!("bmi2") {
-        // SAFETY: the processor has BMI2, as was just checked.
-        return unsafe { fill_with_bmi2(run, offset_mask, words, masks) };
-    }
-    fill_by(run, offset_mask, words, masks, extract_portably);
-}
-
-#[cfg(target_arch = "x86_64")]
-#[target_feature(enable = "bmi2")]
-fn fill_with_bmi2(run: &mut [u64], offset_mask: u64, words: &[[u64; 2]], masks: [u64; 2]) {
-    fill_by(run, offset_mask, words, masks, |word, mask| std::arch::x86_64::_pext_u64(word, mask));
-}
-
-#[inline(always)]
-fn fill_by(
-    run: &mut [u64],
-    offset_mask: u64,
-    words: &[[u64; 2]],
-    masks: [u64; 2],
-    extract: impl Fn(u64, u64) -> u64,
-) {
     let [high_bits, low_bits] = masks.map(u64::count_ones);
-    for (entry, &[high, low]) in run.iter_mut().zip(words) {
-        let bits = extract(high, masks[0]) << low_bits | extract(low, masks[1]);
-        *entry = bits << (64 - high_bits - low_bits) | *entry & offset_mask;
-    }
-}
-
-/// The bits of `word` under `mask`, moved together. It takes a step for each run of ones.
-#[inline(always)]
-fn extract_portably(word: u64, mut mask: u64) -> u64 {
-    let (mut packed, mut filled) = (0, 0);
-    while mask != 0 {
-        let start = mask.trailing_zeros();
-        let rest = mask & mask.wrapping_add(1 << start);
-        packed |= (word & (mask ^ rest)) >> (start - filled);
-        filled += (mask >> start).trailing_ones();
-        mask = rest;
-    }
-    packed
-}
-
-#[cfg(test)]
-mod tests {
-    #[test]
-    fn portable_extraction_keeps_the_masked_bits_in_order() {
-        let mut random = fastrand::Rng::with_seed(5);
-        for _ in 0..2000 {
-            let (word, mask) = (random.u64(..), random.u64(..) | random.u64(..));
-            let kept = (0..64).rev().filter(|bit| mask >> bit & 1 == 1);
-            let expected = kept.fold(0, |packed, bit| packed << 1 | word >> bit & 1);
-            assert_eq!(super::extract_portably(word, mask), expected);
-        }
-    }
+    Cpu::best(
+        #[inline(always)]
+        move |cpu| {
+            for (entry, &[high, low]) in run.iter_mut().zip(words) {
+                let bits = cpu.extract(high, masks[0]) << low_bits | cpu.extract(low, masks[1]);
+                *entry = bits << (64 - high_bits - low_bits) | *entry & offset_mask;
+            }
+        },
+    );
 }
