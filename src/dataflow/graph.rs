@@ -93,6 +93,11 @@ impl Context {
         })
     }
 
+    /// Where this worker's positions start, for rows that it makes and that no input orders.
+    pub fn first_position(&self) -> u64 {
+        (self.index as u64) << 48
+    }
+
     pub fn meter(&self) -> &Meter {
         &self.process.meters[self.index % self.process.budget.workers]
     }

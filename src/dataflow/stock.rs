@@ -16,9 +16,6 @@ use crate::{Error, KeyLayout, Result};
 /// How an item's change travels to the sort: its count, and its rows as one cell.
 const CHANGES: Dialect = Dialect::CONTAINER;
 
-/// A worker's changes have positions from its index shifted by this.
-const WORKER_SHIFT: u32 = 48;
-
 impl<'scope> RowStream<'scope> {
     /// A timely stream of what `parse` makes of each row, for stock operators.
     ///
@@ -112,7 +109,7 @@ impl<'scope> Graph<'scope> {
         let mut input = operator.new_input(updates, Pipeline);
         let (mut output, stream) = operator.new_output::<Rows>();
         let (context, mut scratch) = (self.context.clone(), RowWriter::whole(dialect));
-        let mut position = (context.index as u64) << WORKER_SHIFT;
+        let mut position = context.first_position();
         operator.build(move |mut capabilities| {
             move |frontiers| {
                 let mut arrived = Vec::new();

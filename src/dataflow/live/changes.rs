@@ -3,31 +3,27 @@
 use std::cell::OnceCell;
 use std::rc::Rc;
 
-use corosensei::{Coroutine, CoroutineResult};
+use corosensei::CoroutineResult;
 use timely::dataflow::Stream;
 use timely::dataflow::channels::pact::Pipeline;
+use timely::dataflow::operators::generic::Operator;
 use timely::dataflow::operators::generic::builder_rc::OperatorBuilder;
 
 use super::super::cuts::Planner;
 use super::super::flow::Valve;
-use super::super::graph::Context;
-use super::super::pause::pausable;
 use super::super::tally::Tally;
 use super::super::{Epoch, Exchange, Graph, RowStream};
 use super::reviser::Reviser;
+use super::walker::{Walker, chunk};
 use super::{Kept, Purpose};
-use crate::files::rows::Span;
 use crate::files::{Output, Rows};
-use crate::format::text::{Cell, Dialect};
+use crate::format::text::Cell;
 use crate::key::Field;
 use crate::memory::Buffer;
 use crate::shuffle::live::{
-    Pass, Presence, Revision, Sign, Status, changed_line, end_changes, push_change, stage_changes,
+    Pass, Presence, Sign, Status, changed_line, push_change, stage_changes,
 };
 use crate::{KeyLayout, Partition, Result, RowWriter};
-
-/// A worker's records have positions from its number shifted by this.
-const WORKER_SHIFT: u32 = 48;
 
 type Cells = Vec<Vec<u8>>;
 
@@ -50,26 +46,33 @@ impl<'scope> Changes<'scope> {
 
     /// Writes them to the step's `output` as `bykey diff` would, in order of their groups.
     pub fn sink(self, partition: Partition, output: &Output) -> Result<()> {
-        let Self { kept: Kept { graph, layout, revisions }, reviser } = self;
-        let (purpose, context) = (graph.round()?.purpose, graph.context.clone());
-        if matches!(purpose, Purpose::Load | Purpose::Recall) {
-            return Ok(());
+        match self.kept.graph.round()?.purpose {
+            Purpose::Load | Purpose::Recall => {}
+            Purpose::Withdraw => self.withdraw(),
+            purpose @ (Purpose::Answer | Purpose::Report) => {
+                self.answer(purpose, partition, output)
+            }
         }
+        Ok(())
+    }
+
+    /// Sets the whole result aside, for the next answer to take back.
+    fn withdraw(self) {
+        let Self { kept: Kept { graph, revisions, .. }, reviser } = self;
+        let (standing, mut reviser) = (Rc::clone(&graph.context.standing), Some(reviser));
+        revisions.sink(Pipeline, "Set the result aside", move |(input, _)| {
+            input.for_each(|_, revisions| {
+                let result = revisions.pop().map(|revision| revision.whole(Status::Goes));
+                standing.withdrawn.borrow_mut().extend(reviser.take().zip(result));
+            })
+        });
+    }
+
+    fn answer(self, purpose: Purpose, partition: Partition, output: &Output) {
+        let Self { kept: Kept { graph, layout, revisions }, reviser } = self;
+        let context = graph.context.clone();
         let mut operator = OperatorBuilder::new("Reduce before and after".into(), graph.scope);
         let mut input = operator.new_input(revisions, Pipeline);
-        let mut reviser = Some(reviser);
-        if purpose == Purpose::Withdraw {
-            operator.build(move |_| {
-                move |_| {
-                    input.for_each(|_, revisions| {
-                        let result = revisions.pop().map(|revision| revision.whole(Status::Goes));
-                        context.standing.withdrawn.borrow_mut().extend(reviser.take().zip(result));
-                    })
-                }
-            });
-            return Ok(());
-        }
-
         let (mut port, stream) = operator.new_output::<Rows>();
         let valve = Valve::new(graph.scope.activator_for(operator.operator_info().address));
         let records = RowStream { graph: graph.clone(), stream, valve: valve.clone(), input: None };
@@ -77,7 +80,7 @@ impl<'scope> Changes<'scope> {
         let withdrawn = context.standing.withdrawn.borrow_mut().pop_front();
         let is_whole = purpose == Purpose::Report || withdrawn.is_some();
         let walker = Walker { context: context.clone(), layout, dialect: output.dialect() };
-        let (mut waiting, mut walk) = (Some((walker, withdrawn)), None);
+        let (mut waiting, mut walk) = (Some((walker, withdrawn, reviser)), None);
         let own_planner = Rc::clone(&planner);
         operator.build(move |mut capabilities| {
             move |_| {
@@ -85,13 +88,12 @@ impl<'scope> Changes<'scope> {
                     let mut arrived = None;
                     input.for_each(|_, revisions| arrived = revisions.pop());
                     if let Some(revision) = arrived {
-                        let (walker, withdrawn) = waiting.take().expect("a round has one revision");
+                        let (walker, withdrawn, reviser) =
+                            waiting.take().expect("a round has one revision");
                         let revision =
                             if is_whole { revision.whole(Status::Comes) } else { revision };
-                        let tasks: Vec<_> = withdrawn
-                            .into_iter()
-                            .chain(reviser.take().zip(Some(revision)))
-                            .collect();
+                        let tasks: Vec<_> =
+                            withdrawn.into_iter().chain([(reviser, revision)]).collect();
                         let planner: &Rc<Planner> =
                             own_planner.get().expect("the job has not failed");
                         walker.sample(&tasks, planner)?;
@@ -115,7 +117,6 @@ impl<'scope> Changes<'scope> {
         });
         let exchange = Exchange { is_foreseen: true, ..ordering(records, changes_layout) };
         write(exchange.partition(partition, output), purpose, output).map(|own| planner.set(own));
-        Ok(())
     }
 }
 
@@ -147,7 +148,7 @@ impl<'scope> Graph<'scope> {
                 .for_each(|_| push_change(&key, &line[..line.len() - 1], sign, records));
             Ok(())
         };
-        let mut from = (context.index as u64) << WORKER_SHIFT;
+        let mut from = context.first_position();
         operator.build(move |_| {
             move |_| {
                 input.for_each(|time, changes| {
@@ -165,14 +166,6 @@ impl<'scope> Graph<'scope> {
         write(ordering(records, layout).partition(partition, output), purpose, output);
         Ok(())
     }
-}
-
-/// A chunk whose text is not rows but `records` of changes. It starts at `from`, which it moves on.
-fn chunk(mut records: Buffer, from: &mut u64) -> Rows {
-    end_changes(&mut records);
-    let to = *from + records.len() as u64;
-    let span = Span { from: std::mem::replace(from, to), to, ..Span::default() };
-    Rows { text: records, span, ..Rows::default() }
 }
 
 /// The exchange that brings equal lines of such chunks together.
@@ -201,50 +194,4 @@ fn write(exchange: Exchange<'_>, purpose: Purpose, output: &Output) -> Option<Rc
         .reduce(output.dialect(), move |group, out| tally.reduce(group, changed_line, out))
         .sink(output);
     planner
-}
-
-/// Turns revisions into records of changes.
-struct Walker {
-    context: Rc<Context>,
-    layout: KeyLayout,
-    dialect: Dialect,
-}
-
-impl Walker {
-    /// Changes come in key order, so their first would be a poor sample. The runs are a fair one.
-    fn sample(&self, tasks: &[(Reviser, Revision)], planner: &Planner) -> Result<()> {
-        let (mut sample, mut key) = (planner.new_sample(), Vec::new());
-        for (_, revision) in tasks {
-            revision.sample(|group, bytes| {
-                key.clear();
-                self.layout.close_group(group, &mut key);
-                sample.offer(&key, 1, bytes);
-            })?;
-        }
-        planner.submit(true, sample);
-        Ok(())
-    }
-
-    /// A walk that pauses at each chunk of records.
-    fn start(self, tasks: Vec<(Reviser, Revision)>) -> Result<Coroutine<(), Rows, Result<()>>> {
-        pausable(move |pause| {
-            let full_at = self.context.process.budget.chunk * 7 / 8;
-            let mut from = (self.context.index as u64) << WORKER_SHIFT;
-            let (mut records, mut key, mut scratch) = (Buffer::reused(), Vec::new(), Vec::new());
-            for (mut reviser, revision) in tasks {
-                reviser.run(&revision, &mut |group, row, sign| {
-                    key.clear();
-                    self.layout.close_group(group, &mut key);
-                    push_change(&key, row.spelled(self.dialect, &mut scratch)?, sign, &mut records);
-                    if records.len() >= full_at {
-                        pause(chunk(std::mem::take(&mut records), &mut from));
-                        records = Buffer::reused();
-                    }
-                    Ok(())
-                })?;
-            }
-            pause(chunk(records, &mut from));
-            Ok(())
-        })
-    }
 }

@@ -17,6 +17,7 @@ mod history;
 mod kept;
 mod reviser;
 mod standing;
+mod walker;
 
 pub use changes::Changes;
 pub use counts::Counts;

@@ -52,7 +52,10 @@ impl Join {
             step.dataflow(move |graph| {
                 let sides = [(Side::Right, &right), (Side::Left, &left)].map(|(side, input)| {
                     let mapper = SideMapper::new(&plan, side, input, output.dialect());
-                    graph.source(input).key(move |row, out| mapper.map(row, out))
+                    graph.source(input).key(
+                        #[inline(always)]
+                        move |row, out| mapper.map(row, out),
+                    )
                 });
                 let (mut joiner, how) = (Joiner::new(&plan, graph, output.dialect()), plan.how);
                 graph
