@@ -16,6 +16,7 @@ use crate::{IoContext, Result};
 const CACHE_LINE: usize = 64;
 
 /// A small job stays in ordinary pages, so that it does not wait for 2 MiB to be zeroed.
+#[cfg(target_os = "linux")]
 const SMALL_PAGES: usize = 256 << 10;
 
 /// A worker's own buffers have room for this much at a time. More is a long row.
