@@ -170,7 +170,9 @@ impl<'scope> Graph<'scope> {
         let graph = Self { scope, context, rejects: Rc::default() };
         graph.context.attempt(|| build(&graph));
         let rejects = graph.rejects.take();
-        if let Some(output) = &graph.context.commons.bad_rows {
+        // After a failure, this worker may have built less than the others have.
+        let is_built = !graph.context.process.abort.failed();
+        if let Some(output) = graph.context.commons.bad_rows.as_ref().filter(|_| is_built) {
             // With no key, they stay in the order in which they were read.
             let lines =
                 rejects.into_iter().map(|rows| rows.key(|row, out| out.emit(&[], row.bytes())));

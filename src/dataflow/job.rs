@@ -155,7 +155,7 @@ impl Job {
     ) -> Result<()> {
         let commons = self.commons(&self.inputs.borrow(), None, None);
         match self.running.explain {
-            Some(form) => self.explain(form, commons, build),
+            Some(form) => self.explain(form, commons, build, "\n"),
             None => self.work(commons, build),
         }
     }
@@ -180,8 +180,9 @@ impl Job {
         form: Explain,
         commons: Arc<Commons>,
         build: impl FnOnce(&Graph<'_>) -> Result<()>,
+        end: &str,
     ) -> Result<()> {
-        let text = explain::describe(form, &self.process, commons, build)?;
+        let text = explain::describe(form, &self.process, commons, build)? + end;
         std::io::stdout().write_all(text.as_bytes()).cannot(|| "write the graph".into())
     }
 
@@ -190,7 +191,6 @@ impl Job {
         &self,
         round: Option<Round>,
         bad_rows: Option<&Path>,
-
         build: impl Fn(&Graph<'_>) -> Result<()> + Send + Sync + 'static,
     ) -> Result<BTreeMap<String, u64>> {
         let (process, running) = (&self.process, &self.running);
@@ -199,7 +199,7 @@ impl Job {
         let inputs = self.inputs.take();
         let commons = self.commons(&inputs, bad_rows.transpose()?, round);
         if let Some(form) = running.explain {
-            return self.explain(form, commons, build).map(|()| BTreeMap::new());
+            return self.explain(form, commons, build, "").map(|()| BTreeMap::new());
         }
         let is_first = process.cluster.index() == 0;
         let stats_file = running

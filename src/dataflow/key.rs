@@ -1,5 +1,6 @@
 //! The operator that runs a mapper, and deals its records into pages.
 
+use std::cell::Cell;
 use std::rc::Rc;
 use std::sync::atomic::Ordering::Relaxed;
 
@@ -8,7 +9,6 @@ use timely::dataflow::channels::pact::Pipeline;
 use timely::dataflow::channels::pushers::Output as Port;
 use timely::dataflow::operators::Capability;
 use timely::dataflow::operators::generic::builder_rc::OperatorBuilder;
-use timely::progress::frontier::MutableAntichain;
 
 use super::cuts::Planner;
 use super::flow::{Tap, Window};
@@ -16,6 +16,7 @@ use super::graph::Context;
 use super::keyed::{MapChunk, Overflow};
 use super::matching::Matching;
 use super::parcel::Parcel;
+use super::pause::pausable;
 use super::stream::{Intake, Waiting};
 use super::{Epoch, Keyed};
 use crate::files::rows::Span;
@@ -77,12 +78,44 @@ pub(super) fn add_key_operator<'scope>(
             sifted_to: None,
             is_draining: false,
         };
+        let frontier = Rc::new(Cell::new(Frontier(None)));
+        let (latest, own) = (Rc::clone(&frontier), Rc::clone(&context));
+        let mapping = pausable(move |pause| {
+            loop {
+                // What came during a pause within the step has had its wake-up, so it is looked for at once.
+                let (frontier, has_paused) = (latest.get(), Cell::new(false));
+                mapper.intake.receive(&mut input);
+                let pause_within = || {
+                    has_paused.set(true);
+                    pause(());
+                };
+                own.attempt(|| mapper.step(frontier, &pause_within));
+                if !has_paused.get() {
+                    pause(());
+                }
+            }
+        });
+        let mut mapping = context.process.abort.ok(mapping);
         move |frontiers| {
-            mapper.intake.receive(&mut input);
-            context.attempt(|| mapper.step(&frontiers[0]));
+            frontier.set(Frontier(frontiers[0].frontier().first().copied()));
+            mapping.iter_mut().for_each(|mapping| _ = mapping.resume(()));
         }
     });
     (pages, window)
+}
+
+/// The earliest epoch of which rows may still come.
+#[derive(Clone, Copy)]
+struct Frontier(Option<Epoch>);
+
+impl Frontier {
+    fn is_empty(self) -> bool {
+        self.0.is_none()
+    }
+
+    fn less_equal(self, epoch: &Epoch) -> bool {
+        self.0.is_some_and(|earliest| earliest <= *epoch)
+    }
 }
 
 struct Mapper {
@@ -102,7 +135,8 @@ struct Mapper {
 }
 
 impl Mapper {
-    fn step(&mut self, frontier: &MutableAntichain<Epoch>) -> Result<()> {
+    /// It may `pause` until the operator is next woken.
+    fn step(&mut self, frontier: Frontier, pause: &dyn Fn()) -> Result<()> {
         if self.dealer.lane.planner.ranges().is_none() {
             return self.sample(frontier);
         }
@@ -125,7 +159,7 @@ impl Mapper {
             if self.is_draining {
                 self.drain()?;
             } else if let Some(chunk) = self.intake.queue.pop_front() {
-                self.map_chunks(chunk)?;
+                self.map_chunks(chunk, pause)?;
             } else {
                 self.held.take_if(|_| is_break);
                 self.dealer
@@ -141,7 +175,7 @@ impl Mapper {
     }
 
     /// Maps `first` and the queued chunks that follow on from it, and sends their records.
-    fn map_chunks(&mut self, first: Waiting) -> Result<()> {
+    fn map_chunks(&mut self, first: Waiting, pause: &dyn Fn()) -> Result<()> {
         let Self { map, emitter, intake, dealer, .. } = self;
         let capability = &*self.held.insert(first.capability.clone());
         let full_at = dealer.lane.stage_bytes;
@@ -149,8 +183,13 @@ impl Mapper {
         let (workspace, mut next) = (Rc::clone(&dealer.context.workspace), Some(first));
         while let Some(chunk) = next {
             let end = chunk.rows.span.to;
-            let _turn = workspace.make_way_for(chunk.rows.text.len())?;
+            let turn = workspace.make_way_for(chunk.rows.text.len())?;
             let mut empty = |stage: &mut Stage, position: u64| {
+                // A chunk's records may be many times its size. Whoever has the turn at long rows must not wait.
+                while turn.is_none() && !dealer.window.is_open() {
+                    pause();
+                }
+
                 let outcome = dealer.sift_and_send(stage, position.min(end), capability);
                 // What a combiner rejects is not the row that happens to be next.
                 outcome.map_err(|error| {
@@ -199,7 +238,7 @@ impl Mapper {
     }
 
     /// Sends worker 0 a sample: of the whole input, or else of the first rows to arrive.
-    fn sample(&mut self, frontier: &MutableAntichain<Epoch>) -> Result<()> {
+    fn sample(&mut self, frontier: Frontier) -> Result<()> {
         if self.has_sampled {
             return Ok(());
         }

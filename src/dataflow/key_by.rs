@@ -31,13 +31,15 @@ impl<'scope> RowStream<'scope> {
                 map_rows(
                     rows.within(scan, rules, lines),
                     #[inline(always)]
-                    |row, out| match column {
-                        Some(column) => {
-                            out.emit(&[row.cell(column)?], row.spelled(dialect, &mut scratch)?)
-                        }
-                        None => row
-                            .spelled(dialect, &mut scratch)
-                            .and_then(|line| out.emit(&[line.into()], line)),
+                    |row, out| {
+                        let Some(column) = column else {
+                            let line = row.spelled(dialect, &mut scratch)?;
+                            return out.emit(&[line.into()], line);
+                        };
+                        // A bad key sets a row aside even if the output could not hold the row.
+                        let mut record = out.record();
+                        record.cell(row.cell(column)?)?;
+                        record.value(row.spelled(dialect, &mut scratch)?)
                     },
                     emitter,
                     overflow,

@@ -21,6 +21,12 @@ use crate::shuffle::{Emitter, KeyIndex, KeyLayout, Lookup, Matches, Record, Stag
 /// Records are looked up when they take this much, so that they are still in cache.
 const STAGE_BYTES: usize = 256 << 10;
 
+/// The size that is assumed of a pipe that streams past: no less than any input that can be held.
+const ENDLESS_PIPE: u64 = 1 << 40;
+
+/// Workers add their groups in turn. Past this many, a second sort is soon faster.
+const WORKERS_THAT_FILL: usize = 4;
+
 /// Groups that one process holds. Clones share them.
 #[derive(Clone)]
 pub(crate) struct Held {
@@ -32,19 +38,17 @@ impl Held {
     /// Room for the groups of `input`, if those are likely to fit and to be worth holding while `other`
     /// streams past. It must be possible to read `input` again, in case they do not.
     pub fn for_input(job: &Job, input: &Input, other: &Input) -> Option<Self> {
-        let (budget, text) = (job.process.budget, input.text_size(0));
-        let rows = input.estimated_rows()?;
-        let likely = text + rows * Lookup::BYTES_FOR_A_ROW;
-        let bytes =
-            (likely as usize * 2 + budget.leaf).min(budget.arena / 2).min(KeyIndex::MOST_BYTES);
-        // Workers add their groups in turn, so the more they are the sooner a second sort is faster.
-        let pays = text * budget.workers.div_ceil(4) as u64
-            <= other.text_size(u64::MAX >> 32).max(budget.chunk as u64);
+        let (budget, text, rows) =
+            (job.process.budget, input.text_size(0), input.estimated_rows()?);
+        let likely = (text + rows * Lookup::BYTES_FOR_A_ROW) as usize;
+        let most = (budget.arena / 2).min(KeyIndex::MOST_BYTES);
+        // The estimate may be low, and an index stops short of its bytes.
+        let (fits, bytes) = (likely + likely / 3 <= most, most.min(2 * likely + budget.leaf));
+        let other_text = other.text_size(ENDLESS_PIPE).max(budget.chunk as u64);
+        let pays = text * budget.workers.div_ceil(WORKERS_THAT_FILL) as u64 <= other_text;
         let is_alone = job.process.cluster.count() == 1 && job.running.bad_rows.is_none();
-        (pays && is_alone && likely <= bytes as u64 / 4 * 3).then(|| Self {
-            lookup: Arc::new(RwLock::new(Lookup::new(bytes, rows as usize))),
-            bytes,
-        })
+        let lookup = || Arc::new(RwLock::new(Lookup::new(bytes, rows as usize)));
+        (fits && pays && is_alone).then(|| Self { lookup: lookup(), bytes })
     }
 
     /// Whether all groups have fitted.

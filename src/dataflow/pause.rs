@@ -12,6 +12,6 @@ const STACK: usize = 8 << 20;
 pub(super) fn pausable<Yield: 'static, T: 'static>(
     work: impl FnOnce(&dyn Fn(Yield)) -> T + 'static,
 ) -> Result<Coroutine<(), Yield, T>> {
-    let stack = DefaultStack::new(STACK).cannot(|| "make a reducer's stack".into())?;
+    let stack = DefaultStack::new(STACK).cannot(|| "make an operator's stack".into())?;
     Ok(Coroutine::with_stack(stack, move |yielder, ()| work(&|value| yielder.suspend(value))))
 }

@@ -19,3 +19,20 @@ pub(crate) fn with_huge_pages<T>(capacity: usize) -> Vec<T> {
     let _ = len;
     vector
 }
+
+/// Empties a vector and keeps its addresses, but gives its memory back to the system.
+pub(crate) fn vacate<T: Copy>(vector: &mut Vec<T>) {
+    let (start, page) = (vector.as_mut_ptr().cast::<u8>(), rustix::param::page_size());
+    let skipped = start.align_offset(page);
+    let len = size_of_val(&vector[..]).saturating_sub(skipped) / page * page;
+    vector.clear();
+    #[cfg(target_os = "linux")]
+    if len > 0 {
+        // SAFETY: the range is whole pages of the vector's spare capacity, whose contents are never read.
+        // If the kernel refuses, they merely stay resident.
+        let _ = unsafe {
+            rustix::mm::madvise(start.add(skipped).cast(), len, rustix::mm::Advice::LinuxDontNeed)
+        };
+    }
+    let _ = len;
+}

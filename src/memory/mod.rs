@@ -9,7 +9,7 @@ mod turns;
 pub(crate) use arena::{Arena, is_long};
 pub use budget::Budget;
 pub(crate) use buffer::Buffer;
-pub(crate) use huge::with_huge_pages;
+pub(crate) use huge::{vacate, with_huge_pages};
 pub(crate) use turns::Turns;
 
 /// Frees `scratch` if a long row has grown it, since every worker would else keep as much.

@@ -40,6 +40,20 @@ fn files_pipes_and_slow_readers() {
 }
 
 #[test]
+fn records_many_times_the_size_of_their_rows() {
+    let scratch = Scratch::new();
+    scratch.write("in", (0..300_000).map(|n| format!("{n}\t7\t8\n")).collect::<String>());
+    let each = |column| {
+        ["sum", "min", "max", "first", "last"].map(|name| format!("{name}:{column}")).join(",")
+    };
+    let (lists, cells) =
+        ([each(1), each(2), each(3)].join(","), "\t7".repeat(5) + &"\t8".repeat(5));
+    let expected: String =
+        (0..300_000).map(|n| format!("{n}{}{cells}\n", format!("\t{n}").repeat(5))).collect();
+    check(&scratch, &format!("$RUN group in -k 1:num --agg {lists} $FLAGS"), &expected);
+}
+
+#[test]
 fn rows_of_a_hundred_kilobytes() {
     let (scratch, (input, sorted)) = (Scratch::new(), rows(1000, 100_000));
     scratch.write("in", input);

@@ -104,6 +104,27 @@ fn a_bad_cell_is_located_or_its_whole_row_set_aside() {
 }
 
 #[test]
+fn a_bad_key_sets_a_row_aside_that_the_output_could_not_hold() {
+    let scratch = Scratch::new();
+    scratch.write("in.csv", "k,v\n1,a\nx,\"a\nb\"\n");
+    for job in ["group in.csv --first 1", "sort in.csv"] {
+        let run =
+            scratch.bykey(&format!("{job} -k k:num --bad-rows bad --output-format tsv")).run();
+        assert_eq!(run.stdout, b"k\tv\n1\ta\n", "{run}");
+    }
+}
+
+#[test]
+fn an_early_failure_under_bad_rows_is_one_message() {
+    let scratch = Scratch::new();
+    scratch.write("in.csv", "k,v\n1,a\n2,\"a\nb\"\n");
+    for _ in 0..10 {
+        let line = "cat in.csv --output-format tsv -w 8 --bad-rows bad -o out";
+        scratch.bykey(line).fails(1, &["holds a line end"]);
+    }
+}
+
+#[test]
 fn wrong_flags_name_the_way_out() {
     for (flags, words) in [
         ("--agg avg:2", "mean:COL"),

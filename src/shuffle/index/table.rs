@@ -9,7 +9,7 @@ use wide::u8x16;
 use super::super::record::Padded;
 use super::head::Head;
 use crate::batch::{BATCH, Lanes, Subset, members};
-use crate::memory::{prefetch, prefetch_at, with_huge_pages};
+use crate::memory::{prefetch, prefetch_at, vacate, with_huge_pages};
 
 /// The words of an entry's head.
 const HEAD: usize = 2;
@@ -131,7 +131,7 @@ impl Table {
 
     pub fn clear(&mut self) {
         (self.buckets, self.long_keys, self.end) = (vec![Bucket::default(); 64], vec![0], 0);
-        self.entries.clear();
+        vacate(&mut self.entries);
         self.add_entry(Head::NONE);
     }
 

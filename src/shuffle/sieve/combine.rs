@@ -7,7 +7,7 @@ use super::super::record::Record;
 use super::super::stage::{Stage, Staged};
 use super::Sieve;
 use crate::batch::{BATCH, Subset, all_of, members};
-use crate::memory::{prefetch_at, with_huge_pages};
+use crate::memory::{prefetch_at, vacate, with_huge_pages};
 use crate::{Result, copy};
 
 /// The value that a combiner has built so far for one key. Change it in place, or [`set`](Self::set) it.
@@ -195,7 +195,7 @@ impl<F: FnMut(&mut Partial<'_>, &[u8]) -> Result<()>> Sieve for Combine<F> {
             }
         }
         self.index.clear();
-        self.bytes.clear();
+        vacate(&mut self.bytes);
         self.drained = 0;
         false
     }

@@ -70,7 +70,6 @@ impl Sieve for FirstRows {
 
     fn drain(&mut self, _stage: &mut Stage, _most: usize) -> bool {
         self.index.clear();
-
         false
     }
 }

@@ -23,7 +23,7 @@ use crate::cpu::with_bit_instructions;
 use crate::dataflow::Folder;
 use crate::format::text::{Dialect, Row, RowBatch};
 use crate::key::Field;
-use crate::memory::with_huge_pages;
+use crate::memory::{vacate, with_huge_pages};
 use crate::shuffle::KeyIndex;
 use crate::{Emitter, Result, copy};
 use distinct::Distinct;
@@ -116,7 +116,6 @@ impl Groups {
             has_other_dialect: false,
             firsts: with_huge_pages(share),
             heap: with_huge_pages(share),
-
             drained: (0, 0),
             plan,
             operands: operands.into_iter().map(Operand::new).collect(),
@@ -167,8 +166,9 @@ impl Groups {
     fn clear(&mut self) {
         (self.spellings, self.has_other_dialect, self.drained) = (None, false, (0, 0));
         self.index.clear();
-        self.firsts.clear();
-        self.heap.clear();
+        // The next groups may divide their memory among these otherwise.
+        vacate(&mut self.firsts);
+        vacate(&mut self.heap);
         self.distinct.iter_mut().for_each(Distinct::clear);
     }
 }
