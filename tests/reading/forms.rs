@@ -60,6 +60,23 @@ fn text_is_transcoded() {
 }
 
 #[test]
+fn a_transcoded_file_is_read_in_splits() {
+    let scratch = Scratch::new();
+    // In GBK, the second byte of 亅 is `|`.
+    for (name, separator) in [("a.csv", ','), ("b.csv", '|'), ("c.tsv", '\t')] {
+        let cell = if separator == '\t' { "亅" } else { "\"北\n亅\"" };
+        let rows: String = (0..300).map(|n| format!("{cell}{separator}城亅{n}\n")).collect();
+        let table = format!("城{separator}北亅\n{rows}");
+        scratch.write(name, encoding_rs::GBK.encode(&format!("北城\n\n{table}")).0);
+        for budget in crate::support::budgets(3) {
+            let line = format!("sort @{name} -k 城 -d '{separator}' --encoding gbk -o @out-{name}");
+            crate::support::run_in_process(&scratch, &line, budget).unwrap();
+            assert_eq!(scratch.text(&format!("out-{name}")), table, "{line}");
+        }
+    }
+}
+
+#[test]
 fn titles_are_skipped_whatever_they_hold() {
     let titles = [
         ("Report\n\n", 1),

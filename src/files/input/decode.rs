@@ -23,6 +23,8 @@ pub(super) struct Decoded {
     pub reader: Reader,
     /// Whether those are the file's own bytes, so that it can be read from any offset.
     pub is_plain: bool,
+    /// Whether the file's own bytes are in `--encoding`, and that spells an LF as ASCII does.
+    pub has_plain_lines: bool,
     pub is_compressed: bool,
     pub is_container: bool,
 }
@@ -52,7 +54,13 @@ pub(super) fn decode(
     let invalid = |problem: String| Err(io::Error::new(io::ErrorKind::InvalidData, problem));
     let wants_container = options.format.map(|format| format.container().is_some());
     if is_container(&head) && wants_container != Some(false) {
-        return Ok(Decoded { reader, is_plain: !is_compressed, is_compressed, is_container: true });
+        return Ok(Decoded {
+            reader,
+            is_plain: !is_compressed,
+            has_plain_lines: false,
+            is_compressed,
+            is_container: true,
+        });
     }
     if wants_container == Some(true) && !head.is_empty() {
         return invalid(
@@ -74,6 +82,7 @@ pub(super) fn decode(
     Ok(Decoded {
         reader,
         is_plain: !is_compressed && encoding.is_none(),
+        has_plain_lines: !is_compressed && encoding.is_some_and(Encoding::is_ascii_compatible),
         is_compressed,
         is_container: false,
     })

@@ -16,6 +16,7 @@ use super::decode::{Decoded, buffered, decode};
 use super::layout::{Examiner, Layout};
 use super::list::STDIN;
 use crate::format::hadoop::Container;
+use crate::format::text::Dialect;
 use crate::{Error, Result};
 
 /// One file of an input. Process 0 examines it, and sends the others all but its handles.
@@ -29,6 +30,9 @@ pub(super) struct InputFile {
     pub is_local: bool,
     /// Whether it can be read from any offset.
     pub is_splittable: bool,
+    /// Where the rows of such a file start, and whether each split of it must be transcoded.
+    pub rows_start: u64,
+    pub is_transcoded_by_split: bool,
     pub is_compressed: bool,
     pub layout: Layout,
     /// Where the columns of the input's first header are in this file, if they are elsewhere.
@@ -55,17 +59,20 @@ impl InputFile {
         let fail = |cause| examiner.error(cause);
         let (file, regular) = open(path).map_err(fail)?;
         let is_local = regular.is_none() || is_descriptor(path);
-        let mut handles = Handles::default();
+        let (mut handles, mut own_bytes) = (Handles::default(), None);
         let raw: Reader = match &regular {
             Some(metadata) => {
                 let file = Arc::new(file);
                 handles.open = is_local.then(|| Arc::clone(&file));
                 handles.identity = identity(metadata).into();
-                Box::new(FileSlice { file, offset: 0, end: metadata.len() })
+                let whole =
+                    || FileSlice { file: Arc::clone(&file), offset: 0, end: metadata.len() };
+                own_bytes = Some(whole());
+                Box::new(whole())
             }
             None => Box::new(Pipe::new(file, reading.abort.clone()).map_err(fail)?),
         };
-        let Decoded { mut reader, is_plain, is_compressed, is_container } =
+        let Decoded { mut reader, is_plain, has_plain_lines, is_compressed, is_container } =
             decode(raw, path, &reading.options, reading.limits).map_err(fail)?;
 
         let layout = if is_container {
@@ -77,12 +84,25 @@ impl InputFile {
         } else {
             examiner.text(&mut reader)?
         };
+        // Quotes are followed before transcoding, and a character's later bytes may be digits or from `@` on.
+        let Dialect { quoted, separator, .. } = layout.dialect;
+        let is_safe = !quoted || matches!(separator, ..b'0' | b':'..b'@');
+        let by_split =
+            own_bytes.filter(|_| has_plain_lines && is_safe && !layout.ends_in_cr).map(buffered);
+        let (is_transcoded_by_split, mut rows_start) = (by_split.is_some(), layout.skipped_bytes);
+        if let Some(mut bytes) = by_split {
+            let lines = (0..layout.skipped_lines).map(|_| bytes.skip_until(b'\n'));
+            rows_start = lines.sum::<io::Result<usize>>().map_err(fail)? as u64;
+        }
         handles.pipe = Mutex::new(regular.is_none().then_some(reader));
         Ok(Self {
             path: path.into(),
             size: regular.as_ref().map(Metadata::len),
             is_local,
-            is_splittable: regular.is_some() && is_plain && !layout.ends_in_cr,
+            is_splittable: (regular.is_some() && is_plain && !layout.ends_in_cr)
+                || is_transcoded_by_split,
+            rows_start,
+            is_transcoded_by_split,
             is_compressed,
             layout,
             reorder: None,

@@ -5,7 +5,7 @@ use std::io;
 use std::ops::Range;
 
 use super::bytes::{FileSlice, Reader};
-use super::split::{line_start, read_span};
+use super::split::{line_start, read_span, transcode};
 use super::stream::Stream;
 use super::{Input, Origin, text_size};
 use crate::Result;
@@ -117,14 +117,15 @@ fn sample_spots(
                 .and_then(|mut stream| stream.next(STREAM_SPOT, is_sampled))
                 .unwrap_or(None)
         } else {
-            let (offset, mut text) =
-                (offset.max(file.layout.skipped_bytes).max(1), Buffer::default());
+            let (offset, mut text) = (offset.max(file.rows_start).max(1), Buffer::default());
             let span = whole_lines(&mut slice, offset..offset + gap, bytes as u64).map_err(fail)?;
             read_span(&mut slice, span, &mut text).map_err(fail)?;
             let mut scan = Box::<Scan>::default();
             let _ = scan.run(&text, file.layout.dialect);
             text.truncate(scan.whole_len());
-            Some(origin.clone().into_rows(text, Some(scan)))
+            let mut scan = Some(scan);
+            transcode(origin, &mut text, &mut scan);
+            Some(origin.clone().into_rows(text, scan))
         };
         if let Some(rows) = rows.filter(|rows| !rows.text.is_empty()) {
             visit(&rows, gap as f64 / rows.text.len() as f64);

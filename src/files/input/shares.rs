@@ -106,5 +106,5 @@ fn step(file: &InputFile, chunk: u64) -> Option<u64> {
 
 /// The bytes of a splittable file that hold its rows.
 fn body(file: &InputFile) -> Range<u64> {
-    file.layout.skipped_bytes..file.size.unwrap_or(0)
+    file.rows_start..file.size.unwrap_or(0)
 }

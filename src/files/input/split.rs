@@ -4,6 +4,7 @@
 //! quotes, so each split's reader guesses that it is not, and then learns from the reader of the
 //! split before where the last whole row really ended.
 
+use std::borrow::Cow;
 use std::io;
 use std::ops::Range;
 
@@ -59,7 +60,7 @@ pub(super) fn read_split(
     let input = origin.input.clone();
     let (file, limit) = (&input.0.files[origin.file], input.0.reading.limits.row);
     let (dialect, fail) = (file.layout.dialect, |cause| file.error(cause));
-    let is_first = span.start == file.layout.skipped_bytes;
+    let is_first = span.start == file.rows_start;
     let mut bytes = file.slice(0).map_err(fail)?;
     let lines = Lines::of(&mut bytes, &span, is_first, limit).map_err(fail)?;
     // Rows of about a split's size make a chunk of the usual size, and show only by their overhang.
@@ -103,7 +104,25 @@ pub(super) fn read_split(
         return Err(origin.unclosed(&text[..whole]));
     }
     text.truncate(whole);
+    if transcode(&origin, &mut text, &mut scan)
+        && let Some(long) = long_row(&text, dialect, limit)
+    {
+        return Err(origin.too_long(&text[..long]));
+    }
     Ok(Some((origin.into_rows(text, scan), (start + whole as u64).min(bytes.end))))
+}
+
+/// Makes whole rows of a split UTF-8, if its file needs that. Returns whether they have changed.
+pub(super) fn transcode(origin: &Origin, text: &mut Buffer, scan: &mut Option<Box<Scan>>) -> bool {
+    let encoding = origin.input.options().encoding.filter(|_| origin.file().is_transcoded_by_split);
+    let Some(Cow::Owned(decoded)) =
+        encoding.map(|encoding| encoding.decode_without_bom_handling(text).0)
+    else {
+        return false;
+    };
+    (*text, *scan) = (Buffer::default(), None);
+    **text = decoded.into_bytes();
+    true
 }
 
 /// The lines that start in a split.

@@ -1,5 +1,5 @@
-//! Cuts whatever must be read from its start into chunks of whole rows: a pipe, a compressed or
-//! transcoded file, or a span of a container.
+//! Cuts whatever must be read from its start into chunks of whole rows: a pipe, a compressed
+//! or UTF-16 file, or a span of a container.
 
 use std::io::{self, Read};
 use std::ops::Range;
