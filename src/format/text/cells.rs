@@ -73,17 +73,33 @@ pub(super) fn convert(
     let start = out.len();
     with_bit_instructions(
         #[inline(always)]
-        || -> Result<()> {
-            for cell in Cells::of(scan, line, offset) {
-                cell.convert(dialect, out)?;
-                out.push(dialect.separator);
+        || {
+            // With the dialects known, the usual pairs' loops lose most of their branches.
+            let cells = Cells::of(scan, line, offset);
+            match (scan.dialect, dialect) {
+                (Dialect::TSV, Dialect::CSV) => {
+                    convert_each(cells, Dialect::TSV, Dialect::CSV, out)
+                }
+                (Dialect::CSV, Dialect::TSV) => {
+                    convert_each(cells, Dialect::CSV, Dialect::TSV, out)
+                }
+                (from, to) => convert_each(cells, from, to, out),
             }
-            Ok(())
         },
     )?;
     out.pop();
     if out.len() == start && dialect.quoted && !line.is_empty() {
         Dialect::push_quoted(b"", out);
+    }
+    Ok(())
+}
+
+/// Appends each of the `cells`, and a separator after it.
+#[inline(always)]
+fn convert_each(cells: Cells<'_>, from: Dialect, to: Dialect, out: &mut Vec<u8>) -> Result<()> {
+    for cell in cells {
+        Cell { dialect: from, ..cell }.convert(to, out)?;
+        out.push(to.separator);
     }
     Ok(())
 }

@@ -67,14 +67,11 @@ impl Dialect {
     }
 
     /// Appends `text` in quotes.
-    #[inline]
+    #[inline(always)]
     pub fn push_quoted(text: &[u8], line: &mut Vec<u8>) {
         line.push(b'"');
         if has_any(text, [b'"']) {
-            for piece in text.split_inclusive(|&byte| byte == b'"') {
-                line.extend_from_slice(piece);
-                line.extend(piece.last().filter(|&&byte| byte == b'"'));
-            }
+            double_quotes(text, line);
         } else {
             copy::append(line, text);
         }
@@ -92,6 +89,14 @@ impl Dialect {
     /// The cell that stands for no value.
     pub fn null(self) -> &'static [u8] {
         if self.hive { NULL } else { b"" }
+    }
+}
+
+#[inline(never)]
+fn double_quotes(text: &[u8], line: &mut Vec<u8>) {
+    for piece in text.split_inclusive(|&byte| byte == b'"') {
+        copy::append(line, piece);
+        line.extend(piece.last().filter(|&&byte| byte == b'"'));
     }
 }
 
