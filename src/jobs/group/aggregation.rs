@@ -15,7 +15,7 @@ use super::{Aggregate, Table};
 use crate::format::text::{Dialect, Row};
 use crate::jobs::common::{KeyColumns, fields};
 use crate::key::{Field, KeyType, Notation};
-use crate::shuffle::{PADDING, Padded};
+use crate::shuffle::HeldKey;
 use crate::{Emitter, Error, Group, Input, KeyLayout, Result, RowWriter};
 
 /// Which `distinct` a record is of, counted from 1, or 0 for a state. It is big-endian in keys.
@@ -200,7 +200,7 @@ impl Aggregation {
             state: Vec::new(),
             starts: vec![0; self.slots.len()],
             counts: vec![0; self.distinct.len()],
-            last: vec![0; PADDING],
+            last: HeldKey::new(),
             text: Vec::new(),
             plan: self.clone(),
         };
@@ -226,8 +226,8 @@ struct Reducer {
     starts: Vec<usize>,
     /// One for each `distinct`.
     counts: Vec<u64>,
-    /// The end of the last distinct value's key, and padding.
-    last: Vec<u8>,
+    /// The end of the last distinct value's key.
+    last: HeldKey,
     /// A cell that is being written.
     text: Vec<u8>,
 }
@@ -239,7 +239,7 @@ impl Reducer {
         let Self { merger, state, counts, last, .. } = self;
         state.clear();
         counts.iter_mut().for_each(|count| *count = 0);
-        let (mut has_record, mut last_len) = (false, 0);
+        let (mut has_record, mut is_first) = (false, true);
         while let Some(record) = group.next_record()? {
             has_record = true;
             let new = record.value();
@@ -249,12 +249,9 @@ impl Reducer {
                     && let Some(count) =
                         counts.get_mut(usize::from(Number::from_be_bytes(number)).wrapping_sub(1))
                 {
-                    *count += u64::from(!order.equals(Padded::new(last, last_len)));
-                    last_len = order.len();
-                    if last.len() < last_len + PADDING {
-                        last.resize(last_len + PADDING, 0);
-                    }
-                    order.copy_to(last, 0);
+                    *count += u64::from(is_first || !order.equals(last.get()));
+                    last.set(order);
+                    is_first = false;
                 }
             } else if state.is_empty() {
                 record.padded_value().append_to(state);

@@ -2,8 +2,8 @@
 
 use std::rc::Rc;
 
+use super::super::HeldKey;
 use super::super::record::{HEADER, Header, PADDING, Padded, Record, shared_prefix};
-use super::key::HeldKey;
 use super::run::{Block, FENCE, MARK, OFFSET_MASK, Run, mark_of};
 use super::shelf::Shelf;
 use crate::{Result, copy};

@@ -1,8 +1,9 @@
 //! Finds each group that an epoch touches in all runs, and copies its records out in order.
 
+use super::super::HeldKey;
 use super::super::cursor::{Cursor, Leaves};
 use super::super::leaf::Leaf;
-use super::key::{Brief, HeldKey};
+use super::key::Brief;
 use super::reader::{Position, Reader};
 use super::revision::{Part, Pass, Passes, Presence, Reduce, Sign, Status};
 use crate::{Abort, Result};

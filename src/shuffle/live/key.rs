@@ -1,6 +1,6 @@
-//! Keys in the forms that a walk compares quickly.
+//! Keys in a form that a walk compares quickly.
 
-use super::super::record::{PADDING, Padded};
+use super::super::record::Padded;
 
 /// A key's first 15 bytes, and then its length up to 16. Keys whose briefs differ order as those do.
 #[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
@@ -27,37 +27,10 @@ impl Brief {
     }
 }
 
-/// A copy of a key, which outlives its block.
-pub(super) struct HeldKey {
-    /// The key, and at least [`PADDING`] arbitrary bytes.
-    room: Vec<u8>,
-    len: usize,
-}
-
-impl HeldKey {
-    pub fn new() -> Self {
-        Self { room: vec![0; PADDING], len: 0 }
-    }
-
-    /// Writes no zeros after the key, as a load across two fresh stores would stall.
-    #[inline(always)]
-    pub fn set(&mut self, key: Padded<'_>) {
-        self.len = key.len();
-        if self.room.len() < self.len + PADDING {
-            self.room.resize(self.len + PADDING, 0);
-        }
-        key.copy_to(&mut self.room, 0);
-    }
-
-    #[inline(always)]
-    pub fn get(&self) -> Padded<'_> {
-        Padded::new(&self.room, self.len)
-    }
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::shuffle::PADDING;
 
     #[test]
     fn briefs_order_as_their_keys_do() {

@@ -45,7 +45,6 @@ pub(super) struct Groups {
     firsts: Vec<u8>,
     /// The other picks.
     heap: Vec<u8>,
-
     operands: Vec<Operand>,
     columns: Vec<Column>,
     distinct: Vec<Distinct>,
