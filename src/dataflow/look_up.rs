@@ -7,7 +7,6 @@ use corosensei::CoroutineResult;
 use timely::dataflow::channels::pact::Pipeline;
 use timely::dataflow::operators::generic::builder_rc::OperatorBuilder;
 
-use super::flow::Valve;
 use super::keyed::{MapChunk, Overflow};
 use super::pause::pausable;
 use super::stream::{Intake, Waiting};
@@ -87,11 +86,7 @@ impl<'scope> Keyed<'scope> {
         let mut input = operator.new_input(stream, Pipeline);
         let (mut output, stream) = operator.new_output::<Rows>();
         let intake = Intake::new(&graph, &mut operator);
-        let (tap, valve) = (
-            upstream.tap(),
-            Valve::new(graph.scope.activator_for(operator.operator_info().address)),
-        );
-        let joined = RowStream { graph: graph.clone(), stream, valve: valve.clone(), input: None };
+        let (tap, (joined, valve)) = (upstream.tap(), RowStream::paced(&graph, &operator, stream));
         let (context, emitter, held) = (graph.context, Emitter::new(layout, 0), held.clone());
         let size = context.process.budget.chunk;
         let (mut idle, mut busy) =

@@ -13,7 +13,7 @@ use timely::dataflow::channels::pact::Pipeline;
 use timely::dataflow::operators::generic::builder_rc::OperatorBuilder;
 
 use super::cuts::Planner;
-use super::flow::{Valve, WalkTurns};
+use super::flow::WalkTurns;
 use super::graph::Context;
 use super::pause::pausable;
 use super::{Arranged, RowStream, RowWriter};
@@ -70,8 +70,7 @@ impl<'scope> Arranged<'scope> {
         let mut input = operator.new_input(batches, Pipeline);
         let (mut output, stream) = operator.new_output::<Rows>();
         let activator = graph.scope.activator_for(operator.operator_info().address);
-        let valve = Valve::new(activator.clone());
-        let rows = RowStream { graph: graph.clone(), stream, valve: valve.clone(), input: None };
+        let (rows, valve) = RowStream::paced(&graph, &operator, stream);
         let (context, mut walks) = (graph.context, VecDeque::new());
         let turns = WalkTurns::new(&context);
         operator.build(move |_| {

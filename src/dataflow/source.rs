@@ -6,7 +6,6 @@ use std::task::Poll;
 
 use timely::dataflow::operators::generic::builder_rc::OperatorBuilder;
 
-use super::flow::Valve;
 use super::{Graph, RowStream};
 use crate::files::input::{Feed, FeedReader};
 use crate::files::{Input, Output, Rows};
@@ -42,13 +41,8 @@ impl<'scope> Graph<'scope> {
             OperatorBuilder::new(format!("Source: {}", input.describe()), self.scope);
         let (mut output, stream) = operator.new_output::<Rows>();
         let activator = self.scope.activator_for(operator.operator_info().address);
-        let valve = Valve::new(activator.clone());
-        let rows = RowStream {
-            graph: self.clone(),
-            stream,
-            valve: valve.clone(),
-            input: Some(input.clone()),
-        };
+        let (rows, valve) = RowStream::paced(self, &operator, stream);
+        let rows = RowStream { input: Some(input.clone()), ..rows };
         operator.build(move |mut capabilities| {
             move |_| {
                 let Some(capability) = capabilities.first().filter(|_| valve.is_open()) else {

@@ -33,6 +33,16 @@ pub struct RowStream<'scope> {
 }
 
 impl<'scope> RowStream<'scope> {
+    /// The `stream` of an `operator` that makes a chunk whenever the valve that comes with it is open.
+    pub(super) fn paced(
+        graph: &Graph<'scope>,
+        operator: &OperatorBuilder<'scope, Epoch>,
+        stream: Stream<'scope, Epoch, Rows>,
+    ) -> (Self, Rc<Valve>) {
+        let valve = Valve::new(graph.scope.activator_for(operator.operator_info().address));
+        (Self { graph: graph.clone(), stream, valve: Rc::clone(&valve), input: None }, valve)
+    }
+
     /// Has `map` write any number of rows in `dialect` for each row, in the same order: a map-only job.
     pub fn map(
         self,
@@ -44,11 +54,7 @@ impl<'scope> RowStream<'scope> {
         let mut input = operator.new_input(stream, Pipeline);
         let (mut output, stream) = operator.new_output::<Rows>();
         let mut intake = Intake::new(&graph, &mut operator);
-        let (tap, valve) = (
-            upstream.tap(),
-            Valve::new(graph.scope.activator_for(operator.operator_info().address)),
-        );
-        let mapped = Self { graph: graph.clone(), stream, valve: valve.clone(), input: None };
+        let (tap, (mapped, valve)) = (upstream.tap(), Self::paced(&graph, &operator, stream));
         let context = graph.context;
         operator.build(move |_| {
             move |_| {

@@ -10,7 +10,6 @@ use timely::dataflow::operators::generic::Operator;
 use timely::dataflow::operators::generic::builder_rc::OperatorBuilder;
 
 use super::super::cuts::Planner;
-use super::super::flow::Valve;
 use super::super::tally::Tally;
 use super::super::{Epoch, Exchange, Graph, RowStream};
 use super::reviser::Reviser;
@@ -74,8 +73,7 @@ impl<'scope> Changes<'scope> {
         let mut operator = OperatorBuilder::new("Reduce before and after".into(), graph.scope);
         let mut input = operator.new_input(revisions, Pipeline);
         let (mut port, stream) = operator.new_output::<Rows>();
-        let valve = Valve::new(graph.scope.activator_for(operator.operator_info().address));
-        let records = RowStream { graph: graph.clone(), stream, valve: valve.clone(), input: None };
+        let (records, valve) = RowStream::paced(&graph, &operator, stream);
         let (changes_layout, planner) = (layout.of_changes(), Rc::new(OnceCell::new()));
         let withdrawn = context.standing.withdrawn.borrow_mut().pop_front();
         let is_whole = purpose == Purpose::Report || withdrawn.is_some();
