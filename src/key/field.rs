@@ -22,6 +22,12 @@ pub enum KeyType {
 }
 
 impl KeyType {
+    /// Whether any cell is a value of this type, so that none is unreadable or missing.
+    #[inline(always)]
+    pub(crate) fn is_textual(self) -> bool {
+        !matches!(self, Self::Num | Self::Time)
+    }
+
     fn name(self) -> &'static str {
         match self {
             Self::Text => "text",

@@ -3,7 +3,7 @@
 
 use super::pick::Pick;
 use crate::format::text::{Cell, Dialect, Row};
-use crate::key::{Decimal, Field, KeyType, Notation, Presence, Unreadable};
+use crate::key::{Decimal, Field, Notation, Presence, Unreadable};
 use crate::{Result, RowWriter};
 
 /// Starts a cell that the output cannot hold, which is an error only if that cell is the one picked.
@@ -111,10 +111,7 @@ pub(super) fn try_encode(
     out: &mut Vec<u8>,
 ) -> Result<bool, Unreadable> {
     let presence = cell.encode(field, notation, out)?;
-    Ok(match field.kind {
-        KeyType::Text | KeyType::NoCase => !cell.is_null(),
-        KeyType::Num | KeyType::Time => presence == Presence::Present,
-    })
+    Ok(if field.kind.is_textual() { !cell.is_null() } else { presence == Presence::Present })
 }
 
 /// As [`try_encode`], with an error that rejects the cell's row.
