@@ -17,7 +17,12 @@ pub enum Column {
 
 /// Whether two header names are equal, ignoring case and outer spaces.
 pub fn same_name(a: &[u8], b: &[u8]) -> bool {
-    a == b || text::fold(a) == text::fold(b)
+    a == b || fold_name(a) == fold_name(b)
+}
+
+/// The form that a header name shares with every [`same_name`], to look names up in a hash map.
+pub fn fold_name(name: &[u8]) -> Vec<u8> {
+    text::fold(name)
 }
 
 impl Column {

@@ -35,7 +35,7 @@ mod unreadable;
 mod words;
 
 pub(crate) use codes::Codes;
-pub use column::{Column, same_name};
+pub use column::{Column, fold_name, same_name};
 pub use decimal::Decimal;
 pub use field::{Field, KeyType, Presence};
 pub use hadoop::HadoopHash;

@@ -72,8 +72,30 @@ fn binary_cells_without_a_schema_are_refused() {
             let file = table(&schema, Binary, groups).unwrap();
             assert_refused(read(&file, &options(None, None)), "--schema");
             assert_refused(read(&file, &options(None, Some(Binary))), "--schema");
+            assert_refused(read(&file, &options(Some("c"), None)), "--s");
+            assert_refused(read(&file, &options(Some("c"), Some(Binary))), "c:bigint");
         }
     }
+}
+
+#[test]
+fn a_column_without_a_type_is_a_string_unless_it_may_be_a_binary_number() {
+    for (stored, serde, rows, given) in [
+        ("s,n", Text, "a\t1\nb\t\\N\n", "s,n"),
+        ("s,n", Text, "a\t1\nb\t2\n", "s,n"),
+        ("s,t", Binary, "\tabc\nabc\t\\N\n", "s,t"),
+        ("s,n:int", Binary, "abc\t1000\n", "s,n:int"),
+    ] {
+        let file = table(stored, serde, &[rows]).unwrap();
+        for serde in [None, Some(serde)] {
+            assert_same(&read(&file, &options(Some(given), serde)).unwrap(), rows.as_bytes(), rows);
+        }
+    }
+    // 65 is stored as the letter A.
+    let file = table("n:int,m:int", Binary, &["1000\t65\n"]).unwrap();
+    assert_refused(read(&file, &options(Some("n:int,m"), None)), "m:bigint");
+    let file = table("n:int", Binary, &["65\n", "1000\n"]).unwrap();
+    assert_refused(read(&file, &options(Some("n"), None)), "n:bigint");
 }
 
 #[test]

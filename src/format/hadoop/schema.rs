@@ -7,7 +7,8 @@ const MOST_DECIMAL_DIGITS: u32 = 38;
 /// The flags that describe a Hive table.
 #[derive(Clone, Debug, Default, clap::Args)]
 pub struct HiveOptions {
-    /// Names and types of a Hive table's columns, as in 'imei:string,n:bigint'
+    /// Name the columns of text without a header, an RCFile or a SequenceFile, as in imei,wm.
+    /// Hive's types are optional: 'imei:string,n:bigint'
     #[arg(long, value_name = "COLUMNS")]
     pub schema: Option<Schema>,
     /// How an RCFile stores its cells [default: as its first rows show]
@@ -24,7 +25,7 @@ pub enum Serde {
     Binary,
 }
 
-/// A table's columns, parsed from `name:type,name:type`.
+/// A table's columns, parsed from `name:type,name:type`. A column with no type is a string.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Schema {
     pub(super) fields: Vec<Field>,
@@ -33,7 +34,7 @@ pub struct Schema {
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(super) struct Field {
     pub name: String,
-    /// The type as the user wrote it.
+    /// The type as the user wrote it, which is empty if they gave none.
     pub type_name: String,
     pub kind: Type,
 }
@@ -82,20 +83,31 @@ impl FromStr for Schema {
 }
 
 impl Field {
+    /// Whether the user gave its type.
+    pub fn is_typed(&self) -> bool {
+        !self.type_name.is_empty()
+    }
+
     /// Takes `name type` too, as `CREATE TABLE` has it.
     fn parse(text: &str) -> Result<Self, String> {
         let text = text.trim();
+        let quoted = text.strip_prefix('`').and_then(|rest| rest.strip_suffix('`'));
+        // A comma is left in only by a bracket that does not close.
+        let bare = Some(text).filter(|text| !text.contains([':', ' ', ',', '`']));
+        if let Some(name) = quoted.or(bare).filter(|name| !name.is_empty() && !name.contains('`')) {
+            return Ok(Self { name: name.into(), type_name: String::new(), kind: Type::String });
+        }
         let before_nesting = text.split('<').next().unwrap_or(text);
         let divide = before_nesting.find(':').or_else(|| text.find(' ')).filter(|&at| at > 0);
-        let divide =
-            divide.ok_or_else(|| format!("{text:?} is not NAME:TYPE, as in imei:string"))?;
+        let divide = divide
+            .ok_or_else(|| format!("{text:?} is not NAME or NAME:TYPE, as in imei,n:bigint"))?;
         let (name, type_name) =
             (text[..divide].trim().trim_matches('`'), text[divide + 1..].trim());
         let kind = Type::parse(type_name).ok_or_else(|| {
             format!(
                 "{type_name:?} is not one of Hive's types: string, varchar(N), char(N), boolean, \
                  tinyint, smallint, int, bigint, float, double, decimal(P,S), date, timestamp, \
-                 binary, array<..>, map<..>, struct<..>"
+                 binary, array<..>, map<..>, struct<..>. If it is part of the name, write '`{text}`'"
             )
         })?;
         Ok(Self { name: name.into(), type_name: type_name.into(), kind })
@@ -161,6 +173,14 @@ mod tests {
         assert_eq!(kinds, [decimal, Type::Opaque, Type::Opaque, Type::Int]);
     }
 
+    #[test]
+    fn a_column_without_a_type_is_a_string() {
+        let schema: Schema = "imei, n:int,`first name`,price(usd)".parse().unwrap();
+        assert_eq!(schema.names(), ["imei", "n", "first name", "price(usd)"]);
+        let kinds: Vec<_> = schema.fields.iter().map(|field| field.kind).collect();
+        assert_eq!(kinds, [Type::String, Type::Int, Type::String, Type::String]);
+    }
+
     /// A live job's journal holds this text, and refuses a restart whose text differs.
     #[test]
     fn the_debug_form_is_stable() {
@@ -173,9 +193,8 @@ mod tests {
 
     #[test]
     fn refuses_what_hive_would() {
-        for text in
-            ["", "a", ":int", "a:int,", "a:text", "a:decimal(39,0)", "a:decimal(2,3", "a:map<"]
-        {
+        let types = ["a:", "a:text", "a strng", "a:decimal(39,0)", "a:decimal(2,3", "a:map<"];
+        for text in ["", ":int", "a:int,", "a,,b", "a(,b", "``"].iter().chain(&types) {
             assert!(text.parse::<Schema>().is_err(), "{text}");
         }
     }

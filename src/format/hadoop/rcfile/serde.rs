@@ -22,7 +22,7 @@ pub enum Reading {
     /// Taken for text, though the first rows would also fit binary numbers or times.
     Untyped,
     /// Strings of a table whose first rows read the same in both serdes.
-    Either,
+    Either(Field),
     Binary(Field),
 }
 
@@ -61,15 +61,20 @@ pub fn decide(
         }
         (None, Some(fields)) => {
             group.read(body)?;
-            let text = |field: &Field| match field.kind {
-                kind if kind.is_textual() || kind == Type::Opaque => Reading::Strings,
-                _ => Reading::Untyped,
+            let serde = infer(&group, fields)?;
+            let reading = |(column, field): (usize, &Field)| {
+                // A column that is a string only by default may be anything that its cells fit.
+                let is_doubtful = !field.is_typed() && fits_a_binary_type(group.cells(column));
+                let is_text = field.kind.is_textual() || field.kind == Type::Opaque;
+                match serde {
+                    Some(Serde::Text) if is_text && !is_doubtful => Ok(Reading::Strings),
+                    Some(Serde::Text) => Ok(Reading::Untyped),
+                    Some(Serde::Binary) if is_doubtful => Err(needs_type(field)),
+                    Some(Serde::Binary) => Ok(Reading::Binary(field.clone())),
+                    None => Ok(Reading::Either(field.clone())),
+                }
             };
-            Ok(match infer(&group, fields)? {
-                Some(Serde::Text) => fields.iter().map(text).collect(),
-                Some(Serde::Binary) => binary(fields),
-                None => vec![Reading::Either; columns],
-            })
+            fields.iter().enumerate().map(reading).collect()
         }
     }
 }
@@ -135,8 +140,13 @@ impl Reading {
                 }
                 true
             }
-            Self::Either if summary.has_empty => return Err(undecided(column)),
-            Self::Either => !has_cell(&[EMPTY_STRING]),
+            Self::Either(field) | Self::Binary(field)
+                if !field.is_typed() && looks_binary(group, column) =>
+            {
+                return Err(needs_type(field));
+            }
+            Self::Either(_) if summary.has_empty => return Err(undecided(column)),
+            Self::Either(_) => !has_cell(&[EMPTY_STRING]),
             Self::Binary(field) => {
                 matches!(field.kind, Type::String | Type::Varchar(_))
                     && !(summary.has_empty || has_cell(&[EMPTY_STRING]) || has_cell(NULL))
@@ -154,7 +164,7 @@ impl Reading {
             Self::Binary(field) => {
                 binary::print(field.kind, cell, line).ok_or_else(|| no_value_of(field, cell))?;
             }
-            Self::Either if cell == [EMPTY_STRING] => {}
+            Self::Either(_) if cell == [EMPTY_STRING] => {}
             _ => push_text_cell(cell, line),
         }
         Ok(())
@@ -193,6 +203,14 @@ fn looks_binary(group: &Group, column: usize) -> bool {
     !is_printable(group.bytes(column))
         && fits_a_binary_type(group.cells(column))
         && group.cells(column).any(|cell| !cell.is_empty() && is_odd(cell))
+}
+
+#[cold]
+fn needs_type(Field { name, .. }: &Field) -> Fault {
+    Fault::Refused(format!(
+        "column {name} may hold binary numbers or times (LazyBinaryColumnarSerDe); give its type \
+         in --schema, as in '{name}:bigint', or '{name}:string' if it is text"
+    ))
 }
 
 #[cold]

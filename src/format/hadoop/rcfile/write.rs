@@ -67,6 +67,7 @@ pub fn encode(
 
 #[cold]
 fn misfit(Field { name, type_name, .. }: &Field, text: &[u8]) -> io::Error {
+    let type_name = if type_name.is_empty() { "string" } else { type_name };
     unwritable(format!(
         "the cell {} does not fit column {name}, a binary {type_name}; \
          change --schema or write --serde text",
