@@ -41,18 +41,29 @@ const OLDER_CALLS: &[c_long] = &[];
 pub struct Call {
     pub number: c_long,
     pub thread: u32,
+    /// The first, which is often a descriptor.
+    pub argument: u64,
 }
 
 /// Runs `body`, and fails each call for which `judge` gives an error number. It returns once all
 /// that `body` started has ended, or with a loud skip where the kernel has no such filters.
 pub fn intercept<T: Send>(
     body: impl FnOnce() -> T + Send,
+    judge: impl FnMut(Call) -> Option<c_int>,
+) -> Option<T> {
+    intercept_only(&[CALLS, OLDER_CALLS].concat(), body, judge)
+}
+
+/// As [`intercept`], for the system calls with these numbers.
+pub fn intercept_only<T: Send>(
+    calls: &[c_long],
+    body: impl FnOnce() -> T + Send,
     mut judge: impl FnMut(Call) -> Option<c_int>,
 ) -> Option<T> {
     let (send, receive) = channel();
     std::thread::scope(|scope| {
         let filtered =
-            scope.spawn(move || install().map(|listener| send.send(listener)).map(|_| body()));
+            scope.spawn(move || install(calls).map(|listener| send.send(listener)).map(|_| body()));
         if let Ok(listener) = receive.recv() {
             while answer(&listener, &mut judge) {}
         }
@@ -61,10 +72,10 @@ pub fn intercept<T: Send>(
     })
 }
 
-fn install() -> std::io::Result<OwnedFd> {
+fn install(calls: &[c_long]) -> std::io::Result<OwnedFd> {
     let step = |code: u32, k: u32, jf: u8| sock_filter { code: code as u16, jt: 0, jf, k };
     let mut steps = vec![step(libc::BPF_LD | libc::BPF_W | libc::BPF_ABS, 0, 0)];
-    for &call in CALLS.iter().chain(OLDER_CALLS) {
+    for &call in calls {
         steps.push(step(libc::BPF_JMP | libc::BPF_JEQ, call as u32, 1));
         steps.push(step(libc::BPF_RET, libc::SECCOMP_RET_USER_NOTIF, 0));
     }
@@ -92,11 +103,14 @@ fn answer(listener: &OwnedFd, judge: &mut impl FnMut(Call) -> Option<c_int>) -> 
         if ready[0].revents().contains(PollFlags::IN)
             && libc::ioctl(listener.as_raw_fd(), libc::SECCOMP_IOCTL_NOTIF_RECV, &mut request) == 0
         {
-            let (error, flags) =
-                match judge(Call { number: request.data.nr.into(), thread: request.pid }) {
-                    Some(errno) => (-errno, 0),
-                    None => (0, libc::SECCOMP_USER_NOTIF_FLAG_CONTINUE as u32),
-                };
+            let (error, flags) = match judge(Call {
+                number: request.data.nr.into(),
+                thread: request.pid,
+                argument: request.data.args[0],
+            }) {
+                Some(errno) => (-errno, 0),
+                None => (0, libc::SECCOMP_USER_NOTIF_FLAG_CONTINUE as u32),
+            };
             let response = libc::seccomp_notif_resp { id: request.id, val: 0, error, flags };
             libc::ioctl(listener.as_raw_fd(), libc::SECCOMP_IOCTL_NOTIF_SEND, &response);
         }

@@ -5,7 +5,7 @@ use std::path::Path;
 
 use rustix::process::{Pid, Signal, kill_process};
 
-use crate::intercept::{Call, intercept};
+use crate::intercept::{Call, intercept, intercept_only};
 use crate::rows;
 use crate::support::Scratch;
 
@@ -80,4 +80,20 @@ fn spill_files_are_private_and_end_with_a_killed_job() {
     assert_eq!(modes.ok(), "600\n");
     assert!(scratch.list("spill").is_empty());
     assert_eq!(scratch.list("."), ["in", "pipe", "spill"]);
+}
+
+#[test]
+fn a_launcher_gives_up_a_child_that_is_stopped_before_exec() {
+    let scratch = Scratch::new();
+    scratch.write("in", "a\n");
+    let judge = |call: Call| {
+        let program = std::fs::read_link(format!("/proc/{}/exe", call.thread)).ok()?;
+        if program.ends_with("bykey") {
+            kill_process(Pid::from_raw(call.thread as i32)?, Signal::STOP).unwrap();
+        }
+        None
+    };
+    let run = || scratch.bykey("sort in --processes 2 --peer-timeout 3").run();
+    let Some(outcome) = intercept_only(&[libc::SYS_execve], run, judge) else { return };
+    outcome.fails(1, &["process 1", "3 s"]);
 }

@@ -11,6 +11,7 @@ use std::thread;
 use std::time::{Duration, Instant};
 
 use super::launch::{CLEAN_UP, Invitation};
+use super::spawn::spawn_within;
 use super::wire;
 use crate::{Error, IoContext, Result};
 
@@ -69,13 +70,14 @@ impl Children {
         name: &str,
         mut command: Command,
         invitation: &Invitation,
+        timeout: Duration,
     ) -> Result<()> {
         let program = command.get_program().display().to_string();
         let action = || format!("run {program} to start {name}");
         let (mut lifeline, far_end) = UnixStream::pair().cannot(action)?;
         invitation.send(&mut lifeline).cannot(action)?;
         command.stdin(OwnedFd::from(far_end)).stdout(Stdio::null()).stderr(Stdio::piped());
-        let mut process = command.spawn().cannot(action)?;
+        let mut process = spawn_within(command, timeout).cannot(action)?;
         let stderr = process.stderr.take().expect("standard error is piped");
         let messages =
             Arc::new(Messages { held: Mutex::new(Some(Vec::new())), ended: false.into() });

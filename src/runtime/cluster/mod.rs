@@ -18,6 +18,7 @@ mod launch;
 mod local;
 mod network;
 mod options;
+mod spawn;
 mod tls;
 mod wire;
 
@@ -199,6 +200,7 @@ fn link(
                     control.name(index),
                     launch::local_command()?,
                     &invitation(index),
+                    control.timeout(),
                 )?;
             }
             local::deal_lanes(children, control)
@@ -210,7 +212,12 @@ fn link(
                     for index in others {
                         let command =
                             launch::remote_command(&options.remote_shell()?, &hosts[index])?;
-                        children.start(control.name(index), command, &invitation(index))?;
+                        children.start(
+                            control.name(index),
+                            command,
+                            &invitation(index),
+                            control.timeout(),
+                        )?;
                     }
                 }
                 Origin::Launched(lifeline) => launch::end_with_launcher(lifeline, control)?,
