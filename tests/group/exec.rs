@@ -160,3 +160,12 @@ fn output_that_comes_long_after_the_shell_has_exited_is_kept() {
     scratch.write("in", "b\na\n");
     assert_eq!(exec(&scratch, "", r#"rows=$(cat); (sleep 3; echo "$rows") &"#).ok(), "a\nb\n");
 }
+
+#[test]
+fn a_child_that_keeps_the_input_open_does_not_hold_up_the_job() {
+    let (scratch, keep) = (with_rows(), "exec 3<&0; sleep 600 <&3");
+    assert_eq!(exec(&scratch, "", &format!("{keep} >/dev/null & echo done")).ok(), "done\n");
+    exec(&scratch, "", &format!("{keep} & exit 3")).fails(1, &["failed", "3"]);
+    // One that can still print gets every row, however late it starts to read.
+    assert_eq!(exec(&scratch, "", "exec 3<&0; (sleep 0.5; wc -l) <&3 &").ok().trim(), "20000");
+}

@@ -7,14 +7,15 @@ use std::sync::mpsc::{Receiver, RecvTimeoutError, channel};
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
-use rustix::io::retry_on_intr;
-use rustix::process::{Pid, WaitId, WaitIdOptions, waitid};
+use rustix::event::{PollFd, PollFlags, Timespec, poll};
+use rustix::io::{ioctl_fionbio, retry_on_intr};
+use rustix::process::{Pid, WaitId, WaitIdOptions, WaitIdStatus, waitid};
 
 use super::part::PartWriter;
 use crate::files::pipe;
 use crate::{Abort, Error, IoContext, Result};
 
-/// How often a wait for the command's output looks whether the job has failed.
+/// How often a wait for the command looks whether it has exited or the job has failed.
 const PAUSE: Duration = Duration::from_millis(50);
 
 /// Reads the command's pid. Once its standard input closes, which happens however the job ends, it kills
@@ -31,6 +32,7 @@ pub(super) struct Reducer {
     lifeline: Arc<Mutex<Option<ChildStdin>>>,
     /// Gets the outcome of copying the command's output to the part.
     copied: Receiver<()>,
+    is_copied: bool,
     abort: Abort,
 }
 
@@ -70,6 +72,7 @@ impl Reducer {
 
         let (input, output) = (child.stdin.take(), child.stdout.take().expect("it was piped"));
         input.iter().for_each(pipe::grow);
+        input.iter().try_for_each(|input| ioctl_fionbio(input, true)).cannot(cannot_start)?;
         pipe::grow(&output);
         let (done, copied) = channel();
         let signal = abort.clone();
@@ -83,31 +86,61 @@ impl Reducer {
             guard,
             lifeline,
             copied,
+            is_copied: false,
             abort: abort.clone(),
         })
     }
 
     /// Gives the command rows. After the last, waits until the part is written.
     pub fn accept(&mut self, text: &[u8], is_last: bool) -> Result<()> {
-        match self.input.as_mut().map(|input| input.write_all(text)) {
-            Some(Err(cause)) if cause.kind() == io::ErrorKind::BrokenPipe => self.wait()?,
-            Some(written) => {
-                written.cannot(|| format!("write to the reducer `{}`", self.command))?
-            }
-            None => {}
-        }
+        self.feed(text)?;
         if !is_last {
             return Ok(());
         }
         self.wait()?;
         // The command's children may print for long after it has exited.
-        loop {
-            match self.copied.recv_timeout(PAUSE) {
-                Ok(()) => return self.end().map(drop),
-                Err(RecvTimeoutError::Timeout) => self.abort.check()?,
+        while !self.output_ends_within(PAUSE)? {}
+        self.end().map(drop)
+    }
+
+    /// Writes `text` to the command, for as long as it can matter to the part.
+    fn feed(&mut self, mut text: &[u8]) -> Result<()> {
+        while let Some(input) = self.input.as_mut().filter(|_| !text.is_empty()) {
+            match input.write(text) {
+                Ok(len) => text = &text[len..],
+                Err(cause) => match cause.kind() {
+                    io::ErrorKind::Interrupted => {}
+                    io::ErrorKind::BrokenPipe => self.wait()?,
+                    io::ErrorKind::WouldBlock if has_room_soon(input) => {}
+                    io::ErrorKind::WouldBlock => self.check_stalled()?,
+                    _ => {
+                        Err(cause).cannot(|| format!("write to the reducer `{}`", self.command))?
+                    }
+                },
+            }
+        }
+        Ok(())
+    }
+
+    /// A command that has exited may have left its input to a child that never reads. That child is
+    /// waited for only if the command has succeeded and the child can still print.
+    fn check_stalled(&mut self) -> Result<()> {
+        let is_copied = self.output_ends_within(Duration::ZERO)?;
+        match self.exit(WaitIdOptions::NOHANG)? {
+            Some(exit) if is_copied || exit.exit_status() != Some(0) => self.wait(),
+            _ => Ok(()),
+        }
+    }
+
+    fn output_ends_within(&mut self, patience: Duration) -> Result<bool> {
+        if !self.is_copied {
+            match self.copied.recv_timeout(patience) {
+                Ok(()) => self.is_copied = true,
+                Err(RecvTimeoutError::Timeout) => {}
                 Err(RecvTimeoutError::Disconnected) => return Err(Error::Aborted),
             }
         }
+        self.abort.check().map(|()| self.is_copied)
     }
 
     /// Kills what is left of the command, and only then gives up its pid.
@@ -117,14 +150,18 @@ impl Reducer {
         status.cannot(|| format!("wait for the reducer `{}`", self.command))
     }
 
-    /// Waits until the command has exited. It is not reaped, so that the guard cannot kill a stranger
-    /// that has been given its pid.
+    /// How the command has exited. It is not reaped, so that the guard cannot kill a stranger that has
+    /// been given its pid.
+    fn exit(&self, options: WaitIdOptions) -> Result<Option<WaitIdStatus>> {
+        let options = options | WaitIdOptions::EXITED | WaitIdOptions::NOWAIT;
+        retry_on_intr(|| waitid(WaitId::Pid(Pid::from_child(&self.child)), options))
+            .cannot(|| format!("wait for the reducer `{}`", self.command))
+    }
+
+    /// Closes the command's input, and waits until it has exited.
     fn wait(&mut self) -> Result<()> {
         self.input = None;
-        let (pid, options) =
-            (Pid::from_child(&self.child), WaitIdOptions::EXITED | WaitIdOptions::NOWAIT);
-        let exit = retry_on_intr(|| waitid(WaitId::Pid(pid), options))
-            .cannot(|| format!("wait for the reducer `{}`", self.command))?;
+        let exit = self.exit(WaitIdOptions::empty())?;
         self.abort.check()?;
         if exit.and_then(|exit| exit.exit_status()) == Some(0) {
             return Ok(());
@@ -135,6 +172,12 @@ impl Reducer {
             self.command, self.part
         )))
     }
+}
+
+/// Whether a write to `input` will do something, after a wait of at most [`PAUSE`].
+fn has_room_soon(input: &ChildStdin) -> bool {
+    let pause = Timespec { tv_sec: 0, tv_nsec: PAUSE.as_nanos() as _ };
+    poll(&mut [PollFd::new(input, PollFlags::OUT)], Some(&pause)) == Ok(1)
 }
 
 fn copy(mut output: ChildStdout, writer: &PartWriter) -> Result<()> {
