@@ -44,7 +44,7 @@ pub enum Error {
     /// The graph's own code failed.
     #[error("{0}")]
     Custom(Box<dyn std::error::Error + Send + Sync>),
-    /// The reader of the output pipe has gone. Programs end quietly.
+    /// The reader of the main output's pipe has gone. Programs end quietly.
     #[error("the output was closed")]
     OutputClosed,
     /// Work stopped because of an earlier error, which [`Abort`](crate::Abort) holds.

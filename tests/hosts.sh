@@ -32,8 +32,11 @@ fi
 
 bykey=$2
 cd "$3"
+umask 022
 mount -t tmpfs tmpfs /run
 mkdir /run/sshd
+{ cat /etc/passwd; echo "batch:*:23456:23456::/:/bin/sh"; } >passwd
+mount --bind passwd /etc/passwd
 
 address() { echo "192.0.2.$(($1 + 1))"; }
 on() { ip netns exec "host$1" "${@:2}"; }
@@ -131,6 +134,19 @@ launch_until_busy() {
 
 launch
 expect_result "a launch through ssh"
+
+# The other hosts log in as a user who may read the input and nothing more.
+chmod 755 .
+cp "$bykey" bykey
+for mode in 755 700; do
+    on 0 timeout 120 ./bykey sort "$input" -k 1 -w 1 -o parts --parts 6 --overwrite \
+        --hosts hosts --remote-shell 'ssh -F ssh_config -l batch'
+    [[ $(stat -c %u parts/part-r-00005) == 23456 ]] || fail "another login wrote no part"
+    [[ $(stat -c %a parts) == "$mode" ]] || fail "another login: the mode is $(stat -c %a parts)"
+    cat parts/part-* >out.tsv
+    expect_result "parts written by another login, in a directory of mode $mode"
+    chmod 700 parts
+done
 
 export BYKEY_SECRET
 BYKEY_SECRET=$(head -c 32 /dev/urandom | base64)

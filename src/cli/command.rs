@@ -1,10 +1,9 @@
 //! The `bykey` command.
 
-use std::io::Write;
-
 use clap::CommandFactory;
 
 use super::{habits, manual};
+use crate::files::print;
 use crate::jobs::{Cat, Diff, GroupBy, Join, Sort};
 use crate::{Error, IoContext, Job, Result, Running};
 
@@ -86,12 +85,5 @@ impl Bykey {
                 print(&page)
             }
         }
-    }
-}
-
-fn print(text: &[u8]) -> Result<()> {
-    match std::io::stdout().write_all(text) {
-        Err(cause) if cause.kind() == std::io::ErrorKind::BrokenPipe => Err(Error::OutputClosed),
-        written => written.cannot(|| "write to standard output".into()),
     }
 }

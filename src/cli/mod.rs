@@ -16,10 +16,11 @@ use crate::Error;
 
 /// Runs a program: parses its arguments, calls `body`, and reports a failure as one message.
 ///
-/// The status is 0 when done or when the output pipe was closed, 2 for wrong usage, and else 1.
+/// The status is 0 when done or when the main output's pipe was closed, 2 for wrong usage, and else 1.
 pub fn main<Args: clap::Parser>(body: impl FnOnce(Args) -> anyhow::Result<()>) -> ExitCode {
     crate::files::clean_up_on_signals();
-    let Err(error) = arguments::parse().map_err(Into::into).and_then(body) else {
+    let outcome = arguments::parse().map_err(Into::into).and_then(body);
+    let Err(error) = outcome.and_then(|()| Ok(crate::files::check_stdout()?)) else {
         return ExitCode::SUCCESS;
     };
     let status = match error.downcast_ref() {

@@ -8,10 +8,10 @@ use std::sync::{Arc, Mutex};
 
 use timely::dataflow::Scope;
 
+use super::bad_rows::BadRows;
 use super::live::{Round, Standing};
 use super::{Epoch, RowStream};
 use crate::Result;
-use crate::files::Output;
 use crate::format::text::Dialect;
 use crate::memory::Arena;
 use crate::runtime::{Meter, Process};
@@ -21,7 +21,7 @@ use crate::shuffle::{KeyLayout, Spool, Workspace};
 pub(super) struct Commons {
     /// Made by the first worker to ask, in the order in which all ask.
     objects: Mutex<Vec<Arc<dyn Any + Send + Sync>>>,
-    pub bad_rows: Option<Output>,
+    pub bad_rows: Option<BadRows>,
     /// Roughly how much text the job reads.
     pub input_bytes: u64,
     /// Set in a live job.
@@ -49,7 +49,7 @@ pub(super) struct Context {
 impl Commons {
     /// For a graph whose job's earlier ones have had `ceded` bytes of the `arena`.
     pub fn new(
-        bad_rows: Option<Output>,
+        bad_rows: Option<BadRows>,
         input_bytes: u64,
         round: Option<Round>,
         arena: Arena,
@@ -169,15 +169,16 @@ impl<'scope> Graph<'scope> {
     ) {
         let graph = Self { scope, context, rejects: Rc::default() };
         graph.context.attempt(|| build(&graph));
-        let rejects = graph.rejects.take();
+        // They stay listed, because mappers are numbered by the length of the list.
+        let rejects = graph.rejects.borrow().clone();
         // After a failure, this worker may have built less than the others have.
         let is_built = !graph.context.process.abort.failed();
-        if let Some(output) = graph.context.commons.bad_rows.as_ref().filter(|_| is_built) {
+        if let Some(bad_rows) = graph.context.commons.bad_rows.as_ref().filter(|_| is_built) {
             // With no key, they stay in the order in which they were read.
             let lines =
                 rejects.into_iter().map(|rows| rows.key(|row, out| out.emit(&[], row.bytes())));
             let arranged = graph.exchange(lines, KeyLayout::default()).arrange();
-            arranged.values(Dialect::TSV).sink(output);
+            arranged.values(Dialect::TSV).sink(&bad_rows.output);
         }
         // Each holds the graph.
         graph.rejects.take();

@@ -7,17 +7,20 @@ use std::io::{IsTerminal, Write};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use super::bad_rows::{Audit, BadRows};
 use super::graph::{Commons, Context};
 use super::live::{Crew, Round, Standing};
 use super::{Graph, explain};
 use crate::files::input::{Heading, Reading, Survey};
-use crate::files::{Destination, Input, Needs, Output, ReadOptions, Shape, Target, WriteOptions};
+use crate::files::{
+    Destination, Input, Needs, Output, ReadOptions, Shape, Target, WriteOptions, print, refuse_url,
+};
 use crate::format::Format;
 use crate::format::hadoop::Limits;
 use crate::runtime::{
     Cluster, ClusterOptions, Explain, Process, ProgressBar, Running, Stats, run_workers,
 };
-use crate::{Abort, Error, IoContext, Result};
+use crate::{Abort, Error, Result};
 
 /// What the usual decoder takes: gzip's and zstd's windows, or a row group and its text.
 const DECODER_MEMORY: usize = 4 << 20;
@@ -34,9 +37,9 @@ pub struct Job {
     outputs: RefCell<Vec<Output>>,
     /// The workers of a live job.
     crew: OnceCell<Crew>,
-    /// What its dataflows have taken from the arena, and the bad rows that they have reported.
+    /// What its dataflows have taken from the arena.
     ceded: Cell<usize>,
-    rejected: Cell<u64>,
+    audit: RefCell<Audit>,
 }
 
 impl Job {
@@ -45,13 +48,15 @@ impl Job {
     /// A failure anywhere ends all of them, and leaves the outputs as they were. The error is the
     /// first that happened, or [`Error::Aborted`] in a process whose launcher reports it.
     pub fn run<T>(running: &Running, body: impl FnOnce(&Self) -> Result<T>) -> Result<T> {
+        let paths = [&running.temp_dir, &running.bad_rows, &running.stats, &running.cluster.hosts];
+        paths.into_iter().flatten().try_for_each(|path| refuse_url(path))?;
         let (abort, alone) = (Abort::default(), ClusterOptions::default());
         let options = if running.explain.is_some() { &alone } else { &running.cluster };
         let cluster = Arc::new(Cluster::start(options, &abort)?);
         let outcome = abort
             .ok(Process::new(running, Arc::clone(&cluster), abort.clone()))
             .and_then(|process| {
-                let (inputs, outputs, crew, ceded, rejected) = Default::default();
+                let (inputs, outputs, crew, ceded, audit) = Default::default();
                 let job = Self {
                     process: Arc::new(process),
                     running: running.clone(),
@@ -59,7 +64,7 @@ impl Job {
                     outputs,
                     crew,
                     ceded,
-                    rejected,
+                    audit,
                 };
                 let outcome = abort.ok(body(&job));
                 job.outputs.take().iter().for_each(Output::discard);
@@ -117,17 +122,32 @@ impl Job {
 
     /// Checks that `path` (none is standard output) can be written. It is committed when the next
     /// [`dataflow`](Self::dataflow) has succeeded.
+    ///
+    /// A dataflow's first output is its main one. If that is a pipe whose reader leaves, the job ends
+    /// with [`Error::OutputClosed`]. For any other output, that is a failure to write.
     pub fn output(
         &self,
         path: Option<&Path>,
         options: &WriteOptions,
         shape: &Shape,
     ) -> Result<Output> {
+        let is_main = self.outputs.borrow().is_empty();
+        self.add_output(path, options, shape, is_main)
+    }
+
+    fn add_output(
+        &self,
+        path: Option<&Path>,
+        options: &WriteOptions,
+        shape: &Shape,
+        is_main: bool,
+    ) -> Result<Output> {
         let Process { cluster, abort, .. } = &*self.process;
         let output = Output::plan(path, options, shape, abort.clone())?;
         if self.running.explain.is_none() {
-            let staging =
-                if cluster.index() == 0 { output.prepare()?.map(OsString::from) } else { None };
+            let users = cluster.all_gather(&rustix::process::geteuid().as_raw())?;
+            let prepare = || output.prepare(is_main, users.iter().any(|user| *user != users[0]));
+            let staging = if cluster.index() == 0 { prepare()?.map(OsString::from) } else { None };
             self.outputs.borrow_mut().push(output.clone());
             if let Some(staging) =
                 cluster.all_gather(&staging)?.swap_remove(0).filter(|_| cluster.index() > 0)
@@ -168,7 +188,13 @@ impl Job {
     ) -> Arc<Commons> {
         let Process { arena, budget, .. } = &*self.process;
         let input_bytes = inputs.iter().map(|input| input.text_size(super::cuts::PIPE_BYTES)).sum();
-        let commons = Commons::new(bad_rows, input_bytes, round, arena.clone(), self.ceded.get());
+        let commons = Commons::new(
+            bad_rows.map(BadRows::new),
+            input_bytes,
+            round,
+            arena.clone(),
+            self.ceded.get(),
+        );
         let decoder = if inputs.iter().any(Input::needs_decoder) { DECODER_MEMORY } else { 0 };
         let encoder = self.outputs.borrow().iter().map(Output::encoder_memory).max().unwrap_or(0);
         commons.cede((decoder + encoder) * budget.workers);
@@ -183,7 +209,7 @@ impl Job {
         end: &str,
     ) -> Result<()> {
         let text = explain::describe(form, &self.process, commons, build)? + end;
-        std::io::stdout().write_all(text.as_bytes()).cannot(|| "write the graph".into())
+        print(text.as_bytes())
     }
 
     /// As [`dataflow`](Self::dataflow), or for a `round` of a live job.
@@ -195,7 +221,8 @@ impl Job {
     ) -> Result<BTreeMap<String, u64>> {
         let (process, running) = (&self.process, &self.running);
         let plain = WriteOptions { output_format: Some(Format::Tsv), ..WriteOptions::default() };
-        let bad_rows = bad_rows.map(|path| self.output(Some(path), &plain, &Shape::default()));
+        let bad_rows =
+            bad_rows.map(|path| self.add_output(Some(path), &plain, &Shape::default(), false));
         let inputs = self.inputs.take();
         let commons = self.commons(&inputs, bad_rows.transpose()?, round);
         if let Some(form) = running.explain {
@@ -206,7 +233,7 @@ impl Job {
             .stats
             .clone()
             .filter(|_| is_first)
-            .map(|path| Destination::prepare(&Target::File(path)));
+            .map(|path| Destination::prepare_secondary(&Target::File(path)));
         let stats_file = stats_file.transpose()?;
 
         let outputs = self.outputs.borrow().clone();
@@ -225,7 +252,14 @@ impl Job {
             )
         });
 
-        self.work(commons, build)?;
+        self.work(Arc::clone(&commons), build)?;
+        let report = match commons.bad_rows.as_ref().zip(running.bad_rows.as_ref()) {
+            Some((bad_rows, path)) => {
+                self.audit.borrow_mut().review(bad_rows, &process.cluster, round, path)?
+            }
+            None => None,
+        };
+        drop(commons);
         outputs.iter().try_for_each(|output| {
             output.finish(process.cluster.index(), process.cluster.count())
         })?;
@@ -244,12 +278,8 @@ impl Job {
         // The others learn whether the commit held, and end as process 0 does.
         process.cluster.all_gather(&())?;
         self.outputs.take();
-        let is_news = round.is_none_or(|round| !round.is_repeat);
-        let rejected = stats.rows_rejected() - self.rejected.replace(stats.rows_rejected());
-        if let Some(path) =
-            running.bad_rows.as_ref().filter(|_| is_first && rejected > 0 && is_news)
-        {
-            _ = writeln!(std::io::stderr(), "{rejected} bad row(s) are in {}", path.display());
+        if let Some(report) = report.filter(|_| is_first) {
+            _ = writeln!(std::io::stderr(), "{report}");
         }
         self.crew.get().inspect(|crew| crew.tidy());
         Ok(stats.counters)

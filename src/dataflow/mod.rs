@@ -5,6 +5,7 @@
 //! ```
 
 mod arrange;
+mod bad_rows;
 mod batch;
 mod cuts;
 mod exchange;

@@ -99,6 +99,8 @@ pub(super) struct Intake {
     context: Rc<Context>,
     /// The operator's second output, under `--bad-rows`.
     rejects: Option<Port<Epoch, Rows>>,
+    /// Its number in the account of bad rows.
+    mapper: usize,
 }
 
 impl Intake {
@@ -107,6 +109,7 @@ impl Intake {
         graph: &Graph<'scope>,
         operator: &mut OperatorBuilder<'scope, Epoch>,
     ) -> Self {
+        let mapper = graph.rejects.borrow().len();
         let rejects = graph.takes_rejects().then(|| {
             let (port, stream) = operator.new_output();
             graph.rejects.borrow_mut().push(RowStream {
@@ -122,6 +125,7 @@ impl Intake {
             scan: Scan::default(),
             context: graph.context.clone(),
             rejects,
+            mapper,
         }
     }
 
@@ -148,15 +152,20 @@ impl Intake {
         visit: impl FnOnce(&Rows, &mut Scan, Reject<'_>) -> Result<u64>,
     ) -> Result<()> {
         let (rows, meter, mut rejected) = (&chunk.rows, self.context.meter(), Buffer::default());
-        let count = visit(rows, &mut self.scan, &mut |row, error| {
-            if chunk.for_rejects.is_none() || !matches!(error, Error::Row(_)) {
-                return Err(rows.locate(row, error));
+        let bad_rows = self.context.commons.bad_rows.as_ref();
+        let mut entry = bad_rows.map(|bad_rows| bad_rows.entry(self.mapper));
+        let count = visit(rows, &mut self.scan, &mut |row, error| match (&mut entry, error) {
+            (Some(entry), Error::Row(why)) => {
+                entry.reject(rows, &row, why);
+                rejected.extend_from_slice(row.bytes());
+                rejected.push(b'\n');
+                Ok(())
             }
-            rejected.extend_from_slice(row.bytes());
-            rejected.push(b'\n');
-            meter.rows_rejected.fetch_add(1, Relaxed);
-            Ok(())
+            (_, error) => Err(rows.locate(row, error)),
         })?;
+        if let Some(entry) = entry {
+            meter.rows_rejected.fetch_add(entry.close(count), Relaxed);
+        }
         if rows.origin.is_some() {
             meter.rows_read.fetch_add(count, Relaxed);
         }

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::sync::Mutex;
-use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::sync::atomic::AtomicU64;
 
 use serde::{Deserialize, Serialize};
 
@@ -58,9 +58,5 @@ impl Stats {
             workers,
             counters,
         })
-    }
-
-    pub fn rows_rejected(&self) -> u64 {
-        self.workers.iter().map(|meter| meter.rows_rejected.load(Relaxed)).sum()
     }
 }

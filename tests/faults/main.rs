@@ -1,14 +1,18 @@
 //! Jobs that meet a failing system, a signal or a tight limit end in the right result or a clean error.
 #![cfg(target_os = "linux")]
 
+mod bad_rows;
 mod calls;
+mod closing;
 mod intercept;
 mod limits;
 mod memory;
+mod mounts;
 mod pipes;
 mod signals;
 #[path = "../support/mod.rs"]
 mod support;
+mod urls;
 
 /// `count` rows of a distinct key and `filler` bytes more, out of order and sorted.
 fn rows(count: usize, filler: usize) -> (String, String) {

@@ -39,3 +39,19 @@ fn unusable_paths_are_found_before_a_pipe_has_ended() {
     }
     assert_eq!(scratch.text("taken/mine"), "kept");
 }
+
+#[test]
+fn a_closed_pipe_behind_another_output_fails_the_job() {
+    let scratch = Scratch::new();
+    scratch.write("in", "2\nx\n1\n");
+    for flags in ["--stats /dev/stdout --bad-rows bad", "--bad-rows /dev/stdout", "--bad-rows -"] {
+        for spread in ["", "--processes 2"] {
+            let script = format!(
+                "rm -f pipe; mkfifo pipe; exec 4<>pipe 3>pipe 4<&-
+                $BYKEY sort in -k 1:num -o out {flags} {spread} >&3"
+            );
+            scratch.shell(&script).fails(1, &["cannot write", "Broken pipe"]);
+            assert!(!scratch.path("out").exists());
+        }
+    }
+}

@@ -19,6 +19,7 @@ mod system;
 mod tests;
 
 use std::fs::File;
+use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
@@ -32,7 +33,7 @@ pub(crate) use place::if_found;
 pub use signals::clean_up_on_signals;
 use single::StagedFile;
 
-use super::pipe;
+use super::{pipe, refuse_url};
 use crate::{Error, IoContext, Result};
 
 /// Where a job's result goes.
@@ -77,13 +78,15 @@ pub struct Destination {
     name: String,
     staging: Option<PathBuf>,
     tally: Arc<Tally>,
+    /// Whether a pipe's reader may leave before the end.
+    is_main: bool,
     /// `None` once committed or discarded.
     pending: Mutex<Option<Pending>>,
 }
 
 #[derive(Debug)]
 enum Pending {
-    Stream(Arc<File>),
+    Stream(File),
     File(StagedFile, Claim),
     Parts(StagedParts, Claim),
     Attached(PartFiles),
@@ -94,15 +97,18 @@ impl Destination {
     pub fn prepare(target: &Target) -> Result<Self> {
         let name = match target {
             Target::Stdout => "standard output".to_owned(),
-            Target::File(path) | Target::Parts { dir: path, .. } => path.display().to_string(),
+            Target::File(path) | Target::Parts { dir: path, .. } => {
+                refuse_url(path)?;
+                path.display().to_string()
+            }
         };
         let write = || format!("write {name}");
         let stream = |file| {
             pipe::grow(&file);
-            Pending::Stream(Arc::new(file))
+            Pending::Stream(file)
         };
         let pending = match target {
-            Target::Stdout => stream(place::duplicate(std::io::stdout()).cannot(write)?),
+            Target::Stdout => stream(place::duplicate(io::stdout()).cannot(write)?),
             Target::File(path) => match Place::of_file(path).cannot(write)? {
                 Place::Stream(file) => stream(file),
                 Place::Regular(path) => {
@@ -119,6 +125,18 @@ impl Destination {
             }
         };
         Ok(Self::new(name, pending))
+    }
+
+    /// As [`prepare`](Self::prepare), for what a job writes beside its main result. A closed pipe is then
+    /// a failure, since [`Error::OutputClosed`] would drop that result with no message.
+    pub(crate) fn prepare_secondary(target: &Target) -> Result<Self> {
+        Ok(Self { is_main: false, ..Self::prepare(target)? })
+    }
+
+    /// Lets processes of other users [`attach`](Self::attach), if they are told the staging path.
+    pub(crate) fn admit_other_users(&self) -> Result<()> {
+        let Some(Pending::Parts(staged, _)) = &mut *self.pending() else { return Ok(()) };
+        staged.admit_other_users().cannot(|| format!("let other users write {}", self.name))
     }
 
     /// Writes parts into the [`staging`](Self::staging) directory of another process, which alone
@@ -144,7 +162,13 @@ impl Destination {
             }
             Pending::Stream(_) | Pending::File(..) => None,
         };
-        Self { name, staging, tally: Arc::default(), pending: Mutex::new(Some(pending)) }
+        Self {
+            name,
+            staging,
+            tally: Arc::default(),
+            is_main: true,
+            pending: Mutex::new(Some(pending)),
+        }
     }
 
     /// The absolute path at which parts are written. Other targets have none.
@@ -156,8 +180,10 @@ impl Destination {
     /// empty one, is opened once and [finished](PartFile::finish). Any number can be open at once.
     pub fn open(&self, part: usize) -> Result<PartFile> {
         let pending = self.pending();
-        let whole = |file: &Arc<File>, writeback| match (part, self.tally.opened()) {
-            (0, 0) => Ok(PartFile::whole(self.name.clone(), file.clone(), writeback, &self.tally)),
+        let whole = |file: &File, writeback| match (part, self.tally.opened()) {
+            (0, 0) => {
+                PartFile::whole(self.name.clone(), file, writeback, self.is_main, &self.tally)
+            }
             _ => Err(Error::Output(format!("{} has one part, which is opened once", self.name))),
         };
         let one_of = |files: &PartFiles, writeback| {
@@ -191,7 +217,10 @@ impl Destination {
 
     /// Removes whatever is not committed. Parts that are still open may fail from now on.
     pub fn discard(&self) {
-        *self.pending() = None;
+        let mut pending = self.pending();
+        // NFS and FUSE keep an open file's name, and so its directory, until the file is closed.
+        self.tally.close_all();
+        *pending = None;
     }
 
     fn pending(&self) -> MutexGuard<'_, Option<Pending>> {
@@ -199,6 +228,22 @@ impl Destination {
     }
 }
 
-fn unfinished() -> std::io::Error {
-    std::io::Error::other("the job ended before every part was finished")
+/// Writes `text` to standard output, as a job would its result.
+pub(crate) fn print(text: &[u8]) -> Result<()> {
+    let mut part = Destination::prepare(&Target::Stdout)?.open(0)?;
+    part.write_all(text)?;
+    part.finish()
+}
+
+/// Fails if what a program's own code has printed could not be stored.
+pub(crate) fn check_stdout() -> Result<()> {
+    let close = |()| place::duplicate(io::stdout()).map_or(Ok(()), system::close);
+    match io::stdout().flush().and_then(close) {
+        Err(cause) if cause.kind() == io::ErrorKind::BrokenPipe => Err(Error::OutputClosed),
+        closed => closed.cannot(|| "write standard output".into()),
+    }
+}
+
+fn unfinished() -> io::Error {
+    io::Error::other("the job ended before every part was finished")
 }

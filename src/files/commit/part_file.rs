@@ -1,11 +1,12 @@
 //! Writing one part.
 
+use std::collections::BTreeMap;
 use std::fs::File;
 use std::io::{self, ErrorKind, Write};
 use std::path::PathBuf;
-use std::sync::Arc;
 use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::SeqCst;
+use std::sync::{Arc, Mutex};
 
 use rustix::event::{PollFd, PollFlags, poll};
 
@@ -17,11 +18,13 @@ const MOST_DESCRIPTORS: usize = 16;
 /// How many bytes gather before the disk is asked to take them.
 const WRITEBACK_STEP: u64 = 8 << 20;
 
-/// Counts one process's parts.
+/// Counts one process's parts, and holds their descriptors.
 #[derive(Debug, Default)]
 pub struct Tally {
     opened: AtomicUsize,
     finished: AtomicUsize,
+    /// By the order in which the parts were opened.
+    files: Mutex<BTreeMap<usize, Arc<File>>>,
 }
 
 impl Tally {
@@ -31,6 +34,11 @@ impl Tally {
 
     pub fn all_finished(&self) -> bool {
         self.finished.load(SeqCst) == self.opened()
+    }
+
+    /// Closes the parts of a result that is given up.
+    pub fn close_all(&self) {
+        self.files.lock().unwrap().clear();
     }
 
     fn unfinished(&self) -> usize {
@@ -53,7 +61,12 @@ pub enum Writeback {
 #[derive(Debug)]
 pub struct PartFile {
     name: String,
-    handle: Handle,
+    /// Its key in the tally.
+    number: usize,
+    /// Set if it keeps no descriptor.
+    path: Option<PathBuf>,
+    /// Whether a closed pipe is [`Error::OutputClosed`].
+    ends_quietly: bool,
     writeback: Writeback,
     written: u64,
     /// Writeback has been started for the bytes before this.
@@ -61,20 +74,16 @@ pub struct PartFile {
     tally: Arc<Tally>,
 }
 
-#[derive(Debug)]
-enum Handle {
-    Open(Arc<File>),
-    Closed(PathBuf),
-}
-
 impl PartFile {
     pub(super) fn whole(
         name: String,
-        file: Arc<File>,
+        file: &File,
         writeback: Writeback,
+        ends_quietly: bool,
         tally: &Arc<Tally>,
-    ) -> Self {
-        Self::new(name, Handle::Open(file), writeback, tally)
+    ) -> Result<Self> {
+        let file = file.try_clone().cannot(|| format!("write {name}"))?;
+        Ok(Self { ends_quietly, ..Self::new(name, writeback, tally) }.keeping(file))
     }
 
     pub(super) fn create(
@@ -85,13 +94,27 @@ impl PartFile {
     ) -> Result<Self> {
         let file = File::create_new(&path).cannot(|| format!("create {name}"))?;
         let keep = tally.unfinished() < MOST_DESCRIPTORS;
-        let handle = if keep { Handle::Open(file.into()) } else { Handle::Closed(path) };
-        Ok(Self::new(name, handle, writeback, tally))
+        let part = Self::new(name, writeback, tally);
+        Ok(if keep { part.keeping(file) } else { Self { path: Some(path), ..part } })
     }
 
-    fn new(name: String, handle: Handle, writeback: Writeback, tally: &Arc<Tally>) -> Self {
-        tally.opened.fetch_add(1, SeqCst);
-        Self { name, handle, writeback, written: 0, sent: 0, tally: tally.clone() }
+    fn new(name: String, writeback: Writeback, tally: &Arc<Tally>) -> Self {
+        let (number, tally) = (tally.opened.fetch_add(1, SeqCst), tally.clone());
+        Self {
+            name,
+            number,
+            path: None,
+            ends_quietly: false,
+            writeback,
+            written: 0,
+            sent: 0,
+            tally,
+        }
+    }
+
+    fn keeping(self, file: File) -> Self {
+        self.tally.files.lock().unwrap().insert(self.number, file.into());
+        self
     }
 
     /// Writes `bytes` with no buffer, waiting as long as a pipe is full.
@@ -100,19 +123,26 @@ impl PartFile {
             write_waiting(&file, bytes)?;
             self.written += bytes.len() as u64;
             // Whole steps only: a page that is on its way to the disk would hold up the next write.
-            self.send(&file, self.written - self.written % WRITEBACK_STEP)
+            self.send(&file, self.written - self.written % WRITEBACK_STEP)?;
+            close_if_last(file)
         });
         match outcome {
-            Err(cause) if cause.kind() == ErrorKind::BrokenPipe => Err(Error::OutputClosed),
+            Err(cause) if cause.kind() == ErrorKind::BrokenPipe && self.ends_quietly => {
+                Err(Error::OutputClosed)
+            }
             outcome => outcome.cannot(|| format!("write {}", self.name)),
         }
     }
 
-    /// Marks the part as whole.
+    /// Closes the part and marks it as whole.
     pub fn finish(mut self) -> Result<()> {
-        let outcome = self.file().and_then(|file| match self.writeback {
-            Writeback::SyncOnFinish => file.sync_data(),
-            _ => self.send(&file, self.written),
+        let outcome = self.file().and_then(|file| {
+            self.tally.files.lock().unwrap().remove(&self.number);
+            match self.writeback {
+                Writeback::SyncOnFinish => file.sync_data()?,
+                _ => self.send(&file, self.written)?,
+            }
+            close_if_last(file)
         });
         outcome.cannot(|| format!("write {}", self.name))?;
         self.tally.finished.fetch_add(1, SeqCst);
@@ -120,10 +150,11 @@ impl PartFile {
     }
 
     fn file(&self) -> io::Result<Arc<File>> {
-        match &self.handle {
-            Handle::Open(file) => Ok(file.clone()),
-            Handle::Closed(path) => File::options().append(true).open(path).map(Arc::new),
+        if let Some(path) = &self.path {
+            return File::options().append(true).open(path).map(Arc::new);
         }
+        let kept = self.tally.files.lock().unwrap().get(&self.number).cloned();
+        kept.ok_or_else(|| io::Error::other("the result was discarded"))
     }
 
     fn send(&mut self, file: &File, end: u64) -> io::Result<()> {
@@ -133,6 +164,10 @@ impl PartFile {
         }
         Ok(())
     }
+}
+
+fn close_if_last(file: Arc<File>) -> io::Result<()> {
+    Arc::into_inner(file).map_or(Ok(()), system::close)
 }
 
 fn write_waiting(mut file: &File, mut bytes: &[u8]) -> io::Result<()> {

@@ -3,6 +3,7 @@
 use std::ffi::OsString;
 use std::fs::{self, File};
 use std::io;
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
 use clap::ValueEnum;
@@ -66,6 +67,8 @@ pub struct StagedParts {
     /// Whether the parts wait inside the output directory and are moved up one by one.
     inside: bool,
     staging: Staging,
+    /// The mode that the result gets back, while other users may write its parts.
+    own_mode: Option<u32>,
 }
 
 impl StagedParts {
@@ -108,14 +111,38 @@ impl StagedParts {
             place::inherit_access(&File::open(&staging.new)?, &output.dir, &old)?;
         }
         let files = PartFiles { dir: staging.new.clone(), count, extension: extension.into() };
-        Ok(Self { files, output, inside, staging })
+        Ok(Self { files, output, inside, staging, own_mode: None })
     }
 
-    pub fn publish(self) -> io::Result<()> {
-        let Self { files, output, staging, .. } = &self;
-        files.sync()?;
-        File::create_new(files.dir.join(SUCCESS))?;
-        sync_names(&files.dir)?;
+    /// Opens the parts' directory to every user. Its random name is what keeps strangers out.
+    pub fn admit_other_users(&mut self) -> io::Result<()> {
+        let mode = *self.own_mode.insert(fs::metadata(&self.files.dir)?.mode());
+        staging::set_mode(&self.files.dir, mode | 0o777)?;
+        self.staging.allow_search()
+    }
+
+    pub fn publish(mut self) -> io::Result<()> {
+        if let Some(mode) = self.own_mode {
+            staging::set_mode(&self.files.dir, mode)?;
+        }
+        self.files.sync()?;
+        File::create_new(self.files.dir.join(SUCCESS))?;
+        sync_names(&self.files.dir)?;
+        match self.replace_output() {
+            // overlayfs cannot rename a directory of a lower layer, and says so only when asked to.
+            Err(cause) if cause.kind() == io::ErrorKind::CrossesDevices && !self.inside => {
+                let staging = Staging::claim(&self.output.dir.join(INSIDE))?;
+                staging.create(|new| fs::rename(&self.files.dir, new))?;
+                (self.files.dir, self.inside) = (staging.new.clone(), true);
+                self.staging = staging;
+                self.replace_output()
+            }
+            replaced => replaced,
+        }
+    }
+
+    fn replace_output(&self) -> io::Result<()> {
+        let Self { files, output, staging, .. } = self;
         let _signals_wait = registry();
         let old = output.replaceable(self.inside)?;
         if self.inside {

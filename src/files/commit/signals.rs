@@ -55,8 +55,8 @@ impl Registry {
         std::thread::Builder::new().name("signals".into()).spawn(move || {
             for signal in signals.forever() {
                 // Held to the end, so that nothing is staged or published after this.
-                let registry = registry();
-                registry.live.iter().for_each(Footprint::remove);
+                let mut registry = registry();
+                registry.live.drain(..).for_each(Footprint::remove);
                 let _ = signal_hook::low_level::emulate_default_handler(signal);
             }
         })?;

@@ -3,7 +3,6 @@
 use std::fs::{self, File, Metadata};
 use std::io::{self, ErrorKind};
 use std::path::PathBuf;
-use std::sync::Arc;
 
 use super::part_file::Writeback;
 use super::place::{self, if_found};
@@ -12,7 +11,7 @@ use super::system;
 
 #[derive(Debug)]
 pub struct StagedFile {
-    pub file: Arc<File>,
+    pub file: File,
     path: PathBuf,
     replaces: bool,
     /// Holds the file where it cannot be unnamed.
@@ -47,7 +46,7 @@ impl StagedFile {
                 (staging.create(|new| File::create_new(new))?, Some(staging))
             }
         };
-        Ok(Self { file: file.into(), path, replaces: old.is_some(), staging })
+        Ok(Self { file, path, replaces: old.is_some(), staging })
     }
 
     pub fn writeback(&self) -> Writeback {

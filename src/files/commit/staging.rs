@@ -12,7 +12,7 @@ use std::fs::{self, File, TryLockError};
 use std::hash::{BuildHasher, RandomState};
 use std::io::{self, ErrorKind};
 use std::os::unix::ffi::OsStrExt;
-use std::os::unix::fs::{DirBuilderExt, MetadataExt};
+use std::os::unix::fs::{DirBuilderExt, MetadataExt, OpenOptionsExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
@@ -24,6 +24,9 @@ const NEW: &str = "new-";
 pub const OLD: &str = "old";
 /// How long a lock is waited for. A killed run keeps it until its memory has been freed.
 const PATIENCE: Duration = Duration::from_secs(2);
+/// How often, and at what pace, a removal is tried while files are still being added or closed.
+const REMOVAL_TRIES: usize = 100;
+const REMOVAL_PAUSE: Duration = Duration::from_millis(5);
 
 /// The staging directory next to an output.
 pub fn beside(output: &Path) -> PathBuf {
@@ -33,26 +36,42 @@ pub fn beside(output: &Path) -> PathBuf {
 }
 
 /// Everything that a staging directory added to the file system.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Debug)]
 pub struct Footprint {
     dir: PathBuf,
+    lock: File,
     /// The parents that were missing, innermost first.
     made_parents: Vec<PathBuf>,
 }
 
 impl Footprint {
-    pub fn remove(&self) {
+    pub fn remove(self) {
         // An old result that could not be put back waits here for the next run.
         if self.dir.join(OLD).exists() {
             return;
         }
         // Workers may still be adding parts. The lock goes last, and then only what is empty.
-        if (0..100).any(|_| clear(&self.dir).is_ok()) {
-            let _ = fs::remove_file(self.dir.join(LOCK));
-            let _ = fs::remove_dir(&self.dir);
-            let _ = self.made_parents.iter().try_for_each(fs::remove_dir);
+        if !keep_trying(|| clear(&self.dir).is_ok()) {
+            return;
         }
+        let path = self.dir.join(LOCK);
+        let _ = fs::remove_file(&path);
+        // NFS and FUSE keep an open file under a hidden name, until a moment after it is closed.
+        drop(self.lock);
+        // A lock that is there again is the next run's.
+        keep_trying(|| if_found(fs::remove_dir(&self.dir)).is_ok() || path.exists());
+        let _ = self.made_parents.iter().try_for_each(fs::remove_dir);
     }
+}
+
+/// Whether `is_done` came to hold.
+fn keep_trying(is_done: impl Fn() -> bool) -> bool {
+    (0..REMOVAL_TRIES).any(|tries| {
+        if tries > 0 {
+            std::thread::sleep(REMOVAL_PAUSE);
+        }
+        is_done()
+    })
 }
 
 /// Removes the results in a staging directory, and nothing that bykey does not put there.
@@ -76,10 +95,9 @@ fn is_new(name: &OsStr) -> bool {
 /// A locked staging directory, which is removed when this is dropped.
 #[derive(Debug)]
 pub struct Staging {
-    footprint: Footprint,
+    dir: PathBuf,
     /// Where this run's result goes. Nothing is there yet.
     pub new: PathBuf,
-    _lock: File,
 }
 
 impl Staging {
@@ -87,14 +105,13 @@ impl Staging {
     pub fn claim(dir: &Path) -> io::Result<Self> {
         let deadline = Instant::now() + PATIENCE;
         let missing = dir.ancestors().skip(1).take_while(|parent| !parent.exists());
-        let footprint =
-            Footprint { dir: dir.into(), made_parents: missing.map(Path::to_owned).collect() };
-        let lock = loop {
+        let made_parents = missing.map(Path::to_owned).collect();
+        loop {
             let mut registry = registry();
             registry.watch()?;
             if let Some(lock) = if_found(try_lock(dir))?.flatten() {
-                registry.live.push(footprint.clone());
-                break lock;
+                registry.live.push(Footprint { dir: dir.into(), lock, made_parents });
+                break;
             }
             drop(registry);
             if Instant::now() > deadline {
@@ -104,9 +121,9 @@ impl Staging {
                 )));
             }
             std::thread::sleep(Duration::from_millis(10));
-        };
+        }
         let new = dir.join(format!("{NEW}{:016x}", RandomState::new().hash_one(())));
-        let staging = Self { footprint, new, _lock: lock };
+        let staging = Self { dir: dir.into(), new };
         clear(dir)?;
         Ok(staging)
     }
@@ -122,22 +139,44 @@ impl Staging {
         create(&self.new)
     }
 
+    /// Lets any user reach [`new`](Self::new) who has been told its name. Nobody else can list it.
+    pub fn allow_search(&self) -> io::Result<()> {
+        let mode = fs::metadata(&self.dir)?.mode();
+        set_mode(&self.dir, mode | 0o011)
+    }
+
     /// Marks the old result for removal in one step, so that half of it is never put back.
     pub fn give_up_old(&self) -> io::Result<()> {
         fs::rename(self.path(OLD), &self.new)
     }
 
     pub fn path(&self, name: &str) -> PathBuf {
-        self.footprint.dir.join(name)
+        self.dir.join(name)
     }
 }
 
 impl Drop for Staging {
     fn drop(&mut self) {
         let mut registry = registry();
-        self.footprint.remove();
-        registry.live.retain(|live| *live != self.footprint);
+        registry.live.extract_if(.., |live| live.dir == self.dir).for_each(Footprint::remove);
     }
+}
+
+/// A file system without modes shows one for all, and may refuse to set even that.
+pub fn set_mode(path: &Path, mode: u32) -> io::Result<()> {
+    if fs::metadata(path)?.mode() == mode {
+        return Ok(());
+    }
+    fs::set_permissions(path, fs::Permissions::from_mode(mode & 0o7777))
+}
+
+/// A mount may show this user's files under another owner, as NFS does root's. A new file tells which.
+fn is_own_directory(dir: &Path) -> io::Result<bool> {
+    let found = fs::symlink_metadata(dir)?;
+    let shown_user = || tempfile::tempfile_in(parent(dir))?.metadata().map(|probe| probe.uid());
+    Ok(found.is_dir()
+        && (found.uid() == rustix::process::geteuid().as_raw()
+            || shown_user().is_ok_and(|user| user == found.uid())))
 }
 
 /// `None`, or an absent path, means that another run has the directory or has just removed it.
@@ -145,8 +184,7 @@ fn try_lock(dir: &Path) -> io::Result<Option<File>> {
     fs::create_dir_all(parent(dir))?;
     match fs::DirBuilder::new().mode(0o700).create(dir) {
         Err(cause) if cause.kind() == ErrorKind::AlreadyExists => {
-            let found = fs::symlink_metadata(dir)?;
-            if !found.is_dir() || found.uid() != rustix::process::geteuid().as_raw() {
+            if !is_own_directory(dir)? {
                 return Err(io::Error::other(format!(
                     "{} is in the way and is not this user's directory; remove it if no run uses it",
                     dir.display()
@@ -156,7 +194,7 @@ fn try_lock(dir: &Path) -> io::Result<Option<File>> {
         made => made?,
     }
     let path = dir.join(LOCK);
-    let lock = File::options().append(true).create(true).open(&path)?;
+    let lock = File::options().append(true).create(true).mode(0o600).open(&path)?;
     match lock.try_lock() {
         Ok(()) => Ok(same_file(&lock.metadata()?, &fs::metadata(path)?).then_some(lock)),
         Err(TryLockError::WouldBlock) => Ok(None),

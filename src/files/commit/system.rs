@@ -1,6 +1,8 @@
 //! The system calls that only Linux has, and what other systems do instead.
 
+use std::fs::File;
 use std::io;
+use std::os::fd::IntoRawFd;
 use std::path::Path;
 
 #[cfg(target_os = "linux")]
@@ -12,6 +14,16 @@ use rustix::io::Errno;
 
 pub fn check_writable(path: &Path) -> io::Result<()> {
     Ok(rustix::fs::access(path, Access::WRITE_OK)?)
+}
+
+/// Closes `file` and reports what dropping it would ignore. NFS and FUSE may tell of a failed write or
+/// a full quota only now. Linux asks them at each close, even that of a duplicate.
+pub fn close(file: File) -> io::Result<()> {
+    // SAFETY: `file` owned the descriptor, and nothing uses it again, whatever the call returns.
+    match unsafe { libc::close(file.into_raw_fd()) } {
+        0 => Ok(()),
+        _ => Err(io::Error::last_os_error()),
+    }
 }
 
 /// Swaps two paths at once. `false` if the file system cannot.

@@ -128,7 +128,7 @@ fn a_full_pipe_is_waited_for_and_a_closed_one_ends_the_job() {
     let (mut reader, writer) = std::io::pipe().unwrap();
     rustix::io::ioctl_fionbio(&writer, true).unwrap();
     let writer = File::from(std::os::fd::OwnedFd::from(writer));
-    let destination = Destination::new("pipe".into(), Pending::Stream(writer.into()));
+    let destination = Destination::new("pipe".into(), Pending::Stream(writer));
     let mut part = destination.open(0).unwrap();
     let sent: Vec<u8> = (0..1 << 20).map(|index| (index % 251) as u8).collect();
     let receiver = std::thread::spawn(move || {

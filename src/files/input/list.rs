@@ -4,6 +4,7 @@ use std::fs::Metadata;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
+use crate::files::refuse_url;
 use crate::{Error, IoContext, Result};
 
 /// The path that means standard input.
@@ -11,6 +12,7 @@ pub(super) const STDIN: &str = "-";
 
 /// The files of `path`, in order, each with its metadata: a file, a directory's files, or a glob's.
 pub(crate) fn list(path: &Path) -> Result<Vec<(PathBuf, Metadata)>> {
+    refuse_url(path)?;
     let mut files = Vec::new();
     let is_glob = path.as_os_str().as_bytes().iter().any(|byte| b"*?[".contains(byte));
     if is_glob && !path.exists() {

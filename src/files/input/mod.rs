@@ -6,6 +6,7 @@ mod feed;
 mod file;
 mod layout;
 pub(crate) mod list;
+mod mark;
 mod options;
 mod origin;
 mod sample;
@@ -17,6 +18,7 @@ mod survey;
 use std::sync::Arc;
 
 pub(crate) use feed::{Feed, FeedReader};
+pub(crate) use mark::Mark;
 pub use options::{Needs, ReadOptions, RightTable};
 pub(crate) use origin::Origin;
 pub(crate) use sample::Sampling;

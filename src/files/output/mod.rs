@@ -21,7 +21,7 @@ use order::Part;
 pub(crate) use order::Piece;
 pub use shape::Shape;
 
-use super::{Destination, Target};
+use super::{Destination, Target, refuse_url};
 use crate::format::text::Dialect;
 use crate::{Abort, Result};
 
@@ -47,6 +47,7 @@ impl Output {
         shape: &Shape,
         abort: Abort,
     ) -> Result<Self> {
+        path.map_or(Ok(()), refuse_url)?;
         let encoding = Arc::new(options.encoding(path, shape)?);
         let target = options.target(path, &encoding)?;
         let count = if let Target::Parts { count, .. } = target { count } else { 1 };
@@ -62,9 +63,14 @@ impl Output {
         })))
     }
 
-    /// Makes ready to write, and returns where other processes' parts go.
-    pub(crate) fn prepare(&self) -> Result<Option<&Path>> {
-        let destination = Destination::prepare(&self.0.target)?;
+    /// Makes ready to write, and returns where other processes' parts go. Only the reader of a job's
+    /// main output may leave early. `for_other_users` if some of the processes run as such.
+    pub(crate) fn prepare(&self, is_main: bool, for_other_users: bool) -> Result<Option<&Path>> {
+        let prepare = if is_main { Destination::prepare } else { Destination::prepare_secondary };
+        let destination = prepare(&self.0.target)?;
+        if for_other_users {
+            destination.admit_other_users()?;
+        }
         Ok(self.0.destination.get_or_init(|| destination).staging())
     }
 

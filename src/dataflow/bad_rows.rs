@@ -1,0 +1,222 @@
+//! The account of the rows that `--bad-rows` sets aside: how many, why, and whether any row was good.
+//!
+//! It is kept for each mapper, and mappers are numbered in the order in which a graph adds them.
+
+use std::collections::BTreeMap;
+use std::path::Path;
+use std::sync::Mutex;
+
+use serde::{Deserialize, Serialize};
+
+use super::live::Round;
+use crate::files::input::Mark;
+use crate::files::{Output, Rows};
+use crate::format::text::Row;
+use crate::runtime::Cluster;
+use crate::{BadRow, Error, Result};
+
+/// How many of a mapper's bad rows are reported with their reasons.
+const EXAMPLES: usize = 3;
+
+/// A chunk's position and a row's offset in it. However a job runs, these order rows alike.
+type Position = (u64, usize);
+
+/// What the workers of one process set aside while they run one graph.
+pub(super) struct BadRows {
+    pub output: Output,
+    mappers: Mutex<BTreeMap<usize, Account<Example>>>,
+}
+
+/// The rows that one mapper was given.
+#[derive(Serialize, Deserialize)]
+pub(super) struct Account<T> {
+    rows: u64,
+    rejected: u64,
+    first: BTreeMap<Position, T>,
+}
+
+impl<T> Default for Account<T> {
+    fn default() -> Self {
+        Self { rows: 0, rejected: 0, first: BTreeMap::new() }
+    }
+}
+
+impl<T> Account<T> {
+    fn keep(&mut self, position: Position, example: T) {
+        self.first.insert(position, example);
+        if self.first.len() > EXAMPLES {
+            self.first.pop_last();
+        }
+    }
+
+    /// No row from this position on is among the first.
+    fn bound(&self) -> Position {
+        self.first.keys().nth(EXAMPLES - 1).copied().unwrap_or((u64::MAX, usize::MAX))
+    }
+
+    fn add(&mut self, other: Self) {
+        self.rows += other.rows;
+        self.rejected += other.rejected;
+        other.first.into_iter().for_each(|(position, example)| self.keep(position, example));
+    }
+
+    fn map<U>(&self, convert: impl Fn(&Position, &T) -> U) -> Account<U> {
+        let first = self.first.iter().map(|(at, example)| (*at, convert(at, example))).collect();
+        Account { rows: self.rows, rejected: self.rejected, first }
+    }
+}
+
+struct Example {
+    /// Absent for a row that the graph itself has made.
+    mark: Option<Mark>,
+    why: BadRow,
+}
+
+/// An example in words.
+#[derive(Serialize, Deserialize)]
+struct Reason {
+    input: Option<String>,
+    text: String,
+}
+
+impl Example {
+    fn reason(&self) -> Reason {
+        let (column, problem) = (self.why.column, without_own_flag(&self.why.problem));
+        let placed = self.mark.as_ref().map(|mark| mark.error(column, problem).to_string());
+        Reason {
+            input: self.mark.as_ref().map(Mark::input),
+            text: placed.unwrap_or_else(|| problem.to_owned()),
+        }
+    }
+}
+
+/// `problem` without a last clause that advises `--bad-rows`, which the user has given.
+fn without_own_flag(problem: &str) -> &str {
+    let advice = problem.rfind([',', ';']).filter(|&at| problem[at..].contains("--bad-rows"));
+    &problem[..advice.unwrap_or(problem.len())]
+}
+
+/// One chunk's entry in a mapper's account. It takes no lock for a row.
+pub(super) struct Entry<'a> {
+    bad_rows: &'a BadRows,
+    mapper: usize,
+    account: Account<Example>,
+    bound: Position,
+}
+
+impl Entry<'_> {
+    pub fn reject(&mut self, rows: &Rows, row: &Row<'_>, why: BadRow) {
+        self.account.rejected += 1;
+        let position = (rows.span.from, row.offset());
+        if position < self.bound {
+            let mark = rows.origin.as_ref().map(|origin| origin.mark(&rows.text[..row.offset()]));
+            self.account.keep(position, Example { mark, why });
+            self.bound = self.bound.min(self.account.bound());
+        }
+    }
+
+    /// Books a chunk of `rows` rows, and returns how many were rejected.
+    pub fn close(self, rows: u64) -> u64 {
+        let (mut mappers, rejected) =
+            (self.bad_rows.mappers.lock().unwrap(), self.account.rejected);
+        mappers.entry(self.mapper).or_default().add(Account { rows, ..self.account });
+        rejected
+    }
+}
+
+impl BadRows {
+    pub fn new(output: Output) -> Self {
+        Self { output, mappers: Mutex::default() }
+    }
+
+    pub fn entry(&self, mapper: usize) -> Entry<'_> {
+        let bound = self.mappers.lock().unwrap().entry(mapper).or_default().bound();
+        Entry { bad_rows: self, mapper, account: Account::default(), bound }
+    }
+
+    /// The accounts of all processes. Finding a line's number reads its file up to there, so the
+    /// processes first agree on the rows to report.
+    fn gather(&self, cluster: &Cluster) -> Result<BTreeMap<usize, Account<Option<Reason>>>> {
+        let own = std::mem::take(&mut *self.mappers.lock().unwrap());
+        let bare = own.iter().map(|(&mapper, account)| (mapper, account.map(|_, _| ())));
+        let first = sum(cluster, bare.collect())?;
+        let worded = own.iter().map(|(&mapper, account)| {
+            let is_first = |at: &Position| first[&mapper].first.contains_key(at);
+            (mapper, account.map(|at, example| is_first(at).then(|| example.reason())))
+        });
+        sum(cluster, worded.collect())
+    }
+}
+
+fn sum<T: Serialize + serde::de::DeserializeOwned>(
+    cluster: &Cluster,
+    own: BTreeMap<usize, Account<T>>,
+) -> Result<BTreeMap<usize, Account<T>>> {
+    let mut all = BTreeMap::<_, Account<T>>::new();
+    for (mapper, account) in cluster.all_gather(&own)?.into_iter().flatten() {
+        all.entry(mapper).or_default().add(account);
+    }
+    Ok(all)
+}
+
+/// Judges a job's graphs, one after another.
+///
+/// A live job's input is all of its epochs. Once it has had a good row, an epoch that has none is
+/// only reported, as those rows would be in a batch job.
+#[derive(Default)]
+pub(super) struct Audit(BTreeMap<usize, Verdict>);
+
+enum Verdict {
+    Usable,
+    AllBad { rows: u64, first: Reason },
+}
+
+impl Audit {
+    /// Fails if a mapper has rejected all of its rows. Otherwise returns the report, if there is one,
+    /// on the rows that are in the file `path`.
+    pub fn review(
+        &mut self,
+        bad_rows: &BadRows,
+        cluster: &Cluster,
+        round: Option<Round>,
+        path: &Path,
+    ) -> Result<Option<String>> {
+        if round.is_none() {
+            self.0.clear();
+        }
+        let is_repeat = round.is_some_and(|round| round.is_repeat);
+        let (mut rejected, mut reasons) = (0, String::new());
+        for (mapper, account) in bad_rows.gather(cluster)? {
+            rejected += account.rejected;
+            reasons.extend(account.first.values().flatten().map(|it| format!("\n  {}", it.text)));
+            // The rows of a repeat have passed this review before.
+            if account.rows > account.rejected || (is_repeat && account.rows > 0) {
+                self.0.insert(mapper, Verdict::Usable);
+            } else if let Some(first) = account.first.into_values().flatten().next()
+                && let Verdict::AllBad { rows, .. } =
+                    self.0.entry(mapper).or_insert(Verdict::AllBad { rows: 0, first })
+            {
+                *rows += account.rejected;
+            }
+        }
+        if round.is_none_or(|round| round.purpose.writes()) {
+            self.0.values().try_for_each(Verdict::check)?;
+        }
+        let report = || format!("{rejected} bad row(s) are in {}{reasons}", path.display());
+        Ok((rejected > 0 && !is_repeat).then(report))
+    }
+}
+
+impl Verdict {
+    fn check(&self) -> Result<()> {
+        let Self::AllBad { rows, first } = self else { return Ok(()) };
+        Err(Error::input(
+            first.input.as_deref().unwrap_or("the rows that the graph passes to a mapper"),
+            format!(
+                "every row is bad ({rows} in all), and --bad-rows needs at least one good row; \
+                 check the columns and their types. The first is {}",
+                first.text
+            ),
+        ))
+    }
+}

@@ -1,0 +1,36 @@
+//! The place of a row, kept after its chunk has gone.
+
+use std::fmt::Display;
+
+use super::Origin;
+use super::origin::count_lines;
+use crate::Error;
+
+/// Making one reads only the row's chunk. The lines before that are counted if it is reported.
+pub(crate) struct Mark(Origin);
+
+impl Origin {
+    /// The place of the row that follows the text `before` in the chunk.
+    pub fn mark(&self, before: &[u8]) -> Mark {
+        let lines = self.lines + count_lines(before, self.file().layout.dialect);
+        Mark(Self { lines, ..self.clone() })
+    }
+}
+
+impl Mark {
+    /// As [`Origin::error`].
+    pub fn error(&self, column: Option<usize>, problem: impl Display) -> Error {
+        self.0.error(&[], column, problem)
+    }
+
+    /// What messages call all files of the row's input.
+    pub fn input(&self) -> String {
+        let input = &self.0.input;
+        match input.0.files.as_slice() {
+            [first, _, ..] => {
+                format!("{} and {} more file(s)", first.name(), input.0.files.len() - 1)
+            }
+            _ => self.0.file().name(),
+        }
+    }
+}

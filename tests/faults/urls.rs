@@ -1,0 +1,39 @@
+//! A URL is never taken for a local path.
+
+use bykey::files::{Destination, Target};
+
+use crate::support::Scratch;
+
+#[test]
+fn a_url_is_refused_wherever_a_path_stands() {
+    let scratch = Scratch::new();
+    scratch.write("in", "a\n");
+    for url in ["hdfs://host/dir", "hdfs:/dir", "s3a://bucket/*.tsv", "file:///dir"] {
+        for line in [
+            "sort @",
+            "join in @ -k 1",
+            "sort in -o @",
+            "sort in -o @ --parts 2",
+            "sort in -o @ --explain",
+            "sort in --bad-rows @",
+            "sort in --stats @",
+            "sort in --temp-dir @",
+            "sort in --hosts @",
+        ] {
+            scratch.bykey(&line.replace('@', url)).fails(2, &[url, "is a URL"]);
+        }
+        let refusal = Destination::prepare(&Target::File(url.into())).unwrap_err();
+        assert!(refusal.to_string().contains("is a URL"));
+    }
+    assert_eq!(scratch.list("."), ["in"]);
+}
+
+#[test]
+fn a_colon_in_a_local_name_is_no_url() {
+    let scratch = Scratch::new();
+    for name in ["a:b", "run:/in", "./hdfs://host/in", "12:30/in"] {
+        scratch.write(name, "b\na\n");
+        scratch.bykey(&format!("sort {name} -o {name}")).ok();
+        assert_eq!(scratch.text(name), "a\nb\n");
+    }
+}
