@@ -18,7 +18,8 @@ fn gnu_flags_get_bykeys_spelling() {
         ("sort -rn t", ":desc"),
         ("sort -k2,2n t", "-k 2:num"),
         ("sort -h t", "types"),
-        ("sort -V t", "types"),
+        ("sort -V t", ":natural"),
+        ("sort -k2,2V t", "-k 2:natural"),
         ("sort -S 50% t", "--memory"),
         ("join -1 2 -2 1 t t", "--right-key"),
         ("join -a1 -k1 t t", "--how left"),
@@ -48,7 +49,8 @@ fn a_number_before_other_cells_is_not_blamed_on_its_type() {
     let sort = |rows: &str| scratch.bykey("sort -k 1:num").stdin(rows);
     sort("3 pears\n10 figs\n").fails(1, &["-d ' '"]);
     sort("3;pears\n").fails(1, &["-d ';'"]);
-    sort("      3 pears\n     10 figs\n").fails(1, &["sed 's/^ *//'", "-d ' '"]);
+    sort("      3 pears\n     10 figs\n").fails(1, &["-d blank"]);
+    sort("3   pears\n10  figs\n").fails(1, &["-d blank"]);
 }
 
 #[test]

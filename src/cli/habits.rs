@@ -19,10 +19,11 @@ const GNU: &[Advice] = &[
     ),
     ("sort", &["-r", "--reverse"], "write :desc after a key, as in -k 2:desc or -k 2:num:desc"),
     ("sort", &["-f", "--ignore-case"], "write :nocase after a key, as in -k 2:nocase"),
+    ("sort", &["-V", "--version-sort"], "write :natural after a key, as in -k 2:natural"),
     (
         "sort",
-        &["-h", "-V", "-M", "-R", "-b", "-i"],
-        "a key's types are text, nocase, num and time; see --help",
+        &["-h", "-M", "-R", "-b", "-i"],
+        "a key's types are text, nocase, natural, num and time; see --help",
     ),
     ("sort", &["-s", "--stable"], "every sort is stable, so leave it out"),
     ("sort", &["-S", "--buffer-size"], "write --memory SIZE, such as --memory 4G"),

@@ -97,6 +97,7 @@ impl Cursor<'_> {
         let date = self
             .attempt(Self::year_first)
             .or_else(|| self.attempt(Self::day_first))
+            .or_else(|| self.attempt(Self::dotted))
             .or_else(|| self.attempt(Self::month_first));
         let written = match date {
             Some(date) if self.0.is_empty() => Written { date, clock: Clock::default(), offset: 0 },
@@ -130,6 +131,18 @@ impl Cursor<'_> {
         self.skip(b"-/. ");
         let month = self.name(&MONTHS)?;
         self.skip(b"-/., ");
+        Some([self.number(4, 4)?, month, day])
+    }
+
+    /// `26.11.2016` and `3. 4. 2016`. With dots the day comes first; with slashes either may.
+    fn dotted(&mut self) -> Option<[i16; 3]> {
+        let mut part = || {
+            let number = self.number(1, 2)?;
+            self.one_of(b".")?;
+            self.skip(b" ");
+            Some(number)
+        };
+        let (day, month) = (part()?, part()?);
         Some([self.number(4, 4)?, month, day])
     }
 

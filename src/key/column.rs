@@ -66,7 +66,11 @@ impl Column {
 
 /// What a name that matches no column may have meant.
 fn advice(name: &str) -> Option<String> {
-    gnu::advice(name).or_else(|| name.rsplit_once(':')?.1.parse::<KeyType>().err())
+    gnu::advice(name).or_else(|| {
+        let suffix = name.rsplit_once(':')?.1;
+        let misplaced = |_| format!("this column takes no type, so leave out :{suffix}");
+        Some(suffix.parse::<KeyType>().map_or_else(|unknown| unknown, misplaced))
+    })
 }
 
 fn list(header: &[Vec<u8>]) -> String {

@@ -1,16 +1,18 @@
 //! Exact sums and means.
 
-use bigdecimal::num_bigint::{BigInt, Sign};
+use std::borrow::Cow;
+
 use bigdecimal::{Signed, Zero};
 
 use super::Notation;
+use super::limbs::Limbs;
 use super::numeral::{Digits, Numeral, Plain};
 use super::unreadable::{Cause, Unreadable};
 use super::words::eight_digits;
 
-/// The most digits in a term. Reading more would take time that grows with their square.
+/// The most digits in a term. Printing more would take time that grows with their square.
 pub(super) const MOST_DIGITS: usize = 100_000;
-/// The largest exponent of a term, up or down. A sum holds every digit between its terms.
+/// The largest exponent of a term, up or down. A sum prints every digit between its terms.
 pub(super) const MOST_EXPONENT: u64 = 9_999;
 /// How many more places a mean has than its sum.
 const MEAN_PLACES: u32 = 6;
@@ -49,7 +51,7 @@ const UNDEFINED: u8 = 0xff;
 #[derive(Clone, Debug)]
 pub struct Decimal(Value);
 
-/// Finite values are `units / 10^scale`.
+/// A finite value prints with `scale` decimal places. A small one is `units / 10^scale`.
 #[derive(Clone, Debug)]
 enum Value {
     Small {
@@ -57,7 +59,7 @@ enum Value {
         scale: u8,
     },
     Big {
-        units: BigInt,
+        limbs: Limbs,
         scale: u32,
     },
     Infinite {
@@ -95,8 +97,8 @@ impl Decimal {
 
     #[inline(never)]
     fn parse_unusual(cell: &[u8], notation: &Notation) -> Result<Option<Self>, Unreadable> {
-        let Digits { negative, integer, fraction, exponent } = match Numeral::parse(cell, notation)?
-        {
+        let numeral = Numeral::parse(cell, notation).map_err(Unreadable::in_sum)?;
+        let Digits { negative, integer, fraction, exponent } = match numeral {
             Numeral::Missing => return Ok(None),
             Numeral::Infinite { negative } => return Ok(Some(Self(Value::Infinite { negative }))),
             Numeral::Finite(digits) => digits,
@@ -107,15 +109,14 @@ impl Decimal {
         }
         let places = fraction.len() as i64 - exponent;
         let (scale, padding) = (places.max(0) as u32, (-places).max(0) as u32);
-        let digits = integer.iter().chain(fraction).map(|digit| digit - b'0');
         if len + (padding as usize) < TENS.len() && (scale as usize) < TENS.len() {
+            let digits = integer.iter().chain(fraction).map(|digit| digit - b'0');
             let units = digits.fold(0, |units, digit| units * 10 + i128::from(digit));
             let units = if negative { -units } else { units } * TENS[padding as usize];
             return Ok(Some(Self(Value::Small { units, scale: scale as u8 })));
         }
-        let sign = if negative { Sign::Minus } else { Sign::Plus };
-        let units = BigInt::from_radix_be(sign, &digits.collect::<Vec<_>>(), 10);
-        Ok(Some(Self(Value::Big { units: shifted(units.unwrap_or_default(), padding), scale })))
+        let limbs = Limbs::new(negative, &[&*integer, fraction].concat(), -places);
+        Ok(Some(Self(Value::Big { limbs, scale })))
     }
 
     /// The number with these units and scale, as [`as_small`](Self::as_small) gives them.
@@ -165,25 +166,33 @@ impl Decimal {
 
     #[inline(never)]
     fn add_large(&mut self, term: &Self) {
-        use Value::{Big, Infinite, Undefined};
-        self.0 = match (self.finite(), term.finite()) {
-            (Some((a, a_scale)), Some((b, b_scale))) => {
-                let scale = a_scale.max(b_scale);
-                Big { units: shifted(a, scale - a_scale) + shifted(b, scale - b_scale), scale }
+        use Value::{Big, Infinite, Small, Undefined};
+        if let (Small { .. }, Some((limbs, scale))) = (&self.0, self.finite()) {
+            self.0 = Big { limbs: limbs.into_owned(), scale };
+        }
+        match (&mut self.0, term.finite()) {
+            (Big { limbs, scale }, Some((more, places))) => {
+                limbs.add(&more);
+                *scale = places.max(*scale);
             }
-            (Some(_), None) => term.0.clone(),
-            (None, Some(_)) => return,
-            (None, None) => match (&self.0, &term.0) {
-                (Infinite { negative: a }, Infinite { negative: b }) if a == b => return,
-                _ => Undefined,
+            (Big { .. }, None) => self.0 = term.0.clone(),
+            (_, Some(_)) => {}
+            (own, None) => match (&*own, &term.0) {
+                (Infinite { negative: a }, Infinite { negative: b }) if a == b => {}
+                _ => *own = Undefined,
             },
-        };
+        }
     }
 
-    fn finite(&self) -> Option<(BigInt, u32)> {
+    /// A finite value and its scale.
+    fn finite(&self) -> Option<(Cow<'_, Limbs>, u32)> {
         match &self.0 {
-            &Value::Small { units, scale } => Some((units.into(), scale.into())),
-            Value::Big { units, scale } => Some((units.clone(), *scale)),
+            &Value::Small { units, scale } => {
+                let mut buffer = itoa::Buffer::new();
+                let digits = buffer.format(units.unsigned_abs()).as_bytes();
+                Some((Cow::Owned(Limbs::new(units < 0, digits, -i64::from(scale))), scale.into()))
+            }
+            Value::Big { limbs, scale } => Some((Cow::Borrowed(limbs), *scale)),
             _ => None,
         }
     }
@@ -194,7 +203,9 @@ impl Decimal {
             &Value::Small { units, scale } => {
                 write_scaled(itoa::Buffer::new().format(units), scale.into(), notation, out);
             }
-            Value::Big { units, scale } => write_scaled(&units.to_string(), *scale, notation, out),
+            Value::Big { limbs, scale } => {
+                write_scaled(&limbs.units(*scale).to_string(), *scale, notation, out);
+            }
             Value::Infinite { negative: false } => out.extend_from_slice(b"inf"),
             Value::Infinite { negative: true } => out.extend_from_slice(b"-inf"),
             Value::Undefined => out.extend_from_slice(b"NaN"),
@@ -213,8 +224,8 @@ impl Decimal {
             let mean = divide_half_even(units, count.into());
             let scale = u32::from(scale) + MEAN_PLACES;
             write_scaled(itoa::Buffer::new().format(mean), scale, notation, out);
-        } else if let Some((units, scale)) = self.finite() {
-            let mean = divide_half_even(shifted(units, MEAN_PLACES), count.into());
+        } else if let Some((limbs, scale)) = self.finite() {
+            let mean = divide_half_even(limbs.units(scale + MEAN_PLACES), count.into());
             write_scaled(&mean.to_string(), scale + MEAN_PLACES, notation, out);
         } else {
             return self.write(notation, out);
@@ -232,12 +243,12 @@ impl Decimal {
                 bytes[1..].copy_from_slice(&units.to_le_bytes());
                 out.extend_from_slice(&bytes);
             }
-            Value::Big { units, scale } => {
-                let bytes = units.to_signed_bytes_le();
+            Value::Big { limbs, scale } => {
+                let bytes = limbs.as_bytes();
                 out.push(BIG);
                 out.extend_from_slice(&scale.to_le_bytes());
                 out.extend_from_slice(&(bytes.len() as u32).to_le_bytes());
-                out.extend_from_slice(&bytes);
+                out.extend_from_slice(bytes);
             }
             Value::Infinite { negative: false } => out.push(INFINITY),
             Value::Infinite { negative: true } => out.push(NEGATIVE_INFINITY),
@@ -273,7 +284,7 @@ impl Decimal {
                 let scale = u32::from_le_bytes(take(stored));
                 let len = u32::from_le_bytes(take(stored)) as usize;
                 let bytes = stored.split_off(..len).expect("a whole stored sum");
-                Value::Big { units: BigInt::from_signed_bytes_le(bytes), scale }
+                Value::Big { limbs: Limbs::from_bytes(bytes), scale }
             }
             [INFINITY] => Value::Infinite { negative: false },
             [NEGATIVE_INFINITY] => Value::Infinite { negative: true },
@@ -287,10 +298,6 @@ fn take<const N: usize>(bytes: &mut &[u8]) -> [u8; N] {
     let (first, rest) = bytes.split_first_chunk().expect("a whole stored sum");
     *bytes = rest;
     *first
-}
-
-fn shifted(units: BigInt, places: u32) -> BigInt {
-    if places == 0 { units } else { units * BigInt::from(10).pow(places) }
 }
 
 fn divide_half_even<T: Signed + Clone + Ord>(dividend: T, divisor: T) -> T {

@@ -5,7 +5,7 @@ use std::str::FromStr;
 
 use jiff::Timestamp;
 
-use super::{Notation, Unreadable, number, text, time};
+use super::{Notation, Unreadable, natural, number, text, time};
 
 /// How a key's cells are compared.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
@@ -19,6 +19,8 @@ pub enum KeyType {
     Num,
     /// As instants.
     Time,
+    /// As text in which runs of digits are numbers, so that `chr2` is before `chr10`.
+    Natural,
 }
 
 impl KeyType {
@@ -34,6 +36,7 @@ impl KeyType {
             Self::NoCase => "nocase",
             Self::Num => "num",
             Self::Time => "time",
+            Self::Natural => "natural",
         }
     }
 }
@@ -42,10 +45,12 @@ impl FromStr for KeyType {
     type Err = String;
 
     fn from_str(name: &str) -> Result<Self, String> {
-        [Self::Text, Self::NoCase, Self::Num, Self::Time]
+        [Self::Text, Self::NoCase, Self::Num, Self::Time, Self::Natural]
             .into_iter()
             .find(|kind| kind.name().eq_ignore_ascii_case(name))
-            .ok_or_else(|| format!("{name:?} is not a type; use text, nocase, num or time"))
+            .ok_or_else(|| {
+                format!("{name:?} is not a type; use text, nocase, natural, num or time")
+            })
     }
 }
 
@@ -60,7 +65,7 @@ impl fmt::Display for KeyType {
 pub enum Presence {
     /// It did.
     Present,
-    /// It was empty, `\N`, `NULL`, `NA` or `NaN`. It sorts last in both directions.
+    /// It was empty, `\N`, `NULL`, `NA`, `NaN`, `n/a` or `#N/A`. It sorts last in both directions.
     Missing,
 }
 
@@ -81,6 +86,8 @@ impl Field {
     pub const TEXT: Self = Self { kind: KeyType::Text, descending: false };
     /// Ascending text, whatever its case.
     pub const NOCASE: Self = Self { kind: KeyType::NoCase, descending: false };
+    /// Ascending text, with its runs of digits as numbers.
+    pub const NATURAL: Self = Self { kind: KeyType::Natural, descending: false };
     /// Ascending numbers.
     pub const NUM: Self = Self { kind: KeyType::Num, descending: false };
     /// Ascending instants.
@@ -103,6 +110,7 @@ impl Field {
         match self.kind {
             KeyType::Text => text::encode(cell, self.descending, out),
             KeyType::NoCase => text::encode_folded(cell, self.descending, out),
+            KeyType::Natural => natural::encode(cell, self.descending, out),
             KeyType::Num => return number::encode(cell, notation, self.descending, out),
             KeyType::Time => return time::encode(cell, notation, self.descending, out),
         }
@@ -133,6 +141,7 @@ impl Field {
     pub fn skip(self, encoded: &[u8]) -> usize {
         match self.kind {
             KeyType::Text | KeyType::NoCase => text::skip(encoded, self.descending),
+            KeyType::Natural => natural::skip(encoded, self.descending),
             KeyType::Num | KeyType::Time => number::skip(encoded),
         }
     }
@@ -143,6 +152,7 @@ impl Field {
     pub fn canonical(self, encoded: &[u8], out: &mut Vec<u8>) {
         match self.kind {
             KeyType::Text | KeyType::NoCase => text::decode(encoded, self.descending, out),
+            KeyType::Natural => natural::decode(encoded, self.descending, out),
             KeyType::Num => number::canonical(encoded, self.descending, out),
             KeyType::Time => time::canonical(encoded, self.descending, out),
         }

@@ -44,17 +44,18 @@ fn respell(start: &Position, end: &Position) -> String {
     let has = |letters: &str| {
         start.letters.chars().chain(end.letters.chars()).any(|letter| letters.contains(letter))
     };
-    let kind = match (has("ng"), has("f")) {
-        (true, _) => KeyType::Num,
-        (_, true) => KeyType::NoCase,
+    let kind = match (has("ng"), has("V"), has("f")) {
+        (true, ..) => KeyType::Num,
+        (_, true, _) => KeyType::Natural,
+        (.., true) => KeyType::NoCase,
         _ => KeyType::Text,
     };
     let field = Field { kind, descending: has("r") };
     let key = KeySpec { column: Column::Name(start.field.to_owned()), field };
     let limit = if start.has_character || end.has_character {
         " (keys are whole columns, with no character positions)"
-    } else if has("dihMRV") {
-        " (the types are text, nocase, num and time)"
+    } else if has("dihMR") {
+        " (the types are text, nocase, natural, num and time)"
     } else {
         ""
     };

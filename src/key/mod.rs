@@ -23,6 +23,8 @@ mod field;
 mod gnu;
 mod hadoop;
 mod integers;
+mod limbs;
+mod natural;
 mod notation;
 mod number;
 mod numeral;

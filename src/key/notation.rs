@@ -15,6 +15,9 @@ pub struct Notation {
     /// Read numbers as 1.234,5: a comma before the fraction, dots between thousands
     #[arg(long)]
     pub decimal_comma: bool,
+    /// Read 1,250 as 1250. Numbers with one reading, such as 1,250.50 and 1,250,000, need no flag
+    #[arg(long, conflicts_with = "decimal_comma")]
+    pub thousands: bool,
     /// Read times by this strptime pattern, such as '%d/%m/%Y %H:%M', or '%s' for Unix seconds
     #[arg(long, value_name = "PATTERN")]
     pub time_format: Option<TimeFormat>,
@@ -30,8 +33,8 @@ impl Notation {
 
 /// Whether a trimmed `num` or `time` cell stands for no value.
 pub(super) fn is_missing(cell: &[u8]) -> bool {
-    matches!(cell, b"" | b"\\N")
-        || [&b"null"[..], b"na", b"nan"].iter().any(|word| cell.eq_ignore_ascii_case(word))
+    const WORDS: [&[u8]; 5] = [b"null", b"na", b"nan", b"n/a", b"#n/a"];
+    matches!(cell, b"" | b"\\N") || WORDS.iter().any(|word| cell.eq_ignore_ascii_case(word))
 }
 
 /// A strptime pattern, in the dialect of [`jiff::fmt::strtime`], that is known to read times.
@@ -48,6 +51,11 @@ impl TimeFormat {
             }
             Err(_) => Err(Cause::NotInFormat),
         }
+    }
+
+    /// Whether `pattern` reads `cell`.
+    pub(super) fn reads(pattern: &str, cell: &[u8]) -> bool {
+        Self(pattern.into()).read_strictly(cell).is_ok()
     }
 
     fn read_strictly(&self, cell: &[u8]) -> Result<Instant, String> {

@@ -97,14 +97,7 @@ impl<'a> Numeral<'a> {
             false => Cause::NotANumber,
         };
         let (negative, unsigned) = split_sign(cell);
-        let (integer, mut rest) = split_digits(unsigned);
-        let mut integer = Cow::Borrowed(integer);
-        if notation.decimal_comma && matches!(integer.len(), 1..=3) && integer[0] != b'0' {
-            while let Some((group @ [_, _, _], after)) = rest.strip_prefix(b".").map(split_digits) {
-                integer.to_mut().extend_from_slice(group);
-                rest = after;
-            }
-        }
+        let (integer, rest) = split_integer(unsigned, notation);
         let (fraction, rest) =
             rest.strip_prefix(&[notation.point()]).map_or((&[][..], rest), split_digits);
         if integer.is_empty() && fraction.is_empty() {
@@ -133,6 +126,29 @@ impl<'a> Numeral<'a> {
         };
         Ok(Self::Finite(Digits { negative, integer, fraction, exponent }))
     }
+}
+
+/// The digits of a number's integer part, without the marks between thousands, and the rest.
+///
+/// Only the mark that the notation does not use as its point is taken. Were `1.250,50` read beside
+/// `1,250.50`, the `1.250` of the same column would pass for one and a quarter.
+#[inline(always)]
+fn split_integer<'a>(text: &'a [u8], notation: &Notation) -> (Cow<'a, [u8]>, &'a [u8]) {
+    let (first, after_first) = split_digits(text);
+    let (mut integer, mut rest) = (Cow::Borrowed(first), after_first);
+    if matches!(first.len(), 1..=3) && first[0] != b'0' {
+        let mark = if notation.decimal_comma { b"." } else { b"," };
+        while let Some((group @ [_, _, _], after)) = rest.strip_prefix(mark).map(split_digits) {
+            integer.to_mut().extend_from_slice(group);
+            rest = after;
+        }
+        // The lone comma of `1,250` may as well stand before a fraction.
+        let is_told = notation.decimal_comma || notation.thousands;
+        if !is_told && integer.len() == first.len() + 3 && !rest.starts_with(b".") {
+            return (Cow::Borrowed(first), after_first);
+        }
+    }
+    (integer, rest)
 }
 
 fn split_sign(text: &[u8]) -> (bool, &[u8]) {

@@ -6,8 +6,9 @@ use jiff::Timestamp;
 
 use super::*;
 
-const PLAIN: Notation = Notation { decimal_comma: false, time_format: None };
-const COMMA: Notation = Notation { decimal_comma: true, time_format: None };
+const PLAIN: Notation = Notation { decimal_comma: false, thousands: false, time_format: None };
+const COMMA: Notation = Notation { decimal_comma: true, ..PLAIN };
+const THOUSANDS: Notation = Notation { thousands: true, ..PLAIN };
 
 fn key_in(field: Field, cell: &[u8], notation: &Notation) -> Result<Vec<u8>, String> {
     let mut out = vec![7];
@@ -99,6 +100,68 @@ fn nocase_folds_normalises_and_trims() {
 }
 
 #[test]
+fn natural_orders_runs_of_digits_as_numbers() {
+    let model = |cell: &[u8]| {
+        let (mut pieces, mut zeros) = (Vec::new(), Vec::new());
+        for piece in cell.chunk_by(|a, b| a.is_ascii_digit() && b.is_ascii_digit()) {
+            if piece[0].is_ascii_digit() {
+                let value: BigDecimal = str::from_utf8(piece).unwrap().parse().unwrap();
+                pieces.push((b'0', value));
+                zeros.push(piece.len());
+            } else {
+                pieces.push((piece[0], 0.into()));
+            }
+        }
+        (pieces, zeros)
+    };
+    let mut rng = Rng::with_seed(10);
+    let shapes = [
+        (&b"01a"[..], 7),
+        (b"019./:a\x00\x01\xff", 6),
+        (b"00000000001.", 30),
+        (b"0123456789", 120),
+    ];
+    let cells = (0..8000).map(|index| {
+        let (alphabet, longest) = shapes[index % shapes.len()];
+        random_bytes(&mut rng, alphabet, longest)
+    });
+    check_order(Field::NATURAL, cells.map(|cell| (model(&cell), cell)).collect());
+    let ladder = "| 1|0|00|1.9|1.10|9.0.0.1|10.0.0.1|a|a1|a01|a001|a1b|a01b|a1c|a2|a10|ab";
+    check_order(Field::NATURAL, ladder.split('|').map(Vec::from).enumerate().collect());
+}
+
+#[test]
+fn marks_between_thousands_are_read_where_they_have_one_reading() {
+    // What is read by default, under --thousands and under --decimal-comma.
+    for (cell, readings) in [
+        ("1,250.50", ["1250.5", "1250.5", ""]),
+        ("-1,250,000", ["-1250000", "-1250000", ""]),
+        ("+999,000.5e1", ["9990005", "9990005", ""]),
+        ("1,250", ["", "1250", "1.25"]),
+        ("-1,250e1", ["", "-12500", "-12.5"]),
+        ("1.250", ["1.25", "1.25", "1250"]),
+        ("1.250,50", ["", "", "1250.5"]),
+        ("1.250.000", ["", "", "1250000"]),
+        ("12,34", ["", "", "12.34"]),
+        ("0,250", ["", "", "0.25"]),
+        ("1250,000", ["", "", "1250"]),
+        (",250", ["", "", "0.25"]),
+        ("0,250.5", [""; 3]),
+        ("1,25.5", [""; 3]),
+        ("1,250,00", [""; 3]),
+        ("1,250,", [""; 3]),
+        ("1,250.000,5", [""; 3]),
+    ] {
+        let read = [&PLAIN, &THOUSANDS, &COMMA].map(|notation| reread(Field::NUM, cell, notation));
+        assert_eq!(read.clone().map(Result::unwrap_or_default), readings, "{cell}");
+        if let Err(message) = &read[0] {
+            let named = ["--thousands", "--decimal-comma"].map(|flag| message.contains(flag));
+            assert_eq!(named, [read[1].is_ok(), read[2].is_ok()], "{message}");
+        }
+    }
+}
+
+#[test]
 fn numbers_order_by_value() {
     let mut rng = Rng::with_seed(3);
     let mut cells: Vec<_> = (0..8000).map(|_| random_number(&mut rng)).collect();
@@ -119,7 +182,7 @@ fn the_quick_reading_of_numbers_agrees_with_the_grammar() {
     let mut rng = Rng::with_seed(4);
     for _ in 0..30_000 {
         let cell = random_bytes(&mut rng, b"00112345678999012345678901234567.,-/:\xba", 17);
-        for notation in [&PLAIN, &COMMA] {
+        for notation in [&PLAIN, &COMMA, &THOUSANDS] {
             let spaced = key_in(Field::NUM, &[b" ", &cell[..]].concat(), notation);
             assert_eq!(
                 key_in(Field::NUM, &cell, notation).ok(),
@@ -180,7 +243,7 @@ fn missing_values_are_last_in_both_directions() {
         [(Field::NUM, ["-inf", "inf"]), (Field::TIME, ["0000-01-01", "9999-12-31"])]
     {
         for field in [field, field.desc()] {
-            for cell in ["", " ", "\\N", "NULL", "NA", "NaN", "null"] {
+            for cell in ["", " ", "\\N", "NULL", "NA", "NaN", "null", "n/a", "N/A", "#N/A"] {
                 let mut missing = Vec::new();
                 assert_eq!(
                     field.encode(cell.as_bytes(), &PLAIN, &mut missing),
@@ -235,15 +298,18 @@ fn the_quick_reading_of_times_agrees_with_the_calendar() {
 #[test]
 fn times_are_read_as_people_write_them() {
     let dates = "2016-11-26|2016/11/26|2016.11.26|20161126|26 Nov 2016|26-NOV-2016|26NOV2016|\
-        November 26th, 2016|Sat, 26 Nov 2016|2016-Nov-26|2016-W47-6|2016-331|2016-11-25T24:00";
+        November 26th, 2016|Sat, 26 Nov 2016|2016-Nov-26|2016-W47-6|2016-331|2016-11-25T24:00|\
+        26.11.2016|26. 11. 2016";
     let times = "2016-11-26 13:04|2016-11-26t13:04:00z|20161126T130400Z|20161126130400|2016/11/26 1:04 PM|\
         2016-11-26 21:04:00+08|2016-11-26 07:34:00 -0530|2016-11-26 13:04:00,000 UTC|\
         26/Nov/2016:13:04:00 +0000|Sat, 26 Nov 2016 13:04:00 GMT|Sat Nov 26 13:04:00 UTC 2016|\
-        Sat Nov 26 13:04:00 2016|2016-11-26T21:04+08:00[Asia/Shanghai]|20161126T1304";
+        Sat Nov 26 13:04:00 2016|2016-11-26T21:04+08:00[Asia/Shanghai]|20161126T1304|\
+        26.11.2016 13:04|26.11.2016, 14:04:00 +01:00";
     for (cells, expected) in [
         (dates, "2016-11-26T00:00:00Z"),
         (times, "2016-11-26T13:04:00Z"),
         ("2016-02-29|2016/2/29", "2016-02-29T00:00:00Z"),
+        ("03.04.2016|3.4.2016", "2016-04-03T00:00:00Z"),
         ("2016-11|Nov 2016", "2016-11-01T00:00:00Z"),
         ("2016-12-31 23:59:60", "2016-12-31T23:59:59Z"),
         ("9999-12-31 23:00:00-05:00", "+010000-01-01T04:00:00Z"),
@@ -252,7 +318,7 @@ fn times_are_read_as_people_write_them() {
             assert_eq!(reread(Field::TIME, cell, &PLAIN).as_deref(), Ok(expected), "{cell}");
         }
     }
-    let bad = "03/04/2016|26.11.2016|16-11-26|2015-02-29|2016-13-01|2016-11-31|2016-11-26 25:00:00|\
+    let bad = "03/04/2016|26/11/2016|11.26.2016|26.11.16|16-11-26|2015-02-29|2016-13-01|2016-11-31|2016-11-26 25:00:00|\
         1480163696|2016-11-26 12:00:00 CST|2016-11-26x|26 Nov 16|2016-11-26 12:00:00.|0000-00-00";
     for cell in bad.split('|') {
         let message = reread(Field::TIME, cell, &PLAIN).expect_err(cell);
@@ -264,7 +330,7 @@ fn times_are_read_as_people_write_them() {
 fn a_time_format_says_how_to_read() {
     let read = |format: &str, cell| {
         let time_format = Some(format.parse().unwrap());
-        reread(Field::TIME, cell, &Notation { decimal_comma: false, time_format })
+        reread(Field::TIME, cell, &Notation { time_format, ..PLAIN })
     };
     for (format, cell, expected) in [
         ("%d/%m/%Y", "03/04/2016", "2016-04-03T00:00:00Z"),
@@ -324,6 +390,23 @@ fn sums_are_exact_in_any_order() {
         rng.shuffle(&mut cells);
         assert_eq!(sum_and_mean(&cells), (sum, mean));
     }
+}
+
+#[test]
+fn a_sum_holds_no_digits_between_its_terms() {
+    let size = |cells: &[&str]| {
+        let mut stored = Vec::new();
+        sum_of(cells).store(&mut stored);
+        stored.len()
+    };
+    assert!(size(&["1e8000"; 100]) < 50);
+    assert!(size(&["1e9999", "-1e-9999", "5", "-3e4000"]) < 100);
+    let nines = "9".repeat(8000);
+    assert_eq!(sum_and_mean(&["1e8000", "-1e-8000"]).0, format!("{nines}.{nines}"));
+    assert_eq!(sum_and_mean(&[&nines, "1", "-1e8000"]), ("0".into(), "0".into()));
+    let longest = format!("{}e9999", "9".repeat(decimal::MOST_DIGITS));
+    let finest = format!(".{}e-9999", "9".repeat(decimal::MOST_DIGITS));
+    assert!(size(&[&longest, &finest, &longest]) < 120_000);
 }
 
 #[test]
@@ -396,7 +479,8 @@ fn names_resolve_or_say_why_not() {
         ("9", "\"Id\""),
         ("3nr", "-k 3:num:desc"),
         ("1.3", "character positions"),
-        ("1:int", "text, nocase, num or time"),
+        ("1:int", "text, nocase, natural, num or time"),
+        ("3Vr", "-k 3:natural:desc"),
     ] {
         assert!(resolve(text).unwrap_err().contains(words), "{text}");
     }

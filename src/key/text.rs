@@ -6,7 +6,7 @@ use unicode_normalization::UnicodeNormalization;
 use super::words::{invert, last_word, mask, repeated};
 use crate::copy::append_first;
 
-const END: u8 = 0;
+pub const END: u8 = 0;
 const ESCAPE: u8 = 1;
 
 #[inline(always)]
@@ -66,16 +66,25 @@ fn lowercase(word: u64) -> u64 {
 #[cold]
 fn encode_escaped(cell: &[u8], descending: bool, out: &mut Vec<u8>) {
     let start = out.len();
-    for &byte in cell {
-        match byte {
-            END | ESCAPE => out.extend_from_slice(&[ESCAPE, byte + 1]),
-            _ => out.push(byte),
-        }
-    }
+    cell.iter().for_each(|&byte| push_escaped(byte, out));
     out.push(END);
     if descending {
         invert(&mut out[start..]);
     }
+}
+
+#[inline]
+pub fn push_escaped(byte: u8, out: &mut Vec<u8>) {
+    match byte {
+        END | ESCAPE => out.extend_from_slice(&[ESCAPE, byte + 1]),
+        _ => out.push(byte),
+    }
+}
+
+/// The byte that `first` stands for, which takes one of the `rest` if it is an escape.
+#[inline]
+pub fn unescape(first: u8, rest: &mut impl Iterator<Item = u8>) -> u8 {
+    if first == ESCAPE { rest.next().map_or(0, |code| code - 1) } else { first }
 }
 
 /// Unicode's canonical caseless form, composed and trimmed. Bytes that are not UTF-8 stay.
@@ -125,6 +134,6 @@ pub fn decode(encoded: &[u8], descending: bool, out: &mut Vec<u8>) {
         return out.extend(bytes);
     }
     while let Some(byte) = bytes.next() {
-        out.push(if byte == ESCAPE { bytes.next().map_or(0, |code| code - 1) } else { byte });
+        out.push(unescape(byte, &mut bytes));
     }
 }

@@ -7,6 +7,7 @@ mod commands;
 mod graphs;
 mod join;
 mod lookup;
+mod notation;
 mod parts;
 mod skew;
 mod sort;
