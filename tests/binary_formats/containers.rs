@@ -15,8 +15,7 @@ fn any_spans_give_back_the_rows() {
         let (kind, serde) =
             [(RcFile, Serde::Text), (RcFile, Serde::Binary), (SequenceFile, Serde::Text)]
                 [round % 3];
-        // A SequenceFile of one column reads a tab as a separator.
-        let columns = random.usize(if kind == RcFile { 1 } else { 2 }..5);
+        let columns = random.usize(1..5);
         let options = options(Some(&vec!["c:string"; columns].join(",")), Some(serde));
         let most = if round % 10 == 0 { 1500 } else { 12 };
         let mut pieces: Vec<Vec<Row>> = (0..random.usize(..5))
@@ -46,6 +45,95 @@ fn any_spans_give_back_the_rows() {
             assert_same(&picked, &lines_of(&rows), round);
         }
     }
+}
+
+#[test]
+fn a_cell_reads_back_the_same_or_is_refused() {
+    let pieces: [&[u8]; 10] =
+        [b"a", b"\t", b"\n", b"\r", b"\"", b"\\N", b"\\", b"\x01", b"\xbf", b" "];
+    let mut random = Rng::with_seed(3);
+    for round in 0..6000 {
+        let (kind, serde) =
+            [(RcFile, Serde::Text), (RcFile, Serde::Binary), (SequenceFile, Serde::Text)]
+                [round % 3];
+        let (columns, height) = (random.usize(1..4), random.usize(1..4));
+        let mut cell = |_| {
+            let text = (0..random.usize(..3)).flat_map(|_| random.choice(pieces).unwrap());
+            Some(text.copied().collect()).filter(|_| random.u8(..8) > 0)
+        };
+        let mut rows: Vec<Row> =
+            (0..height).map(|_| (0..columns).map(&mut cell).collect()).collect();
+        let has_no_spelling = |cell: &Vec<u8>| match serde {
+            Serde::Text => cell == b"\\N" || (kind == SequenceFile && cell.contains(&1)),
+            Serde::Binary => cell == b"\xbf",
+        };
+        let under = |columns| options(Some(&vec!["c:string"; columns].join(",")), Some(serde));
+        let written = write(kind, None, &under(columns), columns, &[lines_of(&rows)]);
+        if rows.iter().flatten().flatten().any(has_no_spelling) {
+            assert_refused(written, "write");
+            continue;
+        }
+        let file = written.unwrap();
+        if serde == Serde::Text {
+            assert_same(
+                &read(&file, &options(None, Some(serde))).unwrap(),
+                &lines_of(&rows),
+                round,
+            );
+        }
+        for width in [columns, columns + 2] {
+            rows.iter_mut().for_each(|row| row.resize(width, None));
+            assert_same(&read(&file, &under(width)).unwrap(), &lines_of(&rows), round);
+        }
+    }
+}
+
+/// An uncompressed SequenceFile of `Text` values, each under the same stored `key` of `class`.
+fn pairs((class, key): (&str, &[u8]), values: &[&str]) -> Vec<u8> {
+    let mut file = b"SEQ\x06".to_vec();
+    for class in [class, "Text"].map(|class| format!("org.apache.hadoop.io.{class}")) {
+        file.push(class.len() as u8);
+        file.extend(class.bytes());
+    }
+    file.extend([0; 22]);
+    for value in values {
+        file.extend(
+            [key.len() + 1 + value.len(), key.len()]
+                .map(|size| (size as u32).to_be_bytes())
+                .concat(),
+        );
+        file.extend([key, &[value.len() as u8], value.as_bytes()].concat());
+    }
+    file
+}
+
+#[test]
+fn a_sequence_files_first_records_say_how_it_is_divided() {
+    let (hive, null) = (("BytesWritable", &[0; 4][..]), ("NullWritable", &[][..]));
+    let (long, text) = (("LongWritable", &7_i64.to_be_bytes()[..]), ("Text", &b"\x01k"[..]));
+    let check = |key: (&str, &[u8]), schema: Option<&str>, values: &[&str], lines: &str| {
+        let read = read(&pairs(key, values), &options(schema, None)).unwrap();
+        assert_same(&read, lines.as_bytes(), (key.0, schema, values));
+    };
+    for key in [hive, null, long, text] {
+        // As Hive's LazySimpleSerDe reads them.
+        check(key, Some("a"), &["x\ty", ""], "\"x\ty\"\n\"\"\n");
+        check(key, Some("a,b"), &["x\ty", "x\x01y", ""], "\"x\ty\"\t\\N\nx\ty\n\t\\N\n");
+        check(key, Some("a,b,c"), &["x\x01y"], "x\ty\t\\N\n");
+        // A table whose fields are terminated by tabs.
+        check(key, Some("a,b"), &["x\ty"], "x\ty\n");
+        // Hive would drop the z.
+        check(key, Some("a,b"), &["x\x01y\x01z"], "x\ty\tz\n");
+    }
+    check(long, Some("a,b,c"), &["x"], "x\t\\N\t\\N\n");
+    check(long, Some("k,v"), &["x"], "7\tx\n");
+    check(text, Some("k,v,w"), &["x\ty", "x"], "k\tx\ty\nk\tx\t\\N\n");
+    check(text, Some("k,v,w"), &["x"], "k\tx\t\\N\n");
+    check(long, Some("k,v"), &["x", "x\ty", "z"], "7\tx\n7\tx\ty\n7\tz\n");
+    check(long, None, &["x\ty"], "7\tx\ty\n");
+    check(hive, None, &["x\ty", "z\t"], "x\ty\nz\t\n");
+    check(hive, None, &["x\ty", "z"], "\"x\ty\"\nz\n");
+    check(hive, None, &["x\ty", "x\x01y"], "\"x\ty\"\nx\ty\n");
 }
 
 #[test]

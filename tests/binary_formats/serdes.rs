@@ -123,7 +123,8 @@ fn odd_text_is_still_text() {
 fn a_wrong_schema_or_serde_is_refused() {
     let file = table("n:bigint", Binary, &["1\n", "5000000000\n"]).unwrap();
     assert_refused(read(&file, &options(Some("n:int"), None)), "--schema");
-    assert_refused(read(&file, &options(Some("n:bigint,m:int"), None)), "1 columns");
+    let wide = table("n:bigint,m:int", Binary, &["1\t2\n"]).unwrap();
+    assert_refused(read(&wide, &options(Some("n:bigint"), None)), "2 columns");
     let file = table("n:int", Text, &["12\n"]).unwrap();
     assert_refused(read(&file, &options(Some("n:int"), Some(Binary))), "--serde");
 }

@@ -38,15 +38,42 @@ fn an_empty_rcfile_does_not_set_the_width() {
 }
 
 #[test]
-fn the_lines_of_a_one_column_rcfile_can_be_keyed() {
-    let scratch = with(&[("all", "1\tb\n2\ta\n"), ("active", "1\n2\n")]);
-    let flags = "all active out --parts 2 --output-format rcfile";
-    scratch.program(env!("CARGO_BIN_EXE_imei_join"), flags).ok();
-    assert_eq!(scratch.bykey("sort out").ok(), "1\tb\n2\ta\n");
-    scratch.bykey("join out active -k 1").fails(2, &["part-r-00000", "-d"]);
-    assert_eq!(scratch.bykey("join out active -k 1 -d tab").ok(), "1\tb\n2\ta\n");
-    scratch.bykey("sort out -k 2 -d tab -o two.rc").ok();
-    assert_eq!(scratch.bykey("cat two.rc --select 2,1").ok(), "a\t2\nb\t1\n");
+fn the_lines_of_a_container_of_one_column_can_be_keyed() {
+    for format in ["rcfile", "seqfile"] {
+        let scratch = with(&[("all", "1\tb\n2\ta\n"), ("active", "1\n2\n")]);
+        let flags = format!("all active out --parts 2 --output-format {format}");
+        scratch.program(env!("CARGO_BIN_EXE_imei_join"), &flags).ok();
+        assert_eq!(scratch.bykey("sort out").ok(), "1\tb\n2\ta\n");
+        scratch.bykey("join out active -k 1").fails(2, &["part-r-00000", "-d"]);
+        assert_eq!(scratch.bykey("join out active -k 1 -d tab").ok(), "1\tb\n2\ta\n");
+        scratch.bykey("sort out -k 2 -d tab -o two.rc").ok();
+        assert_eq!(scratch.bykey("cat two.rc --select 2,1").ok(), "a\t2\nb\t1\n");
+        let named = "sort out -k wm --schema imei,wm";
+        scratch.bykey(named).fails(2, &["-d", "--schema line"]);
+        assert_eq!(scratch.bykey(&format!("{named} -d tab")).ok(), "2\ta\n1\tb\n");
+        let whole = "group out -k line --schema line --agg count --output-format csv";
+        assert_eq!(scratch.bykey(whole).ok(), "1\tb,1\n2\ta,1\n");
+    }
+}
+
+#[test]
+fn a_tab_in_a_tables_only_column_stays_in_its_cell() {
+    let scratch = with(&[("in.csv", "\"a\tb\"\n")]);
+    for file in ["t.seq", "t.rc"] {
+        scratch.bykey(&format!("cat in.csv --no-header --format csv -d , -o {file}")).ok();
+        assert_eq!(scratch.bykey(&format!("cat {file} --output-format csv")).ok(), "a\tb\n");
+    }
+}
+
+#[test]
+fn files_narrower_than_the_schema_have_nulls_there() {
+    let scratch = with(&[("old", "a\t1\n"), ("new", "b\t2\tx\n"), ("in/_SUCCESS", "")]);
+    script(&scratch, "bykey cat old -o in/0.rc && bykey cat new -o in/1.rc").ok();
+    script(&scratch, "bykey cat old -o in/2.seq && bykey cat old -o in/3.rc").ok();
+    let run = |job: &str| scratch.bykey(&format!("{job} --schema k,n,added")).ok();
+    assert_eq!(run("sort in -k k"), "a\t1\t\\N\n".repeat(3) + "b\t2\tx\n");
+    assert_eq!(run("group in -k added --agg count"), "\\N\t3\nx\t1\n");
+    scratch.bykey("cat in --schema k,n").fails(1, &["1.rc", "3 columns", "--select"]);
 }
 
 #[test]
@@ -60,11 +87,14 @@ fn two_tables_have_a_schema_each() {
         let line = format!("all.rc active.rc - --serde binary --schema {all} {flags}");
         scratch.program(env!("CARGO_BIN_EXE_imei_join"), &line)
     };
-    join("").fails(1, &["active.rc", "--right-schema"]);
+    assert_eq!(join("").ok(), "8\tmail\n");
+    let swapped = format!("join active.rc all.rc -k imei --serde binary --schema {active}");
+    scratch.bykey(&swapped).fails(1, &["all.rc", "--right-schema"]);
     assert_eq!(join(&format!("--right-schema {active}")).ok(), "8\tmail\n");
     let schemas = format!("--serde binary --schema {all} --right-schema {active}");
     assert_eq!(
         scratch.bykey(&format!("join all.rc active.rc -k imei {schemas}")).ok(),
         "8\tmail\n"
     );
+    assert_eq!(scratch.bykey(&format!("{swapped} --right-schema {all}")).ok(), "8\tmail\n");
 }

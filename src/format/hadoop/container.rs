@@ -7,6 +7,8 @@ use std::sync::Arc;
 use super::body::Body;
 use super::header::{Header, Layout};
 use super::rcfile::{self, Reading};
+use super::seqfile::{Form, Pairs};
+use super::writer::SYNC;
 use super::{ContainerKind, HiveOptions, Limits, seqfile};
 use crate::format::codec::Codec;
 use crate::format::counted::Counted;
@@ -17,9 +19,18 @@ use crate::format::fault::Fault;
 pub struct Container {
     header: Header,
     header_size: u64,
-    /// One for each column of an RCFile.
-    readings: Arc<[Reading]>,
+    cells: Cells,
+    /// The number of columns in `--schema`, if any. Narrower rows are padded with NULL, as in Hive.
+    least_width: usize,
     limits: Limits,
+}
+
+/// How to read a file's cells.
+#[derive(Clone, Debug)]
+enum Cells {
+    /// A reading for each column of an RCFile.
+    Columns(Arc<[Reading]>),
+    Pairs(Form),
 }
 
 /// What a container's header says, which takes no decompression to learn.
@@ -48,8 +59,8 @@ fn read_header(input: &mut Counted<impl BufRead>) -> io::Result<Header> {
 }
 
 impl Container {
-    /// Reads the header from the start of `input`, and an RCFile's first row group unless `options`
-    /// name its serde.
+    /// Reads the header from the start of `input`, and the first rows if `options` leave open how
+    /// to read them.
     pub fn open(
         input: &mut dyn BufRead,
         options: &HiveOptions,
@@ -58,13 +69,20 @@ impl Container {
         let mut input = Counted::new(input, 0);
         let header = read_header(&mut input)?;
         let header_size = input.offset();
-        let mut readings = Vec::new();
-        if let Layout::Columns(columns) = header.layout {
-            let mut body = Body::new(input, header.sync, header_size, 0..u64::MAX);
-            readings = rcfile::decide(&mut body, columns, header.codec, options, limits.memory)
-                .map_err(|fault| placed(fault, header.kind(), &body))?;
-        }
-        Ok(Self { header, header_size, readings: readings.into(), limits })
+        let width = options.schema.as_ref().map(|schema| schema.fields.len());
+        let mut body = Body::new(input, header.sync, header_size, 0..u64::MAX);
+        let cells = match header.layout {
+            Layout::Columns(columns) => {
+                rcfile::decide(&mut body, columns, header.codec, options, limits.memory)
+                    .map(|readings| Cells::Columns(readings.into()))
+            }
+            Layout::Pairs { key, value, in_blocks } => {
+                let pairs = Pairs::new((key, value), in_blocks, header.codec, limits.memory)?;
+                Form::decide(pairs, &mut body, header.sync == SYNC, width).map(Cells::Pairs)
+            }
+        };
+        let cells = cells.map_err(|fault| placed(fault, header.kind(), &body))?;
+        Ok(Self { header, header_size, cells, least_width: width.unwrap_or(0), limits })
     }
 
     /// Which of the formats it is.
@@ -74,7 +92,15 @@ impl Container {
 
     /// The number of columns, which only an RCFile records.
     pub fn columns(&self) -> Option<usize> {
-        (self.kind() == ContainerKind::RcFile).then_some(self.readings.len())
+        match &self.cells {
+            Cells::Columns(readings) => Some(readings.len()),
+            Cells::Pairs(_) => None,
+        }
+    }
+
+    /// Whether it is known to store one cell for each row.
+    pub(crate) fn has_one_column(&self) -> bool {
+        self.columns() == Some(1) || matches!(self.cells, Cells::Pairs(form) if form.has_one_column)
     }
 
     /// The codec of its pieces.
@@ -93,15 +119,23 @@ impl Container {
         wanted: Option<&[usize]>,
     ) -> ContainerRows {
         let Header { layout, codec, sync } = self.header;
-        let reader = match layout {
-            Layout::Columns(_) => {
-                rcfile::Reader::new(self.readings.clone(), wanted, codec, self.limits)
+        let Self { least_width, limits, .. } = *self;
+        let reader = match (&self.cells, layout) {
+            (Cells::Columns(readings), _) => {
+                rcfile::Reader::new(readings.clone(), least_width, wanted, codec, limits)
                     .map(Reader::RcFile)
             }
-            Layout::Pairs { key, value, in_blocks } => {
-                seqfile::Reader::new((key, value), in_blocks, codec, self.limits)
+            (&Cells::Pairs(form), Layout::Pairs { key, value, in_blocks }) => {
+                Pairs::new((key, value), in_blocks, codec, limits.memory)
+                    .map(|pairs| seqfile::Reader {
+                        pairs,
+                        form,
+                        least_width,
+                        row_limit: limits.row,
+                    })
                     .map(Reader::SequenceFile)
             }
+            (Cells::Pairs(_), Layout::Columns(_)) => unreachable!("the layout chose the cells"),
         };
         let body = Body::new(Counted::new(input, span.start), sync, self.header_size, span);
         ContainerRows { kind: self.kind(), body, reader }

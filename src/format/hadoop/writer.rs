@@ -10,8 +10,8 @@ use super::{ContainerKind, HiveOptions, Schema, Serde, rcfile, seqfile};
 use crate::format::codec::Codec;
 
 /// Fixed, so that the same rows give the same file. The tab and line feed keep it out of any cell
-/// of tab-separated text.
-const SYNC: SyncValue = *b"\xc7\x1e\x9b\t\x52\xe4\x08\xad\n\x73\xd9\x36\x8c\xf1\x65\xba";
+/// of tab-separated text. A reader also knows our own files by it.
+pub(super) const SYNC: SyncValue = *b"\xc7\x1e\x9b\t\x52\xe4\x08\xad\n\x73\xd9\x36\x8c\xf1\x65\xba";
 
 /// Encodes lines as an RCFile or a SequenceFile.
 #[derive(Clone, Debug)]

@@ -27,30 +27,32 @@ impl Examiner<'_> {
         let (options, fail) = (&self.reading.options, |cause| self.error(cause));
         let outline =
             peek(reader, |input| Outline::read(&mut io::BufReader::new(input))).map_err(fail)?;
-        let mut layout = self.outlined(outline)?;
-        if !opens {
-            return Ok((layout, None));
+        // Only its rows tell whether a SequenceFile has the one column that -d divides.
+        let may_hold_lines = outline.columns.is_none() && options.delimiter.is_some();
+        if !opens && !may_hold_lines {
+            return Ok((self.outlined(outline, outline.columns == Some(1))?, None));
         }
         let open =
             |input| Container::open(&mut buffered(input), &options.hive, self.reading.limits);
         let container = peek(reader, open).map_err(fail)?;
+        let mut layout = self.outlined(outline, container.has_one_column())?;
         if outline.columns.is_none_or(|columns| columns == 1) {
             let mut head = Vec::new();
             let fill =
                 |input| container.rows(buffered(input), 0..u64::MAX, None).fill(&mut head, HEAD);
             peek(reader, fill).map_err(fail)?;
-            layout.width = self.first_width(&head, &layout)?;
+            layout.width = self.first_width(&head, &layout, container.has_one_column())?;
         }
         Ok((layout, Some(container)))
     }
 
-    fn outlined(&self, outline: Outline) -> Result<Layout> {
+    fn outlined(&self, outline: Outline, has_one_column: bool) -> Result<Layout> {
         let format = match outline.kind {
             ContainerKind::RcFile => Format::Rcfile,
             ContainerKind::SequenceFile => Format::Seqfile,
         };
         let dialect = match self.reading.options.delimiter {
-            Some(separator) if outline.columns == Some(1) => Dialect { separator, ..Dialect::HIVE },
+            Some(separator) if has_one_column => Dialect { separator, ..Dialect::HIVE },
             _ => Dialect::CONTAINER,
         };
         let names = self.schema_names();
@@ -59,12 +61,22 @@ impl Examiner<'_> {
         }
         // Writers of no rows often do not know the table's width.
         let width = outline.columns.filter(|_| !outline.is_empty);
+        let width = width.map(|width| width.max(self.schema_width().unwrap_or(0)));
         let row_bytes = CELL_BYTES * width.unwrap_or(2);
         Ok(Layout { names, width, row_bytes, ..Layout::bare(format, dialect) })
     }
 
-    /// The width of the first row of `head`, unless a job would take whole lines for keys.
-    fn first_width(&self, head: &[u8], layout: &Layout) -> Result<Option<usize>> {
+    fn schema_width(&self) -> Option<usize> {
+        self.reading.options.hive.schema.as_ref().map(|schema| schema.names().len())
+    }
+
+    /// The width of the first row of `head`, unless a job would take whole lines for one of their cells.
+    fn first_width(
+        &self,
+        head: &[u8],
+        layout: &Layout,
+        has_one_column: bool,
+    ) -> Result<Option<usize>> {
         let lines = layout.holds_lines().then(|| unpack_lines(head));
         let mut scan = Scan::default();
         let rows = sniff::first_rows(
@@ -72,13 +84,13 @@ impl Examiner<'_> {
             layout.dialect,
             &mut scan,
         );
-        let is_untold =
-            layout.format == Format::Rcfile && layout.names.is_none() && lines.is_none();
-        let hold_tabs = rows.iter().all(|row| row.bytes().contains(&b'\t'));
-        if self.needs.matches_keys && is_untold && hold_tabs && !rows.is_empty() {
+        let expects_cells = self.schema_width().map_or(self.needs.matches_keys, |width| width > 1);
+        let hold_tabs =
+            rows.iter().all(|row| row.get(0).is_some_and(|cell| cell.raw().contains(&b'\t')));
+        if has_one_column && lines.is_none() && expects_cells && hold_tabs && !rows.is_empty() {
             return Err(self.usage(
                 "its one column holds whole tab-separated lines; give -d '\\t' to read their \
-                 cells, or --schema 'line:string' if a whole line is meant",
+                 cells, or --schema line if a whole line is meant",
             ));
         }
         Ok(rows.first().map(|row| row.width()))

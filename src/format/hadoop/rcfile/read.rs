@@ -15,12 +15,15 @@ use crate::format::hadoop::Limits;
 use crate::format::hadoop::body::Body;
 use crate::format::hadoop::buffer::SLACK;
 use crate::format::hadoop::lines::{EMPTY_ROW, row_too_long};
+use crate::format::text::NULL;
 
 const BATCH_CELLS: usize = 1024;
 
 pub struct Reader {
     group: Group,
     readings: Arc<[Reading]>,
+    /// The cells in a row: one for each reading, and then NULLs.
+    width: usize,
     /// One for each wanted column.
     sources: Vec<Source>,
     rows_left: usize,
@@ -41,16 +44,18 @@ struct Source {
 impl Reader {
     pub fn new(
         readings: Arc<[Reading]>,
+        least_width: usize,
         wanted: Option<&[usize]>,
         codec: Option<Codec>,
         limits: Limits,
     ) -> io::Result<Self> {
-        let width = readings.len().max(1);
+        let width = readings.len().max(least_width).max(1);
         let is_wanted = |column| wanted.is_none_or(|wanted| wanted.contains(&column));
         let wanted: Vec<_> = (0..readings.len()).map(is_wanted).collect();
         Ok(Self {
             group: Group::new(&wanted, codec, limits.memory)?,
             readings,
+            width,
             sources: Vec::new(),
             rows_left: 0,
             longest_row: 0,
@@ -70,7 +75,7 @@ impl Reader {
         if self.rows_left == 0 {
             return self.next_group(body);
         }
-        let width = self.readings.len();
+        let width = self.width;
         let rows = (room / self.longest_row).clamp(1, self.cells.len() / width).min(self.rows_left);
         let group_size = self.group.buffer.len();
         let text_size = self.locate(rows)?;
@@ -94,7 +99,7 @@ impl Reader {
             return Ok(false);
         }
         self.sources.clear();
-        self.longest_row = self.readings.len();
+        self.longest_row = self.width + NULL.len() * (self.width - self.readings.len());
         for (index, column) in self.group.columns.iter().enumerate() {
             if column.wanted {
                 let verbatim = self.readings[index].is_verbatim(&self.group, index)?;
@@ -109,7 +114,7 @@ impl Reader {
     /// Fills in the next `rows` rows of `self.cells`, and returns the size of their text.
     fn locate(&mut self, rows: usize) -> Result<usize, Fault> {
         let (bytes, printed_at) = (self.group.buffer.padded(), self.group.buffer.len());
-        let width = self.readings.len();
+        let width = self.width;
         let mut size = 0;
         self.printed.clear();
         for source in &mut self.sources {
@@ -129,6 +134,12 @@ impl Reader {
                 }
             }
             source.cursor = cursor;
+        }
+        for column in self.readings.len()..width {
+            for slot in self.cells[column..rows * width].iter_mut().step_by(width) {
+                *slot = (printed_at + self.printed.len(), NULL.len());
+                self.printed.extend_from_slice(NULL);
+            }
         }
         Ok(size + self.printed.len())
     }

@@ -26,7 +26,7 @@ pub enum Reading {
     Binary(Field),
 }
 
-/// Decides how to read each of `columns`, from the first row group unless `options` say.
+/// Decides how to read each of the file's `columns`, from the first row group unless `options` say.
 pub fn decide(
     body: &mut Body<impl BufRead>,
     columns: usize,
@@ -34,7 +34,11 @@ pub fn decide(
     options: &HiveOptions,
     memory: usize,
 ) -> Result<Vec<Reading>, Fault> {
-    let fields = options.schema.as_ref().map(|schema| &schema.fields[..]);
+    // The schema's further columns are NULL.
+    let fields = options
+        .schema
+        .as_ref()
+        .map(|schema| schema.fields.get(..columns).unwrap_or(&schema.fields));
     let binary = |fields: &[Field]| fields.iter().cloned().map(Reading::Binary).collect();
     let mut group = Group::new(&vec![true; columns], codec, memory)?;
     // Writers of no rows often do not know the table's width.
@@ -42,9 +46,10 @@ pub fn decide(
         return Ok(vec![Reading::Text; columns]);
     }
     match (options.serde, fields) {
-        (_, Some(fields)) if fields.len() != columns => Err(Fault::Refused(format!(
+        // Hive would leave the file's further columns out, and so lose their cells.
+        (_, Some(fields)) if fields.len() < columns => Err(Fault::Refused(format!(
             "it has {columns} columns and --schema has {}; list each of the file's columns, \
-             and no partition columns. A join's second table takes --right-schema",
+             and pick some with --select. A join's second table takes --right-schema",
             fields.len()
         ))),
         (Some(Serde::Text), _) => Ok(vec![Reading::Text; columns]),

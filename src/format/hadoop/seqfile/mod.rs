@@ -6,10 +6,14 @@
 //!          the keys' sizes, the keys, the values' sizes, the values
 //! ```
 
+mod form;
+mod pairs;
 mod read;
 mod writable;
 mod write;
 
+pub(super) use form::Form;
+pub(super) use pairs::Pairs;
 pub(super) use read::Reader;
 pub(super) use writable::Writable;
 pub(super) use write::encode;
