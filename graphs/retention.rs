@@ -1,12 +1,12 @@
 //! The report that the daily join feeds: how many of each day's new devices came back.
 //!
 //! ```text
-//! ALL ────┐
-//!         ├─► keep, by imei ─► a device's marks ─► count ─► reduce ─► sink
-//! ACTIVE ─┘                                        (differential dataflow's own)
+//! ALL ────┐                                        (differential dataflow's own)
+//!         ├─► keep, by imei ─► a device's marks ─► count ─► reduce ─► join ─► sink
+//! ACTIVE ─┘                                   the days that have come ─┘
 //! ```
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
 
 use bykey::key::Field;
@@ -14,11 +14,13 @@ use bykey::live::{Counts, Follow, LiveJob, Step};
 use bykey::{Emitter, Epoch, Error, Group, KeyLayout, Needs, Partition, Result, Row, Shape};
 use differential_dataflow::VecCollection;
 use jiff::civil::Date;
+use timely::dataflow::operators::Concat;
 use timely::dataflow::operators::vec::Map;
 
 /// Write cohort day, wm, devices, and how many of them were active on each of the next seven days
 ///
-/// A device's cohort is the first day that it is in ALL, with that row's wm.
+/// A device's cohort is the first day that it is in ALL, with that row's wm. A day after the last
+/// in ACTIVE has not come, and its count is null.
 #[derive(clap::Parser)]
 #[command(name = "retention", version)]
 #[command(before_help = "Examples:
@@ -36,9 +38,11 @@ struct Args {
 }
 
 const DAYS: usize = 7;
+const COLUMNS: usize = 3 + DAYS;
 
 /// An input's tag is its place in the exchange, so each group shows its ALL rows first.
 const ALL: usize = 0;
+const ACTIVE: usize = 1;
 
 /// A day's name and a wm.
 type Cohort = [Vec<u8>; 2];
@@ -49,6 +53,15 @@ struct Mark {
     day: i32,
     column: u32,
     wm: Vec<u8>,
+}
+
+/// What the table is made of.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+enum Fact {
+    /// A mark in a column of a cohort.
+    Mark(Cohort, usize),
+    /// A day's name, and how many of the next `DAYS` have come.
+    Age(Vec<u8>, usize),
 }
 
 /// Each day's directory name, by the day's number.
@@ -75,11 +88,12 @@ fn main() -> std::process::ExitCode {
 }
 
 fn add_day(step: &Step<'_>, today: i32, names: DayNames) -> Result<()> {
-    let (all, active) = (step.inputs[0].clone(), step.inputs[1].clone());
+    let (all, active) = (step.inputs[ALL].clone(), step.inputs[ACTIVE].clone());
     let days = (1..=DAYS).map(|day| format!("day_{day}"));
     let columns = ["cohort", "wm", "devices"].map(String::from).into_iter().chain(days);
     let output = step.output(&Shape::with_columns(&all, &Vec::from_iter(columns)))?;
-    let tenures = [step.tenures[0].first(1), step.tenures[1]];
+    let tenures = [step.tenures[ALL].first(1), step.tenures[ACTIVE]];
+    let ages = ages(step, &names)?;
     step.dataflow(move |graph| {
         let all = graph.source(&all).key(move |row, out| dated(row, today, Some(1), out));
         let active = graph.source(&active).key(move |row, out| dated(row, today, None, out));
@@ -88,11 +102,27 @@ fn add_day(step: &Step<'_>, today: i32, names: DayNames) -> Result<()> {
         let marks =
             by_imei.keep(&tenures)?.counts(move |device, out| marks(device, &mut mark, out))?;
         let named = marks.map(move |(Mark { day, column, wm }, count)| {
-            (([names[&day].clone().into(), wm], column as usize), count)
+            (Fact::Mark([names[&day].clone().into(), wm], column as usize), count)
         });
-        let rows = graph.standing(named, table)?;
+        let null = output.dialect().null();
+        let rows = graph.standing(named.concat(graph.facts(ages.clone())?), table)?;
+        let rows = rows.map(move |(mut cells, count)| {
+            cells.resize(COLUMNS, null.into());
+            (cells, count)
+        });
         graph.sink_changes(rows, 2, Partition::Hash, &output)
     })
+}
+
+/// The age of each day that may have cohorts.
+fn ages(step: &Step<'_>, names: &DayNames) -> Result<BTreeSet<Fact>> {
+    let latest = match step.latest[ACTIVE] {
+        // Epochs of that version hold a 0 for each day that had not come.
+        _ if step.journal_version == 1 => i32::MAX,
+        latest => latest.map_or(Ok(i32::MIN), day_number)?,
+    };
+    let age = |day: i32| latest.saturating_sub(day).clamp(0, DAYS as i32) as usize;
+    Ok(names.iter().map(|(&day, name)| Fact::Age(name.clone().into(), age(day))).collect())
 }
 
 /// Emits a device with the number of its day and, where it has a column for that, its wm.
@@ -130,17 +160,26 @@ fn marks(device: &mut Group<'_, '_>, mark: &mut Mark, out: &mut Counts<Mark>) ->
     Ok(())
 }
 
-/// A row for each cohort, from stock operators.
-fn table(
-    marks: VecCollection<'_, Epoch, (Cohort, usize)>,
-) -> VecCollection<'_, Epoch, Vec<Vec<u8>>> {
+/// A row for each cohort, up to the last day that has come, from stock operators.
+fn table(facts: VecCollection<'_, Epoch, Fact>) -> VecCollection<'_, Epoch, Vec<Vec<u8>>> {
+    let marks = facts.clone().flat_map(|fact| match fact {
+        Fact::Mark(cohort, column) => Some((cohort, column)),
+        Fact::Age(..) => None,
+    });
+    let ages = facts.flat_map(|fact| match fact {
+        Fact::Age(day, age) => Some((day, age)),
+        Fact::Mark(..) => None,
+    });
     let counts = marks.count().map(|((cohort, column), count)| (cohort, (column, count)));
     let rows = counts.reduce(|_, columns, rows| {
         let mut row = [0; 1 + DAYS];
         columns.iter().for_each(|&(&(column, count), _)| row[column] = count);
         rows.push((row, 1));
     });
-    rows.map(|(cohort, row)| cohort.into_iter().chain(row.map(|n| n.to_string().into())).collect())
+    rows.map(|([day, wm], row)| (day, (wm, row))).join_map(ages, |day, (wm, row), &age| {
+        let counts = row[..=age].iter().map(|count| count.to_string().into());
+        [day.clone(), wm.clone()].into_iter().chain(counts).collect()
+    })
 }
 
 fn day_of(value: &[u8]) -> i32 {

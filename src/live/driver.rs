@@ -1,22 +1,22 @@
 //! Runs a live job's steps, in every process alike.
 
 use std::collections::BTreeMap;
-use std::fs::File;
-use std::os::fd::AsRawFd;
 use std::path::{Path, PathBuf};
 
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
+use super::bad_rows::{BadRows, Staged};
 use super::fingerprint::Fingerprint;
-use super::journal::hidden;
+use super::journal::{VERSION, hidden};
 use super::schedule::Schedule;
 use super::step::{Spelling, spelling};
+use super::until::Until;
 use super::windows::{Arrival, Windows};
 use super::{Follow, LiveJob, Step, Window, epochs};
 use crate::dataflow::{Purpose, Round};
 use crate::files::input::Heading;
-use crate::{Error, Input, IoContext, Job, ReadOptions, Result, WriteOptions};
+use crate::{Error, Input, Job, ReadOptions, Result, WriteOptions};
 
 const NOWHERE: &str = "/dev/null";
 
@@ -41,6 +41,7 @@ impl Follow {
             windows: Windows::new(&lengths),
             headings: vec![None; lengths.len()],
             spelling: None,
+            journal_version: VERSION,
             starts_over: false,
             bad_rows: None,
         };
@@ -60,7 +61,7 @@ impl Follow {
         driver.write.parts.get_or_insert(1);
         match job.running.explain {
             Some(_) => driver.survey_all().and_then(|all| driver.explain(Purpose::Answer, &all)),
-            None => driver.follow(dir, &lengths, self.until.as_deref()),
+            None => driver.follow(dir, &lengths, self.until.as_deref().map(Until)),
         }
     }
 }
@@ -78,49 +79,91 @@ struct Driver<'a> {
     headings: Vec<Option<Heading>>,
     /// Set by the first epoch that shows any columns.
     spelling: Option<Spelling>,
+    /// The journal's version when the last epoch was written.
+    journal_version: u32,
     /// Whether the next round drops all state.
     starts_over: bool,
     /// In process 0, the file that each epoch adds to.
-    bad_rows: Option<File>,
+    bad_rows: Option<BadRows>,
 }
 
 impl Driver<'_> {
-    fn follow(&mut self, dir: &Path, lengths: &[Window], until: Option<&str>) -> Result<()> {
+    fn follow(&mut self, dir: &Path, lengths: &[Window], until: Option<Until<'_>>) -> Result<()> {
         let (job, live) = (self.job, self.live);
         let open = || Schedule::open(self.directories(), dir, live.all_settings(lengths));
         let mut schedule = (job.process.cluster.index() == 0).then(open).transpose()?;
-        let past;
-        (past, self.headings, self.spelling) = share(job, schedule.as_ref().map(Schedule::past))?;
-        past.iter().for_each(|arrival| self.windows.admit(arrival));
-        schedule.iter_mut().try_for_each(|schedule| schedule.verify(&self.windows))?;
-        self.open_bad_rows(past.is_empty())?;
-        let is_done = |windows: &Windows| until.is_some() && windows.last() >= until;
-        if !past.is_empty() && !is_done(&self.windows) {
-            self.restore()?;
+        let past = share(job, schedule.as_ref().map(Schedule::past))?;
+        (self.headings, self.spelling) = (past.headings, past.spelling);
+        self.journal_version = past.version;
+        past.arrivals.iter().for_each(|arrival| self.windows.admit(arrival));
+        if let Some(schedule) = &mut schedule {
+            if let Some((until, last)) = until.zip(self.windows.last()) {
+                schedule.check_until(until, last)?;
+            }
+            schedule.verify(&self.windows)?;
+            let staged = Staged::left_in(dir, schedule.epochs())?;
+            self.open_bad_rows(past.arrivals.is_empty())?;
+            if let Some((bad_rows, staged)) = self.bad_rows.as_ref().zip(staged) {
+                bad_rows.recover(&staged)?;
+            }
+        }
+        let is_done =
+            |windows: &Windows| until.is_some_and(|until| until.is_reached(windows.last()));
+        if is_done(&self.windows) {
+            return Ok(());
+        }
+        if !past.arrivals.is_empty() {
+            self.restore(&mut schedule)?;
         }
         while !is_done(&self.windows) {
             let next = schedule.as_mut().map(|own| own.next(&self.windows, until, job));
             let Some(arrival) = share(job, next.transpose()?)? else { break };
-            let (mut inputs, mut new_headings) = (self.open(Some(&arrival))?, Vec::new());
-            if let Some(headings) = self.new_headings(&inputs) {
-                self.spelling = self.spelling.or(spelling(&headings));
-                if self.windows.last().is_some() {
-                    schedule.iter_mut().try_for_each(|schedule| schedule.verify(&self.windows))?;
-                    self.run(Purpose::Withdraw, None, self.open(None)?)?;
-                    self.headings.clone_from(&headings);
-                    self.restore()?;
-                    inputs = self.open(Some(&arrival))?;
-                }
-                (self.headings, new_headings) = (headings.clone(), headings);
-            }
+            let outcome = self.answer(dir, &arrival, &mut schedule);
+            // Files that change under a reader also cause other errors, which would mislead.
+            schedule.iter().try_for_each(|schedule| schedule.confirm(&arrival.name))?;
+            outcome?;
             if let Some(schedule) = &mut schedule {
-                schedule.begin(&arrival.name, new_headings)?;
+                self.bad_rows.iter().try_for_each(BadRows::sync)?;
+                schedule.commit()?;
+                self.bad_rows.iter_mut().try_for_each(BadRows::commit)?;
+                schedule.publish(&arrival.name)?;
             }
-            self.windows.admit(&arrival);
-            self.run(Purpose::Answer, Some(&arrival.name), inputs)?;
-            schedule.iter_mut().try_for_each(|schedule| schedule.commit(&arrival.name))?;
         }
-        Ok(())
+        self.verify(&mut schedule)
+    }
+
+    /// Writes the change that `arrival` makes, under its hidden name in `dir`.
+    fn answer(
+        &mut self,
+        dir: &Path,
+        arrival: &Arrival,
+        schedule: &mut Option<Schedule>,
+    ) -> Result<()> {
+        let (mut inputs, mut new_headings) = (self.open(Some(arrival))?, Vec::new());
+        if let Some(headings) = self.new_headings(&inputs) {
+            self.spelling = self.spelling.or(spelling(&headings));
+            if self.windows.last().is_some() {
+                self.verify(schedule)?;
+                self.run(Purpose::Withdraw, None, self.open(None)?)?;
+                self.headings.clone_from(&headings);
+                self.restore(schedule)?;
+                inputs = self.open(Some(arrival))?;
+            }
+            (self.headings, new_headings) = (headings.clone(), headings);
+        }
+        if let Some(schedule) = schedule {
+            self.bad_rows.iter_mut().try_for_each(|rows| rows.stage(dir, schedule.epochs()))?;
+            schedule.begin(&arrival.name, new_headings)?;
+        }
+        self.windows.admit(arrival);
+        self.journal_version = VERSION;
+        self.run(Purpose::Answer, Some(&arrival.name), inputs)
+    }
+
+    /// Checks every epoch in the windows, and has all processes wait for the outcome.
+    fn verify(&self, schedule: &mut Option<Schedule>) -> Result<()> {
+        let own = schedule.as_mut().map(|schedule| schedule.verify(&self.windows).map(|()| true));
+        share(self.job, own.transpose()?).map(drop)
     }
 
     /// The batch job.
@@ -171,11 +214,13 @@ impl Driver<'_> {
     }
 
     /// Builds the state anew from the epochs in the windows.
-    fn restore(&mut self) -> Result<()> {
+    fn restore(&mut self, schedule: &mut Option<Schedule>) -> Result<()> {
         self.starts_over = true;
         for arrival in self.windows.all_held() {
             self.run(Purpose::Load, Some(&arrival.name), self.open(Some(&arrival))?)?;
         }
+        // What has just been read must be what the committed epochs were made of.
+        self.verify(schedule)?;
         self.run(Purpose::Recall, None, self.open(None)?)
     }
 
@@ -206,20 +251,15 @@ impl Driver<'_> {
 
     fn open_bad_rows(&mut self, is_new: bool) -> Result<()> {
         let path = self.job.running.bad_rows.as_ref();
-        if let Some(path) = path.filter(|_| self.job.process.cluster.index() == 0) {
-            let file = File::options().write(true).create(true).truncate(is_new).open(path);
-            self.bad_rows = Some(file.cannot(|| format!("write {}", path.display()))?);
-        }
+        let path = path.filter(|_| self.job.process.cluster.index() == 0);
+        self.bad_rows = path.map(|path| BadRows::open(path, is_new)).transpose()?;
         Ok(())
     }
 
     fn run(&mut self, purpose: Purpose, epoch: Option<&str>, inputs: Vec<Input>) -> Result<()> {
         let is_repeat = self.is_following && purpose != Purpose::Answer;
-        // An output that names a descriptor is appended to.
         let bad_rows = match &self.bad_rows {
-            Some(file) if !is_repeat => {
-                format!("/dev/fd/{}", file.as_raw_fd())
-            }
+            Some(bad_rows) if !is_repeat => bad_rows.descriptor(),
             _ => NOWHERE.into(),
         };
         let path = self.live.output.map(|output| match epoch {
@@ -232,6 +272,8 @@ impl Driver<'_> {
             inputs,
             tenures: self.windows.tenures(epoch.unwrap_or_default()),
             epoch,
+            latest: self.windows.lasts(),
+            journal_version: self.journal_version,
             job: self.job,
             round: Round { purpose, is_repeat, starts_over, piled_bytes: self.piled_bytes },
             path,

@@ -8,9 +8,19 @@
 //! | begun | runs it again |
 //! | committed, and hidden | gives it its name |
 //! | committed | goes on |
+//!
+//! Every version must open in every later release; `tests/live/journals` has examples of each.
+//!
+//! | version | adds |
+//! |---|---|
+//! | 2 | an epoch's `version`, a fingerprint's `ctime`, and `_bad-rows` beside the journal |
+//!
+//! An older journal takes the current version when its next epoch begins. Its release then refuses it,
+//! for that would take back rows as it would have written them, and not as they were written.
 
 use std::fs::{self, File, TryLockError};
 use std::io::{Read, Write};
+use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
@@ -23,7 +33,7 @@ use crate::files::{if_found, sync_names};
 use crate::{Error, IoContext, Result};
 
 const NAME: &str = "_journal";
-const VERSION: u32 = 1;
+pub(super) const VERSION: u32 = 2;
 
 /// How long the lock is waited for. A killed job keeps it until its memory has been freed.
 const PATIENCE: Duration = Duration::from_secs(2);
@@ -49,6 +59,9 @@ enum Line {
 #[derive(Clone, Serialize, Deserialize)]
 pub(super) struct Entry {
     pub epoch: String,
+    /// The journal's version when the epoch was written.
+    #[serde(default = "first_version")]
+    pub version: u32,
     /// `None` for an input that lacks the epoch.
     pub inputs: Vec<Option<Fingerprint>>,
     /// Each input's columns, in an epoch that is the first to show any input's.
@@ -58,11 +71,17 @@ pub(super) struct Entry {
     pub checksums: Vec<Option<u32>>,
 }
 
+fn first_version() -> u32 {
+    1
+}
+
 /// An output directory's journal, which is locked for as long as this lives.
 pub(super) struct Journal {
     dir: PathBuf,
     path: PathBuf,
     file: File,
+    /// The first line with the current version, while the file has an older one.
+    upgrade: Option<Vec<u8>>,
     /// The committed epochs, and any that has begun.
     pub entries: Vec<Entry>,
 }
@@ -105,8 +124,8 @@ impl Journal {
     /// Takes `dir` for the job with `identity`, and settles its last epoch.
     pub fn open(dir: &Path, identity: &Identity) -> Result<Self> {
         let path = dir.join(NAME);
-        let mut journal =
-            Self { file: lock(dir, &path)?, dir: dir.into(), path, entries: Vec::new() };
+        let file = lock(dir, &path)?;
+        let mut journal = Self { file, dir: dir.into(), path, upgrade: None, entries: Vec::new() };
         let mut text = Vec::new();
         journal
             .file
@@ -138,6 +157,11 @@ impl Journal {
         }
 
         let earlier = earlier.filter(|_| !journal.entries.is_empty());
+        if let Some(Identity { version: version @ ..VERSION, .. }) = earlier {
+            // Only one digit differs, so the line is replaced in place and no kill can tear it.
+            let [old, new] = [version, VERSION].map(|version| format!("\"version\":{version}"));
+            journal.upgrade = Some(String::from_utf8_lossy(first).replacen(&old, &new, 1).into());
+        }
         if let Some(difference) = earlier.and_then(|earlier| identity.difference(&earlier)) {
             return Err(Error::Output(format!(
                 "{} was made by a different job: {difference}; run that job, or name a new directory",
@@ -154,6 +178,7 @@ impl Journal {
         } else if unsettled.is_some() {
             journal.append(&Line::Commit)?;
         } else if journal.is_hidden()? {
+            journal.sync()?;
             journal.publish()?;
         }
         Ok(journal)
@@ -163,17 +188,27 @@ impl Journal {
     pub fn begin(&mut self, entry: Entry) -> Result<()> {
         let hidden = hidden(&self.dir, &entry.epoch);
         if_found(fs::remove_dir_all(&hidden)).cannot(|| format!("clear {}", hidden.display()))?;
+        if let Some(line) = self.upgrade.take() {
+            // The journal's own descriptor can only append.
+            let file = File::options().write(true).open(&self.path);
+            file.and_then(|file| file.write_all_at(&line, 0))
+                .cannot(|| format!("write {}", self.path.display()))?;
+        }
         self.append(&Line::Begin(entry.clone()))?;
         self.entries.push(entry);
         Ok(())
     }
 
-    /// Notes that the last epoch has been written, and shows it to readers.
+    /// Notes that the last epoch has been written.
     pub fn commit(&mut self) -> Result<()> {
         // A `commit` must not outlast its directory if the power fails.
         sync_names(&self.dir).cannot(|| format!("write {}", self.dir.display()))?;
         self.append(&Line::Commit)?;
-        self.publish()
+        self.sync()
+    }
+
+    fn sync(&self) -> Result<()> {
+        self.file.sync_data().cannot(|| format!("write {}", self.path.display()))
     }
 
     fn last_epoch(&self) -> &str {
@@ -186,8 +221,7 @@ impl Journal {
     }
 
     /// Gives the last epoch its name, once its `commit` is on disk.
-    fn publish(&self) -> Result<()> {
-        self.file.sync_data().cannot(|| format!("write {}", self.path.display()))?;
+    pub fn publish(&self) -> Result<()> {
         let (epoch, shown) = (self.last_epoch(), self.dir.join(self.last_epoch()));
         fs::rename(hidden(&self.dir, epoch), &shown).cannot(|| format!("write {}", shown.display()))
     }
@@ -209,10 +243,10 @@ impl Journal {
             version: u32,
         }
         match self.parse(line)? {
-            Versioned { version: VERSION } => self.parse(line),
+            Versioned { version: 1..=VERSION } => self.parse(line),
             Versioned { version } => Err(Error::Output(format!(
-                "{} has version {version}, and this bykey reads version {VERSION}; use the bykey that \
-                 wrote it, or name a new directory",
+                "{} has version {version}, and this bykey reads versions up to {VERSION}; use the \
+                 bykey that wrote it, or name a new directory",
                 self.path.display()
             ))),
         }

@@ -21,7 +21,7 @@ pub struct Follow {
     #[arg(long, value_name = "N", value_delimiter = ',', requires = "follow")]
     pub window: Vec<Window>,
 
-    /// Stop after this epoch
+    /// Stop after this epoch: its name or, for a name such as dt=20161126, its value
     #[arg(long, value_name = "EPOCH", requires = "follow")]
     pub until: Option<String>,
 }

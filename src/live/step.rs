@@ -27,6 +27,12 @@ pub struct Step<'a> {
     pub tenures: Vec<Tenure>,
     /// The epoch's name, unless the step reads none.
     pub epoch: Option<&'a str>,
+    /// For each input, the name of its latest epoch in the result that the step arrives at.
+    pub latest: Vec<Option<&'a str>>,
+    /// The journal's version when that result was written. It is old only while a restart rebuilds what an
+    /// earlier release wrote. A job whose rows have changed since then builds the old rows in such a
+    /// step, and the next epoch takes them back.
+    pub journal_version: u32,
     pub(super) job: &'a Job,
     pub(super) round: Round,
     pub(super) path: Option<PathBuf>,

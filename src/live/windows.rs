@@ -33,6 +33,11 @@ impl Windows {
         self.epochs.iter().filter_map(|epochs| epochs.last()).max().map(String::as_str)
     }
 
+    /// Each input's last epoch.
+    pub fn lasts(&self) -> Vec<Option<&str>> {
+        self.epochs.iter().map(|epochs| epochs.last().map(String::as_str)).collect()
+    }
+
     /// The epochs in the window of `input`.
     pub fn held(&self, input: usize) -> &[String] {
         let epochs = &self.epochs[input];
@@ -40,6 +45,13 @@ impl Windows {
             Window::All => epochs,
             Window::Last(count) => &epochs[epochs.len().saturating_sub(count.get())..],
         }
+    }
+
+    /// The epoch that the next one of `input` will push out of its window.
+    pub fn next_to_leave(&self, input: usize) -> Option<&str> {
+        let held = self.held(input);
+        matches!(self.lengths[input], Window::Last(count) if held.len() == count.get())
+            .then(|| held[0].as_str())
     }
 
     /// The epochs that any window holds, each with the inputs whose windows do.
@@ -57,12 +69,9 @@ impl Windows {
 
     /// Whether the window of `input` lacks `name` only because that was not ready in time.
     pub fn has_missed(&self, input: usize, name: &str) -> bool {
-        let held = self.held(input);
-        let is_full =
-            matches!(self.lengths[input], Window::Last(count) if held.len() == count.get());
         Some(name) <= self.last()
-            && !(is_full && name < held[0].as_str())
-            && held.binary_search_by(|other| other.as_str().cmp(name)).is_err()
+            && self.next_to_leave(input).is_none_or(|oldest| name >= oldest)
+            && self.held(input).binary_search_by(|other| other.as_str().cmp(name)).is_err()
     }
 
     /// For each input, where its window stands in a round that reads the epoch `name`.

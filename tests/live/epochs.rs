@@ -40,11 +40,25 @@ pub fn apply(counts: &mut Counts, changes: &str) {
     counts.retain(|_, count| *count != 0);
 }
 
+/// What all epochs in an output directory add up to.
+pub fn total(scratch: &Scratch, dir: &str) -> Counts {
+    let mut sum = Counts::new();
+    for epoch in written(scratch, dir) {
+        apply(&mut sum, &result(scratch, &format!("{dir}/{epoch}")));
+    }
+    sum
+}
+
 #[track_caller]
 pub fn wait_for(scratch: &Scratch, epoch: &str) {
+    wait_until(epoch, || scratch.path(epoch).join("_SUCCESS").exists());
+}
+
+#[track_caller]
+pub fn wait_until(what: &str, has_come: impl Fn() -> bool) {
     let started = Instant::now();
-    while !scratch.path(epoch).join("_SUCCESS").exists() {
-        assert!(started.elapsed() < Duration::from_secs(120), "{epoch} never came");
+    while !has_come() {
+        assert!(started.elapsed() < Duration::from_secs(120), "{what} never came");
         std::thread::sleep(Duration::from_millis(1));
     }
 }

@@ -123,8 +123,8 @@ fn wrong_usage_and_wrong_places() {
         scratch.bykey(line).fails(status, &[word]);
     }
     assert_eq!(scratch.list(""), ["in", "out"]);
-    scratch.write("out/_journal", "{\"version\":2}\n");
-    scratch.bykey(JOB).fails(1, &["version 2"]);
+    scratch.write("out/_journal", "{\"version\":99}\n");
+    scratch.bykey(JOB).fails(1, &["version 99"]);
     scratch.write("out/_journal", "nonsense\n");
     scratch.bykey(JOB).fails(1, &["damaged"]);
 }

@@ -10,7 +10,7 @@ use bykey::{
 };
 use differential_dataflow::VecCollection;
 
-use crate::epochs::{Counts, apply, count, publish, result, written};
+use crate::epochs::{count, publish, result, total};
 use crate::support::{Scratch, budgets, seeds};
 
 /// How a program makes its result of the groups.
@@ -94,10 +94,6 @@ fn a_group_comes_by_input_then_epoch_then_row() {
 
         let follow = Follow { follow: true, until: Some("4".into()), ..Follow::default() };
         run(&scratch, &follow, "out", ending, budget);
-        let mut sum = Counts::new();
-        for epoch in written(&scratch, "out") {
-            apply(&mut sum, &result(&scratch, &format!("out/{epoch}")));
-        }
-        assert_eq!(sum, expected, "seed {seed}");
+        assert_eq!(total(&scratch, "out"), expected, "seed {seed}");
     }
 }

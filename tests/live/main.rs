@@ -3,11 +3,16 @@
 #[path = "../support/mod.rs"]
 mod support;
 
+mod arriving;
+mod bad_rows;
+mod changed;
 mod diff;
 mod epochs;
 mod errors;
+mod journals;
 mod library;
 mod property;
 mod restarts;
 mod retention;
 mod running;
+mod until;

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use crate::epochs::{Counts, apply, count, publish, result};
+use crate::epochs::{Counts, apply, count, publish, result, total};
 use crate::support::Scratch;
 
 const RETENTION: &str = env!("CARGO_BIN_EXE_retention");
@@ -33,8 +33,10 @@ fn agrees_with_a_model_in_batch_and_on_each_day() {
                 *cell += u32::from(later == 0 || active.contains(&(imei, first + later)));
             }
         }
-        let line = |((day, wm), row): ((usize, &str), [u32; 8])| {
-            format!("{}\t{wm}\t{}\n", name(day), row.map(|cell| cell.to_string()).join("\t"))
+        let line = |((first, wm), row): ((usize, &str), [u32; 8])| {
+            let cell =
+                |later: usize| if first + later > day { "".into() } else { row[later].to_string() };
+            format!("{}\t{wm}\t{}\n", name(first), Vec::from_iter((0..8).map(cell)).join("\t"))
         };
         reports.push((name(day), table.into_iter().map(line).collect::<String>()));
     }
@@ -52,6 +54,32 @@ fn agrees_with_a_model_in_batch_and_on_each_day() {
         apply(&mut sum, &result(&scratch, &format!("out/{day}")));
         assert_eq!(sum, count(&report), "{day}");
     }
+}
+
+#[test]
+fn a_day_is_null_until_active_has_it_or_a_later_one() {
+    let scratch = Scratch::new();
+    for (epoch, rows) in [
+        ("all/20161126", "a\tweb\n"),
+        ("active/20161126", "a\n"),
+        ("all/20161127", ""),
+        ("active/20161127", "b\n"),
+        ("all/20161128", "c\tapp\n"),
+    ] {
+        publish(&scratch, epoch, rows);
+    }
+    let report = "20161126\tweb\t1\t0\t\t\t\t\t\t\n20161128\tapp\t1\t\t\t\t\t\t\t\n";
+    assert_eq!(scratch.program(RETENTION, "all active -").ok(), report);
+    let hive = scratch.program(RETENTION, "all active - --output-format hive").ok();
+    assert!(hive.starts_with(&format!("20161126\x01web\x011\x010{}\n", "\x01\\N".repeat(6))));
+
+    // Nobody is active on the 30th.
+    publish(&scratch, "active/20161130", "");
+    publish(&scratch, "all/20161130", "");
+    scratch.program(RETENTION, "all active out --follow --until 20161130").ok();
+    let report = "20161126\tweb\t1\t0\t0\t0\t0\t\t\t\n20161128\tapp\t1\t0\t0\t\t\t\t\t\n";
+    assert_eq!(scratch.program(RETENTION, "all active -").ok(), report);
+    assert_eq!(total(&scratch, "out"), count(report));
 }
 
 #[test]

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use crate::epochs::{publish, result, wait_for, written};
+use crate::epochs::{publish, result, wait_for, wait_until, written};
 use crate::support::Scratch;
 
 #[test]
@@ -102,15 +102,24 @@ fn memory_stays_flat_over_a_thousand_epochs_and_waiting_is_free() {
 }
 
 #[test]
-fn a_job_that_is_to_end_says_what_it_waits_for() {
-    for (unready, awaited) in [("right/_none", "right/2"), ("right/1/part-0", "right/1")] {
+fn a_job_says_what_it_waits_for() {
+    let none_ready = "right/1/_SUCCESS; no epoch in right has a _SUCCESS, and an epoch runs only \
+                      once it has one";
+    for (unready, until, awaited) in [
+        ("right/_none", "--until 2", "right/2/_SUCCESS"),
+        ("right/1/part-0", "--until 2", none_ready),
+        ("right/1/part-0", "", none_ready),
+    ] {
         let scratch = Scratch::new();
         publish(&scratch, "left/2", "a\n");
         scratch.write(unready, "");
-        let script = r#": >log; "$BYKEY" join left right -k 1 --follow --until 2 -o out 2>log &
-            n=0; until [ -s log ] || [ $((n += 1)) = 600 ]; do sleep 0.1; done
-            mkdir right/2; touch right/2/_SUCCESS; wait $!; cat log"#;
-        assert_eq!(scratch.shell(script).ok(), format!("note: waiting for {awaited}/_SUCCESS\n"));
+        let log = scratch.write("log", "");
+        let script = format!("exec $BYKEY join left right -k 1 --follow {until} -o out 2>log");
+        let _job = scratch.shell(&script).start();
+        wait_until("a note", || log.metadata().unwrap().len() > 0);
+        publish(&scratch, "right/2", "");
+        wait_for(&scratch, "out/2");
+        assert_eq!(scratch.text("log"), format!("note: waiting for {awaited}\n"));
     }
 }
 

@@ -2,7 +2,7 @@
 
 use std::any::Any;
 use std::cell::{Cell, RefCell};
-use std::collections::VecDeque;
+use std::collections::{BTreeSet, VecDeque};
 use std::rc::Rc;
 
 use differential_dataflow::{AsCollection, Data, VecCollection};
@@ -10,13 +10,14 @@ use timely::container::CapacityContainerBuilder;
 use timely::dataflow::channels::pact::Pipeline;
 use timely::dataflow::operators::generic::Operator;
 use timely::dataflow::operators::generic::builder_rc::OperatorBuilder;
-use timely::dataflow::operators::vec::Map;
+use timely::dataflow::operators::vec::{Map, ToStream};
 use timely::dataflow::{InputHandle, Stream};
 use timely::scheduling::Activator;
 use timely::worker::Worker;
 
 use super::super::graph::Context;
 use super::super::{Epoch, Graph};
+use super::Purpose;
 use super::reviser::Reviser;
 use crate::runtime::Process;
 use crate::shuffle::Workspace;
@@ -92,6 +93,23 @@ impl<'scope> Graph<'scope> {
         self.through_standing(changes, date, |updates| {
             build(updates.as_collection()).inner.map(|(data, _, count)| (data, count))
         })
+    }
+
+    /// How `facts` differ from those of the last step, for [`standing`](Self::standing). They are what a
+    /// job knows without reading rows, such as the date. Every worker must give the same.
+    pub fn facts<D: Data>(
+        &self,
+        facts: BTreeSet<D>,
+    ) -> Result<Stream<'scope, Epoch, Vec<(D, isize)>>> {
+        let shown = self.lasting(RefCell::<BTreeSet<D>>::default)?;
+        let is_silent = matches!(self.round()?.purpose, Purpose::Load | Purpose::Withdraw);
+        let mut changes = Vec::new();
+        if self.context.index == 0 && !is_silent {
+            let (before, now) = (shown.replace(facts), shown.borrow());
+            changes.extend(before.difference(&now).map(|fact| (fact.clone(), -1)));
+            changes.extend(now.difference(&before).map(|fact| (fact.clone(), 1)));
+        }
+        Ok(changes.to_stream(self.scope))
     }
 
     /// Gives `items` to a standing dataflow as one epoch, and returns what that makes of it.

@@ -1,0 +1,150 @@
+//! Adds each epoch's bad rows to `--bad-rows` once, wherever the job is killed.
+//!
+//! They wait in the output directory until their epoch is committed, behind a line with two numbers: the
+//! epochs that were committed before it, and where in the user's file they go. So a restart drops the
+//! rows of an epoch that will run again, and finishes a copy that was cut short. It never shortens the
+//! user's file.
+
+use std::fs::{self, File};
+use std::io::{self, BufReader, Read, Seek, SeekFrom, Write};
+use std::os::fd::AsRawFd;
+use std::os::unix::fs::FileExt;
+use std::path::{Path, PathBuf};
+
+use crate::files::if_found;
+use crate::{IoContext, Result};
+
+const STAGED: &str = "_bad-rows";
+
+/// Two numbers of 20 digits, a space and a newline.
+const HEADER_LEN: u64 = 42;
+
+/// The user's file.
+pub(super) struct BadRows {
+    path: PathBuf,
+    file: File,
+    /// Under `--follow`, the rows of the epoch in hand.
+    staged: Option<Staged>,
+}
+
+/// One epoch's bad rows.
+pub(super) struct Staged {
+    path: PathBuf,
+    file: File,
+    earlier_epochs: usize,
+    /// The length of the user's file without them.
+    offset: u64,
+}
+
+impl BadRows {
+    pub fn open(path: &Path, is_new: bool) -> Result<Self> {
+        let open = || {
+            let file = File::options().append(true).create(true).open(path)?;
+            if is_new && file.metadata()?.is_file() {
+                file.set_len(0)?;
+            }
+            io::Result::Ok(file)
+        };
+        let file = open().cannot(|| format!("write {}", path.display()))?;
+        Ok(Self { path: path.into(), file, staged: None })
+    }
+
+    /// Where a dataflow writes them. An output that names a descriptor is appended to.
+    pub fn descriptor(&self) -> String {
+        let file = self.staged.as_ref().map_or(&self.file, |staged| &staged.file);
+        format!("/dev/fd/{}", file.as_raw_fd())
+    }
+
+    /// Has the next epoch's rows wait in the output `dir`.
+    pub fn stage(&mut self, dir: &Path, earlier_epochs: usize) -> Result<()> {
+        let path = dir.join(STAGED);
+        let create = || {
+            let mut file = File::create_new(&path)?;
+            let offset = self.file.metadata()?.len();
+            file.write_all(header(earlier_epochs, offset).as_bytes())?;
+            io::Result::Ok(Staged { path: path.clone(), file, earlier_epochs, offset })
+        };
+        self.staged = Some(create().cannot(|| format!("write {}", path.display()))?);
+        Ok(())
+    }
+
+    /// Puts the staged rows on disk, so that their epoch can be committed.
+    pub fn sync(&self) -> Result<()> {
+        let Some(Staged { path, file, .. }) = &self.staged else { return Ok(()) };
+        let sync = || if file.metadata()?.len() > HEADER_LEN { file.sync_data() } else { Ok(()) };
+        sync().cannot(|| format!("write {}", path.display()))
+    }
+
+    /// Adds the staged rows to the user's file, now that their epoch is committed.
+    pub fn commit(&mut self) -> Result<()> {
+        self.staged.take().map_or(Ok(()), |staged| self.add(&staged, false))
+    }
+
+    /// Adds those of a killed job's `staged` rows that the user's file lacks.
+    pub fn recover(&self, staged: &Staged) -> Result<()> {
+        self.add(staged, true)
+    }
+
+    fn add(&self, staged: &Staged, may_have_begun: bool) -> Result<()> {
+        let copy = || {
+            let (mut rows, metadata) = (File::open(&staged.path)?, self.file.metadata()?);
+            if rows.metadata()?.len() == HEADER_LEN {
+                return Ok(());
+            }
+            let has_grown = may_have_begun && metadata.is_file() && metadata.len() > staged.offset;
+            let copied = if has_grown { self.copied(staged)? } else { 0 };
+            if copied == 0 && metadata.len() != staged.offset {
+                let header = header(staged.earlier_epochs, metadata.len());
+                staged.file.write_all_at(header.as_bytes(), 0)?;
+            }
+            rows.seek(SeekFrom::Start(HEADER_LEN + copied))?;
+            io::copy(&mut rows, &mut &self.file)?;
+            if metadata.is_file() { self.file.sync_data() } else { Ok(()) }
+        };
+        copy().cannot(|| format!("write {}", self.path.display()))?;
+        remove(&staged.path)
+    }
+
+    /// How many of the `staged` bytes the user's file has. It has none if it is another file by now.
+    fn copied(&self, staged: &Staged) -> io::Result<u64> {
+        let bytes_from = |path: &Path, offset| {
+            let mut file = File::open(path)?;
+            file.seek(SeekFrom::Start(offset)).map(|_| BufReader::new(file).bytes())
+        };
+        let (rows, mut count) = (bytes_from(&staged.path, HEADER_LEN)?, 0);
+        for (ours, theirs) in rows.zip(bytes_from(&self.path, staged.offset)?) {
+            if ours? != theirs? {
+                return Ok(0);
+            }
+            count += 1;
+        }
+        Ok(count)
+    }
+}
+
+impl Staged {
+    /// The rows that a killed job left in `dir`, if theirs is one of the `committed` epochs. Others are
+    /// removed.
+    pub fn left_in(dir: &Path, committed: usize) -> Result<Option<Self>> {
+        let (path, mut line) = (dir.join(STAGED), String::new());
+        let cannot_read = || format!("read {}", path.display());
+        let file = if_found(File::options().read(true).write(true).open(&path));
+        let Some(file) = file.cannot(cannot_read)? else { return Ok(None) };
+        (&file).take(HEADER_LEN).read_to_string(&mut line).cannot(cannot_read)?;
+        let numbers = line.strip_suffix('\n').and_then(|line| line.split_once(' '));
+        match numbers.map(|(epochs, offset)| (epochs.parse(), offset.parse())) {
+            Some((Ok(earlier_epochs), Ok(offset))) if earlier_epochs < committed => {
+                Ok(Some(Self { path, file, earlier_epochs, offset }))
+            }
+            _ => remove(&path).map(|()| None),
+        }
+    }
+}
+
+fn header(earlier_epochs: usize, offset: u64) -> String {
+    format!("{earlier_epochs:020} {offset:020}\n")
+}
+
+fn remove(path: &Path) -> Result<()> {
+    fs::remove_file(path).cannot(|| format!("remove {}", path.display()))
+}

@@ -1,0 +1,63 @@
+//! Directories that each version of the journal was written in go on.
+//!
+//! `journals/VERSION/JOB/` is the `out` of a job below, as a release with that version left it after the
+//! second epoch of `journals/inputs`. Never write one again: add a directory for a new version.
+
+use crate::epochs::{Counts, apply, publish, result, written};
+use crate::support::{BYKEY, Scratch};
+
+const RETENTION: &str = env!("CARGO_BIN_EXE_retention");
+
+const JOBS: [(&str, &str, &str); 3] = [
+    ("group", BYKEY, "group all -k 2 --agg count --window 2 --format tsv --no-header -o out"),
+    ("join", BYKEY, "join people people -k id --select id,name --output-format tsv -o out"),
+    ("retention", RETENTION, "all active out"),
+];
+
+/// What the epochs in `out` add up to, and the headers that they have.
+fn total(scratch: &Scratch) -> (Counts, Vec<String>) {
+    let (mut sum, mut headers) = (Counts::new(), Vec::new());
+    for epoch in written(scratch, "out") {
+        for line in result(scratch, &format!("out/{epoch}")).lines() {
+            if line.starts_with("diff") { headers.push(line.into()) } else { apply(&mut sum, line) }
+        }
+    }
+    (sum, headers)
+}
+
+fn version(scratch: &Scratch) -> u64 {
+    let journal = scratch.text("out/_journal");
+    let first: serde_json::Value = serde_json::from_str(journal.lines().next().unwrap()).unwrap();
+    first["version"].as_u64().unwrap()
+}
+
+#[test]
+fn old_and_new_epochs_add_up_to_what_a_new_directory_has() {
+    let examples = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/live/journals");
+    let copy = |scratch: &Scratch, script: &str| scratch.shell(script).env("FROM", examples).ok();
+    let with_inputs = || {
+        let scratch = Scratch::new();
+        copy(&scratch, r#"cp -R "$FROM"/inputs/* .; for day in */*; do touch $day/_SUCCESS; done"#);
+        publish(&scratch, "active/20161129", "");
+        ["all", "people"].iter().for_each(|dir| publish(&scratch, &format!("{dir}/20161129"), ""));
+        scratch
+    };
+    for (name, program, flags) in JOBS {
+        let run = |scratch: &Scratch, until| {
+            scratch.program(program, &format!("{flags} --follow --until {until}")).ok()
+        };
+        let new = with_inputs();
+        run(&new, 20161129);
+        for old_version in 1..=version(&new) {
+            for stops in [&[20161129][..], &[20161128, 20161129]] {
+                let old = with_inputs();
+                copy(&old, &format!(r#"cp -R "$FROM"/{old_version}/{name} out"#));
+                run(&old, 20161127);
+                assert_eq!(version(&old), old_version);
+                stops.iter().for_each(|&until| _ = run(&old, until));
+                assert_eq!(total(&old), total(&new), "{name}, version {old_version}");
+                assert_eq!(version(&old), version(&new));
+            }
+        }
+    }
+}
