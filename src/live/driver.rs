@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-use super::bad_rows::{BadRows, Staged};
+use super::bad_rows_file::{BadRowsFile, Staged};
 use super::fingerprint::Fingerprint;
 use super::journal::{VERSION, hidden};
 use super::schedule::Schedule;
@@ -84,7 +84,7 @@ struct Driver<'a> {
     /// Whether the next round drops all state.
     starts_over: bool,
     /// In process 0, the file that each epoch adds to.
-    bad_rows: Option<BadRows>,
+    bad_rows: Option<BadRowsFile>,
 }
 
 impl Driver<'_> {
@@ -123,9 +123,9 @@ impl Driver<'_> {
             schedule.iter().try_for_each(|schedule| schedule.confirm(&arrival.name))?;
             outcome?;
             if let Some(schedule) = &mut schedule {
-                self.bad_rows.iter().try_for_each(BadRows::sync)?;
+                self.bad_rows.iter().try_for_each(BadRowsFile::sync)?;
                 schedule.commit()?;
-                self.bad_rows.iter_mut().try_for_each(BadRows::commit)?;
+                self.bad_rows.iter_mut().try_for_each(BadRowsFile::commit)?;
                 schedule.publish(&arrival.name)?;
             }
         }
@@ -252,7 +252,7 @@ impl Driver<'_> {
     fn open_bad_rows(&mut self, is_new: bool) -> Result<()> {
         let path = self.job.running.bad_rows.as_ref();
         let path = path.filter(|_| self.job.process.cluster.index() == 0);
-        self.bad_rows = path.map(|path| BadRows::open(path, is_new)).transpose()?;
+        self.bad_rows = path.map(|path| BadRowsFile::open(path, is_new)).transpose()?;
         Ok(())
     }
 

@@ -4,13 +4,13 @@
 //! that code builds the batch job's graph with [`Exchange::keep`](crate::Exchange::keep) in place of
 //! `arrange`. `graphs/retention.rs` is a whole example.
 
-mod audit;
-mod bad_rows;
+mod bad_rows_file;
 mod driver;
 mod epochs;
 mod fingerprint;
 mod journal;
 mod options;
+mod recheck;
 mod schedule;
 mod settle;
 mod step;

@@ -4,10 +4,10 @@ use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
-use super::audit::Audit;
 use super::epochs::{SUCCESS, is_ready, list};
 use super::fingerprint::{Fingerprint, Listing};
 use super::journal::{Entry, Identity, Journal, VERSION};
+use super::recheck::Recheck;
 use super::settle::{Progress, Settling, Signs};
 use super::step::{Spelling, spelling};
 use super::until::Until;
@@ -23,7 +23,7 @@ pub(super) struct Schedule {
     inputs: Vec<PathBuf>,
     journal: Journal,
     watch: Watch,
-    audit: Audit,
+    recheck: Recheck,
     /// Those of the epoch that is next, from before any of its files was opened.
     fingerprints: Vec<Option<Fingerprint>>,
     /// The files for which the user has been told that the job waits.
@@ -63,7 +63,7 @@ impl Schedule {
         }
         let journal = Journal::open(output, &identity)?;
         Ok(Self {
-            audit: Audit::new(inputs.clone()),
+            recheck: Recheck::new(inputs.clone()),
             inputs,
             journal,
             watch: Watch::new(),
@@ -94,7 +94,7 @@ impl Schedule {
 
     /// Checks that the inputs have what the `windows` should hold, as it was, and no more.
     pub fn verify(&mut self, windows: &Windows) -> Result<()> {
-        self.audit.all(windows, &mut self.journal.entries)?;
+        self.recheck.all(windows, &mut self.journal.entries)?;
         // A kill may have come between the last commit and its checksums.
         if self.journal.entries.last().is_some_and(|last| last.checksums.is_empty()) {
             self.add_checksums()?;
@@ -138,7 +138,7 @@ impl Schedule {
                     {
                         return Ok(None);
                     }
-                    self.audit.before(&arrival, windows, &mut self.journal.entries)?;
+                    self.recheck.before(&arrival, windows, &mut self.journal.entries)?;
                     if self.take(&arrival, &mut settling, job)? {
                         return Ok(Some(arrival));
                     }
@@ -149,7 +149,7 @@ impl Schedule {
                 }
                 None => {
                     self.note_wait(windows, until, job)?;
-                    self.audit.sweep(windows, &mut self.journal.entries)?;
+                    self.recheck.sweep(windows, &mut self.journal.entries)?;
                 }
             }
             self.watch.wait();

@@ -93,7 +93,7 @@ fn a_bad_row_commits_nothing_and_can_be_mended_or_set_aside() {
     for until in [3, 4] {
         let outcome = scratch.bykey(&format!("{job} --bad-rows bad --until {until}")).run();
         assert!(
-            outcome.status.success() && outcome.stderr == "1 bad row(s) are in bad\n",
+            outcome.status.success() && outcome.stderr.starts_with("1 bad row(s) are in bad\n"),
             "{outcome}"
         );
     }

@@ -20,7 +20,7 @@ const STAGED: &str = "_bad-rows";
 const HEADER_LEN: u64 = 42;
 
 /// The user's file.
-pub(super) struct BadRows {
+pub(super) struct BadRowsFile {
     path: PathBuf,
     file: File,
     /// Under `--follow`, the rows of the epoch in hand.
@@ -36,7 +36,7 @@ pub(super) struct Staged {
     offset: u64,
 }
 
-impl BadRows {
+impl BadRowsFile {
     pub fn open(path: &Path, is_new: bool) -> Result<Self> {
         let open = || {
             let file = File::options().append(true).create(true).open(path)?;

@@ -9,7 +9,7 @@ use super::journal::Entry;
 use super::windows::{Arrival, Windows};
 use crate::{Error, Result};
 
-/// The pace of the [`sweep`](Audit::sweep), which keeps it to about a hundredth of a core.
+/// The pace of the [`sweep`](Recheck::sweep), which keeps it to about a hundredth of a core.
 const FILES_PER_SECOND: f64 = 4000.0;
 
 /// The most that one sweep may have saved up.
@@ -20,7 +20,7 @@ const DIRECTORY: usize = 4;
 
 const MOST_FILES_NAMED: usize = 20;
 
-pub(super) struct Audit {
+pub(super) struct Recheck {
     inputs: Vec<PathBuf>,
     /// The input and the epoch that the sweep checked last.
     cursor: (usize, String),
@@ -29,7 +29,7 @@ pub(super) struct Audit {
     paused: Instant,
 }
 
-impl Audit {
+impl Recheck {
     pub fn new(inputs: Vec<PathBuf>) -> Self {
         Self { inputs, cursor: Default::default(), credit: FILES_AT_ONCE, paused: Instant::now() }
     }
