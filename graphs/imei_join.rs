@@ -33,14 +33,16 @@ fn main() -> std::process::ExitCode {
 
 fn join(job: &Job, args: Args, flags: cli::Flags) -> Result<()> {
     let columns = if args.label.is_some() { 0..1 } else { 0..2 };
-    let all = job.input(&[args.all], &flags.read, &Needs::columns(columns))?;
-    let read = args.second.options(&flags.read);
-    let active = job.input(&[args.active], &read, &Needs::columns([0]))?;
+    let [all, active] = job.inputs([
+        (&[args.all], &flags.read, &Needs::columns(columns)),
+        (&[args.active], &args.second.options(&flags.read), &Needs::columns([0])),
+    ])?;
+    let inputs = [all.clone(), active.clone()];
     let shape = Shape::with_columns(&all, &["imei", "wm"]).whole_lines();
     let output = job.output(Some(&args.output), &flags.write, &shape)?;
-    job.dataflow(move |graph| {
+    let counters = job.dataflow(move |graph| {
         let (dialect, label) = (output.dialect(), args.label.clone());
-        let (mut last, mut scratch) = (Vec::new(), Vec::new());
+        let (mut last, mut scratch, matches) = (Vec::new(), Vec::new(), graph.counter("joined"));
         let all = graph.source(&all).key(move |row, out| match (row.cell(0)?, &label) {
             (imei, _) if imei.is_null() => Ok(()),
             (imei, Some(label)) => out.emit_cells(&[imei], &[imei, label.into()], dialect),
@@ -57,6 +59,7 @@ fn join(job: &Job, args: Args, flags: cli::Flags) -> Result<()> {
                     record.value().clone_into(&mut last);
                 } else if !last.is_empty() {
                     out.line(&last);
+                    matches.add(1);
                     break;
                 }
             }
@@ -64,6 +67,9 @@ fn join(job: &Job, args: Args, flags: cli::Flags) -> Result<()> {
         });
         joined.sink(&output);
         Ok(())
-    })
-    .map(drop)
+    })?;
+    if counters.get("joined") == Some(&0) {
+        job.note_no_match(inputs.each_ref().map(|input| (input, &[0][..])));
+    }
+    Ok(())
 }

@@ -93,7 +93,7 @@ pub use abort::Abort;
 pub use dataflow::{Arranged, Counter, Epoch, Exchange, Graph, Job, Keyed, RowStream, RowWriter};
 pub use error::{BadRow, Error, IoContext, Result};
 pub use files::{Input, Needs, Output, ReadOptions, RightTable, Shape, WriteOptions};
-pub use format::text::{Cell, Dialect, Line, Row};
+pub use format::text::{Cell, Dialect, Line, Row, Variant};
 pub use memory::Budget;
 pub use runtime::Running;
 pub use shuffle::{

@@ -55,7 +55,7 @@ fn a_number_before_other_cells_is_not_blamed_on_its_type() {
 
 #[test]
 fn gnu_flags_that_exist_mean_the_same() {
-    assert_eq!(with_rows().bykey("sort -t, -u -k2 t").ok(), "a,10\nb,2\n");
+    assert_eq!(with_rows().bykey("sort -t, -u -k2 t -q").ok(), "a,10\nb,2\n");
 }
 
 #[test]

@@ -4,19 +4,16 @@ use std::cell::{Cell, OnceCell, RefCell};
 use std::collections::BTreeMap;
 use std::ffi::OsString;
 use std::io::{IsTerminal, Write};
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::sync::Arc;
 
 use super::bad_rows::{Audit, BadRows};
 use super::graph::{Commons, Context};
 use super::live::{Crew, Round, Standing};
 use super::{Graph, explain};
-use crate::files::input::{Heading, Reading, Survey};
-use crate::files::{
-    Destination, Input, Needs, Output, ReadOptions, Shape, Target, WriteOptions, print, refuse_url,
-};
+use crate::files::input::Skipped;
+use crate::files::{Destination, Input, Output, Shape, Target, WriteOptions, print, refuse_url};
 use crate::format::Format;
-use crate::format::hadoop::Limits;
 use crate::runtime::{
     Cluster, ClusterOptions, Explain, Process, ProgressBar, Running, Stats, run_workers,
 };
@@ -25,16 +22,13 @@ use crate::{Abort, Error, Result};
 /// What the usual decoder takes: gzip's and zstd's windows, or a row group and its text.
 const DECODER_MEMORY: usize = 4 << 20;
 
-/// The least that a decoder may take, which is enough for `zstd -19` and `xz -6`.
-const LEAST_DECODER_LIMIT: usize = 8 << 20;
-
 /// A running job. Every process of it runs the same code, and must make the same calls.
 pub struct Job {
     pub(crate) process: Arc<Process>,
     pub(crate) running: Running,
-    inputs: RefCell<Vec<Input>>,
+    pub(super) inputs: RefCell<Vec<Input>>,
     /// Those that are not yet committed.
-    outputs: RefCell<Vec<Output>>,
+    pub(super) outputs: RefCell<Vec<Output>>,
     /// The workers of a live job.
     crew: OnceCell<Crew>,
     /// What its dataflows have taken from the arena.
@@ -76,50 +70,6 @@ impl Job {
         })
     }
 
-    /// Finds the files of `paths` (files, directories, globs or pipes; none is standard input) and
-    /// settles how to read them.
-    pub fn input(&self, paths: &[PathBuf], options: &ReadOptions, needs: &Needs) -> Result<Input> {
-        self.surveyed(paths, options, needs, |reading| Survey::take(paths, reading, needs))
-    }
-
-    /// As [`input`](Self::input), for rows that go on from others with `heading`. No path is no file.
-    pub(crate) fn input_under(
-        &self,
-        paths: &[PathBuf],
-        options: &ReadOptions,
-        needs: &Needs,
-        heading: Option<Heading>,
-    ) -> Result<Input> {
-        let take = |reading: &Reading| Survey::take_under(paths, reading, needs, heading);
-        self.surveyed(paths, options, needs, take)
-    }
-
-    fn surveyed(
-        &self,
-        paths: &[PathBuf],
-        options: &ReadOptions,
-        needs: &Needs,
-        take: impl FnOnce(&Reading) -> Result<Survey>,
-    ) -> Result<Input> {
-        let Process { cluster, budget, abort, .. } = &*self.process;
-        let limits = Limits {
-            row: budget.row,
-            memory: (budget.arena / 2 / budget.workers).max(LEAST_DECODER_LIMIT),
-        };
-        let reading = Reading { options: options.clone(), limits, abort: abort.clone() };
-        let own = (cluster.index() == 0).then(|| take(&reading)).transpose()?;
-        let sent =
-            if cluster.count() > 1 { cluster.all_gather(&own)?.swap_remove(0) } else { None };
-        let survey = own.or(sent).expect("process 0 has taken the survey");
-        if cluster.index() > 0 {
-            survey.confirm(paths)?;
-        }
-        survey.notes.iter().for_each(|note| self.note(note));
-        let input = Input::new(survey, reading, needs);
-        self.inputs.borrow_mut().push(input.clone());
-        Ok(input)
-    }
-
     /// Checks that `path` (none is standard output) can be written. It is committed when the next
     /// [`dataflow`](Self::dataflow) has succeeded.
     ///
@@ -144,6 +94,8 @@ impl Job {
     ) -> Result<Output> {
         let Process { cluster, abort, .. } = &*self.process;
         let output = Output::plan(path, options, shape, abort.clone())?;
+        let inputs = self.inputs.borrow();
+        inputs.iter().try_for_each(|input| output.check_replacing(input, Skipped::default()))?;
         if self.running.explain.is_none() {
             let users = cluster.all_gather(&rustix::process::geteuid().as_raw())?;
             let prepare = || output.prepare(is_main, users.iter().any(|user| *user != users[0]));
@@ -197,7 +149,9 @@ impl Job {
         );
         let decoder = if inputs.iter().any(Input::needs_decoder) { DECODER_MEMORY } else { 0 };
         let encoder = self.outputs.borrow().iter().map(Output::encoder_memory).max().unwrap_or(0);
-        commons.cede((decoder + encoder) * budget.workers);
+        commons.cede(
+            (decoder + encoder) * budget.workers + inputs.iter().map(Input::memory).sum::<usize>(),
+        );
         Arc::new(commons)
     }
 
@@ -260,6 +214,7 @@ impl Job {
             None => None,
         };
         drop(commons);
+        self.review_skipped(&inputs)?;
         outputs.iter().try_for_each(|output| {
             output.finish(process.cluster.index(), process.cluster.count())
         })?;

@@ -42,15 +42,7 @@ impl<'scope> Arranged<'scope> {
 
     /// The records' values in key order, each of which is a row spelled in `dialect`: the identity reducer.
     pub fn values(self, dialect: Dialect) -> RowStream<'scope> {
-        self.walk("Values in key order", dialect, |cursor, out| {
-            cursor.for_each_leaf(|leaf, first| {
-                with_bit_instructions(
-                    #[inline(always)]
-                    || out.lines(leaf.records_from(first)),
-                );
-                Ok(())
-            })
-        })
+        self.walk("Values in key order", dialect, write_values)
     }
 
     /// Has `walk` write rows in `dialect` for each of this worker's ranges in turn. A range is some
@@ -113,6 +105,17 @@ impl<'scope> Arranged<'scope> {
         });
         rows
     }
+}
+
+/// Writes the value of each record that `cursor` has left as a row.
+pub(crate) fn write_values(cursor: &mut Cursor<'_>, out: &mut RowWriter<'_>) -> Result<()> {
+    cursor.for_each_leaf(|leaf, first| {
+        with_bit_instructions(
+            #[inline(always)]
+            || out.lines(leaf.records_from(first)),
+        );
+        Ok(())
+    })
 }
 
 type Walk = dyn FnMut(&mut Cursor<'_>, &mut RowWriter<'_>) -> Result<()>;

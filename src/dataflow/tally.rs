@@ -12,8 +12,10 @@ const COUNT_NAME: &[u8] = b"diff";
 /// The shape of rows of `shape` behind their counts.
 pub(crate) fn counted(shape: &Shape) -> Shape {
     shape.with_first_column(|header| {
-        let row = header.row();
-        Line::from(([COUNT_NAME, &[row.dialect().separator], row.bytes()].concat(), row.dialect()))
+        let (row, mut text) = (header.row(), COUNT_NAME.to_vec());
+        row.dialect().push_separator(&mut text);
+        text.extend_from_slice(row.bytes());
+        Line::from((text, row.dialect()))
     })
 }
 

@@ -14,6 +14,7 @@ pub struct RowWriter<'a> {
     /// Where the row in hand starts, and whether it has a cell yet.
     row_start: usize,
     has_cell: bool,
+    writes_blank_lines: bool,
     part: usize,
     /// Gets the text whenever that has grown to `full_at`.
     pass_on: Option<&'a mut dyn FnMut(Buffer)>,
@@ -38,6 +39,7 @@ impl<'a> RowWriter<'a> {
             dialect,
             row_start: 0,
             has_cell: false,
+            writes_blank_lines: false,
             part: 0,
             pass_on: None,
             full_at: usize::MAX,
@@ -75,7 +77,7 @@ impl<'a> RowWriter<'a> {
         (self.row_start, self.has_cell) = (0, false);
         write(self)?;
         if self.has_cell {
-            self.end_visible_row();
+            self.end_row();
         }
         Ok(&self.text)
     }
@@ -95,7 +97,7 @@ impl<'a> RowWriter<'a> {
     #[inline(always)]
     pub fn row<'c>(&mut self, cells: impl IntoIterator<Item = impl Into<Cell<'c>>>) -> Result<()> {
         cells.into_iter().try_for_each(|cell| self.cell(cell))?;
-        self.end_visible_row();
+        self.end_row();
         Ok(())
     }
 
@@ -126,8 +128,10 @@ impl<'a> RowWriter<'a> {
     #[cold]
     fn respell(&mut self, start: usize) -> Result<()> {
         // A cell that came with a CR at its end keeps it, as it does in a row that is copied.
-        let Dialect { separator, quoted, .. } = self.dialect;
-        if !quoted && !self.text[start..].iter().any(|&byte| byte == separator || byte == b'\n') {
+        let Dialect { separator, quoted, variant, .. } = self.dialect;
+        let is_copyable = !quoted && variant.is_plain() && !self.dialect.ends_rows_at_cr();
+        if is_copyable && !self.text[start..].iter().any(|&byte| byte == separator || byte == b'\n')
+        {
             return Ok(());
         }
         let text = self.text.split_off(start);
@@ -166,15 +170,16 @@ impl<'a> RowWriter<'a> {
         let mut next = records.next();
         while let Some(first) = next {
             let (start, mut len) = (self.text.len(), 0);
-            if first.value().len() >= ROOM / 8 {
+            if !(1..ROOM / 8).contains(&first.value().len()) {
                 self.line(first.value());
                 next = records.next();
                 continue;
             }
             self.text.resize(start + ROOM + PADDING, 0);
             let room = &mut self.text[start..];
-            while let Some(value) =
-                next.map(|record| record.padded_value()).filter(|value| len + value.len() < ROOM)
+            while let Some(value) = next
+                .map(|record| record.padded_value())
+                .filter(|value| value.len().wrapping_sub(1) < (ROOM - len).saturating_sub(1))
             {
                 value.copy_to(room, len);
                 room[len + value.len()] = b'\n';
@@ -186,9 +191,12 @@ impl<'a> RowWriter<'a> {
         }
     }
 
-    /// Ends the row in hand.
+    /// Ends the row in hand. In CSV, a lone empty cell gets quotes, since a blank line is read as no row.
     #[inline(always)]
     pub fn end_row(&mut self) {
+        if self.text.len() == self.row_start && self.has_cell && !self.writes_blank_lines {
+            self.dialect.keep_row_visible(self.row_start, &mut self.text);
+        }
         self.text.push(b'\n');
         (self.row_start, self.has_cell) = (self.text.len(), false);
         if self.text.len() >= self.full_at {
@@ -196,20 +204,16 @@ impl<'a> RowWriter<'a> {
         }
     }
 
-    /// Ends the row in hand, and quotes a lone empty cell: a blank line is not read back as a row.
-    #[inline(always)]
-    pub(crate) fn end_visible_row(&mut self) {
-        if self.dialect.quoted && self.has_cell && self.text.len() == self.row_start {
-            self.text.extend_from_slice(b"\"\"");
-        }
-        self.end_row();
+    /// Says that the rows are whole lines of an input, where a blank one stays blank.
+    pub(crate) fn keep_blank_lines(&mut self) {
+        self.writes_blank_lines = true;
     }
 
     /// The text, ready for a cell to be appended.
     #[inline(always)]
     pub(crate) fn next_cell(&mut self) -> &mut Vec<u8> {
         if std::mem::replace(&mut self.has_cell, true) {
-            self.text.push(self.dialect.separator);
+            self.dialect.push_separator(&mut self.text);
         }
         &mut self.text
     }

@@ -59,7 +59,9 @@ impl Rows {
         match &self.scan {
             Some(scan) => Ok(scan),
             None => {
-                scratch.run(&self.text, self.dialect).map(|()| &*scratch).map_err(Error::custom)
+                scratch.run(&self.text, self.dialect).map_err(Error::custom)?;
+                scratch.follow(self.origin.as_ref().and_then(|origin| origin.cell_rules()));
+                Ok(scratch)
             }
         }
     }
@@ -67,7 +69,7 @@ impl Rows {
     /// How its lines are read as rows.
     pub(crate) fn rules(&self) -> Rules {
         let columns = self.origin.as_ref().map_or(0, |origin| origin.rules().0);
-        let has_cr = self.origin.is_some() && memchr::memchr(b'\r', &self.text).is_some();
+        let has_cr = self.origin.as_ref().is_some_and(|origin| origin.has_cr);
         Rules { base: self.span.from, columns, has_cr }
     }
 

@@ -1,12 +1,13 @@
 //! The formats that users name.
 
 use std::path::Path;
+use std::str::FromStr;
 
 use serde::{Deserialize, Serialize};
 
 use super::codec::Codec;
 use super::hadoop::ContainerKind;
-use super::text::Dialect;
+use super::text::{Dialect, Variant};
 
 /// A file format, without its compression.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum, Serialize, Deserialize)]
@@ -52,6 +53,33 @@ impl Format {
             Self::Seqfile => Some(ContainerKind::SequenceFile),
             _ => None,
         }
+    }
+}
+
+/// What divides the cells of an input.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Delimiter {
+    /// Each one of this byte.
+    Byte(u8),
+    /// Runs of spaces and tabs, as in awk.
+    Blanks,
+}
+
+impl Delimiter {
+    /// `dialect` with its cells divided by this.
+    pub(crate) fn dividing(self, dialect: Dialect) -> Dialect {
+        match self {
+            Self::Byte(separator) => Dialect { separator, ..dialect },
+            Self::Blanks => Dialect { separator: b' ', ..dialect.with(Variant::BLANKS) },
+        }
+    }
+}
+
+impl FromStr for Delimiter {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        if text == "blank" { Ok(Self::Blanks) } else { parse_separator(text).map(Self::Byte) }
     }
 }
 

@@ -8,11 +8,15 @@ use super::hadoop::is_container;
 impl Codec {
     /// The codec of the file at `path`, given its first bytes (16 or more, unless it is shorter).
     ///
-    /// Magic bytes decide. Hadoop's codecs have none and go by the extension.
+    /// Magic bytes decide. Hadoop's codecs have none and go by the extension, as does a file whose
+    /// magic bytes are damaged.
     pub fn detect(head: &[u8], path: &Path) -> Option<Self> {
         let named = Self::from_extension(path);
         match head {
             [0x1f, 0x8b, ..] => Some(Self::Gzip),
+            // With one byte damaged it is still no text, and the decoder will say so.
+            [_, 0x8b, 8, ..] | [0x1f, _, 8, ..] if is_binary(head) => Some(Self::Gzip),
+            [0x78, 0x9c | 0xda, ..] if is_binary(head) => Some(Self::Deflate),
             [0x28, 0xb5, 0x2f, 0xfd, ..] => Some(Self::Zstd),
             [0xfd, b'7', b'z', b'X', b'Z', ..] => Some(Self::Xz),
             [0x04, 0x22, 0x4d, 0x18, ..] | [0x02, 0x21, 0x4c, 0x18, ..] => Some(Self::Lz4),
@@ -27,53 +31,102 @@ impl Codec {
             {
                 Some(Self::Bzip2)
             }
-            _ if is_container(head) || refused_kind(head).is_some() => None,
+            _ if is_container(head) || known_kind(head).is_some() => None,
             _ => match named? {
                 Self::Lz4 => Some(Self::HadoopLz4),
                 codec @ (Self::Snappy | Self::Deflate) => Some(codec),
-                _ => None,
+                // Browsers unpack a download and keep its name, so text under such a name is text.
+                codec => is_binary(head).then_some(codec),
             },
         }
     }
 }
 
+/// A kind of file that bykey does not read.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Refusal {
+    /// What it is, as in "a tar archive".
+    pub kind: &'static str,
+    /// How to get its rows.
+    pub advice: &'static str,
+}
+
+const fn refuse(kind: &'static str, advice: &'static str) -> Refusal {
+    Refusal { kind, advice }
+}
+
+const EXPORT: &str = "export it as CSV or TSV";
+const UNPACK: &str = "unpack it, and name its files";
+const DECOMPRESS: &str = "decompress it into a pipe or a file";
+const LZMA: Refusal = refuse("an lzma file", "decompress it with xz -d, into a pipe or a file");
+const UTF_32: Refusal = refuse("UTF-32 text", "convert it with iconv -f UTF-32 -t UTF-8");
+
 /// Magic bytes that no text starts with.
-const CERTAIN: &[(&[u8], &str)] = &[
-    (b"PK\x03\x04", "a zip archive or an xlsx or ods workbook"),
-    (b"PK\x05\x06", "a zip archive"),
-    (b"\xd0\xcf\x11\xe0\xa1\xb1\x1a\xe1", "an xls workbook or another Office file"),
-    (b"SQLite format 3\0", "an SQLite database"),
-    (b"ARROW1\0\0", "an Arrow (Feather) file"),
-    (b"\x89HDF\r\n\x1a\n", "an HDF5 file"),
-    (b"\x93NUMPY", "a NumPy array"),
-    (b"7z\xbc\xaf\x27\x1c", "a 7z archive"),
-    (b"Rar!\x1a\x07", "a RAR archive"),
-    (b"\x89LZO\0\r\n\x1a\n", "an lzop file"),
-    (b"\xff\x06\0\0sNaPpY", "a Snappy stream in the framing format, which is not Hadoop's"),
-    (b"\xff\xfe\0\0", "UTF-32 text"),
-    (b"\x1f\x9d\x90", "a file packed by compress (.Z)"),
+const CERTAIN: &[(&[u8], Refusal)] = &[
+    (
+        b"PK\x03\x04",
+        refuse(
+            "a zip archive or an xlsx or ods workbook",
+            "unpack an archive, or export a workbook as CSV or TSV",
+        ),
+    ),
+    (b"PK\x05\x06", refuse("a zip archive", UNPACK)),
+    (b"\xd0\xcf\x11\xe0\xa1\xb1\x1a\xe1", refuse("an xls workbook or another Office file", EXPORT)),
+    (b"SQLite format 3\0", refuse("an SQLite database", EXPORT)),
+    (b"ARROW1\0\0", refuse("an Arrow (Feather) file", EXPORT)),
+    (b"\x89HDF\r\n\x1a\n", refuse("an HDF5 file", EXPORT)),
+    (b"\x93NUMPY", refuse("a NumPy array", EXPORT)),
+    (b"7z\xbc\xaf\x27\x1c", refuse("a 7z archive", UNPACK)),
+    (b"Rar!\x1a\x07", refuse("a RAR archive", UNPACK)),
+    (b"\x89LZO\0\r\n\x1a\n", refuse("an lzop file", DECOMPRESS)),
+    (
+        b"\xff\x06\0\0sNaPpY",
+        refuse("a Snappy stream in the framing format, which is not Hadoop's", DECOMPRESS),
+    ),
+    (b"\xff\xfe\0\0", UTF_32),
+    (b"\0\0\xfe\xff", UTF_32),
+    (b"\x1f\x9d\x90", refuse("a file packed by compress (.Z)", DECOMPRESS)),
+    (b"\x5d\0\0", LZMA),
 ];
 
 /// Magic bytes that are also words, and so count only before binary data.
-const WORDS: &[(&[u8], &str)] =
-    &[(b"PAR1", "a Parquet file"), (b"PARE", "an encrypted Parquet file"), (b"ORC", "an ORC file")];
+const WORDS: &[(&[u8], Refusal)] = &[
+    (b"PAR1", refuse("a Parquet file", EXPORT)),
+    (b"PARE", refuse("an encrypted Parquet file", EXPORT)),
+    (b"ORC", refuse("an ORC file", EXPORT)),
+    (b"LZIP", refuse("an lzip file", DECOMPRESS)),
+];
+
+/// The extensions of codecs that bykey lacks, some of which have no magic bytes.
+const OTHER_CODECS: [&str; 8] = ["lzma", "lz", "lzo", "lzo_deflate", "br", "z", "zz", "sz"];
 
 const TAR_MAGIC_OFFSET: usize = 257;
 
-/// What kind of unreadable file starts with `head`, as in "a Parquet file". Give it 512 bytes.
-pub fn refused_kind(head: &[u8]) -> Option<&'static str> {
-    let find = |table: &[(&[u8], &'static str)]| {
-        table.iter().find(|(magic, _)| head.starts_with(magic)).map(|&(_, kind)| kind)
+/// Why the file at `path`, which starts with `head`, cannot be read. Give it 512 bytes.
+pub fn refusal(head: &[u8], path: &Path) -> Option<Refusal> {
+    let extension = path.extension().unwrap_or_default();
+    let is_compressed = OTHER_CODECS.iter().any(|other| extension.eq_ignore_ascii_case(other));
+    let by_name = refuse("compressed by a codec other than those of --compress", DECOMPRESS);
+    known_kind(head).or((is_compressed && is_binary(head)).then_some(by_name))
+}
+
+fn known_kind(head: &[u8]) -> Option<Refusal> {
+    let find = |table: &[(&[u8], Refusal)]| {
+        table.iter().find(|(magic, _)| head.starts_with(magic)).map(|&(_, refusal)| refusal)
     };
-    let start = &head[..head.len().min(24)];
-    // Bytes 1 to 3 separate Hive's cells, and 28 to 31 are ASCII's own separators.
-    let binary = start.iter().any(|byte| matches!(byte, 0 | 4..=8 | 14..=26));
     let tar = head.get(TAR_MAGIC_OFFSET..).unwrap_or_default();
     if head.starts_with(b"Obj\x01") && memchr::memmem::find(head, b"avro.").is_some() {
-        Some("an Avro file")
+        Some(refuse("an Avro file", EXPORT))
     } else if tar.starts_with(b"ustar\x0000") || tar.starts_with(b"ustar  \0") {
-        Some("a tar archive")
+        Some(refuse("a tar archive", "unpack it with tar -xf, and name its files"))
     } else {
-        find(CERTAIN).or(find(WORDS).filter(|_| binary))
+        find(CERTAIN).or(find(WORDS).filter(|_| is_binary(&head[..head.len().min(24)])))
     }
+}
+
+/// Whether `head` has a control byte that text does not use. UTF-16 that has a mark is text.
+fn is_binary(head: &[u8]) -> bool {
+    // Bytes 1 to 3 separate Hive's cells, and 28 to 31 are ASCII's own separators.
+    encoding_rs::Encoding::for_bom(head).is_none()
+        && head.iter().any(|byte| matches!(byte, 0 | 4..=8 | 14..=26))
 }

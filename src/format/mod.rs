@@ -2,6 +2,7 @@
 
 pub mod codec;
 mod counted;
+pub(crate) mod encoding;
 mod fault;
 pub mod hadoop;
 mod kind;
@@ -9,5 +10,5 @@ mod magic;
 pub mod text;
 mod wire;
 
-pub use kind::{Format, parse_separator};
-pub use magic::refused_kind;
+pub use kind::{Delimiter, Format, parse_separator};
+pub use magic::{Refusal, refusal};

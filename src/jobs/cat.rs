@@ -27,9 +27,10 @@ impl Cat {
     pub fn run(self, job: &Job) -> Result<()> {
         let mut needs = self.files.needs([]);
         needs.nothing_else = !self.files.select.is_empty();
+        needs.copies_text = self.files.write.is_one_text(self.files.output.as_deref());
         let input = job.input(&self.inputs, &self.files.read, &needs)?;
         let selection = Selection::new(&self.files.select, &input)?;
-        let output = self.files.output(job, &selection.shape(&input))?;
+        let output = self.files.output(job, &selection.shape(&input).with_comments_of(&input))?;
         job.dataflow(move |graph| {
             let speller = selection.speller(output.dialect());
             let rows = graph.source_for(&input, &output).map(

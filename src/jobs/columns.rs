@@ -1,9 +1,12 @@
 //! Picks a row's columns, and spells them for the output.
 
 use super::common::KeyColumns;
-use crate::format::text::{Dialect, Line, Row};
+use crate::format::text::{Cell, Dialect, Line, Row};
 use crate::key::Column;
 use crate::{Input, Keyed, Result, RowStream, RowWriter, Shape, copy};
+
+/// Each run is searched for from the start of its row. With more runs, listing all cells is faster.
+const MOST_SEARCHED_RUNS: usize = 32;
 
 /// Some columns of a row, in some order.
 #[derive(Clone)]
@@ -45,7 +48,9 @@ impl Projection {
     #[inline(always)]
     pub fn borrow<'r>(&self, row: &Row<'r>) -> Option<&'r [u8]> {
         match self.runs[..] {
-            [Run::Columns { first, last }] if row.reads_as(self.dialect) => row.span(first, last),
+            [Run::Columns { first, last }] if row.spans_read_as(self.dialect) => {
+                row.span(first, last)
+            }
             _ => None,
         }
     }
@@ -53,36 +58,66 @@ impl Projection {
     /// Appends the columns, with separators between them.
     #[inline(always)]
     pub fn write(&self, row: &Row<'_>, out: &mut Vec<u8>) -> Result<()> {
-        for run in &self.runs {
-            match *run {
-                Run::Null => out.extend_from_slice(self.dialect.null()),
-                Run::Columns { first, last } => {
-                    match row.span(first, last).filter(|_| row.reads_as(self.dialect)) {
-                        Some(cells) => copy::append(out, cells),
-                        None => self.write_each(*row, first, last, out)?,
+        if self.runs.len() > MOST_SEARCHED_RUNS {
+            return self.write_scattered(*row, out);
+        }
+        self.dialect.push_each(
+            &self.runs,
+            out,
+            #[inline(always)]
+            |run, out| {
+                match *run {
+                    Run::Null => out.extend_from_slice(self.dialect.null()),
+                    Run::Columns { first, last } => {
+                        match row.span(first, last).filter(|_| row.spans_read_as(self.dialect)) {
+                            Some(cells) => copy::append(out, cells),
+                            None => self.write_each(*row, first, last, out)?,
+                        }
                     }
                 }
-            }
-            out.push(self.dialect.separator);
-        }
-        out.pop();
-        Ok(())
+                Ok(())
+            },
+        )
     }
 
     fn write_each(&self, row: Row<'_>, first: usize, last: usize, out: &mut Vec<u8>) -> Result<()> {
         let mut cells = row.cells().skip(first);
-        for column in first..=last {
-            match cells.next() {
-                Some(cell) => cell.write(self.dialect, out)?,
-                None if self.pads && row.dialect().hive => {
-                    out.extend_from_slice(self.dialect.null())
-                }
-                None if self.pads => {}
-                None => row.cell(column)?.write(self.dialect, out)?,
+        self.dialect.push_each(first..=last, out, |column, out| {
+            self.write_cell(row, column, cells.next(), out)
+        })
+    }
+
+    #[inline(never)]
+    fn write_scattered(&self, row: Row<'_>, out: &mut Vec<u8>) -> Result<()> {
+        let cells: Vec<Cell<'_>> = row.cells().collect();
+        self.dialect.push_each(&self.runs, out, |run, out| match *run {
+            Run::Null => {
+                out.extend_from_slice(self.dialect.null());
+                Ok(())
             }
-            out.push(self.dialect.separator);
+            Run::Columns { first, last } => {
+                self.dialect.push_each(first..=last, out, |column, out| {
+                    self.write_cell(row, column, cells.get(column).copied(), out)
+                })
+            }
+        })
+    }
+
+    /// Appends the `cell` in `column`, or what stands for it if the row lacks it.
+    #[inline(always)]
+    fn write_cell(
+        &self,
+        row: Row<'_>,
+        column: usize,
+        cell: Option<Cell<'_>>,
+        out: &mut Vec<u8>,
+    ) -> Result<()> {
+        match cell {
+            Some(cell) => return cell.write(self.dialect, out),
+            None if self.pads && row.dialect().hive => out.extend_from_slice(self.dialect.null()),
+            None if self.pads => out.extend_from_slice(self.dialect.padding()),
+            None => return row.cell(column)?.write(self.dialect, out),
         }
-        out.pop();
         Ok(())
     }
 }
@@ -181,11 +216,7 @@ impl Speller {
     #[inline(always)]
     pub fn write(&self, row: &Row<'_>, out: &mut RowWriter<'_>) -> Result<()> {
         match &self.projection {
-            Some(projection) => {
-                projection.write(row, out.next_cell())?;
-                out.end_visible_row();
-                return Ok(());
-            }
+            Some(projection) => projection.write(row, out.next_cell())?,
             None if row.reads_as(self.dialect) => out.spelled(row.bytes()),
             None => row.convert(self.dialect, out.next_cell())?,
         }
@@ -204,7 +235,7 @@ impl Speller {
         }
         self.scratch.clear();
         projection.write(row, &mut self.scratch)?;
-        // A blank line would not be read back as a row.
-        Ok(if self.scratch.is_empty() && self.dialect.quoted { b"\"\"" } else { &self.scratch })
+        self.dialect.keep_row_visible(0, &mut self.scratch);
+        Ok(&self.scratch)
     }
 }

@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use crate::format::text::Row;
-use crate::key::{Column, Field, KeySpec, Presence};
+use crate::key::{Column, Field, KeySpec, KeyType, Presence, quoted};
 use crate::{
     Error, Input, Job, Needs, Output, Partition, ReadOptions, RecordBuilder, Result, Shape,
     WriteOptions,
@@ -125,6 +125,43 @@ impl KeyColumns {
             is_null |= (record.cell(cell)? == Presence::Missing) | cell.is_null();
         }
         Ok(is_null)
+    }
+}
+
+/// Notes a text key whose first cells are all numbers, if text would put them in another order.
+pub(super) fn note_numbers_as_text(
+    job: &Job,
+    input: &Input,
+    keys: &[KeySpec],
+    columns: &KeyColumns,
+) {
+    if job.process.cluster.index() > 0 {
+        return;
+    }
+    let whole_line = [KeySpec { column: Column::Index(0), field: Field::TEXT }];
+    let (keys, columns) = match input.width() {
+        Some(1) if keys.is_empty() => (&whole_line[..], &[0][..]),
+        _ => (keys, &columns.0[..]),
+    };
+    for (key, &column) in
+        keys.iter().zip(columns).filter(|(key, _)| key.field.kind == KeyType::Text)
+    {
+        let cells = input.first_rows().iter().filter_map(|line| line.row().get(column));
+        let numbers = cells.filter(|cell| !cell.is_null()).map(|cell| {
+            let mut number = Vec::new();
+            cell.encode(Field::NUM, input.notation(), &mut number).map(|_| (cell.text(), number))
+        });
+        let mut numbers: Vec<_> = numbers.collect::<Result<_, _>>().unwrap_or_default();
+        numbers.sort();
+        if let Some(pair) = numbers.windows(2).find(|pair| pair[0].1 > pair[1].1) {
+            let [first, second] = [&pair[0].0, &pair[1].0].map(|text| quoted(text));
+            let numeric =
+                KeySpec { field: Field { kind: KeyType::Num, ..key.field }, ..key.clone() };
+            job.note(&format!(
+                "column {} is sorted as text, where {first} is less than {second}; write the key as {numeric} to sort numbers",
+                key.column
+            ));
+        }
     }
 }
 

@@ -23,7 +23,7 @@ pub struct Diff {
     /// Likewise
     pub new: PathBuf,
 
-    /// The order of the changes: COLUMN[:text|nocase|num|time][:desc] [default: the whole line]
+    /// The order of the changes: COLUMN[:text|nocase|natural|num|time][:desc] [default: the whole line]
     #[arg(short, long = "key", value_name = "KEY", value_delimiter = ',')]
     pub keys: Vec<KeySpec>,
 
@@ -45,8 +45,8 @@ impl Diff {
             return Err(Error::Usage("only one input can be standard input".into()));
         }
         let needs = files.needs(&keys);
-        let (old, new) =
-            (job.input(&[old], &files.read, &needs)?, job.input(&[new], &files.read, &needs)?);
+        let [old, new] =
+            job.inputs([(&[old], &files.read, &needs), (&[new], &files.read, &needs)])?;
         let selections =
             [Selection::new(&files.select, &old)?, aligned(&files.select, &old, &new)?];
         let columns = [KeyColumns::new(&keys, &old)?, KeyColumns::new(&keys, &new)?];

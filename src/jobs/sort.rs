@@ -3,9 +3,10 @@
 use std::path::PathBuf;
 
 use super::columns::Selection;
-use super::common::{KeyColumns, fields};
+use super::common::{KeyColumns, fields, note_numbers_as_text};
 use super::group::first_rows;
 use super::{Files, Partitioning, Scheme};
+use crate::dataflow::write_values;
 use crate::key::{Field, KeySpec};
 use crate::{Error, Job, KeyLayout, Result};
 
@@ -21,7 +22,7 @@ pub struct Sort {
     #[arg(value_name = "INPUT")]
     pub inputs: Vec<PathBuf>,
 
-    /// COLUMN[:text|nocase|num|time][:desc]; repeat or use commas for more [default: the whole line]
+    /// COLUMN[:text|nocase|natural|num|time][:desc]; repeat or use commas for more [default: the whole line]
     #[arg(short, long = "key", value_name = "KEY", value_delimiter = ',')]
     pub keys: Vec<KeySpec>,
 
@@ -58,7 +59,9 @@ impl Sort {
         let input = job.input(&inputs, &files.read, &needs)?;
         let (columns, selection) =
             (KeyColumns::new(&keys, &input)?, Selection::new(&files.select, &input)?);
-        let output = files.output(job, &selection.shape(&input))?;
+        let output = files.output(job, &selection.shape(&input).with_comments_of(&input))?;
+        note_numbers_as_text(job, &input, &keys, &columns);
+        let has_blank_lines = keys.is_empty() && files.select.is_empty();
         let layout = if keys.is_empty() {
             KeyLayout::group_by([Field::TEXT])
         } else {
@@ -79,16 +82,19 @@ impl Sort {
                 .partition(partition.clone(), &output)
                 .arrange();
             let per_key = if unique { 1 } else { usize::MAX };
-            let rows = match limit {
-                Some(mut left) => sorted.reduce(dialect, move |group, out| {
-                    left -= first_rows(group, per_key.min(left), out)?;
-                    Ok(())
-                }),
-                None if unique => {
-                    sorted.reduce(dialect, |group, out| first_rows(group, 1, out).map(drop))
+            let mut left = limit.unwrap_or(usize::MAX);
+            let name = if unique || limit.is_some() { "Reduce" } else { "Values in key order" };
+            let rows = sorted.walk(name, dialect, move |cursor, out| {
+                if has_blank_lines {
+                    out.keep_blank_lines();
                 }
-                None => sorted.values(dialect),
-            };
+                if !unique && limit.is_none() {
+                    return write_values(cursor, out);
+                }
+                cursor.for_each_group(|group| {
+                    first_rows(group, per_key.min(left), out).map(|written| left -= written)
+                })
+            });
             rows.sink(&output);
             Ok(())
         })?;

@@ -49,7 +49,16 @@ impl Column {
             (0..header.len()).filter(|&index| same(&header[index], name.as_bytes())).collect()
         };
         let exact = positions(|a, b| a == b);
-        match (if exact.is_empty() { positions(same_name) } else { exact })[..] {
+        let found = if exact.is_empty() { positions(same_name) } else { exact };
+        match found[..] {
+            // A header may be marked as a comment, as VCF's `#CHROM` is.
+            [] if header
+                .first()
+                .and_then(|first| first.strip_prefix(b"#"))
+                .is_some_and(|first| self.matches(first)) =>
+            {
+                Ok(0)
+            }
             [index] => Ok(index),
             [first, second, ..] => Err(format!(
                 "columns {} and {} are both named {name:?}; give the number of the one you mean",

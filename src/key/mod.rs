@@ -45,3 +45,4 @@ pub(crate) use integers::Integers;
 pub use notation::{Notation, TimeFormat};
 pub use spec::KeySpec;
 pub use unreadable::Unreadable;
+pub(crate) use unreadable::quoted;

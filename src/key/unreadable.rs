@@ -194,7 +194,7 @@ fn time_formats(cell: &[u8]) -> Option<String> {
 }
 
 /// The start of a cell in quotes, safe to print on a terminal.
-pub(super) fn quoted(cell: &[u8]) -> String {
+pub(crate) fn quoted(cell: &[u8]) -> String {
     const LONGEST: usize = 60;
     let text = String::from_utf8_lossy(&cell[..cell.len().min(4 * LONGEST + 4)]);
     let start: String = text.chars().take(LONGEST).collect();

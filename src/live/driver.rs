@@ -30,6 +30,8 @@ impl Follow {
         live: &LiveJob<'_>,
         mut step: impl FnMut(&Step<'_>) -> Result<()>,
     ) -> Result<()> {
+        let paths = live.inputs.iter().map(|(dir, ..)| dir.as_path());
+        paths.chain(live.output).try_for_each(crate::files::refuse_url)?;
         let lengths = self.windows(live.inputs.len())?;
         let mut driver = Driver {
             job,

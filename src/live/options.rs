@@ -5,8 +5,8 @@ use std::num::NonZeroUsize;
 use std::path::{Path, PathBuf};
 use std::str::FromStr;
 
-use crate::format::Format;
 use crate::format::codec::Codec;
+use crate::format::{Delimiter, Format};
 use crate::{Error, Needs, ReadOptions, Result, WriteOptions};
 
 /// The flags that make a job live.
@@ -97,11 +97,25 @@ impl LiveJob<'_> {
         let shared = [
             ("--window", windows.join(",")),
             ("--format", given(read.format)),
-            ("--delimiter", given(read.delimiter.map(char::from))),
+            (
+                "--delimiter",
+                read.delimiter.map_or_else(String::new, |delimiter| match delimiter {
+                    Delimiter::Byte(separator) => given(Some(char::from(separator))),
+                    Delimiter::Blanks => "blank".into(),
+                }),
+            ),
             ("--header", switch(read.header)),
             ("--no-header", switch(read.no_header)),
+            ("--comment", read.comment.clone().unwrap_or_default()),
+            ("--footer", given(read.footer.filter(|&rows| rows > 0))),
+            ("--escaped", switch(read.escaped)),
+            (
+                "--null",
+                if read.nulls.is_empty() { String::new() } else { format!("{:?}", read.nulls) },
+            ),
             ("--encoding", given(read.encoding.map(|encoding| encoding.name()))),
             ("--decimal-comma", switch(read.notation.decimal_comma)),
+            ("--thousands", switch(read.notation.thousands)),
             ("--time-format", time_format.map(ToString::to_string).unwrap_or_default()),
             ("--schema", given(read.hive.schema.as_ref())),
             ("--serde", given(read.hive.serde)),

@@ -7,7 +7,7 @@ use super::record::{HEADER, Header, Padded};
 use super::stage::Stage;
 use crate::batch::{BATCH, Places};
 use crate::cpu::with_bit_instructions;
-use crate::format::text::{Cell, Dialect, unescape};
+use crate::format::text::{Cell, Dialect};
 use crate::key::{Codes, Field, KeyType, Presence};
 use crate::{Result, copy};
 
@@ -111,13 +111,7 @@ impl Emitter {
             record.cell(*cell)?;
         }
         record.value_with(|value| {
-            for (nth, cell) in cells.iter().enumerate() {
-                if nth > 0 {
-                    value.push(dialect.separator);
-                }
-                cell.write(dialect, value)?;
-            }
-            Ok(())
+            dialect.push_each(cells, value, |cell, value| cell.write(dialect, value))
         })
     }
 
@@ -151,7 +145,7 @@ impl<'c> RecordBuilder<'_, 'c> {
         if *bare {
             match cell.plain_text() {
                 Some(text) => self.bare_key = text,
-                None => stage.bytes.append(&mut unescape(cell.raw())),
+                None => stage.bytes.append(&mut cell.unescaped()),
             }
         } else {
             let (field, notation) = (layout.field(self.fields, None)?, &layout.notation);

@@ -144,7 +144,9 @@ impl KeyLayout {
     /// The encoded key that begins with `cell`.
     pub(super) fn encode_first(&self, cell: &[u8]) -> Result<Vec<u8>, String> {
         let mut key = Vec::new();
-        self.encode_cell(0, cell.into(), &mut key).map_err(|error| error.to_string())?;
+        self.encode_cell(0, cell.into(), &mut key).map_err(|_| {
+            format!("{} is not a value of the first key's type; write each cut as that column's cells are written", crate::key::quoted(cell))
+        })?;
         Ok(key)
     }
 }

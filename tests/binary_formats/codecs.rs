@@ -5,7 +5,7 @@ use std::path::Path;
 use std::process::Command;
 
 use bykey::format::codec::Codec;
-use bykey::format::refused_kind;
+use bykey::format::refusal;
 use clap::ValueEnum;
 use fastrand::Rng;
 
@@ -135,7 +135,7 @@ fn text_is_not_taken_for_a_binary_format() {
     ];
     for text in texts.map(str::as_bytes) {
         assert_eq!(Codec::detect(text, Path::new("saved.gz")), None);
-        assert_eq!(refused_kind(text), None);
+        assert_eq!(refusal(text, Path::new("a")), None);
         assert!(!bykey::format::hadoop::is_container(text), "{}", text.escape_ascii());
     }
 }
@@ -152,7 +152,7 @@ fn other_formats_are_named_whatever_their_extension() {
         (b"\xff\x06\0\0sNaPpY", "Snappy"),
     ];
     for (head, name) in heads {
-        assert!(refused_kind(head).unwrap().contains(name));
+        assert!(refusal(head, Path::new("a")).unwrap().kind.contains(name));
         assert_eq!(Codec::detect(head, Path::new("part.snappy")), None);
     }
     assert_eq!(Codec::detect(b"SEQ\x06\x19org", Path::new("part.snappy")), None);

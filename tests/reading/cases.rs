@@ -9,13 +9,15 @@ fn latin1(text: &serde_json::Value) -> Vec<u8> {
 
 #[test]
 fn the_shared_cases_hold() {
-    let Some((cases, _)) = index("cases.json") else { return };
-    for case in cases {
+    let cases = ["cases.json", "more-cases.json"].into_iter().filter_map(index);
+    for case in cases.flat_map(|(cases, _)| cases) {
         let scratch = Scratch::new();
         for (name, text) in case["files"].as_object().unwrap() {
             scratch.write(name, latin1(text));
         }
-        let outcome = script(&scratch, case["command"].as_str().unwrap()).run();
+        let command = case["command"].as_str().unwrap();
+        let retention = format!("retention() {{ '{}' \"$@\"; }}", env!("CARGO_BIN_EXE_retention"));
+        let outcome = script(&scratch, &format!("{retention}; {command}")).run();
         match case["error_names"].as_array() {
             Some(words) => {
                 assert!(!outcome.status.success(), "{outcome}");
@@ -25,7 +27,8 @@ fn the_shared_cases_hold() {
             }
             None => {
                 let name = case["name"].as_str().unwrap();
-                assert_same(&outcome.ok_bytes(), &latin1(&case["stdout"]), name);
+                assert!(outcome.status.success(), "{outcome}");
+                assert_same(&outcome.stdout, &latin1(&case["stdout"]), name);
             }
         }
     }
@@ -112,7 +115,7 @@ fn lines_that_spaces_may_divide_are_keys_with_a_note() {
     ] {
         let outcome = scratch.bykey(line).run();
         assert_eq!(outcome.stderr.contains("note: spaced: "), is_noted, "{outcome}");
-        assert_eq!(outcome.stderr.contains("-d ' '"), is_noted, "{outcome}");
+        assert_eq!(outcome.stderr.contains("-d blank"), is_noted, "{outcome}");
         assert_eq!((outcome.status.code(), &outcome.stdout[..]), (Some(0), stdout.as_bytes()));
     }
 }

@@ -26,7 +26,7 @@ fn a_cut_or_changed_binary_file_is_refused_or_whole() {
     for form in forms {
         let name = format!("bad.{form}");
         let codec = if form.starts_with("csv") { "" } else { "--compress gzip" };
-        scratch.bykey(&format!("cat in.csv -o {name} {codec}")).ok();
+        scratch.bykey(&format!("cat in.csv --no-header -o {name} {codec}")).ok();
         let (bytes, whole) = (scratch.read(&name), read(&scratch, &name, &mut Rng::with_seed(0)));
         assert!(whole.is_some());
         for seed in seeds(30) {

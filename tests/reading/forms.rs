@@ -140,7 +140,6 @@ fn whole_lines_are_not_taken_for_keys() {
     let scratch = with(&[("a.txt", "1,x\n2,y\n"), ("q.txt", "\"1\",\"x\"\n"), ("a.csv", TABLE)]);
     scratch.bykey("join a.txt a.txt -k 1").fails(2, &["a.txt", "-d ','"]);
     scratch.bykey("group q.txt -k 1 --first 1").fails(2, &["--format csv"]);
-    scratch.bykey("sort -k id").stdin(format!("Report\n{TABLE}")).fails(2, &["--format csv"]);
     let titled = format!("Report\n{}", TABLE.replace(',', ";"));
     scratch.bykey("join - a.csv --format csv -k 1 --header").stdin(titled).fails(2, &["';'"]);
     scratch.bykey("sort a.csv -k 1").fails(2, &["--header", "--no-header"]);

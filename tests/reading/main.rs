@@ -6,12 +6,17 @@ mod support;
 mod cases;
 mod containers;
 mod damage;
+mod encodings;
 mod forms;
 mod graphs;
+mod headers;
+mod notes;
+mod other_lines;
 mod outputs;
 mod public;
 mod splits;
 mod table;
+mod variants;
 
 use support::{Program, Scratch};
 
@@ -27,6 +32,16 @@ fn with(files: &[(&str, &str)]) -> Scratch {
 /// A shell script that finds `bykey` on its path.
 fn script(scratch: &Scratch, text: &str) -> Program {
     scratch.shell(&format!("bykey() {{ \"$BYKEY\" \"$@\"; }}; {text}"))
+}
+
+/// Checks what each command line prints, whatever it notes.
+#[track_caller]
+fn assert_prints(scratch: &Scratch, cases: &[(&str, &str)]) {
+    for (line, expected) in cases {
+        let outcome = script(scratch, &format!("bykey {line}")).run();
+        assert!(outcome.status.success(), "{outcome}");
+        assert_eq!(String::from_utf8_lossy(&outcome.stdout), *expected, "{outcome}");
+    }
 }
 
 /// The entries of an index under `../shared`, and a directory in which `shared` leads to its folder.

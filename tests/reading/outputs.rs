@@ -39,7 +39,7 @@ fn the_format_is_the_inputs_unless_named() {
         ("a.csv -o out --output-format csv", "out", "k,v\n007,\"x,y\"\n"),
         ("a.csv -o out --output-format hive", "out", "k\x01v\n007\x01x,y\n"),
         ("hive -o out.tsv", "out.tsv", "a\t\\N\t\n"),
-        ("hive -o out.csv", "out.csv", "a,,\n"),
+        ("hive -o out.csv", "out.csv", "a,,\"\"\n"),
     ];
     for (flags, name, expected) in outputs {
         scratch.bykey(&format!("cat {flags}")).ok();

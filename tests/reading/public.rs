@@ -45,7 +45,8 @@ fn csv_with_any_line_ends_survives_a_container() {
     for name in scratch.list("shared/tsv-utils/csv2tsv") {
         let cat = format!("bykey cat shared/tsv-utils/csv2tsv/{name}");
         let direct = script(&scratch, &cat).ok();
-        let through = format!("{cat} --output-format seqfile | bykey cat --output-format csv");
+        let through =
+            format!("{cat} --no-header --output-format seqfile | bykey cat --output-format csv");
         assert_eq!(table::parse(&script(&scratch, &through).ok()), table::parse(&direct), "{name}");
     }
 }

@@ -40,7 +40,10 @@ def sessions(events: pl.LazyFrame) -> pl.LazyFrame:
 
 def retention_sql(first_wm: str, days: str, bit: str) -> str:
     """From a dialect's first `wm`, its set of days as bits, and its test of bit `{}` of that set."""
-    returns = ", ".join(f"sum({bit.format(f'(cohort + {later})')}) AS day_{later}" for later in WEEK)
+    returns = ", ".join(
+        f"CASE WHEN cohort + {later} < {tables.DAYS} THEN sum({bit.format(f'(cohort + {later})')}) END AS day_{later}"
+        for later in WEEK
+    )
     return f"""
         SELECT cohort + {FIRST_DAY} AS since, channel, count(*) AS devices, {returns}
         FROM (SELECT imei, min(day) - {FIRST_DAY} AS cohort, {first_wm} AS channel FROM seen GROUP BY imei) c
@@ -54,7 +57,12 @@ def retention(seen: pl.LazyFrame, active: pl.LazyFrame) -> pl.LazyFrame:
     days = active.group_by("imei").agg(days=bit.bitwise_or())
     # The rows are in the order of their days.
     cohorts = seen.unique("imei", keep="first").join(days, on="imei", how="left")
-    returns = [(pl.col("days") & (bit * 2**later) != 0).sum().alias(f"day_{later}") for later in WEEK]
+    returns = [
+        pl.when(pl.col("day").first() - FIRST_DAY + later < tables.DAYS)
+        .then((pl.col("days") & (bit * 2**later) != 0).sum())
+        .alias(f"day_{later}")
+        for later in WEEK
+    ]
     return cohorts.group_by("day", "wm").agg(pl.len(), *returns).sort("day", "wm")
 
 

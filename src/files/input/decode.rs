@@ -4,16 +4,19 @@ use std::io::{self, BufReader, Read};
 use std::path::Path;
 
 use encoding_rs::{Encoding, UTF_8};
-use encoding_rs_io::DecodeReaderBytesBuilder;
 
 use super::ReadOptions;
 use super::bytes::{Reader, append, peek};
 use crate::format::codec::Codec;
+use crate::format::encoding::{Utf8Reader, unmarked_utf16};
 use crate::format::hadoop::{Limits, is_container};
-use crate::format::refused_kind;
+use crate::format::{Format, Refusal, refusal};
 
 /// Enough of a file's start to tell what it is.
 const MAGIC: usize = 512;
+
+/// A file may have been compressed twice by mistake, as in `.gz.gz`. Each layer takes memory.
+const MOST_CODECS: usize = 2;
 
 const READ_AHEAD: usize = 64 << 10;
 
@@ -45,15 +48,31 @@ pub(super) fn decode(
     limits: Limits,
 ) -> io::Result<Decoded> {
     let mut head = magic(&mut reader)?;
-    let codec = Codec::detect(&head, path);
-    if let Some(codec) = codec {
+    let invalid = |problem: String| Err(io::Error::new(io::ErrorKind::InvalidData, problem));
+    let (mut path, mut codecs) = (path.to_owned(), 0);
+    while let Some(codec) = Codec::detect(&head, &path) {
+        if codecs == MOST_CODECS {
+            return invalid(
+                "it has been compressed three times or more; decompress it first".into(),
+            );
+        }
         reader = codec.reader(buffered(reader), limits.memory)?;
         head = magic(&mut reader)?;
+        if Codec::from_extension(&path).is_some() {
+            path.set_extension("");
+        }
+        codecs += 1;
     }
-    let is_compressed = codec.is_some();
-    let invalid = |problem: String| Err(io::Error::new(io::ErrorKind::InvalidData, problem));
+    let is_compressed = codecs > 0;
     let wants_container = options.format.map(|format| format.container().is_some());
     if is_container(&head) && wants_container != Some(false) {
+        if let Some(encoding) = options.encoding.filter(|encoding| !encoding.is_ascii_compatible())
+        {
+            let name = encoding.name();
+            return invalid(format!(
+                "Hadoop's files cannot be read as {name}; leave out --encoding"
+            ));
+        }
         return Ok(Decoded {
             reader,
             is_plain: !is_compressed,
@@ -67,17 +86,24 @@ pub(super) fn decode(
             "it does not start as an RCFile or a SequenceFile does; leave out --format".into(),
         );
     }
-    if let Some(kind) = refused_kind(&head).filter(|_| options.format.is_none()) {
-        return invalid(format!(
-            "it is {kind}, which bykey does not read; export it as CSV or TSV"
-        ));
+    if let Some(Refusal { kind, advice }) =
+        refusal(&head, &path).filter(|_| options.format != Some(Format::Tsv))
+    {
+        return invalid(format!("it is {kind}, which bykey does not read; {advice}"));
     }
-    let encoding = Encoding::for_bom(&head).map(|(marked, _)| marked).or(options.encoding);
-    let encoding = encoding.filter(|&encoding| encoding != UTF_8);
-    if encoding.is_some() {
-        reader = Box::new(
-            DecodeReaderBytesBuilder::new().encoding(encoding).bom_override(true).build(reader),
-        );
+    let encoding = match (Encoding::for_bom(&head), options.encoding) {
+        (Some((marked, _)), told) if marked != UTF_8 || told == Some(UTF_8) => Some(marked),
+        (Some(_), _) => None,
+        (None, told) => told,
+    };
+    if let Some(encoding) = encoding {
+        reader = Box::new(Utf8Reader::new(buffered(reader), encoding));
+    } else if let Some(order) = unmarked_utf16(&head) {
+        return invalid(format!(
+            "it looks like UTF-16 with no byte-order mark; give --encoding {}, or --encoding utf-8 \
+             if its zero bytes are data",
+            order.name().to_lowercase()
+        ));
     }
     Ok(Decoded {
         reader,

@@ -117,7 +117,7 @@ impl Feed {
     }
 
     fn origin(&self, file: usize) -> Origin {
-        Origin { input: self.input.clone(), file, offset: 0, lines: 0 }
+        Origin::new(&self.input, file)
     }
 
     /// The rows of a text split, unless its reader must pause.
@@ -129,7 +129,7 @@ impl Feed {
             return Ok(None);
         };
         self.progress.fetch_add(bytes, Relaxed);
-        if rows.dialect.quoted {
+        if rows.dialect.has_multiline_rows() {
             let mut state = self.state.lock().unwrap();
             state.row_ends.remove(&split);
             if self.splits.of(file).contains(&(split + 1)) {

@@ -11,12 +11,12 @@ use std::sync::{Arc, Mutex, OnceLock};
 use serde::{Deserialize, Serialize};
 
 use super::Reading;
-use super::bytes::{FileSlice, Pipe, Reader, changed, peek};
+use super::bytes::{FileSlice, Pipe, Reader, append, changed, peek};
 use super::decode::{Decoded, buffered, decode};
 use super::layout::{Examiner, Layout};
 use super::list::STDIN;
 use crate::format::hadoop::Container;
-use crate::format::text::Dialect;
+use crate::format::text::{Dialect, Variant, sniff};
 use crate::{Error, Result};
 
 /// One file of an input. Process 0 examines it, and sends the others all but its handles.
@@ -36,20 +36,26 @@ pub(super) struct InputFile {
     pub is_compressed: bool,
     pub layout: Layout,
     /// Where the columns of the input's first header are in this file, if they are elsewhere.
-    pub reorder: Option<Vec<usize>>,
+    pub reorder: Option<Box<[usize]>>,
+    /// Which of the input's headers it has, if that has several columns.
+    pub header: Option<u32>,
+    /// Whether lines at its top are no rows: comments, and titles or a `sep=` line.
+    pub has_comments: bool,
+    pub has_titles: bool,
     #[serde(skip)]
     handles: Handles,
 }
 
+/// An input may have a great many files, so what few of them need is boxed.
 #[derive(Default)]
 struct Handles {
     /// A regular file that has no path to be opened by.
     open: Option<Arc<File>>,
     /// A pipe's decoded bytes, until a reader takes them.
-    pipe: Mutex<Option<Reader>>,
-    container: OnceLock<Container>,
+    pipe: Option<Box<Mutex<Option<Reader>>>>,
+    container: OnceLock<Box<Container>>,
     /// The file's inode and modification time when this process first saw it.
-    identity: OnceLock<(u64, i64, i64)>,
+    identity: OnceLock<(u64, i64)>,
 }
 
 impl InputFile {
@@ -79,33 +85,40 @@ impl InputFile {
             // The first row group of any other file is left to the worker that reads it.
             let opens = leads || regular.is_none();
             let (layout, container) = examiner.container(&mut reader, opens)?;
-            handles.container = container.map_or_else(OnceLock::new, OnceLock::from);
+            handles.container = container.map(Box::new).map_or_else(OnceLock::new, OnceLock::from);
             layout
         } else {
             examiner.text(&mut reader)?
         };
         // Quotes are followed before transcoding, and a character's later bytes may be digits or from `@` on.
-        let Dialect { quoted, separator, .. } = layout.dialect;
-        let is_safe = !quoted || matches!(separator, ..b'0' | b':'..b'@');
+        let Dialect { quoted, separator, variant, .. } = layout.dialect;
+        let is_safe =
+            (!quoted || matches!(separator, ..b'0' | b':'..b'@')) && !variant.has(Variant::ESCAPED);
+        // Only a reader that goes through the file in order knows which rows are its last.
+        let is_read_in_order =
+            layout.ends_in_cr || (!is_container && reading.options.footer > Some(0));
         let by_split =
-            own_bytes.filter(|_| has_plain_lines && is_safe && !layout.ends_in_cr).map(buffered);
+            own_bytes.filter(|_| has_plain_lines && is_safe && !is_read_in_order).map(buffered);
         let (is_transcoded_by_split, mut rows_start) = (by_split.is_some(), layout.skipped_bytes);
-        if let Some(mut bytes) = by_split {
+        if let Some(mut bytes) = by_split.filter(|_| layout.skipped_lines > 0) {
             let lines = (0..layout.skipped_lines).map(|_| bytes.skip_until(b'\n'));
             rows_start = lines.sum::<io::Result<usize>>().map_err(fail)? as u64;
         }
-        handles.pipe = Mutex::new(regular.is_none().then_some(reader));
+        handles.pipe = regular.is_none().then(|| Box::new(Mutex::new(Some(reader))));
         Ok(Self {
             path: path.into(),
             size: regular.as_ref().map(Metadata::len),
             is_local,
-            is_splittable: (regular.is_some() && is_plain && !layout.ends_in_cr)
+            is_splittable: (regular.is_some() && is_plain && !is_read_in_order)
                 || is_transcoded_by_split,
             rows_start,
             is_transcoded_by_split,
             is_compressed,
             layout,
             reorder: None,
+            header: None,
+            has_comments: false,
+            has_titles: false,
             handles,
         })
     }
@@ -152,8 +165,8 @@ impl InputFile {
         reading: &Reading,
         progress: impl FnMut(usize) + Send + 'static,
     ) -> io::Result<Reader> {
-        if self.size.is_none() {
-            let taken = self.handles.pipe.lock().unwrap().take();
+        if let Some(pipe) = &self.handles.pipe {
+            let taken = pipe.lock().unwrap().take();
             let pipe = taken.ok_or_else(|| io::Error::other("a pipe can be read only once"))?;
             return Ok(Box::new(Counted(pipe, progress)));
         }
@@ -168,7 +181,7 @@ impl InputFile {
             return Ok(look(decoded));
         }
         let seen = peek(&mut decoded, look);
-        *self.handles.pipe.lock().unwrap() = Some(decoded);
+        self.put_back(decoded);
         Ok(seen)
     }
 
@@ -182,8 +195,17 @@ impl InputFile {
         let end = io::copy(&mut self.decoded(reading, |_| ())?, &mut spool)?;
         let file = Arc::new(spool);
         let whole = || Box::new(FileSlice { file: Arc::clone(&file), offset: 0, end });
-        *self.handles.pipe.lock().unwrap() = Some(whole());
+        self.put_back(whole());
         Ok(look(whole()))
+    }
+
+    fn put_back(&self, bytes: Reader) {
+        *self.handles.pipe.as_ref().expect("it is a pipe").lock().unwrap() = Some(bytes);
+    }
+
+    /// Roughly the memory that it takes for the whole job.
+    pub fn memory(&self) -> usize {
+        size_of::<Self>() + self.path.capacity() + 2 * size_of::<usize>()
     }
 
     /// The header of a file that is a container.
@@ -193,8 +215,21 @@ impl InputFile {
         }
         let mut input = buffered(self.decoded(reading, |_| ())?);
         let container = Container::open(&mut input, &reading.options.hive, reading.limits)?;
-        Ok(self.handles.container.get_or_init(|| container))
+        Ok(self.handles.container.get_or_init(|| Box::new(container)))
     }
+}
+
+/// Whether the regular file at `path` starts as a container or Hive's text does.
+pub(super) fn is_hive_table(path: &Path, reading: &Reading) -> bool {
+    let look = || -> io::Result<bool> {
+        let mut decoded =
+            decode(Box::new(File::open(path)?), path, &reading.options, reading.limits)?;
+        let mut head = Vec::new();
+        append(&mut decoded.reader, 4 << 10, &mut head)?;
+        Ok(decoded.is_container || sniff::is_hive_text(&head, false))
+    };
+    // Examining the file reports any fault.
+    look().unwrap_or(false)
 }
 
 /// Opens `path`. A file that can be read by offsets comes with its metadata.
@@ -225,8 +260,11 @@ impl<R: io::Read, F: FnMut(usize)> io::Read for Counted<R, F> {
     }
 }
 
-fn identity(metadata: &Metadata) -> (u64, i64, i64) {
-    (metadata.ino(), metadata.mtime(), metadata.mtime_nsec())
+fn identity(metadata: &Metadata) -> (u64, i64) {
+    (
+        metadata.ino(),
+        metadata.mtime().wrapping_mul(1_000_000_000).wrapping_add(metadata.mtime_nsec()),
+    )
 }
 
 pub(super) fn display_name(path: &Path) -> String {

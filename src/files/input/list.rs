@@ -8,7 +8,7 @@ use crate::files::refuse_url;
 use crate::{Error, IoContext, Result};
 
 /// The path that means standard input.
-pub(super) const STDIN: &str = "-";
+pub(crate) const STDIN: &str = "-";
 
 /// The files of `path`, in order, each with its metadata: a file, a directory's files, or a glob's.
 pub(crate) fn list(path: &Path) -> Result<Vec<(PathBuf, Metadata)>> {

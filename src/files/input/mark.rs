@@ -3,7 +3,6 @@
 use std::fmt::Display;
 
 use super::Origin;
-use super::origin::count_lines;
 use crate::Error;
 
 /// Making one reads only the row's chunk. The lines before that are counted if it is reported.
@@ -12,8 +11,7 @@ pub(crate) struct Mark(Origin);
 impl Origin {
     /// The place of the row that follows the text `before` in the chunk.
     pub fn mark(&self, before: &[u8]) -> Mark {
-        let lines = self.lines + count_lines(before, self.file().layout.dialect);
-        Mark(Self { lines, ..self.clone() })
+        Mark(Self { lines: self.lines_to(before), dropped: Vec::new(), ..self.clone() })
     }
 }
 

@@ -1,32 +1,39 @@
 //! An input: its files, their common header, and the splits in which workers read them.
 
 mod bytes;
+mod chunk;
 mod decode;
+mod dropped;
+mod escapes;
 mod feed;
 mod file;
+mod footer;
 mod layout;
 pub(crate) mod list;
 mod mark;
 mod options;
 mod origin;
+mod presumed_header;
 mod sample;
 mod shares;
 mod split;
 mod stream;
 mod survey;
 
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
+pub(crate) use dropped::Skipped;
 pub(crate) use feed::{Feed, FeedReader};
+pub(crate) use list::STDIN;
 pub(crate) use mark::Mark;
 pub use options::{Needs, ReadOptions, RightTable};
 pub(crate) use origin::Origin;
 pub(crate) use sample::Sampling;
-pub(crate) use survey::{Heading, Survey};
+pub(crate) use survey::{Heading, Survey, Unsurveyed};
 
 use crate::format::Format;
 use crate::format::hadoop::Limits;
-use crate::format::text::{Dialect, Line};
+use crate::format::text::{CellRules, Dialect, Line};
 use crate::key::{Column, Notation};
 use crate::{Abort, Error, Result};
 use file::InputFile;
@@ -54,11 +61,25 @@ struct Shared {
     /// The only columns that the job reads, if it said so.
     wanted: Option<Vec<usize>>,
     blank_lines: bool,
+    /// The ways in which the files spell their header, and the comments at their top.
+    headers: Vec<Vec<u8>>,
+    comments: Vec<u8>,
+    cell_rules: Option<Arc<CellRules>>,
+    skips: dropped::Skips,
+    first_rows: OnceLock<Vec<Line>>,
 }
 
 impl Input {
     pub(crate) fn new(survey: Survey, reading: Reading, needs: &Needs) -> Self {
-        let Survey { files, heading, .. } = survey;
+        let Survey { files, heading, headers, comments, .. } = survey;
+        let nulls: Vec<_> =
+            reading.options.nulls.iter().map(|null| null.clone().into_bytes()).collect();
+        let schema = reading.options.hive.schema.as_ref();
+        let has_header = heading.as_ref().is_some_and(|heading| heading.has_header);
+        let schema_columns =
+            schema.filter(|_| !has_header).map_or(0, |schema| schema.names().len());
+        let cell_rules = (!nulls.is_empty() || schema_columns > 0)
+            .then(|| Arc::new(CellRules { nulls, schema_columns }));
         let names = heading.as_ref().and_then(|heading| heading.names.as_ref()).map(Line::names);
         let wanted = needs.columns.iter().map(|column| column.resolve(names.as_deref()).ok());
         let wanted = wanted.collect::<Option<Vec<usize>>>().filter(|_| needs.nothing_else);
@@ -69,6 +90,11 @@ impl Input {
             reading,
             wanted,
             blank_lines: needs.blank_lines,
+            headers,
+            comments,
+            cell_rules,
+            skips: Default::default(),
+            first_rows: OnceLock::new(),
         }))
     }
 
@@ -112,6 +138,16 @@ impl Input {
     pub fn header(&self) -> Option<&Line> {
         let is_in_file = self.0.heading.as_ref()?.has_header;
         self.names().filter(|_| is_in_file || self.options().header)
+    }
+
+    /// The comment lines at the top of its files.
+    pub(crate) fn comments(&self) -> &[u8] {
+        &self.0.comments
+    }
+
+    /// Roughly the memory that the list of its files takes.
+    pub(crate) fn memory(&self) -> usize {
+        self.0.files.iter().map(InputFile::memory).sum::<usize>() + 2 * self.0.comments.len()
     }
 
     /// The number of columns: the header's, or the first row's. `None` if there is neither.

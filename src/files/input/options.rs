@@ -1,10 +1,14 @@
 //! What users and jobs say about how to read.
 
+use clap::builder::{NonEmptyStringValueParser, RangedU64ValueParser};
 use encoding_rs::Encoding;
 
 use crate::format::hadoop::{HiveOptions, Schema, Serde};
-use crate::format::{Format, parse_separator};
+use crate::format::{Delimiter, Format};
 use crate::key::{Column, Notation};
+
+/// A reader holds this many rows back until it knows that they are not the last.
+const MOST_FOOTER_ROWS: u64 = 1000;
 
 /// The flags that say how inputs are read.
 #[derive(Clone, Default, clap::Args)]
@@ -14,9 +18,10 @@ pub struct ReadOptions {
     #[arg(long, value_enum)]
     pub format: Option<Format>,
 
-    /// The byte between cells, such as ',' or '\x01'. It does not turn on quoting; --format csv does
-    #[arg(short, long, visible_short_alias = 't', alias = "field-separator", value_name = "BYTE", value_parser = parse_separator)]
-    pub delimiter: Option<u8>,
+    /// The byte between cells, such as ',' or '\x01', or `blank` for runs of spaces and tabs. It does
+    /// not turn on quoting; --format csv does
+    #[arg(short, long, visible_short_alias = 't', alias = "field-separator", value_name = "BYTE")]
+    pub delimiter: Option<Delimiter>,
 
     /// Each file starts with a header. Naming a column says so too
     #[arg(long, conflicts_with = "no_header")]
@@ -25,6 +30,26 @@ pub struct ReadOptions {
     /// No file has a header
     #[arg(long)]
     pub no_header: bool,
+
+    /// Skip lines that start with PREFIX, wherever they are
+    #[arg(long, value_name = "PREFIX", value_parser = NonEmptyStringValueParser::new(), allow_hyphen_values = true)]
+    pub comment: Option<String>,
+
+    /// Drop the last N rows of each text file. 0 says that a last row such as a total is data
+    #[arg(long, value_name = "N", value_parser = RangedU64ValueParser::<usize>::new().range(..=MOST_FOOTER_ROWS))]
+    pub footer: Option<usize>,
+
+    /// Read and write backslash escapes, as in the dumps of PostgreSQL, MySQL, Hive and Spark
+    #[arg(long, conflicts_with = "no_escapes")]
+    pub escaped: bool,
+
+    /// Backslashes are plain text, even before a separator or a line end
+    #[arg(long)]
+    pub no_escapes: bool,
+
+    /// Take a cell that is TEXT for null; repeat for more
+    #[arg(long = "null", value_name = "TEXT", allow_hyphen_values = true)]
+    pub nulls: Vec<String>,
 
     /// Convert text from this encoding, such as gbk or windows-1252, to UTF-8
     #[arg(long, value_name = "NAME", value_parser = parse_encoding)]
@@ -79,6 +104,8 @@ pub struct Needs {
     pub matches_keys: bool,
     /// Whether blank lines are rows.
     pub blank_lines: bool,
+    /// Whether it copies rows in order to one text, where a header may pass as a row.
+    pub copies_text: bool,
 }
 
 impl Needs {

@@ -4,12 +4,13 @@
 
 use std::fmt::Display;
 use std::io;
+use std::sync::Arc;
 
 use super::Input;
 use super::decode::buffered;
 use super::file::InputFile;
 use crate::Error;
-use crate::format::text::{Dialect, Scan};
+use crate::format::text::{CellRules, Dialect, Scan};
 
 /// The place of a chunk's first row.
 #[derive(Clone)]
@@ -19,9 +20,23 @@ pub(crate) struct Origin {
     /// The chunk starts `lines` lines after this offset of the file.
     pub(super) offset: u64,
     pub(super) lines: u64,
+    /// For each line that was taken out of the chunk, how many of its remaining lines stand before that.
+    pub(super) dropped: Vec<u32>,
+    /// Whether any row may end in the CR of a CRLF.
+    pub has_cr: bool,
 }
 
 impl Origin {
+    /// The start of one of the files of `input`.
+    pub(super) fn new(input: &Input, file: usize) -> Self {
+        Self { input: input.clone(), file, offset: 0, lines: 0, dropped: Vec::new(), has_cr: true }
+    }
+
+    /// What the user has said of the cells.
+    pub fn cell_rules(&self) -> Option<&Arc<CellRules>> {
+        self.input.0.cell_rules.as_ref()
+    }
+
     pub(super) fn file(&self) -> &InputFile {
         &self.input.0.files[self.file]
     }
@@ -33,12 +48,18 @@ impl Origin {
         (columns, input.blank_lines || file.is_container())
     }
 
+    /// The lines from its offset to the row that follows the text `before` in the chunk.
+    pub(super) fn lines_to(&self, before: &[u8]) -> u64 {
+        let kept = count_lines(before, self.file().layout.dialect);
+        self.lines + kept + self.dropped.partition_point(|&above| u64::from(above) <= kept) as u64
+    }
+
     /// The error for the row that follows the text `before` in the chunk.
     #[cold]
     pub fn error(&self, before: &[u8], column: Option<usize>, problem: impl Display) -> Error {
         let file = self.file();
         let line = match self.lines_before_offset() {
-            Ok(lines) => lines + self.lines + count_lines(before, file.layout.dialect) + 1,
+            Ok(lines) => lines + self.lines_to(before) + 1,
             Err(cause) => return file.error(cause),
         };
         let unit = if file.is_container() { "row" } else { "line" };
@@ -70,7 +91,17 @@ impl Origin {
     /// The error for a last row that ends inside quotes.
     #[cold]
     pub(super) fn unclosed(&self, before: &[u8]) -> Error {
-        self.error(before, None, "a quote in the row that begins here is never closed")
+        let problem = match self.file().layout.dialect {
+            Dialect { quoted: false, .. } => "the row that begins here ends in half an escape",
+            _ if self.input.options().escaped => {
+                "a quote in the row that begins here is never closed"
+            }
+            _ => {
+                "a quote in the row that begins here is never closed; give --escaped if the file \
+                 writes a quote inside a cell as \\\""
+            }
+        };
+        self.error(before, None, problem)
     }
 
     fn lines_before_offset(&self) -> io::Result<u64> {

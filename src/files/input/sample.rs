@@ -5,12 +5,14 @@ use std::io;
 use std::ops::Range;
 
 use super::bytes::{FileSlice, Reader};
-use super::split::{line_start, read_span, transcode};
+use super::chunk::Lines;
+use super::file::InputFile;
+use super::split::{line_start, read_span};
 use super::stream::Stream;
 use super::{Input, Origin, text_size};
 use crate::Result;
 use crate::files::Rows;
-use crate::format::text::Scan;
+use crate::format::text::{Line, Scan};
 use crate::memory::{Arena, Buffer, is_long};
 
 /// A file that must be read from its start is sampled there, and only so many such files are.
@@ -19,6 +21,10 @@ const MOST_STREAMS: u64 = 16;
 /// The text that is read for one spot of a container or a stream, and the most for one stream.
 const STREAM_SPOT: usize = 64 << 10;
 const STREAM_HEAD: usize = 512 << 10;
+
+/// How much is read of an input for a message, and how many rows of that are kept.
+const FIRST_BYTES: usize = 16 << 10;
+const FIRST_ROWS: usize = 200;
 
 /// A longer row is not sampled.
 const LONGEST_ROW: u64 = 1 << 20;
@@ -44,6 +50,28 @@ impl Input {
         self.0.files.iter().map(|file| text_size(file).unwrap_or(pipe_bytes)).sum()
     }
 
+    /// Some rows from its start, to show in a message. It has none if they cannot be read.
+    pub(crate) fn first_rows(&self) -> &[Line] {
+        self.0.first_rows.get_or_init(|| {
+            let has_rows = |file: &InputFile| file.layout.width.is_some();
+            let file = self.0.files.iter().position(has_rows);
+            let mut lines = Vec::new();
+            let mut keep = |rows: &Rows, _| {
+                let mut scan = Scan::default();
+                let all = rows.scanned(&mut scan).into_iter().flat_map(|scan| rows.all(scan));
+                lines.extend(
+                    all.filter(|row| row.bytes().len() <= FIRST_BYTES)
+                        .take(FIRST_ROWS)
+                        .map(Line::from),
+                );
+            };
+            file.inspect(|&file| {
+                _ = sample_start(&Origin::new(self, file), FIRST_BYTES, 0, &mut keep)
+            });
+            lines
+        })
+    }
+
     /// Shows `visit` this worker's share of the sample, with how many rows each row stands for.
     /// Faults in the text are left for the real reading to report.
     pub(crate) fn sample(
@@ -65,7 +93,7 @@ impl Input {
                 turn += 1;
                 sampling.worker == if file.is_local { 0 } else { turn % sampling.peers }
             };
-            let origin = Origin { input: self.clone(), file: index, offset: 0, lines: 0 };
+            let origin = Origin::new(self, index);
             let spot_bytes = (sampling.rows * file.layout.row_bytes)
                 .min(64 << 10)
                 .max(2 * file.layout.row_bytes)
@@ -123,9 +151,7 @@ fn sample_spots(
             let mut scan = Box::<Scan>::default();
             let _ = scan.run(&text, file.layout.dialect);
             text.truncate(scan.whole_len());
-            let mut scan = Some(scan);
-            transcode(origin, &mut text, &mut scan);
-            Some(origin.clone().into_rows(text, scan))
+            origin.clone().into_sample(Lines { text, scan: Some(scan) })
         };
         if let Some(rows) = rows.filter(|rows| !rows.text.is_empty()) {
             visit(&rows, gap as f64 / rows.text.len() as f64);

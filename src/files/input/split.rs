@@ -4,12 +4,14 @@
 //! quotes, so each split's reader guesses that it is not, and then learns from the reader of the
 //! split before where the last whole row really ended.
 
-use std::borrow::Cow;
-use std::io;
+use std::io::{self, BufRead, Read};
 use std::ops::Range;
 
 use super::Origin;
 use super::bytes::FileSlice;
+use super::chunk::Lines;
+use super::decode::buffered;
+use super::escapes::LOOK_AHEAD;
 use crate::Result;
 use crate::files::Rows;
 use crate::format::text::{Dialect, Scan};
@@ -62,7 +64,7 @@ pub(super) fn read_split(
     let (dialect, fail) = (file.layout.dialect, |cause| file.error(cause));
     let is_first = span.start == file.rows_start;
     let mut bytes = file.slice(0).map_err(fail)?;
-    let lines = Lines::of(&mut bytes, &span, is_first, limit).map_err(fail)?;
+    let lines = LineSpan::of(&mut bytes, &span, is_first, limit).map_err(fail)?;
     // Rows of about a split's size make a chunk of the usual size, and show only by their overhang.
     let overhang = (lines.span.end - span.end).min((span.end - span.start) / 2);
     let may_hold_from =
@@ -73,7 +75,7 @@ pub(super) fn read_split(
     }
     read_span(&mut bytes, lines.span.clone(), &mut text).map_err(fail)?;
 
-    let mut scan = dialect.quoted.then(Box::<Scan>::default);
+    let mut scan = dialect.has_multiline_rows().then(Box::<Scan>::default);
     let mut outcome = Ok(());
     if let Some(scan) = &mut scan {
         outcome = scan.run(&text, dialect);
@@ -104,35 +106,45 @@ pub(super) fn read_split(
         return Err(origin.unclosed(&text[..whole]));
     }
     text.truncate(whole);
-    if transcode(&origin, &mut text, &mut scan)
-        && let Some(long) = long_row(&text, dialect, limit)
+    let (mut lines, end) = (Lines { text, scan }, (start + whole as u64).min(bytes.end));
+    if origin.transcode(&mut lines)?
+        && let Some(long) = long_row(&lines.text, dialect, limit)
     {
-        return Err(origin.too_long(&text[..long]));
+        return Err(origin.too_long(&lines.text[..long]));
     }
-    Ok(Some((origin.into_rows(text, scan), (start + whole as u64).min(bytes.end))))
+    if let Some(last) = origin.last_rows(&lines).next()
+        && origin.looks_like_footer(&lines, last.clone())
+        && !has_row_from(&origin, end).map_err(fail)?
+    {
+        return Err(origin.footer_error(&lines.text[..last.start]));
+    }
+    let ahead = || {
+        let (span, mut text) = (end..bytes.end.min(end + LOOK_AHEAD as u64), Vec::new());
+        read_span(&mut bytes, span, &mut text).map(|()| text).map_err(fail)
+    };
+    Ok(Some((origin.into_rows(lines, ahead)?, end)))
 }
 
-/// Makes whole rows of a split UTF-8, if its file needs that. Returns whether they have changed.
-pub(super) fn transcode(origin: &Origin, text: &mut Buffer, scan: &mut Option<Box<Scan>>) -> bool {
-    let encoding = origin.input.options().encoding.filter(|_| origin.file().is_transcoded_by_split);
-    let Some(Cow::Owned(decoded)) =
-        encoding.map(|encoding| encoding.decode_without_bom_handling(text).0)
-    else {
-        return false;
-    };
-    (*text, *scan) = (Buffer::default(), None);
-    **text = decoded.into_bytes();
-    true
+/// Whether the file of `origin` has any row from `offset` on, where a line starts.
+fn has_row_from(origin: &Origin, offset: u64) -> io::Result<bool> {
+    let (mut rest, mut line) = (buffered(origin.file().slice(offset)?), Vec::new());
+    while (&mut rest).take(LOOK_AHEAD as u64).read_until(b'\n', &mut line)? > 0 {
+        if !origin.is_no_row(line.trim_ascii_end()) {
+            return Ok(true);
+        }
+        line.clear();
+    }
+    Ok(false)
 }
 
 /// The lines that start in a split.
-struct Lines {
+struct LineSpan {
     span: Range<u64>,
     /// Whether the last has no end within the limit, so that `span` stops where the split does.
     is_cut: bool,
 }
 
-impl Lines {
+impl LineSpan {
     fn of(
         file: &mut FileSlice,
         split: &Range<u64>,
@@ -155,7 +167,7 @@ impl Lines {
 }
 
 /// Where the first row of `text` starts that is longer than `limit`, whether or not it ends there.
-fn long_row(text: &[u8], dialect: Dialect, limit: usize) -> Option<usize> {
+pub(super) fn long_row(text: &[u8], dialect: Dialect, limit: usize) -> Option<usize> {
     if text.len() <= limit {
         return None;
     }

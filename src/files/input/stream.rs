@@ -6,14 +6,17 @@ use std::ops::Range;
 
 use super::Origin;
 use super::bytes::{Reader, append};
+use super::chunk::Lines;
 use super::decode::buffered;
+use super::escapes::LOOK_AHEAD;
 use super::layout::Layout;
 use super::origin::count_lines;
-use crate::Result;
+use super::split::long_row;
 use crate::files::Rows;
 use crate::format::hadoop::ContainerRows;
 use crate::format::text::{Dialect, Malformed, Scan, sniff};
-use crate::memory::{Buffer, is_long};
+use crate::memory::Buffer;
+use crate::{Error, Result};
 
 /// A split that yields chunks one after another.
 pub(super) struct Stream {
@@ -23,10 +26,12 @@ pub(super) struct Stream {
     /// The text yielded so far.
     pub yielded: u64,
     pub is_done: bool,
+    /// The error to report if no row follows the last one so far.
+    footer: Option<Error>,
 }
 
 enum Source {
-    /// A reader, and the start of a row that it has given.
+    /// A reader, and the text that it has given and that is in no chunk yet.
     Text(Reader, Vec<u8>),
     Container(Box<ContainerRows>),
 }
@@ -47,41 +52,84 @@ impl Stream {
             Source::Text(reader, Vec::new())
         };
         origin.lines = file.layout.skipped_lines;
-        Ok(Self { origin, source, yielded: 0, is_done: false })
+        Ok(Self { origin, source, yielded: 0, is_done: false, footer: None })
     }
 
     /// The next chunk, of about `size` bytes. Only the last may be empty. `None` if a row is longer than
     /// `may_hold` allows for now.
     pub fn next(&mut self, size: usize, may_hold: impl Fn(usize) -> bool) -> Result<Option<Rows>> {
-        let (origin, mut text) = (self.origin.clone(), Buffer::reused());
+        loop {
+            let origin = self.origin.clone();
+            let Some(lines) = self.next_lines(size, &may_hold)? else { return Ok(None) };
+            let file = origin.file();
+            self.origin.lines += count_lines(&lines.text, file.layout.dialect);
+            if let Some(last) = origin.last_rows(&lines).next() {
+                let is_footer = origin.looks_like_footer(&lines, last.clone());
+                self.footer = is_footer.then(|| origin.footer_error(&lines.text[..last.start]));
+            }
+            if let Some(error) = self.footer.take_if(|_| self.is_done) {
+                return Err(error);
+            }
+            let rows = origin.into_rows(lines, || self.look_ahead())?;
+            // Aligning columns may pad rows, and their positions must stay inside the chunk's.
+            self.yielded += rows.text.len() as u64;
+            if self.is_done || !rows.text.is_empty() {
+                return Ok(Some(rows));
+            }
+        }
+    }
+
+    fn next_lines(
+        &mut self,
+        size: usize,
+        may_hold: impl Fn(usize) -> bool,
+    ) -> Result<Option<Lines>> {
+        let (origin, mut text) = (&self.origin, Buffer::reused());
         let file = origin.file();
-        let scan = match &mut self.source {
+        let (reader, carried) = match &mut self.source {
+            Source::Text(reader, carried) => (reader, carried),
             Source::Container(rows) => {
                 self.is_done = !rows.fill(&mut text, size).map_err(|cause| file.error(cause))?;
-                None
-            }
-            Source::Text(reader, carried) => {
-                text.append(&mut std::mem::take(carried));
-                let Some(Filled { whole, scan, is_done }) =
-                    read_rows(&origin, reader, size, may_hold, &mut text)?
-                else {
-                    *carried = std::mem::take(&mut *text);
-                    return Ok(None);
-                };
-                *carried = text[whole..].to_vec();
-                text.truncate(whole);
-                self.is_done = is_done;
-                scan
+                let text = if file.layout.holds_lines() { unpack_lines(&text) } else { text };
+                let mut lines = Lines { text, scan: None };
+                return origin.transcode(&mut lines).map(|_| Some(lines));
             }
         };
-        if file.layout.holds_lines() {
-            text = unpack_lines(&text);
+        text.append(&mut std::mem::take(carried));
+        let Some(Filled { whole, scan, is_done }) =
+            read_rows(origin, reader, size, may_hold, &mut text)?
+        else {
+            *carried = std::mem::take(&mut *text);
+            return Ok(None);
+        };
+        *carried = text[whole..].to_vec();
+        text.truncate(whole);
+        self.is_done = is_done;
+        let mut lines = Lines { text, scan };
+        // Rows that may be the footer wait for the next chunk, and the last chunk drops them.
+        let footer = origin.input.options().footer.unwrap_or(0);
+        if let Some(held) = origin.last_rows(&lines).take(footer).last() {
+            carried.splice(..0, lines.text.drain(held.start..));
+            if carried.len() > origin.input.0.reading.limits.row + size + LOOK_AHEAD {
+                let problem =
+                    "the rows of --footer are longer together than one row may be; raise --memory";
+                return Err(origin.error(&lines.text, None, problem));
+            }
+            origin.rescan(&mut lines);
         }
-        self.origin.lines += count_lines(&text, file.layout.dialect);
-        // Aligning columns may pad rows, and their positions must stay inside the chunk's.
-        let rows = origin.into_rows(text, scan);
-        self.yielded += rows.text.len() as u64;
-        Ok(Some(rows))
+        Ok(Some(lines))
+    }
+
+    /// Some of the text that follows the last chunk.
+    fn look_ahead(&mut self) -> Result<Vec<u8>> {
+        let Source::Text(reader, carried) = &mut self.source else { return Ok(Vec::new()) };
+        let (file, wanted) = (self.origin.file(), LOOK_AHEAD.saturating_sub(carried.len()));
+        let is_all = append(reader, wanted, carried).map_err(|cause| file.error(cause))? < wanted;
+        let mut text = carried[..carried.len().min(LOOK_AHEAD)].to_vec();
+        if is_all {
+            end_last_row(&mut text, false);
+        }
+        Ok(text)
     }
 }
 
@@ -115,7 +163,8 @@ fn read_rows(
 ) -> Result<Option<Filled>> {
     let (file, limit) = (origin.file(), origin.input.0.reading.limits.row);
     let Layout { dialect, ends_in_cr, .. } = file.layout;
-    let mut scan = (dialect.quoted || ends_in_cr).then(Box::<Scan>::default);
+    let mut scan = (dialect.has_multiline_rows() || ends_in_cr).then(Box::<Scan>::default);
+    let mut searched = 0;
     loop {
         // A scan looks through a long row again after each read, so its reads grow with the row.
         let seen = text.len();
@@ -139,16 +188,11 @@ fn read_rows(
                 })?;
                 scan.whole_len()
             }
-            None => memchr::memrchr(b'\n', &text[seen..]).map_or(0, |last| seen + last + 1),
+            None => memchr::memrchr(b'\n', &text[searched..]).map_or(0, |last| searched + last + 1),
         };
-        if text.len() > limit {
-            let first_row = match &scan {
-                Some(scan) => scan.rows(text).next().map(|row| row.bytes().len()),
-                None => memchr::memchr(b'\n', text),
-            };
-            if first_row.is_none_or(|len| len > limit) {
-                return Err(origin.too_long(b""));
-            }
+        searched = text.len();
+        if let Some(long) = long_row(text, dialect, limit) {
+            return Err(origin.too_long(&text[..long]));
         }
         if is_done && whole < text.len() {
             return Err(origin.unclosed(&text[..whole]));
@@ -175,31 +219,4 @@ fn scan_crs(scan: &mut Scan, text: &mut [u8], dialect: Dialect) -> Result<(), Ma
     let outcome = scan.run(&lines, dialect);
     scan.rows(&lines).for_each(|row| text[row.offset() + row.bytes().len()] = b'\n');
     outcome
-}
-
-impl Origin {
-    /// The chunk of `text` at this place, with its columns in the order of the input's header.
-    pub(super) fn into_rows(self, mut text: Buffer, mut scan: Option<Box<Scan>>) -> Rows {
-        let dialect = self.file().layout.dialect;
-        if let Some(order) = &self.file().reorder {
-            let (mut scanned, mut aligned) = (scan.take().unwrap_or_default(), Buffer::reused());
-            // Quoted text has been scanned without fault already, and other text can have none.
-            let _ = scanned.run(&text, dialect);
-            for row in scanned.rows(&text).map(|row| row.without_cr()) {
-                let columns = order.iter().copied().chain(order.len()..row.width());
-                for column in columns.filter(|_| !row.bytes().is_empty()) {
-                    aligned.extend_from_slice(row.get(column).map_or(b"", |cell| cell.raw()));
-                    aligned.push(dialect.separator);
-                }
-                aligned.pop_if(|_| !row.bytes().is_empty());
-                aligned.push(b'\n');
-            }
-            text = aligned;
-        }
-        // A worker keeps the room of the scans that it makes itself.
-        if scan.is_none() && is_long(text.len()) {
-            let _ = scan.insert(Box::default()).run(&text, dialect);
-        }
-        Rows { text, dialect, scan, span: Default::default(), origin: Some(self.into()) }
-    }
 }

@@ -1,12 +1,13 @@
 //! Examines an input's files before any is read, and checks that they make one table.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::{BTreeMap, BTreeSet, HashSet};
 use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
-use super::file::InputFile;
-use super::layout::{Examiner, Layout};
+use super::file::{InputFile, display_name, is_hive_table};
+use super::layout::{Examiner, Layout, Preamble, SchemaUse};
+use super::presumed_header::PresumedHeader;
 use super::{Needs, Reading, list};
 use crate::format::Format;
 use crate::format::text::{Dialect, Line};
@@ -32,63 +33,148 @@ pub(crate) struct Survey {
     /// Which of the paths given only process 0 can open.
     local_paths: Vec<usize>,
     pub(super) heading: Option<Heading>,
+    /// The different ways in which the files spell their header.
+    pub(super) headers: Vec<Vec<u8>>,
+    /// The comments at the top of the files. A line that an earlier file has too is left out.
+    pub(super) comments: Vec<u8>,
     /// What the user should know, such as that title lines were skipped.
     pub notes: Vec<String>,
 }
 
-impl Survey {
-    /// Finds and examines the files of `paths`. None means standard input.
-    pub fn take(paths: &[PathBuf], reading: &Reading, needs: &Needs) -> Result<Self> {
-        let stdin = [PathBuf::from(list::STDIN)];
-        Self::default().extend(if paths.is_empty() { &stdin } else { paths }, reading, needs, false)
-    }
+/// One input of a job, before its files have been looked at.
+pub(crate) struct Unsurveyed<'a> {
+    pub paths: &'a [PathBuf],
+    pub reading: &'a Reading,
+    pub needs: &'a Needs,
+    /// Whether each path is an epoch of a live job.
+    pub are_epochs: bool,
+    /// That of earlier epochs, whose table these files continue.
+    pub heading: Option<Heading>,
+}
 
-    /// Finds and examines the files of the epochs at `paths`, which continue the table of `heading`.
-    pub fn take_under(
-        paths: &[PathBuf],
-        reading: &Reading,
-        needs: &Needs,
-        heading: Option<Heading>,
-    ) -> Result<Self> {
-        Self { heading, ..Self::default() }.extend(paths, reading, needs, true)
-    }
+/// The files of each of an input's paths, with their sizes.
+type Listing = Vec<Vec<(PathBuf, Option<u64>)>>;
 
-    fn extend(
-        mut self,
-        paths: &[PathBuf],
-        reading: &Reading,
-        needs: &Needs,
-        are_epochs: bool,
-    ) -> Result<Self> {
-        // A missing file should be reported before any pipe is waited for.
-        let lists = paths.iter().map(|path| files_of(path));
-        for (index, files) in lists.collect::<Result<Vec<_>>>()?.into_iter().enumerate() {
-            for (path, _) in files {
-                reading.abort.check()?;
-                let leads = self.heading.is_none();
-                let is_in_epoch = are_epochs && path.parent() == Some(&paths[index]);
-                let mut file = InputFile::examine(Examiner {
-                    path: &path,
+impl Unsurveyed<'_> {
+    /// An examiner for each file of `listing`, with the index of its path.
+    fn examiners<'a>(
+        &'a self,
+        listing: &'a Listing,
+        schema_use: SchemaUse,
+    ) -> impl Iterator<Item = (usize, Examiner<'a>)> {
+        let files = listing
+            .iter()
+            .enumerate()
+            .flat_map(|(at, files)| files.iter().map(move |file| (at, &file.0)));
+        files.map(move |(index, path)| {
+            let is_in_epoch = self.are_epochs && path.parent() == Some(&self.paths[index]);
+            let Self { reading, needs, .. } = *self;
+            (
+                index,
+                Examiner {
+                    path,
                     reading,
                     needs,
-                    leads,
+                    leads: false,
                     is_in_epoch,
-                })?;
-                self.local_paths.extend(file.is_local.then_some(index));
-                self.notes.extend(space_note(&file).filter(|_| leads));
-                self.align(&mut file)?;
-                self.files.push(file);
+                    presumes_header: false,
+                    schema_use,
+                },
+            )
+        })
+    }
+
+    /// The first CSV file of `listing` whose first row may be a header or data, if the result depends on that.
+    fn open_question(&self, listing: &Listing, schema_use: SchemaUse) -> Option<String> {
+        let filled = listing.iter().flatten().filter(|file| file.1 != Some(0)).count();
+        let mut examiners = self.examiners(listing, schema_use).map(|(_, examiner)| examiner);
+        let open = examiners.find(Examiner::leaves_header_open)?;
+        (filled > 1 || !self.needs.copies_text).then(|| display_name(open.path))
+    }
+}
+
+impl Survey {
+    /// Finds and examines the files of all of a job's `inputs`.
+    pub fn take(inputs: &[Unsurveyed<'_>]) -> Result<Vec<Self>> {
+        // A missing file should be reported before any pipe is waited for.
+        let list = |input: &Unsurveyed<'_>| input.paths.iter().map(|path| files_of(path)).collect();
+        let listings: Vec<Listing> = inputs.iter().map(list).collect::<Result<_>>()?;
+        let all = || inputs.iter().zip(&listings);
+        let schemas: Vec<_> =
+            inputs.iter().map(|input| &input.reading.options.hive.schema).collect();
+        let is_shared = matches!(schemas[..], [Some(one), Some(other), ..] if one == other);
+        let has_hive_table = is_shared
+            && all().any(|(input, listing)| {
+                let first = listing.iter().flatten().find(|file| file.1 > Some(0));
+                first.is_some_and(|(path, _)| is_hive_table(path, input.reading))
+            });
+        let schema_use = SchemaUse { is_shared, has_hive_table };
+        let question = all().find_map(|(input, listing)| input.open_question(listing, schema_use));
+        let mut presumed = question.map(PresumedHeader::new);
+        let survey = |(input, listing)| Self::of(input, listing, schema_use, presumed.as_mut());
+        let surveys = all().map(survey).collect::<Result<_>>()?;
+        presumed.iter().try_for_each(PresumedHeader::confirm)?;
+        Ok(surveys)
+    }
+
+    fn of(
+        input: &Unsurveyed<'_>,
+        listing: &Listing,
+        schema_use: SchemaUse,
+        mut presumed: Option<&mut PresumedHeader>,
+    ) -> Result<Self> {
+        let mut survey = Self { heading: input.heading.clone(), ..Self::default() };
+        survey.files.reserve_exact(listing.iter().map(Vec::len).sum());
+        let presumes_header = presumed.is_some();
+        // An earlier epoch may have answered the question.
+        presumed.take_if(|_| input.heading.as_ref().is_some_and(|heading| heading.has_header));
+        let (mut titles, mut comments) = (Titles::default(), HashSet::new());
+        for (index, examiner) in input.examiners(listing, schema_use) {
+            input.reading.abort.check()?;
+            let leads = survey.heading.is_none();
+            let mut file = InputFile::examine(Examiner { leads, presumes_header, ..examiner })?;
+            presumed.iter_mut().try_for_each(|presumed| presumed.admit(&file))?;
+            survey.local_paths.extend(file.is_local.then_some(index));
+            survey.notes.extend(space_note(&file).filter(|_| leads));
+            if let Some(preamble) = file.layout.preamble.take() {
+                titles.add(&file, &preamble);
+                survey.add_comments(&preamble.comments, &mut comments);
+                file.has_comments = !preamble.comments.is_empty();
+                file.has_titles = preamble.title_lines > 0 || preamble.declares_separator;
             }
+            survey.add_header(&mut file);
+            survey.align(&mut file)?;
+            survey.files.push(file);
         }
-        self.notes.extend(title_note(&self.files));
-        Ok(self)
+        survey.notes.extend(titles.note());
+        Ok(survey)
+    }
+
+    /// Adds the lines of one file's `comments` that are not among those `seen` in earlier files.
+    fn add_comments(&mut self, comments: &[u8], seen: &mut HashSet<u64>) {
+        let lines = || comments.split_inclusive(|&byte| byte == b'\n');
+        let hash = rapidhash::v3::rapidhash_v3;
+        self.comments.extend(lines().filter(|line| !seen.contains(&hash(line))).flatten());
+        seen.extend(lines().map(hash));
+    }
+
+    /// Notes how `file` spells a header of several columns, so that its reader can skip repeats of it.
+    fn add_header(&mut self, file: &mut InputFile) {
+        let header = file.layout.names.as_ref().map(|names| names.row());
+        let Some(header) = header.filter(|header| file.layout.has_header && header.width() > 1)
+        else {
+            return;
+        };
+        let known = self.headers.iter().rposition(|known| known == header.bytes());
+        file.header = Some(known.unwrap_or(self.headers.len()) as u32);
+        self.headers.extend(known.is_none().then(|| header.bytes().to_vec()));
     }
 
     /// Takes the heading from the first file that has a row or a header. Later files' names are
     /// checked against it, and their columns found.
     fn align(&mut self, file: &mut InputFile) -> Result<()> {
         let Layout { format, dialect, has_header, width, .. } = file.layout;
-        let own = file.layout.names.take();
+        let own = file.layout.names.take().map(|names| *names);
         match (&mut self.heading, own) {
             (None, names) => {
                 let width = names.as_ref().map(|names| names.row().width()).or(width);
@@ -98,7 +184,7 @@ impl Survey {
             }
             (Some(Heading { names: Some(names), file: first, .. }), Some(own)) => {
                 let differs = |problem| Error::input(file.name(), format!("{problem} in {first}"));
-                file.reorder = names.alignment(&own).map_err(differs)?;
+                file.reorder = names.alignment(&own).map_err(differs)?.map(Vec::into_boxed_slice);
             }
             (Some(heading), own) => heading.names = heading.names.take().or(own),
         }
@@ -146,19 +232,39 @@ fn files_of(path: &Path) -> Result<Vec<(PathBuf, Option<u64>)>> {
     if path == Path::new(list::STDIN) {
         return Ok(vec![(path.to_owned(), None)]);
     }
-    Ok(list::list(path)?.into_iter().map(|(path, metadata)| (path, Some(metadata.len()))).collect())
+    // A pipe has no size to go by.
+    let sized = |(path, metadata): (_, std::fs::Metadata)| {
+        (path, metadata.is_file().then_some(metadata.len()))
+    };
+    let mut files: Vec<_> = list::list(path)?.into_iter().map(sized).collect();
+    files.shrink_to_fit();
+    Ok(files)
 }
 
-/// One note for all the files that have title lines.
-fn title_note(files: &[InputFile]) -> Option<String> {
-    let mut titled = files.iter().filter(|file| file.layout.title_lines > 0);
-    let first = titled.next()?;
-    let others = match titled.count() {
-        0 => String::new(),
-        count => format!(", and those of {count} more file(s)"),
-    };
-    let (name, lines) = (first.name(), first.layout.title_lines);
-    Some(format!("{name}: skipped {lines} title line(s) above the header{others}"))
+/// The files that have title lines, for one note about them all.
+#[derive(Default)]
+struct Titles {
+    /// The first one's name and title lines.
+    first: Option<(String, usize)>,
+    files: usize,
+}
+
+impl Titles {
+    fn add(&mut self, file: &InputFile, preamble: &Preamble) {
+        if preamble.title_lines > 0 {
+            self.first.get_or_insert_with(|| (file.name(), preamble.title_lines));
+            self.files += 1;
+        }
+    }
+
+    fn note(self) -> Option<String> {
+        let (name, lines) = self.first?;
+        let others = match self.files - 1 {
+            0 => String::new(),
+            count => format!(", and those of {count} more file(s)"),
+        };
+        Some(format!("{name}: skipped {lines} title line(s) above the header{others}"))
+    }
 }
 
 /// Phrases and cells between spaces look alike, so this is no error.
@@ -166,7 +272,7 @@ fn space_note(file: &InputFile) -> Option<String> {
     let own = char::from(file.layout.dialect.separator);
     file.layout.may_be_spaced.then(|| {
         format!(
-            "{}: its first rows hold spaces and no {own:?}, so whole lines are the keys; give -d ' ' \
+            "{}: its first rows hold spaces and no {own:?}, so whole lines are the keys; give -d blank \
              if spaces divide its cells, or -d {own:?} to say that they do not",
             file.name()
         )

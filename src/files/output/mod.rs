@@ -21,7 +21,8 @@ use order::Part;
 pub(crate) use order::Piece;
 pub use shape::Shape;
 
-use super::{Destination, Target, refuse_url};
+use super::input::Skipped;
+use super::{Destination, Input, Target, refuse_url};
 use crate::format::text::Dialect;
 use crate::{Abort, Result};
 
@@ -35,6 +36,7 @@ struct Shared {
     destination: OnceLock<Destination>,
     encoding: Arc<Encoding>,
     reducer: Option<String>,
+    keeps_comments: bool,
     parts: Vec<Part>,
     abort: Abort,
 }
@@ -58,6 +60,7 @@ impl Output {
             destination: OnceLock::new(),
             encoding,
             reducer,
+            keeps_comments: options.keeps_comments(path, shape),
             parts,
             abort,
         })))
@@ -79,6 +82,14 @@ impl Output {
         let destination = Destination::attach(&self.0.target, staging)?;
         self.0.destination.get_or_init(|| destination);
         Ok(())
+    }
+
+    /// Refuses to replace a file of `input` that has lines which the job does not pass on.
+    pub(crate) fn check_replacing(&self, input: &Input, skipped: Skipped) -> Result<()> {
+        let (Target::File(path) | Target::Parts { dir: path, .. }) = &self.0.target else {
+            return Ok(());
+        };
+        input.check_replaceable(path, self.0.keeps_comments, skipped)
     }
 
     /// The dialect in which it takes rows. Rows in any other are converted.

@@ -10,7 +10,7 @@ use super::encoding::{Encoding, LINES, Packing};
 use crate::files::Target;
 use crate::format::codec::Codec;
 use crate::format::hadoop::{ContainerKind, ContainerWriter};
-use crate::format::text::Dialect;
+use crate::format::text::{Dialect, Variant};
 use crate::format::{Format, parse_separator};
 use crate::{Error, Result};
 
@@ -79,16 +79,30 @@ impl WriteOptions {
         }
         let mut encoding = match format.container() {
             Some(kind) => self.container(kind, codec, shape)?,
-            None => self.text(self.dialect(format, path, shape), codec, shape)?,
+            None => self.text(format, path, codec, shape)?,
         };
         if shape.reducer.is_some() {
             encoding.dialect = match shape.like {
                 Some((format, own)) if format.container().is_none() => own,
+                Some(_) if shape.escaped => LINES.escaped(),
                 Some(_) => LINES,
                 None => Dialect::TSV,
             };
         }
         Ok(encoding)
+    }
+
+    /// Whether the output at `path` starts with the comments of `shape`.
+    pub(super) fn keeps_comments(&self, path: Option<&Path>, shape: &Shape) -> bool {
+        !shape.comments.is_empty()
+            && shape.like.is_some_and(|(own, _)| own == self.format(path, shape))
+    }
+
+    /// Whether an output to `path` is one text, with no parts.
+    pub(crate) fn is_one_text(&self, path: Option<&Path>) -> bool {
+        let format = self.output_format.or(path.and_then(Format::from_extension));
+        self.parts.is_none_or(|parts| parts == 1)
+            && format.is_none_or(|format| format.container().is_none())
     }
 
     /// Refuses the flags that spell text, since a reducer spells its own.
@@ -123,19 +137,35 @@ impl WriteOptions {
         let keeps_own = format == own_format
             && self.output_format.is_none()
             && (own.separator == b'\t' || !says_tabs);
-        let dialect = if keeps_own { own } else { format.dialect() };
-        Dialect {
-            separator: self.output_delimiter.unwrap_or(dialect.separator),
-            hive: dialect.hive || (format == Format::Tsv && own.hive),
-            ..dialect
+        let mut dialect = if keeps_own { own } else { format.dialect() };
+        if let Some(separator) = self.output_delimiter {
+            let spacing = Variant::SPACED | Variant::BLANKS | Variant::TERMINATED;
+            dialect = Dialect { separator, ..dialect.without(spacing) };
         }
+        dialect.hive |= format == Format::Tsv && own.hive;
+        // Quotes hold any cell, so text that becomes CSV needs no escapes.
+        if shape.escaped && !dialect.quoted { dialect.escaped() } else { dialect }
     }
 
-    fn text(&self, dialect: Dialect, codec: Option<Codec>, shape: &Shape) -> Result<Encoding> {
-        let mut header = Vec::new();
+    fn text(
+        &self,
+        format: Format,
+        path: Option<&Path>,
+        codec: Option<Codec>,
+        shape: &Shape,
+    ) -> Result<Encoding> {
+        let dialect = self.dialect(format, path, shape);
+        let (mut header, end) = (Vec::new(), if self.crlf { &b"\r\n"[..] } else { b"\n" });
+        if self.keeps_comments(path, shape) {
+            for comment in shape.comments.split_inclusive(|&byte| byte == b'\n') {
+                header.extend([&comment[..comment.len() - 1], end].concat());
+            }
+        }
         if let Some(line) = &shape.header {
-            header = line.row().spelled(dialect, &mut Vec::new())?.to_vec();
-            header.extend_from_slice(if self.crlf { b"\r\n" } else { b"\n" });
+            let start = header.len();
+            header.extend_from_slice(line.row().spelled(dialect, &mut Vec::new())?);
+            dialect.keep_row_visible(start, &mut header);
+            header.extend_from_slice(end);
         }
         Ok(Encoding { dialect, crlf: self.crlf, header, codec, container: None })
     }

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use crate::files::Input;
 use crate::format::Format;
 use crate::format::hadoop::HiveOptions;
-use crate::format::text::{Dialect, Line};
+use crate::format::text::{Dialect, Line, Variant};
 
 /// What a job knows of its output's rows before it runs.
 #[derive(Clone, Default)]
@@ -15,6 +15,10 @@ pub struct Shape {
     /// The path whose extensions count in place of the output's own.
     pub(super) named: Option<PathBuf>,
     pub(super) header: Option<Line>,
+    /// The lines above the header, where the output is in the input's own format.
+    pub(super) comments: Vec<u8>,
+    /// Whether the user asked for backslash escapes.
+    pub(super) escaped: bool,
     pub(super) columns: Option<usize>,
     pub(super) hive: HiveOptions,
     pub(super) whole_lines: bool,
@@ -25,12 +29,31 @@ impl Shape {
     /// Rows with the columns, header and format of `input`.
     pub fn of(input: &Input) -> Self {
         let (header, hive) = (input.header().cloned(), input.options().hive.clone());
-        Self { header, columns: input.width(), hive, ..Self::formatted_as(input) }
+        let like = Some((input.format(), input.dialect()));
+        Self { like, header, columns: input.width(), hive, ..Self::formatted_as(input) }
     }
 
     /// Rows in the format of `input`, with other columns and so far no header.
     pub fn formatted_as(input: &Input) -> Self {
-        Self { like: Some((input.format(), input.dialect())), ..Self::default() }
+        let dialect = input.dialect().without(Variant::SPACED | Variant::TERMINATED);
+        Self {
+            like: Some((input.format(), dialect)),
+            escaped: input.options().escaped,
+            ..Self::default()
+        }
+    }
+
+    /// As [`formatted_as`](Self::formatted_as), for rows that go on from those of `input`, and so keep
+    /// any space after its separators.
+    pub(crate) fn extending(input: &Input) -> Self {
+        let like = Some((input.format(), input.dialect().without(Variant::TERMINATED)));
+        Self { like, ..Self::formatted_as(input) }
+    }
+
+    /// Starts each file with the comments of `input`, if the output has that input's format.
+    #[must_use]
+    pub fn with_comments_of(self, input: &Input) -> Self {
+        Self { comments: input.comments().to_vec(), ..self }
     }
 
     /// Rows in the format of `input` with these columns, under a header of their `names` if it has one.
@@ -53,7 +76,7 @@ impl Shape {
     pub(crate) fn with_first_column(&self, prefix: impl FnOnce(&Line) -> Line) -> Self {
         let (header, columns) =
             (self.header.as_ref().map(prefix), self.columns.map(|columns| columns + 1));
-        Self { like: self.like, header, columns, ..Self::default() }
+        Self { like: self.like, escaped: self.escaped, header, columns, ..Self::default() }
     }
 
     /// This shape in one of the outputs in `dir`, which all have one format: that which the name of `dir`
@@ -80,6 +103,11 @@ impl Shape {
     /// It reads the input's own text, or TSV for a container, however the output is written.
     #[must_use]
     pub fn through(self, command: impl Into<String>) -> Self {
-        Self { like: self.like, reducer: Some(command.into()), ..Self::default() }
+        Self {
+            like: self.like,
+            escaped: self.escaped,
+            reducer: Some(command.into()),
+            ..Self::default()
+        }
     }
 }

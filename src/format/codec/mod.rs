@@ -56,9 +56,13 @@ impl Codec {
         }
     }
 
-    /// `path` without any codec's extension.
+    /// `path` without the extensions of its codecs.
     pub(crate) fn strip_extension(path: &Path) -> PathBuf {
-        if Self::from_extension(path).is_some() { path.with_extension("") } else { path.into() }
+        if Self::from_extension(path).is_some() {
+            Self::strip_extension(&path.with_extension(""))
+        } else {
+            path.into()
+        }
     }
 
     /// The usual extension, with its dot.

@@ -2,6 +2,7 @@
 
 use std::ops::Range;
 
+use super::cell::Form;
 use super::row::{NEAR_COLUMNS, near_span, place_of};
 use super::{Cell, Row, Scan};
 use crate::batch::{BATCH, Lanes, Places, Subset, all_of, members, subset};
@@ -131,7 +132,8 @@ impl<'a> RowBatch<'a> {
         self.rules.base + u64::from(self.rows.get(at).0)
     }
 
-    /// Finds each row's cells from `first` to `last`. Returns the rows that lack them, whose places are empty.
+    /// Finds each row's cells from `first` to `last`. Returns the rows that must be read as a [`Row`],
+    /// such as those that lack the cells, whose places are empty.
     #[inline(never)]
     pub fn find(&self, first: usize, last: usize, cells: &mut Places) -> Subset {
         let far = match last {
@@ -179,9 +181,23 @@ impl<'a> RowBatch<'a> {
                     ) << at;
                     cells.set(at, span.unwrap_or(start..start));
                 }
-                lacking
+                if self.scan.is_plain { lacking } else { lacking | self.trim(first, last, cells) }
             },
         )
+    }
+
+    /// Trims the cells of a text that is not plain. Returns the rows where a single cell's value is
+    /// not its bytes.
+    #[inline(never)]
+    fn trim(&self, first: usize, last: usize, cells: &mut Places) -> Subset {
+        let mut unusual = 0;
+        for at in 0..self.len {
+            let cell = self.cell(cells.get(at), first);
+            let start = cell.raw.as_ptr().addr() - self.text.as_ptr().addr();
+            cells.set(at, start..start + cell.raw.len());
+            unusual |= Subset::from(first == last && cell.form > Form::MayDoubleQuotes) << at;
+        }
+        unusual
     }
 
     /// Takes the quotes off `cells`. Returns the rows whose cells hold doubled quotes too, and stay as they are.
@@ -189,7 +205,8 @@ impl<'a> RowBatch<'a> {
     pub fn unquote(&self, cells: &mut Places) -> Subset {
         let mut escaped = 0;
         for at in 0..if self.scan.has_quotes { self.len } else { 0 } {
-            match self.cell(cells.get(at), 0).plain_text() {
+            let cell = self.cell(cells.get(at), 0);
+            match cell.plain_text().filter(|_| cell.form != Form::Null) {
                 Some(text) => {
                     let quote = (cells.lens[at] - text.len() as u32) / 2;
                     (cells.starts[at], cells.lens[at]) =

@@ -25,6 +25,10 @@ impl Bitmap {
         self.0.as_chunks_mut().0[first..].iter_mut()
     }
 
+    pub fn clear(&mut self, bit: usize) {
+        self.0[bit / 8] &= !(1 << (bit % 8));
+    }
+
     pub fn clear_from(&mut self, bit: usize) {
         self.0[bit / 8] &= (1 << (bit % 8)) - 1;
         self.0[bit / 8 + 1..].fill(0);

@@ -2,7 +2,7 @@
 
 use std::borrow::Cow;
 
-use super::{Dialect, NULL};
+use super::{Dialect, NULL, Variant, escape};
 use crate::key::{Field, Notation, Presence, Unreadable};
 use crate::{BadRow, Error, Result, copy};
 
@@ -12,8 +12,20 @@ pub struct Cell<'a> {
     pub(super) raw: &'a [u8],
     pub(super) column: Option<u32>,
     pub(super) dialect: Dialect,
-    /// False only if `raw` surely holds no doubled quote.
-    pub(super) may_escape: bool,
+    pub(super) form: Form,
+}
+
+/// What lies between a cell's bytes and its value.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) enum Form {
+    /// Outer quotes at most.
+    Plain,
+    /// Quotes inside it may be doubled.
+    MayDoubleQuotes,
+    /// It has a backslash escape.
+    Escaped,
+    /// It is one of the texts of `--null`.
+    Null,
 }
 
 impl<'a> Cell<'a> {
@@ -28,31 +40,49 @@ impl<'a> Cell<'a> {
     pub fn text(&self) -> Cow<'a, [u8]> {
         match self.plain_text() {
             Some(text) => Cow::Borrowed(text),
-            None => Cow::Owned(unescape(self.raw)),
+            None => Cow::Owned(self.unescaped()),
         }
     }
 
-    /// The cell's value, unless that takes a copy because it has doubled quotes.
+    /// The cell's value, unless that takes a copy because it has doubled quotes or escapes.
     #[inline(always)]
     pub(crate) fn plain_text(&self) -> Option<&'a [u8]> {
+        if self.form > Form::MayDoubleQuotes {
+            std::hint::cold_path();
+            return (self.form == Form::Null).then(|| self.dialect.null());
+        }
         if self.dialect.quoted
             && let [b'"', inner @ .., b'"'] = self.raw
         {
-            return (!self.may_escape || memchr::memchr(b'"', inner).is_none()).then_some(inner);
+            let is_plain = self.form == Form::Plain || memchr::memchr(b'"', inner).is_none();
+            return is_plain.then_some(inner);
         }
         Some(self.raw)
     }
 
-    /// Whether the cell is SQL's NULL: `\N`, or empty outside Hive's formats.
+    /// What the cell's file spells, whatever `--null` says of it.
+    #[cold]
+    pub(crate) fn unescaped(self) -> Vec<u8> {
+        match self.raw {
+            [b'"', inner @ .., b'"'] if self.dialect.quoted => {
+                escape::decode(inner, true, self.dialect)
+            }
+            NULL => NULL.into(),
+            raw => escape::decode(raw, false, self.dialect),
+        }
+    }
+
+    /// Whether the cell is SQL's NULL: `\N`, a text of `--null`, or empty outside Hive's formats.
     #[inline(always)]
     pub fn is_null(&self) -> bool {
         // No spelling of NULL is longer than a quoted `\N`.
-        self.raw.len() <= 4
-            && if self.dialect.hive {
-                self.raw == NULL
-            } else {
-                matches!(self.plain_text(), Some(b"" | NULL))
-            }
+        self.form == Form::Null
+            || self.raw.len() <= 4
+                && if self.dialect.hive {
+                    self.raw == NULL
+                } else {
+                    matches!(self.plain_text(), Some(b"" | NULL))
+                }
     }
 
     /// The error that rejects this cell's row, with the cell's place.
@@ -81,16 +111,16 @@ impl<'a> Cell<'a> {
     ) -> Result<Presence, Unreadable> {
         #[cold]
         fn encode_escaped(
-            raw: &[u8],
+            cell: Cell<'_>,
             field: Field,
             notation: &Notation,
             out: &mut Vec<u8>,
         ) -> Result<Presence, Unreadable> {
-            field.encode(&unescape(raw), notation, out)
+            field.encode(&cell.unescaped(), notation, out)
         }
         match self.plain_text() {
             Some(text) => field.encode(text, notation, out),
-            None => encode_escaped(self.raw, field, notation, out),
+            None => encode_escaped(*self, field, notation, out),
         }
     }
 
@@ -113,44 +143,71 @@ impl<'a> Cell<'a> {
     /// As [`write`](Self::write), where the dialects differ.
     #[inline(always)]
     pub(super) fn convert(self, dialect: Dialect, line: &mut Vec<u8>) -> Result<()> {
-        let is_csv = dialect.quoted && !dialect.hive;
-        if is_csv && self.dialect.hive && self.raw == NULL {
+        if !(self.dialect.variant | dialect.variant).is_plain() || self.form == Form::Null {
+            return self.convert_variant(dialect, line);
+        }
+        self.convert_value(dialect, line)
+    }
+
+    #[inline(always)]
+    fn convert_value(self, dialect: Dialect, line: &mut Vec<u8>) -> Result<()> {
+        // CSV has nothing for NULL, and so tells the empty string by its quotes.
+        if self.dialect.hive && dialect.quoted && !dialect.hive && matches!(self.raw, NULL | b"") {
+            line.extend_from_slice(if self.raw == NULL { b"" } else { b"\"\"" });
             return Ok(());
         }
         match self.plain_text() {
             Some(text) if dialect.push_cell(text, line) => Ok(()),
-            _ => self.convert_unusual(dialect, line),
+            _ => push_text(&self.text(), dialect, line),
         }
     }
 
     #[cold]
-    fn convert_unusual(self, dialect: Dialect, line: &mut Vec<u8>) -> Result<()> {
-        let text = self.text();
-        if dialect.push_cell(&text, line) {
-            return Ok(());
+    fn convert_variant(self, dialect: Dialect, line: &mut Vec<u8>) -> Result<()> {
+        let between_cells = Variant::SPACED | Variant::TERMINATED;
+        let is_alike = self.dialect.without(between_cells).reads_as(dialect.without(between_cells));
+        let needs_null = match self.form {
+            Form::Null => dialect.hive,
+            _ => self.raw.is_empty() && self.is_null() && dialect.variant.has(Variant::BLANKS),
+        };
+        if self.column.is_some() && is_alike && !self.raw.starts_with(b" ") {
+            line.extend_from_slice(self.raw);
+        } else if needs_null {
+            line.extend_from_slice(NULL);
+        } else if self.form == Form::Null {
+            push_text(&self.unescaped(), dialect, line)?;
+        } else {
+            self.convert_value(dialect, line)?;
         }
-        let shown = String::from_utf8_lossy(&text[..text.len().min(60)]);
-        Err(Error::Output(format!(
-            "the cell {shown:?} holds a line end or the output's separator {:?}, \
-             which only --output-format csv, rcfile or seqfile can write",
-            char::from(dialect.separator)
-        )))
+        Ok(())
     }
+}
+
+#[cold]
+fn push_text(text: &[u8], dialect: Dialect, line: &mut Vec<u8>) -> Result<()> {
+    if dialect.push_cell(text, line) {
+        return Ok(());
+    }
+    let shown = String::from_utf8_lossy(&text[..text.len().min(60)]);
+    let problem = match dialect {
+        _ if dialect.variant.has(Variant::BLANKS) => {
+            "is empty or holds a blank or a line end".into()
+        }
+        Dialect { separator: 1, .. } => {
+            "holds a line end or \\x01, the separator of hive text".into()
+        }
+        Dialect { separator, .. } => {
+            format!("holds a line end or the output's separator {:?}", char::from(separator))
+        }
+    };
+    Err(Error::Output(format!(
+        "the cell {shown:?} {problem}, so the output cannot hold it; give --output-format csv or rcfile"
+    )))
 }
 
 impl<'a, T: AsRef<[u8]> + ?Sized> From<&'a T> for Cell<'a> {
     #[inline(always)]
     fn from(text: &'a T) -> Self {
-        Self { raw: text.as_ref(), column: None, dialect: Dialect::TSV, may_escape: false }
+        Self { raw: text.as_ref(), column: None, dialect: Dialect::TSV, form: Form::Plain }
     }
-}
-
-/// The value of a quoted cell, with its doubled quotes halved.
-#[cold]
-pub(crate) fn unescape(raw: &[u8]) -> Vec<u8> {
-    let pieces = raw[1..raw.len() - 1].split_inclusive(|&byte| byte == b'"');
-    pieces.step_by(2).fold(Vec::with_capacity(raw.len()), |mut text, piece| {
-        text.extend_from_slice(piece);
-        text
-    })
 }

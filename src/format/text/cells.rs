@@ -1,7 +1,7 @@
 //! All cells of a row in turn, and the row in another dialect.
 
 use super::bitmap::Bitmap;
-use super::{Cell, Dialect, Scan};
+use super::{Cell, Dialect, Scan, Variant};
 use crate::Result;
 use crate::cpu::with_bit_instructions;
 
@@ -70,6 +70,10 @@ pub(super) fn convert(
         out.extend_from_slice(&only.text());
         return Ok(());
     }
+    let line = match line.strip_suffix(&[scan.dialect.separator]) {
+        Some(cells) if scan.dialect.variant.has(Variant::TERMINATED) => cells,
+        _ => line,
+    };
     let start = out.len();
     with_bit_instructions(
         #[inline(always)]
@@ -87,21 +91,21 @@ pub(super) fn convert(
             }
         },
     )?;
-    out.pop();
-    if out.len() == start && dialect.quoted && !line.is_empty() {
-        Dialect::push_quoted(b"", out);
+    if !line.is_empty() {
+        dialect.keep_row_visible(start, out);
     }
     Ok(())
 }
 
-/// Appends each of the `cells`, and a separator after it.
+/// Appends the `cells`, which are spelled in the dialect `from`.
 #[inline(always)]
 fn convert_each(cells: Cells<'_>, from: Dialect, to: Dialect, out: &mut Vec<u8>) -> Result<()> {
-    for cell in cells {
-        Cell { dialect: from, ..cell }.convert(to, out)?;
-        out.push(to.separator);
-    }
-    Ok(())
+    to.push_each(
+        cells,
+        out,
+        #[inline(always)]
+        |cell, out| Cell { dialect: from, ..cell }.convert(to, out),
+    )
 }
 
 /// Whether all cells of such a row are empty.

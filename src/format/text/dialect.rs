@@ -2,6 +2,7 @@
 
 use wide::u8x16;
 
+use super::{Variant, escape};
 use crate::copy::{self, four_pieces};
 
 /// Hive's spelling of NULL.
@@ -18,6 +19,9 @@ pub struct Dialect {
     pub quoted: bool,
     /// Whether `\N` alone is NULL, so that an empty cell is an empty string.
     pub hive: bool,
+    /// How it departs from plain delimited text.
+    #[serde(default)]
+    pub variant: Variant,
 }
 
 impl Default for Dialect {
@@ -28,18 +32,23 @@ impl Default for Dialect {
 
 impl Dialect {
     /// Tab-separated text.
-    pub const TSV: Self = Self { separator: b'\t', quoted: false, hive: false };
+    pub const TSV: Self =
+        Self { separator: b'\t', quoted: false, hive: false, variant: Variant::PLAIN };
     /// RFC 4180.
-    pub const CSV: Self = Self { separator: b',', quoted: true, hive: false };
+    pub const CSV: Self = Self { separator: b',', quoted: true, ..Self::TSV };
     /// Hive's text tables.
-    pub const HIVE: Self = Self { separator: 1, quoted: false, hive: true };
+    pub const HIVE: Self = Self { separator: 1, hive: true, ..Self::TSV };
     /// Rows of RCFile and SequenceFile while they are in the engine. Their cells may hold any byte.
-    pub const CONTAINER: Self = Self { separator: b'\t', quoted: true, hive: true };
+    pub const CONTAINER: Self = Self { quoted: true, hive: true, ..Self::TSV };
 
     /// Whether `text` reads back as one cell without quotes.
     #[inline(always)]
     pub fn holds_bare(self, text: &[u8]) -> bool {
+        if !self.variant.is_plain() && !self.variant_holds_bare(text) {
+            return false;
+        }
         match self {
+            _ if self.ends_rows_at_cr() => !has_any(text, [self.separator, b'\n', b'\r']),
             // A CR that came to end a line would be read as half of a CRLF.
             Self { quoted: false, .. } => {
                 !has_any(text, [self.separator, b'\n']) && !text.ends_with(b"\r")
@@ -52,18 +61,70 @@ impl Dialect {
         }
     }
 
+    /// Whether it is Hive's own text, which Hive divides into rows at any CR too.
+    #[inline(always)]
+    pub(crate) fn ends_rows_at_cr(self) -> bool {
+        !self.quoted && self.hive && self.separator != b'\t'
+    }
+
+    #[cold]
+    fn variant_holds_bare(self, text: &[u8]) -> bool {
+        let has = |variant| self.variant.has(variant);
+        !(has(Variant::SPACED) && self.quoted && text.starts_with(b" ")
+            || has(Variant::BLANKS) && (text.is_empty() || has_any(text, [b' ', b'\t']))
+            || has(Variant::ESCAPED) && text != NULL && has_any(text, [b'\\', b'\r']))
+    }
+
     /// Appends `text` as one cell. Returns false, and appends nothing, if this dialect cannot hold it.
     #[inline(always)]
     #[must_use]
     pub fn push_cell(self, text: &[u8], line: &mut Vec<u8>) -> bool {
         if self.holds_bare(text) {
             copy::append(line, text);
+        } else if self.variant.has(Variant::ESCAPED) {
+            escape::encode(text, self, line);
         } else if self.quoted {
             Self::push_quoted(text, line);
         } else {
             return false;
         }
         true
+    }
+
+    /// Appends what stands between two cells.
+    #[inline(always)]
+    pub fn push_separator(self, line: &mut Vec<u8>) {
+        line.push(self.separator);
+        if self.variant.has(Variant::SPACED) {
+            std::hint::cold_path();
+            line.push(b' ');
+        }
+    }
+
+    /// Appends each of `cells` by `write`, with separators between them.
+    #[inline(always)]
+    pub(crate) fn push_each<T, E>(
+        self,
+        cells: impl IntoIterator<Item = T>,
+        line: &mut Vec<u8>,
+        mut write: impl FnMut(T, &mut Vec<u8>) -> Result<(), E>,
+    ) -> Result<(), E> {
+        let mut is_first = true;
+        for cell in cells {
+            if !std::mem::take(&mut is_first) {
+                self.push_separator(line);
+            }
+            write(cell, line)?;
+        }
+        Ok(())
+    }
+
+    /// Quotes the row at `start` of `text` if it is one empty cell, since a blank line is read as no row.
+    #[inline(always)]
+    pub(crate) fn keep_row_visible(self, start: usize, text: &mut Vec<u8>) {
+        if text.len() == start && self.quoted {
+            text.extend_from_slice(b"\"\"");
+        }
     }
 
     /// Appends `text` in quotes.
@@ -81,14 +142,48 @@ impl Dialect {
     /// Whether a line of this dialect is, byte for byte, the same line in `other`.
     #[inline]
     pub fn reads_as(self, other: Self) -> bool {
+        self.variant == other.variant && self.has_punctuation_of(other)
+    }
+
+    /// As [`reads_as`](Self::reads_as), but for the variants.
+    #[inline(always)]
+    pub(super) fn has_punctuation_of(self, other: Self) -> bool {
         self.separator == other.separator
             && self.quoted == other.quoted
             && (!self.quoted || self.hive == other.hive)
     }
 
+    /// Whether a row may hold an LF, so that only a scan can tell where rows end.
+    #[inline]
+    pub(crate) fn has_multiline_rows(self) -> bool {
+        self.quoted || self.variant.has(Variant::ESCAPED)
+    }
+
+    /// This dialect without some `variants`.
+    #[inline(always)]
+    pub(crate) fn without(self, variants: Variant) -> Self {
+        Self { variant: self.variant.without(variants), ..self }
+    }
+
+    /// This dialect with some more `variants`.
+    pub(crate) fn with(self, variants: Variant) -> Self {
+        Self { variant: self.variant | variants, ..self }
+    }
+
+    /// This dialect with backslash escapes. Unless it has quotes, it tells NULL from the empty string
+    /// as databases do.
+    pub(crate) fn escaped(self) -> Self {
+        Self { hive: self.hive || !self.quoted, ..self.with(Variant::ESCAPED) }
+    }
+
+    /// The cell that fills a short row: an empty one, if the dialect has such a thing.
+    pub(crate) fn padding(self) -> &'static [u8] {
+        if self.variant.has(Variant::BLANKS) { NULL } else { b"" }
+    }
+
     /// The cell that stands for no value.
     pub fn null(self) -> &'static [u8] {
-        if self.hive { NULL } else { b"" }
+        if self.hive { NULL } else { self.padding() }
     }
 }
 

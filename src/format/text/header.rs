@@ -1,15 +1,18 @@
 //! Tells a table's header from the title lines above it and the data below it.
 
+use std::collections::HashSet;
+
 use super::sniff::first_rows;
-use super::{Dialect, Row, Scan};
-use crate::key::Column;
+use super::{Dialect, Row, Scan, Variant};
+use crate::key::{Column, fold_name};
 
 /// How many lines are searched for a title's stray quote.
 const TITLE_LINES: usize = 16;
 
 /// Where in `head` the header starts that holds all the `named` columns.
 pub(crate) fn find(head: &[u8], dialect: Dialect, named: &[Column]) -> Option<usize> {
-    let mut scan = Scan::default();
+    // A quoted name may follow a space, and outer spaces are no part of a name anyway.
+    let (dialect, mut scan) = (dialect.with(Variant::SPACED), Scan::default());
     let search_from = |start: usize| {
         let rows = filled_rows(&head[start..], dialect, &mut scan);
         position(&rows, named).map(|at| start + rows[at].offset())
@@ -52,9 +55,7 @@ fn after_stray_quotes(head: &[u8], dialect: Dialect) -> impl Iterator<Item = usi
 }
 
 fn position(rows: &[Row<'_>], named: &[Column]) -> Option<usize> {
-    let holds_names = |row: &Row<'_>| {
-        named.iter().all(|column| row.cells().any(|cell| column.matches(&cell.text())))
-    };
+    let holds_names = |row: &Row<'_>| holds_names(row, named);
     let first = rows.iter().position(holds_names)?;
     // A title such as `Region,North` may hold the names too, but the header reaches further.
     let mut wider = std::iter::successors(next_wider(rows, first), |&at| next_wider(rows, at));
@@ -62,6 +63,16 @@ fn position(rows: &[Row<'_>], named: &[Column]) -> Option<usize> {
         .find(|&at| !named.is_empty() && holds_names(&rows[at]) && !holds_number(&rows[at]))
         .unwrap_or(first);
     (!is_data(&rows[header], &rows[..header])).then_some(header)
+}
+
+/// Whether each of the `named` columns is a cell of `row`.
+pub(crate) fn holds_names(row: &Row<'_>, named: &[Column]) -> bool {
+    if named.is_empty() {
+        return true;
+    }
+    let mut names: HashSet<_> = row.cells().map(|cell| fold_name(&cell.text())).collect();
+    names.extend(row.get(0).and_then(|first| first.text().strip_prefix(b"#").map(fold_name)));
+    named.iter().all(|column| names.contains(&fold_name(column.to_string().as_bytes())))
 }
 
 /// Whether `row` continues a table that began `above`, so that a name in it is only a value.
@@ -90,6 +101,6 @@ fn reach(row: &Row<'_>) -> usize {
     filling(row).zip(1..).filter(|&(is_filled, _)| is_filled).last().map_or(0, |(_, cells)| cells)
 }
 
-fn holds_number(row: &Row<'_>) -> bool {
+pub(crate) fn holds_number(row: &Row<'_>) -> bool {
     row.cells().any(|cell| super::sniff::is_number(&cell.text()))
 }

@@ -1,8 +1,11 @@
 //! A row that owns its bytes.
 
+use std::collections::HashMap;
+
 use serde::{Deserialize, Serialize};
 
 use super::{Dialect, Row, Scan};
+use crate::key::fold_name;
 
 /// One row kept apart from its text, such as a header.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -39,14 +42,19 @@ impl Line {
             while names.pop_if(|name| name.is_empty()).is_some() {}
             names
         });
-        let mut order: Vec<usize> = Vec::new();
-        for name in &wanted {
-            let free = || (0..found.len()).filter(|at| !order.contains(at));
-            let exact = free().find(|&at| found[at] == *name);
-            order.extend(
-                exact.or_else(|| free().find(|&at| crate::key::same_name(&found[at], name))),
-            );
+        // Names that are exactly alike are paired first, each kind in its own order.
+        let (mut order, mut is_taken) = (vec![None; wanted.len()], vec![false; found.len()]);
+        for key in [<[u8]>::to_vec, fold_name] {
+            let mut free: HashMap<Vec<u8>, Vec<usize>> = HashMap::new();
+            for at in (0..found.len()).rev().filter(|&at| !is_taken[at]) {
+                free.entry(key(&found[at])).or_default().push(at);
+            }
+            for (name, place) in wanted.iter().zip(&mut order).filter(|pair| pair.1.is_none()) {
+                *place = free.get_mut(&key(name)).and_then(Vec::pop);
+                place.inspect(|&at| is_taken[at] = true);
+            }
         }
+        let order: Vec<usize> = order.into_iter().flatten().collect();
         if order.len() != wanted.len() || order.len() != found.len() {
             let [found, wanted] = [found, wanted]
                 .map(|names| String::from_utf8_lossy(&names.join(&b", "[..])).into_owned());

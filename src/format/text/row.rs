@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use super::bitmap::Bitmap;
 use super::cells::{Cells, convert, has_no_text};
-use super::{Cell, Dialect, Rules, Scan};
+use super::{Cell, Dialect, Rules, Scan, Variant};
 use crate::Result;
 use crate::cpu::with_bit_instructions;
 
@@ -141,7 +141,7 @@ impl<'a> Row<'a> {
         match self.bytes() {
             [b'"', b'"', ..] => has_no_text(self.scan, self.line, self.start),
             [first, ..] if *first == separator => has_no_text(self.scan, self.line, self.start),
-            [b' ', rest @ ..] if self.columns > 1 => rest.iter().all(|&byte| byte == b' '),
+            [b' ' | b'\t', ..] if self.columns > 1 => self.bytes().trim_ascii().is_empty(),
             bytes => bytes.is_empty(),
         }
     }
@@ -157,9 +157,14 @@ impl<'a> Row<'a> {
     pub(crate) fn check_overhang(self) -> Result<()> {
         match self.cells().skip(self.columns).find(|cell| !cell.text().is_empty()) {
             Some(cell) => Err(cell.reject(format!(
-                "the cell {:?} lies past the header's {} column(s)",
+                "the cell {:?} lies past the header's {} column(s){}",
                 String::from_utf8_lossy(&cell.raw()[..cell.raw().len().min(60)]),
-                self.columns
+                self.columns,
+                if self.line.contains(&b'\\') {
+                    "; give --escaped if backslashes escape separators"
+                } else {
+                    ""
+                }
             ))),
             None => Ok(()),
         }
@@ -171,13 +176,16 @@ impl<'a> Row<'a> {
         self.scan.stops.count(self.start..self.end()) + 1
     }
 
-    /// The cell in `column`, counted from 0. One that the row lacks is empty under a header, and an
-    /// error without.
+    /// The cell in `column`, counted from 0. One that the row lacks is empty under a header, null under
+    /// `--schema`, and otherwise an error.
     #[inline(always)]
     pub fn cell(&self, column: usize) -> Result<Cell<'a>> {
         match self.get(column) {
             Some(cell) => Ok(cell),
             None if column < self.columns => Ok(self.cell_of(b"", column)),
+            None if self.scan.rules.as_ref().is_some_and(|rules| column < rules.schema_columns) => {
+                Ok(self.cell_of(self.dialect().null(), column))
+            }
             None => Err(self.cell_of(b"", column).reject(self.too_short())),
         }
     }
@@ -185,7 +193,7 @@ impl<'a> Row<'a> {
     /// The cell in `column`, counted from 0, if the row has one.
     #[inline(always)]
     pub fn get(&self, column: usize) -> Option<Cell<'a>> {
-        Some(self.cell_of(self.span(column, column)?, column))
+        Some(self.cell_of(self.between_stops(column, column)?, column))
     }
 
     /// The row's cells in order.
@@ -197,6 +205,12 @@ impl<'a> Row<'a> {
     /// The cells from `first` to `last` with their separators, if the row has them all.
     #[inline(always)]
     pub(crate) fn span(&self, first: usize, last: usize) -> Option<&'a [u8]> {
+        let cells = self.between_stops(first, last)?;
+        Some(if self.scan.is_plain { cells } else { self.scan.trim(cells, first) })
+    }
+
+    #[inline(always)]
+    fn between_stops(&self, first: usize, last: usize) -> Option<&'a [u8]> {
         if last < NEAR_COLUMNS {
             let from_first = without_lowest(self.starts, first);
             let (span, is_near) =
@@ -233,25 +247,34 @@ impl<'a> Row<'a> {
         'a: 's,
     {
         if count > 0
-            && self.reads_as(dialect)
+            && self.spans_read_as(dialect)
             && let Some(cells) = self.span(0, count - 1)
         {
             return Ok(cells);
         }
         scratch.clear();
-        for column in 0..count {
-            self.cell(column)?.write(dialect, scratch)?;
-            scratch.push(dialect.separator);
-        }
-        scratch.pop();
+        dialect
+            .push_each(0..count, scratch, |column, line| self.cell(column)?.write(dialect, line))?;
         Ok(scratch)
     }
 
     /// Whether the row's bytes are the same row in `dialect`.
     #[inline(always)]
     pub fn reads_as(&self, dialect: Dialect) -> bool {
+        self.dialect().variant == dialect.variant && self.has_punctuation_of(dialect)
+    }
+
+    /// Whether each of its [spans](Self::span) is the same cells in `dialect`.
+    #[inline(always)]
+    pub(crate) fn spans_read_as(&self, dialect: Dialect) -> bool {
+        self.dialect().variant.without(Variant::TERMINATED) == dialect.variant
+            && self.has_punctuation_of(dialect)
+    }
+
+    #[inline(always)]
+    fn has_punctuation_of(&self, dialect: Dialect) -> bool {
         let own = self.dialect();
-        own.reads_as(dialect)
+        own.has_punctuation_of(dialect)
             || (own.separator == dialect.separator && !dialect.quoted && !self.scan.has_quotes)
     }
 
@@ -290,8 +313,8 @@ impl<'a> Row<'a> {
         let shown = String::from_utf8_lossy(&self.bytes()[..self.bytes().len().min(60)]);
         let separator = char::from(self.dialect().separator);
         format!(
-            "the row {shown:?} ends after column {}; if {separator:?} is not its separator, \
-                 name that with -d",
+            "the row {shown:?} ends after column {}; if {separator:?} is not its separator, give \
+             --format csv for CSV, -d blank for aligned columns, or -d and the separator",
             self.width()
         )
     }

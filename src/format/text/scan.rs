@@ -10,9 +10,13 @@
 
 use std::io;
 use std::ops::Range;
+use std::sync::Arc;
 
 use super::bitmap::{Bitmap, WORD};
-use super::{Cell, Dialect, Row};
+use super::cell::Form;
+use super::quoting::Quoting;
+use super::variant::VariantScan;
+use super::{Cell, Dialect, NULL, Row, Variant};
 
 use crate::cpu::Cpu;
 
@@ -25,16 +29,28 @@ pub struct Scan {
     /// Whether any cell is quoted.
     pub(super) has_quotes: bool,
     /// Whether any quoted cell holds a doubled quote.
-    pub(super) has_escapes: bool,
+    has_doubled_quotes: bool,
+    /// Whether cells are the bytes between stops, with no variant or `--null` to look at.
+    pub(super) is_plain: bool,
+    pub(super) rules: Option<Arc<CellRules>>,
     /// The length of the text's complete rows.
     whole: usize,
+}
+
+/// What the user has said of an input's cells.
+#[derive(Debug)]
+pub(crate) struct CellRules {
+    /// The texts that are null.
+    pub nulls: Vec<Vec<u8>>,
+    /// The columns of `--schema`. One that a row lacks is null.
+    pub schema_columns: usize,
 }
 
 /// Text that follows a closing quote, which is how a quote left open usually shows.
 #[derive(Clone, Copy, Debug, thiserror::Error)]
 #[error(
     "a quoted cell is not closed where the cell ends; write a quote inside a cell twice, \
-     or read the file without quoting by --format tsv and -d"
+     give --escaped if the file writes it as \\\", or read the file without quoting by --format tsv and -d"
 )]
 pub struct Malformed;
 
@@ -46,8 +62,17 @@ impl From<Malformed> for io::Error {
 
 impl Default for Scan {
     fn default() -> Self {
-        let (stops, ends) = Default::default();
-        Self { dialect: Dialect::TSV, stops, ends, has_quotes: false, has_escapes: false, whole: 0 }
+        let (dialect, stops, ends, has_quotes, has_doubled_quotes, rules) = Default::default();
+        Self {
+            dialect,
+            stops,
+            ends,
+            has_quotes,
+            has_doubled_quotes,
+            is_plain: true,
+            rules,
+            whole: 0,
+        }
     }
 }
 
@@ -55,7 +80,9 @@ impl Scan {
     /// Scans `text`, which begins at the start of a row. After an error, the rows before the
     /// faulty one can still be read.
     pub fn run(&mut self, text: &[u8], dialect: Dialect) -> Result<(), Malformed> {
-        (self.dialect, self.has_quotes, self.has_escapes) = (dialect, false, false);
+        (self.dialect, self.has_quotes, self.has_doubled_quotes) = (dialect, false, false);
+        (self.is_plain, self.rules) =
+            (dialect.variant.without(Variant::TERMINATED).is_plain(), None);
         self.stops.reset(text.len());
         self.ends.reset(text.len());
         let (words, rest) = text.as_chunks::<WORD>();
@@ -66,13 +93,40 @@ impl Scan {
             #[inline(always)]
             |cpu| {
                 let mut quoting = Quoting::AT_START;
-                self.scan_words(0, words, &mut quoting, cpu)?;
-                self.scan_words(words.len(), &[last], &mut quoting, cpu)
+                if self.is_plain {
+                    self.scan_words(0, words, &mut quoting, None, cpu)?;
+                    return self.scan_words(words.len(), &[last], &mut quoting, None, cpu);
+                }
+                let mut variant = VariantScan::new(text, dialect);
+                self.scan_words(0, words, &mut quoting, Some(&mut variant), cpu)?;
+                self.scan_words(words.len(), &[last], &mut quoting, Some(&mut variant), cpu)
             },
         );
         self.ends.clear_from(text.len());
         self.whole = self.ends.last().map_or(0, |end| end + 1);
+        if dialect.variant.has(Variant::BLANKS) {
+            self.ignore_trailing_blanks(text);
+        }
         outcome
+    }
+
+    /// Makes the cells of the text that was last scanned follow `rules`.
+    pub(crate) fn follow(&mut self, rules: Option<&Arc<CellRules>>) {
+        self.is_plain &= rules.is_none_or(|rules| rules.nulls.is_empty());
+        self.rules = rules.cloned();
+    }
+
+    fn ignore_trailing_blanks(&mut self, text: &[u8]) {
+        let mut start = 0;
+        while start < self.whole {
+            let end = self.ends.next(start);
+            let line = text[start..end].strip_suffix(b"\r").unwrap_or(&text[start..end]);
+            let blanks = line.iter().rev().take_while(|byte| is_blank(byte)).count();
+            if blanks > 0 {
+                self.stops.clear(start + line.len() - blanks);
+            }
+            start = end + 1;
+        }
     }
 
     #[inline(always)]
@@ -81,6 +135,7 @@ impl Scan {
         first: usize,
         words: &[[u8; WORD]],
         quoting: &mut Quoting,
+        mut variant: Option<&mut VariantScan<'_>>,
         cpu: Cpu,
     ) -> Result<(), Malformed> {
         let Dialect { separator, quoted, .. } = self.dialect;
@@ -88,18 +143,21 @@ impl Scan {
         for (word, (stops_out, ends_out)) in words.iter().zip(outputs) {
             let mut ends = cpu.matches(word, b'\n');
             let mut stops = cpu.matches(word, separator) | ends;
-            let mut outcome = Ok(());
+            let (mut outcome, mut escaped, mut boundaries) = (Ok(()), 0, stops);
+            if let Some(variant) = &mut variant {
+                (escaped, boundaries) = variant.adjust(word, &mut stops, &mut ends, cpu);
+            }
             if quoted {
-                let quotes = cpu.matches(word, b'"');
+                let quotes = cpu.matches(word, b'"') & !escaped;
                 if quotes != 0 || quoting.inside || quoting.after_close {
-                    let covered = quoting.cover(word, quotes, stops);
+                    let covered = quoting.cover(word, quotes, boundaries);
                     self.has_quotes = true;
-                    self.has_escapes |= covered.escapes;
+                    self.has_doubled_quotes |= covered.doubles_quotes;
                     stops &= !covered.bits;
                     ends &= !covered.bits;
                     outcome = covered.outcome;
                 }
-                quoting.after_stop = stops >> 63 == 1;
+                quoting.after_stop = boundaries >> 63 == 1 && !quoting.inside;
             }
             (*stops_out, *ends_out) = (stops.to_le_bytes(), ends.to_le_bytes());
             outcome?;
@@ -115,6 +173,11 @@ impl Scan {
     /// The length of the complete rows: the text up to and with its last line end.
     pub fn whole_len(&self) -> usize {
         self.whole
+    }
+
+    /// Whether the LF at `offset` ends a row, and is not part of a cell.
+    pub(crate) fn ends_row(&self, offset: usize) -> bool {
+        self.ends.window(offset) & 1 == 1
     }
 
     /// The complete rows of the `text` that was scanned.
@@ -138,13 +201,43 @@ impl Scan {
     /// The cell in `column` that has these `raw` bytes of the text.
     #[inline(always)]
     pub(super) fn cell<'a>(&self, raw: &'a [u8], column: usize) -> Cell<'a> {
-        Cell {
-            raw,
-            column: Some(column as u32),
-            dialect: self.dialect,
-            may_escape: self.has_escapes,
+        let form = if self.has_doubled_quotes { Form::MayDoubleQuotes } else { Form::Plain };
+        let mut cell = Cell { raw, column: Some(column as u32), dialect: self.dialect, form };
+        if !self.is_plain {
+            cell.raw = self.trim(raw, column);
+            cell.form = self.form_of(cell.raw, form);
         }
+        cell
     }
+
+    /// The cells from `column` on that lie between two stops, without the spaces that only divide cells.
+    #[cold]
+    pub(super) fn trim<'a>(&self, cells: &'a [u8], column: usize) -> &'a [u8] {
+        let variant = self.dialect.variant;
+        let (mut start, mut end) = (0, cells.len());
+        if variant.has(Variant::BLANKS) {
+            end -= cells.iter().rev().take_while(|byte| is_blank(byte)).count();
+            start = cells[..end].iter().take_while(|byte| is_blank(byte)).count();
+        } else if variant.has(Variant::SPACED) && column > 0 {
+            start = cells.iter().take_while(|&&byte| byte == b' ').count();
+        }
+        &cells[start..end]
+    }
+
+    #[cold]
+    fn form_of(&self, raw: &[u8], usual: Form) -> Form {
+        let is_escaped =
+            self.dialect.variant.has(Variant::ESCAPED) && raw != NULL && raw.contains(&b'\\');
+        let form = if is_escaped { Form::Escaped } else { usual };
+        let nulls = self.rules.as_ref().map_or(&[][..], |rules| &rules.nulls);
+        let is_listed = |text: &[u8]| nulls.iter().any(|null| null == text);
+        let cell = Cell { raw, column: None, dialect: self.dialect, form };
+        if !nulls.is_empty() && is_listed(&cell.text()) { Form::Null } else { form }
+    }
+}
+
+fn is_blank(byte: &u8) -> bool {
+    matches!(byte, b' ' | b'\t')
 }
 
 /// The complete rows of a scanned text.
@@ -167,69 +260,6 @@ impl<'a> Iterator for ScannedRows<'a> {
         let end = self.scan.ends.next(start);
         self.next = end + 1;
         Some(Row::new(self.scan, self.text, start..end, self.scan.cell_starts(start)))
-    }
-}
-
-/// What the last byte of one word means for the next word.
-#[derive(Clone, Copy)]
-struct Quoting {
-    inside: bool,
-    after_stop: bool,
-    after_close: bool,
-}
-
-/// The bytes of a word that lie inside quotes. After a fault, all the rest.
-struct Covered {
-    bits: u64,
-    escapes: bool,
-    outcome: Result<(), Malformed>,
-}
-
-impl Quoting {
-    const AT_START: Self = Self { inside: false, after_stop: true, after_close: false };
-
-    /// Takes every quote to open or close a cell, and checks that afterwards.
-    #[inline(always)]
-    fn cover(&mut self, word: &[u8; WORD], quotes: u64, stops: u64) -> Covered {
-        let parity = [1, 2, 4, 8, 16, 32].iter().fold(quotes, |bits, shift| bits ^ (bits << shift));
-        let bits = if self.inside { !parity } else { parity };
-        let (opens, closes) = (quotes & bits, quotes & !bits);
-        let after_close = closes << 1 | u64::from(self.after_close);
-        let after_stop = stops << 1 | u64::from(self.after_stop);
-        let trailing = after_close & !(stops | quotes);
-        if opens & !(after_stop | after_close) != 0
-            || (trailing != 0 && trailing & !Cpu::PLAIN.matches(word, b'\r') != 0)
-        {
-            // A copy goes, so that the usual path keeps the state in registers.
-            let covered;
-            (*self, covered) = self.cover_bytewise(word, stops);
-            return covered;
-        }
-        (self.inside, self.after_close) = (bits >> 63 == 1, closes >> 63 == 1);
-        Covered { bits, escapes: opens & after_close != 0, outcome: Ok(()) }
-    }
-
-    /// For words with a quote in the middle of a bare cell (`12" pipe`), or with a fault.
-    #[cold]
-    fn cover_bytewise(mut self, word: &[u8; WORD], stops: u64) -> (Self, Covered) {
-        let mut covered = Covered { bits: 0, escapes: false, outcome: Ok(()) };
-        for (at, &byte) in word.iter().enumerate() {
-            let (quote, stop) = (byte == b'"', stops >> at & 1 == 1);
-            let closes = self.inside && quote;
-            if self.inside {
-                self.inside = !quote;
-            } else if quote && (self.after_stop || self.after_close) {
-                self.inside = true;
-                covered.escapes |= self.after_close;
-            } else if self.after_close && !stop && byte != b'\r' {
-                covered.bits |= u64::MAX << at;
-                covered.outcome = Err(Malformed);
-                break;
-            }
-            covered.bits |= u64::from(self.inside) << at;
-            (self.after_stop, self.after_close) = (stop && !self.inside, closes);
-        }
-        (self, covered)
     }
 }
 

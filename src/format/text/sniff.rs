@@ -30,7 +30,7 @@ pub(crate) fn cr_to_lf(text: &[u8]) -> Vec<u8> {
 pub(crate) fn whole_rows(head: &[u8], quoted: bool, most: usize) -> usize {
     let mut scan = Scan::default();
     let rows = |&separator: &u8| {
-        match scan.run(head, Dialect { separator, quoted, hive: false }) {
+        match scan.run(head, Dialect { separator, quoted, ..Dialect::TSV }) {
             Ok(()) => scan.rows(head).filter(|row| !row.without_cr().is_blank()).take(most).count(),
             // More text would not mend it.
             Err(_) => most,
@@ -56,10 +56,22 @@ pub(crate) fn declared_separator(head: &[u8]) -> Option<(u8, usize)> {
     }
 }
 
-/// Whether `head` is Hive's text: its first row holds `\x01` and no tab.
-pub(crate) fn is_hive_text(head: &[u8]) -> bool {
-    let first = head.split(|&byte| byte == b'\n').find(|line| !matches!(line, [] | [b'\r']));
-    first.is_some_and(|line| line.contains(&1) && !line.contains(&b'\t'))
+/// Whether `head` is Hive's text: its first row holds `\x01` and no tab, or most rows hold `\x01` and
+/// the file is not `named_tsv`.
+pub(crate) fn is_hive_text(head: &[u8], named_tsv: bool) -> bool {
+    let lines = head.split(|&byte| byte == b'\n').filter(|line| !matches!(line, [] | [b'\r']));
+    let lines: Vec<_> = lines.take(FIRST_ROWS).collect();
+    lines.first().is_some_and(|line| line.contains(&1) && !line.contains(&b'\t'))
+        || (!named_tsv && 2 * lines.iter().filter(|line| line.contains(&1)).count() > lines.len())
+}
+
+/// Whether `row`, which was scanned as [spaced](super::Variant::SPACED), has several cells, and a space
+/// after each separator that does not end it.
+pub(crate) fn is_spaced(row: &Row<'_>) -> bool {
+    let (line, cells) = (row.bytes(), row.cells().skip(1).map(|cell| cell.raw()));
+    let starts = cells.map(|cell| cell.as_ptr().addr() - line.as_ptr().addr());
+    let mut starts = starts.filter(|&start| start < line.len()).peekable();
+    starts.peek().is_some() && starts.all(|start| line[start - 1] == b' ')
 }
 
 /// The first rows of `head`, without blank lines.
@@ -71,7 +83,7 @@ pub(crate) fn first_rows<'a>(head: &'a [u8], dialect: Dialect, scan: &'a mut Sca
 }
 
 /// Whether `text` looks like a number, with either decimal mark.
-pub(super) fn is_number(text: &[u8]) -> bool {
+pub(crate) fn is_number(text: &[u8]) -> bool {
     text.iter().any(u8::is_ascii_digit)
         && text.iter().all(|byte| byte.is_ascii_digit() || b"+-.,eE ".contains(byte))
 }

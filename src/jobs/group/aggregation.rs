@@ -12,7 +12,7 @@
 use super::pick::Pick;
 use super::state::{self, Making, Merger, Slot};
 use super::{Aggregate, Table};
-use crate::format::text::{Dialect, Row};
+use crate::format::text::{Dialect, Row, Variant};
 use crate::jobs::common::{KeyColumns, fields};
 use crate::key::{Field, KeyType, Notation};
 use crate::shuffle::HeldKey;
@@ -52,12 +52,14 @@ impl Aggregation {
         let order_by = KeyColumns::new(table.order_by, input)?.0;
         let order_by = order_by.into_iter().zip(fields(table.order_by)).collect();
         let (mut slots, mut distinct, mut columns) = (Vec::new(), Vec::new(), Vec::new());
-        // Equal text is spelled alike, except in CSV, which may quote it or not.
-        let is_csv = dialect.quoted && !dialect.hive;
+        // Equal text is spelled alike, except with CSV's optional quotes, escapes or `--null`.
+        let has_one_spelling = (!dialect.quoted || dialect.hive)
+            && !dialect.variant.has(Variant::ESCAPED)
+            && input.options().nulls.is_empty();
         for place in table.selected(input)? {
             let first_cell;
             let aggregate = match table.keys.get(place) {
-                Some(key) if key.field.kind == KeyType::Text && !is_csv => {
+                Some(key) if key.field.kind == KeyType::Text && has_one_spelling => {
                     columns.push(Source::Key(place));
                     continue;
                 }
@@ -289,7 +291,7 @@ impl Reducer {
             }
         }
         [state, text].into_iter().for_each(crate::memory::free_if_long);
-        out.end_visible_row();
+        out.end_row();
         Ok(())
     }
 }

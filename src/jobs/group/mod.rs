@@ -16,7 +16,7 @@ pub use spec::Aggregate;
 pub(crate) use table::Table;
 
 use super::columns::Selection;
-use super::common::{KeyColumns, fields};
+use super::common::{KeyColumns, fields, note_numbers_as_text};
 use super::{Files, Partitioning, Scheme};
 use crate::key::KeySpec;
 use crate::live::Follow;
@@ -37,7 +37,7 @@ pub struct GroupBy {
     #[arg(value_name = "INPUT")]
     pub inputs: Vec<PathBuf>,
 
-    /// COLUMN[:text|nocase|num|time][:desc]; repeat or use commas for more
+    /// COLUMN[:text|nocase|natural|num|time][:desc]; repeat or use commas for more
     #[arg(short, long = "key", value_name = "KEY", value_delimiter = ',', required = true)]
     pub keys: Vec<KeySpec>,
 
@@ -79,6 +79,12 @@ impl GroupBy {
             return self.run_live(job, &partition);
         }
         let input = job.input(&self.inputs, &self.files.read, &self.needs())?;
+        note_numbers_as_text(
+            job,
+            &input,
+            &self.order_by,
+            &KeyColumns::new(&self.order_by, &input)?,
+        );
         if self.agg.is_empty() {
             self.pass_rows(job, &input, partition)
         } else {

@@ -39,14 +39,10 @@ impl Table<'_> {
         let shape = Shape::formatted_as(input).columns(selected.len());
         let Some(header) = input.header().map(Line::row) else { return Ok(shape) };
         let (dialect, mut text) = (header.dialect(), Vec::new());
-        for place in selected {
-            match self.keys.get(place) {
-                Some(key) => header.cell(input.column(&key.column)?)?.write(dialect, &mut text)?,
-                None => Cell::from(&names[place]).write(dialect, &mut text)?,
-            }
-            text.push(dialect.separator);
-        }
-        text.pop();
+        dialect.push_each(selected, &mut text, |place, text| match self.keys.get(place) {
+            Some(key) => header.cell(input.column(&key.column)?)?.write(dialect, text),
+            None => Cell::from(&names[place]).write(dialect, text),
+        })?;
         Ok(shape.header(Some((text, dialect).into())))
     }
 

@@ -27,8 +27,10 @@ pub(super) fn restore<'scope>(
     rows: RowStream<'scope>,
     output: &Output,
 ) -> RowStream<'scope> {
-    let keyed =
-        rows.key(|row, out| out.emit(&[row.bytes()[..PLACE].into()], &row.bytes()[PLACE + 1..]));
+    let mut place = vec![0; PLACE];
+    output.dialect().push_separator(&mut place);
+    let keyed = rows
+        .key(move |row, out| out.emit(&[row.bytes()[..PLACE].into()], &row.bytes()[place.len()..]));
     let cuts = (1..output.parts()).map(|part| digits::<PART_DIGITS>(part as u64).to_vec());
     let exchange = graph.exchange([keyed], KeyLayout::group_by([Field::TEXT]));
     exchange.partition(Partition::Cuts(cuts.collect()), output).arrange().values(output.dialect())

@@ -32,6 +32,7 @@ pub(super) fn join(job: &Job, mut sides: Sides, rights: Held, output: Output) ->
             move |left, rights, out| {
                 let mut rights = if left.tag() < NULL_TAG { rights } else { Matches::default() };
                 let (left, first) = (Some(left.value()), rights.next());
+                first.inspect(|_| assembler.note_match());
                 match (how, first) {
                     (How::Inner | How::Semi, None) | (How::Anti, Some(_)) => {}
                     (How::Semi, _) | (_, None) => assembler.write(left, None, out),

@@ -6,7 +6,7 @@
 use super::super::columns::Projection;
 use super::super::common::KeyColumns;
 use super::{Plan, Side};
-use crate::format::text::{Dialect, Row};
+use crate::format::text::{Dialect, Row, Variant};
 use crate::{BadRow, Emitter, Error, Input, Result};
 
 /// Added to a side's tag for a row whose key matches nothing.
@@ -59,6 +59,7 @@ impl SideMapper {
     pub fn map(&self, row: &Row<'_>, out: &mut Emitter) -> Result<()> {
         if let Some(width) = self.width
             && row.is_wider_than(width)
+            && !is_terminated(row, width)
         {
             return Err(Error::Row(BadRow { column: None, problem: too_wide(row.width(), width) }));
         }
@@ -104,6 +105,15 @@ pub(super) fn next_segment<'v>(value: &mut &'v [u8], is_last: bool) -> &'v [u8] 
     let (segment, rest) = rest.split_at(u32::from_le_bytes(*len) as usize);
     *value = rest;
     segment
+}
+
+/// Whether all that follows the `width` cells of `row` is the separator that ends each of its file's rows.
+#[inline(never)]
+fn is_terminated(row: &Row<'_>, width: usize) -> bool {
+    let dialect = row.dialect();
+    dialect.variant.has(Variant::TERMINATED)
+        && row.bytes().ends_with(&[dialect.separator])
+        && !row.is_wider_than(width + 1)
 }
 
 #[cold]

@@ -9,12 +9,16 @@ mod reducer;
 mod template;
 
 use std::path::PathBuf;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use super::common::{KeyColumns, has_name};
 use super::{Files, Partitioning, Scheme};
 use crate::key::{Field, KeySpec};
 use crate::live::Follow;
-use crate::{Dialect, Error, Graph, Input, Job, KeyLayout, Keyed, Needs, Result};
+use crate::{
+    Dialect, Error, Graph, Input, Job, KeyLayout, Keyed, Needs, Output, Partition, Result,
+};
 use mapper::SideMapper;
 use reducer::Joiner;
 use template::Template;
@@ -33,7 +37,7 @@ pub struct Join {
     /// Likewise
     pub right: PathBuf,
 
-    /// COLUMN[:text|nocase|num|time][:desc]; repeat or use commas for more
+    /// COLUMN[:text|nocase|natural|num|time][:desc]; repeat or use commas for more
     #[arg(short, long = "key", value_name = "KEY", value_delimiter = ',', required = true)]
     pub keys: Vec<KeySpec>,
 
@@ -120,6 +124,8 @@ struct Plan {
     /// By [`Side`].
     keys: [KeyColumns; 2],
     template: Template,
+    /// Whether this process has met a key on both sides.
+    has_matched: Arc<AtomicBool>,
 }
 
 /// A batch join's plan and inputs.
@@ -140,17 +146,31 @@ impl Join {
         if self.follow.follow {
             return self.run_live(job, &fields, &partition);
         }
-        let left =
-            job.input(std::slice::from_ref(&self.left), &self.files.read, &self.needs(Side::Left))?;
-        let right = job.input(
-            std::slice::from_ref(&self.right),
-            &self.right_table.options(&self.files.read),
-            &self.needs(Side::Right),
-        )?;
+        let right_options = self.right_table.options(&self.files.read);
+        let [left, right] = job.inputs([
+            (std::slice::from_ref(&self.left), &self.files.read, &self.needs(Side::Left)),
+            (std::slice::from_ref(&self.right), &right_options, &self.needs(Side::Right)),
+        ])?;
         let plan = self.plan(fields, &left, &right)?;
         let output = self.files.output(job, &plan.template.shape(&left))?;
 
         let sides = Sides { plan, inputs: [right, left], dialect: output.dialect() };
+        self.run_batch(job, sides.clone(), partition, output)?;
+        if !job.process.cluster.all_gather(&sides.plan.has_matched.load(Relaxed))?.contains(&true) {
+            let side =
+                |side: Side| (&sides.inputs[side as usize], &sides.plan.keys[side as usize].0[..]);
+            job.note_no_match([Side::Left, Side::Right].map(side));
+        }
+        Ok(())
+    }
+
+    fn run_batch(
+        &self,
+        job: &Job,
+        sides: Sides,
+        partition: Partition,
+        output: Output,
+    ) -> Result<()> {
         if self.keep_order
             && output.parts() == 1
             && let Some(rights) = lookup::hold_right(job, &sides)?
@@ -226,7 +246,7 @@ impl Join {
             header: has_name(all_keys.chain(&self.files.select)),
             nothing_else: side == Side::Right && !self.how.writes_right_cells(),
             matches_keys: true,
-            blank_lines: false,
+            ..Needs::default()
         }
     }
 
@@ -260,6 +280,7 @@ impl Join {
                 &self.files.select,
             )?,
             keys,
+            has_matched: Arc::default(),
         })
     }
 }

@@ -1,5 +1,8 @@
 //! Joins one key's rows: it holds the right ones, and streams the left ones past them.
 
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+
 use super::mapper::{NULL_TAG, next_segment};
 use super::{How, Plan, Side, keep_order};
 use crate::format::text::Dialect;
@@ -41,6 +44,7 @@ impl Joiner {
                 NULL_RIGHT => null_rights.push(record.value())?,
                 LEFT if has_right => {
                     has_left = true;
+                    assembler.note_match();
                     match how {
                         How::Anti => {}
                         How::Semi => assembler.write(Some(record.value()), None, out),
@@ -79,6 +83,7 @@ pub(super) struct Assembler {
     /// Whether right values have the left segments too.
     right_has_all: bool,
     is_positioned: bool,
+    has_matched: Arc<AtomicBool>,
 }
 
 struct Slot {
@@ -94,6 +99,8 @@ impl Assembler {
     pub fn new(plan: &Plan, dialect: Dialect) -> Self {
         let (segments, right_has_all) =
             (&plan.template.segments, plan.how.keeps_unmatched(Side::Right));
+        let mut separator = Vec::new();
+        dialect.push_separator(&mut separator);
         let last_of = |side: Side| segments.iter().rposition(|segment| segment.side == side);
         let slots = segments.iter().enumerate().map(|(at, segment)| Slot {
             side: segment.side,
@@ -103,9 +110,22 @@ impl Assembler {
             } else {
                 last_of(Side::Right) == Some(at)
             },
-            nulls: vec![dialect.null(); segment.columns.len()].join(&dialect.separator),
+            nulls: vec![dialect.null(); segment.columns.len()].join(&separator[..]),
         });
-        Self { slots: slots.collect(), right_has_all, is_positioned: plan.keep_order }
+        Self {
+            slots: slots.collect(),
+            right_has_all,
+            is_positioned: plan.keep_order,
+            has_matched: Arc::clone(&plan.has_matched),
+        }
+    }
+
+    #[inline(always)]
+    pub fn note_match(&self) {
+        // Workers share the flag, so only the first match writes it.
+        if !self.has_matched.load(Relaxed) {
+            self.has_matched.store(true, Relaxed);
+        }
     }
 
     #[inline(always)]

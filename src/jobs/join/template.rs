@@ -1,9 +1,11 @@
 //! The columns of a join's output, and where each comes from.
 
+use std::collections::HashSet;
+
 use super::super::common::KeyColumns;
 use super::{How, Side};
 use crate::format::text::{Cell, Dialect, Line};
-use crate::key::{Column, KeySpec, same_name};
+use crate::key::{Column, KeySpec, fold_name};
 use crate::{Error, Input, Result, Shape};
 
 /// The output's columns, as runs that each come from one side. A mapper spells its side's runs, so
@@ -84,7 +86,7 @@ impl Template {
 
     pub fn shape(&self, left: &Input) -> Shape {
         let columns = self.segments.iter().map(|segment| segment.columns.len()).sum();
-        Shape::formatted_as(left).columns(columns).header(self.header.clone())
+        Shape::extending(left).columns(columns).header(self.header.clone())
     }
 }
 
@@ -98,17 +100,16 @@ fn names<'a>(
     keys: &[KeyColumns; 2],
 ) -> Option<Vec<Name<'a>>> {
     inputs[0].names().or(inputs[1].names())?;
-    let cell = |side: Side, column: usize| inputs[side as usize].names()?.row().get(column);
-    let mut names: Vec<Name<'a>> = Vec::new();
+    let cells =
+        inputs.map(|input| input.names().map_or(Vec::new(), |names| names.row().cells().collect()));
+    let cell = |side: Side, column: usize| cells[side as usize].get(column).copied();
+    let (mut names, mut taken): (Vec<Name<'a>>, _) = (Vec::new(), HashSet::new());
     for &(side, column) in columns {
         let key = keys[side as usize].0.iter().position(|&key| key == column);
         let cell =
             cell(side, column).or_else(|| cell(Side::Right, keys[Side::Right as usize].0[key?]));
         let mut name = (cell.map_or_else(Vec::new, |cell| cell.text().into_owned()), cell);
-        while side == Side::Right
-            && !name.0.is_empty()
-            && names.iter().any(|taken| same_name(&taken.0, &name.0))
-        {
+        while !taken.insert(fold_name(&name.0)) && side == Side::Right && !name.0.is_empty() {
             name = ([&name.0[..], b"_right"].concat(), None);
         }
         names.push(name);
@@ -119,12 +120,10 @@ fn names<'a>(
 /// The header of `names`. It keeps their spelling where the left input's dialect can hold them all.
 fn header(names: &[Name<'_>], dialect: Dialect) -> Line {
     let mut text = Vec::new();
-    for (name, cell) in names {
-        if cell.unwrap_or(name.into()).write(dialect, &mut text).is_err() {
-            return Line::of_cells(names.iter().map(|name| &name.0));
-        }
-        text.push(dialect.separator);
+    let write =
+        |(name, cell): &Name<'_>, text: &mut _| cell.unwrap_or(name.into()).write(dialect, text);
+    match dialect.push_each(names, &mut text, write) {
+        Ok(()) => (text, dialect).into(),
+        Err(_) => Line::of_cells(names.iter().map(|name| &name.0)),
     }
-    text.pop();
-    (text, dialect).into()
 }

@@ -6,7 +6,6 @@ use std::io::{self, Read};
 use std::net::{IpAddr, Ipv6Addr, SocketAddr, ToSocketAddrs};
 use std::path::Path;
 
-use encoding_rs_io::DecodeReaderBytes;
 use serde::{Deserialize, Serialize};
 
 use crate::{Error, IoContext, Result};
@@ -70,9 +69,9 @@ impl fmt::Display for Host {
 pub(super) fn read(path: &Path) -> Result<Vec<Host>> {
     let mut bytes = Vec::new();
     File::open(path)
-        .and_then(|file| DecodeReaderBytes::new(file).take(MAX_FILE_BYTES).read_to_end(&mut bytes))
+        .and_then(|file| file.take(MAX_FILE_BYTES).read_to_end(&mut bytes))
         .cannot(|| format!("read the hosts file {}", path.display()))?;
-    parse(&String::from_utf8_lossy(&bytes))
+    parse(&encoding_rs::UTF_8.decode(&bytes).0)
         .map_err(|problem| Error::Usage(format!("{}: {problem}", path.display())))
 }
 

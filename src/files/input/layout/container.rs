@@ -52,7 +52,7 @@ impl Examiner<'_> {
             ContainerKind::SequenceFile => Format::Seqfile,
         };
         let dialect = match self.reading.options.delimiter {
-            Some(separator) if has_one_column => Dialect { separator, ..Dialect::HIVE },
+            Some(delimiter) if has_one_column => delimiter.dividing(Dialect::HIVE),
             _ => Dialect::CONTAINER,
         };
         let names = self.schema_names();
@@ -61,13 +61,9 @@ impl Examiner<'_> {
         }
         // Writers of no rows often do not know the table's width.
         let width = outline.columns.filter(|_| !outline.is_empty);
-        let width = width.map(|width| width.max(self.schema_width().unwrap_or(0)));
+        let width = width.map(|width| width.max(self.schema_columns().unwrap_or(0)));
         let row_bytes = CELL_BYTES * width.unwrap_or(2);
         Ok(Layout { names, width, row_bytes, ..Layout::bare(format, dialect) })
-    }
-
-    fn schema_width(&self) -> Option<usize> {
-        self.reading.options.hive.schema.as_ref().map(|schema| schema.names().len())
     }
 
     /// The width of the first row of `head`, unless a job would take whole lines for one of their cells.
@@ -84,7 +80,8 @@ impl Examiner<'_> {
             layout.dialect,
             &mut scan,
         );
-        let expects_cells = self.schema_width().map_or(self.needs.matches_keys, |width| width > 1);
+        let expects_cells =
+            self.schema_columns().map_or(self.needs.matches_keys, |width| width > 1);
         let hold_tabs =
             rows.iter().all(|row| row.get(0).is_some_and(|cell| cell.raw().contains(&b'\t')));
         if has_one_column && lines.is_none() && expects_cells && hold_tabs && !rows.is_empty() {

@@ -1,12 +1,18 @@
 //! Settles from a file's first rows how to read the rest.
 
 mod container;
+mod dialect;
+mod head;
+mod preamble;
 mod text;
 
 use std::io;
 use std::path::Path;
 
 use serde::{Deserialize, Serialize};
+
+pub(super) use head::BYTE_ORDER_MARK;
+pub(super) use preamble::Preamble;
 
 use super::file::{display_name, read_error};
 use super::{Needs, Reading};
@@ -21,15 +27,19 @@ pub(super) struct Layout {
     pub dialect: Dialect,
     /// Whether a CR alone ends a row, as an LF always does.
     pub ends_in_cr: bool,
-    /// The bytes and lines before the first row: a byte-order mark, titles and the header.
+    /// The bytes and lines before the first row: a byte-order mark, comments, titles and the header.
     pub skipped_bytes: u64,
     pub skipped_lines: u64,
-    pub title_lines: usize,
     pub has_header: bool,
-    /// The header, or the names of `--schema`.
-    pub names: Option<Line>,
+    /// The header, or the names of `--schema`. The input takes them, as it does the preamble.
+    #[serde(skip)]
+    pub names: Option<Box<Line>>,
+    #[serde(skip)]
+    pub preamble: Option<Box<Preamble>>,
     /// The cells of the first row, if there is one.
     pub width: Option<usize>,
+    /// The cells of the header, or else of most of the first rows.
+    pub usual_width: u32,
     /// The mean length of the first rows.
     pub row_bytes: usize,
     /// Whether whole lines will be keys although spaces may be meant to divide them.
@@ -45,7 +55,8 @@ impl Layout {
             ends_in_cr: false,
             skipped_bytes: 0,
             skipped_lines: 0,
-            title_lines: 0,
+            preamble: None,
+            usual_width: 0,
             has_header: false,
             names: None,
             width: None,
@@ -69,11 +80,39 @@ pub(super) struct Examiner<'a> {
     pub leads: bool,
     /// Whether its directory is an epoch, whose name says nothing of formats.
     pub is_in_epoch: bool,
+    /// Whether its first row is taken for a header although nothing says so.
+    pub presumes_header: bool,
+    pub schema_use: SchemaUse,
+}
+
+/// Which of a job's inputs `--schema` may be meant for.
+#[derive(Clone, Copy, Default)]
+pub(super) struct SchemaUse {
+    /// Whether several inputs have the same schema.
+    pub is_shared: bool,
+    /// Whether one of those is in a format of Hive's.
+    pub has_hive_table: bool,
 }
 
 impl Examiner<'_> {
-    fn schema_names(&self) -> Option<Line> {
-        self.reading.options.hive.schema.as_ref().map(|schema| Line::of_cells(schema.names()))
+    fn schema_names(&self) -> Option<Box<Line>> {
+        let schema = self.reading.options.hive.schema.as_ref()?;
+        Some(Box::new(Line::of_cells(schema.names())))
+    }
+
+    fn schema_columns(&self) -> Option<usize> {
+        self.reading.options.hive.schema.as_ref().map(|schema| schema.names().len())
+    }
+
+    /// Whether `--schema` says that it has no header.
+    fn is_named_by_schema(&self) -> bool {
+        self.reading.options.hive.schema.is_some() && !self.schema_use.has_hive_table
+    }
+
+    /// Whether it is CSV, and nothing says if its first row is a header.
+    pub fn leaves_header_open(&self) -> bool {
+        let is_told = self.reading.options.no_header || self.is_named_by_schema();
+        self.is_named_csv() && !is_told && !self.expects_header(&self.needs.named())
     }
 
     /// The error for flags that do not fit the file.

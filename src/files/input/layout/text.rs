@@ -1,213 +1,121 @@
 //! The layout of a text file: its line ends, then its dialect, then its header.
 
-use std::io::{self, Read};
-use std::os::unix::ffi::OsStrExt;
+use std::collections::HashMap;
 
+use super::head::{Expecting, Head};
+use super::preamble::{Preamble, is_void, rows_start};
 use super::{Examiner, Layout};
-use crate::files::input::bytes::{Reader, append, peek};
-use crate::format::Format;
-use crate::format::text::{Dialect, Line, Row, Scan, header, sniff};
+use crate::Result;
+use crate::files::input::bytes::{Reader, peek};
+use crate::format::text::{Dialect, Line, Row, Scan, Variant, header, sniff};
+use crate::format::{Delimiter, Format};
 use crate::key::Column;
-use crate::{Error, Result};
-
-/// How much of a file is looked at, if that holds [`HEAD_ROWS`].
-const HEAD: usize = 32 << 10;
-const HEAD_ROWS: usize = 4;
-
-/// Past this much, one row is enough.
-const LONG_HEAD: usize = 1 << 20;
-
-const BYTE_ORDER_MARK: &[u8] = b"\xef\xbb\xbf";
-
-/// The start of a text, with its line ends made LF.
-struct Head {
-    text: Vec<u8>,
-    /// The bytes that came from the file, which may lack its last line end.
-    len: usize,
-    ends_in_cr: bool,
-    /// Where the rows start, after a byte-order mark and a `sep=` line.
-    start: usize,
-    /// The separator that a `sep=` line names.
-    declared: Option<u8>,
-}
-
-impl Head {
-    fn read(
-        reader: &mut dyn Read,
-        is_csv: bool,
-        has_header: bool,
-        row_limit: usize,
-    ) -> io::Result<Self> {
-        let mut raw = Vec::new();
-        loop {
-            let wanted = HEAD.max(raw.len() / if raw.len() < LONG_HEAD { 1 } else { 4 });
-            let is_all = append(reader, wanted, &mut raw)? < wanted;
-            // The CR of a CRLF may be the last byte read so far.
-            let known = &raw[..raw.len() - usize::from(!is_all)];
-            let ends_in_cr = sniff::ends_in_cr(known, is_csv, has_header);
-            let with_lfs = ends_in_cr.then(|| sniff::cr_to_lf(&raw));
-            let text = with_lfs.as_ref().unwrap_or(&raw);
-            let rows = if text.len() < LONG_HEAD { HEAD_ROWS } else { 1 };
-            if is_all || text.len() > row_limit || sniff::whole_rows(text, is_csv, rows) == rows {
-                return Ok(Self::new(with_lfs.unwrap_or(raw), is_all, is_csv, ends_in_cr));
-            }
-        }
-    }
-
-    fn new(mut text: Vec<u8>, is_all: bool, is_csv: bool, ends_in_cr: bool) -> Self {
-        let len = text.len();
-        text.extend(is_all.then_some(b'\n'));
-        let mark = if text.starts_with(BYTE_ORDER_MARK) { BYTE_ORDER_MARK.len() } else { 0 };
-        let declared = sniff::declared_separator(&text[mark..]).filter(|_| is_csv);
-        let start = mark + declared.map_or(0, |(_, line)| line);
-        Self { text, len, ends_in_cr, start, declared: declared.map(|(separator, _)| separator) }
-    }
-
-    fn rows(&self) -> &[u8] {
-        &self.text[self.start..]
-    }
-}
 
 impl Examiner<'_> {
     /// The layout of the text in `reader`.
     pub fn text(&self, reader: &mut Reader) -> Result<Layout> {
-        let (named, limit) = (self.needs.named(), self.reading.limits.row);
-        let read = |mut text: Reader| {
-            Head::read(&mut text, self.is_csv(), self.expects_header(&named), limit)
+        let named = self.needs.named();
+        let mut expecting = Expecting {
+            is_csv: self.is_named_csv(),
+            has_header: self.expects_header(&named),
+            comment: self.reading.options.comment.as_ref().map(String::as_bytes),
+            row_limit: self.reading.limits.row,
         };
-        let head = peek(reader, read).map_err(|cause| self.error(cause))?;
-        let (format, dialect) = self.dialect(&head, &named)?;
-        let mut layout = Layout { ends_in_cr: head.ends_in_cr, ..Layout::bare(format, dialect) };
-        layout.names = self.names_from_schema(head.rows(), &layout, &named);
-        layout.has_header = layout.names.is_none() && self.expects_header(&named);
-        let table = if layout.has_header { self.find_header(&head, dialect, &named)? } else { 0 };
+        let mut read = |expecting| {
+            let head = peek(reader, |mut text: Reader| Head::read(&mut text, expecting));
+            head.map_err(|cause| self.error(cause))
+        };
+        let mut head = read(expecting)?;
+        if !expecting.is_csv && self.proves_csv(&evidence(&head, expecting, &named), &named) {
+            expecting.is_csv = true;
+            head = read(expecting)?;
+        }
+        let evidence = evidence(&head, expecting, &named);
+        let (format, dialect) = self.dialect((&head, &evidence), expecting.is_csv, &named)?;
+        let has_header =
+            expecting.has_header && !self.schema_stands_in(&evidence, format, dialect, &named);
+        let start = match has_header {
+            true => self.find_header(&head, dialect, expecting, &named)?,
+            false => rows_start(head.rows(), dialect, expecting),
+        };
 
-        let (titles, table) = head.rows().split_at(table);
-        let mut scan = Scan::default();
-        let rows = sniff::first_rows(table, dialect, &mut scan);
+        let (above, table) = head.rows().split_at(start);
+        let (dialect, mut scan) = (self.with_variants(table, dialect, has_header), Scan::default());
+        let mut rows = sniff::first_rows(table, dialect, &mut scan);
+        let header = rows.first().copied().filter(|_| has_header);
+        let is_comment =
+            |row: &Row<'_>| expecting.comment.is_some_and(|prefix| row.bytes().starts_with(prefix));
+        rows.retain(|row| {
+            header.is_some_and(|header| header.offset() == row.offset()) || !is_comment(row)
+        });
+        let mut layout =
+            Layout { ends_in_cr: head.ends_in_cr, has_header, ..Layout::bare(format, dialect) };
+        layout.preamble = Some(Box::new(Preamble::of(above, &head, dialect, expecting)));
+        let mut skipped = head.start + start;
+        if let Some(header) = header {
+            let end = header.offset() + header.bytes().len();
+            skipped += end + if table[end] == b'\r' { 2 } else { 1 };
+            layout.names = Some(Box::new(header.into()));
+        } else if expecting.has_header && !has_header {
+            layout.names = self.schema_names();
+        }
         self.check_rows(&rows, &head, &layout)?;
         layout.may_be_spaced = self.needs.matches_keys
             && named.is_empty()
             && !self.is_separator_told(&head)
             && sniff::may_be_spaced(&rows);
-        layout.width = rows.first().map(Row::width);
-        let mut skipped = head.start + titles.len();
-        if let Some(&header) = rows.first().filter(|_| layout.has_header) {
-            let end = header.offset() + header.bytes().len();
-            skipped += end + if table[end] == b'\r' { 2 } else { 1 };
-            layout.names = Some(header.into());
-            let lines = titles.split(|&byte| byte == b'\n');
-            layout.title_lines = lines.filter(|line| !is_void(line, dialect)).count();
-        }
+        let terminators = usize::from(dialect.variant.has(Variant::TERMINATED));
+        layout.width = rows.first().map(|row| row.width() - terminators);
+        layout.usual_width =
+            header.map_or_else(|| usual_width(&rows), |header| header.width()) as u32;
         let lines = |text: &[u8]| memchr::memchr_iter(b'\n', text).count();
         layout.skipped_bytes = skipped.min(head.len) as u64;
         layout.skipped_lines = lines(&head.text[..skipped]) as u64;
-        layout.row_bytes = head.text.len() / lines(&head.text).max(1);
+        let sized = if skipped + 1 < head.text.len() { &head.text[skipped..] } else { &head.text };
+        layout.row_bytes = sized.len() / lines(sized).max(1);
         Ok(layout)
     }
 
-    fn expects_header(&self, named: &[Column]) -> bool {
-        self.reading.options.header || self.needs.header || !named.is_empty()
+    pub(super) fn expects_header(&self, named: &[Column]) -> bool {
+        self.reading.options.header
+            || self.needs.header
+            || !named.is_empty()
+            || self.presumes_header
     }
 
-    /// Whether a job wrote it. A part's name says nothing of its format.
-    fn is_part(&self) -> bool {
-        let name = self.path.file_name().unwrap_or_default();
-        name.as_bytes().starts_with(b"part-") && Format::from_extension(self.path).is_none()
-    }
-
-    fn is_csv(&self) -> bool {
-        let directory = self.path.parent().filter(|_| self.is_part() && !self.is_in_epoch);
-        let named_by = directory.unwrap_or(self.path);
-        self.reading.options.format.or(Format::from_extension(named_by)) == Some(Format::Csv)
-    }
-
-    fn dialect(&self, head: &Head, named: &[Column]) -> Result<(Format, Dialect)> {
-        let (options, text) = (&self.reading.options, head.rows());
-        let told = options.delimiter.or(head.declared);
-        let format = match (options.format, told) {
-            _ if self.is_csv() => Format::Csv,
-            (Some(Format::Hive), _) | (None, Some(1)) => Format::Hive,
-            (None, None) if sniff::is_hive_text(text) => Format::Hive,
-            _ => Format::Tsv,
-        };
-        let separator = match told {
-            Some(separator) => separator,
-            None if format == Format::Csv => self.csv_separator(text, named)?,
-            None => format.dialect().separator,
-        };
-        let dialect = Dialect { separator, ..format.dialect() };
-        if format != Format::Tsv || options.format.is_some() || !self.expects_header(named) {
-            return Ok((format, dialect));
-        }
-
-        // Nothing has said that it is plain TSV, and its header may show that it is not.
-        let quoted = Dialect { quoted: true, ..dialect };
-        if header::find(text, quoted, named)
-            .is_some_and(|at| header::is_quoted(&text[at..], quoted))
-        {
-            return Ok((format, quoted));
-        }
-        if told.is_some() || named.is_empty() || header::find(text, dialect, named).is_some() {
-            return Ok((format, dialect));
-        }
-        match sniff::separator_of_names(text, named) {
-            Some(separator) if self.is_part() => {
-                Ok((Format::Csv, Dialect { separator, ..Dialect::CSV }))
-            }
-            Some(other) => Err(self.wrong_separator(dialect, other)),
-            None => Ok((format, dialect)),
-        }
-    }
-
-    fn csv_separator(&self, text: &[u8], named: &[Column]) -> Result<u8> {
-        let header = self.expects_header(named).then_some(named);
-        let decimal_comma = self.reading.options.notation.decimal_comma;
-        sniff::csv_separator(text, header, decimal_comma).map_err(|pair| {
-            let [one, other] = pair.map(char::from);
-            self.usage(format!(
-                "the first rows fit both {one:?} and {other:?}; name the separator with -d"
-            ))
-        })
-    }
-
-    /// `--schema` names the columns of a Hive table's text too, which has no header.
-    fn names_from_schema(&self, text: &[u8], layout: &Layout, named: &[Column]) -> Option<Line> {
+    /// Whether `--schema` names the columns of `text`, which then has no header.
+    fn schema_stands_in(
+        &self,
+        text: &[u8],
+        format: Format,
+        dialect: Dialect,
+        named: &[Column],
+    ) -> bool {
         let options = &self.reading.options;
-        let names = self.schema_names().filter(|_| self.expects_header(named))?;
-        let holds = |column: &Column| names.names().iter().any(|name| column.matches(name));
-        let lacks_header = match layout.format {
-            _ if options.no_header => true,
-            Format::Csv => false,
-            _ if named.is_empty() => layout.format == Format::Hive && !options.header,
-            _ => header::find(text, layout.dialect, named).is_none(),
+        let Some(names) = self.schema_names().filter(|_| !self.presumes_header) else {
+            return false;
         };
-        (lacks_header && named.iter().all(holds)).then_some(names)
-    }
-
-    /// Where the header starts among the rows. If no row has the names, the first is taken, so that
-    /// the message can list what it has.
-    fn find_header(&self, head: &Head, dialect: Dialect, named: &[Column]) -> Result<usize> {
-        let text = head.rows();
-        if self.reading.options.no_header {
-            let problem = "a column is named, which needs a header; leave out --no-header";
-            return Err(Error::Usage(problem.into()));
+        let mut scan = Scan::default();
+        let rows = sniff::first_rows(text, dialect.with(Variant::SPACED), &mut scan);
+        let first_row_holds_names = rows.first().is_some_and(|row| header::holds_names(row, named));
+        if options.no_header {
+            return true;
         }
-        if named.is_empty() && header::starts_with_title(text, dialect) {
-            return Err(self.usage(
-                "the first row looks like a title, not a header; give a column by its name, \
-                 so that the header can be found",
-            ));
+        if !header::holds_names(&names.row(), named) {
+            return header::find(text, dialect, named).is_none();
         }
-        match header::find(text, dialect, named).or_else(|| header::find(text, dialect, &[])) {
-            Some(at) => Ok(at),
-            None if head.len < head.text.len() && is_void(text, dialect) => Ok(text.len()),
-            None => Err(Error::input(
-                format!("{}, line 1", self.name()),
-                "the header never ends: a quote in it is not closed where its cell ends, \
-                 or it is longer than a row may be",
-            )),
+        if options.header {
+            return format != Format::Csv && !first_row_holds_names;
         }
+        let Some(first) = rows.first().filter(|_| format != Format::Hive) else { return true };
+        // In a join, the schema may be meant for the other input alone.
+        let is_others = self.schema_use.is_shared
+            && (format == Format::Csv
+                || self.schema_use.has_hive_table
+                || Some(first.width()) != self.schema_columns());
+        let repeats_schema =
+            names.row().width() > 1 && names.alignment(&Line::from(*first)).is_ok();
+        !(repeats_schema || (is_others && first_row_holds_names))
     }
 
     /// Refuses first rows that could be misread with nobody noticing.
@@ -219,39 +127,84 @@ impl Examiner<'_> {
             && self.needs.named().is_empty()
             && rows.len() > 2;
         let evidence = if may_be_titled && rows[0].width() == 1 { &rows[1..] } else { rows };
-        if (self.needs.matches_keys || (has_columns && self.is_part()))
+        let has_schema_columns =
+            has_columns && self.schema_columns() > Some(1) && layout.format != Format::Hive;
+        if (self.needs.matches_keys || (has_columns && self.is_part()) || has_schema_columns)
             && !self.is_separator_told(head)
             && let Some(other) =
                 sniff::overlooked_separator(evidence, options.notation.decimal_comma)
         {
             return Err(self.wrong_separator(layout.dialect, other));
         }
-        let is_settled = layout.has_header || options.no_header || rows.is_empty();
-        if layout.format == Format::Csv && has_columns && !is_settled {
-            return Err(self.usage(
-                "columns are given by number, so say whether the first row is a header: \
-                 --header or --no-header",
-            ));
+        if options.delimiter == Some(Delimiter::Byte(b' ')) && options.format.is_none() {
+            let names = layout.names.as_ref().map(|names| names.names());
+            let columns = self
+                .needs
+                .columns
+                .iter()
+                .filter_map(|column| column.resolve(names.as_deref()).ok());
+            let is_emptied = |column| {
+                rows.iter().any(|row| {
+                    column + 1 < row.width()
+                        && row.get(column).is_some_and(|cell| cell.raw().is_empty())
+                })
+            };
+            let is_header_aligned =
+                layout.has_header && names.iter().flatten().rev().skip(1).any(Vec::is_empty);
+            if columns.into_iter().any(is_emptied) || (has_columns && is_header_aligned) {
+                return Err(self.usage(
+                    "under -d ' ' each space divides cells, so a run of spaces leaves a column empty; \
+                     give -d blank for aligned columns, or add --format tsv if empty cells are meant",
+                ));
+            }
         }
         Ok(())
     }
 
     fn is_separator_told(&self, head: &Head) -> bool {
         let options = &self.reading.options;
-        options.delimiter.or(head.declared).is_some() || options.format == Some(Format::Tsv)
-    }
-
-    fn wrong_separator(&self, own: Dialect, other: u8) -> Error {
-        let (own, other) = (char::from(own.separator), char::from(other));
-        self.usage(format!(
-            "its first rows are divided by {other:?}, not {own:?}, so a whole line would be one \
-             cell; give -d {other:?}, or --format csv for quoted cells, or -d {own:?} if that is meant"
-        ))
+        options.delimiter.is_some()
+            || head.declared.is_some()
+            || options.format == Some(Format::Tsv)
     }
 }
 
-/// Whether `text` has nothing but empty cells.
-fn is_void(text: &[u8], dialect: Dialect) -> bool {
-    let mut cells = text.split(|&byte| byte == dialect.separator || byte == b'\n');
-    cells.all(|cell| matches!(cell.trim_ascii(), b"" | b"\"\""))
+/// The rows of `head` that show its format: those that are no comments, unless only a marked line can
+/// hold the `named` columns.
+fn evidence(head: &Head, expecting: Expecting<'_>, named: &[Column]) -> Vec<u8> {
+    let (text, unmarked) = (head.rows(), expecting.unmarked(head.rows()));
+    let has_names = |text: &[u8]| {
+        header::find(text, Dialect::TSV, named).is_some()
+            || sniff::separator_of_names(text, named).is_some()
+    };
+    if *unmarked == *text
+        || (!is_void(&unmarked, Dialect::TSV) && (named.is_empty() || has_names(&unmarked)))
+    {
+        return unmarked.into_owned();
+    }
+    let last_marked =
+        text.iter().zip(&*unmarked).position(|pair| pair.1 != &b'\n').unwrap_or(text.len());
+    let above = text[..last_marked].trim_ascii_end();
+    let from_last = &text[memchr::memrchr(b'\n', above).map_or(0, |end| end + 1)..];
+    if has_names(from_last) {
+        from_last.to_vec()
+    } else if is_void(&unmarked, Dialect::TSV) {
+        text.to_vec()
+    } else {
+        unmarked.into_owned()
+    }
+}
+
+/// The commonest width among the `rows` that no backslash escape can have torn or broken.
+fn usual_width(rows: &[Row<'_>]) -> usize {
+    let (mut counts, mut follows_backslash) = (HashMap::new(), false);
+    for row in rows {
+        let has_escape = row.cells().any(|cell| cell.raw().ends_with(b"\\"));
+        if !has_escape && !follows_backslash {
+            *counts.entry(row.width()).or_insert(0) += 1;
+        }
+        follows_backslash = row.bytes().ends_with(b"\\");
+    }
+    let commonest = counts.into_iter().max_by_key(|&(width, count)| (count, width));
+    commonest.map(|(width, _)| width).or(rows.first().map(Row::width)).unwrap_or(0)
 }

@@ -1,0 +1,138 @@
+//! How a job opens its inputs, and what it tells the user about them.
+
+use std::path::PathBuf;
+
+use super::Job;
+use crate::files::input::{Heading, Reading, STDIN, Skipped, Survey, Unsurveyed};
+use crate::files::{Input, Needs, ReadOptions};
+use crate::format::hadoop::Limits;
+use crate::runtime::Process;
+use crate::{Error, Result};
+
+/// The least that a decoder may take, which is enough for `zstd -19` and `xz -6`.
+const LEAST_DECODER_LIMIT: usize = 8 << 20;
+
+/// The lists of files may always take this much, which a worker's buffers can spare.
+const LEAST_LISTING_LIMIT: usize = 12 << 20;
+
+impl Job {
+    /// Finds the files of `paths` (files, directories, globs or pipes; none is standard input) and
+    /// settles how to read them.
+    pub fn input(&self, paths: &[PathBuf], options: &ReadOptions, needs: &Needs) -> Result<Input> {
+        self.inputs([(paths, options, needs)]).map(|[input]| input)
+    }
+
+    /// As [`input`](Self::input), for several inputs. Their files together may show that they have headers.
+    pub fn inputs<const N: usize>(
+        &self,
+        inputs: [(&[PathBuf], &ReadOptions, &Needs); N],
+    ) -> Result<[Input; N]> {
+        let (stdin, readings) = ([PathBuf::from(STDIN)], inputs.map(|input| self.reading(input.1)));
+        let unsurveyed = inputs.iter().zip(&readings).map(|(&(paths, _, needs), reading)| {
+            let paths = if paths.is_empty() { &stdin } else { paths };
+            Unsurveyed { paths, reading, needs, are_epochs: false, heading: None }
+        });
+        let mut opened = self.open(&Vec::from_iter(unsurveyed))?.into_iter();
+        Ok(std::array::from_fn(|_| opened.next().expect("each input was opened")))
+    }
+
+    /// As [`input`](Self::input), for rows that go on from others with `heading`. No path is no file.
+    pub(crate) fn input_under(
+        &self,
+        paths: &[PathBuf],
+        options: &ReadOptions,
+        needs: &Needs,
+        heading: Option<Heading>,
+    ) -> Result<Input> {
+        let reading = &self.reading(options);
+        Ok(self.open(&[Unsurveyed { paths, reading, needs, are_epochs: true, heading }])?.remove(0))
+    }
+
+    fn reading(&self, options: &ReadOptions) -> Reading {
+        let Process { budget, abort, .. } = &*self.process;
+        let memory = (budget.arena / 2 / budget.workers).max(LEAST_DECODER_LIMIT);
+        Reading {
+            options: options.clone(),
+            limits: Limits { row: budget.row, memory },
+            abort: abort.clone(),
+        }
+    }
+
+    fn open(&self, inputs: &[Unsurveyed<'_>]) -> Result<Vec<Input>> {
+        let Process { cluster, budget, .. } = &*self.process;
+        let own = (cluster.index() == 0).then(|| Survey::take(inputs)).transpose()?;
+        let sent =
+            if cluster.count() > 1 { cluster.all_gather(&own)?.swap_remove(0) } else { None };
+        let surveys = own.or(sent).expect("process 0 has taken the surveys");
+        let open = |(survey, input): (Survey, &Unsurveyed<'_>)| {
+            if cluster.index() > 0 {
+                survey.confirm(input.paths)?;
+            }
+            survey.notes.iter().for_each(|note| self.note(note));
+            Ok(Input::new(survey, input.reading.clone(), input.needs))
+        };
+        let opened: Vec<Input> =
+            surveys.into_iter().zip(inputs).map(open).collect::<Result<_>>()?;
+        // A pipe's first rows can be looked at only before it is read.
+        for pipe in opened.iter().filter(|input| cluster.index() == 0 && input.size().is_none()) {
+            pipe.first_rows();
+        }
+        let mut all = self.inputs.borrow_mut();
+        all.extend(opened.iter().cloned());
+        let listing: usize = all.iter().map(Input::memory).sum();
+        if listing > (budget.arena / 2).max(LEAST_LISTING_LIMIT) {
+            let [listing, more] =
+                [listing, 2 * listing].map(|bytes| bytesize::ByteSize(bytes as u64));
+            return Err(Error::Usage(format!(
+                "the list of the inputs' files takes {listing}, which is too much of --memory; raise that by {more}"
+            )));
+        }
+        Ok(opened)
+    }
+
+    /// Once `inputs` have been read, tells of the lines that were skipped, and refuses to lose them.
+    pub(super) fn review_skipped(&self, inputs: &[Input]) -> Result<()> {
+        let own: Vec<Skipped> = inputs.iter().map(Input::skipped).collect();
+        let all = self.process.cluster.all_gather(&own)?;
+        for (at, input) in inputs.iter().enumerate() {
+            let skipped =
+                all.iter().map(|process| process[at]).fold(Skipped::default(), Skipped::or);
+            if skipped.headers {
+                self.note(&format!(
+                    "{}: skipped the header where it stands again among the rows",
+                    input.name()
+                ));
+            }
+            self.outputs
+                .borrow()
+                .iter()
+                .try_for_each(|output| output.check_replacing(input, skipped))?;
+        }
+        Ok(())
+    }
+
+    /// Tells the user that no key of the two `inputs` matched, with an example of each. An input's key
+    /// is in its `columns`, counted from 0.
+    pub fn note_no_match(&self, inputs: [(&Input, &[usize]); 2]) {
+        if self.process.cluster.index() > 0 || self.running.explain.is_some() {
+            return;
+        }
+        let example = |(input, columns): (&Input, &[usize])| {
+            let cells = input.first_rows().iter().find_map(|line| {
+                let cells = columns
+                    .iter()
+                    .map(|&column| line.row().get(column).filter(|cell| !cell.is_null()));
+                cells
+                    .map(|cell| Some(crate::key::quoted(&cell?.text())))
+                    .collect::<Option<Vec<_>>>()
+            });
+            Some(format!("{} in {}", cells?.join(", "), input.name()))
+        };
+        if let [Some(left), Some(right)] = inputs.map(example) {
+            self.note(&format!(
+                "no key matched; keys look like {left} and {right}. Check the key's columns, and its type: \
+                 :num matches 7 with 007, and :nocase ignores case and outer spaces"
+            ));
+        }
+    }
+}

@@ -1,0 +1,75 @@
+//! Keeps track of the lines of an input that are not passed on, so that no job writes over them.
+
+use std::path::Path;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+
+use super::Input;
+use super::file::InputFile;
+use crate::{Error, Result};
+
+/// What this process's readers have skipped among the rows.
+#[derive(Default)]
+pub(super) struct Skips {
+    pub headers: AtomicBool,
+    pub comments: AtomicBool,
+}
+
+/// What readers have skipped among the rows of an input.
+#[derive(Clone, Copy, Default, serde::Serialize, serde::Deserialize)]
+pub(crate) struct Skipped {
+    pub headers: bool,
+    comments: bool,
+}
+
+impl Skipped {
+    /// What either has skipped.
+    pub fn or(self, other: Self) -> Self {
+        Self { headers: self.headers || other.headers, comments: self.comments || other.comments }
+    }
+}
+
+impl Input {
+    /// What this process has skipped so far.
+    pub(crate) fn skipped(&self) -> Skipped {
+        let Skips { headers, comments } = &self.0.skips;
+        Skipped { headers: headers.load(Relaxed), comments: comments.load(Relaxed) }
+    }
+
+    /// Refuses an `output` that replaces a file of this input, if that would lose lines of the file.
+    pub(crate) fn check_replaceable(
+        &self,
+        output: &Path,
+        keeps_comments: bool,
+        skipped: Skipped,
+    ) -> Result<()> {
+        let lost = |file: &InputFile| {
+            let kinds = [
+                (file.has_titles, "the lines above its header"),
+                (skipped.comments || (file.has_comments && !keeps_comments), "its comments"),
+                (skipped.headers, "the repeats of its header"),
+                (self.options().footer > Some(0), "its footer"),
+            ];
+            kinds.into_iter().find(|kind| kind.0 && !file.is_container()).map(|kind| kind.1)
+        };
+        let mut losing =
+            self.0.files.iter().filter_map(|file| Some((file, lost(file)?))).peekable();
+        let Some(output) = losing.peek().and_then(|_| output.canonicalize().ok()) else {
+            return Ok(());
+        };
+        // Standard input may be redirected from the output.
+        let is_replaced = |file: &InputFile| {
+            let path = if file.path() == Path::new(super::list::STDIN) {
+                Path::new("/dev/stdin")
+            } else {
+                file.path()
+            };
+            path.canonicalize().is_ok_and(|path| path.starts_with(&output))
+        };
+        losing.find(|(file, _)| is_replaced(file)).map_or(Ok(()), |(file, lost)| {
+            Err(Error::Usage(format!(
+                "{}: the output would replace this input and lose {lost}; write to another path",
+                file.name()
+            )))
+        })
+    }
+}

@@ -1,0 +1,133 @@
+//! What stands above a text file's rows: comments, titles and the header.
+
+use super::Examiner;
+use super::head::{Expecting, Head, lines};
+use crate::format::text::{Dialect, Line, Row, Scan, header, sniff};
+use crate::key::Column;
+use crate::{Error, Result};
+
+/// The lines of a file that are neither its header nor its rows.
+#[derive(Clone, Default)]
+pub(in crate::files::input) struct Preamble {
+    /// The comments, each ending in LF.
+    pub comments: Vec<u8>,
+    pub title_lines: usize,
+    /// Whether it has Excel's `sep=` line.
+    pub declares_separator: bool,
+}
+
+impl Preamble {
+    /// From the `text` above a table.
+    pub(super) fn of(text: &[u8], head: &Head, dialect: Dialect, expecting: Expecting<'_>) -> Self {
+        let mut preamble = Self { declares_separator: head.declared.is_some(), ..Self::default() };
+        for (_, line) in lines(text) {
+            if expecting.is_marked(line) {
+                preamble.comments.extend_from_slice(without_line_end(line));
+                preamble.comments.push(b'\n');
+            } else if !is_void(line, dialect) {
+                preamble.title_lines += 1;
+            }
+        }
+        preamble
+    }
+}
+
+fn without_line_end(line: &[u8]) -> &[u8] {
+    let line = line.strip_suffix(b"\n").unwrap_or(line);
+    line.strip_suffix(b"\r").unwrap_or(line)
+}
+
+/// A marked `line` as a row. A comment is free text, so its quotes may not pair.
+fn as_row(line: &[u8], dialect: Dialect) -> Line {
+    let mut scan = Scan::default();
+    let is_row = scan.run(line, dialect).is_ok() && scan.whole_len() == line.len();
+    let dialect =
+        if is_row { dialect } else { Dialect { separator: dialect.separator, ..Dialect::TSV } };
+    (without_line_end(line).to_vec(), dialect).into()
+}
+
+/// Where the rows of a `text` with no header start: after the marked lines that are narrower than they.
+pub(super) fn rows_start(text: &[u8], dialect: Dialect, expecting: Expecting<'_>) -> usize {
+    let (unmarked, mut scan) = (expecting.unmarked(text), Scan::default());
+    let width = sniff::first_rows(&unmarked, dialect, &mut scan).first().map_or(0, Row::width);
+    let is_comment = |line: &[u8]| {
+        expecting.comment.is_some_and(|prefix| line.starts_with(prefix))
+            || (line.starts_with(b"#") && as_row(line, dialect).row().width() < width)
+    };
+    let filled = lines(text).filter(|(_, line)| !without_line_end(line).is_empty());
+    filled.take_while(|(_, line)| is_comment(line)).last().map_or(0, |(at, line)| at + line.len())
+}
+
+impl Examiner<'_> {
+    /// Where the header starts among the rows of `head`. If no row has the names, the first is taken,
+    /// so that the message can list what it has.
+    pub(super) fn find_header(
+        &self,
+        head: &Head,
+        dialect: Dialect,
+        expecting: Expecting<'_>,
+        named: &[Column],
+    ) -> Result<usize> {
+        if self.reading.options.no_header {
+            let problem =
+                "a column is named, which needs a header or --schema; leave out --no-header";
+            return Err(Error::Usage(problem.into()));
+        }
+        let (text, unmarked) = (head.rows(), expecting.unmarked(head.rows()));
+        let by_names = || header_among(text, &unmarked, dialect, expecting, named);
+        let at = by_names().or_else(|| header_among(text, &unmarked, dialect, expecting, &[]));
+        match at {
+            Some(at) if named.is_empty() && header::starts_with_title(&text[at..], dialect) => {
+                Err(self.usage(
+                    "the first row looks like a title, not a header; give a column by its name, \
+                 so that the header can be found",
+                ))
+            }
+            Some(at) => Ok(at),
+            None if head.len < head.text.len() && is_void(&unmarked, dialect) => Ok(text.len()),
+            None => Err(Error::input(
+                format!("{}, line 1", self.name()),
+                "the header never ends: a quote in it is not closed where its cell ends, \
+                 or it is longer than a row may be",
+            )),
+        }
+    }
+}
+
+/// Where in `text` the header starts that holds the `named` columns. It is a marked line only if no
+/// other row holds them, or the row that does is data under that line.
+fn header_among(
+    text: &[u8],
+    unmarked: &[u8],
+    dialect: Dialect,
+    expecting: Expecting<'_>,
+    named: &[Column],
+) -> Option<usize> {
+    let (plain, mut scan) = (header::find(unmarked, dialect, named), Scan::default());
+    let rows = sniff::first_rows(unmarked, dialect, &mut scan);
+    let above = &text[..plain.or(rows.first().map(Row::offset)).unwrap_or(text.len())];
+    let marked: Vec<_> = lines(above).filter(|(_, line)| expecting.is_marked(line)).collect();
+    let holds_names =
+        |(_, line): &&(usize, &[u8])| header::holds_names(&as_row(line, dialect).row(), named);
+    let is_told = |line: &[u8]| {
+        named.is_empty() && expecting.comment.is_some_and(|prefix| line.starts_with(prefix))
+    };
+    let Some(&(at, line)) = marked.iter().rfind(holds_names).filter(|(_, line)| !is_told(line))
+    else {
+        return plain;
+    };
+    let Some(plain) = plain else { return Some(at) };
+    let between: Vec<_> = rows.iter().filter(|row| (at..=plain).contains(&row.offset())).collect();
+    let width = as_row(line, dialect).row().width();
+    let is_table = between.iter().all(|row| row.width() == width);
+    let is_data = between.len() > 1
+        || between.iter().any(|row| header::holds_number(row))
+        || (named.is_empty() && !line.starts_with(b"# "));
+    Some(if is_table && is_data { at } else { plain })
+}
+
+/// Whether `text` has nothing but empty cells.
+pub(super) fn is_void(text: &[u8], dialect: Dialect) -> bool {
+    let mut cells = text.split(|&byte| byte == dialect.separator || byte == b'\n');
+    cells.all(|cell| matches!(cell.trim_ascii(), b"" | b"\"\""))
+}
