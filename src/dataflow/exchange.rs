@@ -124,8 +124,10 @@ impl<'scope> Exchange<'scope> {
             )
         });
 
-        let (mut streams, mut windows, chunk) =
-            (Vec::new(), Vec::new(), graph.context.process.budget.chunk);
+        let (mut streams, mut windows, budget) =
+            (Vec::new(), Vec::new(), graph.context.process.budget);
+        // A worker's buffers have room for one mapper. A large leaf, which is idle meanwhile, has for another.
+        let sharing = inputs.len().div_ceil(1 + budget.leaf / (4 * budget.chunk));
         for (tag, (mut keyed, operator)) in inputs.into_iter().zip(operators).enumerate() {
             let mut lane = Lane {
                 tag,
@@ -136,7 +138,12 @@ impl<'scope> Exchange<'scope> {
                 awaits: None,
                 is_foreseen,
                 // Where hardly a record is sent, a stage need not fill pages, and had better stay in cache.
-                stage_bytes: if gathers { chunk / 8 } else { chunk * 5 / 2 },
+                stage_bytes: if gathers {
+                    budget.chunk / 8
+                } else {
+                    budget.chunk * 5 / 2 / sharing
+                },
+                window_bytes: budget.window / sharing,
             };
             match &matching {
                 Some((filter, matching)) if filter.filler == tag => {

@@ -38,6 +38,8 @@ pub(super) struct Lane {
     pub is_foreseen: bool,
     /// The size at which a stage is sifted and sent.
     pub stage_bytes: usize,
+    /// What it may have sent that its receivers have not yet dealt with.
+    pub window_bytes: usize,
 }
 
 /// Makes `operator` map the rows of `keyed`. Returns its pages, and the window that they count against.
@@ -52,10 +54,11 @@ pub(super) fn add_key_operator<'scope>(
     let (port, pages) = operator.new_output();
     let intake = Intake::new(&graph, &mut operator);
     let context = graph.context.clone();
-    let window = Window::new(graph.scope, address.clone(), context.process.budget.window);
+    let window = Window::new(graph.scope, address.clone(), lane.window_bytes);
     lane.planner.notify(graph.scope.activator_for(address));
 
-    let emitter = Emitter::new(lane.layout.clone(), lane.tag);
+    let mut emitter = Emitter::new(lane.layout.clone(), lane.tag);
+    emitter.state_limit = context.process.budget.state_limit(context.commons.round.is_some());
     let dealer = Dealer {
         context: context.clone(),
         lane,
@@ -183,6 +186,9 @@ impl Mapper {
         let (workspace, mut next) = (Rc::clone(&dealer.context.workspace), Some(first));
         while let Some(chunk) = next {
             let end = chunk.rows.span.to;
+            if chunk.rows.origin.is_some() {
+                workspace.arena.make_way_for_lines(&chunk.rows.text);
+            }
             let turn = workspace.make_way_for(chunk.rows.text.len())?;
             let mut empty = |stage: &mut Stage, position: u64| {
                 // A chunk's records may be many times its size. Whoever has the turn at long rows must not wait.
@@ -341,7 +347,7 @@ impl Dealer {
                 &mut Parcel { sender, receiver, epoch, span, rows: rows as u64, bytes: Some(page) },
             );
         })?;
-        stage.clear(context.process.budget.chunk * 4);
+        stage.clear(lane.stage_bytes.max(context.process.budget.chunk) * 8 / 5);
         stage.position = end;
         Ok(())
     }

@@ -160,6 +160,7 @@ impl Walker {
         mut cursor: Cursor<'_>,
         pause: &dyn Fn(Rows),
     ) -> Result<()> {
+        cursor.state_limit = self.context.process.budget.state_limit(false);
         let start = |number: usize| (number as u64) << RANGE_SHIFT;
         let mut from = start(range.number);
         let mut pass_on = |text: Buffer, is_last: bool| {

@@ -8,8 +8,9 @@ use super::{Files, Partitioning, Scheme};
 use crate::dataflow::{Tally, counted};
 use crate::format::text::{Dialect, NULL, Scan};
 use crate::key::{Column, Field, KeySpec};
-use crate::memory::{free_if_long, is_long};
-use crate::{Error, Input, Job, KeyLayout, Result};
+use crate::memory::free_if_long;
+use crate::shuffle::live::changed_line;
+use crate::{Error, Input, Job, KeyLayout, Result, copy};
 
 /// Write the rows that two inputs do not hold equally often, each behind a signed count
 #[derive(Clone, Default, clap::Args)]
@@ -56,6 +57,8 @@ impl Diff {
         let width = like.header().and(like.width()).filter(|_| files.select.is_empty());
         let layout = change_layout(fields(&keys)).notation(old.notation());
 
+        let has_keys = !keys.is_empty();
+
         job.dataflow(move |graph| {
             let sides = [&old, &new].into_iter().zip(&selections).zip(columns.clone()).map(
                 |((input, selection), columns)| {
@@ -67,6 +70,11 @@ impl Diff {
                                 canon.as_mut().map_or(Ok(line), |canon| canon.respell(line))?;
                             let mut record = out.record();
                             columns.add(row, &mut record)?;
+                            if has_keys {
+                                // The key's last field needs no encoding, and holds the only copy.
+                                record.encoded_order(|key| copy::append(key, line));
+                                return record.value(b"");
+                            }
                             record.cell(line.into())?;
                             record.value(line)
                         })?;
@@ -82,7 +90,11 @@ impl Diff {
             let mut tally = Tally::new(graph.spool());
             groups
                 .reduce(output.dialect(), move |group, out| {
-                    tally.reduce(group, |record| record.value(), out)
+                    if has_keys {
+                        tally.reduce(group, changed_line, out)
+                    } else {
+                        tally.reduce(group, |record| record.value(), out)
+                    }
                 })
                 .sink(&output);
             Ok(())
@@ -150,8 +162,9 @@ impl Canon {
         }
         out.pop();
         let width = row.width();
-        if is_long(scanned.len()) {
-            (*scan, *scanned) = Default::default();
+        free_if_long(scanned);
+        if scanned.is_empty() {
+            *scan = Scan::default();
         }
         Ok(width)
     }

@@ -5,7 +5,7 @@
 
 use std::collections::BTreeMap;
 use std::ops::{Deref, DerefMut, Range};
-use std::sync::{Arc, Mutex, MutexGuard};
+use std::sync::{Arc, Mutex, MutexGuard, Once};
 
 use memmap2::{MmapOptions, MmapRaw, UncheckedAdvice};
 use timely::bytes::arc::{Bytes, BytesMut};
@@ -23,10 +23,21 @@ const SMALL_PAGES: usize = 256 << 10;
 const USUAL_BYTES: usize = 3 << 20;
 
 /// A chunk of text is a megabyte and the rest of its last row. More than this has a long one.
-pub(super) const USUAL_TEXT: usize = 5 << 18;
+const USUAL_TEXT: usize = 5 << 18;
+
+/// Some jobs copy a row so often that one of this length counts, even in a chunk of the usual size.
+pub(super) const LONG_ROW: usize = 512 << 10;
 
 /// How often a worker may hold a long row: as text, as a record, and in pages that come and go.
 const LONG_ROW_COPIES: usize = 4;
+
+/// The further copies of a job that also has the row in its key, joins it or follows it. A worker's own
+/// buffers have room for these up to [`USUAL_TEXT`].
+const FURTHER_COPIES: usize = 10;
+
+/// With less than this of the arena left for each worker, no freed copy of a long row is kept for reuse.
+const LEAN_SHARE: usize = 16 << 20;
+const LEAN_BLOCK: i32 = 256 << 10;
 
 /// The free bytes that a trim leaves resident, so that small jobs after it take no page faults.
 const KEPT_BY_TRIM: usize = 32 << 20;
@@ -95,6 +106,13 @@ impl Arena {
         BytesMut::from(extent).freeze()
     }
 
+    /// As [`fill`](Self::fill), but `None` if the bytes do not fit.
+    pub fn try_fill(&self, len: usize, fill: impl FnOnce(&mut [u8])) -> Option<Bytes> {
+        let mut extent = self.allocate(len)?;
+        fill(&mut extent);
+        Some(BytesMut::from(extent).freeze())
+    }
+
     /// Takes the lowest place that fits, so that pages are touched only when all before are in use.
     fn allocate(&self, len: usize) -> Option<Extent> {
         let size = rounded(len);
@@ -120,8 +138,13 @@ impl Arena {
 
     /// Whether it is time to spill.
     pub fn is_tight(&self) -> bool {
+        self.is_tight_with(0)
+    }
+
+    /// Whether it would be time to spill with `more` bytes in use.
+    pub fn is_tight_with(&self, more: usize) -> bool {
         let state = self.0.state.lock().unwrap();
-        state.overflowed || state.used > state.capacity - state.capacity / 8
+        state.overflowed || state.used + more > state.capacity - state.capacity / 8
     }
 
     /// The most bytes that it will hold.
@@ -157,19 +180,43 @@ impl Arena {
         len > USUAL_TEXT
     }
 
+    /// Makes way for the first or last of `lines` if it is long. One of a megabyte can be no other.
+    pub fn make_way_for_lines(&self, lines: &[u8]) {
+        let Some(tail) = lines.len().checked_sub(LONG_ROW + 1) else { return };
+        let is_one_line = |text: &[u8]| memchr::memchr(b'\n', &text[..LONG_ROW]).is_none();
+        if is_one_line(lines) || is_one_line(&lines[tail..]) {
+            self.cede_for_copies(USUAL_TEXT);
+        }
+    }
+
     #[cold]
     fn cede_for_copies(&self, len: usize) {
         let mut state = self.0.state.lock().unwrap();
-        let more = len.saturating_sub(state.long_row);
-        state.long_row += more;
+        let copies =
+            |len: usize| len * LONG_ROW_COPIES + len.saturating_sub(USUAL_TEXT) * FURTHER_COPIES;
+        let more = copies(len).saturating_sub(copies(state.long_row));
+        state.long_row = state.long_row.max(len);
         drop(state);
         if more > 0 {
-            self.cede(more * LONG_ROW_COPIES * self.0.workers);
-            let (spares, block) =
-                if self.is_short() { (2, 256 << 10) } else { (usize::MAX, 2 << 20) };
+            self.cede(more * self.0.workers);
+            let is_lean = self.is_short() || self.is_lean();
+            let (spares, block) = if is_lean { (2, LEAN_BLOCK) } else { (usize::MAX, 2 << 20) };
             Buffer::drop_spares(spares);
             super::stop_keeping_blocks_of(block);
         }
+    }
+
+    /// For a job that goes on after it has freed its buffers. Where memory is lean, they go back to the
+    /// system from the start: holes that they left in the heap would fill with later long rows.
+    pub fn expect_rounds(&self) {
+        static ONCE: Once = Once::new();
+        if self.is_lean() {
+            ONCE.call_once(|| super::stop_keeping_blocks_of(LEAN_BLOCK));
+        }
+    }
+
+    fn is_lean(&self) -> bool {
+        self.capacity() < LEAN_SHARE * self.0.workers
     }
 
     /// Whether long rows have left it too small to cede what every worker would need for one.

@@ -15,6 +15,13 @@ const WORKER: usize = 10 * MIB;
 /// The least with which a worker runs: its buffers, the smallest leaf and some of the arena.
 const LEAST_FOR_WORKER: usize = 20 * MIB;
 
+/// A worker's share of memory has room for this many of the longest row. A live join holds fourteen at
+/// once, beside the runs that fill over half of the share.
+const ROWS_FOR_WORKER: usize = 32;
+
+/// The row limit of any budget. A worker's own buffers have room for the least.
+const ROW_LIMITS: (usize, usize) = (5 * MIB / 4, 64 * MIB);
+
 /// The sizes of everything in a process that grows with the data, in bytes.
 ///
 /// [`Budget::new`] derives them from a memory limit. No size changes a job's result.
@@ -55,6 +62,8 @@ impl Budget {
         let leaf = (memory / workers / 16).clamp(MIB, 16 * MIB);
         // A leaf's sort entries take as much again as its records.
         let buffers = PROCESS + reserved + workers * (WORKER + 2 * leaf);
+        // A link's buffers are a megabyte each, and grow to hold the longest row that crosses it.
+        let rows = workers * ROWS_FOR_WORKER + reserved / MIB;
         Ok(Self {
             workers,
             // The rest is slack for page tables, indexes and the allocator.
@@ -63,7 +72,13 @@ impl Budget {
             range: MIB / 2,
             leaf,
             window: 2 * MIB,
-            row: (memory / 8).min(64 * MIB),
+            row: (memory / rows).clamp(ROW_LIMITS.0, ROW_LIMITS.1),
         })
+    }
+
+    /// The most that a reducer may keep of one group's cells. A live job copies them twice as often.
+    pub(crate) fn state_limit(&self, is_live: bool) -> usize {
+        const HEADERS: usize = 4 << 10;
+        self.row * if is_live { 2 } else { 4 } + HEADERS
     }
 }

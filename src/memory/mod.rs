@@ -15,7 +15,7 @@ pub(crate) use turns::Turns;
 /// Frees `scratch` if a long row has grown it, since every worker would else keep as much.
 #[inline(always)]
 pub(crate) fn free_if_long(scratch: &mut Vec<u8>) {
-    if scratch.capacity() > arena::USUAL_TEXT {
+    if scratch.capacity() > arena::LONG_ROW {
         std::hint::cold_path();
         *scratch = Vec::new();
     }

@@ -17,11 +17,13 @@ pub struct Cursor<'a> {
     leaf: &'a mut Leaf,
     /// The next record of the leaf.
     at: usize,
+    /// The most that a reducer may keep of one group's cells.
+    pub(crate) state_limit: usize,
 }
 
 impl<'a> Cursor<'a> {
     pub(crate) fn new(leaves: &'a mut dyn Leaves, leaf: &'a mut Leaf) -> Self {
-        Self { leaves, at: leaf.len(), leaf }
+        Self { leaves, at: leaf.len(), leaf, state_limit: usize::MAX }
     }
 
     /// Calls `visit` on each record.
@@ -92,6 +94,12 @@ impl Group<'_, '_> {
     #[inline(always)]
     pub fn key(&self) -> &[u8] {
         self.padded_key().bytes()
+    }
+
+    /// The most that a reducer may keep of its cells.
+    #[inline(always)]
+    pub(crate) fn state_limit(&self) -> usize {
+        self.cursor.state_limit
     }
 
     /// The next record.

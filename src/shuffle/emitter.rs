@@ -17,6 +17,8 @@ pub struct Emitter {
     bare: bool,
     tag: usize,
     pub(crate) stage: Stage,
+    /// The most that a mapper which copies cells any number of times may make of one row.
+    pub(crate) state_limit: usize,
 }
 
 /// The keys of a batch's rows.
@@ -30,7 +32,8 @@ pub(crate) enum BatchKeys<'a> {
 
 impl Emitter {
     pub(crate) fn new(layout: KeyLayout, tag: usize) -> Self {
-        Self { bare: layout.is_bare(), layout, tag, stage: Stage::default() }
+        let (bare, stage) = (layout.is_bare(), Stage::default());
+        Self { bare, layout, tag, stage, state_limit: usize::MAX }
     }
 
     /// Emits `value` under a key of one cell for each field of the layout.

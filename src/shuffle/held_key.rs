@@ -24,6 +24,12 @@ impl HeldKey {
         key.copy_to(&mut self.room, 0);
     }
 
+    /// Frees what longer keys have made it take.
+    pub fn shrink(&mut self) {
+        self.room.truncate(self.len + PADDING);
+        self.room.shrink_to_fit();
+    }
+
     #[inline(always)]
     pub fn get(&self) -> Padded<'_> {
         Padded::new(&self.room, self.len)

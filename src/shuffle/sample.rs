@@ -49,13 +49,18 @@ impl Sample {
         }
     }
 
-    /// Offers the group keys of a padded stage, each of whose records stands for `weight`. Of a long
-    /// key the start will do, since a cut need not be a key.
+    /// Offers the group keys of a padded stage, each of whose records stands for `weight`.
     pub fn offer_groups(&mut self, stage: &Stage, weight: f64) {
         for staged in &stage.records {
             let key = staged.record(&stage.bytes).group_key();
-            self.offer(&key[..key.len().min(self.most_bytes / 64)], staged.size as usize, weight);
+            self.offer_group(key, staged.size as usize, weight);
         }
+    }
+
+    /// As [`offer`](Self::offer). Of a long group key the start will do, since a cut need not be a key.
+    #[inline]
+    pub fn offer_group(&mut self, key: &[u8], size: usize, weight: f64) {
+        self.offer(&key[..key.len().min(self.most_bytes / 64)], size, weight);
     }
 
     /// A linear congruential generator's high bits: a fixed stride would beat with periodic data.
@@ -86,6 +91,19 @@ impl Sample {
         self.entries.extend(other.entries);
         self.bytes += other.bytes;
         self.fit();
+    }
+
+    /// How many keys it has kept.
+    pub fn len(&self) -> usize {
+        self.entries.len()
+    }
+
+    /// One of its keys, if their length has left it fewer than `wanted` of them.
+    pub fn long_key_if_fewer_than(&self, wanted: usize) -> Option<&[u8]> {
+        const LONG_KEY: usize = 256;
+        let &(len, _) = self.entries.first()?;
+        let is_thin = self.thinning > 1 && self.len() < wanted;
+        (is_thin && self.keys.len() > LONG_KEY * self.len()).then(|| &self.keys[..len as usize])
     }
 
     /// The estimated size of all records.

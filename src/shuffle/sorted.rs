@@ -22,7 +22,13 @@ use crate::memory::is_long;
 /// The most ranges that one is split into at a time.
 const FAN_OUT: usize = 2048;
 
+/// Each range costs a read of every run that is spilled, so past this many, ranges grow to half a leaf.
+const USUAL_FAN_OUT: usize = 256;
+
 const KEYS_FOR_A_CUT: usize = 32;
+
+/// Long keys make a small sample. With fewer keys for each cut than this, many ranges would be too large.
+const LEAST_KEYS_FOR_A_CUT: usize = 4;
 
 /// One range, in key order and then input order.
 pub(crate) struct SortedRange {
@@ -43,7 +49,7 @@ struct Unread {
 enum Finding {
     InOrder,
     Keys(Sample),
-    /// The longest key, where that is too long to be sampled.
+    /// One of the keys, where they are too long for a good sample.
     LongKey(Pivot),
 }
 
@@ -65,8 +71,11 @@ impl SortedRange {
                 (self.survey_around(&mut pivot, reader.clone(), leaf)?, Some(pivot))
             }
         };
-        let Some(mut cuts) = sample.map(|sample| sample.cuts(self.fan_out(&reader), 1, Vec::new()))
-        else {
+        let cut = |sample: Sample| {
+            let supported = (sample.len() / LEAST_KEYS_FOR_A_CUT).max(USUAL_FAN_OUT);
+            sample.cuts(self.fan_out(&reader).min(supported), 1, Vec::new())
+        };
+        let Some(mut cuts) = sample.map(cut) else {
             self.streaming = Some(reader);
             return Ok(());
         };
@@ -86,6 +95,7 @@ impl SortedRange {
     fn survey(&self, mut reader: RangeReader, leaf: &mut Leaf) -> Result<Finding> {
         let (budget, size) = (self.workspace.budget, reader.left());
         let (mut sample, most_sampled) = (self.new_sample(&reader), budget.leaf / 64);
+        let wanted = self.fan_out(&reader) * LEAST_KEYS_FOR_A_CUT;
         let (mut in_order, mut last_key, mut longest) = (true, vec![0; PADDING], Vec::new());
         leaf.reset(budget.leaf);
         loop {
@@ -112,7 +122,10 @@ impl SortedRange {
         }
         Ok(match (in_order, longest.is_empty()) {
             (true, _) => Finding::InOrder,
-            (false, true) => Finding::Keys(sample),
+            (false, true) => match sample.long_key_if_fewer_than(wanted) {
+                Some(key) => Finding::LongKey(Pivot::new(key.to_vec())),
+                None => Finding::Keys(sample),
+            },
             (false, false) => Finding::LongKey(Pivot::new(longest)),
         })
     }
@@ -144,7 +157,9 @@ impl SortedRange {
     }
 
     fn fan_out(&self, reader: &RangeReader) -> usize {
-        (reader.left() as usize / self.workspace.budget.range).clamp(2, FAN_OUT)
+        let (size, budget) = (reader.left() as usize, self.workspace.budget);
+        let usual = USUAL_FAN_OUT.max(size / budget.leaf.div_ceil(2)).min(FAN_OUT);
+        (size / budget.range).clamp(2, usual)
     }
 
     /// Copies the range to a store of smaller ones. The cuts fall between sampled keys and around
@@ -189,6 +204,7 @@ impl SortedRange {
                     );
                 }
                 scatter.order(&stage.records, ranges);
+                store.spill_whole_if_tight(2 * stage.bytes.len())?;
                 let (page, _) = scatter.page(&stage, 0..ranges, &self.workspace.arena);
                 stage.clear(budget.chunk);
                 store.insert(stretch, page)?;

@@ -22,6 +22,10 @@ const LOOKAHEAD: usize = 16;
 /// Sorting holds about one part in this many of a store twice.
 const BANDS: usize = 32;
 
+/// A page this large is not copied from the heap to the heap. A smaller one is, since it may keep a
+/// link's whole buffer in use.
+const LARGE_PAGE: usize = 1 << 20;
+
 /// Records by range. Within a range they are in input order.
 pub(crate) struct Store {
     workspace: Rc<Workspace>,
@@ -93,7 +97,11 @@ impl Store {
             }
             // A long page that has no room goes to disk as it is.
             if !(is_long && (arena.is_short() || arena.is_tight())) {
-                page = arena.fill(page.len(), |copy| copy.copy_from_slice(&page));
+                let copy = |room: &mut [u8]| room.copy_from_slice(&page);
+                page = match len {
+                    ..LARGE_PAGE => arena.fill(len, copy),
+                    _ => arena.try_fill(len, copy).unwrap_or(page),
+                };
             }
         }
         sizes
@@ -126,6 +134,18 @@ impl Store {
         let mut pages = self.pages.borrow_mut();
         let at = pages.partition_point(|(other, _)| *other <= stretch);
         pages.insert(at, (stretch, place));
+    }
+
+    /// Spills all pages as one run if memory is short. It is for a store that is filled in order and may
+    /// have most of the arena, whose runs are then longer than a worker's share would make them.
+    pub(super) fn spill_whole_if_tight(&self, coming: usize) -> Result<()> {
+        let arena = &self.workspace.arena;
+        if self.held() > arena.capacity() / self.workspace.budget.workers / 2
+            && arena.is_tight_with(coming)
+        {
+            self.spill(self.held())?;
+        }
+        Ok(())
     }
 
     /// Has pages that are added from now on follow those of their lane that it has.

@@ -5,6 +5,9 @@ use crate::support::{Outcome, Scratch, has_tool};
 
 const MIB: usize = 1 << 20;
 
+/// The row limit of small budgets, up to 40M a worker.
+const LIMIT: usize = 5 * MIB / 4;
+
 /// How much more an unoptimised program has resident when it sorts one line.
 const UNOPTIMISED_CODE: usize = if cfg!(debug_assertions) { 8 * MIB } else { 0 };
 
@@ -63,7 +66,7 @@ fn rows_of_a_hundred_kilobytes() {
 #[test]
 fn rows_as_long_as_the_limit_among_short_ones() {
     let (scratch, short) = (Scratch::new(), rows(30_000, 1000).0);
-    let input = [&short, &rows(8, 8 * MIB - 9).0, &short].map(String::as_str).concat();
+    let input = [&short, &rows(24, LIMIT - 9).0, &short].map(String::as_str).concat();
     scratch.write("in", &input);
     let mut lines: Vec<_> = input.split_inclusive('\n').collect();
     lines.sort_by_key(|line| &line[..8]);
@@ -91,7 +94,7 @@ fn with_long_cells(count: usize, len: usize, column: usize) -> (String, String) 
 fn long_cells_in_composite_keys() {
     let scratch = Scratch::new();
     for column in [0, 1] {
-        let (input, sorted) = with_long_cells(3, 8 * MIB, column);
+        let (input, sorted) = with_long_cells(8, LIMIT, column);
         scratch.write("in", &input);
         check(&scratch, "$RUN sort in -k 1,2 $FLAGS", &sorted);
         check(&scratch, "gzip -1 < in | $RUN group -k 1,2 --first 1 $FLAGS", &sorted);
@@ -102,7 +105,7 @@ fn long_cells_in_composite_keys() {
 
 #[test]
 fn many_workers_take_turns_at_long_rows() {
-    let (scratch, (input, sorted)) = (Scratch::new(), with_long_cells(6, 16 * MIB, 1));
+    let (scratch, (input, sorted)) = (Scratch::new(), with_long_cells(8, LIMIT, 1));
     scratch.write("in", &input);
     scratch.shell("mkdir gz; split -n l/8 --filter 'gzip -1 > $FILE.gz' in gz/").ok();
     for (job, expected) in [
@@ -119,8 +122,8 @@ fn many_workers_take_turns_at_long_rows() {
 }
 
 #[test]
-fn many_workers_with_rows_of_a_few_chunks() {
-    for len in [1_100_000, 2_900_000] {
+fn many_workers_with_rows_of_about_a_chunk() {
+    for len in [700_000, 1_300_000] {
         let (scratch, (input, sorted)) = (Scratch::new(), rows(150 * MIB / len, len));
         scratch.write("in", input);
         let joined = within(130 * MIB, &scratch, "$RUN join in in -k 1 -m 130M -w 6 | cut -f 1,3");
@@ -132,8 +135,8 @@ fn many_workers_with_rows_of_a_few_chunks() {
 fn readers_of_a_quoted_file_pause_behind_one_that_waits_for_its_turn() {
     let scratch = Scratch::new();
     let row = |nth: usize| match nth % 3 {
-        0 => format!("{nth},\"{}\"\n", "a line\n".repeat(MIB)),
-        1 => format!("{nth},\"{}\"\n", "x".repeat(7 * MIB)),
+        0 => format!("{nth},\"{}\"\n", "a line\n".repeat(LIMIT / 7 - 1)),
+        1 => format!("{nth},\"{}\"\n", "x".repeat(LIMIT - 9)),
         _ => format!("{nth},\"two\nlines\"\n").repeat(60_000),
     };
     let input: String = (0..6).map(row).collect();
@@ -179,4 +182,184 @@ fn a_job_that_fits_takes_little_more_than_its_input() {
     scratch.write("in", &input);
     let most = input.len() * 13 / 10 + 16 * 150_000;
     assert!(within(most, &scratch, "$RUN sort in -k 1 -m 1G -w 2 --temp-dir /proc").ok() == sorted);
+}
+
+/// The least budgets of one worker and of several, and one whose row limit is its share's 32nd: the
+/// bytes, the flags and the row limit.
+const BUDGETS: [(usize, &str, usize); 3] = [
+    (30 * MIB, "-m 30M -w 1", LIMIT),
+    (70 * MIB, "-m 70M -w 3", LIMIT),
+    (64 * MIB, "-m 64M -w 1", 2 * MIB),
+];
+
+/// A cell that makes a row of nearly `len` bytes. Such cells are in the order of `nth`.
+fn long_cell(len: usize, nth: usize) -> String {
+    format!("{}{nth:04}", "x".repeat(len - 24))
+}
+
+/// `row(nth)` for each of `range`.
+fn lines(range: impl IntoIterator<Item = usize>, row: impl Fn(usize) -> String) -> String {
+    range.into_iter().map(|nth| row(nth) + "\n").collect()
+}
+
+/// Checks that `bykey JOB` prints `expected` within a budget.
+#[track_caller]
+fn check_in((most, flags, _): (usize, &str, usize), scratch: &Scratch, job: &str, expected: &str) {
+    let output = within(most, scratch, &format!("$RUN {job} {flags}")).ok();
+    assert!(output == expected, "a wrong result: {job} {flags}");
+}
+
+#[test]
+fn the_row_limit_is_a_share_of_each_workers_memory() {
+    let limit = |memory: usize, workers| bykey::Budget::new(memory * MIB, 0, workers).unwrap().row;
+    assert_eq!([limit(30, 1), limit(1290, 64)], [LIMIT; 2]);
+    assert_eq!([limit(1024, 4), limit(4096, 2), limit(1 << 20, 2)], [8, 64, 64].map(|n| n * MIB));
+    let scratch = Scratch::new();
+    scratch.write("in", format!("a\n{}\n", "x".repeat(2 * MIB)));
+    scratch.bykey("sort in -m 64M -w 2").fails(1, &["line 2", "--memory"]);
+    assert!(scratch.bykey("sort in -m 64M -w 1").ok() == scratch.text("in"));
+}
+
+#[test]
+fn diffs_of_rows_at_the_limit() {
+    for budget @ (.., len) in BUDGETS {
+        let scratch = Scratch::new();
+        for (format, separator, quote) in [("tsv", '\t', ""), ("csv", ',', "\"\"")] {
+            let cell = |nth| match quote {
+                "" => long_cell(len, nth),
+                _ => format!("\"{quote}{}\"", long_cell(len, nth)),
+            };
+            let row = |key: usize, nth| format!("{key}{separator}{}", cell(nth));
+            scratch.write(&format!("old.{format}"), lines(0..6, |key| row(key, 2 * key)));
+            scratch.write(&format!("new.{format}"), lines(0..6, |key| row(key, 2 * key + 1)));
+            let expected = lines(0..12, |nth| {
+                format!("{}{separator}{}", ["-1", "+1"][nth % 2], row(nth / 2, nth))
+            });
+            for keys in ["1", "1,2"] {
+                let job = format!("diff old.{format} new.{format} --no-header -k {keys}");
+                check_in(budget, &scratch, &job, &expected);
+            }
+        }
+    }
+}
+
+#[test]
+fn joins_that_keep_the_order_of_rows_at_the_limit() {
+    for budget @ (.., len) in BUDGETS {
+        let (scratch, cell) = (Scratch::new(), |key| long_cell(len, key));
+        let keys = || (0..12).map(|nth| nth * 5 % 12);
+        scratch.write("in", lines(keys(), |key| format!("{key}\t{}", cell(key))));
+        let expected = lines(keys(), |key| format!("{key}\t{0}\t{0}", cell(key)));
+        check_in(budget, &scratch, "join in in -k 1 --keep-order", &expected);
+    }
+}
+
+#[test]
+fn aggregates_of_a_long_cell_fit_or_are_refused() {
+    for budget @ (most, flags, len) in BUDGETS {
+        let (scratch, cell) = (Scratch::new(), |nth| long_cell(len, nth));
+        scratch.write("in", lines(0..12, |nth| format!("{}\t{}", nth % 3, cell(nth))));
+        let expected = lines(0..3, |key| format!("{key}\t{}\t{}", cell(key), cell(key + 9)));
+        for picks in ["first:2,last:2", "min:2:text,max:2:text"] {
+            check_in(budget, &scratch, &format!("group in -k 1 --agg {picks}"), &expected);
+        }
+        let all = "first:2,last:2,min:2:text,max:2:text,min:2:nocase,max:2:nocase,distinct:2";
+        within(most, &scratch, &format!("$RUN group in -k 1 --agg {all} {flags}"))
+            .fails(1, &["--agg", "--memory"]);
+        scratch.bykey(&format!("group in -k 1 --agg {all} -m 256M -w 1")).ok();
+
+        // Each row is the best in one column, so only the reducer meets all of the long cells.
+        let row = |nth| format!("k{}{}{}", "\t".repeat(nth + 1), cell(nth), "\t".repeat(23 - nth));
+        scratch.write("wide", lines(0..24, |nth| row(nth).replacen("xxxxxxxxxx", "", 1)));
+        let each: Vec<_> = (2..26).map(|column| format!("max:{column}:text")).collect();
+        within(most, &scratch, &format!("$RUN group wide -k 1 --agg {} {flags}", each.join(",")))
+            .fails(1, &["--agg", "--memory"]);
+    }
+}
+
+/// Writes epochs `0..count` of `rows` under `dir`, and returns the flags that follow them into `out`.
+fn epochs(scratch: &Scratch, dir: &str, count: usize, rows: impl Fn(usize) -> String) -> String {
+    for epoch in 0..count {
+        scratch.write(&format!("{dir}/{epoch:02}/part"), rows(epoch));
+        scratch.write(&format!("{dir}/{epoch:02}/_SUCCESS"), "");
+    }
+    format!("--follow --until {:02} -o out", count - 1)
+}
+
+#[test]
+fn live_jobs_of_rows_at_the_limit() {
+    for (most, flags, len) in BUDGETS {
+        let (scratch, cell) = (Scratch::new(), |nth| long_cell(len, nth));
+        let rows = |epoch| lines(0..4, |key| format!("{key}\t{}", cell(epoch)));
+        let follow = epochs(&scratch, "in", 3, rows);
+        let change = |copies: usize| {
+            let row = |key, epoch| format!("{key}{}", format!("\t{}", cell(epoch)).repeat(copies));
+            lines(0..4, |key| format!("-1\t{}\n+1\t{}", row(key, 1), row(key, 2)))
+        };
+        for (job, copies) in [("join in in --window 1", 2), ("group in --agg max:2:text", 1)] {
+            let script =
+                format!("rm -rf out; $RUN {job} -k 1 {follow} {flags} && cat out/02/part*");
+            assert!(within(most, &scratch, &script).ok() == change(copies), "{script}");
+        }
+        let job = format!("group in -k 1,2 --first 1 {follow}");
+        within(most, &scratch, &format!("rm -rf out; $RUN {job} {flags}"))
+            .fails(1, &["keys", "--memory"]);
+        scratch.bykey(&format!("{job} -m 256M -w 1")).ok();
+    }
+}
+
+#[test]
+fn a_long_window_of_rows_at_the_limit() {
+    let (scratch, row) = (Scratch::new(), |epoch| format!("k\t{}\n", long_cell(LIMIT, epoch)));
+    let follow = epochs(&scratch, "in", 26, row);
+    let job = format!("group in -k 1 --first 1 --window 25 {follow} -m 30M -w 1");
+    let change = within(30 * MIB, &scratch, &format!("$RUN {job} && cat out/25/part*")).ok();
+    assert!(change == format!("-1\t{}+1\t{}", row(0), row(1)));
+}
+
+#[test]
+fn rows_at_the_limit_between_processes() {
+    let (scratch, cell) = (Scratch::new(), |nth| long_cell(LIMIT, nth));
+    let keys = || (0..24).map(|nth| nth * 7 % 24);
+    scratch.write("in", lines(keys(), |key| format!("{key:02}\t{}", cell(key))));
+    scratch.write("none", "");
+    let joined = lines(keys(), |key| format!("{key:02}\t{0}\t{0}", cell(key)));
+    let added = lines(0..24, |key| format!("+1\t{key:02}\t{}", cell(key)));
+    // GNU time gives the largest of the processes.
+    for budget in [
+        (44 * MIB, "-m 44M -w 1 --processes 2", LIMIT),
+        (86 * MIB, "-m 86M -w 2 --processes 3", LIMIT),
+    ] {
+        check_in(budget, &scratch, "join in in -k 1 --keep-order", &joined);
+        check_in(budget, &scratch, "diff none in -k 1", &added);
+    }
+}
+
+#[test]
+fn a_hot_group_with_a_long_order_is_split_once() {
+    let scratch = Scratch::new();
+    let row = |nth: usize| format!("hot\t{nth:08}{}", "x".repeat(8000));
+    scratch.write("in", lines((0..6000).map(|nth| nth * 3571 % 6000), row));
+    scratch.write("none", "");
+    let added = lines(0..6000, |nth| format!("+1\t{}", row(nth)));
+    // Each copy of the long cell is written twice, and `diff` also holds back the rows that it adds.
+    for (job, expected, copies) in [
+        ("diff none in -k 1", &added, 3),
+        ("group in -k 1 --order-by 2 --first 9999", &lines(0..6000, row), 4),
+        ("group in -k 1 --agg distinct:2", &"hot\t6000\n".to_owned(), 2),
+    ] {
+        check_in(BUDGETS[0], &scratch, &format!("{job} --stats stats"), expected);
+        let stats: serde_json::Value = serde_json::from_str(&scratch.text("stats")).unwrap();
+        let spilled = stats["workers"][0]["bytes_spilled"].as_u64().unwrap() as usize;
+        assert!(spilled < added.len() * copies * 11 / 10, "{job}: {spilled} of {}", added.len());
+    }
+}
+
+#[test]
+fn a_diff_of_short_rows_under_one_key() {
+    let (scratch, row) = (Scratch::new(), |nth: usize| format!("hot\t{nth:040}"));
+    scratch.write("old", lines(0..400_000, row));
+    scratch.write("new", lines((1..=400_000).rev(), row));
+    let expected = format!("-1\t{}\n+1\t{}\n", row(0), row(400_000));
+    check_in((50 * MIB, "-m 50M -w 2", LIMIT), &scratch, "diff old new -k 1", &expected);
 }

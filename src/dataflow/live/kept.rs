@@ -49,6 +49,7 @@ impl<'scope> Exchange<'scope> {
             return Err(Error::custom("`keep` takes one tenure for each input of its exchange"));
         }
         let (graph, layout) = (self.graph.clone(), self.layout.clone());
+        graph.context.process.arena.expect_rounds();
         let revisions = match graph.round()?.piled_bytes {
             Some(bytes) => self.pile_up(bytes)?,
             None => self.keep_in_runs(tenures.to_vec(), fold)?,
@@ -162,7 +163,7 @@ impl<'scope> Kept<'scope> {
         dialect: Dialect,
         reduce: impl FnMut(&mut Group<'_, '_>, &mut RowWriter<'_>) -> Result<()> + 'static,
     ) -> Changes<'scope> {
-        let piece = self.graph.context.process.budget.chunk / 4;
-        Changes { kept: self.clone(), reviser: Reviser::new(dialect, piece, reduce) }
+        let budget = self.graph.context.process.budget;
+        Changes { kept: self.clone(), reviser: Reviser::new(dialect, budget, reduce) }
     }
 }

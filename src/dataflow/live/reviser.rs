@@ -3,7 +3,7 @@
 use std::cell::RefCell;
 
 use crate::format::text::{Dialect, Row, Scan};
-use crate::memory::Buffer;
+use crate::memory::{Budget, Buffer};
 use crate::shuffle::live::{Pass, Presence, Revision, Sign};
 use crate::{Cursor, Error, Group, Result, RowWriter};
 
@@ -31,16 +31,17 @@ struct Starts {
 impl Reviser {
     pub fn new(
         dialect: Dialect,
-        piece: usize,
+        budget: Budget,
         mut reduce: impl FnMut(&mut Group<'_, '_>, &mut RowWriter<'_>) -> Result<()> + 'static,
     ) -> Self {
         let walk: Box<Walk> = Box::new(move |cursor, out, starts| {
+            cursor.state_limit = budget.state_limit(true);
             cursor.for_each_group(|group| {
                 starts.borrow_mut().add(out.text.len(), group.key());
                 reduce(group, out)
             })
         });
-        Self { dialect, piece, walk, passes: Box::new(|_, _| Pass::WHOLE) }
+        Self { dialect, piece: budget.chunk / 4, walk, passes: Box::new(|_, _| Pass::WHOLE) }
     }
 
     /// Shows `visit` the rows that `revision` removes and adds, in no order. Many may cancel.

@@ -29,7 +29,7 @@ impl Walker {
             revision.sample(|group, bytes| {
                 key.clear();
                 self.layout.close_group(group, &mut key);
-                sample.offer(&key, 1, bytes);
+                sample.offer_group(&key, 1, bytes);
             })?;
         }
         planner.submit(true, sample);

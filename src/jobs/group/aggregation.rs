@@ -10,11 +10,12 @@
 //! ```
 
 use super::pick::Pick;
-use super::state::{self, Making, Merger, Slot};
+use super::state::{self, Making, Merger, Room, Slot};
 use super::{Aggregate, Table};
 use crate::format::text::{Dialect, Row, Variant};
 use crate::jobs::common::{KeyColumns, fields};
 use crate::key::{Field, KeyType, Notation};
+use crate::memory::free_if_long;
 use crate::shuffle::HeldKey;
 use crate::{Emitter, Error, Group, Input, KeyLayout, Result, RowWriter};
 
@@ -115,8 +116,9 @@ impl Aggregation {
         let is_plain = plan.order_by.is_empty() && plan.distinct.is_empty();
         #[inline(always)]
         move |row, out| {
+            let room = Room::after(out.stage.bytes.len(), out.state_limit);
             if !is_plain
-                && plan.order_and_count(row, &mut order, &mut value, out)?
+                && plan.order_and_count(row, &mut order, &mut value, room, out)?
                 && plan.slots.is_empty()
             {
                 return Ok(());
@@ -133,6 +135,7 @@ impl Aggregation {
                 |state| {
                     for slot in slots {
                         slot.append(row, making, state)?;
+                        room.check(state)?;
                     }
                     Ok(())
                 },
@@ -147,6 +150,7 @@ impl Aggregation {
         row: &Row<'_>,
         order: &mut Vec<u8>,
         value: &mut Vec<u8>,
+        room: Room,
         out: &mut Emitter,
     ) -> Result<bool> {
         order.clear();
@@ -164,6 +168,7 @@ impl Aggregation {
                     key.extend_from_slice(value);
                 });
                 record.value(b"")?;
+                room.check(&out.stage.bytes)?;
                 has_record = true;
             }
         }
@@ -177,7 +182,8 @@ impl Aggregation {
             if held.is_empty() {
                 held.extend_from_slice(new);
             } else if let Some(grown) = merger.merge(held, new) {
-                grown.clone_into(held);
+                std::mem::swap(held, grown);
+                free_if_long(grown);
             }
         }
     }
@@ -242,6 +248,7 @@ impl Reducer {
         state.clear();
         counts.iter_mut().for_each(|count| *count = 0);
         let (mut has_record, mut is_first) = (false, true);
+        let room = Room::after(0, group.state_limit());
         while let Some(record) = group.next_record()? {
             has_record = true;
             let new = record.value();
@@ -257,8 +264,11 @@ impl Reducer {
                 }
             } else if state.is_empty() {
                 record.padded_value().append_to(state);
+                room.check(state)?;
             } else if let Some(grown) = merger.merge(state, new) {
-                grown.clone_into(state);
+                std::mem::swap(state, grown);
+                free_if_long(grown);
+                room.check(state)?;
             }
         }
         Ok(has_record)
@@ -290,7 +300,7 @@ impl Reducer {
                 }
             }
         }
-        [state, text].into_iter().for_each(crate::memory::free_if_long);
+        [state, text].into_iter().for_each(free_if_long);
         out.end_row();
         Ok(())
     }

@@ -4,7 +4,7 @@
 use super::pick::Pick;
 use crate::format::text::{Cell, Dialect, Row};
 use crate::key::{Decimal, Field, Notation, Presence, Unreadable};
-use crate::{Result, RowWriter};
+use crate::{Error, Result, RowWriter};
 
 /// Starts a cell that the output cannot hold, which is an error only if that cell is the one picked.
 /// Only dialects without quotes refuse cells, and none of their cells has this byte.
@@ -29,6 +29,38 @@ pub(super) struct Making<'a> {
     pub notation: &'a Notation,
     /// The output's.
     pub dialect: Dialect,
+}
+
+/// How far a state may grow in its buffer. Each pick holds a cell, so nothing else bounds it.
+#[derive(Clone, Copy)]
+pub(super) struct Room {
+    start: usize,
+    limit: usize,
+}
+
+impl Room {
+    #[inline(always)]
+    pub fn after(start: usize, limit: usize) -> Self {
+        Self { start, limit }
+    }
+
+    /// Refuses a `buffer` that has grown too far.
+    #[inline(always)]
+    pub fn check(self, buffer: &[u8]) -> Result<()> {
+        #[cold]
+        fn message(limit: usize) -> Box<dyn std::error::Error + Send + Sync> {
+            let limit = bytesize::ByteSize(limit as u64);
+            format!(
+                "the cells that --agg keeps for one group take more than {limit}; raise --memory, \
+                 lower --workers, or ask for fewer aggregates of long cells"
+            )
+            .into()
+        }
+        if buffer.len() - self.start > self.limit {
+            return Err(Error::Custom(message(self.limit)));
+        }
+        Ok(())
+    }
 }
 
 impl Slot {
@@ -172,7 +204,7 @@ impl Merger {
 
     /// Merges `new` into `held`. If a slot outgrows its place, the whole result is returned instead.
     #[inline(always)]
-    pub fn merge(&mut self, held: &mut [u8], mut new: &[u8]) -> Option<&[u8]> {
+    pub fn merge(&mut self, held: &mut [u8], mut new: &[u8]) -> Option<&mut Vec<u8>> {
         // `held[..copied]` has been dealt with in `grown`.
         let (mut at, mut copied) = (0, 0);
         for slot in &self.slots {
@@ -222,6 +254,6 @@ impl Merger {
             return None;
         }
         self.grown.extend_from_slice(&held[copied..]);
-        Some(&self.grown)
+        Some(&mut self.grown)
     }
 }

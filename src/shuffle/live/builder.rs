@@ -4,8 +4,9 @@ use std::rc::Rc;
 
 use super::super::HeldKey;
 use super::super::record::{HEADER, Header, PADDING, Padded, Record, shared_prefix};
-use super::run::{Block, FENCE, MARK, OFFSET_MASK, Run, mark_of};
+use super::run::{Block, FENCE, MARK, OFFSET_MASK, Run, check_keys, mark_of};
 use super::shelf::Shelf;
+use crate::memory::free_if_long;
 use crate::{Result, copy};
 
 /// A seek reads through about half of this many bytes.
@@ -35,6 +36,8 @@ pub(crate) trait Fold {
 pub(crate) struct RunBuilder {
     run: Run,
     block_size: usize,
+    /// A folded value stops growing past this. The reducer refuses it then.
+    state_limit: usize,
     /// The block in hand has the first `len` bytes. Its last record starts at `last`.
     records: Vec<u8>,
     len: usize,
@@ -60,8 +63,10 @@ impl RunBuilder {
         let most = shelf.workspace.budget.range.min(OFFSET_MASK as usize / 2);
         let block_size = ((bytes / USUAL_BLOCKS) as usize).clamp(most / 32, most).max(256);
         let block_size = block_size.next_power_of_two();
+        let (blocks, fences) = Default::default();
         Self {
-            run: Run { shelf: Rc::clone(shelf), blocks: Vec::new(), fences: Vec::new(), bytes: 0 },
+            run: Run { shelf: Rc::clone(shelf), blocks, fences, bytes: 0, long_key: 0 },
+            state_limit: shelf.workspace.budget.state_limit(true),
             block_size,
             records: vec![0; block_size],
             len: 0,
@@ -91,7 +96,9 @@ impl RunBuilder {
                 if self.count <= most { self.append(record.encoded()) } else { Ok(()) }
             }
             Digest::Folded(fold) if self.is_in_hand(record.padded_key()) => {
-                fold.fold(&mut self.value, record.value());
+                if self.value.len() <= self.state_limit {
+                    fold.fold(&mut self.value, record.value());
+                }
                 Ok(())
             }
             Digest::Folded(_) => {
@@ -102,6 +109,18 @@ impl RunBuilder {
                 Ok(())
             }
         }
+    }
+
+    /// Whether it holds a long record, which should not wait for a later epoch.
+    pub fn holds_long_record(&self) -> bool {
+        self.len.max(self.value.len() + self.key.get().len()) > self.block_size
+    }
+
+    /// Frees what long records have made it take, if it holds none now.
+    pub fn shrink(&mut self) {
+        self.key.shrink();
+        self.value.shrink_to_fit();
+        self.folded = Vec::new();
     }
 
     /// The run, unless it is empty.
@@ -133,6 +152,7 @@ impl RunBuilder {
         Header { len, key_len, mark, shared: false, tag }.write(&mut folded, 0);
         folded.extend_from_slice(&[0; PADDING]);
         self.append(Padded::new(&folded, folded.len() - PADDING))?;
+        free_if_long(&mut folded);
         self.folded = folded;
         Ok(())
     }
@@ -143,6 +163,8 @@ impl RunBuilder {
         let marks = (self.len / BYTES_FOR_A_MARK + 2) * MARK;
         if marks + self.len + record.len() + PADDING > self.block_size {
             self.end_block()?;
+            self.run.long_key = self.run.long_key.max(record.record().key().len());
+            check_keys([self.run.long_key].into_iter(), self.run.shelf.workspace.budget.row)?;
             self.records.resize(self.block_size.max(record.len() + PADDING), 0);
             self.records.shrink_to_fit();
         }

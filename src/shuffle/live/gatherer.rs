@@ -6,6 +6,7 @@ use super::super::leaf::Leaf;
 use super::key::Brief;
 use super::reader::{Position, Reader};
 use super::revision::{Part, Pass, Passes, Presence, Reduce, Sign, Status};
+use super::run::check_keys;
 use crate::{Abort, Result};
 
 /// Each pass of a group goes to a queue of its own, or a reducer would take two for one.
@@ -18,6 +19,7 @@ const PLANS: usize = 32;
 pub(super) fn walk(parts: &[Part], passes: Passes<'_>, reduce: Reduce<'_>) -> Result<()> {
     let Some(first) = parts.first() else { return Ok(()) };
     let workspace = &first.run.shelf.workspace;
+    check_keys(parts.iter().map(|part| part.run.long_key), workspace.budget.row)?;
     let mut gatherer = Gatherer::new(parts, workspace.budget.range / 4)?;
     let (mut leaf, mut queues) = (Leaf::default(), <[Vec<u8>; QUEUES.len()]>::default());
     let mut flush = |sign, queue: &mut Vec<u8>, gatherer: &mut Gatherer<'_>| {
@@ -105,13 +107,7 @@ impl<'r> Gatherer<'r> {
         let source = |&Part { ref run, tag, status }: &'r Part| {
             let (start, mut presence) = (Position::default(), Presence::default());
             presence[status as usize] = 1 << tag;
-            Ok(Source {
-                reader: Reader::new(run, start)?,
-                status,
-                presence,
-                start,
-                prefetched: start,
-            })
+            Ok(Source { reader: Reader::of_keys(run)?, status, presence, start, prefetched: start })
         };
         let changing = (0..parts.len()).filter(|&at| parts[at].status != Status::Stays);
         let bytes: u64 = changing.clone().map(|at| parts[at].run.bytes()).sum();
@@ -217,7 +213,7 @@ impl<'r> Gatherer<'r> {
                     }
                 }
             }
-            record.encoded().append_to(queue);
+            sources[unread[nth]].reader.append(record, queue)?;
             let reader = &mut sources[unread[nth]].reader;
             reader.step()?;
             if !in_hand.has(reader) {

@@ -24,11 +24,12 @@ impl Merge {
     pub fn work(&mut self, bytes: &mut i64) -> Result<()> {
         let [(earlier, from_earlier), (later, from_later)] = &mut self.sources;
         let mut readers = [Reader::new(earlier, *from_earlier)?, Reader::new(later, *from_later)?];
-        while *bytes > 0 {
+        while *bytes > 0 || self.merged.holds_long_record() {
             let [old, new] = &readers;
             let mut takes_new = new.brief() < old.brief();
             if new.brief() == old.brief() {
                 if old.brief() == Brief::END {
+                    *bytes = (*bytes).max(1);
                     break;
                 }
                 takes_new = new.record().padded_key().precedes(old.record().padded_key());
@@ -38,6 +39,7 @@ impl Merge {
             self.merged.push(reader.record())?;
             reader.step()?;
         }
+        self.merged.shrink();
         (*from_earlier, *from_later) = (readers[0].position(), readers[1].position());
         Ok(())
     }

@@ -2,7 +2,7 @@
 
 use std::borrow::Cow;
 
-use super::super::record::{Padded, Record};
+use super::super::record::{HEADER, Header, PADDING, Padded, Record};
 use super::key::Brief;
 use super::run::{MARK, OFFSET_MASK, Run};
 use super::shelf::Slot;
@@ -32,12 +32,26 @@ pub(super) struct Reader<'r> {
     /// The size of the record at `at`, and the brief of its group.
     size: usize,
     brief: Brief,
+    /// Whether it keeps only the key of a record that has a block on disk to itself, and whether the
+    /// record at `at` is such a stub. There is a reader for each epoch of a window.
+    makes_stubs: bool,
+    is_stub: bool,
 }
 
 impl<'r> Reader<'r> {
     pub fn new(run: &'r Run, position: Position) -> Result<Self> {
-        let (bytes, brief) = (Cow::Borrowed(&[][..]), Brief::END);
-        let mut reader = Self { run, block: usize::MAX, bytes, at: 0, end: 0, size: 0, brief };
+        Self::open(run, position, false)
+    }
+
+    /// A reader from the start, whose [`record`](Self::record) may lack its value.
+    pub fn of_keys(run: &'r Run) -> Result<Self> {
+        Self::open(run, Position::default(), true)
+    }
+
+    fn open(run: &'r Run, position: Position, makes_stubs: bool) -> Result<Self> {
+        let (bytes, brief, block) = (Cow::Borrowed(&[][..]), Brief::END, usize::MAX);
+        let (at, end, size, is_stub) = Default::default();
+        let mut reader = Self { run, block, bytes, at, end, size, brief, makes_stubs, is_stub };
         reader.go_to(position).map(|()| reader)
     }
 
@@ -56,6 +70,37 @@ impl<'r> Reader<'r> {
     #[inline(always)]
     pub fn group(&self) -> Padded<'_> {
         self.record().padded_group()
+    }
+
+    /// Appends the whole encoded record, of which the caller has `record`.
+    #[inline(always)]
+    pub fn append(&self, record: Record<'_>, out: &mut Vec<u8>) -> Result<()> {
+        if self.is_stub {
+            return self.append_from_disk(out);
+        }
+        record.encoded().append_to(out);
+        Ok(())
+    }
+
+    #[cold]
+    fn append_from_disk(&self, out: &mut Vec<u8>) -> Result<()> {
+        let block = &self.run.blocks[self.block];
+        self.run.shelf.append(&block.slot, block.start as usize..block.end as usize, out)
+    }
+
+    /// Replaces the block's only record by one with no value.
+    #[cold]
+    fn make_stub(&mut self) {
+        let (record, mut stub) = (self.record(), self.bytes[..self.at].to_vec());
+        let (key_len, mark) = (record.key().len(), record.group_key().len());
+        stub.extend_from_slice(&[0; HEADER]);
+        stub.extend_from_slice(record.key());
+        let header = Header { len: key_len, key_len, mark, shared: false, tag: record.tag() };
+        header.write(&mut stub, self.at);
+        self.end = stub.len();
+        stub.extend_from_slice(&[0; PADDING]);
+        (self.bytes, self.is_stub) = (Cow::Owned(stub), true);
+        self.land(self.at);
     }
 
     /// Passes the record.
@@ -163,10 +208,16 @@ impl<'r> Reader<'r> {
     #[inline(never)]
     fn enter(&mut self, block: usize) -> Result<()> {
         (self.block, self.at, self.end, self.brief) = (block, 0, 0, Brief::END);
+        self.is_stub = false;
         let Some(block) = self.run.blocks.get(block) else { return Ok(()) };
         self.run.shelf.get(&block.slot, &mut self.bytes)?;
         self.end = block.end as usize;
         self.land(block.start as usize);
+        let is_long = self.size > self.run.shelf.workspace.budget.range / 32;
+        let is_alone = self.at + self.size == self.end;
+        if self.makes_stubs && is_long && is_alone && matches!(block.slot, Slot::Disk { .. }) {
+            self.make_stub();
+        }
         Ok(())
     }
 }

@@ -7,14 +7,21 @@
 
 use std::rc::Rc;
 
+use bytesize::ByteSize;
+
 use super::super::record::{Padded, Record};
 use super::shelf::{Shelf, Slot};
+use crate::{Error, Result};
 
 pub(super) const MARK: usize = size_of::<u64>();
 pub(super) const OFFSET_MASK: u64 = (1 << 24) - 1;
 
 /// How much of each block's last key stays in memory.
 pub(super) const FENCE: usize = 64;
+
+/// How often a key is copied on its way to the output, and how many rows' room all keys have.
+const KEY_COPIES: usize = 6;
+const ROWS_FOR_KEYS: usize = 4;
 
 /// Sorted records that never change. Equal keys are in order of epoch and then of input.
 pub(crate) struct Run {
@@ -24,6 +31,8 @@ pub(crate) struct Run {
     pub(super) fences: Vec<u8>,
     /// The bytes of its records.
     pub(super) bytes: u64,
+    /// The longest key of a record that starts a block, as each long record does.
+    pub(super) long_key: usize,
 }
 
 pub(super) struct Block {
@@ -85,6 +94,22 @@ impl Drop for Run {
     fn drop(&mut self) {
         self.blocks.iter().for_each(|block| self.shelf.release(&block.slot));
     }
+}
+
+/// Refuses runs whose long `keys` would not fit: a reader holds each run's, and the longest is copied.
+pub(super) fn check_keys(
+    keys: impl Iterator<Item = usize> + Clone,
+    row_limit: usize,
+) -> Result<()> {
+    let longest = keys.clone().max().unwrap_or(0);
+    if keys.sum::<usize>() + KEY_COPIES * longest <= ROWS_FOR_KEYS * row_limit {
+        return Ok(());
+    }
+    Err(Error::custom(format!(
+        "keys of up to {} are too long for --follow in this much memory; raise --memory, or lower \
+         --workers",
+        ByteSize(longest as u64)
+    )))
 }
 
 /// The key's part of a mark.

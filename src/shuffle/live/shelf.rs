@@ -5,6 +5,7 @@ use std::borrow::Cow;
 use std::cell::{Cell, OnceCell, RefCell};
 use std::collections::BTreeMap;
 use std::fs::File;
+use std::ops::Range;
 use std::os::unix::fs::FileExt;
 use std::rc::Rc;
 
@@ -12,6 +13,9 @@ use timely::bytes::arc::Bytes;
 
 use super::super::Workspace;
 use crate::Result;
+
+/// The copies of the longest row that a live job makes beyond those in a worker's own buffers.
+const ROWS_TO_COME: usize = 8;
 
 /// One worker's blocks.
 pub(crate) struct Shelf {
@@ -44,8 +48,10 @@ impl Shelf {
         let slot = len.next_power_of_two();
         // Full blocks take equal extents, so that one's place suits the next.
         let room = if len > slot - slot / 32 { slot } else { len };
-        if self.held.get() + room <= arena.capacity() / budget.workers / 8 * 5 && !arena.is_tight()
-        {
+        // Blocks never leave memory, so they leave room for long rows that a later epoch may bring.
+        let share = arena.capacity() / budget.workers;
+        let most = share.saturating_sub(ROWS_TO_COME * budget.row).clamp(share / 8, share / 8 * 5);
+        if self.held.get() + room <= most && !arena.is_tight() {
             let bytes = arena.fill(room, |out| {
                 let (first, second) = out[..len].split_at_mut(pieces[0].len());
                 first.copy_from_slice(pieces[0]);
@@ -63,7 +69,14 @@ impl Shelf {
         let reused = self.free.borrow_mut().get_mut(&slot).and_then(Vec::pop);
         let offset =
             reused.unwrap_or_else(|| self.file_len.replace(self.file_len.get() + slot as u64));
-        self.workspace.on_disk(self.file().write_all_at(&pieces.concat(), offset))?;
+        let write = |bytes: &[u8], at: usize| {
+            self.workspace.on_disk(self.file().write_all_at(bytes, offset + at as u64))
+        };
+        if len > budget.range {
+            write(pieces[0], 0).and_then(|()| write(pieces[1], pieces[0].len()))?;
+        } else {
+            write(&pieces.concat(), 0)?;
+        }
         spilled.set(spilled.get() + len as u64);
         Ok(Slot::Disk { offset, len })
     }
@@ -81,6 +94,19 @@ impl Shelf {
                 buffer.resize(len, 0);
                 buffer.shrink_to(2 * len);
                 self.workspace.on_disk(self.file().read_exact_at(buffer, offset))?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Appends the bytes at `span` of `slot`.
+    pub(super) fn append(&self, slot: &Slot, span: Range<usize>, out: &mut Vec<u8>) -> Result<()> {
+        match *slot {
+            Slot::Memory(ref block) => out.extend_from_slice(&block[span]),
+            Slot::Disk { offset, .. } => {
+                let (start, offset) = (out.len(), offset + span.start as u64);
+                out.resize(start + span.len(), 0);
+                self.workspace.on_disk(self.file().read_exact_at(&mut out[start..], offset))?;
             }
         }
         Ok(())
