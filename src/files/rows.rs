@@ -121,9 +121,7 @@ impl<'a> Iterator for Filled<'a> {
             if self.rules.has_cr {
                 row = row.without_cr();
             }
-            let is_empty =
-                if self.rules.columns > 0 { row.is_blank() } else { row.bytes().is_empty() };
-            if !is_empty || self.keeps_blank {
+            if !row.holds_nothing() || self.keeps_blank {
                 return Some(row);
             }
         }

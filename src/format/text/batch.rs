@@ -8,9 +8,6 @@ use super::{Cell, Row, Scan};
 use crate::batch::{BATCH, Lanes, Places, Subset, all_of, members, subset};
 use crate::cpu::{with_bit_instructions, with_wide_vectors};
 
-/// A batch takes no row that starts this far after its first.
-const BATCH_BYTES: usize = 64 << 10;
-
 /// Neighbouring rows, blank ones too.
 pub(crate) struct RowBatch<'a> {
     scan: &'a Scan,
@@ -38,6 +35,9 @@ pub(crate) struct Rules {
 }
 
 impl<'a> RowBatch<'a> {
+    /// A batch takes no row that starts this far after its first.
+    pub const MOST_BYTES: usize = 64 << 10;
+
     /// A batch of no rows, before the first of the `text` that was scanned.
     pub fn new(scan: &'a Scan, text: &'a [u8], rules: Rules) -> Self {
         let text = &text[..scan.whole_len()];
@@ -56,7 +56,7 @@ impl<'a> RowBatch<'a> {
             #[inline(always)]
             || {
                 let mut starts = [next as u32; 1 + 2 * BATCH + 4];
-                self.len = scan.ends.list(next..next + BATCH_BYTES, &mut starts[1..]).min(BATCH);
+                self.len = scan.ends.list(next..next + Self::MOST_BYTES, &mut starts[1..]).min(BATCH);
                 self.next = starts[self.len] as usize;
                 let Places { starts: own, lens } = &mut self.rows;
                 for at in 0..BATCH {
@@ -70,7 +70,7 @@ impl<'a> RowBatch<'a> {
                         *len -= u32::from(text[start as usize..][..*len as usize].ends_with(b"\r"));
                     }
                 }
-                let mut odd = subset(|at| lens[at].wrapping_sub(1) >= BATCH_BYTES as u32);
+                let mut odd = subset(|at| lens[at].wrapping_sub(1) >= Self::MOST_BYTES as u32);
                 if rules.columns > 0 {
                     for (at, row) in (0..self.len).map(|at| (at, self.row(at))) {
                         if row.is_blank() || row.width() > rules.columns {
@@ -103,6 +103,26 @@ impl<'a> RowBatch<'a> {
     #[inline(always)]
     pub fn text(&self) -> &'a [u8] {
         self.text
+    }
+
+    #[inline(always)]
+    pub fn scan(&self) -> &'a Scan {
+        self.scan
+    }
+
+    /// Whether `padding` bytes of the text follow its last row.
+    #[inline(always)]
+    pub fn is_padded(&self, padding: usize) -> bool {
+        self.next + padding <= self.text.len()
+    }
+
+    /// The rows that have more than `width` cells.
+    #[inline(always)]
+    pub fn wider_than(&self, width: usize) -> Subset {
+        with_bit_instructions(
+            #[inline(always)]
+            || (0..self.len).fold(0, |rows, at| rows | Subset::from(self.row(at).is_wider_than(width)) << at),
+        )
     }
 
     /// Where the rows are in the text.

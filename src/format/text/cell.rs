@@ -28,7 +28,39 @@ pub(super) enum Form {
     Null,
 }
 
+/// Starts a carried cell that the output cannot hold, which is an error only if the cell is written.
+/// Only dialects without quotes refuse cells, and none of their cells starts with this byte.
+const UNSPELLED: u8 = b'\n';
+
 impl<'a> Cell<'a> {
+    /// The cell that was [carried](Self::carry) as `raw` for an output in `dialect`.
+    #[inline(always)]
+    pub(crate) fn carried(raw: &'a [u8], dialect: Dialect) -> Self {
+        match raw {
+            [UNSPELLED, text @ ..] => text.into(),
+            _ => {
+                let is_escaped = dialect.variant.has(Variant::ESCAPED) && raw != NULL && raw.contains(&b'\\');
+                let form = if is_escaped { Form::Escaped } else { Form::MayDoubleQuotes };
+                Self { raw, column: None, dialect, form }
+            }
+        }
+    }
+
+    /// Appends the cell for an output in `dialect` that it may never reach, and so need not fit.
+    #[inline(always)]
+    pub(crate) fn carry(&self, dialect: Dialect, out: &mut Vec<u8>) {
+        if self.write(dialect, out).is_err() {
+            out.push(UNSPELLED);
+            out.extend_from_slice(&self.text());
+        }
+    }
+
+    /// Whether it was made of other text, and has no file's spelling.
+    #[inline(always)]
+    fn is_made(&self) -> bool {
+        self.column.is_none() && self.form == Form::Plain
+    }
+
     /// The cell's bytes in its file, with any quotes.
     #[inline(always)]
     pub fn raw(&self) -> &'a [u8] {
@@ -127,7 +159,7 @@ impl<'a> Cell<'a> {
     /// Appends the cell as `dialect` spells it. Within one dialect it keeps its bytes.
     #[inline(always)]
     pub fn write(&self, dialect: Dialect, line: &mut Vec<u8>) -> Result<()> {
-        if self.column.is_some() && self.dialect.reads_as(dialect) {
+        if !self.is_made() && self.dialect.reads_as(dialect) {
             copy::append(line, self.raw);
             return Ok(());
         }
@@ -170,7 +202,7 @@ impl<'a> Cell<'a> {
             Form::Null => dialect.hive,
             _ => self.raw.is_empty() && self.is_null() && dialect.variant.has(Variant::BLANKS),
         };
-        if self.column.is_some() && is_alike && !self.raw.starts_with(b" ") {
+        if !self.is_made() && is_alike && !self.raw.starts_with(b" ") {
             line.extend_from_slice(self.raw);
         } else if needs_null {
             line.extend_from_slice(NULL);

@@ -41,6 +41,10 @@ impl Dialect {
     /// Rows of RCFile and SequenceFile while they are in the engine. Their cells may hold any byte.
     pub const CONTAINER: Self = Self { quoted: true, hive: true, ..Self::TSV };
 
+    /// Rows of typed values between the stages of a plan. They are written as text is, and never scanned.
+    pub(crate) const PACKED: Self = Self { variant: Variant::PACKED, ..Self::TSV };
+    pub(crate) const PACKED_NULL: u8 = 0xff;
+
     /// Whether `text` reads back as one cell without quotes.
     #[inline(always)]
     pub fn holds_bare(self, text: &[u8]) -> bool {
@@ -183,7 +187,11 @@ impl Dialect {
 
     /// The cell that stands for no value.
     pub fn null(self) -> &'static [u8] {
-        if self.hive { NULL } else { self.padding() }
+        match self {
+            Self::PACKED => &[Self::PACKED_NULL],
+            Self { hive: true, .. } => NULL,
+            _ => self.padding(),
+        }
     }
 }
 

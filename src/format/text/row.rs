@@ -146,6 +146,17 @@ impl<'a> Row<'a> {
         }
     }
 
+    /// Whether it is a blank line, or under a header has only empty cells.
+    #[inline(always)]
+    pub(crate) fn holds_nothing(&self) -> bool {
+        if self.columns > 0 { self.is_blank() } else { self.line.is_empty() }
+    }
+
+    /// Whether it ends in the separator that ends each row of its file.
+    pub(crate) fn is_terminated(&self) -> bool {
+        self.dialect().variant.has(Variant::TERMINATED) && self.line.ends_with(&[self.dialect().separator])
+    }
+
     /// Whether it has more cells than its header.
     #[inline(always)]
     pub(crate) fn overhangs(&self) -> bool {

@@ -170,6 +170,12 @@ impl Scan {
         self.dialect
     }
 
+    /// Whether any cell is quoted.
+    #[inline(always)]
+    pub(crate) fn has_quotes(&self) -> bool {
+        self.has_quotes
+    }
+
     /// The length of the complete rows: the text up to and with its last line end.
     pub fn whole_len(&self) -> usize {
         self.whole
@@ -200,7 +206,7 @@ impl Scan {
 
     /// The cell in `column` that has these `raw` bytes of the text.
     #[inline(always)]
-    pub(super) fn cell<'a>(&self, raw: &'a [u8], column: usize) -> Cell<'a> {
+    pub(crate) fn cell<'a>(&self, raw: &'a [u8], column: usize) -> Cell<'a> {
         let form = if self.has_doubled_quotes { Form::MayDoubleQuotes } else { Form::Plain };
         let mut cell = Cell { raw, column: Some(column as u32), dialect: self.dialect, form };
         if !self.is_plain {

@@ -22,6 +22,9 @@ impl Variant {
     /// Each row ends in a separator, which starts no column.
     pub const TERMINATED: Self = Self(8);
 
+    /// The rows are not text, but packed values on their way between two stages of a plan.
+    pub(super) const PACKED: Self = Self(16);
+
     /// Whether it has any of `others`.
     #[inline(always)]
     pub const fn has(self, others: Self) -> bool {

@@ -1,0 +1,347 @@
+//! Up to 64 rows of a chunk, whose columns are read or computed when they are first asked for.
+
+use std::borrow::Cow;
+use std::cell::{Cell, OnceCell, RefCell};
+
+use super::vector::CellOrigin;
+use super::{Attribute, Cells, DataType, Evaluator, Numbers, Texts, Values, Vector, packed, read};
+use crate::batch::{BATCH, Places, Subset, all_of, members};
+use crate::format::text::{Dialect, RowBatch};
+use crate::key::Notation;
+use crate::shuffle::PADDING;
+use crate::{BadRow, Error};
+
+/// Where a batch gets one of its columns.
+pub(crate) enum Slot {
+    /// The cells in this column of a text.
+    Cells(usize),
+    /// A text's whole rows.
+    Line,
+    /// The values of the cells in another slot.
+    Read(usize, DataType),
+    /// This column of packed rows: of the chunk's own for source 0, and of a join's matches for a later one.
+    Packed { source: usize, column: usize, data_type: DataType },
+    Computed(Evaluator),
+}
+
+/// What a batch of text checks and assumes of its rows.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct TextRules {
+    /// Whether a cell that a row lacks is null, and not an error.
+    pub pads: bool,
+    /// The width that no row may pass, where no header checks that.
+    pub most_columns: Option<usize>,
+}
+
+/// The columns that the batches of one pipeline have.
+#[derive(Default)]
+pub(crate) struct SlotTable {
+    pub slots: Vec<Slot>,
+    pub attributes: foldhash::HashMap<Attribute, usize>,
+    /// How many columns each source of packed rows has. The first is the chunk, unless that is text.
+    pub packed_columns: Vec<usize>,
+    pub text: TextRules,
+    pub notation: Notation,
+    /// How packed rows spell the cells that they carry.
+    pub carried: Dialect,
+}
+
+impl SlotTable {
+    /// Adds the `slot` that holds `attribute`.
+    pub fn add(&mut self, attribute: Attribute, slot: Slot) -> usize {
+        self.slots.push(slot);
+        self.attributes.insert(attribute, self.slots.len() - 1);
+        self.slots.len() - 1
+    }
+
+    /// Adds a source of packed rows that have `columns`, and returns its number.
+    pub fn add_packed(&mut self, columns: &[Attribute]) -> usize {
+        let source = self.packed_columns.len();
+        self.packed_columns.push(columns.len());
+        for (column, &attribute) in columns.iter().enumerate() {
+            self.add(attribute, Slot::Packed { source, column, data_type: attribute.data_type });
+        }
+        source
+    }
+
+    /// The slot of `attribute`, which the pipeline must have.
+    pub fn slot_of(&self, attribute: Attribute) -> usize {
+        *self.attributes.get(&attribute).unwrap_or_else(|| panic!("no node defines {attribute:?}"))
+    }
+}
+
+/// One packed row for each row of a batch.
+struct PackedRows<'a> {
+    /// [`PADDING`] bytes follow the last row.
+    bytes: &'a [u8],
+    /// For each column, where its cells are, and those that are not null.
+    columns: Vec<(Places, Subset)>,
+}
+
+impl PackedRows<'_> {
+    /// Finds the cells of the batch's row `at`, which starts at `start`. Returns where it ends.
+    #[inline(always)]
+    fn index(&mut self, at: usize, mut start: usize) -> usize {
+        for (places, valid) in &mut self.columns {
+            let (bytes, len, is_valid) = packed::cell_at(self.bytes, start);
+            places.set(at, bytes..bytes + len);
+            *valid |= Subset::from(is_valid) << at;
+            start = bytes + len + 1;
+        }
+        start + usize::from(self.columns.is_empty())
+    }
+}
+
+enum Source<'a> {
+    Text(RowBatch<'a>),
+    /// The chunk's first position, where the batch's rows start, where the next one does, and where they end.
+    Packed { base: u64, starts: [u32; BATCH], next: usize, end: usize },
+}
+
+/// Neighbouring rows of a chunk. Filters take rows out of it, and so does a cell that cannot be read.
+pub(crate) struct Batch<'a> {
+    table: &'a SlotTable,
+    source: Source<'a>,
+    len: usize,
+    packed: Vec<PackedRows<'a>>,
+    vectors: Vec<OnceCell<Vector<'a>>>,
+    /// The slots whose vectors have been made.
+    made: RefCell<Vec<usize>>,
+    live: Cell<Subset>,
+    rejected: RefCell<Vec<(usize, Error)>>,
+}
+
+impl<'a> Batch<'a> {
+    /// A batch of no rows, before the first of `rows`.
+    pub fn of_text(table: &'a SlotTable, rows: RowBatch<'a>) -> Self {
+        Self::new(table, Source::Text(rows), &[])
+    }
+
+    /// A batch of no rows, before the first of the packed `rows`, which end in [`PADDING`] bytes and start
+    /// at the position `base`.
+    pub fn of_packed(table: &'a SlotTable, rows: &'a [u8], base: u64) -> Self {
+        Self::new(table, Source::Packed { base, starts: [0; BATCH], next: 0, end: rows.len() - PADDING }, rows)
+    }
+
+    fn new(table: &'a SlotTable, source: Source<'a>, bytes: &'a [u8]) -> Self {
+        let packed = |&columns: &usize| PackedRows { bytes, columns: vec![(Places::EMPTY, 0); columns] };
+        Self {
+            table,
+            source,
+            len: 0,
+            packed: table.packed_columns.iter().map(packed).collect(),
+            vectors: table.slots.iter().map(|_| OnceCell::new()).collect(),
+            made: RefCell::default(),
+            live: Cell::new(0),
+            rejected: RefCell::default(),
+        }
+    }
+
+    /// Moves on to the next rows. Returns how many there are, but for blank lines, unless it is at the end.
+    #[inline]
+    pub fn advance(&mut self, keeps_blank: bool) -> Option<usize> {
+        self.made.get_mut().drain(..).for_each(|slot| self.vectors[slot] = OnceCell::new());
+        match &mut self.source {
+            Source::Text(rows) => {
+                let odd = rows.advance()?;
+                (self.len, self.live) = (rows.len(), rows.all().into());
+                let blank = if odd == 0 { 0 } else { self.check_odd(odd, keeps_blank) };
+                self.table.text.most_columns.inspect(|&width| self.check_width(width));
+                Some(self.len - blank)
+            }
+            Source::Packed { starts, next, end, .. } => {
+                let rows = &mut self.packed[0];
+                rows.columns.iter_mut().for_each(|column| column.1 = 0);
+                let (mut len, limit) = (0, (*end).min(*next + RowBatch::MOST_BYTES));
+                while *next < limit && len < BATCH {
+                    starts[len] = *next as u32;
+                    (*next, len) = (rows.index(len, *next), len + 1);
+                }
+                (len > 0).then(|| {
+                    (self.len, self.live) = (len, all_of(len).into());
+                    len
+                })
+            }
+        }
+    }
+
+    /// Drops the blank lines among `odd`, and rejects rows that are wider than their header. Returns how
+    /// many were blank.
+    #[inline(never)]
+    fn check_odd(&self, odd: Subset, keeps_blank: bool) -> usize {
+        let (rows, mut blank) = (self.text().expect("only text has odd rows"), 0);
+        for (at, row) in members(odd).map(|at| (at, rows.row(at))) {
+            if !keeps_blank && row.holds_nothing() {
+                self.keep(!(1 << at));
+                blank += 1;
+            } else if let Some(Err(error)) = row.overhangs().then(|| row.check_overhang()) {
+                self.reject(at, error);
+            }
+        }
+        blank
+    }
+
+    #[inline(never)]
+    fn check_width(&self, width: usize) {
+        let rows = self.text().expect("only text is ragged");
+        for (at, row) in members(rows.wider_than(width) & self.live()).map(|at| (at, rows.row(at))) {
+            if row.width() > width + usize::from(row.is_terminated()) {
+                let problem = format!(
+                    "the row has {} cells, but the input's first has {width}, so the columns after it would shift",
+                    row.width()
+                );
+                self.reject(at, Error::Row(BadRow { column: None, problem }));
+            }
+        }
+    }
+
+    /// Gives each of `rows` the packed row of `bytes` that `start` says, as its match in a join. The other
+    /// rows get nulls.
+    #[inline]
+    pub fn attach(&mut self, source: usize, bytes: &'a [u8], rows: Subset, start: impl Fn(usize) -> usize) {
+        let packed = &mut self.packed[source];
+        packed.bytes = bytes;
+        packed.columns.fill((Places::EMPTY, 0));
+        if !packed.columns.is_empty() {
+            members(rows).for_each(|at| _ = packed.index(at, start(at)));
+        }
+    }
+
+    /// The rows as text, if they are that.
+    #[inline(always)]
+    pub fn text(&self) -> Option<&RowBatch<'a>> {
+        if let Source::Text(rows) = &self.source { Some(rows) } else { None }
+    }
+
+    pub fn table(&self) -> &'a SlotTable {
+        self.table
+    }
+
+    /// How numbers and times are written in cells.
+    #[inline(always)]
+    pub fn notation(&self) -> &'a Notation {
+        &self.table.notation
+    }
+
+    #[inline(always)]
+    pub fn len(&self) -> usize {
+        self.len
+    }
+
+    /// The rows that have been neither filtered out nor rejected.
+    #[inline(always)]
+    pub fn live(&self) -> Subset {
+        self.live.get()
+    }
+
+    /// Filters out all but `rows`.
+    #[inline(always)]
+    pub fn keep(&self, rows: Subset) {
+        self.live.set(self.live() & rows);
+    }
+
+    /// Takes the row `at` out for an `error`, which fails the job or sets the row aside. The first counts.
+    #[cold]
+    pub fn reject(&self, at: usize, error: Error) {
+        if self.live() >> at & 1 == 1 {
+            self.keep(!(1 << at));
+            self.rejected.borrow_mut().push((at, error));
+        }
+    }
+
+    /// The rows that have been rejected since the last call, in order.
+    #[inline]
+    pub fn take_rejected(&self) -> Vec<(usize, Error)> {
+        let mut rejected = self.rejected.take();
+        rejected.sort_by_key(|&(at, _)| at);
+        rejected
+    }
+
+    /// A number that grows along the stream of rows, whichever worker has the row.
+    #[inline(always)]
+    pub fn position(&self, at: usize) -> u64 {
+        match &self.source {
+            Source::Text(rows) => rows.position(at),
+            Source::Packed { base, starts, .. } => base + u64::from(starts[at % BATCH]),
+        }
+    }
+
+    /// The column in `slot`, for the rows that are live.
+    #[inline(always)]
+    pub fn vector(&self, slot: usize) -> &Vector<'a> {
+        self.vectors[slot].get().unwrap_or_else(|| self.make(slot))
+    }
+
+    #[inline(never)]
+    fn make(&self, slot: usize) -> &Vector<'a> {
+        self.made.borrow_mut().push(slot);
+        self.vectors[slot].get_or_init(|| match self.table.slots[slot] {
+            Slot::Cells(column) => self.cells(column),
+            Slot::Line => {
+                let rows = self.text().expect("only text has lines");
+                let (raw, origin) = (self.padded(rows.places().clone()), CellOrigin::Scanned(rows.scan(), 0));
+                Vector { valid: Subset::MAX, values: Values::Cells(Cells { raw, unusual: Subset::MAX, origin }) }
+            }
+            Slot::Read(cells, data_type) => read::cells_as(self, self.vector(cells), data_type),
+            Slot::Packed { source, column, data_type } => self.unpack(source, column, data_type),
+            Slot::Computed(ref evaluator) => evaluator.evaluate(self, self.live()).into_owned(),
+        })
+    }
+
+    #[inline(always)]
+    fn cells(&self, column: usize) -> Vector<'a> {
+        let (rows, mut places) = (self.text().expect("only text has cells"), Places::EMPTY);
+        let unusual = rows.find(column, column, &mut places) & self.live();
+        let raw = if unusual == 0 { self.padded(places) } else { self.one_by_one(column) };
+        let origin = CellOrigin::Scanned(rows.scan(), column);
+        Vector { valid: Subset::MAX, values: Values::Cells(Cells { raw, unusual, origin }) }
+    }
+
+    /// The cells in `column`, where some rows may lack one.
+    #[cold]
+    fn one_by_one(&self, column: usize) -> Texts<'a> {
+        let rows = self.text().expect("only text has cells");
+        Texts::build(self.live(), |at, out| match rows.row(at).cell(column) {
+            Ok(cell) => out.extend_from_slice(cell.raw()),
+            Err(_) if self.table.text.pads => out.extend_from_slice(rows.scan().dialect().null()),
+            Err(error) => self.reject(at, error),
+        })
+    }
+
+    /// The pieces of the text at `places`. Those of the chunk's last batch are copied, to be padded.
+    #[inline(always)]
+    pub fn padded(&self, places: Places) -> Texts<'a> {
+        let rows = self.text().expect("only text has no padding");
+        let texts = Texts { bytes: Cow::Borrowed(rows.text()), places };
+        if rows.is_padded(PADDING) {
+            return texts;
+        }
+        Texts::build(rows.all(), |at, out| out.extend_from_slice(texts.get(at)))
+    }
+
+    fn unpack(&self, source: usize, column: usize, data_type: DataType) -> Vector<'a> {
+        let PackedRows { bytes, ref columns } = self.packed[source];
+        let (places, valid) = (&columns[column].0, columns[column].1);
+        let raw = || Texts { bytes: Cow::Borrowed(bytes), places: places.clone() };
+        let values = match data_type {
+            DataType::Text => Values::Texts(raw()),
+            DataType::Cell => {
+                let (dialect, own, nulls) = (self.table.carried, raw(), self.live() & !valid);
+                let or_null = |at, out: &mut Vec<u8>| out.extend_from_slice(if valid >> at & 1 == 1 { own.get(at) } else { dialect.null() });
+                let raw = if nulls == 0 { raw() } else { Texts::build(self.live(), or_null) };
+                let is_unusual = |at| !dialect.variant.is_plain() || raw.get(at).starts_with(b"\n");
+                let unusual = members(self.live()).fold(0, |rows, at| rows | Subset::from(is_unusual(at)) << at);
+                let cells = Cells { raw, unusual, origin: CellOrigin::Packed(dialect) };
+                return Vector { valid: Subset::MAX, values: Values::Cells(cells) };
+            }
+            _ => {
+                let mut numbers = Numbers::integers([0; BATCH]);
+                for (at, (start, len)) in members(valid & self.live()).map(|at| (at, places.get(at))) {
+                    numbers.set(at, packed::number_at(bytes, start as usize, len as usize));
+                }
+                Values::of_numbers(numbers, data_type)
+            }
+        };
+        Vector { valid, values }
+    }
+}

@@ -1,0 +1,26 @@
+//! Typed expressions, and the batches of rows that they are evaluated on.
+//!
+//! ```text
+//! chunk of rows ─► Batch (64 rows) ─► a Vector for each column that is asked for ─► Evaluator
+//! ```
+//!
+//! A chunk is an input's text, or the [packed] rows of an earlier stage.
+
+mod batch;
+mod eval;
+mod number;
+pub(crate) mod packed;
+mod read;
+mod tree;
+mod types;
+mod typing;
+mod value;
+mod vector;
+
+pub(crate) use batch::{Batch, Slot, SlotTable, TextRules};
+pub(crate) use eval::Evaluator;
+pub use number::Number;
+pub use tree::{Attribute, Comparison, Expr, ExprKind, Function, RelationId};
+pub use types::DataType;
+pub use value::Value;
+pub(crate) use vector::{Cells, Numbers, Texts, Values, Vector};

@@ -1,0 +1,157 @@
+//! Rows between two stages of a plan. They hold typed values, so nothing is printed or scanned again.
+//!
+//! ```text
+//! row     cell │ separator │ cell │ ... │ LF       a row of no columns is its LF alone
+//! cell    length (a byte) │ bytes                  LONG and a u32 for a longer one; NULL alone for null
+//! number  scale │ units, in as few bytes as hold them, little-endian; WIDE and digits for a wide one
+//! ```
+//!
+//! The separators and LFs say nothing. They let one writer serve packed rows and text.
+
+use bigdecimal::BigDecimal;
+
+use super::{DataType, Number, Value};
+use crate::copy;
+use crate::format::text::Dialect;
+
+const LONG: u8 = 0xfe;
+const NULL: u8 = Dialect::PACKED_NULL;
+const WIDE: u8 = 0xff;
+
+/// Starts a cell whose bytes are appended next, and returns where.
+#[inline(always)]
+pub(crate) fn open(out: &mut Vec<u8>) -> usize {
+    out.push(0);
+    out.len() - 1
+}
+
+/// Ends the cell that was opened at `start`.
+#[inline(always)]
+pub(crate) fn close(start: usize, out: &mut Vec<u8>) {
+    let len = out.len() - start - 1;
+    if len < LONG.into() {
+        out[start] = len as u8;
+    } else {
+        out[start] = LONG;
+        out.splice(start + 1..start + 1, (len as u32).to_le_bytes());
+    }
+}
+
+#[inline(always)]
+pub(crate) fn push_null(out: &mut Vec<u8>) {
+    out.push(NULL);
+}
+
+#[inline(always)]
+pub(crate) fn push_bytes(bytes: &[u8], out: &mut Vec<u8>) {
+    let start = open(out);
+    copy::append(out, bytes);
+    close(start, out);
+}
+
+#[inline(always)]
+pub(crate) fn push_small(units: i64, scale: u8, out: &mut Vec<u8>) {
+    let len = 8 - ((units ^ units >> 63) << 1 | 1).leading_zeros() as usize / 8;
+    let mut cell = [0; 16];
+    (cell[0], cell[1]) = (len as u8 + 1, scale);
+    cell[2..10].copy_from_slice(&units.to_le_bytes());
+    let end = out.len() + 2 + len;
+    out.extend_from_slice(&cell);
+    out.truncate(end);
+}
+
+#[inline(always)]
+pub(crate) fn push_number(number: &Number, out: &mut Vec<u8>) {
+    if let Number::Small { units, scale } = *number {
+        return push_small(units, scale, out);
+    }
+    let start = open(out);
+    out.push(WIDE);
+    number.write(b'.', out);
+    close(start, out);
+}
+
+#[inline]
+pub(crate) fn push_value(value: &Value, out: &mut Vec<u8>) {
+    match (value, value.to_number()) {
+        (Value::Text(text), _) => push_bytes(text, out),
+        (_, Some(number)) => push_number(&number, out),
+        (_, None) => push_null(out),
+    }
+}
+
+/// The start and length of the bytes of the cell at `at`, and whether it is not null. The next cell
+/// starts one byte after their end.
+#[inline(always)]
+pub(crate) fn cell_at(rows: &[u8], at: usize) -> (usize, usize, bool) {
+    match rows[at] {
+        LONG => {
+            std::hint::cold_path();
+            (at + 5, u32::from_le_bytes(rows[at + 1..at + 5].try_into().unwrap()) as usize, true)
+        }
+        len => (at + 1, if len == NULL { 0 } else { len.into() }, len != NULL),
+    }
+}
+
+/// The number in the `len` bytes at `start`, where at least eight bytes follow their first.
+#[inline(always)]
+pub(crate) fn number_at(rows: &[u8], start: usize, len: usize) -> Number {
+    let bytes: &[u8; 9] = rows[start..start + 9].try_into().unwrap();
+    if bytes[0] == WIDE {
+        std::hint::cold_path();
+        return BigDecimal::parse_bytes(&rows[start + 1..start + len], 10).unwrap_or_default().into();
+    }
+    let unused = (72 - 8 * len as u32) % 64;
+    let units = i64::from_le_bytes(bytes[1..].try_into().unwrap()) << unused >> unused;
+    Number::Small { units, scale: bytes[0] }
+}
+
+/// Takes the first cell off `row`, with its length and without its separator.
+#[inline(always)]
+pub(crate) fn take_cell<'a>(row: &mut &'a [u8]) -> &'a [u8] {
+    let (start, len, _) = cell_at(row, 0);
+    let cell = &row[..start + len];
+    *row = row.get(cell.len() + 1..).unwrap_or_default();
+    cell
+}
+
+/// The value of a `cell` of `data_type`.
+#[inline]
+pub(crate) fn value_of(cell: &[u8], data_type: DataType) -> Value {
+    let (start, len, is_valid) = cell_at(cell, 0);
+    let bytes = &cell[start..start + len];
+    match data_type {
+        _ if !is_valid => Value::Null,
+        DataType::Text | DataType::Cell => Value::Text(bytes.into()),
+        _ if len >= 9 => Value::of_number(number_at(bytes, 0, len), data_type),
+        _ => {
+            let mut padded = [0; 9];
+            padded[..len].copy_from_slice(bytes);
+            Value::of_number(number_at(&padded, 0, len), data_type)
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn values_read_back_as_they_were() {
+        let units = (0..64).flat_map(|bits| [1_i64 << bits, (1_i64 << bits).wrapping_sub(1)]);
+        let mut values: Vec<Value> = units.flat_map(|units| [units, !units].map(Value::from)).collect();
+        let wide: BigDecimal = "-123456789012345678901234567890.500".parse().unwrap();
+        values.extend([Value::Number(wide.into()), Value::Number(Number::Small { units: -150, scale: 2 })]);
+        values.extend([Value::Null, Value::Float(-0.1), Value::Date(-1), true.into()]);
+        values.extend([0, 253, 254, 255, 70_000].map(|len| Value::Text(vec![0xff; len])));
+        let mut row = Vec::new();
+        for value in &values {
+            push_value(value, &mut row);
+            row.push(b'\t');
+        }
+        let mut rest = &row[..];
+        for value in values {
+            assert_eq!(value_of(take_cell(&mut rest), value.data_type()), value);
+        }
+    }
+}

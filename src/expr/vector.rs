@@ -1,0 +1,197 @@
+//! One column of a batch. Only the rows that were asked for mean anything.
+
+use std::borrow::Cow;
+
+use bigdecimal::BigDecimal;
+
+use super::{DataType, Number, Value};
+use crate::batch::{BATCH, Lanes, Places, Subset, members};
+use crate::format::text::{Cell, Dialect, Scan};
+use crate::shuffle::{PADDING, Padded};
+
+/// The values of one column or expression for the rows of a batch.
+#[derive(Clone)]
+pub(crate) struct Vector<'a> {
+    /// The rows whose values are not null. [`Cells`] tell their own nulls, and are all valid.
+    pub valid: Subset,
+    pub values: Values<'a>,
+}
+
+#[derive(Clone)]
+pub(crate) enum Values<'a> {
+    /// The rows that are true.
+    Booleans(Subset),
+    /// Numbers, and dates, timestamps and intervals as integers. A column of [`DataType::Null`] too.
+    Numbers(Numbers),
+    Floats(Lanes<f64>),
+    Texts(Texts<'a>),
+    Cells(Cells<'a>),
+}
+
+#[derive(Clone)]
+pub(crate) struct Numbers {
+    /// As in [`Number::Small`]. A wide row has its index in `wide_values` for its units.
+    pub units: Lanes<i64>,
+    pub scales: Lanes<u8>,
+    pub wide: Subset,
+    wide_values: Vec<BigDecimal>,
+}
+
+impl Numbers {
+    #[inline(always)]
+    pub fn integers(units: Lanes<i64>) -> Self {
+        Self { units, scales: [0; BATCH], wide: 0, wide_values: Vec::new() }
+    }
+
+    #[inline(always)]
+    pub fn get(&self, at: usize) -> Number {
+        let (units, scale) = (self.units[at % BATCH], self.scales[at % BATCH]);
+        if self.wide >> at & 1 == 1 {
+            return Number::Wide(Box::new(self.wide_values[units as usize].clone()));
+        }
+        Number::Small { units, scale }
+    }
+
+    #[inline(always)]
+    pub fn set(&mut self, at: usize, number: Number) {
+        self.wide &= !(1 << at);
+        (self.units[at % BATCH], self.scales[at % BATCH]) = match number {
+            Number::Small { units, scale } => (units, scale),
+            Number::Wide(wide) => {
+                self.wide |= 1 << at;
+                self.wide_values.push(*wide);
+                (self.wide_values.len() as i64 - 1, 0)
+            }
+        };
+    }
+}
+
+/// Pieces of one buffer, in which [`PADDING`] bytes follow each.
+#[derive(Clone)]
+pub(crate) struct Texts<'a> {
+    pub bytes: Cow<'a, [u8]>,
+    pub places: Places,
+}
+
+impl<'a> Texts<'a> {
+    /// The texts that `write` appends for each of `rows`. The other rows are empty.
+    #[inline(always)]
+    pub fn build(rows: Subset, mut write: impl FnMut(usize, &mut Vec<u8>)) -> Self {
+        let (mut bytes, mut places) = (Vec::with_capacity(2 << 10), Places::EMPTY);
+        for at in members(rows) {
+            let start = bytes.len();
+            write(at, &mut bytes);
+            places.set(at, start..bytes.len());
+        }
+        bytes.extend_from_slice(&[0; PADDING]);
+        Self { bytes: bytes.into(), places }
+    }
+
+    #[inline(always)]
+    pub fn get(&self, at: usize) -> &[u8] {
+        let (start, len) = self.places.get(at);
+        &self.bytes[start as usize..start as usize + len as usize]
+    }
+
+    #[inline(always)]
+    pub fn padded(&self, at: usize) -> Padded<'_> {
+        Padded::at(&self.bytes, self.places.get(at))
+    }
+}
+
+/// Cells as they are spelled.
+#[derive(Clone)]
+pub(crate) struct Cells<'a> {
+    pub raw: Texts<'a>,
+    /// The rows whose values may be other than their bytes, even once quotes are taken off.
+    pub unusual: Subset,
+    pub(super) origin: CellOrigin<'a>,
+}
+
+#[derive(Clone, Copy)]
+pub(super) enum CellOrigin<'a> {
+    /// A column of scanned text.
+    Scanned(&'a Scan, usize),
+    /// Packed rows, which hold cells in the output's dialect.
+    Packed(Dialect),
+}
+
+impl Cells<'_> {
+    #[inline(always)]
+    pub fn get(&self, at: usize) -> Cell<'_> {
+        match self.origin {
+            CellOrigin::Scanned(scan, column) => scan.cell(self.raw.get(at), column),
+            CellOrigin::Packed(dialect) => Cell::carried(self.raw.get(at), dialect),
+        }
+    }
+
+    /// How the cells are spelled.
+    #[inline(always)]
+    pub fn dialect(&self) -> Dialect {
+        match self.origin {
+            CellOrigin::Scanned(scan, _) => scan.dialect(),
+            CellOrigin::Packed(dialect) => dialect,
+        }
+    }
+
+    /// Whether any cell may be in quotes.
+    #[inline(always)]
+    pub fn may_be_quoted(&self) -> bool {
+        match self.origin {
+            CellOrigin::Scanned(scan, _) => scan.has_quotes(),
+            CellOrigin::Packed(dialect) => dialect.quoted,
+        }
+    }
+}
+
+impl Vector<'_> {
+    /// The values of `data_type` that `value` gives for each of `rows`.
+    pub fn build(data_type: DataType, rows: Subset, mut value: impl FnMut(usize) -> Value) -> Self {
+        let mut valid = 0;
+        let mut next = |at: usize| {
+            let value = value(at);
+            valid |= Subset::from(!matches!(value, Value::Null)) << at;
+            value
+        };
+        let values = if matches!(data_type, DataType::Text | DataType::Cell) {
+            Values::Texts(Texts::build(rows, |at, out| next(at).write(b'.', out)))
+        } else {
+            let mut numbers = Numbers::integers([0; BATCH]);
+            members(rows).for_each(|at| numbers.set(at, next(at).to_number().unwrap_or(0.into())));
+            Values::of_numbers(numbers, data_type)
+        };
+        Self { valid, values }
+    }
+
+    /// The value of the row `at`, where the vector's type is `data_type`. A cell gives its text.
+    #[inline]
+    pub fn value(&self, at: usize, data_type: DataType) -> Value {
+        match &self.values {
+            _ if self.valid >> at & 1 == 0 => Value::Null,
+            Values::Booleans(truths) => Value::Boolean(truths >> at & 1 == 1),
+            Values::Numbers(numbers) => Value::of_number(numbers.get(at), data_type),
+            Values::Floats(floats) => Value::Float(floats[at]),
+            Values::Texts(texts) => Value::Text(texts.get(at).into()),
+            Values::Cells(cells) if cells.get(at).is_null() => Value::Null,
+            Values::Cells(cells) => Value::Text(cells.get(at).text().into_owned()),
+        }
+    }
+
+    /// The rows for which a boolean vector is true.
+    #[inline(always)]
+    pub fn truths(&self) -> Subset {
+        if let Values::Booleans(truths) = self.values { truths & self.valid } else { 0 }
+    }
+}
+
+impl Values<'_> {
+    /// The values of `data_type`, which is not text, that are [held as](Value::of_number) `numbers`.
+    #[inline(always)]
+    pub fn of_numbers(numbers: Numbers, data_type: DataType) -> Self {
+        match data_type {
+            DataType::Boolean => Self::Booleans(crate::batch::subset(|at| numbers.units[at] != 0)),
+            DataType::Float => Self::Floats(numbers.units.map(|bits| f64::from_bits(bits as u64))),
+            _ => Self::Numbers(numbers),
+        }
+    }
+}

@@ -1,0 +1,16 @@
+//! The plan: what a job computes, as a tree of relational operators.
+//!
+//! Commands, SQL and the table API only build a plan. A node passes on all attributes of its inputs, unless
+//! its description says otherwise, and the lowering carries only those that a node above it reads.
+//!
+//! Every node's rows have an order that depends on the plan and its inputs alone.
+
+mod aggregate;
+mod join;
+mod node;
+mod window;
+
+pub use aggregate::{Aggregate, Aggregation, Pick, Ties};
+pub use join::{AsOf, How, Join, JoinKey, JoinOrder, Side};
+pub use node::{Compute, Difference, Filter, MapReduce, Plan, Scan, Shared, Sort, SortKey, Union, Values};
+pub use window::{Frame, FrameBound, Window, WindowFunction};
