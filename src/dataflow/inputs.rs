@@ -27,7 +27,8 @@ impl Job {
         &self,
         inputs: [(&[PathBuf], &ReadOptions, &Needs); N],
     ) -> Result<[Input; N]> {
-        let (stdin, readings) = ([PathBuf::from(STDIN)], inputs.map(|input| self.reading(input.1)));
+        let (stdin, readings) =
+            ([PathBuf::from(STDIN)], inputs.map(|input| self.reading(input.1, input.2)));
         let unsurveyed = inputs.iter().zip(&readings).map(|(&(paths, _, needs), reading)| {
             let paths = if paths.is_empty() { &stdin } else { paths };
             Unsurveyed { paths, reading, needs, are_epochs: false, heading: None }
@@ -44,16 +45,16 @@ impl Job {
         needs: &Needs,
         heading: Option<Heading>,
     ) -> Result<Input> {
-        let reading = &self.reading(options);
+        let reading = &self.reading(options, needs);
         Ok(self.open(&[Unsurveyed { paths, reading, needs, are_epochs: true, heading }])?.remove(0))
     }
 
-    fn reading(&self, options: &ReadOptions) -> Reading {
+    fn reading(&self, options: &ReadOptions, needs: &Needs) -> Reading {
         let Process { budget, abort, .. } = &*self.process;
         let memory = (budget.arena / 2 / budget.workers).max(LEAST_DECODER_LIMIT);
         Reading {
             options: options.clone(),
-            limits: Limits { row: budget.row, memory },
+            limits: Limits { row: budget.row / needs.copies.div_ceil(2).max(1), memory },
             abort: abort.clone(),
         }
     }

@@ -93,7 +93,7 @@ impl Job {
         is_main: bool,
     ) -> Result<Output> {
         let Process { cluster, abort, .. } = &*self.process;
-        let output = Output::plan(path, options, shape, abort.clone())?;
+        let output = Output::plan(path, options, shape, self.process.budget.row, abort.clone())?;
         let inputs = self.inputs.borrow();
         inputs.iter().try_for_each(|input| output.check_replacing(input, Skipped::default()))?;
         if self.running.explain.is_none() {

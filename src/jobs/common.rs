@@ -38,8 +38,21 @@ impl Files {
     pub(super) fn needs<'k>(&self, keys: impl IntoIterator<Item = &'k KeySpec>) -> Needs {
         let keys: Vec<Column> = keys.into_iter().map(|key| key.column.clone()).collect();
         let nothing_else = !keys.is_empty() && !self.select.is_empty();
-        Needs { columns: [keys, self.select.clone()].concat(), nothing_else, ..Needs::default() }
+        let copies = most_repeats(&keys).max(most_repeats(&self.select));
+        Needs {
+            columns: [keys, self.select.clone()].concat(),
+            nothing_else,
+            copies,
+            ..Needs::default()
+        }
     }
+}
+
+/// How often the most frequent of `columns` is listed.
+pub(super) fn most_repeats<'c>(columns: impl IntoIterator<Item = &'c Column>) -> usize {
+    let mut names: Vec<_> = columns.into_iter().map(Column::to_string).collect();
+    names.sort_unstable();
+    names.chunk_by(String::eq).map(<[_]>::len).max().unwrap_or(0)
 }
 
 /// How a command shares rows among parts.

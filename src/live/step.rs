@@ -56,7 +56,7 @@ impl Step<'_> {
         if purpose.writes() {
             self.job.output(path, self.write, &shape)
         } else {
-            Output::plan(path, self.write, &shape, abort)
+            Output::plan(path, self.write, &shape, self.job.process.budget.row, abort)
         }
     }
 

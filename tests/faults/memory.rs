@@ -363,3 +363,37 @@ fn a_diff_of_short_rows_under_one_key() {
     let expected = format!("-1\t{}\n+1\t{}\n", row(0), row(400_000));
     check_in((50 * MIB, "-m 50M -w 2", LIMIT), &scratch, "diff old new -k 1", &expected);
 }
+
+#[test]
+fn a_reducers_line_in_a_container_has_the_row_limit() {
+    let scratch = Scratch::new();
+    scratch.write("in", "a\n");
+    let job = |reducer: &str, output: &str| {
+        let script = format!("$RUN group in -k 1 --exec '{reducer}' -o {output} -m 30M -w 1");
+        within(30 * MIB, &scratch, &script)
+    };
+    scratch.write("longest", lines(0..9, |_| "x".repeat(LIMIT)));
+    scratch.write("longer", "x".repeat(LIMIT + 1) + "\nshort\n");
+    for output in ["out.rc", "out.seq"] {
+        for reducer in ["cat /dev/zero", "cat longer"] {
+            job(reducer, output).fails(1, &["reducer", "line", "--memory"]);
+        }
+        job("cat longest", output).ok();
+        assert!(scratch.bykey(&format!("cat {output}")).ok() == scratch.text("longest"));
+    }
+    job("cat longer", "out.gz").ok();
+}
+
+#[test]
+fn a_column_that_is_selected_many_times_lowers_the_row_limit() {
+    let scratch = Scratch::new();
+    let flags = format!("-k 1 --select {} -m 30M -w 1", ["2"; 32].join(","));
+    for job in ["sort in", "join in in"] {
+        scratch.write("in", format!("a\t{}\n", long_cell(LIMIT, 0)));
+        within(30 * MIB, &scratch, &format!("$RUN {job} {flags}"))
+            .fails(1, &["line 1", "--memory"]);
+        scratch.write("in", format!("a\t{}\n", long_cell(LIMIT / 16, 0)));
+        let output = within(30 * MIB, &scratch, &format!("$RUN {job} {flags}")).ok();
+        assert!(output == [&long_cell(LIMIT / 16, 0)[..]; 32].join("\t") + "\n");
+    }
+}

@@ -104,6 +104,8 @@ pub struct Needs {
     pub matches_keys: bool,
     /// Whether blank lines are rows.
     pub blank_lines: bool,
+    /// How often the job copies one cell into a key or a row. Past two, the row limit falls in proportion.
+    pub copies: usize,
     /// Whether it copies rows in order to one text, where a header may pass as a row.
     pub copies_text: bool,
 }

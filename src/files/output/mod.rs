@@ -26,6 +26,9 @@ use super::{Destination, Input, Target, refuse_url};
 use crate::format::text::Dialect;
 use crate::{Abort, Result};
 
+/// How often a reducer's line is held on its way into a container.
+const LINE_COPIES: usize = 5;
+
 /// Where a job's rows go: standard output, a file, or a directory of parts. Clones share it.
 #[derive(Clone)]
 pub struct Output(Arc<Shared>);
@@ -37,6 +40,7 @@ struct Shared {
     encoding: Arc<Encoding>,
     reducer: Option<String>,
     keeps_comments: bool,
+    row_limit: usize,
     parts: Vec<Part>,
     abort: Abort,
 }
@@ -47,6 +51,7 @@ impl Output {
         path: Option<&Path>,
         options: &WriteOptions,
         shape: &Shape,
+        row_limit: usize,
         abort: Abort,
     ) -> Result<Self> {
         path.map_or(Ok(()), refuse_url)?;
@@ -61,6 +66,7 @@ impl Output {
             encoding,
             reducer,
             keeps_comments: options.keeps_comments(path, shape),
+            row_limit,
             parts,
             abort,
         })))
@@ -121,8 +127,14 @@ impl Output {
         if encoding.is_plain() {
             0
         } else {
-            3 * encoding::BLOCK + encoding.codec.map_or(0, |codec| codec.encoder_memory())
+            let lines = LINE_COPIES * self.line_limit().unwrap_or(0);
+            3 * encoding::BLOCK + encoding.codec.map_or(0, |codec| codec.encoder_memory()) + lines
         }
+    }
+
+    /// The longest line that a reducer may print, where its lines are held whole.
+    fn line_limit(&self) -> Option<usize> {
+        (self.has_reducer() && self.0.encoding.container.is_some()).then_some(self.0.row_limit)
     }
 
     pub(crate) fn describe(&self) -> String {

@@ -133,7 +133,9 @@ impl Output {
             None => {
                 let file =
                     destination.get().expect("a process gets only its own parts").open(part)?;
-                let writer = Arc::new(PartWriter::new(file, Arc::clone(encoding), abort.clone())?);
+                let limit = self.line_limit();
+                let writer =
+                    Arc::new(PartWriter::new(file, Arc::clone(encoding), limit, abort.clone())?);
                 let start = |command: &String| {
                     Reducer::start(command, (part, parts.len()), Arc::clone(&writer), abort)
                 };

@@ -3,13 +3,17 @@
 use std::sync::{Arc, Condvar, Mutex};
 use std::time::Duration;
 
+use bytesize::ByteSize;
+
 use super::encoding::{BLOCK, Encoding};
 use crate::files::PartFile;
 use crate::memory::Buffer;
-use crate::{Abort, Result};
+use crate::{Abort, Error, Result};
 
 pub(super) struct PartWriter {
     encoding: Arc<Encoding>,
+    /// The longest line that a container takes. Only a reducer's lines have not been checked before.
+    line_limit: Option<usize>,
     abort: Abort,
     uncut: Mutex<Uncut>,
     /// The file until it is finished, and the number of the block that it takes next.
@@ -35,7 +39,12 @@ pub(super) struct Block {
 }
 
 impl PartWriter {
-    pub fn new(mut file: PartFile, encoding: Arc<Encoding>, abort: Abort) -> Result<Self> {
+    pub fn new(
+        mut file: PartFile,
+        encoding: Arc<Encoding>,
+        line_limit: Option<usize>,
+        abort: Abort,
+    ) -> Result<Self> {
         let mut uncut = Uncut::default();
         if encoding.is_plain() {
             file.write_all(&encoding.header)?;
@@ -43,7 +52,7 @@ impl PartWriter {
             uncut.text.extend_from_slice(&encoding.header);
         }
         let (uncut, file) = (Mutex::new(uncut), Mutex::new((Some(file), 0)));
-        Ok(Self { encoding, abort, uncut, file, turn_changed: Condvar::new() })
+        Ok(Self { encoding, line_limit, abort, uncut, file, turn_changed: Condvar::new() })
     }
 
     /// Takes the next text. The caller must [`write`](Self::write) the blocks, and may first let the
@@ -54,8 +63,14 @@ impl PartWriter {
         }
         let (uncut, mut blocks) = (&mut *self.uncut.lock().unwrap(), Vec::new());
         let mut rest = text;
+        // A reducer's long line comes in many pieces, and is scanned only once its end has come.
+        if uncut.text.len() >= BLOCK && !is_last && memchr::memchr(b'\n', text).is_none() {
+            uncut.text.extend_from_slice(text);
+            return self.check_line(uncut.text.len()).map(|()| blocks);
+        }
         loop {
             let cut = self.encoding.first_block(&uncut.text);
+            self.check_line(cut.map_or(uncut.text.len(), |end| end - 1))?;
             if cut.is_none() && !rest.is_empty() {
                 // Each cut copies what follows it, so a long text comes a little at a time. A
                 // container's long row is scanned again after each step, so steps grow with it.
@@ -80,6 +95,18 @@ impl PartWriter {
                 return Ok(blocks);
             }
         }
+    }
+
+    /// Refuses a block of `len` bytes, which is one line if it is longer than usual, past the limit.
+    fn check_line(&self, len: usize) -> Result<()> {
+        let Some(limit) = self.line_limit.filter(|&limit| len > limit.max(BLOCK)) else {
+            return Ok(());
+        };
+        Err(Error::Reducer(format!(
+            "the reducer printed a line longer than {}, the most that a row may take; write text in \
+             place of a container, raise --memory, or lower --workers",
+            ByteSize(limit as u64)
+        )))
     }
 
     /// Encodes `blocks`, and writes each once the one before it, which some thread is at work on, is in.

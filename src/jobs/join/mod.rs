@@ -246,6 +246,7 @@ impl Join {
             header: has_name(all_keys.chain(&self.files.select)),
             nothing_else: side == Side::Right && !self.how.writes_right_cells(),
             matches_keys: true,
+            copies: super::common::most_repeats(&self.files.select),
             ..Needs::default()
         }
     }
