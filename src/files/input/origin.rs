@@ -83,7 +83,7 @@ impl Origin {
             ""
         };
         let problem = format!(
-            "the row that begins here is longer than {limit}{or_quote}; a row may take an eighth of --memory, up to 64 MiB"
+            "the row that begins here is longer than {limit}{or_quote}; raise --memory or lower --workers: a row may take 1/32 of a worker's share of memory, up to 64 MiB"
         );
         self.error(before, None, problem)
     }
