@@ -9,9 +9,9 @@ use timely::dataflow::Stream;
 use timely::dataflow::operators::generic::operator::empty;
 
 use super::batch::{Batch, PageBatcher};
-use super::cuts::Planner;
+use super::block::to_receivers;
 use super::exchange::Sent;
-use super::parcel::to_receivers;
+use super::range_planner::RangePlanner;
 use super::{Epoch, Exchange, Graph};
 
 /// Records that are sorted and grouped by key, in memory or spilled. A clone reads the same records.
@@ -21,7 +21,7 @@ pub struct Arranged<'scope> {
     pub(super) graph: Graph<'scope>,
     pub(super) batches: Stream<'scope, Epoch, Vec<Span<Epoch, Batch>>>,
     /// `None` if the exchange was refused, which has failed the job.
-    pub(super) planner: Option<Rc<Planner>>,
+    pub(super) planner: Option<Rc<RangePlanner>>,
 }
 
 impl<'scope> Exchange<'scope> {

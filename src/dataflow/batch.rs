@@ -9,9 +9,9 @@ use differential_dataflow::trace::implementations::spine_fueled::{Merger, SpineB
 use timely::progress::frontier::{Antichain, AntichainRef};
 
 use super::Epoch;
-use super::flow::Window;
-use super::graph::Context;
-use super::parcel::Parcel;
+use super::block::ShuffleBlock;
+use super::flow::SendCredit;
+use super::graph::WorkerContext;
 use crate::shuffle::{Store, Stretch, range_count};
 use crate::{Error, Result};
 
@@ -45,39 +45,43 @@ impl Merger<Batch> for Concatenation {
 
 /// Puts pages in the store of their epoch, and hands a store over once its epoch has ended.
 pub(super) struct PageBatcher {
-    context: Rc<Context>,
+    context: Rc<WorkerContext>,
     /// One for each mapper.
-    windows: Vec<Rc<Window>>,
+    windows: Vec<Rc<SendCredit>>,
     stores: BTreeMap<Epoch, Rc<Store>>,
     earliest: Antichain<Epoch>,
 }
 
 impl PageBatcher {
     /// Epoch 0 goes into any `store` that is given.
-    pub fn new(context: Rc<Context>, windows: Vec<Rc<Window>>, store: Option<Rc<Store>>) -> Self {
+    pub fn new(
+        context: Rc<WorkerContext>,
+        windows: Vec<Rc<SendCredit>>,
+        store: Option<Rc<Store>>,
+    ) -> Self {
         let stores = store.into_iter().map(|store| (0, store)).collect();
         Self { context, windows, stores, earliest: Antichain::new() }
     }
 
-    fn take(&mut self, parcel: &mut Parcel) -> Result<()> {
-        let (page, span, meter) = (parcel.take_bytes()?, parcel.span, self.context.meter());
-        let window = self.windows.get(span.part).filter(|_| parcel.sender < self.context.peers);
+    fn take(&mut self, block: &mut ShuffleBlock) -> Result<()> {
+        let (page, span, meter) = (block.take_bytes()?, block.span, self.context.meter());
+        let window = self.windows.get(span.part).filter(|_| block.sender < self.context.peers);
         let window = window
             .ok_or_else(|| Error::Cluster("another process sent rows of another graph".into()))?;
         let new_store = || Store::new(&self.context.workspace, range_count(&page));
-        let (store, len) = (self.stores.entry(parcel.epoch).or_insert_with(new_store), page.len());
+        let (store, len) = (self.stores.entry(block.epoch).or_insert_with(new_store), page.len());
         let added =
             store.insert(Stretch { lane: span.part as u64, from: span.from, to: span.to }, page)?;
-        window.acknowledge(parcel.sender, len);
-        meter.rows_arranged.fetch_add(parcel.rows, Relaxed);
+        window.acknowledge(block.sender, len);
+        meter.rows_arranged.fetch_add(block.rows, Relaxed);
         meter.bytes_arranged.fetch_add(added, Relaxed);
         Ok(())
     }
 }
 
-impl Batcher<Parcel> for PageBatcher {
-    fn insert(&mut self, parcel: &mut Parcel) {
-        self.context.clone().attempt(|| self.take(parcel));
+impl Batcher<ShuffleBlock> for PageBatcher {
+    fn insert(&mut self, block: &mut ShuffleBlock) {
+        self.context.clone().attempt(|| self.take(block));
     }
 }
 

@@ -6,17 +6,17 @@ use timely::dataflow::Stream;
 use timely::dataflow::operators::Concatenate;
 use timely::dataflow::operators::generic::builder_rc::OperatorBuilder;
 
-use super::cuts::Planner;
-use super::flow::Window;
+use super::block::ShuffleBlock;
+use super::flow::SendCredit;
 use super::key::{Lane, add_key_operator};
-use super::matching::Matching;
-use super::parcel::Parcel;
+use super::range_planner::RangePlanner;
+use super::runtime_filter::RuntimeFilter;
 use super::{Epoch, Graph, Keyed};
 use crate::files::{Input, Output};
 use crate::shuffle::{KeyIndex, KeyLayout, Partition, Placement, Store};
 
 /// What a worker's combiner may take however small the input is, if there is the memory.
-const USUAL_SIEVE_BYTES: u64 = 96 << 20;
+const USUAL_FILTER_BYTES: u64 = 96 << 20;
 
 /// Keyed streams on their way to the workers that own their keys.
 #[must_use]
@@ -34,10 +34,10 @@ pub struct Exchange<'scope> {
 
 /// The sending half of an exchange, once it is in the graph.
 pub(super) struct Sent<'scope> {
-    pub pages: Stream<'scope, Epoch, Parcel>,
-    pub planner: Rc<Planner>,
+    pub pages: Stream<'scope, Epoch, ShuffleBlock>,
+    pub planner: Rc<RangePlanner>,
     /// One for each mapper.
-    pub windows: Vec<Rc<Window>>,
+    pub windows: Vec<Rc<SendCredit>>,
     pub description: String,
 }
 
@@ -95,28 +95,31 @@ impl<'scope> Exchange<'scope> {
     pub(super) fn send(self) -> crate::Result<Sent<'scope>> {
         let Self { graph, inputs, layout, partition, placement, is_foreseen, store } = self;
         let description = format!("{layout}; {} {partition} part(s)", placement.parts);
-        let gathers = inputs
-            .iter()
-            .any(|keyed| keyed.thinning.as_ref().is_some_and(|thinning| thinning.gathers));
+        let gathers = inputs.iter().any(|keyed| {
+            keyed.filter_factory.as_ref().is_some_and(|filter_factory| filter_factory.gathers)
+        });
         let one_range = gathers || layout.is_one_group() || inputs.is_empty() || store.is_some();
         let sampled = inputs.iter().filter(|keyed| keyed.rows.input.is_some()).count();
         let sampled = if is_foreseen { 1 } else { sampled };
         let planner =
-            Planner::new(&graph, layout.clone(), partition, placement, sampled, one_range)?;
+            RangePlanner::new(&graph, layout.clone(), partition, placement, sampled, one_range)?;
 
         let filter = choose_filter(&graph, &inputs);
         let names = inputs.iter().enumerate().map(|(tag, keyed)| {
-            let thinning = keyed.thinning.iter().map(|thinning| format!("; {}", thinning.name));
+            let filter_factory = keyed
+                .filter_factory
+                .iter()
+                .map(|filter_factory| format!("; {}", filter_factory.name));
             let filtered = filter.filter(|filter| filter.filtered == tag);
             let filtering =
                 filtered.map(|filter| format!("; drop keys that tag {} lacks", filter.filler));
-            format!("Key: tag {tag}{}", thinning.chain(filtering).collect::<String>())
+            format!("Key: tag {tag}{}", filter_factory.chain(filtering).collect::<String>())
         });
         let operators: Vec<_> = names.map(|name| OperatorBuilder::new(name, graph.scope)).collect();
-        let matching = filter.map(|filter| {
+        let runtime_filter = filter.map(|filter| {
             (
                 filter,
-                Matching::new(
+                RuntimeFilter::new(
                     &graph,
                     operators[filter.filtered].operator_info().address,
                     filter.bytes,
@@ -126,40 +129,40 @@ impl<'scope> Exchange<'scope> {
 
         let (mut streams, mut windows, budget) =
             (Vec::new(), Vec::new(), graph.context.process.budget);
-        // A worker's buffers have room for one mapper. A large leaf, which is idle meanwhile, has for another.
-        let sharing = inputs.len().div_ceil(1 + budget.leaf / (4 * budget.chunk));
+        // A worker's buffers have room for one mapper. A large sort buffer, which is idle meanwhile, has for another.
+        let sharing = inputs.len().div_ceil(1 + budget.sort_buffer / (4 * budget.chunk));
         for (tag, (mut keyed, operator)) in inputs.into_iter().zip(operators).enumerate() {
             let mut lane = Lane {
                 tag,
                 layout: layout.clone(),
                 planner: Rc::clone(&planner),
-                sieves: Vec::new(),
+                filters: Vec::new(),
                 fills: None,
                 awaits: None,
                 is_foreseen,
-                // Where hardly a record is sent, a stage need not fill pages, and had better stay in cache.
-                stage_bytes: if gathers {
+                // Where hardly a record is sent, a map output need not fill pages, and had better stay in cache.
+                map_output_bytes: if gathers {
                     budget.chunk / 8
                 } else {
                     budget.chunk * 5 / 2 / sharing
                 },
                 window_bytes: budget.window / sharing,
             };
-            match &matching {
-                Some((filter, matching)) if filter.filler == tag => {
-                    lane.sieves.push(Box::new(matching.bloom().filler()));
-                    lane.fills = Some(Rc::clone(matching));
+            match &runtime_filter {
+                Some((filter, runtime_filter)) if filter.filler == tag => {
+                    lane.filters.push(Box::new(runtime_filter.bloom().filler()));
+                    lane.fills = Some(Rc::clone(runtime_filter));
                 }
-                Some((filter, matching)) if filter.filtered == tag => {
-                    lane.sieves.push(Box::new(matching.bloom().filter()));
-                    lane.awaits = Some(Rc::clone(matching));
+                Some((filter, runtime_filter)) if filter.filtered == tag => {
+                    lane.filters.push(Box::new(runtime_filter.bloom().filter()));
+                    lane.awaits = Some(Rc::clone(runtime_filter));
                 }
                 _ => {}
             }
-            if let Some(thinning) = keyed.thinning.take() {
-                let bytes = sieve_bytes(&graph);
-                graph.context.commons.cede(bytes);
-                lane.sieves.push((thinning.make)(&layout, tag, bytes));
+            if let Some(filter_factory) = keyed.filter_factory.take() {
+                let bytes = filter_bytes(&graph);
+                graph.context.process_context.reserve(bytes);
+                lane.filters.push((filter_factory.make)(&layout, tag, bytes));
             }
             let (pages, window) = add_key_operator(operator, keyed, lane);
             streams.push(pages);
@@ -173,12 +176,12 @@ impl<'scope> Exchange<'scope> {
 
 /// The memory for a worker's combiner. A table as large as the text that it stands for would be no
 /// faster than sorting that.
-fn sieve_bytes(graph: &Graph<'_>) -> usize {
+fn filter_bytes(graph: &Graph<'_>) -> usize {
     let (budget, text) = (
         graph.context.process.budget,
-        graph.context.commons.input_bytes / graph.context.peers as u64,
+        graph.context.process_context.input_bytes / graph.context.peers as u64,
     );
-    let worthwhile = (text / 4 * 3).clamp(USUAL_SIEVE_BYTES, KeyIndex::MOST_BYTES as u64);
+    let worthwhile = (text / 4 * 3).clamp(USUAL_FILTER_BYTES, KeyIndex::MOST_BYTES as u64);
     (budget.arena / 3 / budget.workers).min(worthwhile as usize)
 }
 
@@ -201,9 +204,9 @@ fn choose_filter(graph: &Graph<'_>, inputs: &[Keyed<'_>]) -> Option<Filter> {
     inputs.iter().enumerate().find_map(|(filtered, keyed)| {
         // Two readers of one stream move together, so neither can wait for the other's end.
         let filler = keyed.within.filter(|&tag| {
-            inputs.get(tag).is_some_and(|other| !Rc::ptr_eq(&other.rows.valve, &keyed.rows.valve))
+            inputs.get(tag).is_some_and(|other| !Rc::ptr_eq(&other.rows.demand, &keyed.rows.demand))
         })?;
         let keys = rows(filler).filter(|&keys| rows(filtered).is_none_or(|own| keys <= own))?;
-        Some(Filter { filler, filtered, bytes: Matching::size(graph, keys)? })
+        Some(Filter { filler, filtered, bytes: RuntimeFilter::size(graph, keys)? })
     })
 }

@@ -12,7 +12,7 @@ use timely::logging::{TimelyEvent, TimelyEventBuilder};
 use timely::worker::Worker;
 
 use super::Graph;
-use super::graph::{Commons, Context};
+use super::graph::{ProcessContext, WorkerContext};
 use super::live::Standing;
 use crate::Result;
 use crate::runtime::{Explain, Process};
@@ -23,7 +23,7 @@ type Operators = BTreeMap<(usize, usize), (String, Vec<usize>)>;
 pub(super) fn describe(
     form: Explain,
     process: &Arc<Process>,
-    commons: Arc<Commons>,
+    process_context: Arc<ProcessContext>,
     build: impl FnOnce(&Graph<'_>) -> Result<()>,
 ) -> Result<String> {
     let mut worker = Worker::new(
@@ -56,7 +56,8 @@ pub(super) fn describe(
         }
     });
     drop(registry);
-    let context = Context::new(Arc::clone(process), commons, Standing::new(process), 0, 1);
+    let context =
+        WorkerContext::new(Arc::clone(process), process_context, Standing::new(process), 0, 1);
     worker.dataflow(|scope| Graph::build(scope, context, build));
     worker.log_register().expect("as above").flush();
     process.abort.check()?;

@@ -1,7 +1,7 @@
 //! Back-pressure, which timely's unbounded channels leave to us.
 //!
-//! Within a worker, a producer makes one chunk and waits at its [`Valve`] until that is taken. Across
-//! an exchange, a sender stops while its [`Window`] of unacknowledged bytes is full.
+//! Within a worker, a producer makes one chunk and waits at its [`Demand`] until that is taken. Across
+//! an exchange, a sender stops while its [`SendCredit`] of unacknowledged bytes is full.
 
 use std::cell::{Cell, RefCell};
 use std::rc::Rc;
@@ -13,7 +13,7 @@ use timely::scheduling::Activator;
 use timely::{Bincode, ExchangeData};
 
 use super::Epoch;
-use super::graph::Context;
+use super::graph::WorkerContext;
 use crate::memory::Turns;
 use crate::runtime::Process;
 
@@ -43,13 +43,13 @@ impl<T: ExchangeData> Mailbox<T> {
 }
 
 /// The bytes that an operator has sent and that their receivers still hold in their queues.
-pub(super) struct Window {
+pub(super) struct SendCredit {
     receipts: Mailbox<usize>,
     outstanding: Cell<usize>,
     limit: usize,
 }
 
-impl Window {
+impl SendCredit {
     /// What a message counts for beyond its bytes, so that empty ones are bounded too.
     const OVERHEAD: usize = 256;
 
@@ -76,27 +76,27 @@ impl Window {
 
 /// Lets the consumers of a stream set the pace of its producer.
 #[derive(Default)]
-pub(super) struct Valve {
+pub(super) struct Demand {
     producer: RefCell<Option<Activator>>,
     /// For each consumer, whether it wants a chunk.
     wanted: RefCell<Vec<bool>>,
 }
 
-/// One consumer's hold on a [`Valve`].
-pub(super) struct Tap {
-    valve: Rc<Valve>,
+/// One consumer's hold on a [`Demand`].
+pub(super) struct DemandHandle {
+    demand: Rc<Demand>,
     index: usize,
 }
 
-impl Valve {
+impl Demand {
     pub fn new(producer: Activator) -> Rc<Self> {
         Rc::new(Self { producer: Some(producer).into(), wanted: RefCell::default() })
     }
 
     /// Adds a consumer, which wants nothing yet.
-    pub fn tap(self: &Rc<Self>) -> Tap {
+    pub fn demand_handle(self: &Rc<Self>) -> DemandHandle {
         self.wanted.borrow_mut().push(false);
-        Tap { valve: Rc::clone(self), index: self.wanted.borrow().len() - 1 }
+        DemandHandle { demand: Rc::clone(self), index: self.wanted.borrow().len() - 1 }
     }
 
     pub fn is_open(&self) -> bool {
@@ -114,12 +114,12 @@ impl Valve {
     }
 }
 
-impl Tap {
+impl DemandHandle {
     /// Asks for the next chunk.
     pub fn want(&self) {
-        let was_wanted = std::mem::replace(&mut self.valve.wanted.borrow_mut()[self.index], true);
+        let was_wanted = std::mem::replace(&mut self.demand.wanted.borrow_mut()[self.index], true);
         if !was_wanted {
-            self.valve.wake_if_open();
+            self.demand.wake_if_open();
         }
     }
 }
@@ -127,23 +127,25 @@ impl Tap {
 /// Keeps the workers of one reducer from all holding long rows while they wait for the output.
 #[derive(Clone)]
 pub(super) struct WalkTurns {
-    context: Rc<Context>,
+    context: Rc<WorkerContext>,
     turns: Arc<Turns>,
     /// The place of range 0 in the walk in hand. Every worker makes the same walks.
     start: Rc<Cell<u64>>,
 }
 
 impl WalkTurns {
-    pub fn new(context: &Rc<Context>) -> Self {
+    pub fn new(context: &Rc<WorkerContext>) -> Self {
         let turns = context.shared(|| Turns::new(context.process.budget.workers, 0));
         Self { context: Rc::clone(context), turns, start: Rc::default() }
     }
 
-    /// Leaves the last range, and says whether this worker may start on `range`, of `bytes`, now.
+    /// SortedSource the last range, and says whether this worker may start on `range`, of `bytes`, now.
     pub fn may_enter(&self, range: usize, bytes: u64) -> bool {
         let Process { budget, arena, .. } = &*self.context.process;
         self.turns.stand(self.worker(), self.start.get() + range as u64);
-        bytes <= budget.leaf as u64 || !arena.is_short() || self.turns.is_first(self.worker())
+        bytes <= budget.sort_buffer as u64
+            || !arena.is_short()
+            || self.turns.is_first(self.worker())
     }
 
     pub fn end_walk(&self) {

@@ -9,7 +9,7 @@ use super::{Keyed, RowStream};
 use crate::Result;
 use crate::batch::{Subset, runs};
 use crate::format::text::{Dialect, Row, RowBatch};
-use crate::shuffle::{Emitter, Sieve, Stage};
+use crate::shuffle::{Emitter, MapOutput, ShuffleFilter};
 
 /// A table that stands for the records of the rows that have been folded into it.
 pub(crate) trait Folder {
@@ -73,7 +73,7 @@ impl<'scope> RowStream<'scope> {
             folder.close_chunk(folded);
             Ok(folded as u64 + mapped)
         });
-        Keyed::new(self, map).thinned(
+        Keyed::new(self, map).with_filter(
             "combine".into(),
             false,
             Box::new(move |_, tag, bytes| {
@@ -84,14 +84,14 @@ impl<'scope> RowStream<'scope> {
     }
 }
 
-/// A folder among its mapper's sieves, so that it is drained when they are.
+/// A folder among its mapper's filters, so that it is drained when they are.
 struct Drain<F> {
     folder: Rc<OnceCell<RefCell<F>>>,
     tag: usize,
 }
 
-impl<F: Folder> Sieve for Drain<F> {
-    fn sift(&mut self, _stage: &mut Stage) -> Result<()> {
+impl<F: Folder> ShuffleFilter for Drain<F> {
+    fn apply(&mut self, _stage: &mut MapOutput) -> Result<()> {
         Ok(())
     }
 
@@ -99,11 +99,11 @@ impl<F: Folder> Sieve for Drain<F> {
         self.folder.get().is_some_and(|folder| folder.borrow().is_full())
     }
 
-    fn drain(&mut self, stage: &mut Stage, most: usize) -> bool {
+    fn drain(&mut self, map_output: &mut MapOutput, most: usize) -> bool {
         let mut folder = self.folder.get().expect("the folder was made with this").borrow_mut();
         while folder.has_record() {
-            stage.push_with(self.tag, |body| folder.drain_record(body));
-            if stage.weight() >= most {
+            map_output.push_with(self.tag, |body| folder.drain_record(body));
+            if map_output.weight() >= most {
                 return true;
             }
         }

@@ -18,7 +18,7 @@ use crate::runtime::{Meter, Process};
 use crate::shuffle::{KeyLayout, Spool, Workspace};
 
 /// What the workers of a process share while they run one graph.
-pub(super) struct Commons {
+pub(super) struct ProcessContext {
     /// Made by the first worker to ask, in the order in which all ask.
     objects: Mutex<Vec<Arc<dyn Any + Send + Sync>>>,
     pub bad_rows: Option<BadRows>,
@@ -28,13 +28,13 @@ pub(super) struct Commons {
     pub round: Option<Round>,
     arena: Arena,
     /// What this graph has asked of the arena, and the most that any graph of the job has.
-    ceded: Mutex<(usize, usize)>,
+    reserved: Mutex<(usize, usize)>,
 }
 
 /// What one worker's operators share.
-pub(super) struct Context {
+pub(super) struct WorkerContext {
     pub process: Arc<Process>,
-    pub commons: Arc<Commons>,
+    pub process_context: Arc<ProcessContext>,
     pub workspace: Rc<Workspace>,
     pub standing: Rc<Standing>,
     /// How many things that outlive it the graph has asked for.
@@ -46,43 +46,43 @@ pub(super) struct Context {
     counters: RefCell<Vec<(String, Counter)>>,
 }
 
-impl Commons {
-    /// For a graph whose job's earlier ones have had `ceded` bytes of the `arena`.
+impl ProcessContext {
+    /// For a graph whose job's earlier ones have had `reserved` bytes of the `arena`.
     pub fn new(
         bad_rows: Option<BadRows>,
         input_bytes: u64,
         round: Option<Round>,
         arena: Arena,
-        ceded: usize,
+        reserved: usize,
     ) -> Self {
-        let (objects, ceded) = (Mutex::default(), Mutex::new((0, ceded)));
-        Self { objects, bad_rows, input_bytes, round, arena, ceded }
+        let (objects, reserved) = (Mutex::default(), Mutex::new((0, reserved)));
+        Self { objects, bad_rows, input_bytes, round, arena, reserved }
     }
 
     /// Takes `bytes` from the arena for another use. What earlier graphs took is used first.
-    pub fn cede(&self, bytes: usize) {
-        let (asked, most) = &mut *self.ceded.lock().unwrap();
+    pub fn reserve(&self, bytes: usize) {
+        let (asked, most) = &mut *self.reserved.lock().unwrap();
         *asked += bytes;
-        self.arena.cede(asked.saturating_sub(*most));
+        self.arena.reserve(asked.saturating_sub(*most));
         *most = (*most).max(*asked);
     }
 
-    pub fn ceded(&self) -> usize {
-        self.ceded.lock().unwrap().1
+    pub fn reserved(&self) -> usize {
+        self.reserved.lock().unwrap().1
     }
 }
 
-impl Context {
+impl WorkerContext {
     pub fn new(
         process: Arc<Process>,
-        commons: Arc<Commons>,
+        process_context: Arc<ProcessContext>,
         standing: Rc<Standing>,
         index: usize,
         peers: usize,
     ) -> Rc<Self> {
         Rc::new(Self {
             process,
-            commons,
+            process_context,
             workspace: Rc::clone(&standing.workspace),
             standing,
             next_lasting: Cell::new(0),
@@ -110,7 +110,8 @@ impl Context {
 
     /// The one `T` that all workers of the process get at this point of building their graphs.
     pub fn shared<T: Send + Sync + 'static>(&self, make: impl FnOnce() -> T) -> Arc<T> {
-        let (mut objects, index) = (self.commons.objects.lock().unwrap(), self.next_object.get());
+        let (mut objects, index) =
+            (self.process_context.objects.lock().unwrap(), self.next_object.get());
         self.next_object.set(index + 1);
         if index == objects.len() {
             objects.push(Arc::new(make()));
@@ -155,7 +156,7 @@ impl Context {
 #[derive(Clone)]
 pub struct Graph<'scope> {
     pub(super) scope: Scope<'scope, Epoch>,
-    pub(super) context: Rc<Context>,
+    pub(super) context: Rc<WorkerContext>,
     /// The rows that mappers have set aside for `--bad-rows`.
     pub(super) rejects: Rc<RefCell<Vec<RowStream<'scope>>>>,
 }
@@ -164,7 +165,7 @@ impl<'scope> Graph<'scope> {
     /// Has `build` add a job's operators to `scope`, and adds those that write its bad rows.
     pub(super) fn build(
         scope: Scope<'scope, Epoch>,
-        context: Rc<Context>,
+        context: Rc<WorkerContext>,
         build: impl FnOnce(&Self) -> Result<()>,
     ) {
         let graph = Self { scope, context, rejects: Rc::default() };
@@ -173,7 +174,8 @@ impl<'scope> Graph<'scope> {
         let rejects = graph.rejects.borrow().clone();
         // After a failure, this worker may have built less than the others have.
         let is_built = !graph.context.process.abort.failed();
-        if let Some(bad_rows) = graph.context.commons.bad_rows.as_ref().filter(|_| is_built) {
+        if let Some(bad_rows) = graph.context.process_context.bad_rows.as_ref().filter(|_| is_built)
+        {
             // With no key, they stay in the order in which they were read.
             let lines =
                 rejects.into_iter().map(|rows| rows.key(|row, out| out.emit(&[], row.bytes())));
@@ -185,7 +187,7 @@ impl<'scope> Graph<'scope> {
     }
 
     pub(super) fn takes_rejects(&self) -> bool {
-        self.context.commons.bad_rows.is_some()
+        self.context.process_context.bad_rows.is_some()
     }
 
     /// The timely scope, for stock operators.

@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use super::Job;
-use crate::files::input::{Heading, Reading, STDIN, Skipped, Survey, Unsurveyed};
+use crate::files::input::{InputRequest, InputSchema, Listing, Reading, STDIN, Skipped};
 use crate::files::{Input, Needs, ReadOptions};
 use crate::format::hadoop::Limits;
 use crate::runtime::Process;
@@ -29,11 +29,11 @@ impl Job {
     ) -> Result<[Input; N]> {
         let (stdin, readings) =
             ([PathBuf::from(STDIN)], inputs.map(|input| self.reading(input.1, input.2)));
-        let unsurveyed = inputs.iter().zip(&readings).map(|(&(paths, _, needs), reading)| {
+        let requests = inputs.iter().zip(&readings).map(|(&(paths, _, needs), reading)| {
             let paths = if paths.is_empty() { &stdin } else { paths };
-            Unsurveyed { paths, reading, needs, are_epochs: false, heading: None }
+            InputRequest { paths, reading, needs, are_epochs: false, heading: None }
         });
-        let mut opened = self.open(&Vec::from_iter(unsurveyed))?.into_iter();
+        let mut opened = self.open(&Vec::from_iter(requests))?.into_iter();
         Ok(std::array::from_fn(|_| opened.next().expect("each input was opened")))
     }
 
@@ -43,10 +43,12 @@ impl Job {
         paths: &[PathBuf],
         options: &ReadOptions,
         needs: &Needs,
-        heading: Option<Heading>,
+        heading: Option<InputSchema>,
     ) -> Result<Input> {
         let reading = &self.reading(options, needs);
-        Ok(self.open(&[Unsurveyed { paths, reading, needs, are_epochs: true, heading }])?.remove(0))
+        Ok(self
+            .open(&[InputRequest { paths, reading, needs, are_epochs: true, heading }])?
+            .remove(0))
     }
 
     fn reading(&self, options: &ReadOptions, needs: &Needs) -> Reading {
@@ -59,13 +61,13 @@ impl Job {
         }
     }
 
-    fn open(&self, inputs: &[Unsurveyed<'_>]) -> Result<Vec<Input>> {
+    fn open(&self, inputs: &[InputRequest<'_>]) -> Result<Vec<Input>> {
         let Process { cluster, budget, .. } = &*self.process;
-        let own = (cluster.index() == 0).then(|| Survey::take(inputs)).transpose()?;
+        let own = (cluster.index() == 0).then(|| Listing::take(inputs)).transpose()?;
         let sent =
             if cluster.count() > 1 { cluster.all_gather(&own)?.swap_remove(0) } else { None };
         let surveys = own.or(sent).expect("process 0 has taken the surveys");
-        let open = |(survey, input): (Survey, &Unsurveyed<'_>)| {
+        let open = |(survey, input): (Listing, &InputRequest<'_>)| {
             if cluster.index() > 0 {
                 survey.confirm(input.paths)?;
             }

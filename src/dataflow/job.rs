@@ -8,8 +8,8 @@ use std::path::Path;
 use std::sync::Arc;
 
 use super::bad_rows::{Audit, BadRows};
-use super::graph::{Commons, Context};
-use super::live::{Crew, Round, Standing};
+use super::graph::{ProcessContext, WorkerContext};
+use super::live::{Round, Standing, WorkerPool};
 use super::{Graph, explain};
 use crate::files::input::Skipped;
 use crate::files::{Destination, Input, Output, Shape, Target, WriteOptions, print, refuse_url};
@@ -30,9 +30,9 @@ pub struct Job {
     /// Those that are not yet committed.
     pub(super) outputs: RefCell<Vec<Output>>,
     /// The workers of a live job.
-    crew: OnceCell<Crew>,
+    worker_pool: OnceCell<WorkerPool>,
     /// What its dataflows have taken from the arena.
-    ceded: Cell<usize>,
+    reserved: Cell<usize>,
     audit: RefCell<Audit>,
 }
 
@@ -50,14 +50,14 @@ impl Job {
         let outcome = abort
             .ok(Process::new(running, Arc::clone(&cluster), abort.clone()))
             .and_then(|process| {
-                let (inputs, outputs, crew, ceded, audit) = Default::default();
+                let (inputs, outputs, worker_pool, reserved, audit) = Default::default();
                 let job = Self {
                     process: Arc::new(process),
                     running: running.clone(),
                     inputs,
                     outputs,
-                    crew,
-                    ceded,
+                    worker_pool,
+                    reserved,
                     audit,
                 };
                 let outcome = abort.ok(body(&job));
@@ -125,44 +125,45 @@ impl Job {
         &self,
         build: impl Fn(&Graph<'_>) -> Result<()> + Send + Sync + 'static,
     ) -> Result<()> {
-        let commons = self.commons(&self.inputs.borrow(), None, None);
+        let process_context = self.process_context(&self.inputs.borrow(), None, None);
         match self.running.explain {
-            Some(form) => self.explain(form, commons, build, "\n"),
-            None => self.work(commons, build),
+            Some(form) => self.explain(form, process_context, build, "\n"),
+            None => self.work(process_context, build),
         }
     }
 
-    fn commons(
+    fn process_context(
         &self,
         inputs: &[Input],
         bad_rows: Option<Output>,
         round: Option<Round>,
-    ) -> Arc<Commons> {
+    ) -> Arc<ProcessContext> {
         let Process { arena, budget, .. } = &*self.process;
-        let input_bytes = inputs.iter().map(|input| input.text_size(super::cuts::PIPE_BYTES)).sum();
-        let commons = Commons::new(
+        let input_bytes =
+            inputs.iter().map(|input| input.text_size(super::range_planner::PIPE_BYTES)).sum();
+        let process_context = ProcessContext::new(
             bad_rows.map(BadRows::new),
             input_bytes,
             round,
             arena.clone(),
-            self.ceded.get(),
+            self.reserved.get(),
         );
         let decoder = if inputs.iter().any(Input::needs_decoder) { DECODER_MEMORY } else { 0 };
         let encoder = self.outputs.borrow().iter().map(Output::encoder_memory).max().unwrap_or(0);
-        commons.cede(
+        process_context.reserve(
             (decoder + encoder) * budget.workers + inputs.iter().map(Input::memory).sum::<usize>(),
         );
-        Arc::new(commons)
+        Arc::new(process_context)
     }
 
     fn explain(
         &self,
         form: Explain,
-        commons: Arc<Commons>,
+        process_context: Arc<ProcessContext>,
         build: impl FnOnce(&Graph<'_>) -> Result<()>,
         end: &str,
     ) -> Result<()> {
-        let text = explain::describe(form, &self.process, commons, build)? + end;
+        let text = explain::describe(form, &self.process, process_context, build)? + end;
         print(text.as_bytes())
     }
 
@@ -178,9 +179,9 @@ impl Job {
         let bad_rows =
             bad_rows.map(|path| self.add_output(Some(path), &plain, &Shape::default(), false));
         let inputs = self.inputs.take();
-        let commons = self.commons(&inputs, bad_rows.transpose()?, round);
+        let process_context = self.process_context(&inputs, bad_rows.transpose()?, round);
         if let Some(form) = running.explain {
-            return self.explain(form, commons, build, "").map(|()| BTreeMap::new());
+            return self.explain(form, process_context, build, "").map(|()| BTreeMap::new());
         }
         let is_first = process.cluster.index() == 0;
         let stats_file = running
@@ -195,7 +196,7 @@ impl Job {
         process
             .cluster
             .share_progress(move || watched.upgrade().map_or([0; 4], |process| process.advance()));
-        let shows_bar = is_first && !running.quiet && self.crew.get().is_none();
+        let shows_bar = is_first && !running.quiet && self.worker_pool.get().is_none();
         let bar = (shows_bar && std::io::stderr().is_terminal()).then(|| {
             let shares_terminal =
                 outputs.iter().any(Output::is_stdout) && std::io::stdout().is_terminal();
@@ -206,14 +207,14 @@ impl Job {
             )
         });
 
-        self.work(Arc::clone(&commons), build)?;
-        let report = match commons.bad_rows.as_ref().zip(running.bad_rows.as_ref()) {
+        self.work(Arc::clone(&process_context), build)?;
+        let report = match process_context.bad_rows.as_ref().zip(running.bad_rows.as_ref()) {
             Some((bad_rows, path)) => {
                 self.audit.borrow_mut().review(bad_rows, &process.cluster, round, path)?
             }
             None => None,
         };
-        drop(commons);
+        drop(process_context);
         self.review_skipped(&inputs)?;
         outputs.iter().try_for_each(|output| {
             output.finish(process.cluster.index(), process.cluster.count())
@@ -236,33 +237,35 @@ impl Job {
         if let Some(report) = report.filter(|_| is_first) {
             _ = writeln!(std::io::stderr(), "{report}");
         }
-        self.crew.get().inspect(|crew| crew.tidy());
+        self.worker_pool.get().inspect(|worker_pool| worker_pool.tidy());
         Ok(stats.counters)
     }
 
     /// Has each worker `build` the graph and run it.
     fn work(
         &self,
-        commons: Arc<Commons>,
+        process_context: Arc<ProcessContext>,
         build: impl Fn(&Graph<'_>) -> Result<()> + Send + Sync + 'static,
     ) -> Result<()> {
-        let (process, shared) = (Arc::clone(&self.process), Arc::clone(&commons));
-        if commons.round.is_some() {
-            let crew = match self.crew.get() {
-                Some(crew) => crew,
-                None => Crew::start(&self.process).map(|crew| self.crew.get_or_init(|| crew))?,
+        let (process, shared) = (Arc::clone(&self.process), Arc::clone(&process_context));
+        if process_context.round.is_some() {
+            let worker_pool = match self.worker_pool.get() {
+                Some(worker_pool) => worker_pool,
+                None => WorkerPool::start(&self.process)
+                    .map(|worker_pool| self.worker_pool.get_or_init(|| worker_pool))?,
             };
-            crew.run(shared, Arc::new(build))?;
+            worker_pool.run(shared, Arc::new(build))?;
         } else {
             run_workers(&self.process, move |worker| {
                 let (index, peers, standing) =
                     (worker.index(), worker.peers(), Standing::new(&process));
-                let context = Context::new(process.clone(), shared.clone(), standing, index, peers);
+                let context =
+                    WorkerContext::new(process.clone(), shared.clone(), standing, index, peers);
                 worker.dataflow(|scope| Graph::build(scope, context.clone(), &build));
                 move || context.finish()
             })?;
         }
-        self.ceded.set(commons.ceded());
+        self.reserved.set(process_context.reserved());
         Ok(())
     }
 

@@ -10,34 +10,34 @@ use timely::dataflow::channels::pushers::Output as Port;
 use timely::dataflow::operators::Capability;
 use timely::dataflow::operators::generic::builder_rc::OperatorBuilder;
 
-use super::cuts::Planner;
-use super::flow::{Tap, Window};
-use super::graph::Context;
+use super::block::ShuffleBlock;
+use super::flow::{DemandHandle, SendCredit};
+use super::graph::WorkerContext;
 use super::keyed::{MapChunk, Overflow};
-use super::matching::Matching;
-use super::parcel::Parcel;
 use super::pause::pausable;
+use super::range_planner::RangePlanner;
+use super::runtime_filter::RuntimeFilter;
 use super::stream::{Intake, Waiting};
 use super::{Epoch, Keyed};
 use crate::files::rows::Span;
 use crate::files::{Input, Rows};
 use crate::format::text::Scan;
-use crate::shuffle::{Emitter, KeyLayout, Sample, Scatter, Sieve, Stage};
+use crate::shuffle::{Emitter, KeyLayout, MapOutput, Sample, Scatter, ShuffleFilter};
 use crate::{Error, Result};
 
 /// One mapper's place in its exchange.
 pub(super) struct Lane {
     pub tag: usize,
     pub layout: KeyLayout,
-    pub planner: Rc<Planner>,
-    pub sieves: Vec<Box<dyn Sieve>>,
+    pub planner: Rc<RangePlanner>,
+    pub filters: Vec<Box<dyn ShuffleFilter>>,
     /// The filter that this mapper's keys go into, and the one that it must wait for.
-    pub fills: Option<Rc<Matching>>,
-    pub awaits: Option<Rc<Matching>>,
+    pub fills: Option<Rc<RuntimeFilter>>,
+    pub awaits: Option<Rc<RuntimeFilter>>,
     /// Whether another operator samples for it.
     pub is_foreseen: bool,
-    /// The size at which a stage is sifted and sent.
-    pub stage_bytes: usize,
+    /// The size at which a map output is sifted and sent.
+    pub map_output_bytes: usize,
     /// What it may have sent that its receivers have not yet dealt with.
     pub window_bytes: usize,
 }
@@ -47,19 +47,20 @@ pub(super) fn add_key_operator<'scope>(
     mut operator: OperatorBuilder<'scope, Epoch>,
     keyed: Keyed<'scope>,
     lane: Lane,
-) -> (Stream<'scope, Epoch, Parcel>, Rc<Window>) {
+) -> (Stream<'scope, Epoch, ShuffleBlock>, Rc<SendCredit>) {
     let Keyed { rows, map, .. } = keyed;
     let (graph, address) = (rows.graph, operator.operator_info().address);
     let mut input = operator.new_input(rows.stream, Pipeline);
     let (port, pages) = operator.new_output();
     let intake = Intake::new(&graph, &mut operator);
     let context = graph.context.clone();
-    let window = Window::new(graph.scope, address.clone(), lane.window_bytes);
+    let window = SendCredit::new(graph.scope, address.clone(), lane.window_bytes);
     lane.planner.notify(graph.scope.activator_for(address));
 
     let mut emitter = Emitter::new(lane.layout.clone(), lane.tag);
-    emitter.state_limit = context.process.budget.state_limit(context.commons.round.is_some());
-    let dealer = Dealer {
+    emitter.state_limit =
+        context.process.budget.state_limit(context.process_context.round.is_some());
+    let partitioner = Partitioner {
         context: context.clone(),
         lane,
         port,
@@ -67,18 +68,18 @@ pub(super) fn add_key_operator<'scope>(
         scatter: Scatter::default(),
     };
     operator.build(move |capabilities| {
-        let (tap, held) = (rows.valve.tap(), capabilities.into_iter().next());
-        let has_sampled = dealer.lane.is_foreseen;
+        let (demand_handle, held) = (rows.demand.demand_handle(), capabilities.into_iter().next());
+        let has_sampled = partitioner.lane.is_foreseen;
         let mut mapper = Mapper {
             map,
             emitter,
             intake,
-            dealer,
-            tap,
+            partitioner,
+            demand_handle,
             input: rows.input,
             has_sampled,
             held,
-            sifted_to: None,
+            filtered_to: None,
             is_draining: false,
         };
         let frontier = Rc::new(Cell::new(Frontier(None)));
@@ -125,52 +126,59 @@ struct Mapper {
     map: MapChunk,
     emitter: Emitter,
     intake: Intake,
-    dealer: Dealer,
-    tap: Tap,
+    partitioner: Partitioner,
+    demand_handle: DemandHandle,
     input: Option<Input>,
     has_sampled: bool,
-    /// For the epoch in hand. It keeps the arrangement open until the ranges are known and the sieves
+    /// For the epoch in hand. It keeps the arrangement open until the ranges are known and the filters
     /// are drained.
     held: Option<Capability<Epoch>>,
-    /// Where the rows that the sieves have seen end, if they have seen any since they were drained.
-    sifted_to: Option<u64>,
+    /// Where the rows that the filters have seen end, if they have seen any since they were drained.
+    filtered_to: Option<u64>,
     is_draining: bool,
 }
 
 impl Mapper {
     /// It may `pause` until the operator is next woken.
     fn step(&mut self, frontier: Frontier, pause: &dyn Fn()) -> Result<()> {
-        if self.dealer.lane.planner.ranges().is_none() {
+        if self.partitioner.lane.planner.ranges().is_none() {
             return self.sample(frontier);
         }
-        if self.dealer.lane.awaits.as_ref().is_some_and(|matching| !matching.is_ready()) {
+        if self
+            .partitioner
+            .lane
+            .awaits
+            .as_ref()
+            .is_some_and(|runtime_filter| !runtime_filter.is_ready())
+        {
             return Ok(());
         }
-        while self.dealer.window.is_open() {
+        while self.partitioner.window.is_open() {
             let epoch = self.held.as_ref().map(|held| *held.time());
             let next = self.intake.queue.front();
             // Sieves must see one epoch's rows, in order.
             let is_break = match next {
                 Some(next) => {
                     Some(*next.capability.time()) != epoch
-                        || Some(next.rows.span.from) < self.sifted_to
+                        || Some(next.rows.span.from) < self.filtered_to
                 }
                 None => epoch.is_some_and(|epoch| !frontier.less_equal(&epoch)),
             };
-            self.is_draining |= self.sifted_to.is_some()
-                && (is_break || self.dealer.lane.sieves.iter().any(|sieve| sieve.is_full()));
+            self.is_draining |= self.filtered_to.is_some()
+                && (is_break
+                    || self.partitioner.lane.filters.iter().any(|filter| filter.is_full()));
             if self.is_draining {
                 self.drain()?;
             } else if let Some(chunk) = self.intake.queue.pop_front() {
                 self.map_chunks(chunk, pause)?;
             } else {
                 self.held.take_if(|_| is_break);
-                self.dealer
+                self.partitioner
                     .lane
                     .fills
                     .take_if(|_| frontier.is_empty())
-                    .inspect(|matching| matching.filled());
-                self.tap.want();
+                    .inspect(|runtime_filter| runtime_filter.filled());
+                self.demand_handle.want();
                 break;
             }
         }
@@ -179,24 +187,25 @@ impl Mapper {
 
     /// Maps `first` and the queued chunks that follow on from it, and sends their records.
     fn map_chunks(&mut self, first: Waiting, pause: &dyn Fn()) -> Result<()> {
-        let Self { map, emitter, intake, dealer, .. } = self;
+        let Self { map, emitter, intake, partitioner, .. } = self;
         let capability = &*self.held.insert(first.capability.clone());
-        let full_at = dealer.lane.stage_bytes;
-        emitter.stage.position = first.rows.span.from;
-        let (workspace, mut next) = (Rc::clone(&dealer.context.workspace), Some(first));
+        let full_at = partitioner.lane.map_output_bytes;
+        emitter.map_output.position = first.rows.span.from;
+        let (workspace, mut next) = (Rc::clone(&partitioner.context.workspace), Some(first));
         while let Some(chunk) = next {
             let end = chunk.rows.span.to;
             if chunk.rows.origin.is_some() {
                 workspace.arena.make_way_for_lines(&chunk.rows.text);
             }
             let turn = workspace.make_way_for(chunk.rows.text.len())?;
-            let mut empty = |stage: &mut Stage, position: u64| {
+            let mut empty = |map_output: &mut MapOutput, position: u64| {
                 // A chunk's records may be many times its size. Whoever has the turn at long rows must not wait.
-                while turn.is_none() && !dealer.window.is_open() {
+                while turn.is_none() && !partitioner.window.is_open() {
                     pause();
                 }
 
-                let outcome = dealer.sift_and_send(stage, position.min(end), capability);
+                let outcome =
+                    partitioner.filter_and_send(map_output, position.min(end), capability);
                 // What a combiner rejects is not the row that happens to be next.
                 outcome.map_err(|error| {
                     if let Error::Row(bad) = error { Error::custom(bad) } else { error }
@@ -216,28 +225,30 @@ impl Mapper {
             });
             drop(chunk);
             if next.is_none() {
-                empty(&mut emitter.stage, end)?;
-                self.sifted_to = Some(end);
+                empty(&mut emitter.map_output, end)?;
+                self.filtered_to = Some(end);
             }
         }
         Ok(())
     }
 
-    /// Sends one stage of what the sieves hold.
+    /// Sends one map output of what the filters hold.
     fn drain(&mut self) -> Result<()> {
-        let (stage, most) = (&mut self.emitter.stage, self.dealer.context.process.budget.chunk * 2);
-        self.is_draining = self.dealer.lane.sieves.iter_mut().any(|sieve| sieve.drain(stage, most));
+        let (map_output, most) =
+            (&mut self.emitter.map_output, self.partitioner.context.process.budget.chunk * 2);
+        self.is_draining =
+            self.partitioner.lane.filters.iter_mut().any(|filter| filter.drain(map_output, most));
         if !self.is_draining {
-            self.sifted_to = None;
+            self.filtered_to = None;
         }
-        if stage.records.is_empty() {
+        if map_output.records.is_empty() {
             return Ok(());
         }
-        stage.pad();
-        // Past all input, where such stages adjoin one another.
-        stage.position = u64::MAX;
-        self.dealer.send(
-            stage,
+        map_output.pad();
+        // Past all input, where such map outputs adjoin one another.
+        map_output.position = u64::MAX;
+        self.partitioner.send(
+            map_output,
             u64::MAX,
             self.held.as_ref().expect("sieves are drained within their epoch"),
         )
@@ -248,8 +259,8 @@ impl Mapper {
         if self.has_sampled {
             return Ok(());
         }
-        let Self { map, emitter, intake, dealer, input, .. } = self;
-        let (context, planner) = (&dealer.context, &dealer.lane.planner);
+        let Self { map, emitter, intake, partitioner, input, .. } = self;
+        let (context, planner) = (&partitioner.context, &partitioner.lane.planner);
         let (mut sample, chunk) = (planner.new_sample(), context.process.budget.chunk);
         let mut offer = |rows: &Rows, weight: f64| {
             sample_chunk(map, emitter, &mut intake.scan, rows, weight, &mut sample)
@@ -265,13 +276,13 @@ impl Mapper {
                 .front()
                 .map_or(frontier.is_empty(), |first| !frontier.less_equal(first.capability.time()));
             if queued < chunk / 8 && !is_all {
-                self.tap.want();
+                self.demand_handle.want();
                 return Ok(());
             }
             let weight = if is_all {
                 1.0
             } else {
-                (context.commons.input_bytes as f64 / queued as f64).max(1.0)
+                (context.process_context.input_bytes as f64 / queued as f64).max(1.0)
             };
             context.uncounted(|| intake.queue.iter().for_each(|chunk| offer(&chunk.rows, weight)));
         }
@@ -291,10 +302,10 @@ fn sample_chunk(
     sample: &mut Sample,
 ) {
     let full_at = 1 << 20;
-    let mut empty = |stage: &mut Stage, _| {
-        stage.pad();
-        sample.offer_groups(stage, weight);
-        stage.clear(2 * full_at);
+    let mut empty = |map_output: &mut MapOutput, _| {
+        map_output.pad();
+        sample.offer_groups(map_output, weight);
+        map_output.clear(2 * full_at);
         Ok(())
     };
     let _ = map(
@@ -304,39 +315,44 @@ fn sample_chunk(
         Overflow { full_at, is_sample: true, empty: &mut empty },
         &mut |_, _| Ok(()),
     );
-    let _ = empty(&mut emitter.stage, 0);
+    let _ = empty(&mut emitter.map_output, 0);
 }
 
-/// The way from a stage to the wire.
-struct Dealer {
-    context: Rc<Context>,
+/// The way from a map output to the wire.
+struct Partitioner {
+    context: Rc<WorkerContext>,
     lane: Lane,
-    port: Port<Epoch, Parcel>,
-    window: Rc<Window>,
+    port: Port<Epoch, ShuffleBlock>,
+    window: Rc<SendCredit>,
     scatter: Scatter,
 }
 
-impl Dealer {
-    fn sift_and_send(
+impl Partitioner {
+    fn filter_and_send(
         &mut self,
-        stage: &mut Stage,
+        map_output: &mut MapOutput,
         end: u64,
         capability: &Capability<Epoch>,
     ) -> Result<()> {
-        stage.pad();
-        self.lane.sieves.iter_mut().try_for_each(|sieve| sieve.sift(stage))?;
-        self.send(stage, end, capability)
+        map_output.pad();
+        self.lane.filters.iter_mut().try_for_each(|filter| filter.apply(map_output))?;
+        self.send(map_output, end, capability)
     }
 
-    /// Sends every worker its page of a padded stage, whose rows end at `end`. Empty pages go too,
+    /// Sends every worker its page of a padded map output, whose rows end at `end`. Empty pages go too,
     /// so that a receiver knows which of its pages adjoin.
-    fn send(&mut self, stage: &mut Stage, end: u64, capability: &Capability<Epoch>) -> Result<()> {
+    fn send(
+        &mut self,
+        map_output: &mut MapOutput,
+        end: u64,
+        capability: &Capability<Epoch>,
+    ) -> Result<()> {
         let Self { context, lane, port, window, scatter } = self;
         let (sender, epoch, meter) = (context.index, *capability.time(), context.meter());
-        let span = Span { part: lane.tag, from: stage.position, to: end, ..Span::default() };
+        let span = Span { part: lane.tag, from: map_output.position, to: end, ..Span::default() };
         let ranges = lane.planner.ranges().expect("nothing is mapped before the ranges are known");
         let mut session = port.activate();
-        ranges.deal(stage, scatter, &context.process.arena, |receiver, page, rows| {
+        ranges.partition(map_output, scatter, &context.process.arena, |receiver, page, rows| {
             window.charge(page.len());
             if receiver != sender {
                 meter.rows_exchanged.fetch_add(rows as u64, Relaxed);
@@ -344,11 +360,18 @@ impl Dealer {
             }
             session.give(
                 capability,
-                &mut Parcel { sender, receiver, epoch, span, rows: rows as u64, bytes: Some(page) },
+                &mut ShuffleBlock {
+                    sender,
+                    receiver,
+                    epoch,
+                    span,
+                    rows: rows as u64,
+                    bytes: Some(page),
+                },
             );
         })?;
-        stage.clear(lane.stage_bytes.max(context.process.budget.chunk) * 8 / 5);
-        stage.position = end;
+        map_output.clear(lane.map_output_bytes.max(context.process.budget.chunk) * 8 / 5);
+        map_output.position = end;
         Ok(())
     }
 }

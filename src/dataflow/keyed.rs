@@ -6,22 +6,24 @@ use crate::Result;
 use crate::files::Rows;
 use crate::files::rows::{Filled, visit_each};
 use crate::format::text::{Row, Scan};
-use crate::shuffle::{Combine, Emitter, FirstRows, KeyLayout, Partial, Sieve, Stage, TopRows};
+use crate::shuffle::{
+    Combine, Emitter, FirstRows, KeyLayout, MapOutput, Partial, ShuffleFilter, TopRows,
+};
 
-/// What a mapper calls, between rows, when its stage is `full_at`. It is told the next row's position.
+/// What a mapper calls, between rows, when its map output is `full_at`. It is told the next row's position.
 pub(super) struct Overflow<'a> {
     pub full_at: usize,
     /// Whether the rows are a sample, of which nothing may be held back.
     pub is_sample: bool,
-    pub empty: &'a mut dyn FnMut(&mut Stage, u64) -> Result<()>,
+    pub empty: &'a mut dyn FnMut(&mut MapOutput, u64) -> Result<()>,
 }
 
 impl Overflow<'_> {
-    /// Empties the stage if it is full, before the row at `position`.
+    /// Empties the map output if it is full, before the row at `position`.
     #[inline(always)]
     pub fn make_room(&mut self, emitter: &mut Emitter, position: u64) -> Result<()> {
-        if emitter.stage.weight() >= self.full_at {
-            (self.empty)(&mut emitter.stage, position)?;
+        if emitter.map_output.weight() >= self.full_at {
+            (self.empty)(&mut emitter.map_output, position)?;
         }
         Ok(())
     }
@@ -31,13 +33,13 @@ impl Overflow<'_> {
 pub(super) type MapChunk =
     Box<dyn FnMut(&Rows, &mut Scan, &mut Emitter, Overflow<'_>, Reject<'_>) -> Result<u64>>;
 
-/// Makes a sieve from the key's layout, the mapper's tag and the bytes that it may take.
-type MakeSieve = Box<dyn FnOnce(&KeyLayout, usize, usize) -> Box<dyn Sieve>>;
+/// Makes a filter from the key's layout, the mapper's tag and the bytes that it may take.
+type MakeFilter = Box<dyn FnOnce(&KeyLayout, usize, usize) -> Box<dyn ShuffleFilter>>;
 
 /// How a mapper's records are thinned out before the exchange.
-pub(super) struct Thinning {
+pub(super) struct FilterFactory {
     pub name: String,
-    pub make: MakeSieve,
+    pub make: MakeFilter,
     /// Whether the exchange must have one range.
     pub gathers: bool,
 }
@@ -47,7 +49,7 @@ pub(super) struct Thinning {
 pub struct Keyed<'scope> {
     pub(super) rows: RowStream<'scope>,
     pub(super) map: MapChunk,
-    pub(super) thinning: Option<Thinning>,
+    pub(super) filter_factory: Option<FilterFactory>,
     /// The tag of the mapper whose groups this one's records must be in.
     pub(super) within: Option<usize>,
 }
@@ -101,11 +103,11 @@ pub(super) fn map_rows(
         #[inline(always)]
         |row| {
             overflow.make_room(emitter, row.position())?;
-            let before = emitter.stage.records.len();
+            let before = emitter.map_output.records.len();
             match map(row, emitter) {
                 Ok(()) => Ok(()),
                 Err(error) => {
-                    emitter.stage.records.truncate(before);
+                    emitter.map_output.records.truncate(before);
                     Err(error)
                 }
             }
@@ -116,7 +118,7 @@ pub(super) fn map_rows(
 
 impl<'scope> Keyed<'scope> {
     pub(super) fn new(rows: RowStream<'scope>, map: MapChunk) -> Self {
-        Self { rows, map, thinning: None, within: None }
+        Self { rows, map, filter_factory: None, within: None }
     }
 
     /// Has `fold` merge the values of equal keys before the exchange: Hadoop's combiner.
@@ -151,7 +153,7 @@ impl<'scope> Keyed<'scope> {
         self,
         fold: impl FnMut(&mut Partial<'_>, &[u8]) -> Result<()> + 'static,
     ) -> Self {
-        self.thinned(
+        self.with_filter(
             "combine".into(),
             false,
             Box::new(|_, tag, bytes| Box::new(Combine::new(fold, tag, bytes))),
@@ -164,17 +166,17 @@ impl<'scope> Keyed<'scope> {
         if !(1..=FirstRows::MOST).contains(&count) {
             return self;
         }
-        let make: MakeSieve = Box::new(move |_, _, bytes| Box::new(FirstRows::new(count, bytes)));
-        self.thinned(format!("keep each group's first {count}"), false, make)
+        let make: MakeFilter = Box::new(move |_, _, bytes| Box::new(FirstRows::new(count, bytes)));
+        self.with_filter(format!("keep each group's first {count}"), false, make)
     }
 
     /// Says that only the first `count` records, or groups if `distinct`, of the whole order are read.
     /// All records then go to one range, and the layout no longer reads their keys.
     pub(crate) fn top(self, count: usize, distinct: bool) -> Self {
-        let make: MakeSieve = Box::new(move |layout, _, bytes| {
+        let make: MakeFilter = Box::new(move |layout, _, bytes| {
             Box::new(TopRows::new(count, distinct, layout.is_bare(), bytes / 4))
         });
-        self.thinned(format!("keep the first {count}"), true, make)
+        self.with_filter(format!("keep the first {count}"), true, make)
     }
 
     /// Says that a group matters only if mapper `tag` emits into it too, as in an inner join.
@@ -185,7 +187,7 @@ impl<'scope> Keyed<'scope> {
         Self { within: Some(tag), ..self }
     }
 
-    pub(super) fn thinned(self, name: String, gathers: bool, make: MakeSieve) -> Self {
-        Self { thinning: Some(Thinning { name, make, gathers }), ..self }
+    pub(super) fn with_filter(self, name: String, gathers: bool, make: MakeFilter) -> Self {
+        Self { filter_factory: Some(FilterFactory { name, make, gathers }), ..self }
     }
 }

@@ -15,10 +15,10 @@ use crate::Result;
 use crate::files::rows::Span;
 use crate::files::{Input, Rows};
 use crate::format::text::Dialect;
-use crate::shuffle::{Emitter, KeyIndex, KeyLayout, Lookup, Matches, Record, Stage};
+use crate::shuffle::{Emitter, KeyIndex, KeyLayout, Lookup, MapOutput, Matches, Record};
 
 /// Records are looked up when they take this much, so that they are still in cache.
-const STAGE_BYTES: usize = 256 << 10;
+const MAP_OUTPUT_BYTES: usize = 256 << 10;
 
 /// The size that is assumed of a pipe that streams past: no less than any input that can be held.
 const ENDLESS_PIPE: u64 = 1 << 40;
@@ -42,7 +42,8 @@ impl Held {
         let likely = (text + rows * Lookup::BYTES_FOR_A_ROW) as usize;
         let most = (budget.arena / 2).min(KeyIndex::MOST_BYTES);
         // The estimate may be low, and an index stops short of its bytes.
-        let (fits, bytes) = (likely + likely / 3 <= most, most.min(2 * likely + budget.leaf));
+        let (fits, bytes) =
+            (likely + likely / 3 <= most, most.min(2 * likely + budget.sort_buffer));
         let other_text = other.text_size(ENDLESS_PIPE).max(budget.chunk as u64);
         let pays = text * budget.workers.div_ceil(WORKERS_THAT_FILL) as u64 <= other_text;
         let is_alone = job.process.cluster.count() == 1 && job.running.bad_rows.is_none();
@@ -59,13 +60,14 @@ impl Held {
 impl Arranged<'_> {
     /// Puts the groups in `held`.
     pub(crate) fn hold(self, held: &Held) {
-        let (commons, held) = (Arc::clone(&self.graph.context.commons), held.clone());
-        self.graph.context.shared(|| commons.cede(held.bytes));
+        let (process_context, held) =
+            (Arc::clone(&self.graph.context.process_context), held.clone());
+        self.graph.context.shared(|| process_context.reserve(held.bytes));
         let _no_rows = self.walk("Hold in memory by key", Dialect::TSV, move |cursor, _| {
-            // A range's first leaf, which is usually all of it, is sorted before the lock is taken.
+            // A range's first sort buffer, which is usually all of it, is sorted before the lock is taken.
             let mut lookup = None;
-            cursor.for_each_leaf(|leaf, _| {
-                lookup.get_or_insert_with(|| held.lookup.write().unwrap()).add(leaf);
+            cursor.for_each_buffer(|sort_buffer, _| {
+                lookup.get_or_insert_with(|| held.lookup.write().unwrap()).add(sort_buffer);
                 Ok(())
             })
         });
@@ -81,12 +83,13 @@ impl<'scope> Keyed<'scope> {
         dialect: Dialect,
         join: impl FnMut(Record<'_>, Matches<'_>, &mut RowWriter<'_>) + 'static,
     ) -> RowStream<'scope> {
-        let Self { rows: RowStream { graph, stream, valve: upstream, .. }, map, .. } = self;
+        let Self { rows: RowStream { graph, stream, demand: upstream, .. }, map, .. } = self;
         let mut operator = OperatorBuilder::new(format!("Look up: {layout}"), graph.scope);
         let mut input = operator.new_input(stream, Pipeline);
         let (mut output, stream) = operator.new_output::<Rows>();
         let intake = Intake::new(&graph, &mut operator);
-        let (tap, (joined, valve)) = (upstream.tap(), RowStream::paced(&graph, &operator, stream));
+        let (demand_handle, (joined, demand)) =
+            (upstream.demand_handle(), RowStream::paced(&graph, &operator, stream));
         let (context, emitter, held) = (graph.context, Emitter::new(layout, 0), held.clone());
         let size = context.process.budget.chunk;
         let (mut idle, mut busy) =
@@ -94,12 +97,12 @@ impl<'scope> Keyed<'scope> {
         operator.build(move |_| {
             move |_| {
                 context.attempt(|| {
-                    while valve.is_open() {
+                    while demand.is_open() {
                         if let Some(mut prober) = idle.take() {
                             prober.intake.receive(&mut input);
                             let Some(chunk) = prober.intake.queue.pop_front() else {
                                 idle = Some(prober);
-                                tap.want();
+                                demand_handle.want();
                                 break;
                             };
                             let capability = chunk.capability.clone();
@@ -118,7 +121,7 @@ impl<'scope> Keyed<'scope> {
                             }
                         };
                         output.activate().give(capability, &mut rows);
-                        valve.produced();
+                        demand.produced();
                         busy.take_if(|_| idle.is_some());
                     }
                     Ok(())
@@ -153,21 +156,22 @@ impl<F: FnMut(Record<'_>, Matches<'_>, &mut RowWriter<'_>)> Prober<F> {
         };
         let mut out =
             RowWriter::in_pieces(dialect, chunk.rows.span.part, *size * 7 / 8, &mut pass_on);
-        let mut empty = |stage: &mut Stage, _| {
-            stage.pad();
+        let mut empty = |map_output: &mut MapOutput, _| {
+            map_output.pad();
             lookup.visit(
-                stage,
+                map_output,
                 #[inline(always)]
                 |record, matches| join(record, matches, &mut out),
             );
-            stage.clear(4 * STAGE_BYTES);
+            map_output.clear(4 * MAP_OUTPUT_BYTES);
             Ok(())
         };
         intake.visit(&chunk, |rows, scan, reject| {
-            let overflow = Overflow { full_at: STAGE_BYTES, is_sample: false, empty: &mut empty };
+            let overflow =
+                Overflow { full_at: MAP_OUTPUT_BYTES, is_sample: false, empty: &mut empty };
             map(rows, scan, emitter, overflow, reject)
         })?;
-        empty(&mut emitter.stage, 0)?;
+        empty(&mut emitter.map_output, 0)?;
         let text = out.into_text();
         drop(lookup);
         Ok((self, Rows { text, dialect, span, ..Rows::default() }))

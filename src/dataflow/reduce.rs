@@ -12,10 +12,10 @@ use corosensei::{Coroutine, CoroutineResult};
 use timely::dataflow::channels::pact::Pipeline;
 use timely::dataflow::operators::generic::builder_rc::OperatorBuilder;
 
-use super::cuts::Planner;
 use super::flow::WalkTurns;
-use super::graph::Context;
+use super::graph::WorkerContext;
 use super::pause::pausable;
+use super::range_planner::RangePlanner;
 use super::{Arranged, RowStream, RowWriter};
 use crate::Result;
 use crate::cpu::with_bit_instructions;
@@ -23,7 +23,7 @@ use crate::files::Rows;
 use crate::files::rows::Span;
 use crate::format::text::Dialect;
 use crate::memory::{Buffer, Turns};
-use crate::shuffle::{Cursor, Group, Leaf, OwnRange, SortedRange, Store};
+use crate::shuffle::{Cursor, Group, OwnRange, SortBuffer, SortedRange, Store};
 
 /// A range's rows have positions from its number shifted by this.
 const RANGE_SHIFT: u32 = 45;
@@ -62,7 +62,7 @@ impl<'scope> Arranged<'scope> {
         let mut input = operator.new_input(batches, Pipeline);
         let (mut output, stream) = operator.new_output::<Rows>();
         let activator = graph.scope.activator_for(operator.operator_info().address);
-        let (rows, valve) = RowStream::paced(&graph, &operator, stream);
+        let (rows, demand) = RowStream::paced(&graph, &operator, stream);
         let (context, mut walks) = (graph.context, VecDeque::new());
         let turns = WalkTurns::new(&context);
         operator.build(move |_| {
@@ -81,16 +81,16 @@ impl<'scope> Arranged<'scope> {
                         walks.push_back((capability, walker.start(planner, store, turns.clone())?));
                     }
                     while let Some((capability, walk)) =
-                        walks.front_mut().filter(|_| valve.is_open())
+                        walks.front_mut().filter(|_| demand.is_open())
                     {
                         match walk.resume(()) {
                             CoroutineResult::Yield(None) => {
                                 activator.activate_after(Turns::PAUSE);
-                                return context.workspace.relieve();
+                                return context.workspace.spill_if_needed();
                             }
                             CoroutineResult::Yield(Some(mut rows)) => {
                                 output.activate().give(capability, &mut rows);
-                                valve.produced();
+                                demand.produced();
                                 break;
                             }
                             CoroutineResult::Return(outcome) => {
@@ -109,10 +109,10 @@ impl<'scope> Arranged<'scope> {
 
 /// Writes the value of each record that `cursor` has left as a row.
 pub(crate) fn write_values(cursor: &mut Cursor<'_>, out: &mut RowWriter<'_>) -> Result<()> {
-    cursor.for_each_leaf(|leaf, first| {
+    cursor.for_each_buffer(|sort_buffer, first| {
         with_bit_instructions(
             #[inline(always)]
-            || out.lines(leaf.records_from(first)),
+            || out.lines(sort_buffer.records_from(first)),
         );
         Ok(())
     })
@@ -121,7 +121,7 @@ pub(crate) fn write_values(cursor: &mut Cursor<'_>, out: &mut RowWriter<'_>) -> 
 type Walk = dyn FnMut(&mut Cursor<'_>, &mut RowWriter<'_>) -> Result<()>;
 
 struct Walker {
-    context: Rc<Context>,
+    context: Rc<WorkerContext>,
     dialect: Dialect,
     walk: Rc<RefCell<Walk>>,
 }
@@ -131,19 +131,19 @@ impl Walker {
     /// waits for its turn.
     fn start(
         self,
-        planner: Rc<Planner>,
+        planner: Rc<RangePlanner>,
         store: Rc<Store>,
         turns: WalkTurns,
     ) -> Result<Coroutine<(), Option<Rows>, Result<()>>> {
         pausable(move |pause| {
             let ranges = planner.ranges().expect("records are sent once the ranges are known");
-            let mut leaf = Leaf::default();
+            let mut sort_buffer = SortBuffer::default();
             for (index, range) in ranges.of(self.context.index).iter().enumerate() {
                 while !turns.may_enter(range.number, store.size(index)) {
                     pause(None);
                 }
                 let mut sorted = SortedRange::new(&store, index, range.depth);
-                self.walk_range(range, Cursor::new(&mut sorted, &mut leaf), &|rows| {
+                self.walk_range(range, Cursor::new(&mut sorted, &mut sort_buffer), &|rows| {
                     pause(Some(rows))
                 })?;
                 self.context.meter().bytes_reduced.fetch_add(store.size(index), Relaxed);

@@ -10,8 +10,8 @@ use timely::dataflow::Stream;
 use timely::dataflow::channels::pact::Pipeline;
 use timely::dataflow::operators::generic::builder_rc::OperatorBuilder;
 
-use super::flow::Window;
-use super::parcel::{Parcel, to_receivers};
+use super::block::{ShuffleBlock, to_receivers};
+use super::flow::SendCredit;
 use super::{Epoch, Graph, RowStream};
 use crate::files::output::Piece;
 use crate::files::{Output, Rows};
@@ -27,14 +27,14 @@ impl<'scope> RowStream<'scope> {
         write(&graph, pieces, window, output.clone());
     }
 
-    fn finish_text(self, output: Output) -> (Stream<'scope, Epoch, Parcel>, Rc<Window>) {
-        let Self { graph, stream, valve, .. } = self;
+    fn finish_text(self, output: Output) -> (Stream<'scope, Epoch, ShuffleBlock>, Rc<SendCredit>) {
+        let Self { graph, stream, demand, .. } = self;
         let mut operator =
             OperatorBuilder::new("Route each part to its process".into(), graph.scope);
         let mut input = operator.new_input(stream, Pipeline);
         let (mut port, pieces) = operator.new_output();
-        let (context, tap) = (graph.context, valve.tap());
-        let window = Window::new(
+        let (context, demand_handle) = (graph.context, demand.demand_handle());
+        let window = SendCredit::new(
             graph.scope,
             operator.operator_info().address,
             context.process.budget.window,
@@ -60,19 +60,19 @@ impl<'scope> RowStream<'scope> {
                         let bytes = Some(text.freeze());
                         port.activate().give(
                             &time,
-                            &mut Parcel {
+                            &mut ShuffleBlock {
                                 sender: context.index,
                                 receiver,
                                 span,
                                 bytes,
-                                ..Parcel::default()
+                                ..ShuffleBlock::default()
                             },
                         );
                         Ok(())
                     });
                 });
                 if own_window.is_open() {
-                    tap.want();
+                    demand_handle.want();
                 }
             }
         });
@@ -99,8 +99,8 @@ fn final_text(rows: Rows, output: &Output) -> Result<Buffer> {
 
 fn write<'scope>(
     graph: &Graph<'scope>,
-    pieces: Stream<'scope, Epoch, Parcel>,
-    window: Rc<Window>,
+    pieces: Stream<'scope, Epoch, ShuffleBlock>,
+    window: Rc<SendCredit>,
     output: Output,
 ) {
     let mut operator = OperatorBuilder::new(format!("Sink: {}", output.describe()), graph.scope);
@@ -112,9 +112,9 @@ fn write<'scope>(
     let (context, mut waiting_parts) = (graph.context.clone(), BTreeSet::new());
     operator.build_reschedule(move |_| {
         move |_| {
-            input.for_each(|_, parcel| {
+            input.for_each(|_, block| {
                 context.attempt(|| {
-                    let (span, maker, text) = (parcel.span, parcel.sender, parcel.take_bytes()?);
+                    let (span, maker, text) = (block.span, block.sender, block.take_bytes()?);
                     if maker >= context.peers {
                         return Err(Error::Cluster(
                             "another process sent rows of another graph".into(),

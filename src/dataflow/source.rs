@@ -41,25 +41,25 @@ impl<'scope> Graph<'scope> {
             OperatorBuilder::new(format!("Source: {}", input.describe()), self.scope);
         let (mut output, stream) = operator.new_output::<Rows>();
         let activator = self.scope.activator_for(operator.operator_info().address);
-        let (rows, valve) = RowStream::paced(self, &operator, stream);
+        let (rows, demand) = RowStream::paced(self, &operator, stream);
         let rows = RowStream { input: Some(input.clone()), ..rows };
         operator.build(move |mut capabilities| {
             move |_| {
-                let Some(capability) = capabilities.first().filter(|_| valve.is_open()) else {
+                let Some(capability) = capabilities.first().filter(|_| demand.is_open()) else {
                     return;
                 };
                 let mut is_done = false;
                 context.attempt(|| {
                     let Poll::Ready(chunks) = reader.next()? else {
                         activator.activate_after(Turns::PAUSE);
-                        return context.workspace.relieve();
+                        return context.workspace.spill_if_needed();
                     };
                     is_done = chunks.is_empty();
                     for mut rows in chunks {
                         context.meter().bytes_read.fetch_add(rows.text.len() as u64, Relaxed);
                         output.activate().give(capability, &mut rows);
                     }
-                    valve.produced();
+                    demand.produced();
                     Ok(())
                 });
                 capabilities.pop_if(|_| is_done);

@@ -37,11 +37,12 @@ impl<'scope> RowStream<'scope> {
         self,
         mut parse: impl FnMut(&Row<'_>) -> Result<T> + 'static,
     ) -> StreamVec<'scope, Epoch, T> {
-        let Self { graph, stream, valve, .. } = self;
+        let Self { graph, stream, demand, .. } = self;
         let mut operator = OperatorBuilder::new("Parse rows".into(), graph.scope);
         let mut input = operator.new_input(stream, Pipeline);
         let (mut output, items) = operator.new_output::<Vec<T>>();
-        let (mut intake, tap) = (Intake::new(&graph, &mut operator), valve.tap());
+        let (mut intake, demand_handle) =
+            (Intake::new(&graph, &mut operator), demand.demand_handle());
         let context = graph.context;
         operator.build(move |_| {
             move |_| {
@@ -56,7 +57,7 @@ impl<'scope> RowStream<'scope> {
                     }
                     Ok(())
                 });
-                tap.want();
+                demand_handle.want();
             }
         });
         items
@@ -137,8 +138,8 @@ impl<'scope> Graph<'scope> {
                 capabilities.pop_if(|_| frontiers[0].is_empty());
             }
         });
-        // Stock operators cannot be held back, so there is no valve to close.
-        RowStream { graph: self.clone(), stream, valve: Default::default(), input: None }
+        // Stock operators cannot be held back, so there is no demand signal to close.
+        RowStream { graph: self.clone(), stream, demand: Default::default(), input: None }
     }
 
     fn sorted_rows(&self, changes: RowStream<'scope>, dialect: Dialect) -> RowStream<'scope> {

@@ -13,8 +13,8 @@ use timely::dataflow::operators::Capability;
 use timely::dataflow::operators::generic::InputHandleCore;
 use timely::dataflow::operators::generic::builder_rc::OperatorBuilder;
 
-use super::flow::Valve;
-use super::graph::Context;
+use super::flow::Demand;
+use super::graph::WorkerContext;
 use super::{Epoch, Graph, RowWriter};
 use crate::files::{Input, Rows};
 use crate::format::text::{Dialect, Row, Scan};
@@ -27,20 +27,20 @@ use crate::{Error, Result};
 pub struct RowStream<'scope> {
     pub(super) graph: Graph<'scope>,
     pub(super) stream: Stream<'scope, Epoch, Rows>,
-    pub(super) valve: Rc<Valve>,
+    pub(super) demand: Rc<Demand>,
     /// The input that has these very rows, and so can be sampled for them.
     pub(super) input: Option<Input>,
 }
 
 impl<'scope> RowStream<'scope> {
-    /// The `stream` of an `operator` that makes a chunk whenever the valve that comes with it is open.
+    /// The `stream` of an `operator` that makes a chunk whenever the demand signal that comes with it is open.
     pub(super) fn paced(
         graph: &Graph<'scope>,
         operator: &OperatorBuilder<'scope, Epoch>,
         stream: Stream<'scope, Epoch, Rows>,
-    ) -> (Self, Rc<Valve>) {
-        let valve = Valve::new(graph.scope.activator_for(operator.operator_info().address));
-        (Self { graph: graph.clone(), stream, valve: Rc::clone(&valve), input: None }, valve)
+    ) -> (Self, Rc<Demand>) {
+        let demand = Demand::new(graph.scope.activator_for(operator.operator_info().address));
+        (Self { graph: graph.clone(), stream, demand: Rc::clone(&demand), input: None }, demand)
     }
 
     /// Has `map` write any number of rows in `dialect` for each row, in the same order: a map-only job.
@@ -49,18 +49,19 @@ impl<'scope> RowStream<'scope> {
         dialect: Dialect,
         mut map: impl FnMut(&Row<'_>, &mut RowWriter<'_>) -> Result<()> + 'static,
     ) -> Self {
-        let Self { graph, stream, valve: upstream, .. } = self;
+        let Self { graph, stream, demand: upstream, .. } = self;
         let mut operator = OperatorBuilder::new("Map".into(), graph.scope);
         let mut input = operator.new_input(stream, Pipeline);
         let (mut output, stream) = operator.new_output::<Rows>();
         let mut intake = Intake::new(&graph, &mut operator);
-        let (tap, (mapped, valve)) = (upstream.tap(), Self::paced(&graph, &operator, stream));
+        let (demand_handle, (mapped, demand)) =
+            (upstream.demand_handle(), Self::paced(&graph, &operator, stream));
         let context = graph.context;
         operator.build(move |_| {
             move |_| {
                 intake.receive(&mut input);
                 context.attempt(|| {
-                    while let Some(chunk) = intake.queue.pop_front_if(|_| valve.is_open()) {
+                    while let Some(chunk) = intake.queue.pop_front_if(|_| demand.is_open()) {
                         let mut out = RowWriter::whole(dialect);
                         intake.visit(&chunk, |rows, scan, reject| {
                             rows.visit(scan, |row| out.all_or_none(|out| map(row, out)), reject)
@@ -68,12 +69,12 @@ impl<'scope> RowStream<'scope> {
                         output
                             .activate()
                             .give(&chunk.capability, &mut out.into_rows(chunk.rows.span));
-                        valve.produced();
+                        demand.produced();
                     }
                     Ok(())
                 });
-                if intake.queue.is_empty() && valve.is_open() {
-                    tap.want();
+                if intake.queue.is_empty() && demand.is_open() {
+                    demand_handle.want();
                 }
             }
         });
@@ -96,7 +97,7 @@ pub(super) type Reject<'a> = &'a mut dyn FnMut(Row<'_>, Error) -> Result<()>;
 pub(super) struct Intake {
     pub queue: VecDeque<Waiting>,
     pub scan: Scan,
-    context: Rc<Context>,
+    context: Rc<WorkerContext>,
     /// The operator's second output, under `--bad-rows`.
     rejects: Option<Port<Epoch, Rows>>,
     /// Its number in the account of bad rows.
@@ -115,7 +116,7 @@ impl Intake {
             graph.rejects.borrow_mut().push(RowStream {
                 graph: graph.clone(),
                 stream,
-                valve: Rc::default(),
+                demand: Rc::default(),
                 input: None,
             });
             port
@@ -152,7 +153,7 @@ impl Intake {
         visit: impl FnOnce(&Rows, &mut Scan, Reject<'_>) -> Result<u64>,
     ) -> Result<()> {
         let (rows, meter, mut rejected) = (&chunk.rows, self.context.meter(), Buffer::default());
-        let bad_rows = self.context.commons.bad_rows.as_ref();
+        let bad_rows = self.context.process_context.bad_rows.as_ref();
         let mut entry = bad_rows.map(|bad_rows| bad_rows.entry(self.mapper));
         let count = visit(rows, &mut self.scan, &mut |row, error| match (&mut entry, error) {
             (Some(entry), Error::Row(why)) => {

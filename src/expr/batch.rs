@@ -20,7 +20,11 @@ pub(crate) enum Slot {
     /// The values of the cells in another slot.
     Read(usize, DataType),
     /// This column of packed rows: of the chunk's own for source 0, and of a join's matches for a later one.
-    Packed { source: usize, column: usize, data_type: DataType },
+    Packed {
+        source: usize,
+        column: usize,
+        data_type: DataType,
+    },
     Computed(Evaluator),
 }
 
@@ -95,7 +99,12 @@ impl PackedRows<'_> {
 enum Source<'a> {
     Text(RowBatch<'a>),
     /// The chunk's first position, where the batch's rows start, where the next one does, and where they end.
-    Packed { base: u64, starts: [u32; BATCH], next: usize, end: usize },
+    Packed {
+        base: u64,
+        starts: [u32; BATCH],
+        next: usize,
+        end: usize,
+    },
 }
 
 /// Neighbouring rows of a chunk. Filters take rows out of it, and so does a cell that cannot be read.
@@ -120,11 +129,16 @@ impl<'a> Batch<'a> {
     /// A batch of no rows, before the first of the packed `rows`, which end in [`PADDING`] bytes and start
     /// at the position `base`.
     pub fn of_packed(table: &'a SlotTable, rows: &'a [u8], base: u64) -> Self {
-        Self::new(table, Source::Packed { base, starts: [0; BATCH], next: 0, end: rows.len() - PADDING }, rows)
+        Self::new(
+            table,
+            Source::Packed { base, starts: [0; BATCH], next: 0, end: rows.len() - PADDING },
+            rows,
+        )
     }
 
     fn new(table: &'a SlotTable, source: Source<'a>, bytes: &'a [u8]) -> Self {
-        let packed = |&columns: &usize| PackedRows { bytes, columns: vec![(Places::EMPTY, 0); columns] };
+        let packed =
+            |&columns: &usize| PackedRows { bytes, columns: vec![(Places::EMPTY, 0); columns] };
         Self {
             table,
             source,
@@ -184,7 +198,8 @@ impl<'a> Batch<'a> {
     #[inline(never)]
     fn check_width(&self, width: usize) {
         let rows = self.text().expect("only text is ragged");
-        for (at, row) in members(rows.wider_than(width) & self.live()).map(|at| (at, rows.row(at))) {
+        for (at, row) in members(rows.wider_than(width) & self.live()).map(|at| (at, rows.row(at)))
+        {
             if row.width() > width + usize::from(row.is_terminated()) {
                 let problem = format!(
                     "the row has {} cells, but the input's first has {width}, so the columns after it would shift",
@@ -198,7 +213,13 @@ impl<'a> Batch<'a> {
     /// Gives each of `rows` the packed row of `bytes` that `start` says, as its match in a join. The other
     /// rows get nulls.
     #[inline]
-    pub fn attach(&mut self, source: usize, bytes: &'a [u8], rows: Subset, start: impl Fn(usize) -> usize) {
+    pub fn attach(
+        &mut self,
+        source: usize,
+        bytes: &'a [u8],
+        rows: Subset,
+        start: impl Fn(usize) -> usize,
+    ) {
         let packed = &mut self.packed[source];
         packed.bytes = bytes;
         packed.columns.fill((Places::EMPTY, 0));
@@ -279,8 +300,12 @@ impl<'a> Batch<'a> {
             Slot::Cells(column) => self.cells(column),
             Slot::Line => {
                 let rows = self.text().expect("only text has lines");
-                let (raw, origin) = (self.padded(rows.places().clone()), CellOrigin::Scanned(rows.scan(), 0));
-                Vector { valid: Subset::MAX, values: Values::Cells(Cells { raw, unusual: Subset::MAX, origin }) }
+                let (raw, origin) =
+                    (self.padded(rows.places().clone()), CellOrigin::Scanned(rows.scan(), 0));
+                Vector {
+                    valid: Subset::MAX,
+                    values: Values::Cells(Cells { raw, unusual: Subset::MAX, origin }),
+                }
             }
             Slot::Read(cells, data_type) => read::cells_as(self, self.vector(cells), data_type),
             Slot::Packed { source, column, data_type } => self.unpack(source, column, data_type),
@@ -327,16 +352,25 @@ impl<'a> Batch<'a> {
             DataType::Text => Values::Texts(raw()),
             DataType::Cell => {
                 let (dialect, own, nulls) = (self.table.carried, raw(), self.live() & !valid);
-                let or_null = |at, out: &mut Vec<u8>| out.extend_from_slice(if valid >> at & 1 == 1 { own.get(at) } else { dialect.null() });
+                let or_null = |at, out: &mut Vec<u8>| {
+                    out.extend_from_slice(if valid >> at & 1 == 1 {
+                        own.get(at)
+                    } else {
+                        dialect.null()
+                    })
+                };
                 let raw = if nulls == 0 { raw() } else { Texts::build(self.live(), or_null) };
                 let is_unusual = |at| !dialect.variant.is_plain() || raw.get(at).starts_with(b"\n");
-                let unusual = members(self.live()).fold(0, |rows, at| rows | Subset::from(is_unusual(at)) << at);
+                let unusual = members(self.live())
+                    .fold(0, |rows, at| rows | Subset::from(is_unusual(at)) << at);
                 let cells = Cells { raw, unusual, origin: CellOrigin::Packed(dialect) };
                 return Vector { valid: Subset::MAX, values: Values::Cells(cells) };
             }
             _ => {
                 let mut numbers = Numbers::integers([0; BATCH]);
-                for (at, (start, len)) in members(valid & self.live()).map(|at| (at, places.get(at))) {
+                for (at, (start, len)) in
+                    members(valid & self.live()).map(|at| (at, places.get(at)))
+                {
                     numbers.set(at, packed::number_at(bytes, start as usize, len as usize));
                 }
                 Values::of_numbers(numbers, data_type)

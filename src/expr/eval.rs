@@ -17,8 +17,14 @@ impl Evaluator {
     pub fn new(expr: &Expr, table: &SlotTable) -> Result<Self> {
         match &expr.kind {
             ExprKind::Attribute(attribute) => Ok(Self::Slot(table.slot_of(*attribute))),
-            ExprKind::Literal(value) => Ok(Self::Constant(Box::new(Vector::build(expr.data_type, Subset::MAX, |_| value.clone())))),
-            ExprKind::Call(function, _) => Err(Error::custom(format!("{function:?} cannot be evaluated"))),
+            ExprKind::Literal(value) => {
+                Ok(Self::Constant(Box::new(Vector::build(expr.data_type, Subset::MAX, |_| {
+                    value.clone()
+                }))))
+            }
+            ExprKind::Call(function, _) => {
+                Err(Error::custom(format!("{function:?} cannot be evaluated")))
+            }
         }
     }
 

@@ -51,7 +51,9 @@ impl Number {
     #[inline]
     pub(crate) fn write(&self, point: u8, out: &mut Vec<u8>) {
         match *self {
-            Self::Small { units, scale: 0 } => out.extend_from_slice(itoa::Buffer::new().format(units).as_bytes()),
+            Self::Small { units, scale: 0 } => {
+                out.extend_from_slice(itoa::Buffer::new().format(units).as_bytes())
+            }
             Self::Small { units, scale } => {
                 let (mut buffer, scale) = (itoa::Buffer::new(), usize::from(scale));
                 let digits = buffer.format(units.unsigned_abs()).as_bytes();
@@ -62,9 +64,9 @@ impl Number {
                 out.extend(std::iter::repeat_n(b'0', scale - fraction.len()));
                 out.extend_from_slice(fraction);
             }
-            Self::Wide(ref wide) => {
-                out.extend(wide.to_plain_string().bytes().map(|byte| if byte == b'.' { point } else { byte }))
-            }
+            Self::Wide(ref wide) => out.extend(
+                wide.to_plain_string().bytes().map(|byte| if byte == b'.' { point } else { byte }),
+            ),
         }
     }
 }

@@ -99,7 +99,9 @@ pub(crate) fn number_at(rows: &[u8], start: usize, len: usize) -> Number {
     let bytes: &[u8; 9] = rows[start..start + 9].try_into().unwrap();
     if bytes[0] == WIDE {
         std::hint::cold_path();
-        return BigDecimal::parse_bytes(&rows[start + 1..start + len], 10).unwrap_or_default().into();
+        return BigDecimal::parse_bytes(&rows[start + 1..start + len], 10)
+            .unwrap_or_default()
+            .into();
     }
     let unused = (72 - 8 * len as u32) % 64;
     let units = i64::from_le_bytes(bytes[1..].try_into().unwrap()) << unused >> unused;
@@ -139,9 +141,13 @@ mod tests {
     #[test]
     fn values_read_back_as_they_were() {
         let units = (0..64).flat_map(|bits| [1_i64 << bits, (1_i64 << bits).wrapping_sub(1)]);
-        let mut values: Vec<Value> = units.flat_map(|units| [units, !units].map(Value::from)).collect();
+        let mut values: Vec<Value> =
+            units.flat_map(|units| [units, !units].map(Value::from)).collect();
         let wide: BigDecimal = "-123456789012345678901234567890.500".parse().unwrap();
-        values.extend([Value::Number(wide.into()), Value::Number(Number::Small { units: -150, scale: 2 })]);
+        values.extend([
+            Value::Number(wide.into()),
+            Value::Number(Number::Small { units: -150, scale: 2 }),
+        ]);
         values.extend([Value::Null, Value::Float(-0.1), Value::Date(-1), true.into()]);
         values.extend([0, 253, 254, 255, 70_000].map(|len| Value::Text(vec![0xff; len])));
         let mut row = Vec::new();

@@ -140,7 +140,10 @@ impl Expr {
             ExprKind::Literal(_) => self.clone(),
             ExprKind::Call(function, arguments) => {
                 let arguments = arguments.iter().map(|argument| argument.substitute(replace));
-                Self { kind: ExprKind::Call(*function, arguments.collect()), data_type: self.data_type }
+                Self {
+                    kind: ExprKind::Call(*function, arguments.collect()),
+                    data_type: self.data_type,
+                }
             }
         }
     }
@@ -148,7 +151,9 @@ impl Expr {
     /// The conditions that it joins by `AND`, or else itself.
     pub fn into_conjuncts(self) -> Vec<Self> {
         match self.kind {
-            ExprKind::Call(Function::And, parts) => parts.into_iter().flat_map(Self::into_conjuncts).collect(),
+            ExprKind::Call(Function::And, parts) => {
+                parts.into_iter().flat_map(Self::into_conjuncts).collect()
+            }
             _ => vec![self],
         }
     }

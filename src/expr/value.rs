@@ -3,8 +3,8 @@
 use std::hash::{Hash, Hasher};
 use std::io::Write;
 
-use jiff::civil::{DateTime, date};
 use jiff::SignedDuration;
+use jiff::civil::{DateTime, date};
 
 use super::{DataType, Number};
 
@@ -49,7 +49,9 @@ impl Value {
     pub(crate) fn of_number(number: Number, data_type: DataType) -> Self {
         match (data_type, number) {
             (DataType::Boolean, Number::Small { units, .. }) => Self::Boolean(units != 0),
-            (DataType::Float, Number::Small { units, .. }) => Self::Float(f64::from_bits(units as u64)),
+            (DataType::Float, Number::Small { units, .. }) => {
+                Self::Float(f64::from_bits(units as u64))
+            }
             (DataType::Date, Number::Small { units, .. }) => Self::Date(units),
             (DataType::Timestamp, Number::Small { units, .. }) => Self::Timestamp(units),
             (DataType::Interval, Number::Small { units, .. }) => Self::Interval(units),
@@ -66,7 +68,10 @@ impl Value {
             Self::Number(ref number) => number.clone(),
             Self::Boolean(value) => i64::from(value).into(),
             Self::Float(value) => (value.to_bits() as i64).into(),
-            Self::Date(units) | Self::Timestamp(units) | Self::Interval(units) | Self::Months(units) => units.into(),
+            Self::Date(units)
+            | Self::Timestamp(units)
+            | Self::Interval(units)
+            | Self::Months(units) => units.into(),
         })
     }
 
@@ -81,7 +86,9 @@ impl Value {
             Self::Float(value) => write!(out, "{value:?}"),
             Self::Text(ref text) => return out.extend_from_slice(text),
             Self::Date(days) => write!(out, "{}", civil(days.saturating_mul(DAY)).date()),
-            Self::Timestamp(micros) => write!(out, "{} {}", civil(micros).date(), civil(micros).time()),
+            Self::Timestamp(micros) => {
+                write!(out, "{} {}", civil(micros).date(), civil(micros).time())
+            }
             Self::Interval(micros) => write!(out, "{:#}", SignedDuration::from_micros(micros)),
             Self::Months(months) => write!(out, "{months} months"),
         };

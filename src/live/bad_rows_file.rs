@@ -24,11 +24,11 @@ pub(super) struct BadRowsFile {
     path: PathBuf,
     file: File,
     /// Under `--follow`, the rows of the epoch in hand.
-    staged: Option<Staged>,
+    entry: Option<RecordEntry>,
 }
 
 /// One epoch's bad rows.
-pub(super) struct Staged {
+pub(super) struct RecordEntry {
     path: PathBuf,
     file: File,
     earlier_epochs: usize,
@@ -46,73 +46,73 @@ impl BadRowsFile {
             io::Result::Ok(file)
         };
         let file = open().cannot(|| format!("write {}", path.display()))?;
-        Ok(Self { path: path.into(), file, staged: None })
+        Ok(Self { path: path.into(), file, entry: None })
     }
 
     /// Where a dataflow writes them. An output that names a descriptor is appended to.
     pub fn descriptor(&self) -> String {
-        let file = self.staged.as_ref().map_or(&self.file, |staged| &staged.file);
+        let file = self.entry.as_ref().map_or(&self.file, |entry| &entry.file);
         format!("/dev/fd/{}", file.as_raw_fd())
     }
 
     /// Has the next epoch's rows wait in the output `dir`.
-    pub fn stage(&mut self, dir: &Path, earlier_epochs: usize) -> Result<()> {
+    pub fn map_output(&mut self, dir: &Path, earlier_epochs: usize) -> Result<()> {
         let path = dir.join(STAGED);
         let create = || {
             let mut file = File::create_new(&path)?;
             let offset = self.file.metadata()?.len();
             file.write_all(header(earlier_epochs, offset).as_bytes())?;
-            io::Result::Ok(Staged { path: path.clone(), file, earlier_epochs, offset })
+            io::Result::Ok(RecordEntry { path: path.clone(), file, earlier_epochs, offset })
         };
-        self.staged = Some(create().cannot(|| format!("write {}", path.display()))?);
+        self.entry = Some(create().cannot(|| format!("write {}", path.display()))?);
         Ok(())
     }
 
     /// Puts the staged rows on disk, so that their epoch can be committed.
     pub fn sync(&self) -> Result<()> {
-        let Some(Staged { path, file, .. }) = &self.staged else { return Ok(()) };
+        let Some(RecordEntry { path, file, .. }) = &self.entry else { return Ok(()) };
         let sync = || if file.metadata()?.len() > HEADER_LEN { file.sync_data() } else { Ok(()) };
         sync().cannot(|| format!("write {}", path.display()))
     }
 
     /// Adds the staged rows to the user's file, now that their epoch is committed.
     pub fn commit(&mut self) -> Result<()> {
-        self.staged.take().map_or(Ok(()), |staged| self.add(&staged, false))
+        self.entry.take().map_or(Ok(()), |entry| self.add(&entry, false))
     }
 
-    /// Adds those of a killed job's `staged` rows that the user's file lacks.
-    pub fn recover(&self, staged: &Staged) -> Result<()> {
-        self.add(staged, true)
+    /// Adds those of a killed job's `entry` rows that the user's file lacks.
+    pub fn recover(&self, entry: &RecordEntry) -> Result<()> {
+        self.add(entry, true)
     }
 
-    fn add(&self, staged: &Staged, may_have_begun: bool) -> Result<()> {
+    fn add(&self, entry: &RecordEntry, may_have_begun: bool) -> Result<()> {
         let copy = || {
-            let (mut rows, metadata) = (File::open(&staged.path)?, self.file.metadata()?);
+            let (mut rows, metadata) = (File::open(&entry.path)?, self.file.metadata()?);
             if rows.metadata()?.len() == HEADER_LEN {
                 return Ok(());
             }
-            let has_grown = may_have_begun && metadata.is_file() && metadata.len() > staged.offset;
-            let copied = if has_grown { self.copied(staged)? } else { 0 };
-            if copied == 0 && metadata.len() != staged.offset {
-                let header = header(staged.earlier_epochs, metadata.len());
-                staged.file.write_all_at(header.as_bytes(), 0)?;
+            let has_grown = may_have_begun && metadata.is_file() && metadata.len() > entry.offset;
+            let copied = if has_grown { self.copied(entry)? } else { 0 };
+            if copied == 0 && metadata.len() != entry.offset {
+                let header = header(entry.earlier_epochs, metadata.len());
+                entry.file.write_all_at(header.as_bytes(), 0)?;
             }
             rows.seek(SeekFrom::Start(HEADER_LEN + copied))?;
             io::copy(&mut rows, &mut &self.file)?;
             if metadata.is_file() { self.file.sync_data() } else { Ok(()) }
         };
         copy().cannot(|| format!("write {}", self.path.display()))?;
-        remove(&staged.path)
+        remove(&entry.path)
     }
 
-    /// How many of the `staged` bytes the user's file has. It has none if it is another file by now.
-    fn copied(&self, staged: &Staged) -> io::Result<u64> {
+    /// How many of the `entry` bytes the user's file has. It has none if it is another file by now.
+    fn copied(&self, entry: &RecordEntry) -> io::Result<u64> {
         let bytes_from = |path: &Path, offset| {
             let mut file = File::open(path)?;
             file.seek(SeekFrom::Start(offset)).map(|_| BufReader::new(file).bytes())
         };
-        let (rows, mut count) = (bytes_from(&staged.path, HEADER_LEN)?, 0);
-        for (ours, theirs) in rows.zip(bytes_from(&self.path, staged.offset)?) {
+        let (rows, mut count) = (bytes_from(&entry.path, HEADER_LEN)?, 0);
+        for (ours, theirs) in rows.zip(bytes_from(&self.path, entry.offset)?) {
             if ours? != theirs? {
                 return Ok(0);
             }
@@ -122,7 +122,7 @@ impl BadRowsFile {
     }
 }
 
-impl Staged {
+impl RecordEntry {
     /// The rows that a killed job left in `dir`, if theirs is one of the `committed` epochs. Others are
     /// removed.
     pub fn left_in(dir: &Path, committed: usize) -> Result<Option<Self>> {

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-use super::bad_rows_file::{BadRowsFile, Staged};
+use super::bad_rows_file::{BadRowsFile, RecordEntry};
 use super::fingerprint::Fingerprint;
 use super::journal::{VERSION, hidden};
 use super::schedule::Schedule;
@@ -15,7 +15,7 @@ use super::until::Until;
 use super::windows::{Arrival, Windows};
 use super::{Follow, LiveJob, Step, Window, epochs};
 use crate::dataflow::{Purpose, Round};
-use crate::files::input::Heading;
+use crate::files::input::InputSchema;
 use crate::{Error, Input, Job, ReadOptions, Result, WriteOptions};
 
 const NOWHERE: &str = "/dev/null";
@@ -78,7 +78,7 @@ struct Driver<'a> {
     write: WriteOptions,
     windows: Windows,
     /// Each input's columns, from its first epoch that had any.
-    headings: Vec<Option<Heading>>,
+    headings: Vec<Option<InputSchema>>,
     /// Set by the first epoch that shows any columns.
     spelling: Option<Spelling>,
     /// The journal's version when the last epoch was written.
@@ -103,10 +103,10 @@ impl Driver<'_> {
                 schedule.check_until(until, last)?;
             }
             schedule.verify(&self.windows)?;
-            let staged = Staged::left_in(dir, schedule.epochs())?;
+            let entry = RecordEntry::left_in(dir, schedule.epochs())?;
             self.open_bad_rows(past.arrivals.is_empty())?;
-            if let Some((bad_rows, staged)) = self.bad_rows.as_ref().zip(staged) {
-                bad_rows.recover(&staged)?;
+            if let Some((bad_rows, entry)) = self.bad_rows.as_ref().zip(entry) {
+                bad_rows.recover(&entry)?;
             }
         }
         let is_done =
@@ -154,7 +154,9 @@ impl Driver<'_> {
             (self.headings, new_headings) = (headings.clone(), headings);
         }
         if let Some(schedule) = schedule {
-            self.bad_rows.iter_mut().try_for_each(|rows| rows.stage(dir, schedule.epochs()))?;
+            self.bad_rows
+                .iter_mut()
+                .try_for_each(|rows| rows.map_output(dir, schedule.epochs()))?;
             schedule.begin(&arrival.name, new_headings)?;
         }
         self.windows.admit(arrival);
@@ -245,7 +247,7 @@ impl Driver<'_> {
     }
 
     /// The columns of `inputs`, if any of them shows its own for the first time.
-    fn new_headings(&self, inputs: &[Input]) -> Option<Vec<Option<Heading>>> {
+    fn new_headings(&self, inputs: &[Input]) -> Option<Vec<Option<InputSchema>>> {
         let headings: Vec<_> = inputs.iter().map(Input::heading).collect();
         let is_new = headings.iter().flatten().count() > self.headings.iter().flatten().count();
         is_new.then_some(headings)

@@ -28,7 +28,7 @@ use serde::{Deserialize, Serialize};
 
 use super::epochs::is_ready;
 use super::fingerprint::Fingerprint;
-use crate::files::input::Heading;
+use crate::files::input::InputSchema;
 use crate::files::{if_found, sync_names};
 use crate::{Error, IoContext, Result};
 
@@ -66,7 +66,7 @@ pub(super) struct Entry {
     pub inputs: Vec<Option<Fingerprint>>,
     /// Each input's columns, in an epoch that is the first to show any input's.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    pub headings: Vec<Option<Heading>>,
+    pub headings: Vec<Option<InputSchema>>,
     #[serde(skip)]
     pub checksums: Vec<Option<u32>>,
 }

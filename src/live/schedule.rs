@@ -13,7 +13,7 @@ use super::step::{Spelling, spelling};
 use super::until::Until;
 use super::watch::Watch;
 use super::windows::{Arrival, Windows};
-use crate::files::input::Heading;
+use crate::files::input::InputSchema;
 use crate::{Error, IoContext, Job, Result};
 
 /// The most bytes whose checksum takes no time worth saving.
@@ -35,7 +35,7 @@ pub(super) struct Schedule {
 pub(super) struct Past {
     pub arrivals: Vec<Arrival>,
     /// The inputs' columns, where they have shown any.
-    pub headings: Vec<Option<Heading>>,
+    pub headings: Vec<Option<InputSchema>>,
     /// The directory's format, once any input has.
     pub spelling: Option<Spelling>,
     /// The journal's version when the last was written.
@@ -235,7 +235,7 @@ impl Schedule {
     }
 
     /// Notes that `epoch` is about to run, with the inputs' `headings` if any is new.
-    pub fn begin(&mut self, epoch: &str, headings: Vec<Option<Heading>>) -> Result<()> {
+    pub fn begin(&mut self, epoch: &str, headings: Vec<Option<InputSchema>>) -> Result<()> {
         let (epoch, inputs) = (epoch.into(), self.fingerprints.clone());
         self.journal.begin(Entry {
             epoch,

@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use super::Tenure;
 use crate::dataflow::{Purpose, Round, counted};
-use crate::files::input::Heading;
+use crate::files::input::InputSchema;
 use crate::format::Format;
 use crate::{Dialect, Graph, Input, Job, Output, Result, Shape, WriteOptions};
 
@@ -12,7 +12,7 @@ use crate::{Dialect, Graph, Input, Job, Output, Result, Shape, WriteOptions};
 pub(super) type Spelling = (Format, Dialect);
 
 /// That of the first input that has shown columns.
-pub(super) fn spelling(headings: &[Option<Heading>]) -> Option<Spelling> {
+pub(super) fn spelling(headings: &[Option<InputSchema>]) -> Option<Spelling> {
     headings.iter().flatten().next().map(|heading| (heading.format, heading.dialect))
 }
 

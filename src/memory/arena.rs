@@ -67,7 +67,7 @@ struct State {
     capacity: usize,
     /// Whether a request has not fitted since memory was last freed.
     overflowed: bool,
-    /// The longest row for whose copies capacity has been ceded.
+    /// The longest row for whose copies capacity has been reserved.
     long_row: usize,
 }
 
@@ -93,7 +93,7 @@ impl Arena {
     }
 
     /// `len` bytes that `fill` writes. What does not fit goes to the heap, and the arena is then
-    /// [tight](Self::is_tight) until somebody spills.
+    /// [tight](Self::should_spill) until somebody spills.
     pub fn fill(&self, len: usize, fill: impl FnOnce(&mut [u8])) -> Bytes {
         self.make_way_for(len);
         let Some(mut extent) = self.allocate(len) else {
@@ -137,7 +137,7 @@ impl Arena {
     }
 
     /// Whether it is time to spill.
-    pub fn is_tight(&self) -> bool {
+    pub fn should_spill(&self) -> bool {
         self.is_tight_with(0)
     }
 
@@ -154,7 +154,7 @@ impl Arena {
 
     /// Gives up `bytes` of the capacity to another use, but keeps enough to spill in runs. Memory past
     /// the new capacity goes back to the system as it becomes free.
-    pub fn cede(&self, bytes: usize) {
+    pub fn reserve(&self, bytes: usize) {
         let mut state = self.0.state.lock().unwrap();
         let least = (self.0.map.len() / 8).min(16 << 20);
         state.capacity = state.capacity.saturating_sub(bytes).max(least);
@@ -163,11 +163,11 @@ impl Arena {
         }
     }
 
-    /// Cedes, for the rest of the job, what the workers need to handle `len` bytes in one piece.
+    /// Reserves, for the rest of the job, what the workers need to handle `len` bytes in one piece.
     /// Returns whether that is more than usual.
     pub fn make_way_for(&self, len: usize) -> bool {
         if is_long(len) {
-            self.cede_for_copies(len);
+            self.reserve_for_copies(len);
         }
         is_long(len)
     }
@@ -175,7 +175,7 @@ impl Arena {
     /// As [`make_way_for`](Self::make_way_for), for a chunk of text, which is usually smaller than a page.
     pub fn make_way_for_text(&self, len: usize) -> bool {
         if len > USUAL_TEXT {
-            self.cede_for_copies(len);
+            self.reserve_for_copies(len);
         }
         len > USUAL_TEXT
     }
@@ -185,12 +185,12 @@ impl Arena {
         let Some(tail) = lines.len().checked_sub(LONG_ROW + 1) else { return };
         let is_one_line = |text: &[u8]| memchr::memchr(b'\n', &text[..LONG_ROW]).is_none();
         if is_one_line(lines) || is_one_line(&lines[tail..]) {
-            self.cede_for_copies(USUAL_TEXT);
+            self.reserve_for_copies(USUAL_TEXT);
         }
     }
 
     #[cold]
-    fn cede_for_copies(&self, len: usize) {
+    fn reserve_for_copies(&self, len: usize) {
         let mut state = self.0.state.lock().unwrap();
         let copies =
             |len: usize| len * LONG_ROW_COPIES + len.saturating_sub(USUAL_TEXT) * FURTHER_COPIES;
@@ -198,7 +198,7 @@ impl Arena {
         state.long_row = state.long_row.max(len);
         drop(state);
         if more > 0 {
-            self.cede(more * self.0.workers);
+            self.reserve(more * self.0.workers);
             let is_lean = self.is_short() || self.is_lean();
             let (spares, block) = if is_lean { (2, LEAN_BLOCK) } else { (usize::MAX, 2 << 20) };
             Buffer::drop_spares(spares);
@@ -219,7 +219,7 @@ impl Arena {
         self.capacity() < LEAN_SHARE * self.0.workers
     }
 
-    /// Whether long rows have left it too small to cede what every worker would need for one.
+    /// Whether long rows have left it too small to reserve what every worker would need for one.
     pub fn is_short(&self) -> bool {
         let state = self.0.state.lock().unwrap();
         state.long_row > 0 && state.capacity <= self.0.map.len() / 8
@@ -317,7 +317,7 @@ mod tests {
             held.push((mark, arena.fill(random.usize(..5000), |bytes| bytes.fill(mark))));
             // Pages that go back to the system must not take a neighbour's bytes along.
             if mark == 200 {
-                arena.cede(1000);
+                arena.reserve(1000);
             }
             while held.len() > random.usize(1..60) {
                 let (mark, bytes) = held.swap_remove(random.usize(..held.len()));
@@ -328,8 +328,8 @@ mod tests {
         let all = arena.capacity() / CACHE_LINE * CACHE_LINE;
         assert!(arena.holds(&arena.fill(all, |_| ())));
         assert!(!arena.holds(&arena.fill(all + 1, |_| ())));
-        assert!(arena.is_tight());
-        arena.cede(usize::MAX);
+        assert!(arena.should_spill());
+        arena.reserve(usize::MAX);
         assert_eq!(arena.capacity(), 1 << 13);
     }
 }

@@ -9,10 +9,10 @@ const MIB: usize = 1 << 20;
 /// The program, its stacks and the plan.
 const PROCESS: usize = 10 * MIB;
 
-/// A worker's chunks, bitmaps, stage and window. Its leaf comes on top.
+/// A worker's chunks, bitmaps, stage and window. Its sort buffer comes on top.
 const WORKER: usize = 10 * MIB;
 
-/// The least with which a worker runs: its buffers, the smallest leaf and some of the arena.
+/// The least with which a worker runs: its buffers, the smallest sort buffer and some of the arena.
 const LEAST_FOR_WORKER: usize = 20 * MIB;
 
 /// A worker's share of memory has room for this many of the longest row. A live join holds fourteen at
@@ -36,7 +36,7 @@ pub struct Budget {
     /// What sampling aims to put in a range, so that it is sorted in cache.
     pub range: usize,
     /// The most that a worker sorts at once. A larger range is split again.
-    pub leaf: usize,
+    pub sort_buffer: usize,
     /// What a worker may have sent that its receivers have not yet dealt with.
     pub window: usize,
     /// The longest row.
@@ -59,9 +59,9 @@ impl Budget {
                 ByteSize(memory as u64)
             )));
         }
-        let leaf = (memory / workers / 16).clamp(MIB, 16 * MIB);
-        // A leaf's sort entries take as much again as its records.
-        let buffers = PROCESS + reserved + workers * (WORKER + 2 * leaf);
+        let sort_buffer = (memory / workers / 16).clamp(MIB, 16 * MIB);
+        // A sort buffer's sort entries take as much again as its records.
+        let buffers = PROCESS + reserved + workers * (WORKER + 2 * sort_buffer);
         // A link's buffers are a megabyte each, and grow to hold the longest row that crosses it.
         let rows = workers * ROWS_FOR_WORKER + reserved / MIB;
         Ok(Self {
@@ -70,7 +70,7 @@ impl Budget {
             arena: memory.saturating_sub(buffers) / 32 * 31,
             chunk: MIB,
             range: MIB / 2,
-            leaf,
+            sort_buffer,
             window: 2 * MIB,
             row: (memory / rows).clamp(ROW_LIMITS.0, ROW_LIMITS.1),
         })

@@ -74,8 +74,12 @@ impl Aggregate {
     pub fn data_type(&self) -> DataType {
         match self {
             Self::Count(_) | Self::CountDistinct(_) => DataType::Number,
-            Self::Sum(terms) | Self::Mean(terms) if terms.data_type == DataType::Null => DataType::Number,
-            Self::Sum(value) | Self::Mean(value) | Self::Pick(Pick { value, .. }) => value.data_type,
+            Self::Sum(terms) | Self::Mean(terms) if terms.data_type == DataType::Null => {
+                DataType::Number
+            }
+            Self::Sum(value) | Self::Mean(value) | Self::Pick(Pick { value, .. }) => {
+                value.data_type
+            }
             Self::Concat { .. } => DataType::Text,
         }
     }
@@ -89,12 +93,17 @@ impl Aggregate {
             Self::Pick(Pick { value, by, order_by, .. }) => {
                 by.iter().chain(order_by).map(|key| &key.expr).chain([value]).collect()
             }
-            Self::Concat { value, order_by, .. } => order_by.iter().map(|key| &key.expr).chain([value]).collect(),
+            Self::Concat { value, order_by, .. } => {
+                order_by.iter().map(|key| &key.expr).chain([value]).collect()
+            }
         }
     }
 
     /// Whether its value may depend on the order of its input.
     pub fn needs_order(&self) -> bool {
-        matches!(self, Self::Concat { .. } | Self::Pick(Pick { ties: Ties::First | Ties::Last, .. }))
+        matches!(
+            self,
+            Self::Concat { .. } | Self::Pick(Pick { ties: Ties::First | Ties::Last, .. })
+        )
     }
 }

@@ -114,7 +114,18 @@ impl Join {
     /// A join in key order with no further condition.
     pub fn new(left: Plan, right: Plan, how: How, keys: Vec<JoinKey>) -> Self {
         let (condition, as_of, mark, stand_ins) = Default::default();
-        Self { left, right, how, keys, condition, as_of, mark, stand_ins, order: JoinOrder::Key, notes_no_match: false }
+        Self {
+            left,
+            right,
+            how,
+            keys,
+            condition,
+            as_of,
+            mark,
+            stand_ins,
+            order: JoinOrder::Key,
+            notes_no_match: false,
+        }
     }
 
     /// Whether its rows have the attributes of the right input.

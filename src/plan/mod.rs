@@ -12,5 +12,7 @@ mod window;
 
 pub use aggregate::{Aggregate, Aggregation, Pick, Ties};
 pub use join::{AsOf, How, Join, JoinKey, JoinOrder, Side};
-pub use node::{Compute, Difference, Filter, MapReduce, Plan, Scan, Shared, Sort, SortKey, Union, Values};
+pub use node::{
+    Compute, Difference, Filter, MapReduce, Plan, Scan, Shared, Sort, SortKey, Union, Values,
+};
 pub use window::{Frame, FrameBound, Window, WindowFunction};

@@ -44,7 +44,13 @@ pub struct Scan {
 impl Scan {
     /// A scan that takes ragged rows as they are.
     pub fn new(input: &Input) -> Self {
-        Self { relation: RelationId::fresh(), name: input.name(), input: input.clone(), pads: false, refuses_wider_rows: false }
+        Self {
+            relation: RelationId::fresh(),
+            name: input.name(),
+            input: input.clone(),
+            pads: false,
+            refuses_wider_rows: false,
+        }
     }
 
     /// The cells of `column`, counted from 0, as the file spells them.
@@ -101,7 +107,10 @@ impl SortKey {
     pub fn new(expr: impl Into<Expr>, descending: bool) -> Self {
         let expr = expr.into();
         let is_text = matches!(expr.data_type, DataType::Text | DataType::Cell);
-        Self { expr, field: Field { kind: if is_text { KeyType::Text } else { KeyType::Num }, descending } }
+        Self {
+            expr,
+            field: Field { kind: if is_text { KeyType::Text } else { KeyType::Num }, descending },
+        }
     }
 }
 
@@ -159,8 +168,9 @@ pub struct Shared {
 }
 
 /// Adds operators to a graph, from some streams of rows to one.
-pub type BuildSteps =
-    dyn for<'scope> Fn(&Graph<'scope>, Vec<RowStream<'scope>>) -> Result<RowStream<'scope>> + Send + Sync;
+pub type BuildSteps = dyn for<'scope> Fn(&Graph<'scope>, Vec<RowStream<'scope>>) -> Result<RowStream<'scope>>
+    + Send
+    + Sync;
 
 /// The rows of MapReduce steps that a library user wrote. It has attributes as a [`Scan`] does, and no others.
 #[derive(Clone)]
@@ -190,7 +200,14 @@ impl Plan {
             })
         };
         let attributes = exprs.into_iter().map(&mut define).collect();
-        (if columns.is_empty() { self } else { Self::Compute(Box::new(Compute { input: self, columns })) }, attributes)
+        (
+            if columns.is_empty() {
+                self
+            } else {
+                Self::Compute(Box::new(Compute { input: self, columns }))
+            },
+            attributes,
+        )
     }
 
     /// The plans that it reads. That of a [`Shared`] node is left out.
@@ -206,18 +223,25 @@ impl Plan {
             Self::Union(Union { inputs, .. }) | Self::MapReduce(MapReduce { inputs, .. }) => {
                 inputs.iter().map(|input| &input.0).collect()
             }
-            Self::Difference(difference) => difference.inputs.iter().map(|input| &input.0).collect(),
+            Self::Difference(difference) => {
+                difference.inputs.iter().map(|input| &input.0).collect()
+            }
         }
     }
 
     /// Whether its rows have `attribute`.
     pub fn provides(&self, attribute: Attribute) -> bool {
         match self {
-            Self::Scan(Scan { relation, .. }) | Self::MapReduce(MapReduce { relation, .. }) => *relation == attribute.relation,
-            Self::Values(Values { attributes, .. }) | Self::Union(Union { attributes, .. }) => attributes.contains(&attribute),
+            Self::Scan(Scan { relation, .. }) | Self::MapReduce(MapReduce { relation, .. }) => {
+                *relation == attribute.relation
+            }
+            Self::Values(Values { attributes, .. }) | Self::Union(Union { attributes, .. }) => {
+                attributes.contains(&attribute)
+            }
             Self::Filter(filter) => filter.input.provides(attribute),
             Self::Compute(compute) => {
-                compute.columns.iter().any(|column| column.0 == attribute) || compute.input.provides(attribute)
+                compute.columns.iter().any(|column| column.0 == attribute)
+                    || compute.input.provides(attribute)
             }
             Self::Join(join) => {
                 join.mark == Some(attribute)
@@ -226,7 +250,8 @@ impl Plan {
             }
             Self::Aggregation(aggregation) => aggregation.attributes().any(|own| own == attribute),
             Self::Window(window) => {
-                window.functions.iter().any(|function| function.0 == attribute) || window.input.provides(attribute)
+                window.functions.iter().any(|function| function.0 == attribute)
+                    || window.input.provides(attribute)
             }
             Self::Sort(sort) => sort.input.provides(attribute),
             Self::Difference(difference) => difference.attributes.contains(&attribute),

@@ -1,48 +1,48 @@
 //! Walks sorted records, one by one or in groups.
 
-use super::leaf::Leaf;
 use super::record::{PADDING, Padded, Record};
+use super::sort_buffer::SortBuffer;
 use crate::Result;
 use crate::memory::free_if_long;
 
 /// A source of records in key order.
-pub(crate) trait Leaves {
-    /// Puts the next records, at least one, in `leaf`; or leaves it empty and returns false.
-    fn next(&mut self, leaf: &mut Leaf) -> Result<bool>;
+pub(crate) trait SortedSource {
+    /// Puts the next records, at least one, in `sort_buffer`; or leaves it empty and returns false.
+    fn next(&mut self, sort_buffer: &mut SortBuffer) -> Result<bool>;
 }
 
 /// The records of one range, in key order and then in the order of mappers and input.
 pub struct Cursor<'a> {
-    leaves: &'a mut dyn Leaves,
-    leaf: &'a mut Leaf,
-    /// The next record of the leaf.
+    source: &'a mut dyn SortedSource,
+    sort_buffer: &'a mut SortBuffer,
+    /// The next record of the sort buffer.
     at: usize,
     /// The most that a reducer may keep of one group's cells.
     pub(crate) state_limit: usize,
 }
 
 impl<'a> Cursor<'a> {
-    pub(crate) fn new(leaves: &'a mut dyn Leaves, leaf: &'a mut Leaf) -> Self {
-        Self { leaves, at: leaf.len(), leaf, state_limit: usize::MAX }
+    pub(crate) fn new(source: &'a mut dyn SortedSource, sort_buffer: &'a mut SortBuffer) -> Self {
+        Self { source, at: sort_buffer.len(), sort_buffer, state_limit: usize::MAX }
     }
 
     /// Calls `visit` on each record.
     #[inline(always)]
     pub fn for_each(&mut self, mut visit: impl FnMut(Record<'_>) -> Result<()>) -> Result<()> {
-        self.for_each_leaf(
+        self.for_each_buffer(
             #[inline(always)]
-            |leaf, first| leaf.records_from(first).try_for_each(&mut visit),
+            |sort_buffer, first| sort_buffer.records_from(first).try_for_each(&mut visit),
         )
     }
 
-    /// Calls `visit` on each leaf, with the index of its first record that has not been read.
+    /// Calls `visit` on each sort buffer, with the index of its first record that has not been read.
     #[inline(always)]
-    pub(crate) fn for_each_leaf(
+    pub(crate) fn for_each_buffer(
         &mut self,
-        mut visit: impl FnMut(&Leaf, usize) -> Result<()>,
+        mut visit: impl FnMut(&SortBuffer, usize) -> Result<()>,
     ) -> Result<()> {
         while self.has_record()? {
-            visit(self.leaf, std::mem::replace(&mut self.at, self.leaf.len()))?;
+            visit(self.sort_buffer, std::mem::replace(&mut self.at, self.sort_buffer.len()))?;
         }
         Ok(())
     }
@@ -70,11 +70,11 @@ impl<'a> Cursor<'a> {
 
     #[inline(always)]
     fn has_record(&mut self) -> Result<bool> {
-        if self.at < self.leaf.len() {
+        if self.at < self.sort_buffer.len() {
             return Ok(true);
         }
         self.at = 0;
-        self.leaves.next(self.leaf)
+        self.source.next(self.sort_buffer)
     }
 }
 
@@ -82,10 +82,10 @@ impl<'a> Cursor<'a> {
 /// it may be larger than memory.
 pub struct Group<'c, 'a> {
     cursor: &'c mut Cursor<'a>,
-    /// The group's records in the cursor's leaf.
+    /// The group's records in the cursor's sort buffer.
     first: usize,
     end: usize,
-    /// The key and padding, once the leaf of the group's first record has gone; else empty.
+    /// The key and padding, once the sort buffer of the group's first record has gone; else empty.
     carried: Vec<u8>,
 }
 
@@ -109,38 +109,38 @@ impl Group<'_, '_> {
             return Ok(None);
         }
         self.cursor.at += 1;
-        Ok(Some(self.cursor.leaf.record(self.cursor.at - 1)))
+        Ok(Some(self.cursor.sort_buffer.record(self.cursor.at - 1)))
     }
 
     #[inline(always)]
     fn padded_key(&self) -> Padded<'_> {
         match self.carried.len() {
-            0 => self.cursor.leaf.record(self.first).padded_group(),
+            0 => self.cursor.sort_buffer.record(self.first).padded_group(),
             len => Padded::new(&self.carried, len - PADDING),
         }
     }
 
     #[inline(always)]
     fn end_from(&self, from: usize) -> usize {
-        let (key, leaf, mut end) = (self.padded_key(), &*self.cursor.leaf, from);
-        while end < leaf.len() && leaf.record(end).padded_group().equals(key) {
+        let (key, sort_buffer, mut end) = (self.padded_key(), &*self.cursor.sort_buffer, from);
+        while end < sort_buffer.len() && sort_buffer.record(end).padded_group().equals(key) {
             end += 1;
         }
         end
     }
 
-    /// With the cursor at `end`, whether the next leaf has more of the group.
+    /// With the cursor at `end`, whether the next sort buffer has more of the group.
     #[inline(always)]
     fn goes_on(&mut self) -> Result<bool> {
-        if self.end < self.cursor.leaf.len() || self.end == 0 {
+        if self.end < self.cursor.sort_buffer.len() || self.end == 0 {
             Ok(false)
         } else {
-            self.enter_next_leaf()
+            self.enter_next_buffer()
         }
     }
 
     #[cold]
-    fn enter_next_leaf(&mut self) -> Result<bool> {
+    fn enter_next_buffer(&mut self) -> Result<bool> {
         if self.carried.is_empty() {
             self.carried = [self.key(), &[0; PADDING]].concat();
         }

@@ -3,8 +3,8 @@
 use std::ops::Range;
 
 use super::KeyLayout;
+use super::map_output::MapOutput;
 use super::record::{HEADER, Header, Padded};
-use super::stage::Stage;
 use crate::batch::{BATCH, Places};
 use crate::cpu::with_bit_instructions;
 use crate::format::text::{Cell, Dialect};
@@ -16,7 +16,7 @@ pub struct Emitter {
     layout: KeyLayout,
     bare: bool,
     tag: usize,
-    pub(crate) stage: Stage,
+    pub(crate) map_output: MapOutput,
     /// The most that a mapper which copies cells any number of times may make of one row.
     pub(crate) state_limit: usize,
 }
@@ -32,8 +32,8 @@ pub(crate) enum BatchKeys<'a> {
 
 impl Emitter {
     pub(crate) fn new(layout: KeyLayout, tag: usize) -> Self {
-        let (bare, stage) = (layout.is_bare(), Stage::default());
-        Self { bare, layout, tag, stage, state_limit: usize::MAX }
+        let (bare, map_output) = (layout.is_bare(), MapOutput::default());
+        Self { bare, layout, tag, map_output, state_limit: usize::MAX }
     }
 
     /// Emits `value` under a key of one cell for each field of the layout.
@@ -65,8 +65,8 @@ impl Emitter {
         keys: BatchKeys<'_>,
         (text, values): (&[u8], &Places),
     ) {
-        let (stage, tag, value) =
-            (&mut self.stage, self.tag, move |at| Padded::at(text, values.get(at)));
+        let (map_output, tag, value) =
+            (&mut self.map_output, self.tag, move |at| Padded::at(text, values.get(at)));
         with_bit_instructions(
             #[inline(always)]
             move || match keys {
@@ -81,7 +81,7 @@ impl Emitter {
                             tag,
                         }
                     };
-                    stage.push_batch(rows, header, move |at| words[at % BATCH], value);
+                    map_output.push_batch(rows, header, move |at| words[at % BATCH], value);
                 }
                 BatchKeys::Within(keys) => {
                     let header = move |at: usize| {
@@ -95,7 +95,7 @@ impl Emitter {
                             tag,
                         }
                     };
-                    stage.push_batch(rows, header, |_| 0, value);
+                    map_output.push_batch(rows, header, |_| 0, value);
                 }
             },
         );
@@ -121,7 +121,7 @@ impl Emitter {
     /// Starts a record whose key is given a field at a time. One that gets no value is dropped.
     #[inline(always)]
     pub fn record<'c>(&mut self) -> RecordBuilder<'_, 'c> {
-        let (start, tag) = (self.stage.open(), self.tag);
+        let (start, tag) = (self.map_output.open(), self.tag);
         RecordBuilder { emitter: self, start, fields: 0, group_len: 0, tag, bare_key: b"" }
     }
 }
@@ -143,16 +143,16 @@ impl<'c> RecordBuilder<'_, 'c> {
     /// Reads `cell` as the key's next field. A cell that is not of the field's type rejects the row.
     #[inline(always)]
     pub fn cell(&mut self, cell: Cell<'c>) -> Result<Presence> {
-        let Emitter { layout, stage, bare, .. } = &mut *self.emitter;
+        let Emitter { layout, map_output, bare, .. } = &mut *self.emitter;
         let mut presence = Presence::Present;
         if *bare {
             match cell.plain_text() {
                 Some(text) => self.bare_key = text,
-                None => stage.bytes.append(&mut cell.unescaped()),
+                None => map_output.bytes.append(&mut cell.unescaped()),
             }
         } else {
             let (field, notation) = (layout.field(self.fields, None)?, &layout.notation);
-            presence = match cell.encode(field, notation, &mut stage.bytes) {
+            presence = match cell.encode(field, notation, &mut map_output.bytes) {
                 Ok(presence) => presence,
                 Err(unreadable) => return Err(cell.unreadable(unreadable)),
             };
@@ -167,7 +167,7 @@ impl<'c> RecordBuilder<'_, 'c> {
         self.emitter
             .layout
             .field(self.fields, Some(KeyType::Num))?
-            .encode_int(number, &mut self.emitter.stage.bytes);
+            .encode_int(number, &mut self.emitter.map_output.bytes);
         self.end_field();
         Ok(())
     }
@@ -178,7 +178,7 @@ impl<'c> RecordBuilder<'_, 'c> {
         self.emitter
             .layout
             .field(self.fields, Some(KeyType::Time))?
-            .encode_instant(instant, &mut self.emitter.stage.bytes);
+            .encode_instant(instant, &mut self.emitter.map_output.bytes);
         self.end_field();
         Ok(())
     }
@@ -188,13 +188,13 @@ impl<'c> RecordBuilder<'_, 'c> {
     pub(crate) fn encoded_key(&mut self, write: impl FnOnce(&mut Vec<u8>) -> usize) {
         debug_assert!(self.fields == 0 && !self.emitter.bare);
         (self.group_len, self.fields) =
-            (write(&mut self.emitter.stage.bytes), self.emitter.layout.fields.len());
+            (write(&mut self.emitter.map_output.bytes), self.emitter.layout.fields.len());
     }
 
     /// Gives all of the fields that follow the group's, as `write` appends them.
     #[inline(always)]
     pub(crate) fn encoded_order(&mut self, write: impl FnOnce(&mut Vec<u8>)) {
-        write(&mut self.emitter.stage.bytes);
+        write(&mut self.emitter.map_output.bytes);
         self.fields = self.emitter.layout.fields.len();
     }
 
@@ -210,10 +210,11 @@ impl<'c> RecordBuilder<'_, 'c> {
         let key = self.bare_key;
         let key_start = key.as_ptr().addr().wrapping_sub(value.as_ptr().addr());
         if key_start < value.len() && key.len() <= value.len() - key_start && self.fields == 1 {
-            let stage = &mut self.emitter.stage;
-            copy::append(&mut stage.bytes, value);
+            let map_output = &mut self.emitter.map_output;
+            copy::append(&mut map_output.bytes, value);
             let (len, key_len, tag) = (value.len(), key.len(), self.tag);
-            stage.close(self.start, Header { len, key_len, mark: key_start, shared: true, tag });
+            map_output
+                .close(self.start, Header { len, key_len, mark: key_start, shared: true, tag });
             return Ok(());
         }
         self.value_with(
@@ -228,18 +229,18 @@ impl<'c> RecordBuilder<'_, 'c> {
     /// Emits the record with the value that `write` appends. It must leave earlier bytes alone.
     #[inline(always)]
     pub fn value_with(self, write: impl FnOnce(&mut Vec<u8>) -> Result<()>) -> Result<()> {
-        let Emitter { layout, stage, bare, .. } = self.emitter;
+        let Emitter { layout, map_output, bare, .. } = self.emitter;
         if self.fields != layout.fields.len() {
             return Err(layout.misfit());
         }
         if *bare {
-            copy::append(&mut stage.bytes, self.bare_key);
+            copy::append(&mut map_output.bytes, self.bare_key);
         }
-        let key_len = stage.bytes.len() - self.start - HEADER;
-        write(&mut stage.bytes)?;
-        let len = stage.bytes.len() - self.start - HEADER;
+        let key_len = map_output.bytes.len() - self.start - HEADER;
+        write(&mut map_output.bytes)?;
+        let len = map_output.bytes.len() - self.start - HEADER;
         let mark = if *bare { key_len } else { self.group_len };
-        stage.close(self.start, Header { len, key_len, mark, shared: false, tag: self.tag });
+        map_output.close(self.start, Header { len, key_len, mark, shared: false, tag: self.tag });
         Ok(())
     }
 
@@ -247,7 +248,7 @@ impl<'c> RecordBuilder<'_, 'c> {
     fn end_field(&mut self) {
         self.fields += 1;
         if self.fields == self.emitter.layout.grouping {
-            self.group_len = self.emitter.stage.bytes.len() - self.start - HEADER;
+            self.group_len = self.emitter.map_output.bytes.len() - self.start - HEADER;
         }
     }
 }

@@ -1,8 +1,8 @@
 //! The values of one side of a join, held in memory by their group keys.
 
+use super::map_output::MapOutput;
 use super::record::Record;
-use super::stage::Stage;
-use super::{KeyIndex, Leaf, Probe};
+use super::{KeyIndex, Probe, SortBuffer};
 use crate::batch::{BATCH, all_of, subset};
 use crate::copy;
 use crate::cpu::with_bit_instructions;
@@ -51,12 +51,12 @@ impl Lookup {
         self.is_whole
     }
 
-    /// Adds the records of a sorted `leaf`. No other group may come between those of one.
-    pub fn add(&mut self, leaf: &Leaf) {
+    /// Adds the records of a sorted `sort_buffer`. No other group may come between those of one.
+    pub fn add(&mut self, sort_buffer: &SortBuffer) {
         let Self { index, values, is_whole } = self;
-        for first in (0..leaf.len()).step_by(BATCH) {
+        for first in (0..sort_buffer.len()).step_by(BATCH) {
             let (len, record) =
-                (BATCH.min(leaf.len() - first), |at: usize| leaf.record(first + at));
+                (BATCH.min(sort_buffer.len() - first), |at: usize| sort_buffer.record(first + at));
             index.charge((0..len).map(|at| LENGTH + record(at).value().len()).sum());
             *is_whole &= !index.is_overfull();
             if !*is_whole {
@@ -76,17 +76,17 @@ impl Lookup {
         }
     }
 
-    /// Shows `visit` each record of a padded `stage` in turn, with the values of its group.
+    /// Shows `visit` each record of a padded `map_output` in turn, with the values of its group.
     #[inline(always)]
-    pub fn visit(&self, stage: &Stage, mut visit: impl FnMut(Record<'_>, Matches<'_>)) {
+    pub fn visit(&self, map_output: &MapOutput, mut visit: impl FnMut(Record<'_>, Matches<'_>)) {
         let (table, bytes, mut probes) =
-            (self.index.table(), &stage.bytes[..], <[Probe; 4]>::default());
+            (self.index.table(), &map_output.bytes[..], <[Probe; 4]>::default());
         let word = |probe: &Probe, at: usize| table.words(probe.numbers[at] as usize)[0];
-        let batches = stage.records.len().div_ceil(BATCH);
+        let batches = map_output.records.len().div_ceil(BATCH);
         // A batch takes one step a round, so that what it has asked of memory comes during the others' steps.
         let at_step = |round: usize, step: usize| {
             let nth = round.checked_sub(step)?;
-            Some((nth % 4, stage.records.chunks(BATCH).nth(nth)?))
+            Some((nth % 4, map_output.records.chunks(BATCH).nth(nth)?))
         };
         with_bit_instructions(
             #[inline(always)]
@@ -105,10 +105,10 @@ impl Lookup {
                         table.guess(&mut probes[nth]);
                     }
                     if let Some((nth, batch)) = at_step(round, 3) {
-                        for (at, staged) in batch.iter().enumerate() {
+                        for (at, entry) in batch.iter().enumerate() {
                             let word = word(&probes[nth], at);
                             let values = &self.values[word as u32 as usize..(word >> 32) as usize];
-                            visit(staged.record(bytes), Matches(values));
+                            visit(entry.record(bytes), Matches(values));
                         }
                     }
                 }

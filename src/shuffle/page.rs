@@ -8,8 +8,8 @@ use std::ops::Range;
 
 use timely::bytes::arc::{Bytes, BytesMut};
 
+use super::map_output::{MapOutput, RecordEntry};
 use super::record::{PADDING, Padded};
-use super::stage::{Stage, Staged};
 use crate::memory::Arena;
 
 pub(super) const OFFSET: usize = size_of::<u64>();
@@ -67,7 +67,7 @@ pub(super) fn is_sound(page: &[u8], ranges: usize) -> bool {
     [index.len() as u64].into_iter().chain(offsets).chain([page.len() as u64]).is_sorted()
 }
 
-/// Sorts a stage's records into numbered slots by counting, and copies them to pages.
+/// Sorts a map output's records into numbered slots by counting, and copies them to pages.
 #[derive(Default)]
 pub(crate) struct Scatter {
     /// For each slot, its bytes, and where its records end in `order`.
@@ -78,7 +78,7 @@ pub(crate) struct Scatter {
 
 impl Scatter {
     /// Orders the records by `part`, which holds each one's slot, one of `slots`.
-    pub fn order(&mut self, records: &[Staged], slots: usize) {
+    pub fn order(&mut self, records: &[RecordEntry], slots: usize) {
         self.slots.clear();
         self.slots.resize(slots, (0, 0));
         for record in records {
@@ -109,10 +109,10 @@ impl Scatter {
     }
 
     /// As [`page`](Self::page), for `slots` that hold the `long` record. That is not copied: the page is
-    /// made around it, in the stage's own `bytes`.
+    /// made around it, in the map output's own `bytes`.
     pub(super) fn page_around(
         &mut self,
-        long: Staged,
+        long: RecordEntry,
         mut bytes: Vec<u8>,
         slots: Range<usize>,
     ) -> (Bytes, usize) {
@@ -134,10 +134,15 @@ impl Scatter {
     }
 
     /// The page of `slots`, and how many records it holds.
-    pub fn page(&mut self, stage: &Stage, slots: Range<usize>, arena: &Arena) -> (Bytes, usize) {
+    pub fn page(
+        &mut self,
+        map_output: &MapOutput,
+        slots: Range<usize>,
+        arena: &Arena,
+    ) -> (Bytes, usize) {
         let (records, len) = self.plan(slots);
         let records = &self.order[records];
-        let bytes = &stage.bytes[..];
+        let bytes = &map_output.bytes[..];
         let mut page = arena.fill(len + PADDING, |page| {
             let mut at = self.index.len();
             page[..at].copy_from_slice(&self.index);

@@ -8,9 +8,9 @@ use timely::bytes::arc::Bytes;
 
 use super::KeyLayout;
 use super::classifier::Classifier;
+use super::map_output::{MapOutput, RecordEntry};
 use super::page::Scatter;
 use super::record::Padded;
-use super::stage::{Stage, Staged};
 use crate::batch::BATCH;
 use crate::cpu::with_wide_vectors;
 use crate::memory::Arena;
@@ -183,23 +183,23 @@ impl Ranges {
         &self.owned[worker]
     }
 
-    /// Makes one page of a padded stage for each worker, and gives `send` the worker, the page and
+    /// Makes one page of a padded map output for each worker, and gives `send` the worker, the page and
     /// its number of records.
-    pub fn deal(
+    pub fn partition(
         &self,
-        stage: &mut Stage,
+        map_output: &mut MapOutput,
         scatter: &mut Scatter,
         arena: &Arena,
         mut send: impl FnMut(usize, Bytes, usize),
     ) -> Result<()> {
         if self.stride > 0 {
-            self.assign_parts(stage)?;
+            self.assign_parts(map_output)?;
         }
         let (slots, stride) = (&self.slots[..], self.stride);
         let slot = move |part: u32, span: u32| slots[part as usize * stride + span as usize];
-        assign_slots(stage, &self.classifier, Staged::group, slot);
-        scatter.order(&stage.records, self.slots.len());
-        let (long, mut first, mut last) = (long_record(stage, arena), 0, None);
+        assign_slots(map_output, &self.classifier, RecordEntry::group, slot);
+        scatter.order(&map_output.records, self.slots.len());
+        let (long, mut first, mut last) = (long_record(map_output, arena), 0, None);
         for (worker, ranges) in self.owned.iter().enumerate() {
             let slots = first..first + ranges.len();
             first = slots.end;
@@ -207,21 +207,21 @@ impl Ranges {
                 last = Some((worker, slots));
                 continue;
             }
-            let (page, records) = scatter.page(stage, slots, arena);
+            let (page, records) = scatter.page(map_output, slots, arena);
             send(worker, page, records);
         }
         if let Some((long, (worker, slots))) = long.zip(last) {
             let (page, records) =
-                scatter.page_around(long, std::mem::take(&mut stage.bytes), slots);
+                scatter.page_around(long, std::mem::take(&mut map_output.bytes), slots);
             send(worker, page, records);
         }
         Ok(())
     }
 
-    fn assign_parts(&self, stage: &mut Stage) -> Result<()> {
+    fn assign_parts(&self, map_output: &mut MapOutput) -> Result<()> {
         let mut scratch = Vec::new();
-        for staged in &mut stage.records {
-            let group = staged.group(&stage.bytes).bytes();
+        for entry in &mut map_output.records {
+            let group = entry.group(&map_output.bytes).bytes();
             let part = match &self.partition {
                 Partition::Custom(part_of) => part_of(group, self.parts),
                 _ => self.layout.hash(group, &mut scratch).part(self.parts),
@@ -232,16 +232,16 @@ impl Ranges {
                     self.parts
                 )));
             }
-            staged.part = part as u32;
+            entry.part = part as u32;
         }
         Ok(())
     }
 }
 
-/// The longest record of `stage`, if it is so long that `arena` has no room for a copy.
-fn long_record(stage: &Stage, arena: &Arena) -> Option<Staged> {
-    let is_short = arena.make_way_for(stage.bytes.len()) && arena.is_short();
-    is_short.then(|| stage.records.iter().copied().max_by_key(|staged| staged.size))?
+/// The longest record of `map_output`, if it is so long that `arena` has no room for a copy.
+fn long_record(map_output: &MapOutput, arena: &Arena) -> Option<RecordEntry> {
+    let is_short = arena.make_way_for(map_output.bytes.len()) && arena.is_short();
+    is_short.then(|| map_output.records.iter().copied().max_by_key(|entry| entry.size))?
 }
 
 impl Cuts {
@@ -258,19 +258,19 @@ impl Cuts {
 /// Replaces each record's `part` by `slot(part, range)`, where the range is that of its `key`.
 #[inline(always)]
 pub(super) fn assign_slots(
-    stage: &mut Stage,
+    map_output: &mut MapOutput,
     classifier: &Classifier,
-    key: impl Fn(Staged, &[u8]) -> Padded<'_>,
+    key: impl Fn(RecordEntry, &[u8]) -> Padded<'_>,
     slot: impl Fn(u32, u32) -> u32,
 ) {
-    let (bytes, records) = (&stage.bytes[..], &mut stage.records[..]);
+    let (bytes, records) = (&map_output.bytes[..], &mut map_output.records[..]);
     with_wide_vectors(
         #[inline(always)]
         move || {
             for batch in records.chunks_mut(BATCH) {
                 let ranges = classifier.count(batch.len(), |at| key(batch[at], bytes));
-                for (staged, range) in batch.iter_mut().zip(ranges) {
-                    staged.part = slot(staged.part, range);
+                for (entry, range) in batch.iter_mut().zip(ranges) {
+                    entry.part = slot(entry.part, range);
                 }
             }
         },

@@ -3,9 +3,9 @@
 use serde::{Deserialize, Serialize};
 
 use super::Cuts;
-use super::leaf::Leaf;
+use super::map_output::MapOutput;
 use super::record::shared_prefix;
-use super::stage::Stage;
+use super::sort_buffer::SortBuffer;
 
 /// Keys that stand for all the records of a shuffle.
 #[derive(Serialize, Deserialize)]
@@ -49,11 +49,11 @@ impl Sample {
         }
     }
 
-    /// Offers the group keys of a padded stage, each of whose records stands for `weight`.
-    pub fn offer_groups(&mut self, stage: &Stage, weight: f64) {
-        for staged in &stage.records {
-            let key = staged.record(&stage.bytes).group_key();
-            self.offer_group(key, staged.size as usize, weight);
+    /// Offers the group keys of a padded map output, each of whose records stands for `weight`.
+    pub fn offer_groups(&mut self, map_output: &MapOutput, weight: f64) {
+        for entry in &map_output.records {
+            let key = entry.record(&map_output.bytes).group_key();
+            self.offer_group(key, entry.size as usize, weight);
         }
     }
 
@@ -114,14 +114,14 @@ impl Sample {
     /// Cuts for about `ranges` ranges, within `parts` parts that begin at `given` keys or, without
     /// any, hold equal numbers of records.
     pub fn cuts(&self, ranges: usize, parts: usize, given: Vec<Vec<u8>>) -> Cuts {
-        let mut stage = Stage::default();
+        let mut map_output = MapOutput::default();
         let mut rest = &self.keys[..];
         for &(len, weight) in &self.entries {
-            stage.push(rest.split_off(..len as usize).unwrap(), &weight.to_le_bytes(), 0);
+            map_output.push(rest.split_off(..len as usize).unwrap(), &weight.to_le_bytes(), 0);
         }
-        let leaf = Leaf::sorted(stage.bytes);
+        let sort_buffer = SortBuffer::sorted(map_output.bytes);
         let mut distinct: Vec<(&[u8], f64)> = Vec::new();
-        for record in leaf.records() {
+        for record in sort_buffer.records() {
             let weight = f64::from(f32::from_le_bytes(record.value().try_into().unwrap()));
             match distinct.last_mut() {
                 Some((key, total)) if *key == record.key() => *total += weight,

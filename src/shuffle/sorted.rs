@@ -1,19 +1,19 @@
-//! Reads one range of a store in key order, a leaf at a time.
+//! Reads one range of a store in key order, a sort buffer at a time.
 //!
-//! The usual range is one leaf. A frequent key's own range streams. Any other that is larger is read
+//! The usual range is one sort buffer. A frequent key's own range streams. Any other that is larger is read
 //! through once: if it proves to be in order it streams too; if not, it is split again by the keys that were seen,
 //! or by their [stand-ins](Pivot) where any is long.
 
 use std::rc::Rc;
 
 use super::classifier::Classifier;
-use super::cursor::Leaves;
-use super::leaf::Leaf;
+use super::cursor::SortedSource;
+use super::map_output::MapOutput;
 use super::page::{Scatter, Stretch};
 use super::pivot::Pivot;
 use super::ranges::{ONE_KEY, assign_slots};
 use super::record::{PADDING, Padded, Record};
-use super::stage::Stage;
+use super::sort_buffer::SortBuffer;
 use super::store::RangeReader;
 use super::{Cuts, Sample, Store, Workspace};
 use crate::Result;
@@ -22,7 +22,7 @@ use crate::memory::is_long;
 /// The most ranges that one is split into at a time.
 const FAN_OUT: usize = 2048;
 
-/// Each range costs a read of every run that is spilled, so past this many, ranges grow to half a leaf.
+/// Each range costs a read of every run that is spilled, so past this many, ranges grow to half a sort buffer.
 const USUAL_FAN_OUT: usize = 256;
 
 const KEYS_FOR_A_CUT: usize = 32;
@@ -45,7 +45,7 @@ struct Unread {
     depth: usize,
 }
 
-/// What a reading of a range that is larger than a leaf finds.
+/// What a reading of a range that is larger than a sort buffer finds.
 enum Finding {
     InOrder,
     Keys(Sample),
@@ -60,15 +60,19 @@ impl SortedRange {
         Self { workspace: Rc::clone(store.workspace()), unread, streaming: None }
     }
 
-    /// Has a range that is larger than a leaf stream, or splits it.
-    fn open_large(&mut self, Unread { reader, depth }: Unread, leaf: &mut Leaf) -> Result<()> {
+    /// Has a range that is larger than a sort buffer stream, or splits it.
+    fn open_large(
+        &mut self,
+        Unread { reader, depth }: Unread,
+        sort_buffer: &mut SortBuffer,
+    ) -> Result<()> {
         let arena = self.workspace.arena.clone();
         let _turn = arena.turn_for_long_rows();
-        let (sample, pivot) = match self.survey(reader.clone(), leaf)? {
+        let (sample, pivot) = match self.survey(reader.clone(), sort_buffer)? {
             Finding::InOrder => (None, None),
             Finding::Keys(sample) => (Some(sample), None),
             Finding::LongKey(mut pivot) => {
-                (self.survey_around(&mut pivot, reader.clone(), leaf)?, Some(pivot))
+                (self.survey_around(&mut pivot, reader.clone(), sort_buffer)?, Some(pivot))
             }
         };
         let cut = |sample: Sample| {
@@ -84,7 +88,7 @@ impl SortedRange {
             cuts.keys.extend(Pivot::CUTS.map(Vec::from));
             cuts.keys.sort();
         }
-        let store = self.split(reader, &cuts, pivot, leaf)?;
+        let store = self.split(reader, &cuts, pivot, sort_buffer)?;
         self.unread.extend((0..=cuts.keys.len()).rev().map(|range| Unread {
             reader: store.reader(range),
             depth: if has_stand_ins { depth } else { cuts.depth(range) },
@@ -92,20 +96,20 @@ impl SortedRange {
         Ok(())
     }
 
-    fn survey(&self, mut reader: RangeReader, leaf: &mut Leaf) -> Result<Finding> {
+    fn survey(&self, mut reader: RangeReader, sort_buffer: &mut SortBuffer) -> Result<Finding> {
         let (budget, size) = (self.workspace.budget, reader.left());
-        let (mut sample, most_sampled) = (self.new_sample(&reader), budget.leaf / 64);
+        let (mut sample, most_sampled) = (self.new_sample(&reader), budget.sort_buffer / 64);
         let wanted = self.fan_out(&reader) * LEAST_KEYS_FOR_A_CUT;
         let (mut in_order, mut last_key, mut longest) = (true, vec![0; PADDING], Vec::new());
-        leaf.reset(budget.leaf);
+        sort_buffer.reset(budget.sort_buffer);
         loop {
-            let is_last = fill(leaf, &mut reader, budget.range)?;
+            let is_last = fill(sort_buffer, &mut reader, budget.range)?;
             // The usual range of one long record needs no copy of its key.
-            if leaf.record(0).size() as u64 == size {
+            if sort_buffer.record(0).size() as u64 == size {
                 return Ok(Finding::InOrder);
             }
             let mut before = Padded::new(&last_key, last_key.len() - PADDING);
-            for record in leaf.records() {
+            for record in sort_buffer.records() {
                 in_order = in_order && !record.padded_key().precedes(before);
                 before = record.padded_key();
                 if before.len() <= most_sampled {
@@ -135,14 +139,14 @@ impl SortedRange {
         &self,
         pivot: &mut Pivot,
         mut reader: RangeReader,
-        leaf: &mut Leaf,
+        sort_buffer: &mut SortBuffer,
     ) -> Result<Option<Sample>> {
         let budget = self.workspace.budget;
         let (mut sample, mut is_one_key, mut is_last) = (self.new_sample(&reader), true, false);
-        leaf.reset(budget.leaf);
+        sort_buffer.reset(budget.sort_buffer);
         while !is_last {
-            is_last = fill(leaf, &mut reader, budget.range)?;
-            for record in leaf.records() {
+            is_last = fill(sort_buffer, &mut reader, budget.range)?;
+            for record in sort_buffer.records() {
                 let stand_in = pivot.stand_in(record.key()).bytes();
                 is_one_key &= Pivot::is_own(stand_in);
                 // Weighed by size, so that a long record gets a range of its own.
@@ -153,12 +157,12 @@ impl SortedRange {
     }
 
     fn new_sample(&self, reader: &RangeReader) -> Sample {
-        Sample::new(self.fan_out(reader) * KEYS_FOR_A_CUT, self.workspace.budget.leaf / 4)
+        Sample::new(self.fan_out(reader) * KEYS_FOR_A_CUT, self.workspace.budget.sort_buffer / 4)
     }
 
     fn fan_out(&self, reader: &RangeReader) -> usize {
         let (size, budget) = (reader.left() as usize, self.workspace.budget);
-        let usual = USUAL_FAN_OUT.max(size / budget.leaf.div_ceil(2)).min(FAN_OUT);
+        let usual = USUAL_FAN_OUT.max(size / budget.sort_buffer.div_ceil(2)).min(FAN_OUT);
         (size / budget.range).clamp(2, usual)
     }
 
@@ -169,44 +173,44 @@ impl SortedRange {
         mut reader: RangeReader,
         cuts: &Cuts,
         mut pivot: Option<Pivot>,
-        leaf: &mut Leaf,
+        sort_buffer: &mut SortBuffer,
     ) -> Result<Rc<Store>> {
         let budget = self.workspace.budget;
         let (classifier, ranges) = (Classifier::new(&cuts.keys), cuts.keys.len() + 1);
         let store = Store::new(&self.workspace, ranges);
-        let (mut stage, mut scatter) = (Stage::default(), Scatter::default());
+        let (mut map_output, mut scatter) = (MapOutput::default(), Scatter::default());
         let (classify, has_stand_ins) =
             (|key: Padded<'_>| classifier.count_one(key), pivot.is_some());
         let mut range_of = |record: Record<'_>| match &mut pivot {
             Some(pivot) => classify(pivot.stand_in(record.key())),
             None => classify(record.padded_key()),
         };
-        leaf.reset(budget.leaf);
+        sort_buffer.reset(budget.sort_buffer);
         for from in 0.. {
-            let is_last = fill(leaf, &mut reader, budget.range)?;
+            let is_last = fill(sort_buffer, &mut reader, budget.range)?;
             let stretch = Stretch { lane: 0, from, to: from + 1 };
-            let only = leaf.encoded().next().filter(|_| leaf.len() == 1);
+            let only = sort_buffer.encoded().next().filter(|_| sort_buffer.len() == 1);
             if let Some(long) = only.filter(|only| is_long(only.len())) {
                 store.insert_long(stretch, range_of(long.record()) as usize, long.bytes())?;
             } else {
-                leaf.encoded().for_each(|record| stage.push_encoded(record));
-                stage.pad();
+                sort_buffer.encoded().for_each(|record| map_output.push_encoded(record));
+                map_output.pad();
                 if has_stand_ins {
-                    for staged in &mut stage.records {
-                        staged.part = range_of(staged.record(&stage.bytes));
+                    for entry in &mut map_output.records {
+                        entry.part = range_of(entry.record(&map_output.bytes));
                     }
                 } else {
                     assign_slots(
-                        &mut stage,
+                        &mut map_output,
                         &classifier,
-                        |staged, bytes| staged.record(bytes).padded_key(),
+                        |entry, bytes| entry.record(bytes).padded_key(),
                         |_, range| range,
                     );
                 }
-                scatter.order(&stage.records, ranges);
-                store.spill_whole_if_tight(2 * stage.bytes.len())?;
-                let (page, _) = scatter.page(&stage, 0..ranges, &self.workspace.arena);
-                stage.clear(budget.chunk);
+                scatter.order(&map_output.records, ranges);
+                store.spill_whole_if_tight(2 * map_output.bytes.len())?;
+                let (page, _) = scatter.page(&map_output, 0..ranges, &self.workspace.arena);
+                map_output.clear(budget.chunk);
                 store.insert(stretch, page)?;
             }
             if is_last {
@@ -217,21 +221,21 @@ impl SortedRange {
     }
 }
 
-fn fill(leaf: &mut Leaf, reader: &mut RangeReader, most: usize) -> Result<bool> {
-    leaf.fill(most, reader.left(), |bytes| reader.read(bytes))
+fn fill(sort_buffer: &mut SortBuffer, reader: &mut RangeReader, most: usize) -> Result<bool> {
+    sort_buffer.fill(most, reader.left(), |bytes| reader.read(bytes))
 }
 
-impl Leaves for SortedRange {
-    fn next(&mut self, leaf: &mut Leaf) -> Result<bool> {
+impl SortedSource for SortedRange {
+    fn next(&mut self, sort_buffer: &mut SortBuffer) -> Result<bool> {
         let budget = self.workspace.budget;
         loop {
             if let Some(reader) = &mut self.streaming {
-                if fill(leaf, reader, budget.range)? {
+                if fill(sort_buffer, reader, budget.range)? {
                     self.streaming = None;
                 }
                 return Ok(true);
             }
-            leaf.reset(budget.leaf);
+            sort_buffer.reset(budget.sort_buffer);
             let Some(Unread { reader, depth }) = self.unread.pop() else {
                 return Ok(false);
             };
@@ -242,13 +246,14 @@ impl Leaves for SortedRange {
                 self.streaming = Some(reader);
                 continue;
             }
-            if reader.left() <= budget.leaf as u64 && fill(leaf, &mut reader.clone(), budget.leaf)?
+            if reader.left() <= budget.sort_buffer as u64
+                && fill(sort_buffer, &mut reader.clone(), budget.sort_buffer)?
             {
-                leaf.sort(depth);
+                sort_buffer.sort(depth);
                 return Ok(true);
             }
-            self.open_large(Unread { reader, depth }, leaf)?;
-            leaf.reset(budget.leaf);
+            self.open_large(Unread { reader, depth }, sort_buffer)?;
+            sort_buffer.reset(budget.sort_buffer);
         }
     }
 }

@@ -42,7 +42,7 @@ impl Spool {
     #[inline(always)]
     pub fn push(&mut self, value: &[u8]) -> Result<()> {
         self.recent.extend_from_slice(&(value.len() as u32).to_le_bytes());
-        if self.recent.len() + value.len() > self.workspace.budget.leaf / 2 {
+        if self.recent.len() + value.len() > self.workspace.budget.sort_buffer / 2 {
             return self.spill(value);
         }
         crate::copy::append(&mut self.recent, value);

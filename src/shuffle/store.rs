@@ -96,7 +96,7 @@ impl Store {
                 return Err(Error::Cluster("another process sent a damaged page of rows".into()));
             }
             // A long page that has no room goes to disk as it is.
-            if !(is_long && (arena.is_short() || arena.is_tight())) {
+            if !(is_long && (arena.is_short() || arena.should_spill())) {
                 let copy = |room: &mut [u8]| room.copy_from_slice(&page);
                 page = match len {
                     ..LARGE_PAGE => arena.fill(len, copy),
@@ -117,7 +117,7 @@ impl Store {
             self.held.set(self.held.get() + len);
             self.place(stretch, Place::Memory(page));
         }
-        self.workspace.relieve().map(|()| added as u64)
+        self.workspace.spill_if_needed().map(|()| added as u64)
     }
 
     /// Adds a page of one long `record` in `range`, on disk, without a copy in memory.
@@ -202,7 +202,10 @@ impl Store {
     /// drops each in turn frees memory as it goes, which it cannot while every page has every range.
     pub fn into_bands(self: Rc<Self>) -> Result<Vec<Rc<Self>>> {
         let Workspace { arena, budget, .. } = &*self.workspace;
-        if self.held() < 2 * BANDS * budget.range || self.file.get().is_some() || arena.is_tight() {
+        if self.held() < 2 * BANDS * budget.range
+            || self.file.get().is_some()
+            || arena.should_spill()
+        {
             return Ok(vec![self]);
         }
         let (count, mut index) = (self.ranges(), Vec::new());

@@ -42,8 +42,8 @@ impl Workspace {
     }
 
     /// Spills from this worker's largest stores while the arena is nearly full.
-    pub fn relieve(&self) -> Result<()> {
-        while self.arena.is_tight() {
+    pub fn spill_if_needed(&self) -> Result<()> {
+        while self.arena.should_spill() {
             let share = self.arena.capacity() / self.budget.workers;
             let largest = self
                 .stores
@@ -64,7 +64,7 @@ impl Workspace {
         if !self.arena.make_way_for(len) {
             return Ok(None);
         }
-        self.relieve().map(|()| self.arena.turn_for_long_rows())
+        self.spill_if_needed().map(|()| self.arena.turn_for_long_rows())
     }
 
     /// A private file with no name, which ends with the job however that ends.

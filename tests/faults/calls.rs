@@ -28,7 +28,8 @@ fn result(scratch: &Scratch) -> Option<Vec<u8>> {
 
 /// Runs `line` with `fault` at each call in turn, from the state that `prepare` makes.
 fn at_every_call(line: &str, fault: Fault, prepare: impl Fn(&Scratch)) {
-    let budget = Budget { chunk: 1000, range: 2000, leaf: 1500, arena: 3000, ..budgets(2)[3] };
+    let budget =
+        Budget { chunk: 1000, range: 2000, sort_buffer: 1500, arena: 3000, ..budgets(2)[3] };
     let line = format!("{line} -o @out --temp-dir @spill");
     let fresh = || {
         let scratch = Scratch::new();

@@ -16,9 +16,16 @@ pub fn budgets(workers: usize) -> [Budget; 5] {
     [
         roomy,
         Budget { chunk: 700, range: 300, ..roomy },
-        Budget { chunk: 2000, range: 1000, leaf: 4000, arena: 16_000, window: 4000, ..roomy },
-        Budget { chunk: 500, range: 4000, leaf: 600, arena: 3000, window: 1000, ..roomy },
-        Budget { chunk: 100, range: 100, leaf: 200, arena: 500, window: 200, ..roomy },
+        Budget {
+            chunk: 2000,
+            range: 1000,
+            sort_buffer: 4000,
+            arena: 16_000,
+            window: 4000,
+            ..roomy
+        },
+        Budget { chunk: 500, range: 4000, sort_buffer: 600, arena: 3000, window: 1000, ..roomy },
+        Budget { chunk: 100, range: 100, sort_buffer: 200, arena: 500, window: 200, ..roomy },
     ]
 }
 

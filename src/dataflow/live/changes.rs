@@ -9,7 +9,7 @@ use timely::dataflow::channels::pact::Pipeline;
 use timely::dataflow::operators::generic::Operator;
 use timely::dataflow::operators::generic::builder_rc::OperatorBuilder;
 
-use super::super::cuts::Planner;
+use super::super::range_planner::RangePlanner;
 use super::super::tally::Tally;
 use super::super::{Epoch, Exchange, Graph, RowStream};
 use super::reviser::Reviser;
@@ -20,7 +20,7 @@ use crate::format::text::Cell;
 use crate::key::Field;
 use crate::memory::Buffer;
 use crate::shuffle::live::{
-    Pass, Presence, Sign, Status, changed_line, push_change, stage_changes,
+    Pass, Presence, Sign, Status, buffer_changes, changed_line, push_change,
 };
 use crate::{KeyLayout, Partition, Result, RowWriter};
 
@@ -57,23 +57,23 @@ impl<'scope> Changes<'scope> {
 
     /// Sets the whole result aside, for the next answer to take back.
     fn withdraw(self) {
-        let Self { kept: Kept { graph, revisions, .. }, reviser } = self;
+        let Self { kept: Kept { graph, deltas, .. }, reviser } = self;
         let (standing, mut reviser) = (Rc::clone(&graph.context.standing), Some(reviser));
-        revisions.sink(Pipeline, "Set the result aside", move |(input, _)| {
-            input.for_each(|_, revisions| {
-                let result = revisions.pop().map(|revision| revision.whole(Status::Goes));
+        deltas.sink(Pipeline, "Set the result aside", move |(input, _)| {
+            input.for_each(|_, deltas| {
+                let result = deltas.pop().map(|delta| delta.whole(Status::Retracted));
                 standing.withdrawn.borrow_mut().extend(reviser.take().zip(result));
             })
         });
     }
 
     fn answer(self, purpose: Purpose, partition: Partition, output: &Output) {
-        let Self { kept: Kept { graph, layout, revisions }, reviser } = self;
+        let Self { kept: Kept { graph, layout, deltas }, reviser } = self;
         let context = graph.context.clone();
         let mut operator = OperatorBuilder::new("Reduce before and after".into(), graph.scope);
-        let mut input = operator.new_input(revisions, Pipeline);
+        let mut input = operator.new_input(deltas, Pipeline);
         let (mut port, stream) = operator.new_output::<Rows>();
-        let (records, valve) = RowStream::paced(&graph, &operator, stream);
+        let (records, demand) = RowStream::paced(&graph, &operator, stream);
         let (changes_layout, planner) = (layout.of_changes(), Rc::new(OnceCell::new()));
         let withdrawn = context.standing.withdrawn.borrow_mut().pop_front();
         let is_whole = purpose == Purpose::Report || withdrawn.is_some();
@@ -84,23 +84,22 @@ impl<'scope> Changes<'scope> {
             move |_| {
                 context.attempt(|| {
                     let mut arrived = None;
-                    input.for_each(|_, revisions| arrived = revisions.pop());
-                    if let Some(revision) = arrived {
+                    input.for_each(|_, deltas| arrived = deltas.pop());
+                    if let Some(delta) = arrived {
                         let (walker, withdrawn, reviser) =
                             waiting.take().expect("a round has one revision");
-                        let revision =
-                            if is_whole { revision.whole(Status::Comes) } else { revision };
+                        let delta = if is_whole { delta.whole(Status::Inserted) } else { delta };
                         let tasks: Vec<_> =
-                            withdrawn.into_iter().chain([(reviser, revision)]).collect();
-                        let planner: &Rc<Planner> =
+                            withdrawn.into_iter().chain([(reviser, delta)]).collect();
+                        let planner: &Rc<RangePlanner> =
                             own_planner.get().expect("the job has not failed");
                         walker.sample(&tasks, planner)?;
                         walk = Some(walker.start(tasks)?);
                     }
-                    match walk.as_mut().filter(|_| valve.is_open()).map(|walk| walk.resume(())) {
+                    match walk.as_mut().filter(|_| demand.is_open()).map(|walk| walk.resume(())) {
                         Some(CoroutineResult::Yield(mut records)) => {
                             port.activate().give(&capabilities[0], &mut records);
-                            valve.produced();
+                            demand.produced();
                         }
                         Some(CoroutineResult::Return(outcome)) => {
                             outcome?;
@@ -159,7 +158,7 @@ impl<'scope> Graph<'scope> {
                 })
             }
         });
-        let records = RowStream { graph: self.clone(), stream, valve: Rc::default(), input: None };
+        let records = RowStream { graph: self.clone(), stream, demand: Rc::default(), input: None };
         let layout = KeyLayout::group_by(vec![Field::TEXT; keys]).of_changes();
         write(ordering(records, layout).partition(partition, output), purpose, output);
         Ok(())
@@ -171,11 +170,11 @@ fn ordering(records: RowStream<'_>, layout: KeyLayout) -> Exchange<'_> {
     let graph = records.graph.clone();
     let mut keyed = records.key(|_, _| Ok(()));
     keyed.map = Box::new(|rows, _, emitter, overflow, _| {
-        stage_changes(&rows.text, &mut emitter.stage, |stage, offset| {
-            if stage.weight() < overflow.full_at {
+        buffer_changes(&rows.text, &mut emitter.map_output, |map_output, offset| {
+            if map_output.weight() < overflow.full_at {
                 return Ok(());
             }
-            (overflow.empty)(stage, rows.span.from + offset as u64)
+            (overflow.empty)(map_output, rows.span.from + offset as u64)
         })
         .map(|()| 0)
     });
@@ -183,7 +182,7 @@ fn ordering(records: RowStream<'_>, layout: KeyLayout) -> Exchange<'_> {
 }
 
 /// Adds up equal lines and writes them. Returns the exchange's planner, unless the job has failed.
-fn write(exchange: Exchange<'_>, purpose: Purpose, output: &Output) -> Option<Rc<Planner>> {
+fn write(exchange: Exchange<'_>, purpose: Purpose, output: &Output) -> Option<Rc<RangePlanner>> {
     let arranged = exchange.arrange();
     let (planner, spool) = (arranged.planner.clone(), arranged.graph.spool());
     let mut tally =

@@ -9,7 +9,7 @@ use timely::dataflow::operators::generic::builder_rc::OperatorBuilder;
 
 use super::super::Epoch;
 use super::{Changes, Kept, Purpose};
-use crate::shuffle::live::{Pass, Revision, Sign, Status};
+use crate::shuffle::live::{Delta, Pass, Sign, Status};
 use crate::{Group, Result, Row};
 
 /// Takes the values that a reducer of [`Kept::counts`] finds.
@@ -40,8 +40,8 @@ impl<'scope> Kept<'scope> {
         &self,
         mut find: impl FnMut(&mut Group<'_, '_>, &mut Counts<D>) -> Result<()> + 'static,
     ) -> Result<Stream<'scope, Epoch, Vec<(D, isize)>>> {
-        self.clone().count_with(move |revision, counts| {
-            revision.walk(&|_, _| Pass::WHOLE, &mut |sign, cursor| {
+        self.clone().count_with(move |delta, counts| {
+            delta.walk(&|_, _| Pass::WHOLE, &mut |sign, cursor| {
                 counts.sign = sign;
                 cursor.for_each_group(
                     #[inline(always)]
@@ -54,31 +54,31 @@ impl<'scope> Kept<'scope> {
     /// Has `count` go through what standing operators have not yet been shown.
     fn count_with<D: Clone + 'static>(
         self,
-        mut count: impl FnMut(&Revision, &mut Counts<D>) -> Result<()> + 'static,
+        mut count: impl FnMut(&Delta, &mut Counts<D>) -> Result<()> + 'static,
     ) -> Result<Stream<'scope, Epoch, Vec<(D, isize)>>> {
-        let Self { graph, revisions, .. } = self;
+        let Self { graph, deltas, .. } = self;
         let (purpose, context) = (graph.round()?.purpose, graph.context);
         let name = "Reduce before and after, and count".into();
         let mut operator = OperatorBuilder::new(name, graph.scope);
-        let mut input = operator.new_input(revisions, Pipeline);
+        let mut input = operator.new_input(deltas, Pipeline);
         let (mut port, stream) = operator.new_output::<Vec<(D, isize)>>();
-        let mut changes = move |revision: Revision| {
+        let mut changes = move |delta: Delta| {
             let mut all = Counts { counts: HashMap::default(), sign: Sign::Added };
             match purpose {
                 Purpose::Load | Purpose::Withdraw => {}
                 Purpose::Recall | Purpose::Report => {
-                    count(&revision.whole(Status::Comes), &mut all)?
+                    count(&delta.whole(Status::Inserted), &mut all)?
                 }
-                Purpose::Answer => count(&revision, &mut all)?,
+                Purpose::Answer => count(&delta, &mut all)?,
             }
             Ok(all.counts.into_iter().filter(|&(_, count)| count != 0).collect())
         };
         operator.build(move |_| {
             move |_| {
-                input.for_each(|time, revisions| {
-                    for revision in revisions.drain(..) {
+                input.for_each(|time, deltas| {
+                    for delta in deltas.drain(..) {
                         context.attempt(|| {
-                            changes(revision).map(|mut all| port.activate().give(&time, &mut all))
+                            changes(delta).map(|mut all| port.activate().give(&time, &mut all))
                         });
                     }
                 })
@@ -95,8 +95,8 @@ impl<'scope> Changes<'scope> {
         mut read: impl FnMut(&Row<'_>) -> Result<D> + 'static,
     ) -> Result<Stream<'scope, Epoch, Vec<(D, isize)>>> {
         let Self { kept, mut reviser } = self;
-        kept.count_with(move |revision, counts| {
-            reviser.run(revision, &mut |_, row, sign| {
+        kept.count_with(move |delta, counts| {
+            reviser.run(delta, &mut |_, row, sign| {
                 counts.sign = sign;
                 read(row).map(|value| counts.add(&value))
             })

@@ -15,7 +15,7 @@ use timely::progress::frontier::{Antichain, AntichainRef};
 
 use super::super::Epoch;
 use super::Standing;
-use crate::shuffle::live::{Digest, Fold, Merge, Part, Revision, Run, Status};
+use crate::shuffle::live::{Delta, Digest, Fold, Merge, Part, Run, Status};
 use crate::{Abort, Result};
 
 /// The bytes that count as one update to the spine, and take one unit of its fuel.
@@ -165,7 +165,7 @@ impl Extract for Sorted {
 /// The reduce's output, which the round takes out. Old results are computed again and never stored,
 /// so the output's trace stays empty.
 #[derive(Clone)]
-struct Handover(Rc<Cell<Option<Revision>>>);
+struct Handover(Rc<Cell<Option<Delta>>>);
 
 impl SpineBatch for Handover {
     type Time = Epoch;
@@ -210,17 +210,17 @@ impl ReduceTactic<Epoch, History, Handover> for Revise {
         let part = |piece: &Piece, status| {
             let (tag, oldest) = (piece.tag, tenures[piece.tag % tenures.len()].oldest);
             Some(if piece.epoch < oldest {
-                Part { run: piece.run.take()?, tag, status: Status::Goes }
+                Part { run: piece.run.take()?, tag, status: Status::Retracted }
             } else {
                 Part { run: piece.run.borrow().clone()?, tag, status }
             })
         };
         let held = earlier.iter().flat_map(|batch| &batch.pieces);
         let mut parts: Vec<Part> = held.filter_map(|piece| part(piece, Status::Stays)).collect();
-        parts.extend(pieces.iter().filter_map(|piece| part(piece, Status::Comes)));
+        parts.extend(pieces.iter().filter_map(|piece| part(piece, Status::Inserted)));
         parts.sort_by_key(|part| part.tag % tenures.len());
         let description = Description::new(lower.clone(), upper.clone(), Antichain::from_elem(0));
-        let handover = Handover(Rc::new(Some(Revision::Runs(parts)).into()));
+        let handover = Handover(Rc::new(Some(Delta::Runs(parts)).into()));
         (Some(Span::new(description, Some(handover))), Antichain::new())
     }
 }
@@ -229,7 +229,7 @@ impl ReduceTactic<Epoch, History, Handover> for Revise {
 pub(super) fn revise<'s>(
     batches: Stream<'s, Epoch, Vec<History>>,
     standing: &Standing,
-) -> Stream<'s, Epoch, Vec<Revision>> {
+) -> Stream<'s, Epoch, Vec<Delta>> {
     let name = "Arrange across epochs";
     let arranged =
         arrange_core::<_, _, _, Spine<History>>(batches, Pipeline, name, |_, _| Sorted::default());

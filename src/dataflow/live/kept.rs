@@ -6,15 +6,15 @@ use timely::dataflow::Stream;
 use timely::dataflow::channels::pact::Pipeline;
 use timely::dataflow::operators::generic::builder_rc::OperatorBuilder;
 
-use super::super::cuts::{Planner, ranges_for};
-use super::super::graph::Context;
+use super::super::graph::WorkerContext;
+use super::super::range_planner::{RangePlanner, ranges_for};
 use super::super::{Arranged, Epoch, Exchange, Graph};
 use super::history::{History, revise};
 use super::reviser::Reviser;
 use super::{Changes, Tenure};
 use crate::format::text::Dialect;
-use crate::shuffle::live::{Fold, Pile, Revision, Run, RunBuilder};
-use crate::shuffle::{Cursor, Group, KeyLayout, Leaf, SortedRange, Store};
+use crate::shuffle::live::{Delta, Fold, Pile, Run, RunBuilder};
+use crate::shuffle::{Cursor, Group, KeyLayout, SortBuffer, SortedRange, Store};
 use crate::{Error, Result, RowWriter};
 
 /// Records of all epochs in their inputs' windows, in memory or spilled. Any number of reducers can
@@ -24,11 +24,11 @@ use crate::{Error, Result, RowWriter};
 pub struct Kept<'scope> {
     pub(super) graph: Graph<'scope>,
     pub(super) layout: KeyLayout,
-    pub(super) revisions: Revisions<'scope>,
+    pub(super) deltas: Deltas<'scope>,
 }
 
 /// One for each round.
-type Revisions<'scope> = Stream<'scope, Epoch, Vec<Revision>>;
+type Deltas<'scope> = Stream<'scope, Epoch, Vec<Delta>>;
 
 impl<'scope> Exchange<'scope> {
     /// Adds a step's records to those of earlier steps, and drops those that have left their windows.
@@ -50,11 +50,11 @@ impl<'scope> Exchange<'scope> {
         }
         let (graph, layout) = (self.graph.clone(), self.layout.clone());
         graph.context.process.arena.expect_rounds();
-        let revisions = match graph.round()?.piled_bytes {
+        let deltas = match graph.round()?.piled_bytes {
             Some(bytes) => self.pile_up(bytes)?,
             None => self.keep_in_runs(tenures.to_vec(), fold)?,
         };
-        Ok(Kept { graph, layout, revisions })
+        Ok(Kept { graph, layout, deltas })
     }
 
     /// Sorts the round's records, and adds them to a standing arrangement.
@@ -62,7 +62,7 @@ impl<'scope> Exchange<'scope> {
         self,
         tenures: Vec<Tenure>,
         fold: Option<Rc<dyn Fold>>,
-    ) -> Result<Revisions<'scope>> {
+    ) -> Result<Deltas<'scope>> {
         let arranged = self.by_worker(1).arrange();
         let (graph, planner) =
             (arranged.graph.clone(), arranged.planner.clone().ok_or(Error::Aborted)?);
@@ -77,14 +77,14 @@ impl<'scope> Exchange<'scope> {
     }
 
     /// Adds the round's pages to those of earlier rounds, for about `bytes` in all.
-    fn pile_up(self, bytes: u64) -> Result<Revisions<'scope>> {
+    fn pile_up(self, bytes: u64) -> Result<Deltas<'scope>> {
         let context = &self.graph.context;
         let ranges = ranges_for(context, bytes).div_ceil(context.peers);
         let pile = self.graph.lasting(|| Pile(Store::new(&context.workspace, ranges)))?;
         let exchange = Self { store: Some(Rc::clone(&pile.0)), ..self.by_worker(ranges) };
         Ok(exchange.arrange().when_whole("Add to the earlier epochs", move |_| {
             pile.0.seal();
-            Ok(Revision::Pile(Pile::clone(&pile)))
+            Ok(Delta::Pile(Pile::clone(&pile)))
         }))
     }
 }
@@ -121,8 +121,8 @@ impl<'scope> Arranged<'scope> {
 
 /// The records of `store` as a run for each tag that has any.
 fn sort(
-    context: &Context,
-    planner: &Planner,
+    context: &WorkerContext,
+    planner: &RangePlanner,
     store: Rc<Store>,
     tenures: &[Tenure],
     fold: Option<&Rc<dyn Fold>>,
@@ -130,19 +130,19 @@ fn sort(
     let ranges = planner.ranges().expect("records are sent once the ranges are known");
     let ranges = ranges.of(context.index);
     let bytes = (0..ranges.len()).map(|range| store.size(range)).sum();
-    let (mut builders, mut leaf) = (Vec::new(), Leaf::default());
+    let (mut builders, mut sort_buffer) = (Vec::new(), SortBuffer::default());
     let ranges_of =
         |band: Rc<Store>| (0..band.ranges()).map(move |index| (Rc::clone(&band), index));
     for ((band, index), range) in store.into_bands()?.into_iter().flat_map(ranges_of).zip(ranges) {
         let mut sorted = SortedRange::new(&band, index, range.depth);
-        Cursor::new(&mut sorted, &mut leaf).for_each(|record| {
+        Cursor::new(&mut sorted, &mut sort_buffer).for_each(|record| {
             while builders.len() <= record.tag() {
                 if builders.len() == u64::BITS as usize {
                     return Err(Error::custom("a live job's tags must be under 64"));
                 }
                 let tenure = tenures[builders.len() % tenures.len()];
                 let (digest, epoch) = (tenure.digest(fold), Some(tenure.arriving));
-                builders.push(RunBuilder::new(&context.standing.shelf, bytes, digest, epoch));
+                builders.push(RunBuilder::new(&context.standing.block_store, bytes, digest, epoch));
             }
             builders[record.tag()].push(record)
         })?;

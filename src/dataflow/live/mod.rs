@@ -12,19 +12,19 @@
 
 mod changes;
 mod counts;
-mod crew;
 mod history;
 mod kept;
 mod reviser;
 mod standing;
 mod walker;
+mod worker_pool;
 
 pub use changes::Changes;
 pub use counts::Counts;
-pub(super) use crew::Crew;
 pub use history::Tenure;
 pub use kept::Kept;
 pub(super) use standing::Standing;
+pub(super) use worker_pool::WorkerPool;
 
 /// What one dataflow of a live job is for.
 #[derive(Clone, Copy, PartialEq, Eq)]

@@ -1,10 +1,10 @@
-//! Runs a reducer on a revision's groups, and tells which group each row came from.
+//! Runs a reducer on a delta's groups, and tells which group each row came from.
 
 use std::cell::RefCell;
 
 use crate::format::text::{Dialect, Row, Scan};
 use crate::memory::{Budget, Buffer};
-use crate::shuffle::live::{Pass, Presence, Revision, Sign};
+use crate::shuffle::live::{Delta, Pass, Presence, Sign};
 use crate::{Cursor, Error, Group, Result, RowWriter};
 
 type Walk = dyn FnMut(&mut Cursor<'_>, &mut RowWriter<'_>, &RefCell<Starts>) -> Result<()>;
@@ -44,16 +44,16 @@ impl Reviser {
         Self { dialect, piece: budget.chunk / 4, walk, passes: Box::new(|_, _| Pass::WHOLE) }
     }
 
-    /// Shows `visit` the rows that `revision` removes and adds, in no order. Many may cancel.
-    pub fn run(&mut self, revision: &Revision, visit: Visit<'_>) -> Result<()> {
+    /// Shows `visit` the rows that `delta` removes and adds, in no order. Many may cancel.
+    pub fn run(&mut self, delta: &Delta, visit: Visit<'_>) -> Result<()> {
         let Self { dialect, piece, walk, passes } = self;
         let (starts, mut scan) = (RefCell::<Starts>::default(), Scan::default());
-        revision.walk(passes, &mut |sign, cursor| {
+        delta.walk(passes, &mut |sign, cursor| {
             let mut outcome = Ok(());
             let mut pass_on = |text: Buffer| {
                 if outcome.is_ok() {
                     outcome = scan.run(&text, *dialect).map_err(Error::custom).and_then(|()| {
-                        starts.borrow_mut().deal(scan.rows(&text), sign, &mut *visit)
+                        starts.borrow_mut().partition(scan.rows(&text), sign, &mut *visit)
                     });
                 }
             };
@@ -77,7 +77,7 @@ impl Starts {
     }
 
     /// Visits the text's `rows`, and keeps only the last group, which may go on in the next text.
-    fn deal<'r>(
+    fn partition<'r>(
         &mut self,
         rows: impl Iterator<Item = Row<'r>>,
         sign: Sign,

@@ -15,19 +15,19 @@ use timely::dataflow::{InputHandle, Stream};
 use timely::scheduling::Activator;
 use timely::worker::Worker;
 
-use super::super::graph::Context;
+use super::super::graph::WorkerContext;
 use super::super::{Epoch, Graph};
 use super::Purpose;
 use super::reviser::Reviser;
 use crate::runtime::Process;
 use crate::shuffle::Workspace;
-use crate::shuffle::live::{Revision, Shelf};
+use crate::shuffle::live::{BlockStore, Delta};
 use crate::{Error, Result};
 
 /// What one worker keeps for as long as its job runs.
 pub(in super::super) struct Standing {
     pub workspace: Rc<Workspace>,
-    pub(super) shelf: Rc<Shelf>,
+    pub(super) block_store: Rc<BlockStore>,
     /// The [`Section`]s and piles, in the order in which every round asks for them.
     lasting: RefCell<Vec<Rc<dyn Any>>>,
     /// The sections' numbers.
@@ -35,7 +35,7 @@ pub(in super::super) struct Standing {
     /// What is done between rounds.
     pub(super) chores: RefCell<Vec<Box<dyn FnMut()>>>,
     /// For each sink, a result that its next answer takes back.
-    pub(super) withdrawn: RefCell<VecDeque<(Reviser, Revision)>>,
+    pub(super) withdrawn: RefCell<VecDeque<(Reviser, Delta)>>,
 }
 
 /// The two ends of a standing dataflow.
@@ -59,7 +59,7 @@ impl Standing {
         let workspace = Workspace::new(*budget, arena.clone(), abort.clone(), temp_dir.clone());
         let (lasting, dataflows, chores, withdrawn) = Default::default();
         Rc::new(Self {
-            shelf: Shelf::new(&workspace),
+            block_store: BlockStore::new(&workspace),
             workspace,
             lasting,
             dataflows,
@@ -172,7 +172,7 @@ impl<'scope> Graph<'scope> {
     /// What the first round had `make` at this point of building its graph.
     pub(super) fn lasting<T: 'static>(&self, make: impl FnOnce() -> T) -> Result<Rc<T>> {
         self.round()?;
-        let Context { standing, next_lasting, .. } = &*self.context;
+        let WorkerContext { standing, next_lasting, .. } = &*self.context;
         let nth = next_lasting.replace(next_lasting.get() + 1);
         if nth == standing.lasting.borrow().len() {
             let made = Rc::new(make());
@@ -184,6 +184,6 @@ impl<'scope> Graph<'scope> {
 
     pub(super) fn round(&self) -> Result<super::Round> {
         let refuse = || Error::custom("only the dataflow of a live job's step keeps state");
-        self.context.commons.round.ok_or_else(refuse)
+        self.context.process_context.round.ok_or_else(refuse)
     }
 }

@@ -1,32 +1,32 @@
-//! Runs reducers on revisions at the pace of the output, and makes records of their rows.
+//! Runs reducers on deltas at the pace of the output, and makes records of their rows.
 
 use std::rc::Rc;
 
 use corosensei::Coroutine;
 
-use super::super::cuts::Planner;
-use super::super::graph::Context;
+use super::super::graph::WorkerContext;
 use super::super::pause::pausable;
+use super::super::range_planner::RangePlanner;
 use super::reviser::Reviser;
 use crate::files::Rows;
 use crate::files::rows::Span;
 use crate::memory::Buffer;
-use crate::shuffle::live::{Revision, end_changes, push_change};
+use crate::shuffle::live::{Delta, end_changes, push_change};
 use crate::{Dialect, KeyLayout, Result};
 
-/// Turns revisions into records of changes.
+/// Turns deltas into records of changes.
 pub(super) struct Walker {
-    pub context: Rc<Context>,
+    pub context: Rc<WorkerContext>,
     pub layout: KeyLayout,
     pub dialect: Dialect,
 }
 
 impl Walker {
     /// Changes come in key order, so their first would be a poor sample. The runs are a fair one.
-    pub fn sample(&self, tasks: &[(Reviser, Revision)], planner: &Planner) -> Result<()> {
+    pub fn sample(&self, tasks: &[(Reviser, Delta)], planner: &RangePlanner) -> Result<()> {
         let (mut sample, mut key) = (planner.new_sample(), Vec::new());
-        for (_, revision) in tasks {
-            revision.sample(|group, bytes| {
+        for (_, delta) in tasks {
+            delta.sample(|group, bytes| {
                 key.clear();
                 self.layout.close_group(group, &mut key);
                 sample.offer_group(&key, 1, bytes);
@@ -37,13 +37,13 @@ impl Walker {
     }
 
     /// A walk that pauses at each chunk of records.
-    pub fn start(self, tasks: Vec<(Reviser, Revision)>) -> Result<Coroutine<(), Rows, Result<()>>> {
+    pub fn start(self, tasks: Vec<(Reviser, Delta)>) -> Result<Coroutine<(), Rows, Result<()>>> {
         pausable(move |pause| {
             let full_at = self.context.process.budget.chunk * 7 / 8;
             let mut from = self.context.first_position();
             let (mut records, mut key, mut scratch) = (Buffer::reused(), Vec::new(), Vec::new());
-            for (mut reviser, revision) in tasks {
-                reviser.run(&revision, &mut |group, row, sign| {
+            for (mut reviser, delta) in tasks {
+                reviser.run(&delta, &mut |group, row, sign| {
                     key.clear();
                     self.layout.close_group(group, &mut key);
                     push_change(&key, row.spelled(self.dialect, &mut scratch)?, sign, &mut records);

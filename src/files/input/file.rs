@@ -13,7 +13,7 @@ use serde::{Deserialize, Serialize};
 use super::Reading;
 use super::bytes::{FileSlice, Pipe, Reader, append, changed, peek};
 use super::decode::{Decoded, buffered, decode};
-use super::layout::{Examiner, Layout};
+use super::layout::{Layout, SchemaDetector};
 use super::list::STDIN;
 use crate::format::hadoop::Container;
 use crate::format::text::{Dialect, Variant, sniff};
@@ -60,9 +60,9 @@ struct Handles {
 
 impl InputFile {
     /// Opens the `examiner`'s file and settles how to read it.
-    pub fn examine(examiner: Examiner<'_>) -> Result<Self> {
-        let Examiner { path, reading, leads, .. } = examiner;
-        let fail = |cause| examiner.error(cause);
+    pub fn examine(detector: SchemaDetector<'_>) -> Result<Self> {
+        let SchemaDetector { path, reading, leads, .. } = detector;
+        let fail = |cause| detector.error(cause);
         let (file, regular) = open(path).map_err(fail)?;
         let is_local = regular.is_none() || is_descriptor(path);
         let (mut handles, mut own_bytes) = (Handles::default(), None);
@@ -84,11 +84,11 @@ impl InputFile {
         let layout = if is_container {
             // The first row group of any other file is left to the worker that reads it.
             let opens = leads || regular.is_none();
-            let (layout, container) = examiner.container(&mut reader, opens)?;
+            let (layout, container) = detector.container(&mut reader, opens)?;
             handles.container = container.map(Box::new).map_or_else(OnceLock::new, OnceLock::from);
             layout
         } else {
-            examiner.text(&mut reader)?
+            detector.text(&mut reader)?
         };
         // Quotes are followed before transcoding, and a character's later bytes may be digits or from `@` on.
         let Dialect { quoted, separator, variant, .. } = layout.dialect;

@@ -10,6 +10,7 @@ mod file;
 mod footer;
 mod layout;
 pub(crate) mod list;
+mod listing;
 mod mark;
 mod options;
 mod origin;
@@ -18,18 +19,17 @@ mod sample;
 mod shares;
 mod split;
 mod stream;
-mod survey;
 
 use std::sync::{Arc, OnceLock};
 
 pub(crate) use dropped::Skipped;
 pub(crate) use feed::{Feed, FeedReader};
 pub(crate) use list::STDIN;
+pub(crate) use listing::{InputRequest, InputSchema, Listing};
 pub(crate) use mark::Mark;
 pub use options::{Needs, ReadOptions, RightTable};
 pub(crate) use origin::Origin;
 pub(crate) use sample::Sampling;
-pub(crate) use survey::{Heading, Survey, Unsurveyed};
 
 use crate::format::Format;
 use crate::format::hadoop::Limits;
@@ -55,7 +55,7 @@ pub struct Input(Arc<Shared>);
 
 struct Shared {
     files: Vec<InputFile>,
-    heading: Option<Heading>,
+    heading: Option<InputSchema>,
     names: Option<Vec<Vec<u8>>>,
     reading: Reading,
     /// The only columns that the job reads, if it said so.
@@ -70,8 +70,8 @@ struct Shared {
 }
 
 impl Input {
-    pub(crate) fn new(survey: Survey, reading: Reading, needs: &Needs) -> Self {
-        let Survey { files, heading, headers, comments, .. } = survey;
+    pub(crate) fn new(survey: Listing, reading: Reading, needs: &Needs) -> Self {
+        let Listing { files, heading, headers, comments, .. } = survey;
         let nulls: Vec<_> =
             reading.options.nulls.iter().map(|null| null.clone().into_bytes()).collect();
         let schema = reading.options.hive.schema.as_ref();
@@ -99,7 +99,7 @@ impl Input {
     }
 
     /// Its format and columns, unless it has neither rows nor names.
-    pub(crate) fn heading(&self) -> Option<Heading> {
+    pub(crate) fn heading(&self) -> Option<InputSchema> {
         self.0.heading.clone()
     }
 

@@ -48,7 +48,7 @@ pub(crate) struct Piece {
 }
 
 impl Output {
-    /// Leaves `piece` to be written in its turn.
+    /// SortedSource `piece` to be written in its turn.
     pub(crate) fn submit(&self, piece: Piece) -> Result<()> {
         let Span { part, from, to, opens_part, .. } = piece.span;
         let misfit =

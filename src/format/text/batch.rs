@@ -56,7 +56,8 @@ impl<'a> RowBatch<'a> {
             #[inline(always)]
             || {
                 let mut starts = [next as u32; 1 + 2 * BATCH + 4];
-                self.len = scan.ends.list(next..next + Self::MOST_BYTES, &mut starts[1..]).min(BATCH);
+                self.len =
+                    scan.ends.list(next..next + Self::MOST_BYTES, &mut starts[1..]).min(BATCH);
                 self.next = starts[self.len] as usize;
                 let Places { starts: own, lens } = &mut self.rows;
                 for at in 0..BATCH {
@@ -121,7 +122,11 @@ impl<'a> RowBatch<'a> {
     pub fn wider_than(&self, width: usize) -> Subset {
         with_bit_instructions(
             #[inline(always)]
-            || (0..self.len).fold(0, |rows, at| rows | Subset::from(self.row(at).is_wider_than(width)) << at),
+            || {
+                (0..self.len).fold(0, |rows, at| {
+                    rows | Subset::from(self.row(at).is_wider_than(width)) << at
+                })
+            },
         )
     }
 

@@ -39,7 +39,8 @@ impl<'a> Cell<'a> {
         match raw {
             [UNSPELLED, text @ ..] => text.into(),
             _ => {
-                let is_escaped = dialect.variant.has(Variant::ESCAPED) && raw != NULL && raw.contains(&b'\\');
+                let is_escaped =
+                    dialect.variant.has(Variant::ESCAPED) && raw != NULL && raw.contains(&b'\\');
                 let form = if is_escaped { Form::Escaped } else { Form::MayDoubleQuotes };
                 Self { raw, column: None, dialect, form }
             }

@@ -154,7 +154,8 @@ impl<'a> Row<'a> {
 
     /// Whether it ends in the separator that ends each row of its file.
     pub(crate) fn is_terminated(&self) -> bool {
-        self.dialect().variant.has(Variant::TERMINATED) && self.line.ends_with(&[self.dialect().separator])
+        self.dialect().variant.has(Variant::TERMINATED)
+            && self.line.ends_with(&[self.dialect().separator])
     }
 
     /// Whether it has more cells than its header.

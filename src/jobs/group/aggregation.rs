@@ -116,7 +116,7 @@ impl Aggregation {
         let is_plain = plan.order_by.is_empty() && plan.distinct.is_empty();
         #[inline(always)]
         move |row, out| {
-            let room = Room::after(out.stage.bytes.len(), out.state_limit);
+            let room = Room::after(out.map_output.bytes.len(), out.state_limit);
             if !is_plain
                 && plan.order_and_count(row, &mut order, &mut value, room, out)?
                 && plan.slots.is_empty()
@@ -168,7 +168,7 @@ impl Aggregation {
                     key.extend_from_slice(value);
                 });
                 record.value(b"")?;
-                room.check(&out.stage.bytes)?;
+                room.check(&out.map_output.bytes)?;
                 has_record = true;
             }
         }

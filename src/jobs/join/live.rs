@@ -70,7 +70,7 @@ impl Join {
 }
 
 impl How {
-    /// Leaves out the pairs and the unmatched rows that stay, so that a frequent key costs what its
+    /// SortedSource out the pairs and the unmatched rows that stay, so that a frequent key costs what its
     /// change does, and not its whole product.
     #[inline]
     fn passes(self, presence: Presence, sign: Sign) -> [Pass; 2] {

@@ -163,7 +163,7 @@ impl Cluster {
         self.peers.as_ref().map_or([0; 4], |peers| peers.control.remote_progress())
     }
 
-    /// Leaves the job: delivers its error or says goodbye, and waits for the processes that this
+    /// SortedSource the job: delivers its error or says goodbye, and waits for the processes that this
     /// one launched. Call it last, on success or failure; dropping the cluster does the same.
     pub fn finish(&self) {
         if let Some(Peers { control, children, .. }) = &self.peers {

@@ -4,8 +4,8 @@ use std::rc::Rc;
 
 use super::super::HeldKey;
 use super::super::record::{HEADER, Header, PADDING, Padded, Record, shared_prefix};
+use super::block_store::BlockStore;
 use super::run::{Block, FENCE, MARK, OFFSET_MASK, Run, check_keys, mark_of};
-use super::shelf::Shelf;
 use crate::memory::free_if_long;
 use crate::{Result, copy};
 
@@ -59,14 +59,19 @@ pub(crate) struct RunBuilder {
 
 impl RunBuilder {
     /// For about `bytes` of records, which are those of `epoch` or else of other runs.
-    pub fn new(shelf: &Rc<Shelf>, bytes: u64, digest: Digest, epoch: Option<u64>) -> Self {
-        let most = shelf.workspace.budget.range.min(OFFSET_MASK as usize / 2);
+    pub fn new(
+        block_store: &Rc<BlockStore>,
+        bytes: u64,
+        digest: Digest,
+        epoch: Option<u64>,
+    ) -> Self {
+        let most = block_store.workspace.budget.range.min(OFFSET_MASK as usize / 2);
         let block_size = ((bytes / USUAL_BLOCKS) as usize).clamp(most / 32, most).max(256);
         let block_size = block_size.next_power_of_two();
         let (blocks, fences) = Default::default();
         Self {
-            run: Run { shelf: Rc::clone(shelf), blocks, fences, bytes: 0, long_key: 0 },
-            state_limit: shelf.workspace.budget.state_limit(true),
+            run: Run { block_store: Rc::clone(block_store), blocks, fences, bytes: 0, long_key: 0 },
+            state_limit: block_store.workspace.budget.state_limit(true),
             block_size,
             records: vec![0; block_size],
             len: 0,
@@ -164,7 +169,7 @@ impl RunBuilder {
         if marks + self.len + record.len() + PADDING > self.block_size {
             self.end_block()?;
             self.run.long_key = self.run.long_key.max(record.record().key().len());
-            check_keys([self.run.long_key].into_iter(), self.run.shelf.workspace.budget.row)?;
+            check_keys([self.run.long_key].into_iter(), self.run.block_store.workspace.budget.row)?;
             self.records.resize(self.block_size.max(record.len() + PADDING), 0);
             self.records.shrink_to_fit();
         }
@@ -193,7 +198,7 @@ impl RunBuilder {
         }
         let fence = key(self.last).first(FENCE).bytes();
         run.blocks.push(Block {
-            slot: run.shelf.put([marks, records])?,
+            slot: run.block_store.put([marks, records])?,
             start: marks.len() as u32,
             end: (marks.len() + len) as u32,
             depth: depth as u32,

@@ -1,7 +1,7 @@
 //! A changed row as a record: its key is its group's and then its line, and its tag is its sign.
 
+use super::super::map_output::MapOutput;
 use super::super::record::{HEADER, Header, PADDING, Padded, Record};
-use super::super::stage::Stage;
 use super::Sign;
 use crate::key::Field;
 use crate::{KeyLayout, Result};
@@ -22,18 +22,18 @@ pub(crate) fn changed_line(record: Record<'_>) -> &[u8] {
     &record.key()[record.group_key().len()..]
 }
 
-/// Adds padded `records` to `stage`, and shows `before_each` the stage and each one's offset.
+/// Adds padded `records` to `map_output`, and shows `before_each` the map output and each one's offset.
 #[inline(always)]
-pub(crate) fn stage_changes(
+pub(crate) fn buffer_changes(
     records: &[u8],
-    stage: &mut Stage,
-    mut before_each: impl FnMut(&mut Stage, usize) -> Result<()>,
+    map_output: &mut MapOutput,
+    mut before_each: impl FnMut(&mut MapOutput, usize) -> Result<()>,
 ) -> Result<()> {
     let mut at = 0;
     while at + PADDING < records.len() {
-        before_each(stage, at)?;
+        before_each(map_output, at)?;
         let size = Record::at(records, at).size();
-        stage.push_encoded(Padded::new(&records[at..], size));
+        map_output.push_encoded(Padded::new(&records[at..], size));
         at += size;
     }
     Ok(())

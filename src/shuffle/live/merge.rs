@@ -16,7 +16,8 @@ pub(crate) struct Merge {
 
 impl Merge {
     pub fn new(earlier: Rc<Run>, later: Rc<Run>, digest: Digest) -> Self {
-        let merged = RunBuilder::new(&earlier.shelf, earlier.bytes + later.bytes, digest, None);
+        let merged =
+            RunBuilder::new(&earlier.block_store, earlier.bytes + later.bytes, digest, None);
         Self { sources: [earlier, later].map(|run| (run, Position::default())), merged }
     }
 

@@ -2,7 +2,7 @@
 
 use std::rc::Rc;
 
-use super::super::{Cursor, Leaf, SortedRange, Store};
+use super::super::{Cursor, SortBuffer, SortedRange, Store};
 use crate::Result;
 
 /// A range's keys are chosen by hash, so a few ranges are a fair sample.
@@ -30,9 +30,9 @@ impl Pile {
         stride: usize,
         mut reduce: impl FnMut(&mut Cursor<'_>) -> Result<()>,
     ) -> Result<()> {
-        let mut leaf = Leaf::default();
+        let mut sort_buffer = SortBuffer::default();
         (0..self.0.ranges()).step_by(stride).try_for_each(|range| {
-            reduce(&mut Cursor::new(&mut SortedRange::new(&self.0, range, 0), &mut leaf))
+            reduce(&mut Cursor::new(&mut SortedRange::new(&self.0, range, 0), &mut sort_buffer))
         })
     }
 }

@@ -3,9 +3,9 @@
 use std::borrow::Cow;
 
 use super::super::record::{HEADER, Header, PADDING, Padded, Record};
+use super::block_store::Slot;
 use super::key::Brief;
 use super::run::{MARK, OFFSET_MASK, Run};
-use super::shelf::Slot;
 use crate::Result;
 use crate::memory::prefetch;
 
@@ -85,7 +85,7 @@ impl<'r> Reader<'r> {
     #[cold]
     fn append_from_disk(&self, out: &mut Vec<u8>) -> Result<()> {
         let block = &self.run.blocks[self.block];
-        self.run.shelf.append(&block.slot, block.start as usize..block.end as usize, out)
+        self.run.block_store.append(&block.slot, block.start as usize..block.end as usize, out)
     }
 
     /// Replaces the block's only record by one with no value.
@@ -129,7 +129,7 @@ impl<'r> Reader<'r> {
         Ok(())
     }
 
-    /// Goes on to the first record whose group is not before `key`.
+    /// Retracted on to the first record whose group is not before `key`.
     #[inline(always)]
     pub fn seek(&mut self, key: Padded<'_>) -> Result<()> {
         if self.is_before(key) { self.seek_further(key) } else { Ok(()) }
@@ -210,10 +210,10 @@ impl<'r> Reader<'r> {
         (self.block, self.at, self.end, self.brief) = (block, 0, 0, Brief::END);
         self.is_stub = false;
         let Some(block) = self.run.blocks.get(block) else { return Ok(()) };
-        self.run.shelf.get(&block.slot, &mut self.bytes)?;
+        self.run.block_store.get(&block.slot, &mut self.bytes)?;
         self.end = block.end as usize;
         self.land(block.start as usize);
-        let is_long = self.size > self.run.shelf.workspace.budget.range / 32;
+        let is_long = self.size > self.run.block_store.workspace.budget.range / 32;
         let is_alone = self.at + self.size == self.end;
         if self.makes_stubs && is_long && is_alone && matches!(block.slot, Slot::Disk { .. }) {
             self.make_stub();

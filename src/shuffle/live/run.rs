@@ -10,7 +10,7 @@ use std::rc::Rc;
 use bytesize::ByteSize;
 
 use super::super::record::{Padded, Record};
-use super::shelf::{Shelf, Slot};
+use super::block_store::{BlockStore, Slot};
 use crate::{Error, Result};
 
 pub(super) const MARK: usize = size_of::<u64>();
@@ -25,7 +25,7 @@ const ROWS_FOR_KEYS: usize = 4;
 
 /// Sorted records that never change. Equal keys are in order of epoch and then of input.
 pub(crate) struct Run {
-    pub(super) shelf: Rc<Shelf>,
+    pub(super) block_store: Rc<BlockStore>,
     pub(super) blocks: Vec<Block>,
     /// The start of each block's last group key, end to end, and padding.
     pub(super) fences: Vec<u8>,
@@ -92,7 +92,7 @@ impl Block {
 
 impl Drop for Run {
     fn drop(&mut self) {
-        self.blocks.iter().for_each(|block| self.shelf.release(&block.slot));
+        self.blocks.iter().for_each(|block| self.block_store.release(&block.slot));
     }
 }
 

@@ -2,7 +2,7 @@
 
 use std::io;
 
-use super::{Examiner, Layout};
+use super::{Layout, SchemaDetector};
 use crate::Result;
 use crate::files::input::bytes::{Reader, peek};
 use crate::files::input::decode::buffered;
@@ -17,7 +17,7 @@ const HEAD: usize = 4 << 10;
 /// A guess at a cell's length, for sampling.
 const CELL_BYTES: usize = 12;
 
-impl Examiner<'_> {
+impl SchemaDetector<'_> {
     /// The layout of the container in `reader`. Only one that it `opens` has its rows looked at.
     pub fn container(
         &self,

@@ -2,14 +2,14 @@
 
 use std::os::unix::ffi::OsStrExt;
 
-use super::Examiner;
+use super::SchemaDetector;
 use super::head::Head;
 use crate::format::text::{Dialect, Row, Scan, Variant, header, sniff};
 use crate::format::{Delimiter, Format};
 use crate::key::Column;
 use crate::{Error, Result};
 
-impl Examiner<'_> {
+impl SchemaDetector<'_> {
     /// Whether a job wrote it. A part's name says nothing of its format.
     pub(super) fn is_part(&self) -> bool {
         let name = self.path.file_name().unwrap_or_default();

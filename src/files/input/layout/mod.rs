@@ -72,7 +72,7 @@ impl Layout {
 }
 
 /// What is known while one file is examined.
-pub(super) struct Examiner<'a> {
+pub(super) struct SchemaDetector<'a> {
     pub path: &'a Path,
     pub reading: &'a Reading,
     pub needs: &'a Needs,
@@ -94,7 +94,7 @@ pub(super) struct SchemaUse {
     pub has_hive_table: bool,
 }
 
-impl Examiner<'_> {
+impl SchemaDetector<'_> {
     fn schema_names(&self) -> Option<Box<Line>> {
         let schema = self.reading.options.hive.schema.as_ref()?;
         Some(Box::new(Line::of_cells(schema.names())))

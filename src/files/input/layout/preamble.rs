@@ -1,6 +1,6 @@
 //! What stands above a text file's rows: comments, titles and the header.
 
-use super::Examiner;
+use super::SchemaDetector;
 use super::head::{Expecting, Head, lines};
 use crate::format::text::{Dialect, Line, Row, Scan, header, sniff};
 use crate::key::Column;
@@ -58,7 +58,7 @@ pub(super) fn rows_start(text: &[u8], dialect: Dialect, expecting: Expecting<'_>
     filled.take_while(|(_, line)| is_comment(line)).last().map_or(0, |(at, line)| at + line.len())
 }
 
-impl Examiner<'_> {
+impl SchemaDetector<'_> {
     /// Where the header starts among the rows of `head`. If no row has the names, the first is taken,
     /// so that the message can list what it has.
     pub(super) fn find_header(

@@ -4,14 +4,14 @@ use std::collections::HashMap;
 
 use super::head::{Expecting, Head};
 use super::preamble::{Preamble, is_void, rows_start};
-use super::{Examiner, Layout};
+use super::{Layout, SchemaDetector};
 use crate::Result;
 use crate::files::input::bytes::{Reader, peek};
 use crate::format::text::{Dialect, Line, Row, Scan, Variant, header, sniff};
 use crate::format::{Delimiter, Format};
 use crate::key::Column;
 
-impl Examiner<'_> {
+impl SchemaDetector<'_> {
     /// The layout of the text in `reader`.
     pub fn text(&self, reader: &mut Reader) -> Result<Layout> {
         let named = self.needs.named();

@@ -29,7 +29,7 @@ pub struct Form {
 
 /// What the first records show.
 #[derive(Default)]
-struct Survey {
+struct Listing {
     has_keys: bool,
     has_hive_separator: bool,
     /// How many cells tabs divide a key and a value into: medians, which a stray tab does not move.
@@ -39,7 +39,7 @@ struct Survey {
     has_value_without_tab: bool,
 }
 
-impl Survey {
+impl Listing {
     fn take(pairs: &mut Pairs, body: &mut Body<impl BufRead>) -> Result<Self, Fault> {
         let (mut survey, mut size) = (Self::default(), 0);
         let (mut key_widths, mut value_widths) = (Vec::new(), Vec::new());
@@ -79,7 +79,7 @@ impl Form {
         if pairs.value == Writable::Null || (columns.is_none() && !is_hives) {
             return Ok(tabbed);
         }
-        let first = Survey::take(&mut pairs, body)?;
+        let first = Listing::take(&mut pairs, body)?;
         let has_key = columns.is_none_or(|columns| {
             // Where the schema is wider than both, a number is likelier an offset than a cell.
             let is_text = matches!(pairs.key, Writable::Text | Writable::Bytes);

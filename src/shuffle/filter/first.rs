@@ -1,8 +1,8 @@
 //! Drops records that cannot be among the first few of their group.
 
 use super::super::KeyIndex;
-use super::super::stage::{Stage, Staged};
-use super::Sieve;
+use super::super::map_output::{MapOutput, RecordEntry};
+use super::ShuffleFilter;
 use crate::Result;
 use crate::batch::BATCH;
 
@@ -25,8 +25,8 @@ impl FirstRows {
 
 /// Puts the record among its group's `best`, and returns whether it may be one of them.
 #[inline(always)]
-fn may_be_among(best: &mut [u64], staged: Staged, bytes: &[u8]) -> bool {
-    let order = staged.record(bytes).padded_key().after(staged.group.1 as usize);
+fn may_be_among(best: &mut [u64], entry: RecordEntry, bytes: &[u8]) -> bool {
+    let order = entry.record(bytes).padded_key().after(entry.group.1 as usize);
     let (mut word, worst) = (order.word(), best[best.len() - 1]);
     let is_exact = order.len() <= 8 && word != u64::MAX;
     // A tie goes to the earlier record, which this is not.
@@ -37,13 +37,13 @@ fn may_be_among(best: &mut [u64], staged: Staged, bytes: &[u8]) -> bool {
     stays
 }
 
-impl Sieve for FirstRows {
-    fn sift(&mut self, stage: &mut Stage) -> Result<()> {
+impl ShuffleFilter for FirstRows {
+    fn apply(&mut self, map_output: &mut MapOutput) -> Result<()> {
         let Self { index, count } = self;
         if index.is_resting() {
             return Ok(());
         }
-        let (bytes, records, count) = (&stage.bytes[..], &mut stage.records[..], *count);
+        let (bytes, records, count) = (&map_output.bytes[..], &mut map_output.records[..], *count);
         let mut kept = 0;
         for first in (0..records.len()).step_by(BATCH) {
             let batch = &records[first..records.len().min(first + BATCH)];
@@ -52,15 +52,15 @@ impl Sieve for FirstRows {
             index.settle(key, |_| Some(0));
             let mut groups = index.found();
             for at in 0..batch.len() {
-                let staged = records[first + at];
-                let stays = may_be_among(groups.words(at, 0, count), staged, bytes)
+                let entry = records[first + at];
+                let stays = may_be_among(groups.words(at, 0, count), entry, bytes)
                     | (groups.numbers[at] == 0);
-                records[kept] = staged;
+                records[kept] = entry;
                 kept += usize::from(stays);
             }
         }
         index.judge(records.len() - kept);
-        stage.records.truncate(kept);
+        map_output.records.truncate(kept);
         Ok(())
     }
 
@@ -68,7 +68,7 @@ impl Sieve for FirstRows {
         self.index.is_stale()
     }
 
-    fn drain(&mut self, _stage: &mut Stage, _most: usize) -> bool {
+    fn drain(&mut self, _stage: &mut MapOutput, _most: usize) -> bool {
         self.index.clear();
         false
     }

@@ -12,7 +12,7 @@ use serde::{Deserialize, Serialize};
 
 use super::Graph;
 use super::flow::Mailbox;
-use super::graph::Context;
+use super::graph::WorkerContext;
 use crate::shuffle::Bloom;
 
 const WORDS_IN_A_MESSAGE: usize = 16 << 10;
@@ -27,8 +27,8 @@ enum Message {
 }
 
 /// One worker's part in sharing a filter.
-pub(super) struct Matching {
-    context: Rc<Context>,
+pub(super) struct RuntimeFilter {
+    context: Rc<WorkerContext>,
     /// The process's filter, and how many of its workers are still filling it.
     shared: Arc<(Bloom, AtomicUsize)>,
     mailbox: Mailbox<Message>,
@@ -36,7 +36,7 @@ pub(super) struct Matching {
     is_ready: Cell<bool>,
 }
 
-impl Matching {
+impl RuntimeFilter {
     /// The size of a filter for `keys`, if there is room for one that is worth having.
     pub fn size(graph: &Graph<'_>, keys: u64) -> Option<usize> {
         let process = &graph.context.process;
@@ -49,7 +49,7 @@ impl Matching {
     pub fn new(graph: &Graph<'_>, operator: Rc<[usize]>, bytes: usize) -> Rc<Self> {
         let (context, process) = (graph.context.clone(), &graph.context.process);
         let shared = context.shared(|| {
-            context.commons.cede(bytes * process.cluster.count());
+            context.process_context.reserve(bytes * process.cluster.count());
             (Bloom::new(bytes), AtomicUsize::new(process.budget.workers))
         });
         let mailbox = Mailbox::new(graph.scope, operator);
@@ -89,7 +89,7 @@ impl Matching {
 
     /// Whether the filter has the keys of all workers.
     pub fn is_ready(&self) -> bool {
-        let Context { process, index, .. } = &*self.context;
+        let WorkerContext { process, index, .. } = &*self.context;
         while let Some(message) = self.mailbox.receive() {
             match message {
                 Message::Words(first, words) => {

@@ -9,7 +9,7 @@ use timely::scheduling::Activator;
 
 use super::Graph;
 use super::flow::Mailbox;
-use super::graph::Context;
+use super::graph::WorkerContext;
 use crate::Result;
 use crate::files::Input;
 use crate::files::input::Sampling;
@@ -19,7 +19,7 @@ use crate::shuffle::{Cuts, KeyLayout, Partition, Placement, Ranges, Sample};
 pub(super) const PIPE_BYTES: u64 = 512 << 20;
 
 /// With more ranges than this, a page gives each too few bytes to copy them quickly. The limit is
-/// passed only to keep ranges within a leaf.
+/// passed only to keep ranges within a sort buffer.
 const USUAL_RANGES: u64 = 1024;
 const MOST_RANGES: u64 = 4096;
 
@@ -37,8 +37,8 @@ enum Message {
 }
 
 /// One worker's knowledge of an exchange's ranges.
-pub(super) struct Planner {
-    context: Rc<Context>,
+pub(super) struct RangePlanner {
+    context: Rc<WorkerContext>,
     layout: KeyLayout,
     partition: Partition,
     placement: Placement,
@@ -52,7 +52,7 @@ pub(super) struct Planner {
     missing: Cell<usize>,
 }
 
-impl Planner {
+impl RangePlanner {
     /// For an exchange of which `inputs` mappers can sample their input. With `one_range`, none samples.
     pub fn new(
         graph: &Graph<'_>,
@@ -115,13 +115,13 @@ impl Planner {
     /// An empty sample of the size that one worker may send.
     pub fn new_sample(&self) -> Sample {
         let keys = 2 * self.spots_for_parts().max(MOST_SPOTS) as usize * ROWS_AT_A_SPOT;
-        let bytes = self.context.process.budget.leaf.max(1 << 20);
+        let bytes = self.context.process.budget.sort_buffer.max(1 << 20);
         Sample::new(keys.min(bytes / 4), bytes)
     }
 
     /// Has `take` sample `input` in the way that suits this exchange.
     pub fn sampling<T>(&self, input: &Input, take: impl FnOnce(&Sampling<'_>) -> T) -> T {
-        let Context { index, peers, workspace, .. } = &*self.context;
+        let WorkerContext { index, peers, workspace, .. } = &*self.context;
         let ranges = input.text_size(PIPE_BYTES) / workspace.budget.range as u64;
         let spool = || workspace.spill_file();
         take(&Sampling {
@@ -183,11 +183,11 @@ impl Planner {
 }
 
 /// How many ranges suit `bytes` of records, among all workers.
-pub(super) fn ranges_for(context: &Context, bytes: u64) -> usize {
+pub(super) fn ranges_for(context: &WorkerContext, bytes: u64) -> usize {
     let (budget, peers) = (context.process.budget, context.peers as u64);
     let usual = USUAL_RANGES
         .max(8 * peers)
-        .max(bytes / (budget.leaf as u64 / 3))
+        .max(bytes / (budget.sort_buffer as u64 / 3))
         .min(MOST_RANGES.max(8 * peers));
     bytes.div_ceil(budget.range as u64).clamp(1, usual) as usize
 }

@@ -18,7 +18,7 @@ use crate::Result;
 const ROWS_TO_COME: usize = 8;
 
 /// One worker's blocks.
-pub(crate) struct Shelf {
+pub(crate) struct BlockStore {
     pub(super) workspace: Rc<Workspace>,
     /// The bytes of the blocks in memory.
     held: Cell<usize>,
@@ -28,13 +28,13 @@ pub(crate) struct Shelf {
     free: RefCell<BTreeMap<usize, Vec<u64>>>,
 }
 
-/// Where a block is. It must be given back to [`Shelf::release`].
+/// Where a block is. It must be given back to [`BlockStore::release`].
 pub(super) enum Slot {
     Memory(Bytes),
     Disk { offset: u64, len: usize },
 }
 
-impl Shelf {
+impl BlockStore {
     pub fn new(workspace: &Rc<Workspace>) -> Rc<Self> {
         let (held, file, file_len, free) = Default::default();
         Rc::new(Self { workspace: Rc::clone(workspace), held, file, file_len, free })
@@ -51,7 +51,7 @@ impl Shelf {
         // Blocks never leave memory, so they leave room for long rows that a later epoch may bring.
         let share = arena.capacity() / budget.workers;
         let most = share.saturating_sub(ROWS_TO_COME * budget.row).clamp(share / 8, share / 8 * 5);
-        if self.held.get() + room <= most && !arena.is_tight() {
+        if self.held.get() + room <= most && !arena.should_spill() {
             let bytes = arena.fill(room, |out| {
                 let (first, second) = out[..len].split_at_mut(pieces[0].len());
                 first.copy_from_slice(pieces[0]);

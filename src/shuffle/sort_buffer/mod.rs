@@ -12,7 +12,7 @@ const BYTES_TO_SORT: usize = 24;
 
 /// Records, and the order in which to read them.
 #[derive(Default)]
-pub(crate) struct Leaf {
+pub(crate) struct SortBuffer {
     /// `..whole` is whole records and `whole..filled` the start of more. Padding follows.
     bytes: Vec<u8>,
     whole: usize,
@@ -23,14 +23,14 @@ pub(crate) struct Leaf {
     scratch: Vec<[u64; 2]>,
 }
 
-impl Leaf {
+impl SortBuffer {
     /// The encoded `records`, in key order.
     pub fn sorted(records: Vec<u8>) -> Self {
-        let mut leaf = Self { filled: records.len(), bytes: records, ..Self::default() };
-        leaf.bytes.extend_from_slice(&[0; PADDING]);
-        leaf.index(usize::MAX);
-        leaf.sort(0);
-        leaf
+        let mut sort_buffer = Self { filled: records.len(), bytes: records, ..Self::default() };
+        sort_buffer.bytes.extend_from_slice(&[0; PADDING]);
+        sort_buffer.index(usize::MAX);
+        sort_buffer.sort(0);
+        sort_buffer
     }
 
     /// Forgets all records, and frees what an unusual one made it take past `kept` bytes.
@@ -131,7 +131,7 @@ impl Leaf {
 
 #[cfg(test)]
 mod tests {
-    use super::super::stage::Stage;
+    use super::super::map_output::MapOutput;
     use super::*;
 
     #[test]
@@ -155,12 +155,14 @@ mod tests {
                     (key, nth.to_be_bytes())
                 })
                 .collect();
-            let mut stage = Stage::default();
-            model.iter().for_each(|(key, value)| stage.push(key, value, 0));
+            let mut map_output = MapOutput::default();
+            model.iter().for_each(|(key, value)| map_output.push(key, value, 0));
             model.sort();
-            let leaf = Leaf::sorted(stage.bytes);
+            let sort_buffer = SortBuffer::sorted(map_output.bytes);
             let expected = model.iter().map(|(key, value)| (&key[..], &value[..]));
-            assert!(leaf.records().map(|record| (record.key(), record.value())).eq(expected));
+            assert!(
+                sort_buffer.records().map(|record| (record.key(), record.value())).eq(expected)
+            );
         }
     }
 }

@@ -1,11 +1,11 @@
 //! Finds each group that an epoch touches in all runs, and copies its records out in order.
 
 use super::super::HeldKey;
-use super::super::cursor::{Cursor, Leaves};
-use super::super::leaf::Leaf;
+use super::super::cursor::{Cursor, SortedSource};
+use super::super::sort_buffer::SortBuffer;
+use super::delta::{Part, Pass, Passes, Presence, Reduce, Sign, Status};
 use super::key::Brief;
 use super::reader::{Position, Reader};
-use super::revision::{Part, Pass, Passes, Presence, Reduce, Sign, Status};
 use super::run::check_keys;
 use crate::{Abort, Result};
 
@@ -18,31 +18,32 @@ const PLANS: usize = 32;
 /// Has `reduce` go through the `passes` of each group that is in a run that goes or comes.
 pub(super) fn walk(parts: &[Part], passes: Passes<'_>, reduce: Reduce<'_>) -> Result<()> {
     let Some(first) = parts.first() else { return Ok(()) };
-    let workspace = &first.run.shelf.workspace;
+    let workspace = &first.run.block_store.workspace;
     check_keys(parts.iter().map(|part| part.run.long_key), workspace.budget.row)?;
-    let mut gatherer = Gatherer::new(parts, workspace.budget.range / 4)?;
-    let (mut leaf, mut queues) = (Leaf::default(), <[Vec<u8>; QUEUES.len()]>::default());
-    let mut flush = |sign, queue: &mut Vec<u8>, gatherer: &mut Gatherer<'_>| {
-        let mut queued = Queued { queue, gatherer, abort: &workspace.abort };
-        reduce(sign, &mut Cursor::new(&mut queued, &mut leaf))
+    let mut k_way_merge = KWayMerge::new(parts, workspace.budget.range / 4)?;
+    let (mut sort_buffer, mut queues) =
+        (SortBuffer::default(), <[Vec<u8>; QUEUES.len()]>::default());
+    let mut flush = |sign, queue: &mut Vec<u8>, k_way_merge: &mut KWayMerge<'_>| {
+        let mut queued = Queued { queue, k_way_merge, abort: &workspace.abort };
+        reduce(sign, &mut Cursor::new(&mut queued, &mut sort_buffer))
     };
     let mut plans: [(Presence, Vec<(usize, Pass)>); PLANS] = Default::default();
-    while let Some([goes, comes, stays]) = gatherer.next_groups()? {
+    while let Some([goes, comes, stays]) = k_way_merge.next_groups()? {
         let (known, plan) = &mut plans[(goes * 3 + comes + stays * 7) as usize % PLANS];
         if (known[0] ^ goes) | (known[1] ^ comes) | (known[2] ^ stays) != 0 {
             *known = [goes, comes, stays];
             *plan = plan_for(*known, passes);
         }
         for &(nth, pass) in &*plan {
-            gatherer.begin(pass, QUEUES[nth])?;
-            gatherer.gather(&mut queues[nth])?;
-            if queues[nth].len() >= gatherer.enough {
-                flush(QUEUES[nth], &mut queues[nth], &mut gatherer)?;
+            k_way_merge.begin(pass, QUEUES[nth])?;
+            k_way_merge.gather(&mut queues[nth])?;
+            if queues[nth].len() >= k_way_merge.enough {
+                flush(QUEUES[nth], &mut queues[nth], &mut k_way_merge)?;
             }
         }
     }
     let mut queues = QUEUES.into_iter().zip(&mut queues);
-    queues.try_for_each(|(sign, queue)| flush(sign, queue, &mut gatherer))
+    queues.try_for_each(|(sign, queue)| flush(sign, queue, &mut k_way_merge))
 }
 
 /// The passes that have any record of a group, each behind its queue.
@@ -88,7 +89,7 @@ impl InHand {
     }
 }
 
-struct Gatherer<'r> {
+struct KWayMerge<'r> {
     sources: Vec<Source<'r>>,
     /// The runs that come or go.
     changing: Vec<usize>,
@@ -102,7 +103,7 @@ struct Gatherer<'r> {
     enough: usize,
 }
 
-impl<'r> Gatherer<'r> {
+impl<'r> KWayMerge<'r> {
     fn new(parts: &'r [Part], enough: usize) -> Result<Self> {
         let source = |&Part { ref run, tag, status }: &'r Part| {
             let (start, mut presence) = (Position::default(), Presence::default());
@@ -229,23 +230,23 @@ impl<'r> Gatherer<'r> {
 /// The queued groups, and then the rest of the pass in hand, which may be of any size.
 struct Queued<'q, 'r> {
     queue: &'q mut Vec<u8>,
-    gatherer: &'q mut Gatherer<'r>,
+    k_way_merge: &'q mut KWayMerge<'r>,
     abort: &'q Abort,
 }
 
-impl Leaves for Queued<'_, '_> {
-    fn next(&mut self, leaf: &mut Leaf) -> Result<bool> {
+impl SortedSource for Queued<'_, '_> {
+    fn next(&mut self, sort_buffer: &mut SortBuffer) -> Result<bool> {
         self.abort.check()?;
-        let kept = 4 * self.gatherer.enough;
-        self.gatherer.gather(self.queue)?;
-        leaf.reset(kept);
+        let kept = 4 * self.k_way_merge.enough;
+        self.k_way_merge.gather(self.queue)?;
+        sort_buffer.reset(kept);
         let mut rest = &self.queue[..];
-        leaf.fill(usize::MAX, rest.len() as u64, |bytes| {
+        sort_buffer.fill(usize::MAX, rest.len() as u64, |bytes| {
             bytes.copy_from_slice(rest.split_off(..bytes.len()).expect("it asks for what is left"));
             Ok(())
         })?;
         self.queue.clear();
         self.queue.shrink_to(kept);
-        Ok(leaf.len() > 0)
+        Ok(sort_buffer.len() > 0)
     }
 }

@@ -15,7 +15,7 @@ use crate::{Error, Result};
 
 /// Bytes on their way to one worker.
 #[derive(Clone, Default)]
-pub(super) struct Parcel {
+pub(super) struct ShuffleBlock {
     pub sender: usize,
     pub receiver: usize,
     pub epoch: Epoch,
@@ -29,7 +29,7 @@ pub(super) struct Parcel {
 /// abomonation is sound for fixed-width integers in aligned memory, so that is all it is given.
 type Header = [u64; 9];
 
-impl Parcel {
+impl ShuffleBlock {
     pub fn take_bytes(&mut self) -> Result<Bytes> {
         self.bytes
             .take()
@@ -41,13 +41,13 @@ impl Parcel {
     }
 }
 
-impl Accountable for Parcel {
+impl Accountable for ShuffleBlock {
     fn record_count(&self) -> i64 {
         1
     }
 }
 
-impl ContainerBytes for Parcel {
+impl ContainerBytes for ShuffleBlock {
     fn from_bytes(mut bytes: Bytes) -> Self {
         #[repr(align(8))]
         struct Aligned([u8; size_of::<Header>()]);
@@ -93,27 +93,27 @@ impl ContainerBytes for Parcel {
     }
 }
 
-/// The exchange pact: each parcel goes whole to the worker that the partitioner chose for it.
+/// The exchange pact: each block goes whole to the worker that the partitioner chose for it.
 pub(super) fn to_receivers() -> DistributorPact<impl FnOnce(usize) -> ToReceiver> {
     DistributorPact(|_peers| ToReceiver)
 }
 
 pub(super) struct ToReceiver;
 
-impl Distributor<Parcel> for ToReceiver {
-    fn partition<T: Clone, P: Push<Message<T, Parcel>>>(
+impl Distributor<ShuffleBlock> for ToReceiver {
+    fn partition<T: Clone, P: Push<Message<T, ShuffleBlock>>>(
         &mut self,
-        parcel: &mut Parcel,
+        block: &mut ShuffleBlock,
         stamp: &Stamp<T>,
         pushers: &mut [P],
     ) {
-        let pusher = &mut pushers[parcel.receiver];
-        Message::push_at(parcel, stamp.clone(), pusher);
-        // A channel between processes hands the parcel back, and it should not stay in memory.
-        parcel.bytes = None;
+        let pusher = &mut pushers[block.receiver];
+        Message::push_at(block, stamp.clone(), pusher);
+        // A channel between processes hands the block back, and it should not stay in memory.
+        block.bytes = None;
     }
 
-    fn flush<T: Clone, P: Push<Message<T, Parcel>>>(
+    fn flush<T: Clone, P: Push<Message<T, ShuffleBlock>>>(
         &mut self,
         _stamp: &Stamp<T>,
         _pushers: &mut [P],

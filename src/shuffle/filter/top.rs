@@ -1,13 +1,13 @@
 //! Keeps only the records that can be among the first of the whole order.
 
-use super::super::leaf::Leaf;
+use super::super::map_output::MapOutput;
 use super::super::record::{PADDING, Padded};
-use super::super::stage::Stage;
-use super::Sieve;
+use super::super::sort_buffer::SortBuffer;
+use super::ShuffleFilter;
 use crate::Result;
 use crate::key::{Field, Notation};
 
-/// A record's place in its input: its stage's position, and its index there.
+/// A record's place in its input: its map output's position, and its index there.
 const PLACE: usize = size_of::<u64>() + size_of::<u32>();
 
 /// Holds the best `count` records until it is drained.
@@ -22,14 +22,14 @@ pub(crate) struct TopRows {
     bare: bool,
     most_bytes: usize,
     /// Records whose values start with their place. Those with equal keys are in input order.
-    held: Stage,
+    held: MapOutput,
     /// The last key of the best `count`, and padding. Later records must come before it.
     bar: Option<Vec<u8>>,
 }
 
 impl TopRows {
     pub fn new(count: usize, distinct: bool, bare: bool, most_bytes: usize) -> Self {
-        Self { count, distinct, bare, most_bytes, held: Stage::default(), bar: None }
+        Self { count, distinct, bare, most_bytes, held: MapOutput::default(), bar: None }
     }
 
     fn bar(&self) -> Option<Padded<'_>> {
@@ -40,9 +40,9 @@ impl TopRows {
         if self.held.records.len() <= self.count && !self.distinct {
             return;
         }
-        let leaf = Leaf::sorted(std::mem::take(&mut self.held).bytes);
+        let sort_buffer = SortBuffer::sorted(std::mem::take(&mut self.held).bytes);
         let mut last = None;
-        for (record, encoded) in leaf.records().zip(leaf.encoded()) {
+        for (record, encoded) in sort_buffer.records().zip(sort_buffer.encoded()) {
             if self.held.records.len() == self.count {
                 break;
             }
@@ -56,18 +56,18 @@ impl TopRows {
     }
 }
 
-impl Sieve for TopRows {
-    fn sift(&mut self, stage: &mut Stage) -> Result<()> {
+impl ShuffleFilter for TopRows {
+    fn apply(&mut self, map_output: &mut MapOutput) -> Result<()> {
         // Most records lose to the bar on their first word.
         let (mut value, bytes, most) =
-            (Vec::new(), &stage.bytes[..], self.bar().map_or(u64::MAX, Padded::word));
-        let records = stage.records.drain(..).zip(0u32..);
-        for (staged, index) in records.filter(|(staged, _)| staged.group(bytes).word() <= most) {
-            let record = staged.record(&stage.bytes);
+            (Vec::new(), &map_output.bytes[..], self.bar().map_or(u64::MAX, Padded::word));
+        let records = map_output.records.drain(..).zip(0u32..);
+        for (entry, index) in records.filter(|(entry, _)| entry.group(bytes).word() <= most) {
+            let record = entry.record(&map_output.bytes);
             if self.bar().is_none_or(|bar| record.padded_key().precedes(bar)) {
                 value.clear();
                 for piece in
-                    [&stage.position.to_be_bytes()[..], &index.to_be_bytes(), record.value()]
+                    [&map_output.position.to_be_bytes()[..], &index.to_be_bytes(), record.value()]
                 {
                     value.extend_from_slice(piece);
                 }
@@ -87,12 +87,12 @@ impl Sieve for TopRows {
         self.held.weight() > self.most_bytes
     }
 
-    fn drain(&mut self, stage: &mut Stage, _most: usize) -> bool {
+    fn drain(&mut self, map_output: &mut MapOutput, _most: usize) -> bool {
         self.trim();
         let mut held = std::mem::take(&mut self.held);
         held.pad();
-        for record in held.records.iter().map(|staged| staged.record(&held.bytes)) {
-            stage.push_with(record.tag(), |body| {
+        for record in held.records.iter().map(|entry| entry.record(&held.bytes)) {
+            map_output.push_with(record.tag(), |body| {
                 let start = body.len();
                 if self.bare {
                     let encoded = Field::TEXT.encode(record.key(), &Notation::default(), body);

@@ -3,9 +3,9 @@
 use std::ops::{Deref, DerefMut};
 
 use super::super::KeyIndex;
+use super::super::map_output::{MapOutput, RecordEntry};
 use super::super::record::Record;
-use super::super::stage::{Stage, Staged};
-use super::Sieve;
+use super::ShuffleFilter;
 use crate::batch::{BATCH, Subset, all_of, members};
 use crate::memory::{prefetch_at, vacate, with_huge_pages};
 use crate::{Result, copy};
@@ -121,16 +121,16 @@ impl<F> Combine<F> {
 }
 
 impl<F: FnMut(&mut Partial<'_>, &[u8]) -> Result<()>> Combine<F> {
-    /// Folds what it can of a `batch` of the records in `staged`, and returns the others.
+    /// Folds what it can of a `batch` of the records in `entry`, and returns the others.
     #[inline(always)]
-    fn fold_batch(&mut self, batch: &[Staged], staged: &[u8]) -> Result<Subset> {
+    fn fold_batch(&mut self, batch: &[RecordEntry], entry: &[u8]) -> Result<Subset> {
         let Self { fold, index, bytes, .. } = self;
-        let key = |at: usize| batch[at].record(staged).padded_key();
+        let key = |at: usize| batch[at].record(entry).padded_key();
         index.seek(batch.len(), key);
         let new = index.settle(key, |at| (batch[at].size as usize <= LONGEST).then_some(0));
         let (mut keys, before, mut left, mut replacement) = (index.found(), bytes.len(), 0, None);
         for at in members(new) {
-            *keys.array(at, 0) = Place::append(batch[at].record(staged), bytes).words();
+            *keys.array(at, 0) = Place::append(batch[at].record(entry), bytes).words();
         }
         for at in 0..batch.len() {
             prefetch_at(bytes, Place::load(keys.array::<2>(at, 0)).value);
@@ -144,7 +144,7 @@ impl<F: FnMut(&mut Partial<'_>, &[u8]) -> Result<()>> Combine<F> {
             let held = &mut bytes[place.value..][..place.len];
             fold(
                 &mut Partial { bytes: held, replacement: &mut replacement },
-                batch[at].record(staged).value(),
+                batch[at].record(entry).value(),
             )?;
             if replacement.is_some() {
                 *keys.array(at, 0) = place.replace(&replacement.take().unwrap(), bytes).words();
@@ -155,17 +155,17 @@ impl<F: FnMut(&mut Partial<'_>, &[u8]) -> Result<()>> Combine<F> {
     }
 }
 
-impl<F: FnMut(&mut Partial<'_>, &[u8]) -> Result<()>> Sieve for Combine<F> {
-    fn sift(&mut self, stage: &mut Stage) -> Result<()> {
+impl<F: FnMut(&mut Partial<'_>, &[u8]) -> Result<()>> ShuffleFilter for Combine<F> {
+    fn apply(&mut self, map_output: &mut MapOutput) -> Result<()> {
         if self.index.is_resting() {
             return Ok(());
         }
-        let (records, mut kept) = (&mut stage.records[..], 0);
+        let (records, mut kept) = (&mut map_output.records[..], 0);
         for first in (0..records.len()).step_by(BATCH) {
             let batch = &records[first..records.len().min(first + BATCH)];
             let left = match self.index.is_overfull() {
                 true => all_of(batch.len()),
-                false => self.fold_batch(batch, &stage.bytes)?,
+                false => self.fold_batch(batch, &map_output.bytes)?,
             };
             for at in members(left) {
                 records[kept] = records[first + at];
@@ -173,7 +173,7 @@ impl<F: FnMut(&mut Partial<'_>, &[u8]) -> Result<()>> Sieve for Combine<F> {
             }
         }
         self.index.judge(records.len() - kept);
-        stage.records.truncate(kept);
+        map_output.records.truncate(kept);
         Ok(())
     }
 
@@ -181,16 +181,16 @@ impl<F: FnMut(&mut Partial<'_>, &[u8]) -> Result<()>> Sieve for Combine<F> {
         self.index.is_stale()
     }
 
-    fn drain(&mut self, stage: &mut Stage, most: usize) -> bool {
+    fn drain(&mut self, map_output: &mut MapOutput, most: usize) -> bool {
         while self.drained + 1 < self.index.end() {
             self.drained += 1;
             let Place { value, len, key_len, group_len, .. } =
                 Place::load(self.index.words(self.drained));
-            stage.push_with(self.tag, |body| {
+            map_output.push_with(self.tag, |body| {
                 copy::append(body, &self.bytes[value - key_len..value + len]);
                 (group_len, key_len)
             });
-            if stage.weight() >= most {
+            if map_output.weight() >= most {
                 return true;
             }
         }
@@ -211,14 +211,18 @@ mod tests {
             held.set(&[&held[..], new, &[0; 70_000]].concat());
             Ok(())
         };
-        let (mut combine, mut stage) = (Combine::new(lengthen, 0, 1 << 20), Stage::default());
-        [b"1", b"2", b"3"].iter().for_each(|value| stage.push(b"key", *value, 0));
-        stage.pad();
-        combine.sift(&mut stage).unwrap();
-        assert!(!combine.drain(&mut stage, usize::MAX));
-        stage.pad();
-        let values: Vec<_> =
-            stage.records.iter().map(|staged| staged.record(&stage.bytes).value()).collect();
+        let (mut combine, mut map_output) =
+            (Combine::new(lengthen, 0, 1 << 20), MapOutput::default());
+        [b"1", b"2", b"3"].iter().for_each(|value| map_output.push(b"key", *value, 0));
+        map_output.pad();
+        combine.apply(&mut map_output).unwrap();
+        assert!(!combine.drain(&mut map_output, usize::MAX));
+        map_output.pad();
+        let values: Vec<_> = map_output
+            .records
+            .iter()
+            .map(|entry| entry.record(&map_output.bytes).value())
+            .collect();
         assert_eq!(values, [&b"3"[..], &[&b"12"[..], &[0; 70_000]].concat()]);
     }
 }

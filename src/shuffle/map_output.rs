@@ -4,12 +4,12 @@ use std::ops::Range;
 
 use super::record::{HEADER, Header, PADDING, Padded, Record};
 
-/// Where one record lies in a [`Stage`].
+/// Where one record lies in a [`MapOutput`].
 #[derive(Clone, Copy, Default)]
-pub(crate) struct Staged {
+pub(crate) struct RecordEntry {
     pub start: u32,
     pub size: u32,
-    /// The start and length of its group key, which most passes over a stage want.
+    /// The start and length of its group key, which most passes over a map output want.
     pub group: (u32, u32),
     /// The record's part, under a partitioner that is not by range.
     pub part: u32,
@@ -17,15 +17,15 @@ pub(crate) struct Staged {
 
 /// Records that wait to be put in range order. To drop one, remove it from `records`.
 #[derive(Default)]
-pub(crate) struct Stage {
+pub(crate) struct MapOutput {
     pub bytes: Vec<u8>,
-    pub records: Vec<Staged>,
+    pub records: Vec<RecordEntry>,
     /// Where in the input its first row lies.
     pub position: u64,
 }
 
-impl Stage {
-    /// Leaves room for a header, and returns where the record starts.
+impl MapOutput {
+    /// SortedSource room for a header, and returns where the record starts.
     #[inline(always)]
     pub fn open(&mut self) -> usize {
         let start = self.bytes.len();
@@ -37,7 +37,7 @@ impl Stage {
     #[inline(always)]
     pub(super) fn close(&mut self, start: usize, header: Header) {
         header.write(&mut self.bytes, start);
-        self.records.push(Staged::of(header, start..self.bytes.len()));
+        self.records.push(RecordEntry::of(header, start..self.bytes.len()));
     }
 
     /// Adds a record whose key and value `write` appends. That returns the lengths of the group key and the key.
@@ -63,7 +63,7 @@ impl Stage {
     pub fn push_encoded(&mut self, record: Padded<'_>) {
         let (start, (key, len)) = (self.bytes.len() as u32, record.record().padded_group().place());
         let group = (start + key - record.place().0, len);
-        self.records.push(Staged { start, size: record.len() as u32, group, part: 0 });
+        self.records.push(RecordEntry { start, size: record.len() as u32, group, part: 0 });
         record.append_to(&mut self.bytes);
     }
 
@@ -79,16 +79,16 @@ impl Stage {
         let (first, mut at) = (self.records.len(), self.bytes.len());
         let end = at + rows.clone().map(|row| HEADER + header(row).len).sum::<usize>();
         self.bytes.resize(end + PADDING, 0);
-        self.records.resize(first + rows.len(), Staged::default());
+        self.records.resize(first + rows.len(), RecordEntry::default());
         let bytes = &mut self.bytes[..];
-        for (row, staged) in rows.zip(&mut self.records[first..]) {
+        for (row, entry) in rows.zip(&mut self.records[first..]) {
             let (header, value, start) = (header(row), value(row), at as u32 as usize);
             let head = &mut bytes[start..start + HEADER + size_of::<u64>()];
             head[..HEADER].copy_from_slice(&header.short());
             head[HEADER..].copy_from_slice(&key(row).to_be_bytes());
             at = start + HEADER + header.len;
             value.copy_to(bytes, at - value.len());
-            *staged = Staged::of(header, start..at);
+            *entry = RecordEntry::of(header, start..at);
         }
         self.bytes.truncate(end);
     }
@@ -101,10 +101,10 @@ impl Stage {
     /// The memory in use, with what ordering the records will take.
     #[inline(always)]
     pub fn weight(&self) -> usize {
-        self.bytes.len() + self.records.len() * (size_of::<Staged>() + 4)
+        self.bytes.len() + self.records.len() * (size_of::<RecordEntry>() + 4)
     }
 
-    /// Empties the stage, and frees what an unusual row made it take past `kept` bytes.
+    /// Empties the map output, and frees what an unusual row made it take past `kept` bytes.
     pub fn clear(&mut self, kept: usize) {
         self.records.clear();
         self.bytes.clear();
@@ -112,7 +112,7 @@ impl Stage {
     }
 }
 
-impl Staged {
+impl RecordEntry {
     /// For the record with `header` that lies at `span`.
     #[inline(always)]
     fn of(
@@ -124,7 +124,7 @@ impl Staged {
         Self { start: start as u32, size, group, part: 0 }
     }
 
-    /// The record, in its stage's padded `bytes`.
+    /// The record, in its map output's padded `bytes`.
     #[inline(always)]
     pub fn record(self, bytes: &[u8]) -> Record<'_> {
         Record::at(bytes, self.start as usize)

@@ -3,7 +3,7 @@
 use std::rc::Rc;
 
 use super::super::cursor::Cursor;
-use super::gatherer;
+use super::k_way_merge;
 use super::pile::Pile;
 use super::run::Run;
 use crate::Result;
@@ -14,8 +14,8 @@ const SAMPLED_KEYS: usize = 1024;
 /// What an epoch does to a run.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Status {
-    Goes,
-    Comes,
+    Retracted,
+    Inserted,
     Stays,
 }
 
@@ -26,7 +26,7 @@ pub(crate) enum Sign {
     Added,
 }
 
-/// A run, and its part in a [`Revision`].
+/// A run, and its part in a [`Delta`].
 #[derive(Clone)]
 pub(crate) struct Part {
     pub run: Rc<Run>,
@@ -36,7 +36,7 @@ pub(crate) struct Part {
 
 /// What an epoch does to one worker's records.
 #[derive(Clone)]
-pub(crate) enum Revision {
+pub(crate) enum Delta {
     /// The runs before and after it, in the order in which their equal keys are read.
     Runs(Vec<Part>),
     /// All of the records come.
@@ -56,7 +56,7 @@ pub(crate) struct Pass {
 /// Chooses a group's passes for a sign. They may leave out records whose rows both signs would have.
 pub(crate) type Passes<'a> = &'a dyn Fn(Presence, Sign) -> [Pass; 2];
 
-/// Goes through some groups as they were or as they are.
+/// Retracted through some groups as they were or as they are.
 pub(crate) type Reduce<'a> = &'a mut dyn FnMut(Sign, &mut Cursor<'_>) -> Result<()>;
 
 impl Pass {
@@ -68,15 +68,15 @@ impl Pass {
 impl Sign {
     /// The status of the records that only this side of the change has.
     pub fn status(self) -> Status {
-        if self == Self::Added { Status::Comes } else { Status::Goes }
+        if self == Self::Added { Status::Inserted } else { Status::Retracted }
     }
 }
 
-impl Revision {
-    /// The revision in which all runs that are held after this one have `status`.
+impl Delta {
+    /// The delta in which all runs that are held after this one have `status`.
     pub fn whole(mut self, status: Status) -> Self {
         if let Self::Runs(parts) = &mut self {
-            parts.retain(|part| part.status != Status::Goes);
+            parts.retain(|part| part.status != Status::Retracted);
             parts.iter_mut().for_each(|part| part.status = status);
         }
         self
@@ -98,7 +98,7 @@ impl Revision {
     /// one for each of its passes.
     pub fn walk(&self, passes: Passes<'_>, reduce: Reduce<'_>) -> Result<()> {
         match self {
-            Self::Runs(parts) => gatherer::walk(parts, passes, reduce),
+            Self::Runs(parts) => k_way_merge::walk(parts, passes, reduce),
             Self::Pile(pile) => pile.walk(1, |cursor| reduce(Sign::Added, cursor)),
         }
     }

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use serde::{Deserialize, Serialize};
 
 use super::file::{InputFile, display_name, is_hive_table};
-use super::layout::{Examiner, Layout, Preamble, SchemaUse};
+use super::layout::{Layout, Preamble, SchemaDetector, SchemaUse};
 use super::presumed_header::PresumedHeader;
 use super::{Needs, Reading, list};
 use crate::format::Format;
@@ -15,7 +15,7 @@ use crate::{Error, Result};
 
 /// The format and columns of a table: those of its first file that has any.
 #[derive(Clone, Serialize, Deserialize)]
-pub(crate) struct Heading {
+pub(crate) struct InputSchema {
     pub format: Format,
     pub dialect: Dialect,
     /// The file's header, or the names of `--schema`.
@@ -28,11 +28,11 @@ pub(crate) struct Heading {
 
 /// What process 0 found out about an input's files.
 #[derive(Default, Serialize, Deserialize)]
-pub(crate) struct Survey {
+pub(crate) struct Listing {
     pub(super) files: Vec<InputFile>,
     /// Which of the paths given only process 0 can open.
     local_paths: Vec<usize>,
-    pub(super) heading: Option<Heading>,
+    pub(super) heading: Option<InputSchema>,
     /// The different ways in which the files spell their header.
     pub(super) headers: Vec<Vec<u8>>,
     /// The comments at the top of the files. A line that an earlier file has too is left out.
@@ -42,26 +42,26 @@ pub(crate) struct Survey {
 }
 
 /// One input of a job, before its files have been looked at.
-pub(crate) struct Unsurveyed<'a> {
+pub(crate) struct InputRequest<'a> {
     pub paths: &'a [PathBuf],
     pub reading: &'a Reading,
     pub needs: &'a Needs,
     /// Whether each path is an epoch of a live job.
     pub are_epochs: bool,
     /// That of earlier epochs, whose table these files continue.
-    pub heading: Option<Heading>,
+    pub heading: Option<InputSchema>,
 }
 
 /// The files of each of an input's paths, with their sizes.
-type Listing = Vec<Vec<(PathBuf, Option<u64>)>>;
+type PathFiles = Vec<Vec<(PathBuf, Option<u64>)>>;
 
-impl Unsurveyed<'_> {
+impl InputRequest<'_> {
     /// An examiner for each file of `listing`, with the index of its path.
-    fn examiners<'a>(
+    fn detectors<'a>(
         &'a self,
-        listing: &'a Listing,
+        listing: &'a PathFiles,
         schema_use: SchemaUse,
-    ) -> impl Iterator<Item = (usize, Examiner<'a>)> {
+    ) -> impl Iterator<Item = (usize, SchemaDetector<'a>)> {
         let files = listing
             .iter()
             .enumerate()
@@ -71,7 +71,7 @@ impl Unsurveyed<'_> {
             let Self { reading, needs, .. } = *self;
             (
                 index,
-                Examiner {
+                SchemaDetector {
                     path,
                     reading,
                     needs,
@@ -85,20 +85,21 @@ impl Unsurveyed<'_> {
     }
 
     /// The first CSV file of `listing` whose first row may be a header or data, if the result depends on that.
-    fn open_question(&self, listing: &Listing, schema_use: SchemaUse) -> Option<String> {
+    fn open_question(&self, listing: &PathFiles, schema_use: SchemaUse) -> Option<String> {
         let filled = listing.iter().flatten().filter(|file| file.1 != Some(0)).count();
-        let mut examiners = self.examiners(listing, schema_use).map(|(_, examiner)| examiner);
-        let open = examiners.find(Examiner::leaves_header_open)?;
+        let mut detectors = self.detectors(listing, schema_use).map(|(_, detector)| detector);
+        let open = detectors.find(SchemaDetector::leaves_header_open)?;
         (filled > 1 || !self.needs.copies_text).then(|| display_name(open.path))
     }
 }
 
-impl Survey {
+impl Listing {
     /// Finds and examines the files of all of a job's `inputs`.
-    pub fn take(inputs: &[Unsurveyed<'_>]) -> Result<Vec<Self>> {
+    pub fn take(inputs: &[InputRequest<'_>]) -> Result<Vec<Self>> {
         // A missing file should be reported before any pipe is waited for.
-        let list = |input: &Unsurveyed<'_>| input.paths.iter().map(|path| files_of(path)).collect();
-        let listings: Vec<Listing> = inputs.iter().map(list).collect::<Result<_>>()?;
+        let list =
+            |input: &InputRequest<'_>| input.paths.iter().map(|path| files_of(path)).collect();
+        let listings: Vec<PathFiles> = inputs.iter().map(list).collect::<Result<_>>()?;
         let all = || inputs.iter().zip(&listings);
         let schemas: Vec<_> =
             inputs.iter().map(|input| &input.reading.options.hive.schema).collect();
@@ -118,8 +119,8 @@ impl Survey {
     }
 
     fn of(
-        input: &Unsurveyed<'_>,
-        listing: &Listing,
+        input: &InputRequest<'_>,
+        listing: &PathFiles,
         schema_use: SchemaUse,
         mut presumed: Option<&mut PresumedHeader>,
     ) -> Result<Self> {
@@ -129,10 +130,11 @@ impl Survey {
         // An earlier epoch may have answered the question.
         presumed.take_if(|_| input.heading.as_ref().is_some_and(|heading| heading.has_header));
         let (mut titles, mut comments) = (Titles::default(), HashSet::new());
-        for (index, examiner) in input.examiners(listing, schema_use) {
+        for (index, detector) in input.detectors(listing, schema_use) {
             input.reading.abort.check()?;
             let leads = survey.heading.is_none();
-            let mut file = InputFile::examine(Examiner { leads, presumes_header, ..examiner })?;
+            let mut file =
+                InputFile::examine(SchemaDetector { leads, presumes_header, ..detector })?;
             presumed.iter_mut().try_for_each(|presumed| presumed.admit(&file))?;
             survey.local_paths.extend(file.is_local.then_some(index));
             survey.notes.extend(space_note(&file).filter(|_| leads));
@@ -179,10 +181,16 @@ impl Survey {
             (None, names) => {
                 let width = names.as_ref().map(|names| names.row().width()).or(width);
                 let file = file.name();
-                self.heading =
-                    width.map(|width| Heading { format, dialect, names, has_header, width, file });
+                self.heading = width.map(|width| InputSchema {
+                    format,
+                    dialect,
+                    names,
+                    has_header,
+                    width,
+                    file,
+                });
             }
-            (Some(Heading { names: Some(names), file: first, .. }), Some(own)) => {
+            (Some(InputSchema { names: Some(names), file: first, .. }), Some(own)) => {
                 let differs = |problem| Error::input(file.name(), format!("{problem} in {first}"));
                 file.reorder = names.alignment(&own).map_err(differs)?.map(Vec::into_boxed_slice);
             }

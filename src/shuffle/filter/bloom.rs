@@ -5,8 +5,8 @@ use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use super::super::backoff::Backoff;
 use super::super::index::Head;
-use super::super::stage::Stage;
-use super::Sieve;
+use super::super::map_output::MapOutput;
+use super::ShuffleFilter;
 use crate::Result;
 use crate::memory::{prefetch, with_huge_pages};
 
@@ -34,13 +34,13 @@ impl Bloom {
         &self.0
     }
 
-    /// The sieve that keeps every record and adds its key.
-    pub fn filler(&self) -> impl Sieve + use<> {
+    /// The filter that keeps every record and adds its key.
+    pub fn filler(&self) -> impl ShuffleFilter + use<> {
         Filler(self.clone(), Vec::new())
     }
 
-    /// The sieve that drops records whose keys were not added.
-    pub fn filter(&self) -> impl Sieve + use<> {
+    /// The filter that drops records whose keys were not added.
+    pub fn filter(&self) -> impl ShuffleFilter + use<> {
         Filter(self.clone(), Vec::new(), Backoff::default())
     }
 
@@ -60,19 +60,19 @@ impl Bloom {
     }
 }
 
-fn hash_groups(stage: &Stage, hashes: &mut Vec<u64>) {
-    hashes.resize(stage.records.len(), 0);
-    let bytes = &stage.bytes[..];
-    for (staged, out) in stage.records.iter().zip(&mut hashes[..]) {
-        *out = Head::of(staged.group(bytes)).hash();
+fn hash_groups(map_output: &MapOutput, hashes: &mut Vec<u64>) {
+    hashes.resize(map_output.records.len(), 0);
+    let bytes = &map_output.bytes[..];
+    for (entry, out) in map_output.records.iter().zip(&mut hashes[..]) {
+        *out = Head::of(entry.group(bytes)).hash();
     }
 }
 
 struct Filler(Bloom, Vec<u64>);
 
-impl Sieve for Filler {
-    fn sift(&mut self, stage: &mut Stage) -> Result<()> {
-        hash_groups(stage, &mut self.1);
+impl ShuffleFilter for Filler {
+    fn apply(&mut self, map_output: &mut MapOutput) -> Result<()> {
+        hash_groups(map_output, &mut self.1);
         self.0.probe(&self.1, |_, word, bits| {
             word.fetch_or(bits, Relaxed);
         });
@@ -82,20 +82,20 @@ impl Sieve for Filler {
 
 struct Filter(Bloom, Vec<u64>, Backoff);
 
-impl Sieve for Filter {
-    fn sift(&mut self, stage: &mut Stage) -> Result<()> {
+impl ShuffleFilter for Filter {
+    fn apply(&mut self, map_output: &mut MapOutput) -> Result<()> {
         let Self(bloom, hashes, backoff) = self;
         if backoff.is_resting() {
             return Ok(());
         }
-        hash_groups(stage, hashes);
-        let (records, mut kept) = (&mut stage.records[..], 0);
+        hash_groups(map_output, hashes);
+        let (records, mut kept) = (&mut map_output.records[..], 0);
         bloom.probe(hashes, |at, word, bits| {
             records[kept] = records[at];
             kept += usize::from(word.load(Relaxed) & bits == bits);
         });
         backoff.judge(kept <= hashes.len() - hashes.len() / 8);
-        stage.records.truncate(kept);
+        map_output.records.truncate(kept);
         Ok(())
     }
 }

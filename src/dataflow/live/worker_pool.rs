@@ -9,7 +9,7 @@ use std::time::Duration;
 use timely::worker::Worker;
 
 use super::super::Graph;
-use super::super::graph::{Commons, Context};
+use super::super::graph::{ProcessContext, WorkerContext};
 use super::Standing;
 use crate::runtime::{Process, run_workers};
 use crate::{Error, IoContext, Result};
@@ -22,12 +22,12 @@ type Build = Arc<dyn Fn(&Graph<'_>) -> Result<()> + Send + Sync>;
 
 #[derive(Clone)]
 enum Order {
-    Run(Arc<Commons>, Build),
+    Run(Arc<ProcessContext>, Build),
     Tidy,
 }
 
 /// One process's workers. They sleep between orders, and end when this is dropped.
-pub(in super::super) struct Crew {
+pub(in super::super) struct WorkerPool {
     process: Arc<Process>,
     orders: Vec<Sender<Order>>,
     /// Gets a message when a worker's dataflow has ended, or the job has failed.
@@ -35,7 +35,7 @@ pub(in super::super) struct Crew {
     thread: Option<JoinHandle<()>>,
 }
 
-impl Crew {
+impl WorkerPool {
     pub fn start(process: &Arc<Process>) -> Result<Self> {
         let (orders, inboxes): (Vec<_>, Vec<_>) =
             (0..process.budget.workers).map(|_| channel()).unzip();
@@ -55,8 +55,8 @@ impl Crew {
     }
 
     /// Has each worker build a dataflow and run it to its end.
-    pub fn run(&self, commons: Arc<Commons>, build: Build) -> Result<()> {
-        self.give(Order::Run(commons, build));
+    pub fn run(&self, process_context: Arc<ProcessContext>, build: Build) -> Result<()> {
+        self.give(Order::Run(process_context, build));
         self.orders.iter().try_for_each(|_| {
             self.process.abort.check()?;
             self.reports.recv().map_err(|_| Error::Aborted)?;
@@ -75,7 +75,7 @@ impl Crew {
     }
 }
 
-impl Drop for Crew {
+impl Drop for WorkerPool {
     fn drop(&mut self) {
         self.orders.clear();
         let _ = self.thread.take().map(JoinHandle::join);
@@ -94,16 +94,21 @@ fn serve(
         inbox.recv()
     };
     while let Ok(order) = inbox.recv_timeout(IDLE).or_else(after_trim) {
-        let Order::Run(commons, build) = order else {
+        let Order::Run(process_context, build) = order else {
             standing.tidy();
             continue;
         };
-        if commons.round.is_some_and(|round| round.starts_over) {
+        if process_context.round.is_some_and(|round| round.starts_over) {
             standing.clear(worker);
         }
         let (index, peers) = (worker.index(), worker.peers());
-        let context =
-            Context::new(Arc::clone(process), commons, Rc::clone(&standing), index, peers);
+        let context = WorkerContext::new(
+            Arc::clone(process),
+            process_context,
+            Rc::clone(&standing),
+            index,
+            peers,
+        );
         let dataflow = worker.next_dataflow_index();
         worker.dataflow(|scope| Graph::build(scope, Rc::clone(&context), &*build));
         while worker.installed_dataflows().contains(&dataflow) && !process.abort.failed() {
