@@ -18,10 +18,10 @@ use super::{Epoch, Exchange, Graph};
 #[derive(Clone)]
 #[must_use]
 pub struct Arranged<'scope> {
-    pub(super) graph: Graph<'scope>,
-    pub(super) batches: Stream<'scope, Epoch, Vec<Span<Epoch, Batch>>>,
+    pub(crate) graph: Graph<'scope>,
+    pub(crate) batches: Stream<'scope, Epoch, Vec<Span<Epoch, Batch>>>,
     /// `None` if the exchange was refused, which has failed the job.
-    pub(super) planner: Option<Rc<RangePlanner>>,
+    pub(crate) planner: Option<Rc<RangePlanner>>,
 }
 
 impl<'scope> Exchange<'scope> {

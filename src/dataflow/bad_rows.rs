@@ -8,7 +8,7 @@ use std::sync::Mutex;
 
 use serde::{Deserialize, Serialize};
 
-use super::live::Round;
+use super::Increment;
 use crate::files::input::Mark;
 use crate::files::{Output, Rows};
 use crate::format::text::Row;
@@ -161,8 +161,8 @@ fn sum<T: Serialize + serde::de::DeserializeOwned>(
 
 /// Judges a job's graphs, one after another.
 ///
-/// A live job's input is all of its epochs. Once it has had a good row, an epoch that has none is
-/// only reported, as those rows would be in a batch job.
+/// Increments read one input between them. Once that has had a good row, an increment that has none
+/// is only reported, as those rows would be in a single dataflow.
 #[derive(Default)]
 pub(super) struct Audit(BTreeMap<usize, Verdict>);
 
@@ -178,13 +178,13 @@ impl Audit {
         &mut self,
         bad_rows: &BadRows,
         cluster: &Cluster,
-        round: Option<Round>,
+        increment: Option<Increment>,
         path: &Path,
     ) -> Result<Option<String>> {
-        if round.is_none() {
+        if increment.is_none() {
             self.0.clear();
         }
-        let is_repeat = round.is_some_and(|round| round.is_repeat);
+        let is_repeat = increment.is_some_and(|increment| increment.is_repeat);
         let (mut rejected, mut reasons) = (0, String::new());
         for (mapper, account) in bad_rows.gather(cluster)? {
             rejected += account.rejected;
@@ -199,7 +199,7 @@ impl Audit {
                 *rows += account.rejected;
             }
         }
-        if round.is_none_or(|round| round.purpose.writes()) {
+        if increment.is_none_or(|increment| increment.has_result) {
             self.0.values().try_for_each(Verdict::check)?;
         }
         let report = || format!("{rejected} bad row(s) are in {}{reasons}", path.display());

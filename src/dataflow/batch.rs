@@ -17,7 +17,7 @@ use crate::{Error, Result};
 
 /// One worker's records of some epochs, by range. A range is sorted when it is read.
 #[derive(Clone)]
-pub(super) struct Batch(pub Vec<(Epoch, Rc<Store>)>);
+pub(crate) struct Batch(pub Vec<(Epoch, Rc<Store>)>);
 
 impl SpineBatch for Batch {
     type Time = Epoch;
@@ -29,7 +29,7 @@ impl SpineBatch for Batch {
 }
 
 /// Stores need no merging: two batches are their epochs in a row.
-pub(super) struct Concatenation(Batch);
+pub(crate) struct Concatenation(Batch);
 
 impl Merger<Batch> for Concatenation {
     fn new(earlier: &Batch, later: &Batch, _since: AntichainRef<'_, Epoch>) -> Self {

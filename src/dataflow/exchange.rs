@@ -21,15 +21,15 @@ const USUAL_FILTER_BYTES: u64 = 96 << 20;
 /// Keyed streams on their way to the workers that own their keys.
 #[must_use]
 pub struct Exchange<'scope> {
-    pub(super) graph: Graph<'scope>,
-    pub(super) inputs: Vec<Keyed<'scope>>,
-    pub(super) layout: KeyLayout,
-    pub(super) partition: Partition,
-    pub(super) placement: Placement,
+    pub(crate) graph: Graph<'scope>,
+    pub(crate) inputs: Vec<Keyed<'scope>>,
+    pub(crate) layout: KeyLayout,
+    pub(crate) partition: Partition,
+    pub(crate) placement: Placement,
     /// Whether every worker gives the planner one sample in place of the mappers.
-    pub(super) is_foreseen: bool,
+    pub(crate) is_foreseen: bool,
     /// One that an earlier graph's records are in too. Each part is then one range.
-    pub(super) store: Option<Rc<Store>>,
+    pub(crate) store: Option<Rc<Store>>,
 }
 
 /// The sending half of an exchange, once it is in the graph.
@@ -82,9 +82,9 @@ impl<'scope> Exchange<'scope> {
         Self { partition, placement, ..self }
     }
 
-    /// Gives each worker `parts`, and each group the same one in every round, whatever the ranges. It
+    /// Gives each worker `parts`, and each group the same one in every dataflow, whatever the ranges. It
     /// drops none for lack of a match, which may come later.
-    pub(super) fn by_worker(mut self, parts: usize) -> Self {
+    pub(crate) fn by_worker(mut self, parts: usize) -> Self {
         self.inputs.iter_mut().for_each(|keyed| keyed.within = None);
         let parts = parts * self.graph.context.peers;
         let placement = Placement { parts, whole_parts: false, ..self.placement };

@@ -13,7 +13,7 @@ use timely::worker::Worker;
 
 use super::Graph;
 use super::graph::{ProcessContext, WorkerContext};
-use super::live::Standing;
+use super::worker_pool::WorkerState;
 use crate::Result;
 use crate::runtime::{Explain, Process};
 
@@ -57,7 +57,7 @@ pub(super) fn describe(
     });
     drop(registry);
     let context =
-        WorkerContext::new(Arc::clone(process), process_context, Standing::new(process), 0, 1);
+        WorkerContext::new(Arc::clone(process), process_context, WorkerState::new(process), 0, 1);
     worker.dataflow(|scope| Graph::build(scope, context, build));
     worker.log_register().expect("as above").flush();
     process.abort.check()?;

@@ -76,14 +76,14 @@ impl SendCredit {
 
 /// Lets the consumers of a stream set the pace of its producer.
 #[derive(Default)]
-pub(super) struct Demand {
+pub(crate) struct Demand {
     producer: RefCell<Option<Activator>>,
     /// For each consumer, whether it wants a chunk.
     wanted: RefCell<Vec<bool>>,
 }
 
 /// One consumer's hold on a [`Demand`].
-pub(super) struct DemandHandle {
+pub(crate) struct DemandHandle {
     demand: Rc<Demand>,
     index: usize,
 }

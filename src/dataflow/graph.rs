@@ -9,7 +9,7 @@ use std::sync::{Arc, Mutex};
 use timely::dataflow::Scope;
 
 use super::bad_rows::BadRows;
-use super::live::{Round, Standing};
+use super::worker_pool::{Increment, WorkerState};
 use super::{Epoch, RowStream};
 use crate::Result;
 use crate::format::text::Dialect;
@@ -24,21 +24,18 @@ pub(super) struct ProcessContext {
     pub bad_rows: Option<BadRows>,
     /// Roughly how much text the job reads.
     pub input_bytes: u64,
-    /// Set in a live job.
-    pub round: Option<Round>,
+    pub increment: Option<Increment>,
     arena: Arena,
     /// What this graph has asked of the arena, and the most that any graph of the job has.
     reserved: Mutex<(usize, usize)>,
 }
 
 /// What one worker's operators share.
-pub(super) struct WorkerContext {
+pub(crate) struct WorkerContext {
     pub process: Arc<Process>,
-    pub process_context: Arc<ProcessContext>,
+    pub(super) process_context: Arc<ProcessContext>,
     pub workspace: Rc<Workspace>,
-    pub standing: Rc<Standing>,
-    /// How many things that outlive it the graph has asked for.
-    pub next_lasting: Cell<usize>,
+    pub state: Rc<WorkerState>,
     /// This worker among all of the job's.
     pub index: usize,
     pub peers: usize,
@@ -51,12 +48,12 @@ impl ProcessContext {
     pub fn new(
         bad_rows: Option<BadRows>,
         input_bytes: u64,
-        round: Option<Round>,
+        increment: Option<Increment>,
         arena: Arena,
         reserved: usize,
     ) -> Self {
         let (objects, reserved) = (Mutex::default(), Mutex::new((0, reserved)));
-        Self { objects, bad_rows, input_bytes, round, arena, reserved }
+        Self { objects, bad_rows, input_bytes, increment, arena, reserved }
     }
 
     /// Takes `bytes` from the arena for another use. What earlier graphs took is used first.
@@ -73,19 +70,18 @@ impl ProcessContext {
 }
 
 impl WorkerContext {
-    pub fn new(
+    pub(super) fn new(
         process: Arc<Process>,
         process_context: Arc<ProcessContext>,
-        standing: Rc<Standing>,
+        state: Rc<WorkerState>,
         index: usize,
         peers: usize,
     ) -> Rc<Self> {
         Rc::new(Self {
             process,
             process_context,
-            workspace: Rc::clone(&standing.workspace),
-            standing,
-            next_lasting: Cell::new(0),
+            workspace: Rc::clone(&state.workspace),
+            state,
             index,
             peers,
             next_object: Cell::new(0),
@@ -155,8 +151,8 @@ impl WorkerContext {
 /// Where a job's operators are added. Each worker builds its own copy, and all must build the same.
 #[derive(Clone)]
 pub struct Graph<'scope> {
-    pub(super) scope: Scope<'scope, Epoch>,
-    pub(super) context: Rc<WorkerContext>,
+    pub(crate) scope: Scope<'scope, Epoch>,
+    pub(crate) context: Rc<WorkerContext>,
     /// The rows that mappers have set aside for `--bad-rows`.
     pub(super) rejects: Rc<RefCell<Vec<RowStream<'scope>>>>,
 }

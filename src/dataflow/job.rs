@@ -9,7 +9,7 @@ use std::sync::Arc;
 
 use super::bad_rows::{Audit, BadRows};
 use super::graph::{ProcessContext, WorkerContext};
-use super::live::{Round, Standing, WorkerPool};
+use super::worker_pool::{Increment, WorkerPool, WorkerState};
 use super::{Graph, explain};
 use crate::files::input::Skipped;
 use crate::files::{Destination, Input, Output, Shape, Target, WriteOptions, print, refuse_url};
@@ -29,7 +29,7 @@ pub struct Job {
     pub(super) inputs: RefCell<Vec<Input>>,
     /// Those that are not yet committed.
     pub(super) outputs: RefCell<Vec<Output>>,
-    /// The workers of a live job.
+    /// The workers that run its increments.
     worker_pool: OnceCell<WorkerPool>,
     /// What its dataflows have taken from the arena.
     reserved: Cell<usize>,
@@ -136,7 +136,7 @@ impl Job {
         &self,
         inputs: &[Input],
         bad_rows: Option<Output>,
-        round: Option<Round>,
+        increment: Option<Increment>,
     ) -> Arc<ProcessContext> {
         let Process { arena, budget, .. } = &*self.process;
         let input_bytes =
@@ -144,7 +144,7 @@ impl Job {
         let process_context = ProcessContext::new(
             bad_rows.map(BadRows::new),
             input_bytes,
-            round,
+            increment,
             arena.clone(),
             self.reserved.get(),
         );
@@ -167,10 +167,10 @@ impl Job {
         print(text.as_bytes())
     }
 
-    /// As [`dataflow`](Self::dataflow), or for a `round` of a live job.
+    /// As [`dataflow`](Self::dataflow), or for an `increment`.
     pub(crate) fn run_graph(
         &self,
-        round: Option<Round>,
+        increment: Option<Increment>,
         bad_rows: Option<&Path>,
         build: impl Fn(&Graph<'_>) -> Result<()> + Send + Sync + 'static,
     ) -> Result<BTreeMap<String, u64>> {
@@ -179,7 +179,7 @@ impl Job {
         let bad_rows =
             bad_rows.map(|path| self.add_output(Some(path), &plain, &Shape::default(), false));
         let inputs = self.inputs.take();
-        let process_context = self.process_context(&inputs, bad_rows.transpose()?, round);
+        let process_context = self.process_context(&inputs, bad_rows.transpose()?, increment);
         if let Some(form) = running.explain {
             return self.explain(form, process_context, build, "").map(|()| BTreeMap::new());
         }
@@ -210,7 +210,7 @@ impl Job {
         self.work(Arc::clone(&process_context), build)?;
         let report = match process_context.bad_rows.as_ref().zip(running.bad_rows.as_ref()) {
             Some((bad_rows, path)) => {
-                self.audit.borrow_mut().review(bad_rows, &process.cluster, round, path)?
+                self.audit.borrow_mut().review(bad_rows, &process.cluster, increment, path)?
             }
             None => None,
         };
@@ -248,7 +248,7 @@ impl Job {
         build: impl Fn(&Graph<'_>) -> Result<()> + Send + Sync + 'static,
     ) -> Result<()> {
         let (process, shared) = (Arc::clone(&self.process), Arc::clone(&process_context));
-        if process_context.round.is_some() {
+        if process_context.increment.is_some() {
             let worker_pool = match self.worker_pool.get() {
                 Some(worker_pool) => worker_pool,
                 None => WorkerPool::start(&self.process)
@@ -257,10 +257,10 @@ impl Job {
             worker_pool.run(shared, Arc::new(build))?;
         } else {
             run_workers(&self.process, move |worker| {
-                let (index, peers, standing) =
-                    (worker.index(), worker.peers(), Standing::new(&process));
+                let (index, peers, state) =
+                    (worker.index(), worker.peers(), WorkerState::new(&process));
                 let context =
-                    WorkerContext::new(process.clone(), shared.clone(), standing, index, peers);
+                    WorkerContext::new(process.clone(), shared.clone(), state, index, peers);
                 worker.dataflow(|scope| Graph::build(scope, context.clone(), &build));
                 move || context.finish()
             })?;

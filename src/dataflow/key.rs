@@ -59,7 +59,7 @@ pub(super) fn add_key_operator<'scope>(
 
     let mut emitter = Emitter::new(lane.layout.clone(), lane.tag);
     emitter.state_limit =
-        context.process.budget.state_limit(context.process_context.round.is_some());
+        context.process.budget.state_limit(context.process_context.increment.is_some());
     let partitioner = Partitioner {
         context: context.clone(),
         lane,

@@ -11,7 +11,7 @@ use crate::shuffle::{
 };
 
 /// What a mapper calls, between rows, when its map output is `full_at`. It is told the next row's position.
-pub(super) struct Overflow<'a> {
+pub(crate) struct Overflow<'a> {
     pub full_at: usize,
     /// Whether the rows are a sample, of which nothing may be held back.
     pub is_sample: bool,
@@ -30,7 +30,7 @@ impl Overflow<'_> {
 }
 
 /// A mapper, run over a whole chunk so that it is inlined in the loop. It returns the number of rows.
-pub(super) type MapChunk =
+pub(crate) type MapChunk =
     Box<dyn FnMut(&Rows, &mut Scan, &mut Emitter, Overflow<'_>, Reject<'_>) -> Result<u64>>;
 
 /// Makes a filter from the key's layout, the mapper's tag and the bytes that it may take.
@@ -48,7 +48,7 @@ pub(super) struct FilterFactory {
 #[must_use]
 pub struct Keyed<'scope> {
     pub(super) rows: RowStream<'scope>,
-    pub(super) map: MapChunk,
+    pub(crate) map: MapChunk,
     pub(super) filter_factory: Option<FilterFactory>,
     /// The tag of the mapper whose groups this one's records must be in.
     pub(super) within: Option<usize>,

@@ -18,7 +18,6 @@ mod job;
 mod key;
 mod key_by;
 mod keyed;
-mod live;
 mod look_up;
 mod pause;
 mod range_planner;
@@ -29,21 +28,22 @@ mod source;
 mod stock;
 mod stream;
 mod sum;
-mod tally;
+mod worker_pool;
 mod writer;
 
 pub use arrange::Arranged;
 pub use exchange::Exchange;
 pub(crate) use fold::Folder;
+pub(crate) use graph::WorkerContext;
 pub use graph::{Counter, Graph};
 pub use job::Job;
 pub use keyed::Keyed;
-pub use live::{Changes, Counts, Kept, Tenure};
-pub(crate) use live::{Purpose, Round};
 pub(crate) use look_up::Held;
+pub(crate) use pause::pausable;
+pub(crate) use range_planner::{RangePlanner, ranges_for};
 pub(crate) use reduce::write_values;
 pub use stream::RowStream;
-pub(crate) use tally::{Tally, counted};
+pub(crate) use worker_pool::{Increment, Resident};
 pub use writer::RowWriter;
 
 /// A graph's timestamp. All of a batch job's rows are at 0.

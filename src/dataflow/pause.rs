@@ -9,7 +9,7 @@ use crate::{IoContext, Result};
 const STACK: usize = 8 << 20;
 
 /// `work`, yet to be started. It is given the function that pauses it and hands its resumer a value.
-pub(super) fn pausable<Yield: 'static, T: 'static>(
+pub(crate) fn pausable<Yield: 'static, T: 'static>(
     work: impl FnOnce(&dyn Fn(Yield)) -> T + 'static,
 ) -> Result<Coroutine<(), Yield, T>> {
     let stack = DefaultStack::new(STACK).cannot(|| "make an operator's stack".into())?;

@@ -37,7 +37,7 @@ enum Message {
 }
 
 /// One worker's knowledge of an exchange's ranges.
-pub(super) struct RangePlanner {
+pub(crate) struct RangePlanner {
     context: Rc<WorkerContext>,
     layout: KeyLayout,
     partition: Partition,
@@ -183,7 +183,7 @@ impl RangePlanner {
 }
 
 /// How many ranges suit `bytes` of records, among all workers.
-pub(super) fn ranges_for(context: &WorkerContext, bytes: u64) -> usize {
+pub(crate) fn ranges_for(context: &WorkerContext, bytes: u64) -> usize {
     let (budget, peers) = (context.process.budget, context.peers as u64);
     let usual = USUAL_RANGES
         .max(8 * peers)

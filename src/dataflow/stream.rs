@@ -25,16 +25,16 @@ use crate::{Error, Result};
 #[derive(Clone)]
 #[must_use]
 pub struct RowStream<'scope> {
-    pub(super) graph: Graph<'scope>,
-    pub(super) stream: Stream<'scope, Epoch, Rows>,
-    pub(super) demand: Rc<Demand>,
+    pub(crate) graph: Graph<'scope>,
+    pub(crate) stream: Stream<'scope, Epoch, Rows>,
+    pub(crate) demand: Rc<Demand>,
     /// The input that has these very rows, and so can be sampled for them.
-    pub(super) input: Option<Input>,
+    pub(crate) input: Option<Input>,
 }
 
 impl<'scope> RowStream<'scope> {
     /// The `stream` of an `operator` that makes a chunk whenever the demand signal that comes with it is open.
-    pub(super) fn paced(
+    pub(crate) fn paced(
         graph: &Graph<'scope>,
         operator: &OperatorBuilder<'scope, Epoch>,
         stream: Stream<'scope, Epoch, Rows>,

@@ -9,7 +9,7 @@ use crate::shuffle::{KeyLayout, PADDING, Record};
 
 /// Takes rows, whole or a cell at a time. It pauses its caller while the output is behind.
 pub struct RowWriter<'a> {
-    pub(super) text: Buffer,
+    pub(crate) text: Buffer,
     dialect: Dialect,
     /// Where the row in hand starts, and whether it has a cell yet.
     row_start: usize,

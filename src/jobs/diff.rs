@@ -5,11 +5,10 @@ use std::path::PathBuf;
 use super::columns::Selection;
 use super::common::{KeyColumns, fields};
 use super::{Files, Partitioning, Scheme};
-use crate::dataflow::{Tally, counted};
 use crate::format::text::{Dialect, NULL, Scan};
 use crate::key::{Column, Field, KeySpec};
+use crate::live::{Tally, changed_line, counted};
 use crate::memory::free_if_long;
-use crate::shuffle::live::changed_line;
 use crate::{Error, Input, Job, KeyLayout, Result, copy};
 
 /// Write the rows that two inputs do not hold equally often, each behind a signed count

@@ -6,15 +6,12 @@ use std::path::{Path, PathBuf};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-use super::bad_rows_file::{BadRowsFile, RecordEntry};
-use super::fingerprint::Fingerprint;
-use super::journal::{VERSION, hidden};
-use super::schedule::Schedule;
+use super::epochs::{
+    self, Arrival, BadRowsFile, Fingerprint, RecordEntry, Schedule, Until, VERSION, Windows, hidden,
+};
+use super::operators::{Purpose, Round};
 use super::step::{Spelling, spelling};
-use super::until::Until;
-use super::windows::{Arrival, Windows};
-use super::{Follow, LiveJob, Step, Window, epochs};
-use crate::dataflow::{Purpose, Round};
+use super::{Follow, LiveJob, Step, Window};
 use crate::files::input::InputSchema;
 use crate::{Error, Input, Job, ReadOptions, Result, WriteOptions};
 

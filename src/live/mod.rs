@@ -4,21 +4,15 @@
 //! that code builds the batch job's graph with [`Exchange::keep`](crate::Exchange::keep) in place of
 //! `arrange`. `graphs/retention.rs` is a whole example.
 
-mod bad_rows_file;
 mod driver;
 mod epochs;
-mod fingerprint;
-mod journal;
+mod operators;
 mod options;
-mod recheck;
-mod schedule;
-mod settle;
+mod state;
 mod step;
-mod until;
-mod watch;
-mod windows;
 
+pub use operators::{Changes, Counts, Kept, Tenure};
+pub(crate) use operators::{Tally, changed_line, counted};
 pub use options::{Follow, LiveJob, Window};
+pub(crate) use state::{Fold, Pass, Presence, Sign, Status};
 pub use step::Step;
-
-pub use crate::dataflow::{Changes, Counts, Kept, Tenure};

@@ -3,7 +3,8 @@
 use std::path::{Path, PathBuf};
 
 use super::Tenure;
-use crate::dataflow::{Purpose, Round, counted};
+use super::operators::{Purpose, Round, Standing, counted};
+use crate::dataflow::Increment;
 use crate::files::input::InputSchema;
 use crate::format::Format;
 use crate::{Dialect, Graph, Input, Job, Output, Result, Shape, WriteOptions};
@@ -65,6 +66,13 @@ impl Step<'_> {
         &self,
         build: impl Fn(&Graph<'_>) -> Result<()> + Send + Sync + 'static,
     ) -> Result<()> {
-        self.job.run_graph(Some(self.round), self.bad_rows, build).map(drop)
+        let round = self.round;
+        let increment =
+            Increment { is_repeat: round.is_repeat, has_result: round.purpose.writes() };
+        let build = move |graph: &Graph<'_>| {
+            Standing::begin(graph, round);
+            build(graph)
+        };
+        self.job.run_graph(Some(increment), self.bad_rows, build).map(drop)
     }
 }

@@ -16,8 +16,8 @@ use crate::key::{Field, HadoopHash, KeyType, Notation};
 #[derive(Clone, Default)]
 pub struct KeyLayout {
     pub(super) fields: Vec<Field>,
-    pub(super) grouping: usize,
-    pub(super) notation: Notation,
+    pub(crate) grouping: usize,
+    pub(crate) notation: Notation,
 }
 
 impl KeyLayout {

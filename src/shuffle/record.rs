@@ -10,7 +10,7 @@
 //! the length is all ones and four `u32`s follow the header: length, key length, mark, and
 //! `tag << 1 | shared`.
 
-pub(super) const HEADER: usize = 4;
+pub(crate) const HEADER: usize = 4;
 const LONG_HEADER: usize = HEADER + 16;
 const LONG: usize = 0xfff;
 
@@ -20,7 +20,7 @@ pub(crate) const PADDING: usize = 64;
 
 /// The numbers that describe a record's body.
 #[derive(Clone, Copy)]
-pub(super) struct Header {
+pub(crate) struct Header {
     pub len: usize,
     pub key_len: usize,
     pub mark: usize,
@@ -139,7 +139,7 @@ impl<'a> Record<'a> {
 
     /// Its header and body.
     #[inline(always)]
-    pub(super) fn encoded(&self) -> Padded<'a> {
+    pub(crate) fn encoded(&self) -> Padded<'a> {
         Padded::within(self.buffer, self.body - self.header_size, self.size())
     }
 
@@ -311,6 +311,6 @@ const FIRST_BYTES: [[u64; 2]; 17] = {
 };
 
 /// The length of the prefix that `a` and `b` share.
-pub(super) fn shared_prefix(a: &[u8], b: &[u8]) -> usize {
+pub(crate) fn shared_prefix(a: &[u8], b: &[u8]) -> usize {
     a.iter().zip(b).take_while(|(a, b)| a == b).count()
 }

@@ -76,7 +76,7 @@ impl Workspace {
     }
 
     /// Names the spill directory in an error from it.
-    pub(super) fn on_disk<T>(&self, result: io::Result<T>) -> Result<T> {
+    pub fn on_disk<T>(&self, result: io::Result<T>) -> Result<T> {
         result.cannot(|| {
             format!("spill to {} (--temp-dir names another place)", self.temp_dir.display())
         })

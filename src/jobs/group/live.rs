@@ -5,8 +5,7 @@ use std::rc::Rc;
 
 use super::super::follow::{list, settings};
 use super::{Aggregate, Aggregation, GroupBy, first_rows};
-use crate::live::{LiveJob, Step};
-use crate::shuffle::live::Fold;
+use crate::live::{Fold, LiveJob, Step};
 use crate::{Error, Job, Partition, Result};
 
 impl GroupBy {

@@ -5,8 +5,7 @@ use super::mapper::{NULL_TAG, SideMapper};
 use super::reducer::Joiner;
 use super::{How, Join, Side};
 use crate::key::Field;
-use crate::live::LiveJob;
-use crate::shuffle::live::{Pass, Presence, Sign, Status};
+use crate::live::{LiveJob, Pass, Presence, Sign, Status};
 use crate::{Error, Job, Partition, Result};
 
 const RIGHT: u64 = 1 << Side::Right as usize;

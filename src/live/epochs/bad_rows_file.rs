@@ -1,0 +1,150 @@
+//! Adds each epoch's bad rows to `--bad-rows` once, wherever the job is killed.
+//!
+//! They wait in the output directory until their epoch is committed, behind a line with two numbers: the
+//! epochs that were committed before it, and where in the user's file they go. So a restart drops the
+//! rows of an epoch that will run again, and finishes a copy that was cut short. It never shortens the
+//! user's file.
+
+use std::fs::{self, File};
+use std::io::{self, BufReader, Read, Seek, SeekFrom, Write};
+use std::os::fd::AsRawFd;
+use std::os::unix::fs::FileExt;
+use std::path::{Path, PathBuf};
+
+use crate::files::if_found;
+use crate::{IoContext, Result};
+
+const STAGED: &str = "_bad-rows";
+
+/// Two numbers of 20 digits, a space and a newline.
+const HEADER_LEN: u64 = 42;
+
+/// The user's file.
+pub(crate) struct BadRowsFile {
+    path: PathBuf,
+    file: File,
+    /// Under `--follow`, the rows of the epoch in hand.
+    entry: Option<RecordEntry>,
+}
+
+/// One epoch's bad rows.
+pub(crate) struct RecordEntry {
+    path: PathBuf,
+    file: File,
+    earlier_epochs: usize,
+    /// The length of the user's file without them.
+    offset: u64,
+}
+
+impl BadRowsFile {
+    pub fn open(path: &Path, is_new: bool) -> Result<Self> {
+        let open = || {
+            let file = File::options().append(true).create(true).open(path)?;
+            if is_new && file.metadata()?.is_file() {
+                file.set_len(0)?;
+            }
+            io::Result::Ok(file)
+        };
+        let file = open().cannot(|| format!("write {}", path.display()))?;
+        Ok(Self { path: path.into(), file, entry: None })
+    }
+
+    /// Where a dataflow writes them. An output that names a descriptor is appended to.
+    pub fn descriptor(&self) -> String {
+        let file = self.entry.as_ref().map_or(&self.file, |entry| &entry.file);
+        format!("/dev/fd/{}", file.as_raw_fd())
+    }
+
+    /// Has the next epoch's rows wait in the output `dir`.
+    pub fn map_output(&mut self, dir: &Path, earlier_epochs: usize) -> Result<()> {
+        let path = dir.join(STAGED);
+        let create = || {
+            let mut file = File::create_new(&path)?;
+            let offset = self.file.metadata()?.len();
+            file.write_all(header(earlier_epochs, offset).as_bytes())?;
+            io::Result::Ok(RecordEntry { path: path.clone(), file, earlier_epochs, offset })
+        };
+        self.entry = Some(create().cannot(|| format!("write {}", path.display()))?);
+        Ok(())
+    }
+
+    /// Puts the staged rows on disk, so that their epoch can be committed.
+    pub fn sync(&self) -> Result<()> {
+        let Some(RecordEntry { path, file, .. }) = &self.entry else { return Ok(()) };
+        let sync = || if file.metadata()?.len() > HEADER_LEN { file.sync_data() } else { Ok(()) };
+        sync().cannot(|| format!("write {}", path.display()))
+    }
+
+    /// Adds the staged rows to the user's file, now that their epoch is committed.
+    pub fn commit(&mut self) -> Result<()> {
+        self.entry.take().map_or(Ok(()), |entry| self.add(&entry, false))
+    }
+
+    /// Adds those of a killed job's `entry` rows that the user's file lacks.
+    pub fn recover(&self, entry: &RecordEntry) -> Result<()> {
+        self.add(entry, true)
+    }
+
+    fn add(&self, entry: &RecordEntry, may_have_begun: bool) -> Result<()> {
+        let copy = || {
+            let (mut rows, metadata) = (File::open(&entry.path)?, self.file.metadata()?);
+            if rows.metadata()?.len() == HEADER_LEN {
+                return Ok(());
+            }
+            let has_grown = may_have_begun && metadata.is_file() && metadata.len() > entry.offset;
+            let copied = if has_grown { self.copied(entry)? } else { 0 };
+            if copied == 0 && metadata.len() != entry.offset {
+                let header = header(entry.earlier_epochs, metadata.len());
+                entry.file.write_all_at(header.as_bytes(), 0)?;
+            }
+            rows.seek(SeekFrom::Start(HEADER_LEN + copied))?;
+            io::copy(&mut rows, &mut &self.file)?;
+            if metadata.is_file() { self.file.sync_data() } else { Ok(()) }
+        };
+        copy().cannot(|| format!("write {}", self.path.display()))?;
+        remove(&entry.path)
+    }
+
+    /// How many of the `entry` bytes the user's file has. It has none if it is another file by now.
+    fn copied(&self, entry: &RecordEntry) -> io::Result<u64> {
+        let bytes_from = |path: &Path, offset| {
+            let mut file = File::open(path)?;
+            file.seek(SeekFrom::Start(offset)).map(|_| BufReader::new(file).bytes())
+        };
+        let (rows, mut count) = (bytes_from(&entry.path, HEADER_LEN)?, 0);
+        for (ours, theirs) in rows.zip(bytes_from(&self.path, entry.offset)?) {
+            if ours? != theirs? {
+                return Ok(0);
+            }
+            count += 1;
+        }
+        Ok(count)
+    }
+}
+
+impl RecordEntry {
+    /// The rows that a killed job left in `dir`, if theirs is one of the `committed` epochs. Others are
+    /// removed.
+    pub fn left_in(dir: &Path, committed: usize) -> Result<Option<Self>> {
+        let (path, mut line) = (dir.join(STAGED), String::new());
+        let cannot_read = || format!("read {}", path.display());
+        let file = if_found(File::options().read(true).write(true).open(&path));
+        let Some(file) = file.cannot(cannot_read)? else { return Ok(None) };
+        (&file).take(HEADER_LEN).read_to_string(&mut line).cannot(cannot_read)?;
+        let numbers = line.strip_suffix('\n').and_then(|line| line.split_once(' '));
+        match numbers.map(|(epochs, offset)| (epochs.parse(), offset.parse())) {
+            Some((Ok(earlier_epochs), Ok(offset))) if earlier_epochs < committed => {
+                Ok(Some(Self { path, file, earlier_epochs, offset }))
+            }
+            _ => remove(&path).map(|()| None),
+        }
+    }
+}
+
+fn header(earlier_epochs: usize, offset: u64) -> String {
+    format!("{earlier_epochs:020} {offset:020}\n")
+}
+
+fn remove(path: &Path) -> Result<()> {
+    fs::remove_file(path).cannot(|| format!("remove {}", path.display()))
+}

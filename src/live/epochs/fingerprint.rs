@@ -1,0 +1,130 @@
+//! Tells whether an input's epoch is still what was read.
+
+use std::fs::{File, Metadata};
+use std::io::{BufRead, BufReader};
+use std::os::unix::ffi::OsStrExt;
+use std::os::unix::fs::MetadataExt;
+use std::path::{Path, PathBuf};
+
+use flate2::Crc;
+use serde::{Deserialize, Serialize};
+
+use crate::files::input::list::list;
+use crate::{IoContext, Result};
+
+/// What an epoch's files were when it ran.
+#[derive(Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) struct Fingerprint {
+    pub bytes: u64,
+    /// CRC-32 of their names, sizes and modification times.
+    stamps: u32,
+    /// Their latest [`ctime`]. Version 1 of the journal has none.
+    ctime: Option<i64>,
+}
+
+/// An epoch's data files, in the order in which they are read.
+pub(super) struct Listing<'a> {
+    epoch: &'a Path,
+    files: Vec<(PathBuf, Metadata)>,
+}
+
+/// When a file was last written or renamed, in nanoseconds from 1970. No program can set it back.
+pub(super) fn ctime(file: &Metadata) -> i64 {
+    file.ctime().saturating_mul(1_000_000_000).saturating_add(file.ctime_nsec())
+}
+
+impl Fingerprint {
+    pub fn of(epoch: &Path) -> Result<Self> {
+        Ok(Listing::of(epoch)?.fingerprint())
+    }
+
+    /// Whether `epoch` has the same names, sizes and modification times. A new hard link or owner changes
+    /// only the `ctime`.
+    pub fn still_describes(self, epoch: &Path) -> bool {
+        Self::of(epoch).is_ok_and(|now| (now.bytes, now.stamps) == (self.bytes, self.stamps))
+    }
+}
+
+impl<'a> Listing<'a> {
+    pub fn of(epoch: &'a Path) -> Result<Self> {
+        Ok(Self { epoch, files: list(epoch)? })
+    }
+
+    pub fn len(&self) -> usize {
+        self.files.len()
+    }
+
+    pub fn fingerprint(&self) -> Fingerprint {
+        let (mut bytes, mut stamps) = (0, Crc::new());
+        for file in &self.files {
+            self.describe(file, &mut stamps);
+            stamps
+                .update([file.1.mtime(), file.1.mtime_nsec()].map(i64::to_le_bytes).as_flattened());
+            bytes += file.1.len();
+        }
+        let ctime = self.files.iter().map(|file| ctime(&file.1)).max();
+        Fingerprint { bytes, stamps: stamps.sum(), ctime }
+    }
+
+    /// CRC-32 of the files' names, sizes and bytes.
+    pub fn checksum(&self) -> Result<u32> {
+        let mut sum = Crc::new();
+        for file in &self.files {
+            self.describe(file, &mut sum);
+            let cannot_read = || format!("read {}", file.0.display());
+            let mut reader =
+                BufReader::with_capacity(128 << 10, File::open(&file.0).cannot(cannot_read)?);
+            while let bytes @ [_, ..] = reader.fill_buf().cannot(cannot_read)? {
+                sum.update(bytes);
+                let len = bytes.len();
+                reader.consume(len);
+            }
+        }
+        Ok(sum.sum())
+    }
+
+    /// Whether these are the files of `then` or, as a copy does, have only other times and the same
+    /// `checksum`.
+    pub fn fits(&self, then: Fingerprint, checksum: Option<u32>) -> Result<bool> {
+        let now = self.fingerprint();
+        let is_untouched = then.ctime.is_none() || then.ctime == now.ctime;
+        Ok(now.bytes == then.bytes
+            && match checksum {
+                _ if now.stamps == then.stamps && is_untouched => true,
+                Some(checksum) => self.checksum()? == checksum,
+                None => now.stamps == then.stamps,
+            })
+    }
+
+    /// The newest files, if the epoch [`fits`](Self::fits) without them.
+    pub fn added(&self, then: Fingerprint, checksum: Option<u32>) -> Result<Option<Vec<&Path>>> {
+        let mut by_age: Vec<usize> = (0..self.len()).collect();
+        by_age.sort_by_key(|&at| ctime(&self.files[at].1));
+        let mut bytes = self.fingerprint().bytes;
+        // Empty files leave several counts with the right size, and each try may read the whole epoch.
+        let counts = (0..self.len()).rev().filter(|&count| {
+            bytes -= self.files[by_age[count]].1.len();
+            bytes == then.bytes
+        });
+        for count in counts.collect::<Vec<_>>().into_iter().rev().take(8) {
+            let mut older = by_age[..count].to_vec();
+            older.sort_unstable();
+            let files = older.into_iter().map(|at| self.files[at].clone()).collect();
+            if (Self { epoch: self.epoch, files }).fits(then, checksum)? {
+                return Ok(Some(by_age[count..].iter().map(|&at| &*self.files[at].0).collect()));
+            }
+        }
+        Ok(None)
+    }
+
+    /// The files that are known to have been written or renamed after `then`.
+    pub fn touched(&self, then: Fingerprint) -> Vec<&Path> {
+        let is_newer = |file: &Metadata| then.ctime.is_some_and(|then| ctime(file) > then);
+        self.files.iter().filter(|file| is_newer(&file.1)).map(|file| &*file.0).collect()
+    }
+
+    fn describe(&self, (path, metadata): &(PathBuf, Metadata), sum: &mut Crc) {
+        sum.update(path.strip_prefix(self.epoch).unwrap_or(path).as_os_str().as_bytes());
+        sum.update(&metadata.len().to_le_bytes());
+    }
+}

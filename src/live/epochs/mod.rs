@@ -1,0 +1,20 @@
+//! Which epochs run and when, and the journal of those that have. None of this reads a row.
+
+mod bad_rows_file;
+mod fingerprint;
+mod journal;
+mod listing;
+mod recheck;
+mod schedule;
+mod settle;
+mod until;
+mod watch;
+mod windows;
+
+pub(super) use bad_rows_file::{BadRowsFile, RecordEntry};
+pub(super) use fingerprint::Fingerprint;
+pub(super) use journal::{VERSION, hidden};
+pub(super) use listing::list;
+pub(super) use schedule::Schedule;
+pub(super) use until::Until;
+pub(super) use windows::{Arrival, Windows};

@@ -1,0 +1,161 @@
+//! Checks that the epochs in the windows stay as they were read.
+
+use std::path::{Path, PathBuf};
+use std::time::Instant;
+
+use super::fingerprint::{Fingerprint, Listing};
+use super::journal::Entry;
+use super::listing::{SUCCESS, is_ready};
+use super::windows::{Arrival, Windows};
+use crate::{Error, Result};
+
+/// The pace of the [`sweep`](Recheck::sweep), which keeps it to about a hundredth of a core.
+const FILES_PER_SECOND: f64 = 4000.0;
+
+/// The most that one sweep may have saved up.
+const FILES_AT_ONCE: f64 = 1000.0;
+
+/// What listing a directory costs, in files.
+const DIRECTORY: usize = 4;
+
+const MOST_FILES_NAMED: usize = 20;
+
+pub(super) struct Recheck {
+    inputs: Vec<PathBuf>,
+    /// The input and the epoch that the sweep checked last.
+    cursor: (usize, String),
+    /// How many files the sweep could still check when it `paused`. A large epoch overdraws it.
+    credit: f64,
+    paused: Instant,
+}
+
+impl Recheck {
+    pub fn new(inputs: Vec<PathBuf>) -> Self {
+        Self { inputs, cursor: Default::default(), credit: FILES_AT_ONCE, paused: Instant::now() }
+    }
+
+    /// Checks every epoch in the `windows`.
+    pub fn all(&self, windows: &Windows, entries: &mut [Entry]) -> Result<()> {
+        for input in 0..self.inputs.len() {
+            for epoch in windows.held(input) {
+                self.check(input, epoch, entries)?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Checks the epochs that cannot wait for the sweep before `arrival` runs: each input's last, which
+    /// late files are most likely to reach, and any that is about to leave its window.
+    pub fn before(
+        &mut self,
+        arrival: &Arrival,
+        windows: &Windows,
+        entries: &mut [Entry],
+    ) -> Result<()> {
+        let leaving = |input| windows.next_to_leave(input).filter(|_| arrival.is_in[input]);
+        for (input, dir) in self.inputs.iter().enumerate() {
+            if let Some(epoch) = leaving(input) {
+                // A writer may remove a snapshot as soon as it has finished the next.
+                if is_ready(&dir.join(epoch))? {
+                    self.check(input, epoch, entries)?;
+                }
+            }
+            let last = windows.held(input).last().map(String::as_str);
+            let is_due =
+                |&last: &&str| Some(last) == windows.last() && Some(last) != leaving(input);
+            if let Some(epoch) = last.filter(is_due) {
+                self.check(input, epoch, entries)?;
+            }
+        }
+        self.sweep_except(windows, entries, leaving)
+    }
+
+    /// Checks the next few epochs in the `windows`, in turn, so that its cost does not grow with them.
+    pub fn sweep(&mut self, windows: &Windows, entries: &mut [Entry]) -> Result<()> {
+        self.sweep_except(windows, entries, |_| None)
+    }
+
+    fn sweep_except<'a>(
+        &mut self,
+        windows: &Windows,
+        entries: &mut [Entry],
+        spared: impl Fn(usize) -> Option<&'a str>,
+    ) -> Result<()> {
+        let earned = self.paused.elapsed().as_secs_f64() * FILES_PER_SECOND;
+        self.credit = FILES_AT_ONCE.min(self.credit + earned);
+        let inputs = self.inputs.len();
+        let mut unchecked: usize = (0..inputs).map(|input| windows.held(input).len()).sum();
+        while unchecked > 0 && self.credit > 0.0 {
+            let (input, held) = (self.cursor.0, windows.held(self.cursor.0));
+            let Some(epoch) = held.get(held.partition_point(|name| *name <= self.cursor.1)) else {
+                self.cursor = ((input + 1) % inputs, String::new());
+                continue;
+            };
+            if spared(input) != Some(epoch) {
+                self.credit -= (DIRECTORY + self.check(input, epoch, entries)?) as f64;
+            }
+            self.cursor.1.clone_from(epoch);
+            unchecked -= 1;
+        }
+        self.paused = Instant::now();
+        Ok(())
+    }
+
+    /// Returns the number of the epoch's files.
+    fn check(&self, input: usize, epoch: &str, entries: &mut [Entry]) -> Result<usize> {
+        let entry = &mut entries[entries.partition_point(|entry| entry.epoch.as_str() < epoch)];
+        let checksum = entry.checksums.get(input).copied().flatten();
+        let then = entry.inputs[input].as_mut().expect("a window holds what has been read");
+        let dir = self.inputs[input].join(epoch);
+        if !is_ready(&dir)? {
+            let problem = format!("is gone, or has lost its {SUCCESS}");
+            return Err(refusal(&dir, &problem, put_back(checksum)));
+        }
+        let now = Listing::of(&dir)?;
+        if !now.fits(*then, checksum)? {
+            return Err(changed(&dir, &now, *then, checksum)?);
+        }
+        // New times cost a second reading, but only once.
+        *then = now.fingerprint();
+        Ok(now.len())
+    }
+}
+
+fn changed(dir: &Path, now: &Listing, then: Fingerprint, checksum: Option<u32>) -> Result<Error> {
+    let (how, remedy) = match (now.added(then, checksum)?, now.touched(then)) {
+        (Some(added), _) => (
+            format!("it has gained {}", named(&added)),
+            "move what it has gained into an epoch that is yet to run",
+        ),
+        (None, touched) if touched.is_empty() => (
+            format!("its files had {} bytes, and have {}", then.bytes, now.fingerprint().bytes),
+            put_back(checksum),
+        ),
+        (None, touched) => (format!("new or rewritten: {}", named(&touched)), put_back(checksum)),
+    };
+    Ok(refusal(dir, &format!("has changed since it was read ({how})"), remedy))
+}
+
+fn put_back(checksum: Option<u32>) -> &'static str {
+    match checksum {
+        Some(_) => "put it back as it was, with any new rows in an epoch that is yet to run,",
+        None => {
+            "put it back as it was, modification times too, with any new rows in an epoch that is \
+             yet to run,"
+        }
+    }
+}
+
+fn refusal(dir: &Path, problem: &str, remedy: &str) -> Error {
+    let message = format!(
+        "this epoch {problem}, and the window still needs it; {remedy} and start the job again, or \
+         start over with a new output directory"
+    );
+    Error::input(dir.display(), message)
+}
+
+fn named(files: &[&Path]) -> String {
+    let names = files.iter().take(MOST_FILES_NAMED).map(|file| file.display().to_string());
+    let more = files.len().saturating_sub(MOST_FILES_NAMED);
+    names.chain((more > 0).then(|| format!("and {more} more"))).collect::<Vec<_>>().join(", ")
+}

@@ -1,0 +1,339 @@
+//! Process 0's part in a live job: it decides which epoch is next, and keeps the journal.
+
+use std::path::{Path, PathBuf};
+
+use serde::{Deserialize, Serialize};
+
+use super::fingerprint::{Fingerprint, Listing};
+use super::journal::{Entry, Identity, Journal, VERSION};
+use super::listing::{SUCCESS, is_ready, list};
+use super::recheck::Recheck;
+use super::settle::{Progress, Settling, Signs};
+use super::until::Until;
+use super::watch::Watch;
+use super::windows::{Arrival, Windows};
+use crate::files::input::InputSchema;
+use crate::live::step::{Spelling, spelling};
+use crate::{Error, IoContext, Job, Result};
+
+/// The most bytes whose checksum takes no time worth saving.
+const SMALL_EPOCH: u64 = 256 << 10;
+
+pub(crate) struct Schedule {
+    inputs: Vec<PathBuf>,
+    journal: Journal,
+    watch: Watch,
+    recheck: Recheck,
+    /// Those of the epoch that is next, from before any of its files was opened.
+    fingerprints: Vec<Option<Fingerprint>>,
+    /// The files for which the user has been told that the job waits.
+    noted: Vec<PathBuf>,
+}
+
+/// What the journal says of the committed epochs.
+#[derive(Serialize, Deserialize)]
+pub(crate) struct Past {
+    pub arrivals: Vec<Arrival>,
+    /// The inputs' columns, where they have shown any.
+    pub headings: Vec<Option<InputSchema>>,
+    /// The directory's format, once any input has.
+    pub spelling: Option<Spelling>,
+    /// The journal's version when the last was written.
+    pub version: u32,
+}
+
+impl Schedule {
+    pub fn open(
+        inputs: Vec<PathBuf>,
+        output: &Path,
+        settings: Vec<(String, String)>,
+    ) -> Result<Self> {
+        let identity = Identity::new(&inputs, settings)?;
+        let full = std::path::absolute(output).cannot(|| format!("write {}", output.display()))?;
+        // The output need not exist yet.
+        let nearest = full.ancestors().find_map(|dir| dir.canonicalize().ok()).unwrap_or_default();
+        for input in &inputs {
+            list(input)?;
+            if input.canonicalize().is_ok_and(|input| nearest.starts_with(input)) {
+                return Err(Error::Usage(format!(
+                    "-o is an input or lies inside one, {}; name a directory outside it",
+                    input.display()
+                )));
+            }
+        }
+        let journal = Journal::open(output, &identity)?;
+        Ok(Self {
+            recheck: Recheck::new(inputs.clone()),
+            inputs,
+            journal,
+            watch: Watch::new(),
+            fingerprints: Vec::new(),
+            noted: Vec::new(),
+        })
+    }
+
+    pub fn past(&self) -> Past {
+        let entries = &self.journal.entries;
+        let arrival = |entry: &Entry| Arrival {
+            name: entry.epoch.clone(),
+            is_in: entry.inputs.iter().map(Option::is_some).collect(),
+        };
+        let headed = entries.iter().rfind(|entry| !entry.headings.is_empty());
+        let headings = headed.map_or_else(|| vec![None; self.inputs.len()], |e| e.headings.clone());
+        Past {
+            arrivals: entries.iter().map(arrival).collect(),
+            headings,
+            spelling: entries.iter().find_map(|entry| spelling(&entry.headings)),
+            version: entries.last().map_or(VERSION, |entry| entry.version),
+        }
+    }
+
+    pub fn epochs(&self) -> usize {
+        self.journal.entries.len()
+    }
+
+    /// Checks that the inputs have what the `windows` should hold, as it was, and no more.
+    pub fn verify(&mut self, windows: &Windows) -> Result<()> {
+        self.recheck.all(windows, &mut self.journal.entries)?;
+        // A kill may have come between the last commit and its checksums.
+        if self.journal.entries.last().is_some_and(|last| last.checksums.is_empty()) {
+            self.add_checksums()?;
+        }
+        self.look(windows).map(drop)
+    }
+
+    /// Refuses an `until` that is written neither as `epoch` is, nor as any other.
+    pub fn check_until(&self, until: Until<'_>, epoch: &str) -> Result<()> {
+        let entries = self.journal.entries.iter().rev();
+        if until.is_like(epoch) || entries.map(|entry| &entry.epoch).any(|e| until.is_like(e)) {
+            return Ok(());
+        }
+        for input in &self.inputs {
+            if list(input)?.iter().any(|name| until.is_like(name)) {
+                return Ok(());
+            }
+        }
+        Err(Error::Usage(format!(
+            "--until {:?} cannot be compared with the epochs' names; write it as they are, as in \
+             --until {epoch:?}",
+            until.0
+        )))
+    }
+
+    /// Waits for the epoch after those in `windows`. `None` if it is past `until`.
+    pub fn next(
+        &mut self,
+        windows: &Windows,
+        until: Option<Until<'_>>,
+        job: &Job,
+    ) -> Result<Option<Arrival>> {
+        let (mut seen, mut settling) = (None, Settling::default());
+        loop {
+            job.process.abort.check()?;
+            // A look may miss an epoch that gets ready just before a later one that it sees.
+            match self.look(windows)? {
+                Some(arrival) if seen.as_ref() == Some(&arrival) => {
+                    if let Some(until) = until
+                        && self.stops_before(&arrival.name, until, job)?
+                    {
+                        return Ok(None);
+                    }
+                    self.recheck.before(&arrival, windows, &mut self.journal.entries)?;
+                    if self.take(&arrival, &mut settling, job)? {
+                        return Ok(Some(arrival));
+                    }
+                }
+                Some(arrival) => {
+                    seen = Some(arrival);
+                    continue;
+                }
+                None => {
+                    self.note_wait(windows, until, job)?;
+                    self.recheck.sweep(windows, &mut self.journal.entries)?;
+                }
+            }
+            self.watch.wait();
+        }
+    }
+
+    fn stops_before(&self, epoch: &str, until: Until<'_>, job: &Job) -> Result<bool> {
+        self.check_until(until, epoch)?;
+        let is_later = until.place(epoch).is_gt();
+        if is_later && self.journal.entries.is_empty() {
+            job.note(&format!("no epoch ran: the first, {epoch}, is after --until {}", until.0));
+        }
+        Ok(is_later)
+    }
+
+    /// Takes the fingerprints of `arrival`, unless its files are still coming.
+    fn take(&mut self, arrival: &Arrival, settling: &mut Settling, job: &Job) -> Result<bool> {
+        let dirs = self.inputs.iter().zip(&arrival.is_in);
+        let dirs: Vec<_> =
+            dirs.map(|(dir, is_in)| is_in.then(|| dir.join(&arrival.name))).collect();
+        // They come first, so that a file that arrives after the look below counts as a change.
+        let fingerprints: Result<_> =
+            dirs.iter().map(|dir| dir.as_deref().map(Fingerprint::of).transpose()).collect();
+        let mut is_complete = true;
+        for dir in dirs.iter().flatten() {
+            match settling.progress(dir) {
+                Progress::Complete => continue,
+                Progress::Stalled(file) if !self.noted.contains(&file) => {
+                    job.note(&format!(
+                        "waiting for the copy that is writing {}; if that has ended, copy the epoch \
+                         again or remove this file",
+                        file.display()
+                    ));
+                    self.noted.push(file);
+                }
+                Progress::Stalled(_) | Progress::Arriving => {}
+            }
+            is_complete = false;
+        }
+        if is_complete {
+            self.fingerprints = fingerprints?;
+        }
+        Ok(is_complete)
+    }
+
+    /// Names a `_SUCCESS` that the job waits for: once for each input whose epochs all lack theirs, and
+    /// otherwise at the first wait of a job that was meant to end.
+    fn note_wait(&mut self, windows: &Windows, until: Option<Until<'_>>, job: &Job) -> Result<()> {
+        let mut awaited = None;
+        for (input, last) in self.inputs.iter().zip(windows.lasts()) {
+            let may_be_new = last.is_none() && !self.noted.iter().any(|f| f.starts_with(input));
+            if !may_be_new && (until.is_none() || !self.noted.is_empty()) {
+                continue;
+            }
+            let mut names = list(input)?;
+            names.retain(|name| last.is_none() || Some(name.as_str()) > windows.last());
+            if names.iter().any(|name| is_ready(&input.join(name)).unwrap_or(false)) {
+                continue;
+            }
+            let success = |name: &str| input.join(name).join(SUCCESS);
+            match (names.first(), until) {
+                (Some(first), _) if may_be_new => {
+                    job.note(&format!(
+                        "waiting for {}; no epoch in {} has a {SUCCESS}, and an epoch runs only \
+                         once it has one",
+                        success(first).display(),
+                        input.display()
+                    ));
+                    self.noted.push(success(first));
+                }
+                (first, Some(until)) if awaited.is_none() => {
+                    let name = until.name(first.map(String::as_str).or(last));
+                    awaited = Some(success(first.map_or(&name, |first| first.min(&name))));
+                }
+                _ => {}
+            }
+        }
+        if let Some(file) = awaited.filter(|_| self.noted.is_empty()) {
+            job.note(&format!("waiting for {}", file.display()));
+            self.noted.push(file);
+        }
+        Ok(())
+    }
+
+    /// Notes that `epoch` is about to run, with the inputs' `headings` if any is new.
+    pub fn begin(&mut self, epoch: &str, headings: Vec<Option<InputSchema>>) -> Result<()> {
+        let (epoch, inputs) = (epoch.into(), self.fingerprints.clone());
+        self.journal.begin(Entry {
+            epoch,
+            version: VERSION,
+            inputs,
+            headings,
+            checksums: Vec::new(),
+        })
+    }
+
+    /// Checks that the inputs' `epoch` is still what it was before any of its files was opened.
+    pub fn confirm(&self, epoch: &str) -> Result<()> {
+        for (input, then) in self.inputs.iter().zip(&self.fingerprints) {
+            let dir = input.join(epoch);
+            if then.is_some_and(|then| {
+                !then.still_describes(&dir) || Signs::of(&dir).temporary.is_some()
+            }) {
+                return Err(Error::input(
+                    dir.display(),
+                    "this epoch has changed while it was being read, and so was not committed; \
+                     start the job again once all its files are there",
+                ));
+            }
+        }
+        Ok(())
+    }
+
+    /// Notes that the epoch that has begun is written.
+    pub fn commit(&mut self) -> Result<()> {
+        self.journal.commit()
+    }
+
+    /// Shows the committed `epoch` to readers.
+    pub fn publish(&mut self, epoch: &str) -> Result<()> {
+        // Readers do not wait for the second reading of a large epoch.
+        if self.fingerprints.iter().flatten().map(|then| then.bytes).sum::<u64>() > SMALL_EPOCH {
+            self.journal.publish()?;
+            self.add_checksums()?;
+        } else {
+            self.add_checksums()?;
+            self.journal.publish()?;
+        }
+        let inputs = &self.inputs;
+        self.watch.remove(|dir| {
+            !inputs.iter().any(|input| input == dir) && dir.file_name() <= Some(epoch.as_ref())
+        });
+        Ok(())
+    }
+
+    fn add_checksums(&mut self) -> Result<()> {
+        let last = self.journal.entries.last().expect("an epoch is committed");
+        // Without a checksum, as when the files have already changed, only the same times will do.
+        let sum = |(input, then): (&PathBuf, &Option<Fingerprint>)| {
+            let dir = input.join(&last.epoch);
+            let then = then.filter(|then| then.still_describes(&dir))?;
+            Listing::of(&dir).ok()?.checksum().ok().filter(|_| then.still_describes(&dir))
+        };
+        self.journal.add_checksums(self.inputs.iter().zip(&last.inputs).map(sum).collect())
+    }
+
+    /// The next epoch, if it can run: each input has it or a later one ready.
+    fn look(&mut self, windows: &Windows) -> Result<Option<Arrival>> {
+        let mut firsts = Vec::new();
+        for (at, input) in self.inputs.iter().enumerate() {
+            self.watch.add(input);
+            let mut first = None;
+            for name in list(input)? {
+                let is_new = Some(name.as_str()) > windows.last();
+                if !is_new && !windows.has_missed(at, &name) {
+                    continue;
+                }
+                let epoch = input.join(&name);
+                if !is_ready(&epoch)? {
+                    self.watch.add(&epoch);
+                    if !is_ready(&epoch)? {
+                        continue;
+                    }
+                }
+                if !is_new {
+                    return Err(late(&epoch, windows));
+                }
+                first = Some(name);
+                break;
+            }
+            firsts.push(first);
+        }
+        // `None` is the least.
+        let Some(name) = firsts.iter().min().cloned().flatten() else { return Ok(None) };
+        let is_in = firsts.iter().map(|first| first.as_ref() == Some(&name)).collect();
+        Ok(Some(Arrival { name, is_in }))
+    }
+}
+
+fn late(epoch: &Path, windows: &Windows) -> Error {
+    let problem = format!(
+        "this epoch is late: the job has already run {} without it; move its files into an epoch that \
+         is yet to run, or start again with a new output directory",
+        windows.last().unwrap_or_default()
+    );
+    Error::input(epoch.display(), problem)
+}

@@ -1,0 +1,108 @@
+//! Holds back an epoch whose `_SUCCESS` may have come before its files, as it does with rsync.
+
+use std::collections::BTreeMap;
+use std::os::unix::ffi::OsStrExt;
+use std::os::unix::fs::MetadataExt;
+use std::path::{Path, PathBuf};
+use std::time::{Duration, Instant, UNIX_EPOCH};
+
+use super::fingerprint::ctime;
+use super::listing::SUCCESS;
+use crate::files::input::list::is_hidden;
+
+/// How long an epoch with no data file must stay as it is before it counts as empty.
+const EMPTY_QUIET: Duration = Duration::from_secs(5);
+
+/// How long an epoch that is being copied must stay as it is. It spans the gap between two files.
+const COPY_QUIET: Duration = Duration::from_secs(2);
+
+pub(super) enum Progress {
+    Complete,
+    Arriving,
+    /// A copy's temporary file is there, and nothing has moved for a while.
+    Stalled(PathBuf),
+}
+
+/// The epochs that have been held back, each with its latest change and when that was first seen.
+#[derive(Default)]
+pub(super) struct Settling(BTreeMap<PathBuf, (i64, Instant)>);
+
+/// What an epoch's directory shows of how it is being written. Times are [`ctime`]s.
+#[derive(Default)]
+pub(super) struct Signs {
+    /// A temporary file whose data is not yet under its own name.
+    pub temporary: Option<PathBuf>,
+    last_data: Option<i64>,
+    last_change: i64,
+    /// That of a `_SUCCESS` that was made here. A copied one says nothing of the files around it.
+    success: Option<i64>,
+}
+
+impl Settling {
+    /// Of an `epoch` that has its `_SUCCESS`. One that got it after all its files is complete at once.
+    pub fn progress(&mut self, epoch: &Path) -> Progress {
+        let signs = Signs::of(epoch);
+        let is_in_order = signs.last_data.is_some() && signs.last_data <= signs.success;
+        if is_in_order && signs.temporary.is_none() && !self.0.contains_key(epoch) {
+            return Progress::Complete;
+        }
+        let now = (signs.last_change, Instant::now());
+        let seen = self.0.entry(epoch.to_owned()).or_insert(now);
+        if seen.0 != now.0 {
+            *seen = now;
+        }
+        // Old epochs need no wait, and a file server whose clock is ahead must not prolong one.
+        let changed = UNIX_EPOCH + Duration::from_nanos(signs.last_change.unsigned_abs());
+        let quiet = changed.elapsed().unwrap_or_default().max(seen.1.elapsed());
+        match signs.temporary {
+            _ if quiet < signs.last_data.map_or(EMPTY_QUIET, |_| COPY_QUIET) => Progress::Arriving,
+            Some(temporary) => Progress::Stalled(temporary),
+            None => Progress::Complete,
+        }
+    }
+}
+
+impl Signs {
+    /// Files that vanish or cannot be read are passed over: reading the epoch reports those that matter.
+    pub fn of(epoch: &Path) -> Self {
+        let mut signs = Self::default();
+        let mut walk = walkdir::WalkDir::new(epoch).follow_links(true).into_iter();
+        while let Some(entry) = walk.next() {
+            let Ok(entry) = entry else { continue };
+            let (path, is_dir) = (entry.path(), entry.file_type().is_dir());
+            let is_skipped = entry.depth() > 0 && is_hidden(path);
+            if is_skipped && is_dir {
+                walk.skip_current_dir();
+            }
+            let name = entry.file_name().as_bytes();
+            let target = rsync_target(name).filter(|_| !is_dir);
+            // `rsync --delay-updates` gathers files in `.~tmp~`, and `hadoop fs` adds the suffix.
+            let is_unfinished = name == b".~tmp~"
+                || name.ends_with(b"._COPYING_")
+                || target.is_some_and(|target| !path.with_file_name(target).exists());
+            if is_unfinished {
+                signs.temporary = Some(path.to_owned());
+            }
+            let Ok(metadata) = path.metadata() else { continue };
+            let time = ctime(&metadata);
+            if entry.depth() == 1 && name == SUCCESS.as_bytes() {
+                signs.success = (metadata.ctime() <= metadata.mtime() + 1).then_some(time);
+            } else if is_skipped && target.is_none() {
+                continue;
+            } else if !is_dir {
+                signs.last_data = signs.last_data.max(Some(time));
+            }
+            signs.last_change = signs.last_change.max(time);
+        }
+        signs
+    }
+}
+
+/// The data file that `name` is to become, if it has the form of rsync's `.NAME.XXXXXX`.
+fn rsync_target(name: &[u8]) -> Option<&Path> {
+    let (target, [b'.', random @ ..]) = name.strip_prefix(b".")?.split_last_chunk::<7>()? else {
+        return None;
+    };
+    let target = Path::new(std::ffi::OsStr::from_bytes(target));
+    (random.iter().all(u8::is_ascii_alphanumeric) && !is_hidden(target)).then_some(target)
+}

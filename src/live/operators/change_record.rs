@@ -1,0 +1,62 @@
+//! A changed row as a record: its key is its group's and then its line, and its tag is its sign.
+
+use crate::key::Field;
+use crate::live::state::Sign;
+use crate::shuffle::{HEADER, Header, MapOutput, PADDING, Padded, Record};
+use crate::{KeyLayout, Result};
+
+/// Appends the record for `line`. No `group` may be the start of another.
+#[inline(always)]
+pub(crate) fn push_change(group: &[u8], line: &[u8], sign: Sign, records: &mut Vec<u8>) {
+    let (start, len) = (records.len(), group.len() + line.len());
+    records.extend_from_slice(&[0; HEADER]);
+    records.extend_from_slice(group);
+    records.extend_from_slice(line);
+    let tag = sign as usize;
+    Header { len, key_len: len, mark: group.len(), shared: false, tag }.write(records, start);
+}
+
+#[inline(always)]
+pub(crate) fn changed_line(record: Record<'_>) -> &[u8] {
+    &record.key()[record.group_key().len()..]
+}
+
+/// Adds padded `records` to `map_output`, and shows `before_each` the map output and each one's offset.
+#[inline(always)]
+pub(crate) fn buffer_changes(
+    records: &[u8],
+    map_output: &mut MapOutput,
+    mut before_each: impl FnMut(&mut MapOutput, usize) -> Result<()>,
+) -> Result<()> {
+    let mut at = 0;
+    while at + PADDING < records.len() {
+        before_each(map_output, at)?;
+        let size = Record::at(records, at).size();
+        map_output.push_encoded(Padded::new(&records[at..], size));
+        at += size;
+    }
+    Ok(())
+}
+
+/// Makes `records` readable.
+pub(crate) fn end_changes(records: &mut Vec<u8>) {
+    records.extend_from_slice(&[0; PADDING]);
+}
+
+impl KeyLayout {
+    /// The key of the changes to these groups' rows.
+    pub(crate) fn of_changes(&self) -> Self {
+        let groups = Self::group_by(self.fields()[..self.grouping].iter().copied());
+        groups.order_by([Field::TEXT]).notation(&self.notation)
+    }
+
+    /// Appends the key of `group` as its changes have it, which no other group's starts with.
+    #[inline(always)]
+    pub(crate) fn close_group(&self, group: &[u8], out: &mut Vec<u8>) {
+        if self.is_bare() {
+            let _ = Field::TEXT.encode(group, &self.notation, out);
+        } else {
+            out.extend_from_slice(group);
+        }
+    }
+}

@@ -1,0 +1,100 @@
+//! Runs a reducer on a delta's groups, and tells which group each row came from.
+
+use std::cell::RefCell;
+
+use crate::format::text::{Dialect, Row, Scan};
+use crate::live::state::{Delta, Pass, Presence, Sign};
+use crate::memory::{Budget, Buffer};
+use crate::{Cursor, Error, Group, Result, RowWriter};
+
+type Walk = dyn FnMut(&mut Cursor<'_>, &mut RowWriter<'_>, &RefCell<Starts>) -> Result<()>;
+
+/// Takes a row behind its group's key.
+pub(super) type Visit<'a> = &'a mut dyn FnMut(&[u8], &Row<'_>, Sign) -> Result<()>;
+
+pub(super) struct Reviser {
+    dialect: Dialect,
+    /// How much text is written before its rows are passed on.
+    piece: usize,
+    walk: Box<Walk>,
+    pub passes: Box<dyn Fn(Presence, Sign) -> [Pass; 2]>,
+}
+
+/// The groups that have rows in a writer's text.
+#[derive(Default)]
+struct Starts {
+    /// Where each starts in the text, and in `keys`.
+    offsets: Vec<(usize, usize)>,
+    keys: Vec<u8>,
+}
+
+impl Reviser {
+    pub fn new(
+        dialect: Dialect,
+        budget: Budget,
+        mut reduce: impl FnMut(&mut Group<'_, '_>, &mut RowWriter<'_>) -> Result<()> + 'static,
+    ) -> Self {
+        let walk: Box<Walk> = Box::new(move |cursor, out, starts| {
+            cursor.state_limit = budget.state_limit(true);
+            cursor.for_each_group(|group| {
+                starts.borrow_mut().add(out.text.len(), group.key());
+                reduce(group, out)
+            })
+        });
+        Self { dialect, piece: budget.chunk / 4, walk, passes: Box::new(|_, _| Pass::WHOLE) }
+    }
+
+    /// Shows `visit` the rows that `delta` removes and adds, in no order. Many may cancel.
+    pub fn run(&mut self, delta: &Delta, visit: Visit<'_>) -> Result<()> {
+        let Self { dialect, piece, walk, passes } = self;
+        let (starts, mut scan) = (RefCell::<Starts>::default(), Scan::default());
+        delta.walk(passes, &mut |sign, cursor| {
+            let mut outcome = Ok(());
+            let mut pass_on = |text: Buffer| {
+                if outcome.is_ok() {
+                    outcome = scan.run(&text, *dialect).map_err(Error::custom).and_then(|()| {
+                        starts.borrow_mut().partition(scan.rows(&text), sign, &mut *visit)
+                    });
+                }
+            };
+            let mut out = RowWriter::in_pieces(*dialect, 0, *piece, &mut pass_on);
+            walk(cursor, &mut out, &starts)?;
+            let rest = out.into_text();
+            pass_on(rest);
+            outcome
+        })
+    }
+}
+
+impl Starts {
+    #[inline(always)]
+    fn add(&mut self, offset: usize, key: &[u8]) {
+        if let Some((_, start)) = self.offsets.pop_if(|last| last.0 == offset) {
+            self.keys.truncate(start);
+        }
+        self.offsets.push((offset, self.keys.len()));
+        self.keys.extend_from_slice(key);
+    }
+
+    /// Visits the text's `rows`, and keeps only the last group, which may go on in the next text.
+    fn partition<'r>(
+        &mut self,
+        rows: impl Iterator<Item = Row<'r>>,
+        sign: Sign,
+        visit: Visit<'_>,
+    ) -> Result<()> {
+        let Some(&(_, last)) = self.offsets.last() else { return Ok(()) };
+        self.offsets.push((usize::MAX, self.keys.len()));
+        let mut nth = 0;
+        for row in rows {
+            while self.offsets[nth + 1].0 <= row.offset() {
+                nth += 1;
+            }
+            visit(&self.keys[self.offsets[nth].1..self.offsets[nth + 1].1], &row, sign)?;
+        }
+        self.keys.drain(..last);
+        self.offsets.clear();
+        self.offsets.push((0, 0));
+        Ok(())
+    }
+}

@@ -1,0 +1,92 @@
+//! The reducer that turns removed and added lines into signed counts.
+
+use crate::files::Shape;
+use crate::format::text::Line;
+use crate::memory::free_if_long;
+use crate::{Group, Record, Result, RowWriter, Spool};
+
+/// The header of the column of counts.
+const COUNT_NAME: &[u8] = b"diff";
+
+/// The shape of rows of `shape` behind their counts.
+pub(crate) fn counted(shape: &Shape) -> Shape {
+    shape.with_first_column(|header| {
+        let (row, mut text) = (header.row(), COUNT_NAME.to_vec());
+        row.dialect().push_separator(&mut text);
+        text.extend_from_slice(row.bytes());
+        Line::from((text, row.dialect()))
+    })
+}
+
+/// Writes a key's changes, from its lines in order, tagged 0 if they are old and 1 if they are new.
+pub(crate) struct Tally {
+    line: Vec<u8>,
+    /// The added lines, each with its count, while the removed ones go first.
+    added: Spool,
+    writes_counts: bool,
+}
+
+impl Tally {
+    pub fn new(added: Spool) -> Self {
+        Self { line: Vec::new(), added, writes_counts: true }
+    }
+
+    /// For the change from nothing: it repeats a line in place of counting it.
+    pub fn plain(added: Spool) -> Self {
+        Self { writes_counts: false, ..Self::new(added) }
+    }
+
+    #[inline(always)]
+    pub fn reduce(
+        &mut self,
+        group: &mut Group<'_, '_>,
+        line_of: impl Fn(Record<'_>) -> &[u8],
+        out: &mut RowWriter<'_>,
+    ) -> Result<()> {
+        let mut count = 0;
+        while let Some(record) = group.next_record()? {
+            if count == 0 || line_of(record) != self.line {
+                self.settle(std::mem::take(&mut count), out)?;
+                self.line.clear();
+                self.line.extend_from_slice(line_of(record));
+            }
+            count += if record.tag() == 0 { -1 } else { 1 };
+        }
+        if self.added.is_empty() {
+            write(count, &self.line, self.writes_counts, out)?;
+            free_if_long(&mut self.line);
+            return Ok(());
+        }
+        self.settle(count, out)?;
+        free_if_long(&mut self.line);
+        self.added.for_each(|entry| {
+            let (line, count) = entry.split_last_chunk().expect("it ends in its count");
+            write(i64::from_ne_bytes(*count), line, self.writes_counts, out)
+        })?;
+        self.added.clear();
+        Ok(())
+    }
+
+    #[inline(always)]
+    fn settle(&mut self, count: i64, out: &mut RowWriter<'_>) -> Result<()> {
+        if count <= 0 {
+            return write(count, &self.line, self.writes_counts, out);
+        }
+        self.line.extend_from_slice(&count.to_ne_bytes());
+        self.added.push(&self.line)
+    }
+}
+
+#[inline(always)]
+fn write(count: i64, line: &[u8], writes_count: bool, out: &mut RowWriter<'_>) -> Result<()> {
+    if count == 0 || !writes_count {
+        (0..count).for_each(|_| out.line(line));
+        return Ok(());
+    }
+    let (mut digits, mut signed) = (itoa::Buffer::new(), [if count < 0 { b'-' } else { b'+' }; 21]);
+    let digits = digits.format(count.unsigned_abs()).as_bytes();
+    signed[1..=digits.len()].copy_from_slice(digits);
+    out.cell(&signed[..=digits.len()])?;
+    out.line(line);
+    Ok(())
+}
