@@ -63,3 +63,31 @@ fn dependencies_point_one_way() {
     }
     assert!(upward.is_empty(), "{upward:#?}");
 }
+
+/// The files of `src/`, outside the `allowed` paths, whose code before any unit tests has one of `words`.
+fn files_that_use(words: &[&str], allowed: &[&str]) -> Vec<String> {
+    let source = Path::new(env!("CARGO_MANIFEST_DIR")).join("src");
+    let mut found = Vec::new();
+    for entry in walkdir::WalkDir::new(&source) {
+        let path = entry.unwrap().into_path();
+        let name = path.strip_prefix(&source).unwrap();
+        if path.is_dir()
+            || name.ends_with("tests.rs")
+            || allowed.iter().any(|place| name.starts_with(place))
+        {
+            continue;
+        }
+        let text = std::fs::read_to_string(&path).unwrap();
+        let code = text.split("#[cfg(test)]\nmod tests {").next().unwrap();
+        let mut lines = code.lines().filter(|line| !line.trim().starts_with("//"));
+        if let Some(line) = lines.find(|line| words.iter().any(|word| line.contains(word))) {
+            found.push(format!("{}: {}", name.display(), line.trim()));
+        }
+    }
+    found
+}
+
+#[test]
+fn only_the_command_line_uses_clap() {
+    assert_eq!(files_that_use(&["clap"], &["cli", "jobs"]), [""; 0]);
+}

@@ -2,6 +2,7 @@
 
 mod arguments;
 mod command;
+mod flags;
 mod graph;
 mod habits;
 mod manual;

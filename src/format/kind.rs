@@ -10,7 +10,7 @@ use super::hadoop::ContainerKind;
 use super::text::{Dialect, Variant};
 
 /// A file format, without its compression.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Format {
     /// Delimited text with no quoting; tab-separated unless -d says otherwise
     Tsv,

@@ -9,17 +9,13 @@ use super::calendar::{self, Instant};
 use super::unreadable::Cause;
 
 /// How the input writes its numbers and times.
-#[derive(Clone, Debug, Default, clap::Args)]
-#[command(about = None, long_about = None)]
+#[derive(Clone, Debug, Default)]
 pub struct Notation {
-    /// Read numbers as 1.234,5: a comma before the fraction, dots between thousands
-    #[arg(long)]
+    /// Numbers are written as `1.234,5`.
     pub decimal_comma: bool,
-    /// Read 1,250 as 1250. Numbers with one reading, such as 1,250.50 and 1,250,000, need no flag
-    #[arg(long, conflicts_with = "decimal_comma")]
+    /// `1,250` means 1250.
     pub thousands: bool,
-    /// Read times by this strptime pattern, such as '%d/%m/%Y %H:%M', or '%s' for Unix seconds
-    #[arg(long, value_name = "PATTERN")]
+    /// The pattern of times that are not in ISO 8601.
     pub time_format: Option<TimeFormat>,
 }
 

@@ -9,20 +9,14 @@ use crate::format::codec::Codec;
 use crate::format::{Delimiter, Format};
 use crate::{Error, Needs, ReadOptions, Result, WriteOptions};
 
-/// The flags that make a job live.
-#[derive(Clone, Default, clap::Args)]
-#[command(next_help_heading = "Live", about = None, long_about = None)]
+/// Whether a job is live, and over which epochs. Each field is the flag of its name.
+#[derive(Clone, Default)]
 pub struct Follow {
-    /// Take each input as a directory of epochs, and write each epoch's change to the result as it arrives
-    #[arg(long)]
+    /// Takes each input as a directory of epochs, and writes each epoch's change to the result.
     pub follow: bool,
-
-    /// Keep an input's last N epochs: one for all inputs, or one for each, as in all,7 [default: all]
-    #[arg(long, value_name = "N", value_delimiter = ',', requires = "follow")]
+    /// How many epochs count: one window for all inputs, or one for each. By default all do.
     pub window: Vec<Window>,
-
-    /// Stop after this epoch: its name or, for a name such as dt=20161126, its value
-    #[arg(long, value_name = "EPOCH", requires = "follow")]
+    /// The last epoch: its name or, for a name such as `dt=20161126`, its value.
     pub until: Option<String>,
 }
 

@@ -6,8 +6,6 @@ use std::io;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
-use clap::ValueEnum;
-
 use super::place::{self, if_found, same_file};
 use super::signals::registry;
 use super::staging::{self, OLD, Staging};
@@ -210,8 +208,7 @@ impl Output {
         let is_part = |name: &str| {
             let Some(rest) = name.strip_prefix(PREFIX) else { return false };
             let extension = rest.trim_start_matches(|letter: char| letter.is_ascii_digit());
-            let of_codec =
-                Codec::value_variants().iter().any(|codec| codec.extension() == extension);
+            let of_codec = Codec::ALL.iter().any(|codec| codec.extension() == extension);
             rest.len() - extension.len() >= 5
                 && (extension.is_empty() || of_codec || extension == self.extension)
         };

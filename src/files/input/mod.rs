@@ -51,15 +51,16 @@ pub(crate) struct Reading {
 
 /// The files that a job reads as one table. Clones share it.
 #[derive(Clone)]
-pub struct Input(Arc<Shared>);
+pub struct Input(Arc<Shared>, Projection);
+
+/// The only columns that a job reads, counted from 0. `None` is all of them.
+type Projection = Option<Arc<[usize]>>;
 
 struct Shared {
     files: Vec<InputFile>,
     heading: Option<InputSchema>,
     names: Option<Vec<Vec<u8>>>,
     reading: Reading,
-    /// The only columns that the job reads, if it said so.
-    wanted: Option<Vec<usize>>,
     blank_lines: bool,
     /// The ways in which the files spell their header, and the comments at their top.
     headers: Vec<Vec<u8>>,
@@ -82,20 +83,27 @@ impl Input {
             .then(|| Arc::new(CellRules { nulls, schema_columns }));
         let names = heading.as_ref().and_then(|heading| heading.names.as_ref()).map(Line::names);
         let wanted = needs.columns.iter().map(|column| column.resolve(names.as_deref()).ok());
-        let wanted = wanted.collect::<Option<Vec<usize>>>().filter(|_| needs.nothing_else);
-        Self(Arc::new(Shared {
+        let wanted = wanted.collect::<Projection>().filter(|_| needs.nothing_else);
+        let shared = Shared {
             files,
             heading,
             names,
             reading,
-            wanted,
             blank_lines: needs.blank_lines,
             headers,
             comments,
             cell_rules,
             skips: Default::default(),
             first_rows: OnceLock::new(),
-        }))
+        };
+        Self(Arc::new(shared), wanted)
+    }
+
+    /// The same files, for a scan that reads only `columns`, or all if `None`. A columnar format does
+    /// not decode the others. Columns keep their numbers.
+    #[must_use]
+    pub fn with_columns(&self, columns: Option<Vec<usize>>) -> Self {
+        Self(Arc::clone(&self.0), columns.map(Arc::from))
     }
 
     /// Its format and columns, unless it has neither rows nor names.

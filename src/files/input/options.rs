@@ -1,79 +1,46 @@
 //! What users and jobs say about how to read.
 
-use clap::builder::{NonEmptyStringValueParser, RangedU64ValueParser};
 use encoding_rs::Encoding;
 
 use crate::format::hadoop::{HiveOptions, Schema, Serde};
 use crate::format::{Delimiter, Format};
 use crate::key::{Column, Notation};
 
-/// A reader holds this many rows back until it knows that they are not the last.
-const MOST_FOOTER_ROWS: u64 = 1000;
-
-/// The flags that say how inputs are read.
-#[derive(Clone, Default, clap::Args)]
-#[command(next_help_heading = "Input")]
+/// How inputs are read. Each field is the flag of its name. By default all is detected from the files.
+#[derive(Clone, Default)]
 pub struct ReadOptions {
-    /// The inputs' format [default: by magic bytes, then csv for .csv, else tsv or hive]
-    #[arg(long, value_enum)]
+    /// The format, in place of the one that magic bytes, the extension and the first rows show.
     pub format: Option<Format>,
-
-    /// The byte between cells, such as ',' or '\x01', or `blank` for runs of spaces and tabs. It does
-    /// not turn on quoting; --format csv does
-    #[arg(short, long, visible_short_alias = 't', alias = "field-separator", value_name = "BYTE")]
+    /// What divides the cells. Setting it does not turn on quoting.
     pub delimiter: Option<Delimiter>,
-
-    /// Each file starts with a header. Naming a column says so too
-    #[arg(long, conflicts_with = "no_header")]
+    /// Each file starts with a header.
     pub header: bool,
-
-    /// No file has a header
-    #[arg(long)]
+    /// No file has a header.
     pub no_header: bool,
-
-    /// Skip lines that start with PREFIX, wherever they are
-    #[arg(long, value_name = "PREFIX", value_parser = NonEmptyStringValueParser::new(), allow_hyphen_values = true)]
+    /// Lines that start with this prefix are skipped.
     pub comment: Option<String>,
-
-    /// Drop the last N rows of each text file. 0 says that a last row such as a total is data
-    #[arg(long, value_name = "N", value_parser = RangedU64ValueParser::<usize>::new().range(..=MOST_FOOTER_ROWS))]
+    /// How many rows to drop from the end of each text file.
     pub footer: Option<usize>,
-
-    /// Read and write backslash escapes, as in the dumps of PostgreSQL, MySQL, Hive and Spark
-    #[arg(long, conflicts_with = "no_escapes")]
+    /// Backslash escapes are read and written.
     pub escaped: bool,
-
-    /// Backslashes are plain text, even before a separator or a line end
-    #[arg(long)]
+    /// Backslashes are plain text, even before a separator or a line end.
     pub no_escapes: bool,
-
-    /// Take a cell that is TEXT for null; repeat for more
-    #[arg(long = "null", value_name = "TEXT", allow_hyphen_values = true)]
+    /// Further cell texts that mean null.
     pub nulls: Vec<String>,
-
-    /// Convert text from this encoding, such as gbk or windows-1252, to UTF-8
-    #[arg(long, value_name = "NAME", value_parser = parse_encoding)]
+    /// The encoding from which text is converted to UTF-8.
     pub encoding: Option<&'static Encoding>,
-
     /// How cells spell numbers and times.
-    #[command(flatten)]
     pub notation: Notation,
-
     /// The columns of Hive tables.
-    #[command(flatten)]
     pub hive: HiveOptions,
 }
 
-/// The flags for a join's second table, where it is not like the first.
-#[derive(Clone, Default, clap::Args)]
-#[command(next_help_heading = "Input")]
+/// How a join's second table is read, where it is not like the first.
+#[derive(Clone, Default)]
 pub struct RightTable {
-    /// The second table's columns [default: those of --schema]
-    #[arg(long, value_name = "COLUMNS")]
+    /// Its columns, if they are not the first table's.
     pub right_schema: Option<Schema>,
-
-    /// How the second table stores its cells [default: as --serde]
-    #[arg(long, value_name = "SERDE")]
+    /// How it stores its cells, if not as the first table does.
     pub right_serde: Option<Serde>,
 }
 
@@ -84,11 +51,6 @@ impl RightTable {
         let hive = HiveOptions { schema, serde: self.right_serde.or(left.hive.serde) };
         ReadOptions { hive, ..left.clone() }
     }
-}
-
-fn parse_encoding(name: &str) -> Result<&'static Encoding, &'static str> {
-    Encoding::for_label_no_replacement(name.as_bytes())
-        .ok_or("use a name such as gbk, shift_jis or latin1")
 }
 
 /// What a job does with an input's cells. It settles what a file's first rows leave open.

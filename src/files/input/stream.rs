@@ -42,7 +42,7 @@ impl Stream {
         let (input, file) = (&origin.input.0, origin.file());
         let source = if file.is_container() {
             let container = file.container(&input.reading).map_err(|cause| file.error(cause))?;
-            let wanted = input.wanted.as_ref().filter(|_| !file.layout.holds_lines());
+            let wanted = origin.input.1.as_ref().filter(|_| !file.layout.holds_lines());
             let wanted: Option<Vec<usize>> =
                 wanted.map(|wanted| wanted.iter().map(|&column| file.place_of(column)).collect());
             Source::Container(Box::new(container.rows(buffered(reader), span, wanted.as_deref())))

@@ -3,46 +3,29 @@
 use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 
-use clap::builder::RangedU64ValueParser;
-
 use super::Shape;
 use super::encoding::{Encoding, LINES, Packing};
 use crate::files::Target;
+use crate::format::Format;
 use crate::format::codec::Codec;
 use crate::format::hadoop::{ContainerKind, ContainerWriter};
 use crate::format::text::{Dialect, Variant};
-use crate::format::{Format, parse_separator};
 use crate::{Error, Result};
 
-/// Part names have five digits.
-const MOST_PARTS: u64 = 100_000;
-
-/// The flags that say how an output is written.
-#[derive(Clone, Default, clap::Args)]
-#[command(next_help_heading = "Output")]
+/// How an output is written. Each field is the flag of its name.
+#[derive(Clone, Default)]
 pub struct WriteOptions {
-    /// Make the output a directory of N files, part-r-00000 and so on, and _SUCCESS
-    #[arg(long, value_name = "N", value_parser = RangedU64ValueParser::<usize>::new().range(1..=MOST_PARTS))]
+    /// Makes the output a directory of this many parts, with `_SUCCESS`.
     pub parts: Option<usize>,
-
-    /// Replace an output directory that holds only an earlier result
-    #[arg(long)]
+    /// Allows an earlier result in the output directory to be replaced.
     pub overwrite: bool,
-
-    /// The output's format [default: by its extension, else the first input's]
-    #[arg(long, value_enum, value_name = "FORMAT")]
+    /// The format, in place of the extension's or the first input's.
     pub output_format: Option<Format>,
-
-    /// The byte between the output's cells
-    #[arg(long, value_name = "BYTE", value_parser = parse_separator)]
+    /// The byte between cells.
     pub output_delimiter: Option<u8>,
-
-    /// Compress the output [default: by its extension]
-    #[arg(long, value_enum, value_name = "CODEC")]
+    /// The codec, in place of the extension's.
     pub compress: Option<Codec>,
-
-    /// End rows in CRLF
-    #[arg(long)]
+    /// Rows end in CRLF.
     pub crlf: bool,
 }
 

@@ -10,24 +10,19 @@ use std::fmt;
 use std::io::{self, BufRead, Read};
 use std::path::{Path, PathBuf};
 
-use clap::ValueEnum;
-
 use super::counted::Counted;
 pub(crate) use decoder::Decoder;
 use decoder::Stream;
 use lz4_frames::Lz4Frames;
 
 /// A compression format.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, ValueEnum)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Codec {
     /// gzip (.gz)
-    #[value(alias = "gz")]
     Gzip,
     /// Zstandard (.zst)
-    #[value(alias = "zst")]
     Zstd,
     /// bzip2 (.bz2)
-    #[value(alias = "bz2")]
     Bzip2,
     /// xz (.xz)
     Xz,
@@ -42,6 +37,18 @@ pub enum Codec {
 }
 
 impl Codec {
+    /// Every codec.
+    pub const ALL: [Self; 8] = [
+        Self::Gzip,
+        Self::Zstd,
+        Self::Bzip2,
+        Self::Xz,
+        Self::Lz4,
+        Self::Snappy,
+        Self::HadoopLz4,
+        Self::Deflate,
+    ];
+
     /// The codec that `path`'s last extension stands for. `.lz4` is the frame format.
     pub fn from_extension(path: &Path) -> Option<Self> {
         match path.extension()?.to_str()?.to_ascii_lowercase().as_str() {
@@ -97,6 +104,15 @@ impl Codec {
 
 impl fmt::Display for Codec {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        formatter.write_str(self.to_possible_value().ok_or(fmt::Error)?.get_name())
+        formatter.write_str(match self {
+            Self::Gzip => "gzip",
+            Self::Zstd => "zstd",
+            Self::Bzip2 => "bzip2",
+            Self::Xz => "xz",
+            Self::Lz4 => "lz4",
+            Self::Snappy => "snappy",
+            Self::HadoopLz4 => "hadoop-lz4",
+            Self::Deflate => "deflate",
+        })
     }
 }

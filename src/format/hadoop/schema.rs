@@ -4,20 +4,17 @@ use std::str::FromStr;
 
 const MOST_DECIMAL_DIGITS: u32 = 38;
 
-/// The flags that describe a Hive table.
-#[derive(Clone, Debug, Default, clap::Args)]
+/// What the files of a Hive table do not record.
+#[derive(Clone, Debug, Default)]
 pub struct HiveOptions {
-    /// Name the columns of text without a header, an RCFile or a SequenceFile, as in imei,wm.
-    /// Hive's types are optional: 'imei:string,n:bigint'
-    #[arg(long, value_name = "COLUMNS")]
+    /// The columns' names and, optionally, their types.
     pub schema: Option<Schema>,
-    /// How an RCFile stores its cells [default: as its first rows show]
-    #[arg(long)]
+    /// How an RCFile stores its cells. By default its first rows decide.
     pub serde: Option<Serde>,
 }
 
 /// How an RCFile stores its cells.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Serde {
     /// ColumnarSerDe
     Text,

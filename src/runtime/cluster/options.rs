@@ -1,4 +1,4 @@
-//! The flags that spread a job over processes, and the role that they give this one.
+//! The options that spread a job over processes, and the role that they give this one.
 
 use std::env;
 use std::fs::File;
@@ -6,55 +6,35 @@ use std::path::PathBuf;
 use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
-use clap::builder::RangedU64ValueParser;
-
 use super::hosts;
 use super::launch::{self, Transport};
 use super::tls::JobKey;
 use crate::{Error, Result};
 
-/// Each peer costs a process four threads, so one machine's grow with the square of this.
-const MAX_LOCAL_PROCESSES: u64 = 64;
-
 const DEFAULT_TIMEOUT_SECONDS: u64 = 30;
 
 /// How a job is spread over processes and hosts. The default is one process.
-#[derive(Clone, Default, clap::Args)]
-#[command(about = None, long_about = None)]
+#[derive(Clone, Default)]
 pub struct ClusterOptions {
-    /// Start N processes on this machine
-    #[arg(long, value_name = "N", conflicts_with = "hosts", help_heading = "Processes and hosts")]
-    #[arg(value_parser = RangedU64ValueParser::<usize>::new().range(1..=MAX_LOCAL_PROCESSES))]
+    /// How many processes to start on this machine.
     pub processes: Option<usize>,
-
-    /// Run a process on each host:port line of FILE; the first line is this machine
-    #[arg(long, value_name = "FILE", help_heading = "Processes and hosts")]
+    /// A file with a `host:port` line for each process. The first line is this machine.
     pub hosts: Option<PathBuf>,
-
-    /// Be only process I of --hosts, from 0, and start no others; BYKEY_SECRET holds the job's secret
-    #[arg(long, value_name = "I", requires = "hosts", help_heading = "Processes and hosts")]
+    /// Makes this only that process of `hosts`, counted from 0. `BYKEY_SECRET` holds the job's secret.
     pub process: Option<usize>,
-
-    /// Start the processes of --hosts with COMMAND [default: ssh]
-    #[arg(long, value_name = "COMMAND", requires = "hosts", conflicts_with = "process")]
-    #[arg(help_heading = "Processes and hosts")]
+    /// The command that starts the processes of `hosts`. The default is `ssh`.
     pub remote_shell: Option<String>,
-
-    /// Fail when a process has not joined, or has been silent, for this long [default: 30]
-    #[arg(long, value_name = "SECONDS", help_heading = "Processes and hosts")]
-    #[arg(value_parser = clap::value_parser!(u64).range(1..=86_400))]
+    /// Seconds after which a process that is absent or silent fails the job. The default is 30.
     pub peer_timeout: Option<u64>,
-
     /// Worked out once, because the hosts file and the launcher's invitation may be pipes.
-    #[arg(skip)]
-    role: Arc<OnceLock<Role>>,
+    pub(crate) role: Arc<OnceLock<Role>>,
 }
 
 /// Which process of which job this is.
-pub(super) struct Role {
-    pub index: usize,
-    pub transport: Transport,
-    pub origin: Origin,
+pub(crate) struct Role {
+    pub(super) index: usize,
+    pub(super) transport: Transport,
+    pub(super) origin: Origin,
 }
 
 /// Who started this process.

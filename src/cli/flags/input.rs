@@ -1,0 +1,135 @@
+//! The flags that say how inputs are read.
+
+use clap::builder::{NonEmptyStringValueParser, RangedU64ValueParser};
+use encoding_rs::Encoding;
+
+use crate::format::hadoop::{HiveOptions, Schema, Serde};
+use crate::format::{Delimiter, Format};
+use crate::key::{Notation, TimeFormat};
+use crate::{ReadOptions, RightTable};
+
+/// A reader holds this many rows back until it knows that they are not the last.
+const MOST_FOOTER_ROWS: u64 = 1000;
+
+flags! {
+    #[command(next_help_heading = "Input")]
+    ReadOptions {
+        /// The inputs' format [default: by magic bytes, then csv for .csv, else tsv or hive]
+        #[arg(long, value_enum)]
+        format: Option<Format>,
+
+        /// The byte between cells, such as ',' or '\x01', or `blank` for runs of spaces and tabs. It does
+        /// not turn on quoting; --format csv does
+        #[arg(short, long, visible_short_alias = 't', alias = "field-separator", value_name = "BYTE")]
+        delimiter: Option<Delimiter>,
+
+        /// Each file starts with a header. Naming a column says so too
+        #[arg(long, conflicts_with = "no_header")]
+        header: bool,
+
+        /// No file has a header
+        #[arg(long)]
+        no_header: bool,
+
+        /// Skip lines that start with PREFIX, wherever they are
+        #[arg(long, value_name = "PREFIX", value_parser = NonEmptyStringValueParser::new(), allow_hyphen_values = true)]
+        comment: Option<String>,
+
+        /// Drop the last N rows of each text file. 0 says that a last row such as a total is data
+        #[arg(long, value_name = "N", value_parser = RangedU64ValueParser::<usize>::new().range(..=MOST_FOOTER_ROWS))]
+        footer: Option<usize>,
+
+        /// Read and write backslash escapes, as in the dumps of PostgreSQL, MySQL, Hive and Spark
+        #[arg(long, conflicts_with = "no_escapes")]
+        escaped: bool,
+
+        /// Backslashes are plain text, even before a separator or a line end
+        #[arg(long)]
+        no_escapes: bool,
+
+        /// Take a cell that is TEXT for null; repeat for more
+        #[arg(long = "null", value_name = "TEXT", allow_hyphen_values = true)]
+        nulls: Vec<String>,
+
+        /// Convert text from this encoding, such as gbk or windows-1252, to UTF-8
+        #[arg(long, value_name = "NAME", value_parser = parse_encoding)]
+        encoding: Option<&'static Encoding>,
+
+        #[command(flatten)]
+        notation: Notation,
+
+        #[command(flatten)]
+        hive: HiveOptions,
+    }
+}
+
+flags! {
+    Notation {
+        /// Read numbers as 1.234,5: a comma before the fraction, dots between thousands
+        #[arg(long)]
+        decimal_comma: bool,
+
+        /// Read 1,250 as 1250. Numbers with one reading, such as 1,250.50 and 1,250,000, need no flag
+        #[arg(long, conflicts_with = "decimal_comma")]
+        thousands: bool,
+
+        /// Read times by this strptime pattern, such as '%d/%m/%Y %H:%M', or '%s' for Unix seconds
+        #[arg(long, value_name = "PATTERN")]
+        time_format: Option<TimeFormat>,
+    }
+}
+
+flags! {
+    HiveOptions {
+        /// Name the columns of text without a header, an RCFile or a SequenceFile, as in imei,wm.
+        /// Hive's types are optional: 'imei:string,n:bigint'
+        #[arg(long, value_name = "COLUMNS")]
+        schema: Option<Schema>,
+
+        /// How an RCFile stores its cells [default: as its first rows show]
+        #[arg(long)]
+        serde: Option<Serde>,
+    }
+}
+
+flags! {
+    #[command(next_help_heading = "Input")]
+    RightTable {
+        /// The second table's columns [default: those of --schema]
+        #[arg(long, value_name = "COLUMNS")]
+        right_schema: Option<Schema>,
+
+        /// How the second table stores its cells [default: as --serde]
+        #[arg(long, value_name = "SERDE")]
+        right_serde: Option<Serde>,
+    }
+}
+
+choices! {
+    Format {
+        /// Delimited text with no quoting; tab-separated unless -d says otherwise
+        Tsv,
+        /// RFC 4180
+        Csv,
+        /// Hive's text tables: \x01 between cells, \N for NULL
+        Hive,
+        /// Hive's RCFile
+        Rcfile,
+        /// Hadoop's SequenceFile
+        Seqfile,
+    }
+}
+
+choices! {
+    Serde {
+        /// ColumnarSerDe
+        Text,
+        /// LazyBinaryColumnarSerDe; needs --schema
+        Binary,
+    }
+}
+
+fn parse_encoding(name: &str) -> Result<&'static Encoding, &'static str> {
+    Encoding::for_label_no_replacement(name.as_bytes())
+        .ok_or("use a name such as gbk, shift_jis or latin1")
+}

@@ -1,0 +1,20 @@
+//! The flags that make a job live.
+
+use crate::live::{Follow, Window};
+
+flags! {
+    #[command(next_help_heading = "Live")]
+    Follow {
+        /// Take each input as a directory of epochs, and write each epoch's change to the result as it arrives
+        #[arg(long)]
+        follow: bool,
+
+        /// Keep an input's last N epochs: one for all inputs, or one for each, as in all,7 [default: all]
+        #[arg(long, value_name = "N", value_delimiter = ',', requires = "follow")]
+        window: Vec<Window>,
+
+        /// Stop after this epoch: its name or, for a name such as dt=20161126, its value
+        #[arg(long, value_name = "EPOCH", requires = "follow")]
+        until: Option<String>,
+    }
+}
