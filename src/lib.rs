@@ -98,9 +98,7 @@ pub use files::{Input, Needs, Output, ReadOptions, RightTable, Shape, WriteOptio
 pub use format::text::{Cell, Dialect, Line, Row, Variant};
 pub use memory::Budget;
 pub use runtime::Running;
-pub use shuffle::{
-    Cursor, Emitter, Group, KeyLayout, Partial, Partition, Record, RecordBuilder, Spool,
-};
+pub use shuffle::{Emitter, Group, KeyLayout, Partial, Partition, Record, RecordBuilder, Spool};
 pub use trial::{Trial, TrialOutput};
 
 // The versions whose types are in this API.

@@ -18,9 +18,16 @@ pub struct Flags {
 }
 
 /// Runs `body` as a program that takes the arguments of `Own` and bykey's flags for input, output
-/// and running. It ends as [`main`](super::main) does.
+/// and running. The job applies those flags by itself. The program ends as [`main`](super::main) does.
+pub fn program<Own: Parser>(body: impl FnOnce(&Job, Own) -> Result<()>) -> ExitCode {
+    graph(|job, own, _| body(job, own))
+}
+
+/// As [`program`], for a `body` that wants its own copy of the flags, to change them.
 pub fn graph<Own: Parser>(body: impl FnOnce(&Job, Own, Flags) -> Result<()>) -> ExitCode {
-    super::main(|Program(own, flags, running)| Ok(Job::run(&running, |job| body(job, own, flags))?))
+    super::main(|Program::<Own>(own, flags, running)| {
+        Ok(Job::run_with(&running, &flags.read, &flags.write, |job| body(job, own, flags.clone()))?)
+    })
 }
 
 struct Program<Own>(Own, Flags, Running);

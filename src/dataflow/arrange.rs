@@ -1,5 +1,6 @@
 //! The arrangement: an exchange's records, held by differential dataflow for any number of readers.
 
+use std::cell::Cell;
 use std::rc::Rc;
 
 use differential_dataflow::operators::arrange::arrangement::arrange_core;
@@ -13,6 +14,7 @@ use super::block::to_receivers;
 use super::exchange::Sent;
 use super::range_planner::RangePlanner;
 use super::{Epoch, Exchange, Graph};
+use crate::format::text::Dialect;
 
 /// Records that are sorted and grouped by key, in memory or spilled. A clone reads the same records.
 #[derive(Clone)]
@@ -22,16 +24,19 @@ pub struct Arranged<'scope> {
     pub(crate) batches: Stream<'scope, Epoch, Vec<Span<Epoch, Batch>>>,
     /// `None` if the exchange was refused, which has failed the job.
     pub(crate) planner: Option<Rc<RangePlanner>>,
+    /// For each mapper, where [`values`](Self::values) tells it the dialect of the rows.
+    pub(super) line_dialects: Vec<Rc<Cell<Option<Dialect>>>>,
 }
 
 impl<'scope> Exchange<'scope> {
     /// Holds the records, spilling what does not fit, until all have arrived.
     pub fn arrange(self) -> Arranged<'scope> {
         let (graph, store) = (self.graph.clone(), self.store.clone());
+        let line_dialects = self.inputs.iter().map(|keyed| keyed.line_dialect.clone()).collect();
         let Some(Sent { pages, planner, windows, description }) =
             graph.context.process.abort.ok(self.send())
         else {
-            return Arranged { batches: empty(graph.scope), graph, planner: None };
+            return Arranged { batches: empty(graph.scope), graph, planner: None, line_dialects };
         };
         let (name, context) =
             (format!("Exchange and arrange: {description}"), graph.context.clone());
@@ -39,6 +44,6 @@ impl<'scope> Exchange<'scope> {
             arrange_core::<_, _, _, Spine<Batch>>(pages, to_receivers(), &name, |_, _| {
                 PageBatcher::new(context, windows, store)
             });
-        Arranged { graph, batches: arranged.stream, planner: Some(planner) }
+        Arranged { graph, batches: arranged.stream, planner: Some(planner), line_dialects }
     }
 }

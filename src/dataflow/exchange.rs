@@ -72,7 +72,8 @@ impl<'scope> Graph<'scope> {
 }
 
 impl<'scope> Exchange<'scope> {
-    /// Shares the groups among the parts of `output`. Without this there is one part.
+    /// Shares the groups among the parts of `output`. Without this, the parts of the output that
+    /// the reducer is written to are key ranges.
     pub fn partition(self, partition: Partition, output: &Output) -> Self {
         let placement = Placement {
             parts: output.parts(),
@@ -202,9 +203,10 @@ struct Filter {
 fn choose_filter(graph: &Graph<'_>, inputs: &[Keyed<'_>]) -> Option<Filter> {
     let rows = |tag: usize| inputs.get(tag)?.rows.input.as_ref().and_then(Input::estimated_rows);
     inputs.iter().enumerate().find_map(|(filtered, keyed)| {
-        // Two readers of one stream move together, so neither can wait for the other's end.
+        // A stream moves at the pace of its slowest reader, which may be the one that waits for its end.
         let filler = keyed.within.filter(|&tag| {
-            inputs.get(tag).is_some_and(|other| !Rc::ptr_eq(&other.rows.demand, &keyed.rows.demand))
+            tag != filtered
+                && inputs.get(tag).is_some_and(|other| !other.rows.downstream.is_shared())
         })?;
         let keys = rows(filler).filter(|&keys| rows(filtered).is_none_or(|own| keys <= own))?;
         Some(Filter { filler, filtered, bytes: RuntimeFilter::size(graph, keys)? })

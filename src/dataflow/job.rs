@@ -12,7 +12,9 @@ use super::graph::{ProcessContext, WorkerContext};
 use super::worker_pool::{Increment, WorkerPool, WorkerState};
 use super::{Graph, explain};
 use crate::files::input::Skipped;
-use crate::files::{Destination, Input, Output, Shape, Target, WriteOptions, print, refuse_url};
+use crate::files::{
+    Destination, Input, Output, ReadOptions, Shape, Target, WriteOptions, print, refuse_url,
+};
 use crate::format::Format;
 use crate::runtime::{
     Cluster, ClusterOptions, Explain, Process, ProgressBar, Running, Stats, run_workers,
@@ -26,6 +28,8 @@ const DECODER_MEMORY: usize = 4 << 20;
 pub struct Job {
     pub(crate) process: Arc<Process>,
     pub(crate) running: Running,
+    read_options: ReadOptions,
+    write_options: WriteOptions,
     pub(super) inputs: RefCell<Vec<Input>>,
     /// Those that are not yet committed.
     pub(super) outputs: RefCell<Vec<Output>>,
@@ -42,6 +46,17 @@ impl Job {
     /// A failure anywhere ends all of them, and leaves the outputs as they were. The error is the
     /// first that happened, or [`Error::Aborted`] in a process whose launcher reports it.
     pub fn run<T>(running: &Running, body: impl FnOnce(&Self) -> Result<T>) -> Result<T> {
+        Self::run_with(running, &ReadOptions::default(), &WriteOptions::default(), body)
+    }
+
+    /// As [`run`](Self::run), with the job's [`read_options`](Self::read_options) and
+    /// [`write_options`](Self::write_options).
+    pub fn run_with<T>(
+        running: &Running,
+        read_options: &ReadOptions,
+        write_options: &WriteOptions,
+        body: impl FnOnce(&Self) -> Result<T>,
+    ) -> Result<T> {
         let paths = [&running.temp_dir, &running.bad_rows, &running.stats, &running.cluster.hosts];
         paths.into_iter().flatten().try_for_each(|path| refuse_url(path))?;
         let (abort, alone) = (Abort::default(), ClusterOptions::default());
@@ -54,6 +69,8 @@ impl Job {
                 let job = Self {
                     process: Arc::new(process),
                     running: running.clone(),
+                    read_options: read_options.clone(),
+                    write_options: write_options.clone(),
                     inputs,
                     outputs,
                     worker_pool,
@@ -68,6 +85,16 @@ impl Job {
         outcome.ok_or_else(|| {
             abort.take().filter(|_| cluster.reports_errors()).unwrap_or(Error::Aborted)
         })
+    }
+
+    /// How the job reads an input unless it is told otherwise: a program's `--format`, `--header` and so on.
+    pub fn read_options(&self) -> &ReadOptions {
+        &self.read_options
+    }
+
+    /// How the job writes an output unless it is told otherwise: a program's `--parts`, `--compress` and so on.
+    pub fn write_options(&self) -> &WriteOptions {
+        &self.write_options
     }
 
     /// Checks that `path` (none is standard output) can be written. It is committed when the next

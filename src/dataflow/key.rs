@@ -94,6 +94,9 @@ pub(super) fn add_key_operator<'scope>(
                     pause(());
                 };
                 own.attempt(|| mapper.step(frontier, &pause_within));
+                if frontier.is_empty() && mapper.held.is_none() && mapper.intake.queue.is_empty() {
+                    return;
+                }
                 if !has_paused.get() {
                     pause(());
                 }
@@ -102,7 +105,7 @@ pub(super) fn add_key_operator<'scope>(
         let mut mapping = context.process.abort.ok(mapping);
         move |frontiers| {
             frontier.set(Frontier(frontiers[0].frontier().first().copied()));
-            mapping.iter_mut().for_each(|mapping| _ = mapping.resume(()));
+            mapping.take_if(|mapping| mapping.resume(()).as_return().is_some());
         }
     });
     (pages, window)

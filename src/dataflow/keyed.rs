@@ -1,11 +1,14 @@
 //! A stream of rows with its mapper, before it is given to an exchange.
 
+use std::cell::Cell;
+use std::rc::Rc;
+
 use super::RowStream;
 use super::stream::Reject;
 use crate::Result;
 use crate::files::Rows;
 use crate::files::rows::{Filled, visit_each};
-use crate::format::text::{Row, Scan};
+use crate::format::text::{Dialect, Row, Scan};
 use crate::shuffle::{
     Combine, Emitter, FirstRows, KeyLayout, MapOutput, Partial, ShuffleFilter, TopRows,
 };
@@ -36,7 +39,7 @@ pub(crate) type MapChunk =
 /// Makes a filter from the key's layout, the mapper's tag and the bytes that it may take.
 type MakeFilter = Box<dyn FnOnce(&KeyLayout, usize, usize) -> Box<dyn ShuffleFilter>>;
 
-/// How a mapper's records are thinned out before the exchange.
+/// A combiner or filter that reduces a mapper's records before the exchange.
 pub(super) struct FilterFactory {
     pub name: String,
     pub make: MakeFilter,
@@ -52,10 +55,13 @@ pub struct Keyed<'scope> {
     pub(super) filter_factory: Option<FilterFactory>,
     /// The tag of the mapper whose groups this one's records must be in.
     pub(super) within: Option<usize>,
+    /// Set if the values are written as rows of this dialect, by [`Arranged::values`](super::Arranged::values).
+    pub(super) line_dialect: Rc<Cell<Option<Dialect>>>,
 }
 
 impl<'scope> RowStream<'scope> {
-    /// Has `map` emit any number of keyed records for each row: Hadoop's `Mapper`.
+    /// Has `map` emit any number of keyed records for each row: [`pairs`](Self::pairs), for values that
+    /// are plain bytes.
     ///
     /// It is also run on a sample of the rows, so it should have no effect but on its emitter and on
     /// [counters](super::Graph::counter). An [`Error::Row`](crate::Error::Row) from it, such as a
@@ -75,18 +81,56 @@ impl<'scope> RowStream<'scope> {
         self,
         mut map: impl FnMut(&Row<'_>, &mut Emitter) -> Result<()> + 'static,
     ) -> Keyed<'scope> {
+        let line_dialect = Rc::<Cell<Option<Dialect>>>::default();
+        let wanted = Rc::clone(&line_dialect);
         let map: MapChunk = Box::new(move |rows, scan, emitter, mut overflow, reject| {
+            let other_dialect = wanted.get().filter(|&wanted| !rows.dialect.reads_as(wanted));
             map_rows(
                 rows.all(rows.scanned(scan)?),
                 #[inline(always)]
-                |row, out| map(row, out),
+                |row, out| {
+                    let first = out.map_output.records.len();
+                    map(row, out)?;
+                    other_dialect
+                        .map_or(Ok(()), |to| convert_lines(row, to, first, &mut out.map_output))
+                },
                 emitter,
                 &mut overflow,
                 reject,
             )
         });
-        Keyed::new(self, map)
+        Keyed { line_dialect, ..Keyed::new(self, map) }
     }
+}
+
+/// Converts to `dialect` the value of each record from `first` on that is the whole line of `row`.
+#[inline(never)]
+fn convert_lines(
+    row: &Row<'_>,
+    dialect: Dialect,
+    first: usize,
+    records: &mut MapOutput,
+) -> Result<()> {
+    for index in (first..records.records.len()).filter(|_| !row.reads_as(dialect)) {
+        let entry = records.records[index];
+        if !records.bytes[..(entry.start + entry.size) as usize].ends_with(row.bytes()) {
+            continue;
+        }
+        records.pad();
+        let record = entry.record(&records.bytes);
+        if record.value() == row.bytes() {
+            let (mut body, lens) =
+                (record.key().to_vec(), (record.group_key().len(), record.key().len()));
+            let mut line = Vec::new();
+            body.extend_from_slice(row.spelled(dialect, &mut line)?);
+            records.push_with(record.tag(), |bytes| {
+                bytes.append(&mut body);
+                lens
+            });
+            records.records.swap_remove(index);
+        }
+    }
+    Ok(())
 }
 
 /// Runs `map` on `rows`, and returns how many there were.
@@ -118,7 +162,7 @@ pub(super) fn map_rows(
 
 impl<'scope> Keyed<'scope> {
     pub(super) fn new(rows: RowStream<'scope>, map: MapChunk) -> Self {
-        Self { rows, map, filter_factory: None, within: None }
+        Self { rows, map, filter_factory: None, within: None, line_dialect: Rc::default() }
     }
 
     /// Has `fold` merge the values of equal keys before the exchange: Hadoop's combiner.
@@ -161,9 +205,9 @@ impl<'scope> Keyed<'scope> {
     }
 
     /// Says that the reducer reads only each group's first `count` records, so that others may be
-    /// dropped before the exchange.
+    /// dropped before the exchange. Beside a combiner it does nothing, since a combiner needs every record.
     pub fn first(self, count: usize) -> Self {
-        if !(1..=FirstRows::MOST).contains(&count) {
+        if !(1..=FirstRows::MOST).contains(&count) || self.filter_factory.is_some() {
             return self;
         }
         let make: MakeFilter = Box::new(move |_, _, bytes| Box::new(FirstRows::new(count, bytes)));

@@ -5,9 +5,11 @@
 //! ```
 
 mod arrange;
+mod backlog;
 mod bad_rows;
 mod batch;
 mod block;
+mod downstream;
 mod exchange;
 mod explain;
 mod flow;
@@ -39,7 +41,7 @@ pub use graph::{Counter, Graph};
 pub use job::Job;
 pub use keyed::Keyed;
 pub(crate) use look_up::Held;
-pub(crate) use pause::pausable;
+pub(crate) use pause::{Pausable, pausable};
 pub(crate) use range_planner::{RangePlanner, ranges_for};
 pub(crate) use reduce::write_values;
 pub use stream::RowStream;

@@ -8,6 +8,7 @@ use timely::dataflow::operators::generic::builder_rc::OperatorBuilder;
 use timely::scheduling::Activator;
 
 use super::Graph;
+use super::downstream::PartCount;
 use super::flow::Mailbox;
 use super::graph::WorkerContext;
 use crate::Result;
@@ -42,6 +43,8 @@ pub(crate) struct RangePlanner {
     layout: KeyLayout,
     partition: Partition,
     placement: Placement,
+    /// It replaces the count in `placement`, since a sink may set it.
+    pub parts: Rc<PartCount>,
     given_cuts: Vec<Vec<u8>>,
     ranges: OnceCell<Ranges>,
     mailbox: OnceCell<Mailbox<Message>>,
@@ -68,6 +71,7 @@ impl RangePlanner {
             layout,
             partition,
             placement,
+            parts: PartCount::new(placement.parts),
             ranges: OnceCell::new(),
             mailbox: OnceCell::new(),
             waiting: RefCell::default(),
@@ -101,12 +105,12 @@ impl RangePlanner {
 
     /// Whether the sample decides the parts, and must be good enough to balance them.
     fn balances_parts(&self) -> bool {
-        self.placement.parts > 1 && matches!(self.partition, Partition::Range)
+        self.parts.get() > 1 && matches!(self.partition, Partition::Range)
     }
 
     fn spots_for_parts(&self) -> u64 {
         if self.balances_parts() {
-            (self.placement.parts as u64 * SPOTS_FOR_A_PART).max(MOST_SPOTS)
+            (self.parts.get() as u64 * SPOTS_FOR_A_PART).max(MOST_SPOTS)
         } else {
             0
         }
@@ -166,7 +170,7 @@ impl RangePlanner {
 
     fn choose(&self, sample: &Sample) -> Cuts {
         let ranges = ranges_for(&self.context, sample.bytes());
-        let parts = self.placement.parts;
+        let parts = self.parts.get();
         if self.partition.is_ordered() {
             sample.cuts(ranges, parts, self.given_cuts.clone())
         } else {
@@ -176,7 +180,8 @@ impl RangePlanner {
 
     fn adopt(&self, cuts: &Cuts) {
         self.ranges.get_or_init(|| {
-            Ranges::new(cuts, self.layout.clone(), self.partition.clone(), self.placement)
+            let placement = Placement { parts: self.parts.get(), ..self.placement };
+            Ranges::new(cuts, self.layout.clone(), self.partition.clone(), placement)
         });
         self.waiting.take().iter().for_each(Activator::activate);
     }

@@ -1,20 +1,21 @@
 //! The operator that walks an arrangement in key order.
 //!
-//! The walk runs on a stack of its own, so that a reducer is plain code and can still be paused in
-//! the middle of a group while the output catches up.
+//! The walk runs on a stack of its own, so that it is plain code and can still be paused while the
+//! output catches up. bykey's own reducers are paused anywhere, and a user's only between groups.
 
 use std::cell::RefCell;
 use std::collections::VecDeque;
 use std::rc::Rc;
 use std::sync::atomic::Ordering::Relaxed;
 
-use corosensei::{Coroutine, CoroutineResult};
+use corosensei::CoroutineResult;
 use timely::dataflow::channels::pact::Pipeline;
 use timely::dataflow::operators::generic::builder_rc::OperatorBuilder;
 
+use super::downstream::DialectChoice;
 use super::flow::WalkTurns;
 use super::graph::WorkerContext;
-use super::pause::pausable;
+use super::pause::{Pausable, pausable};
 use super::range_planner::RangePlanner;
 use super::{Arranged, RowStream, RowWriter};
 use crate::Result;
@@ -23,14 +24,40 @@ use crate::files::Rows;
 use crate::files::rows::Span;
 use crate::format::text::Dialect;
 use crate::memory::{Buffer, Turns};
-use crate::shuffle::{Cursor, Group, OwnRange, SortBuffer, SortedRange, Store};
+use crate::shuffle::{Cursor, Group, OwnRange, SortBuffer, SortedRange, Spool, Store};
 
 /// A range's rows have positions from its number shifted by this.
 const RANGE_SHIFT: u32 = 45;
 
 impl<'scope> Arranged<'scope> {
     /// Has `reduce` write rows in `dialect` for each group, in key order: Hadoop's `Reducer`.
+    ///
+    /// A call of `reduce` is never interrupted, so it may hold a lock. Its rows go to the output when it
+    /// returns, and wait on disk if they are many.
     pub fn reduce(
+        self,
+        dialect: Dialect,
+        reduce: impl FnMut(&mut Group<'_, '_>, &mut RowWriter<'_>) -> Result<()> + 'static,
+    ) -> RowStream<'scope> {
+        self.reduce_uninterrupted(DialectChoice::fixed(dialect), reduce)
+    }
+
+    pub(super) fn reduce_uninterrupted(
+        self,
+        dialect: Rc<DialectChoice>,
+        mut reduce: impl FnMut(&mut Group<'_, '_>, &mut RowWriter<'_>) -> Result<()> + 'static,
+    ) -> RowStream<'scope> {
+        let workspace = Rc::clone(&self.graph.context.workspace);
+        let walk = move |cursor: &mut Cursor<'_>, out: &mut RowWriter<'_>| {
+            out.defer_pauses(Spool::new(&workspace));
+            cursor.for_each_group(|group| reduce(group, out).and_then(|()| out.catch_up()))
+        };
+        self.add_walk("Reduce", dialect, Rc::new(RefCell::new(walk)))
+    }
+
+    /// As [`reduce`](Self::reduce), for a reducer that holds no lock. It is paused within a group, so
+    /// a large group's rows stream to the output.
+    pub(crate) fn reduce_streaming(
         self,
         dialect: Dialect,
         mut reduce: impl FnMut(&mut Group<'_, '_>, &mut RowWriter<'_>) -> Result<()> + 'static,
@@ -40,29 +67,41 @@ impl<'scope> Arranged<'scope> {
         })
     }
 
-    /// The records' values in key order, each of which is a row spelled in `dialect`: the identity reducer.
+    /// The records' values in key order, as rows: the identity reducer.
+    ///
+    /// A value must be a row in `dialect`, or its mapper's [`row.bytes()`](crate::Row::bytes), which is
+    /// converted to `dialect` for all readers of this arrangement.
     pub fn values(self, dialect: Dialect) -> RowStream<'scope> {
+        // The values have only one dialect. The sink converts them for an output that wants another.
+        let dialect = self.line_dialects.iter().find_map(|own| own.get()).unwrap_or(dialect);
+        self.line_dialects.iter().for_each(|own| own.set(Some(dialect)));
         self.walk("Values in key order", dialect, write_values)
     }
 
     /// Has `walk` write rows in `dialect` for each of this worker's ranges in turn. A range is some
-    /// consecutive groups of one part.
-    pub fn walk(
+    /// consecutive groups of one part. `walk` may be paused at the end of any row.
+    pub(crate) fn walk(
         self,
         name: &str,
         dialect: Dialect,
         walk: impl FnMut(&mut Cursor<'_>, &mut RowWriter<'_>) -> Result<()> + 'static,
     ) -> RowStream<'scope> {
-        self.add_walk(name, dialect, Rc::new(RefCell::new(walk)))
+        self.add_walk(name, DialectChoice::fixed(dialect), Rc::new(RefCell::new(walk)))
     }
 
-    fn add_walk(self, name: &str, dialect: Dialect, walk: Rc<RefCell<Walk>>) -> RowStream<'scope> {
-        let Self { graph, batches, planner } = self;
+    pub(super) fn add_walk(
+        self,
+        name: &str,
+        dialect: Rc<DialectChoice>,
+        walk: Rc<RefCell<WalkRange>>,
+    ) -> RowStream<'scope> {
+        let Self { graph, batches, planner, .. } = self;
         let mut operator = OperatorBuilder::new(name.into(), graph.scope);
         let mut input = operator.new_input(batches, Pipeline);
         let (mut output, stream) = operator.new_output::<Rows>();
         let activator = graph.scope.activator_for(operator.operator_info().address);
-        let (rows, demand) = RowStream::paced(&graph, &operator, stream);
+        let (mut rows, demand) = RowStream::paced(&graph, &operator, stream);
+        rows.downstream.parts = planner.as_ref().map(|planner| Rc::clone(&planner.parts));
         let (context, mut walks) = (graph.context, VecDeque::new());
         let turns = WalkTurns::new(&context);
         operator.build(move |_| {
@@ -75,8 +114,11 @@ impl<'scope> Arranged<'scope> {
                         stores.extend(ended.map(|(epoch, store)| (time.delayed(&epoch, 0), store)));
                     });
                     for (capability, store) in stores {
-                        let walker =
-                            Walker { context: context.clone(), dialect, walk: Rc::clone(&walk) };
+                        let walker = RangeWalker {
+                            context: context.clone(),
+                            dialect: dialect.get(),
+                            walk: Rc::clone(&walk),
+                        };
                         let planner = planner.clone().expect("a refused exchange has no records");
                         walks.push_back((capability, walker.start(planner, store, turns.clone())?));
                     }
@@ -118,15 +160,15 @@ pub(crate) fn write_values(cursor: &mut Cursor<'_>, out: &mut RowWriter<'_>) -> 
     })
 }
 
-type Walk = dyn FnMut(&mut Cursor<'_>, &mut RowWriter<'_>) -> Result<()>;
+type WalkRange = dyn FnMut(&mut Cursor<'_>, &mut RowWriter<'_>) -> Result<()>;
 
-struct Walker {
+struct RangeWalker {
     context: Rc<WorkerContext>,
     dialect: Dialect,
-    walk: Rc<RefCell<Walk>>,
+    walk: Rc<RefCell<WalkRange>>,
 }
 
-impl Walker {
+impl RangeWalker {
     /// A walk over the ranges of `store` that pauses at each chunk of rows, and with none while it
     /// waits for its turn.
     fn start(
@@ -134,7 +176,7 @@ impl Walker {
         planner: Rc<RangePlanner>,
         store: Rc<Store>,
         turns: WalkTurns,
-    ) -> Result<Coroutine<(), Option<Rows>, Result<()>>> {
+    ) -> Result<Pausable<Option<Rows>, Result<()>>> {
         pausable(move |pause| {
             let ranges = planner.ranges().expect("records are sent once the ranges are known");
             let mut sort_buffer = SortBuffer::default();

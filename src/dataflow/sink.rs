@@ -23,6 +23,7 @@ impl<'scope> RowStream<'scope> {
     /// Writes the rows to `output`, in their order: Hadoop's `OutputFormat`. An output takes one stream.
     pub fn sink(self, output: &Output) {
         let graph = self.graph.clone();
+        graph.context.attempt(|| self.downstream.write_to(output));
         let (pieces, window) = self.finish_text(output.clone());
         write(&graph, pieces, window, output.clone());
     }

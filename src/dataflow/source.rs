@@ -1,11 +1,14 @@
 //! The operator that reads an input.
 
-use std::sync::Arc;
+use std::cell::LazyCell;
+use std::rc::Rc;
 use std::sync::atomic::Ordering::Relaxed;
+use std::sync::{Arc, OnceLock};
 use std::task::Poll;
 
 use timely::dataflow::operators::generic::builder_rc::OperatorBuilder;
 
+use super::downstream::PartCount;
 use super::{Graph, RowStream};
 use crate::files::input::{Feed, FeedReader};
 use crate::files::{Input, Output, Rows};
@@ -26,23 +29,23 @@ impl<'scope> Graph<'scope> {
     fn source_in_parts(&self, input: &Input, parts: usize) -> RowStream<'scope> {
         let (context, process) = (self.context.clone(), &self.context.process);
         let share = (process.cluster.index(), process.cluster.count());
-        let feed = context.shared(|| {
-            Feed::new(
-                input.clone(),
-                (process.budget, process.arena.clone()),
-                parts,
-                share,
-                Arc::clone(&process.progress),
-            )
+        let (feed, parts) = (context.shared(OnceLock::new), PartCount::new(parts));
+        let (files, count, process) = (input.clone(), Rc::clone(&parts), Arc::clone(process));
+        let worker = context.index % process.budget.workers;
+        // It is made when the graph runs, since a sink may set the number of parts.
+        let mut reader = LazyCell::new(move || {
+            let (memory, progress) = ((process.budget, process.arena.clone()), &process.progress);
+            let new = || Arc::new(Feed::new(files, memory, count.get(), share, progress.clone()));
+            FeedReader::new(Arc::clone(feed.get_or_init(new)), worker)
         });
-        let mut reader = FeedReader::new(feed, context.index % process.budget.workers);
 
         let mut operator =
             OperatorBuilder::new(format!("Source: {}", input.describe()), self.scope);
         let (mut output, stream) = operator.new_output::<Rows>();
         let activator = self.scope.activator_for(operator.operator_info().address);
         let (rows, demand) = RowStream::paced(self, &operator, stream);
-        let rows = RowStream { input: Some(input.clone()), ..rows };
+        let mut rows = RowStream { input: Some(input.clone()), ..rows };
+        rows.downstream.parts = Some(parts);
         operator.build(move |mut capabilities| {
             move |_| {
                 let Some(capability) = capabilities.first().filter(|_| demand.is_open()) else {

@@ -76,7 +76,7 @@ impl<'scope> Graph<'scope> {
     /// The rows that `write` writes in `dialect` for each item of a timely stream, of all times.
     ///
     /// Stock operators keep no order, so the items are sorted by the bytes of their rows. That keeps
-    /// the result the same on any workers. The rows are one part until an exchange partitions them.
+    /// the result the same on any workers.
     pub fn rows_of_stream<T: 'static>(
         &self,
         items: StreamVec<'scope, Epoch, T>,
@@ -87,7 +87,7 @@ impl<'scope> Graph<'scope> {
     }
 
     /// As [`rows_of_stream`](Self::rows_of_stream), for what a differential collection holds in the
-    /// end, each item as often as it is there. Rows that it holds less than never fail the job.
+    /// end, each item as often as it is there. A negative count is an error.
     pub fn rows_of_collection<T: 'static>(
         &self,
         items: VecCollection<'scope, Epoch, T>,
@@ -138,8 +138,7 @@ impl<'scope> Graph<'scope> {
                 capabilities.pop_if(|_| frontiers[0].is_empty());
             }
         });
-        // Stock operators cannot be held back, so there is no demand signal to close.
-        RowStream { graph: self.clone(), stream, demand: Default::default(), input: None }
+        RowStream::unpaced(self, stream)
     }
 
     fn sorted_rows(&self, changes: RowStream<'scope>, dialect: Dialect) -> RowStream<'scope> {
@@ -148,7 +147,7 @@ impl<'scope> Graph<'scope> {
             out.emit(&[change.cell(1)?], &count.map_err(Error::custom)?.to_le_bytes())
         });
         let sorted = self.exchange([keyed.sum()], KeyLayout::group_by([Field::TEXT])).arrange();
-        sorted.reduce(dialect, |group, out| {
+        sorted.reduce_streaming(dialect, |group, out| {
             let total = group.sum()?;
             if total < 0 {
                 let row = String::from_utf8_lossy(group.key());

@@ -13,6 +13,7 @@ use timely::dataflow::operators::Capability;
 use timely::dataflow::operators::generic::InputHandleCore;
 use timely::dataflow::operators::generic::builder_rc::OperatorBuilder;
 
+use super::downstream::{DialectChoice, Downstream};
 use super::flow::Demand;
 use super::graph::WorkerContext;
 use super::{Epoch, Graph, RowWriter};
@@ -30,6 +31,7 @@ pub struct RowStream<'scope> {
     pub(crate) demand: Rc<Demand>,
     /// The input that has these very rows, and so can be sampled for them.
     pub(crate) input: Option<Input>,
+    pub(super) downstream: Downstream,
 }
 
 impl<'scope> RowStream<'scope> {
@@ -40,29 +42,61 @@ impl<'scope> RowStream<'scope> {
         stream: Stream<'scope, Epoch, Rows>,
     ) -> (Self, Rc<Demand>) {
         let demand = Demand::new(graph.scope.activator_for(operator.operator_info().address));
-        (Self { graph: graph.clone(), stream, demand: Rc::clone(&demand), input: None }, demand)
+        (Self { demand: Rc::clone(&demand), ..Self::unpaced(graph, stream) }, demand)
     }
 
-    /// Has `map` write any number of rows in `dialect` for each row, in the same order: a map-only job.
+    /// The `stream` of an operator that its readers cannot hold back.
+    pub(crate) fn unpaced(graph: &Graph<'scope>, stream: Stream<'scope, Epoch, Rows>) -> Self {
+        let (demand, downstream) = Default::default();
+        Self { graph: graph.clone(), stream, demand, input: None, downstream }
+    }
+
+    /// The dialect that the rows' cells were read in, as far as that is known.
+    pub(super) fn source_dialect(&self) -> Dialect {
+        let made = self.downstream.dialect.as_ref().map(|dialect| dialect.get());
+        self.input.as_ref().map(Input::dialect).or(made).unwrap_or_default()
+    }
+
+    /// Has `map` write any number of rows for each row, in the same order: a map-only job.
+    pub fn flat_map(
+        self,
+        map: impl FnMut(&Row<'_>, &mut RowWriter<'_>) -> Result<()> + 'static,
+    ) -> Self {
+        let dialect = DialectChoice::new(self.source_dialect());
+        let mut mapped = self.add_map(Rc::clone(&dialect), map);
+        mapped.downstream.dialect = Some(dialect);
+        mapped
+    }
+
+    /// As [`flat_map`](Self::flat_map), for a `map` that formats cells itself, in `dialect`.
     pub fn map(
         self,
         dialect: Dialect,
+        map: impl FnMut(&Row<'_>, &mut RowWriter<'_>) -> Result<()> + 'static,
+    ) -> Self {
+        self.add_map(DialectChoice::fixed(dialect), map)
+    }
+
+    fn add_map(
+        self,
+        dialect: Rc<DialectChoice>,
         mut map: impl FnMut(&Row<'_>, &mut RowWriter<'_>) -> Result<()> + 'static,
     ) -> Self {
-        let Self { graph, stream, demand: upstream, .. } = self;
+        let Self { graph, stream, demand: upstream, downstream, .. } = self;
         let mut operator = OperatorBuilder::new("Map".into(), graph.scope);
         let mut input = operator.new_input(stream, Pipeline);
         let (mut output, stream) = operator.new_output::<Rows>();
         let mut intake = Intake::new(&graph, &mut operator);
-        let (demand_handle, (mapped, demand)) =
+        let (demand_handle, (mut mapped, demand)) =
             (upstream.demand_handle(), Self::paced(&graph, &operator, stream));
+        mapped.downstream.parts = downstream.parts;
         let context = graph.context;
         operator.build(move |_| {
             move |_| {
                 intake.receive(&mut input);
                 context.attempt(|| {
                     while let Some(chunk) = intake.queue.pop_front_if(|_| demand.is_open()) {
-                        let mut out = RowWriter::whole(dialect);
+                        let mut out = RowWriter::whole(dialect.get());
                         intake.visit(&chunk, |rows, scan, reject| {
                             rows.visit(scan, |row| out.all_or_none(|out| map(row, out)), reject)
                         })?;
@@ -113,12 +147,7 @@ impl Intake {
         let mapper = graph.rejects.borrow().len();
         let rejects = graph.takes_rejects().then(|| {
             let (port, stream) = operator.new_output();
-            graph.rejects.borrow_mut().push(RowStream {
-                graph: graph.clone(),
-                stream,
-                demand: Rc::default(),
-                input: None,
-            });
+            graph.rejects.borrow_mut().push(RowStream::unpaced(graph, stream));
             port
         });
         Self {

@@ -1,17 +1,18 @@
 //! What a reducer writes its rows into.
 
+use super::backlog::Backlog;
 use crate::Result;
 use crate::files::Rows;
 use crate::files::rows::Span;
 use crate::format::text::{Cell, Dialect};
 use crate::memory::Buffer;
-use crate::shuffle::{KeyLayout, PADDING, Record};
+use crate::shuffle::{KeyLayout, PADDING, Record, Spool};
 
-/// Takes rows, whole or a cell at a time. It pauses its caller while the output is behind.
+/// Takes a reducer's or a mapper's rows, whole or a cell at a time, and formats them for the output.
 pub struct RowWriter<'a> {
     pub(crate) text: Buffer,
     dialect: Dialect,
-    /// Where the row in hand starts, and whether it has a cell yet.
+    /// Where the current row starts, and whether it has a cell yet.
     row_start: usize,
     has_cell: bool,
     writes_blank_lines: bool,
@@ -19,6 +20,8 @@ pub struct RowWriter<'a> {
     /// Gets the text whenever that has grown to `full_at`.
     pass_on: Option<&'a mut dyn FnMut(Buffer)>,
     full_at: usize,
+    /// If set, it takes the full chunks in place of `pass_on`, which may pause the caller.
+    backlog: Option<Backlog>,
 }
 
 impl<'a> RowWriter<'a> {
@@ -43,11 +46,27 @@ impl<'a> RowWriter<'a> {
             part: 0,
             pass_on: None,
             full_at: usize::MAX,
+            backlog: None,
+        }
+    }
+
+    /// From now on, the caller is paused only in [`catch_up`](Self::catch_up). Rows wait in `spool`.
+    pub(super) fn defer_pauses(&mut self, spool: Spool) {
+        self.backlog = Some(Backlog::new(spool));
+    }
+
+    /// Passes on the chunks that have waited for this call.
+    #[inline(always)]
+    pub(super) fn catch_up(&mut self) -> Result<()> {
+        match (&mut self.backlog, &mut self.pass_on) {
+            (Some(backlog), Some(pass_on)) if !backlog.is_empty() => backlog.drain(*pass_on),
+            _ => Ok(()),
         }
     }
 
     /// The rows that have not been passed on. One that was never ended is ended now.
     pub(crate) fn into_text(mut self) -> Buffer {
+        self.backlog = None;
         if self.has_cell {
             self.end_row();
         }
@@ -82,7 +101,7 @@ impl<'a> RowWriter<'a> {
         Ok(&self.text)
     }
 
-    /// How it spells cells.
+    /// How it formats cells.
     #[inline(always)]
     pub fn dialect(&self) -> Dialect {
         self.dialect
@@ -101,14 +120,14 @@ impl<'a> RowWriter<'a> {
         Ok(())
     }
 
-    /// Writes a row that is already spelled in this writer's dialect.
+    /// Writes a row that is already formatted in this writer's dialect.
     #[inline(always)]
     pub fn line(&mut self, line: &[u8]) {
         self.spelled(line);
         self.end_row();
     }
 
-    /// Adds a cell to the row in hand, in quotes if it needs them. One that the dialect cannot hold
+    /// Adds a cell to the current row, in quotes if it needs them. One that the dialect cannot hold
     /// is an error.
     #[inline(always)]
     pub fn cell<'c>(&mut self, cell: impl Into<Cell<'c>>) -> Result<()> {
@@ -116,17 +135,17 @@ impl<'a> RowWriter<'a> {
         cell.into().write(dialect, self.next_cell())
     }
 
-    /// Adds field `index` of an encoded `key` to the row in hand, as [`KeyLayout::text`] gives it.
+    /// Adds field `index` of an encoded `key` to the current row, as [`KeyLayout::text`] gives it.
     #[inline(always)]
     pub fn field(&mut self, layout: &KeyLayout, key: &[u8], index: usize) -> Result<()> {
         let start = self.next_cell().len();
         layout.text(key, index, &mut self.text);
-        if self.dialect.holds_bare(&self.text[start..]) { Ok(()) } else { self.respell(start) }
+        if self.dialect.holds_bare(&self.text[start..]) { Ok(()) } else { self.quote_from(start) }
     }
 
-    /// Spells the text from `start` on as one cell.
+    /// Quotes or escapes the text from `start` on, so that it is one cell.
     #[cold]
-    fn respell(&mut self, start: usize) -> Result<()> {
+    fn quote_from(&mut self, start: usize) -> Result<()> {
         // A cell that came with a CR at its end keeps it, as it does in a row that is copied.
         let Dialect { separator, quoted, variant, .. } = self.dialect;
         let is_copyable = !quoted && variant.is_plain() && !self.dialect.ends_rows_at_cr();
@@ -138,7 +157,7 @@ impl<'a> RowWriter<'a> {
         Cell::from(&text).write(self.dialect, &mut self.text)
     }
 
-    /// Adds a number to the row in hand.
+    /// Adds a number to the current row.
     #[inline(always)]
     pub fn int(&mut self, number: impl itoa::Integer) -> Result<()> {
         let mut digits = itoa::Buffer::new();
@@ -150,19 +169,19 @@ impl<'a> RowWriter<'a> {
         Ok(())
     }
 
-    /// Adds one or more cells that are already spelled in this writer's dialect.
+    /// Adds one or more cells that are already formatted in this writer's dialect.
     #[inline(always)]
     pub fn spelled(&mut self, cells: &[u8]) {
         crate::copy::append(self.next_cell(), cells);
     }
 
-    /// Adds the value of `record`, which is cells spelled in this writer's dialect.
+    /// Adds the value of `record`, which is cells formatted in this writer's dialect.
     #[inline(always)]
     pub fn value(&mut self, record: Record<'_>) {
         record.padded_value().append_to(self.next_cell());
     }
 
-    /// Writes each record's value as a row, when no row is in hand.
+    /// Writes each record's value as a row, when no row is begun.
     #[inline(always)]
     pub(crate) fn lines<'r>(&mut self, mut records: impl Iterator<Item = Record<'r>>) {
         /// Rows are copied into a slice of this much, whose end stays in a register.
@@ -191,7 +210,7 @@ impl<'a> RowWriter<'a> {
         }
     }
 
-    /// Ends the row in hand. In CSV, a lone empty cell gets quotes, since a blank line is read as no row.
+    /// Ends the current row. In CSV, a lone empty cell gets quotes, since a blank line is read as no row.
     #[inline(always)]
     pub fn end_row(&mut self) {
         if self.text.len() == self.row_start && self.has_cell && !self.writes_blank_lines {
@@ -221,7 +240,11 @@ impl<'a> RowWriter<'a> {
     #[cold]
     fn flush(&mut self) {
         if let Some(pass_on) = &mut self.pass_on {
-            pass_on(std::mem::take(&mut self.text));
+            let chunk = std::mem::take(&mut self.text);
+            match &mut self.backlog {
+                Some(backlog) => backlog.push(chunk),
+                None => pass_on(chunk),
+            }
             (self.text, self.row_start) = (Buffer::reused(), 0);
         }
     }

@@ -88,7 +88,7 @@ impl Diff {
                 .arrange();
             let mut tally = Tally::new(graph.spool());
             groups
-                .reduce(output.dialect(), move |group, out| {
+                .reduce_streaming(output.dialect(), move |group, out| {
                     if has_keys {
                         tally.reduce(group, changed_line, out)
                     } else {

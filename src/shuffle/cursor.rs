@@ -12,7 +12,7 @@ pub(crate) trait SortedSource {
 }
 
 /// The records of one range, in key order and then in the order of mappers and input.
-pub struct Cursor<'a> {
+pub(crate) struct Cursor<'a> {
     source: &'a mut dyn SortedSource,
     sort_buffer: &'a mut SortBuffer,
     /// The next record of the sort buffer.

@@ -28,8 +28,9 @@ mod spool;
 mod store;
 mod workspace;
 
+pub(crate) use cursor::Cursor;
+pub use cursor::Group;
 pub(crate) use cursor::SortedSource;
-pub use cursor::{Cursor, Group};
 pub(crate) use emitter::BatchKeys;
 pub use emitter::{Emitter, RecordBuilder};
 pub use filter::Partial;

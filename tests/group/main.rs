@@ -2,7 +2,6 @@
 
 mod aggregates;
 mod exec;
-mod library;
 mod model;
 mod sessions;
 #[path = "../support/mod.rs"]

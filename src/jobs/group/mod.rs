@@ -99,7 +99,7 @@ impl GroupBy {
         job.dataflow(move |graph| {
             let exchange = aggregation.exchange(graph, &input);
             let groups = exchange.partition(partition.clone(), &output).arrange();
-            groups.reduce(output.dialect(), aggregation.reducer()).sink(&output);
+            groups.reduce_streaming(output.dialect(), aggregation.reducer()).sink(&output);
             Ok(())
         })?;
         Ok(())
@@ -114,8 +114,9 @@ impl GroupBy {
             let (dialect, exchange) = (output.dialect(), passing.exchange(graph, output.dialect()));
             let groups = exchange.partition(partition.clone(), &output).arrange();
             let rows = match passing.first {
-                Some(count) => groups
-                    .reduce(dialect, move |group, out| first_rows(group, count, out).map(drop)),
+                Some(count) => groups.reduce_streaming(dialect, move |group, out| {
+                    first_rows(group, count, out).map(drop)
+                }),
                 None => groups.values(dialect),
             };
             rows.sink(&output);

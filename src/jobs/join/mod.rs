@@ -193,7 +193,8 @@ impl Join {
                 .partition(partition.clone(), &output)
                 .arrange();
             let mut joiner = Joiner::new(plan, graph, *dialect);
-            let rows = groups.reduce(*dialect, move |group, out| joiner.reduce(group, out));
+            let rows =
+                groups.reduce_streaming(*dialect, move |group, out| joiner.reduce(group, out));
             if plan.keep_order { keep_order::restore(graph, rows, &output) } else { rows }
                 .sink(&output);
             Ok(())

@@ -156,7 +156,7 @@ impl<'scope> Graph<'scope> {
                 })
             }
         });
-        let records = RowStream { graph: self.clone(), stream, demand: Rc::default(), input: None };
+        let records = RowStream::unpaced(self, stream);
         let layout = KeyLayout::group_by(vec![Field::TEXT; keys]).of_changes();
         write(ordering(records, layout).partition(partition, output), purpose, output);
         Ok(())
@@ -186,7 +186,9 @@ fn write(exchange: Exchange<'_>, purpose: Purpose, output: &Output) -> Option<Rc
     let mut tally =
         if purpose == Purpose::Answer { Tally::new(spool) } else { Tally::plain(spool) };
     arranged
-        .reduce(output.dialect(), move |group, out| tally.reduce(group, changed_line, out))
+        .reduce_streaming(output.dialect(), move |group, out| {
+            tally.reduce(group, changed_line, out)
+        })
         .sink(output);
     planner
 }

@@ -5,7 +5,8 @@ use std::cell::RefCell;
 use crate::format::text::{Dialect, Row, Scan};
 use crate::live::state::{Delta, Pass, Presence, Sign};
 use crate::memory::{Budget, Buffer};
-use crate::{Cursor, Error, Group, Result, RowWriter};
+use crate::shuffle::Cursor;
+use crate::{Error, Group, Result, RowWriter};
 
 type Walk = dyn FnMut(&mut Cursor<'_>, &mut RowWriter<'_>, &RefCell<Starts>) -> Result<()>;
 

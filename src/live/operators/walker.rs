@@ -2,11 +2,9 @@
 
 use std::rc::Rc;
 
-use corosensei::Coroutine;
-
 use super::change_record::{end_changes, push_change};
 use super::reviser::Reviser;
-use crate::dataflow::{RangePlanner, WorkerContext, pausable};
+use crate::dataflow::{Pausable, RangePlanner, WorkerContext, pausable};
 use crate::files::Rows;
 use crate::files::rows::Span;
 use crate::live::state::Delta;
@@ -36,7 +34,7 @@ impl Walker {
     }
 
     /// A walk that pauses at each chunk of records.
-    pub fn start(self, tasks: Vec<(Reviser, Delta)>) -> Result<Coroutine<(), Rows, Result<()>>> {
+    pub fn start(self, tasks: Vec<(Reviser, Delta)>) -> Result<Pausable<Rows, Result<()>>> {
         pausable(move |pause| {
             let full_at = self.context.process.budget.chunk * 7 / 8;
             let mut from = self.context.first_position();

@@ -1,4 +1,4 @@
-//! The library's hooks, used as a port of a Hadoop job uses them.
+//! Graphs whose values are plain bytes, and the bridges to stock operators.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -8,26 +8,9 @@ use bykey::timely::dataflow::operators::Exchange as _;
 use bykey::{
     Arranged, Dialect, Error, Graph, Input, KeyLayout, Partition, Row, RowStream, Running, Trial,
 };
-use fastrand::Rng;
 
-use crate::support::{Scratch, assert_same, budgets};
-
-/// Every budget, on one to four workers.
-fn settings() -> impl Iterator<Item = Running> {
-    let budgets = [1, 3].into_iter().flat_map(budgets).chain([budgets(2)[3], budgets(4)[2]]);
-    budgets.map(|budget| Running { budget: Some(budget), quiet: true, ..Running::default() })
-}
-
-/// 600 pairs of numbers under `limit`, and their rows.
-fn pairs(seed: u64, limit: i64) -> (Vec<(i64, i64)>, String) {
-    let mut rng = Rng::with_seed(seed);
-    let pairs: Vec<_> = (0..600).map(|_| (rng.i64(0..limit), rng.i64(0..limit))).collect();
-    (pairs.clone(), text(pairs))
-}
-
-fn text(pairs: impl IntoIterator<Item = (i64, i64)>) -> String {
-    pairs.into_iter().map(|(a, b)| format!("{a}\t{b}\n")).collect()
-}
+use crate::support::{Scratch, assert_same};
+use crate::{pairs, settings, text};
 
 fn sums(pairs: impl IntoIterator<Item = (i64, i64)>) -> BTreeMap<i64, i64> {
     let mut sums = BTreeMap::new();
@@ -246,11 +229,12 @@ fn a_row_that_does_not_parse_is_located_or_set_aside() {
 }
 
 #[test]
-fn rows_of_one_part_leave_an_output_s_other_parts_empty() {
+fn an_output_may_have_more_parts_than_rows() {
     let result = Trial::on(["1\t2\n"]).parts(3).run(|graph, [input], output| {
         write_sums(arrange(graph, graph.source(input))).sink(output);
     });
-    assert_eq!(result.unwrap().parts, ["1\t2\n", "", ""]);
+    let parts = result.unwrap().parts;
+    assert_eq!((parts.len(), &*parts.concat()), (3, "1\t2\n"));
 }
 
 #[derive(Debug, PartialEq, thiserror::Error)]
