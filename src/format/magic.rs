@@ -32,13 +32,29 @@ impl Codec {
                 Some(Self::Bzip2)
             }
             _ if is_container(head) || known_kind(head).is_some() => None,
-            _ => match named? {
+            _ => Self::of_damaged_magic(head).or_else(|| match named? {
                 Self::Lz4 => Some(Self::HadoopLz4),
                 codec @ (Self::Snappy | Self::Deflate) => Some(codec),
                 // Browsers unpack a download and keep its name, so text under such a name is text.
                 codec => is_binary(head).then_some(codec),
-            },
+            }),
         }
+    }
+
+    /// The codec whose magic bytes a binary `head` has but for one. Its decoder will report the damage.
+    fn of_damaged_magic(head: &[u8]) -> Option<Self> {
+        let differences = |magic: &[u8]| head.iter().zip(magic).filter(|(a, b)| a != b).count();
+        let is_near = |magic: &[u8]| head.len() >= magic.len() && differences(magic) <= 1;
+        // Its fourth byte is the level, and the ten together are no text.
+        let mut bzip2 = *b"BZh91AY&SY";
+        bzip2[3] = head.get(3).copied().unwrap_or_default();
+        let others: [(&[u8], Self); 3] = [
+            (b"\x28\xb5\x2f\xfd", Self::Zstd),
+            (b"\xfd7zXZ\0", Self::Xz),
+            (b"\x04\x22\x4d\x18", Self::Lz4),
+        ];
+        let other = others.into_iter().find(|(magic, _)| is_near(magic) && is_binary(head));
+        is_near(&bzip2).then_some(Self::Bzip2).or(other.map(|(_, codec)| codec))
     }
 }
 

@@ -1,7 +1,10 @@
 //! A column by number or by name, and finding it in a header.
 
 use std::fmt;
+use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
+use std::ops::Deref;
 use std::str::FromStr;
+use std::sync::OnceLock;
 
 use super::unreadable::quoted;
 use super::{KeyType, gnu, text};
@@ -25,6 +28,45 @@ pub fn fold_name(name: &[u8]) -> Vec<u8> {
     text::fold(name)
 }
 
+/// The names of a table's columns, in which many can be looked up without a search for each.
+#[derive(Clone, Debug, Default)]
+pub struct ColumnNames {
+    names: Vec<Vec<u8>>,
+    /// The hash of each folded name with its position, sorted. The first look-up makes it.
+    index: OnceLock<Vec<(u64, usize)>>,
+}
+
+impl ColumnNames {
+    /// The positions of the columns that have the [`same_name`] as `name`, in order.
+    fn positions(&self, name: &[u8]) -> Vec<usize> {
+        let hash =
+            |name: &[u8]| BuildHasherDefault::<DefaultHasher>::new().hash_one(fold_name(name));
+        let index = self.index.get_or_init(|| {
+            let mut index: Vec<_> = self.iter().map(|name| hash(name)).zip(0..).collect();
+            index.sort_unstable();
+            index
+        });
+        let wanted = hash(name);
+        let from = &index[index.partition_point(|&(hash, _)| hash < wanted)..];
+        let alike = from.iter().take_while(|&&(hash, _)| hash == wanted).map(|&(_, at)| at);
+        alike.filter(|&at| same_name(&self[at], name)).collect()
+    }
+}
+
+impl From<Vec<Vec<u8>>> for ColumnNames {
+    fn from(names: Vec<Vec<u8>>) -> Self {
+        Self { names, index: OnceLock::new() }
+    }
+}
+
+impl Deref for ColumnNames {
+    type Target = [Vec<u8>];
+
+    fn deref(&self) -> &Self::Target {
+        &self.names
+    }
+}
+
 impl Column {
     /// Whether this column is given by a name, and `name` is that name.
     pub fn matches(&self, name: &[u8]) -> bool {
@@ -33,7 +75,7 @@ impl Column {
 
     /// The column's position from 0, or a message. Names match ignoring case and outer spaces, but
     /// an exact match wins. A number past the header's end is taken as a name, such as `2016`.
-    pub fn resolve(&self, header: Option<&[Vec<u8>]>) -> Result<usize, String> {
+    pub fn resolve(&self, header: Option<&ColumnNames>) -> Result<usize, String> {
         let name = self.to_string();
         let header = match (self, header) {
             (&Self::Index(index), _) if header.is_none_or(|names| index < names.len()) => {
@@ -45,11 +87,11 @@ impl Column {
                 return Err(format!("without a header there is no column {name:?}; {advice}"));
             }
         };
-        let positions = |same: fn(&[u8], &[u8]) -> bool| -> Vec<usize> {
-            (0..header.len()).filter(|&index| same(&header[index], name.as_bytes())).collect()
-        };
-        let exact = positions(|a, b| a == b);
-        let found = if exact.is_empty() { positions(same_name) } else { exact };
+        let mut found = header.positions(name.as_bytes());
+        let is_exact = |&index: &usize| header[index] == name.as_bytes();
+        if found.iter().any(is_exact) {
+            found.retain(is_exact);
+        }
         match found[..] {
             // A header may be marked as a comment, as VCF's `#CHROM` is.
             [] if header

@@ -37,7 +37,7 @@ mod unreadable;
 mod words;
 
 pub(crate) use codes::Codes;
-pub use column::{Column, fold_name, same_name};
+pub use column::{Column, ColumnNames, fold_name, same_name};
 pub use decimal::Decimal;
 pub use field::{Field, KeyType, Presence};
 pub use hadoop::HadoopHash;

@@ -468,6 +468,7 @@ fn keys_parse_and_print() {
 #[test]
 fn names_resolve_or_say_why_not() {
     let header = ["Id", " Größe ", "tag", "TAG", "n", "n", "2016", "2n"].map(Vec::from);
+    let header = super::ColumnNames::from(header.to_vec());
     let resolve = |text: &str| text.parse::<KeySpec>().unwrap().column.resolve(Some(&header));
     for (text, index) in [("id", 0), ("GRÖSSE", 1), ("TAG", 3), ("2016", 6), ("2n", 7), ("2", 1)] {
         assert_eq!(resolve(text), Ok(index));

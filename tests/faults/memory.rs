@@ -397,3 +397,35 @@ fn a_column_that_is_selected_many_times_lowers_the_row_limit() {
         assert!(output == [&long_cell(LIMIT / 16, 0)[..]; 32].join("\t") + "\n");
     }
 }
+
+#[test]
+fn a_line_of_a_million_empty_cells_is_too_wide_for_an_rcfile() {
+    let scratch = Scratch::new();
+    scratch.write("one", "a\n");
+    scratch.write("wider", "\t".repeat(1_000_000) + "\n");
+    scratch.write("widest", "\t".repeat(65_535) + "\n");
+    for job in ["cat INPUT", "group one -k 1 --exec 'cat INPUT'"] {
+        let run = |input: &str, output: &str| {
+            let script = format!("$RUN {} -o {output} -m 30M -w 1", job.replace("INPUT", input));
+            within(30 * MIB, &scratch, &script)
+        };
+        run("wider", "out.rc").fails(1, &["1000001 columns", "SequenceFile"]);
+        run("wider", "out.seq").ok();
+        run("widest", "out.rc").ok();
+        assert!(scratch.bykey("cat out.rc").ok() == scratch.text("widest"));
+    }
+}
+
+#[test]
+fn fifty_thousand_small_files() {
+    let (scratch, row) = (Scratch::new(), |key: usize| format!("{key:03}\tx"));
+    let part = |nth: usize| format!("in/part-{nth:05}");
+    for nth in 0..100 {
+        scratch.write(&part(nth), row(nth) + "\n");
+    }
+    // Links are far quicker to make than files.
+    for nth in 100..50_000 {
+        std::fs::hard_link(scratch.path(&part(nth % 100)), scratch.path(&part(nth))).unwrap();
+    }
+    check_in(BUDGETS[0], &scratch, "sort in -k 1", &lines(0..50_000, |nth| row(nth / 500)));
+}

@@ -46,6 +46,20 @@ fn a_cut_or_changed_binary_file_is_refused_or_whole() {
 }
 
 #[test]
+fn a_stream_with_a_damaged_magic_byte_is_not_read_as_text() {
+    let scratch = Scratch::new();
+    scratch.write("in", "b\t1\na\t2\n");
+    for (extension, magic_len) in [("gz", 2), ("zst", 4), ("bz2", 10), ("xz", 6), ("lz4", 4)] {
+        scratch.bykey(&format!("cat in -o in.{extension}")).ok();
+        for at in 0..magic_len {
+            let mut bytes = scratch.read(&format!("in.{extension}"));
+            bytes[at] = b'!';
+            scratch.bykey("sort").stdin(bytes).fails(1, &["standard input"]);
+        }
+    }
+}
+
+#[test]
 fn changed_csv_reads_the_same_in_any_splits() {
     let scratch = Scratch::new();
     for seed in seeds(150) {

@@ -45,6 +45,42 @@ fn comments_at_the_top_stay_there_and_are_no_rows() {
 }
 
 #[test]
+fn a_comment_as_wide_as_the_table_is_not_taken_for_its_header() {
+    let scratch = with(&[
+        ("remark.csv", "#made today,by us\nk,n\nb,1\na,2\n"),
+        ("header.csv", "#k,n\nb,NA\na,2\n"),
+        ("words.csv", "#k,v\nb,x\na,y\n"),
+    ]);
+    assert_prints(
+        &scratch,
+        &[
+            ("sort remark.csv --header", "#made today,by us\nk,n\na,2\nb,1\n"),
+            ("sort header.csv --header", "#k,n\na,2\nb,NA\n"),
+            ("sort words.csv --header", "#k,v\na,y\nb,x\n"),
+        ],
+    );
+}
+
+#[test]
+fn a_comment_among_the_rows_does_not_become_a_key() {
+    let gff = format!("##gff-version 3\n{}###\nc2\tgene\n", "c1\tgene\n".repeat(9000));
+    let scratch =
+        with(&[("a.gff", &gff), ("keys", "c2\n"), ("a.csv", "# note\nk,v\n#fff,\"a\n# b\"\n")]);
+    for (job, expected) in [
+        ("group a.gff -k 1 --agg count", "c1\t9000\nc2\t1\n"),
+        ("group -k 1 --first 1 < <(cat a.gff)", "c1\tgene\nc2\tgene\n"),
+        ("join keys a.gff -k 1", "c2\tgene\n"),
+    ] {
+        script(&scratch, &format!("bykey {job}")).fails(1, &["line 9002", "--comment '#'"]);
+        assert_eq!(script(&scratch, &format!("bykey {job} --comment '#'")).ok(), expected);
+    }
+    assert_prints(
+        &scratch,
+        &[("cat a.gff", &gff), ("group a.csv -k k --agg count", "k,count\n#fff,1\n")],
+    );
+}
+
+#[test]
 fn an_output_does_not_replace_lines_that_it_drops() {
     for (text, line, lost) in [
         ("Title\nk,v\nb,1\n", "sort a.csv -k k", "above its header"),

@@ -12,7 +12,7 @@ use super::layout::BYTE_ORDER_MARK;
 use crate::Result;
 use crate::files::Rows;
 use crate::format::encoding::to_utf8;
-use crate::format::text::Scan;
+use crate::format::text::{Line, Scan};
 use crate::memory::{Buffer, is_long};
 
 /// Whole lines of a file.
@@ -83,7 +83,27 @@ impl Origin {
             self.check_escapes(&lines, ahead)?;
         }
         self.drop_other_lines(&mut lines)?;
+        if self.file().layout.refuses_comments {
+            self.check_no_comments(&lines)?;
+        }
         Ok(self.aligned(lines))
+    }
+
+    /// Refuses a row that would be a comment at the top of the file, such as GFF's `###`.
+    fn check_no_comments(&self, lines: &Lines) -> Result<()> {
+        let layout = &self.file().layout;
+        let marks = memchr::memchr_iter(b'#', &lines.text);
+        for at in marks.filter(|&at| at == 0 || lines.text[at - 1] == b'\n') {
+            let span = lines.row_around(at);
+            let width =
+                || Line::from((lines.row(span.clone()).to_vec(), layout.dialect)).row().width();
+            if span.start == at && width() < layout.usual_width as usize {
+                let problem = "this line looks like a comment, as those at the top of the file are; \
+                               give --comment '#' to skip such lines";
+                return Err(self.error(&lines.text[..at], None, problem));
+            }
+        }
+        Ok(())
     }
 
     /// The chunk of `lines` from anywhere in the file, which are not checked.

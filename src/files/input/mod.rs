@@ -34,7 +34,7 @@ pub(crate) use sample::Sampling;
 use crate::format::Format;
 use crate::format::hadoop::Limits;
 use crate::format::text::{CellRules, Dialect, Line};
-use crate::key::{Column, Notation};
+use crate::key::{Column, ColumnNames, Notation};
 use crate::{Abort, Error, Result};
 use file::InputFile;
 
@@ -59,7 +59,7 @@ type Projection = Option<Arc<[usize]>>;
 struct Shared {
     files: Vec<InputFile>,
     heading: Option<InputSchema>,
-    names: Option<Vec<Vec<u8>>>,
+    names: Option<ColumnNames>,
     reading: Reading,
     blank_lines: bool,
     /// The ways in which the files spell their header, and the comments at their top.
@@ -81,8 +81,11 @@ impl Input {
             schema.filter(|_| !has_header).map_or(0, |schema| schema.names().len());
         let cell_rules = (!nulls.is_empty() || schema_columns > 0)
             .then(|| Arc::new(CellRules { nulls, schema_columns }));
-        let names = heading.as_ref().and_then(|heading| heading.names.as_ref()).map(Line::names);
-        let wanted = needs.columns.iter().map(|column| column.resolve(names.as_deref()).ok());
+        let names = heading
+            .as_ref()
+            .and_then(|heading| heading.names.as_ref())
+            .map(|names| ColumnNames::from(names.names()));
+        let wanted = needs.columns.iter().map(|column| column.resolve(names.as_ref()).ok());
         let wanted = wanted.collect::<Projection>().filter(|_| needs.nothing_else);
         let shared = Shared {
             files,
@@ -168,7 +171,7 @@ impl Input {
         if matches!(column, Column::Name(_)) && self.width().is_none() {
             return Ok(0);
         }
-        let index = column.resolve(self.0.names.as_deref());
+        let index = column.resolve(self.0.names.as_ref());
         index.map_err(|problem| Error::Usage(format!("{}: {problem}", self.name())))
     }
 

@@ -44,7 +44,8 @@ impl Origin {
     /// How many columns the header promises (0 without one), and whether blank lines are rows.
     pub fn rules(&self) -> (usize, bool) {
         let (input, file) = (&self.input.0, self.file());
-        let columns = input.names.as_ref().filter(|_| file.layout.has_header).map_or(0, Vec::len);
+        let columns =
+            input.names.as_ref().filter(|_| file.layout.has_header).map_or(0, |names| names.len());
         (columns, input.blank_lines || file.is_container())
     }
 

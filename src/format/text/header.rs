@@ -4,7 +4,7 @@ use std::collections::HashSet;
 
 use super::sniff::first_rows;
 use super::{Dialect, Row, Scan, Variant};
-use crate::key::{Column, fold_name};
+use crate::key::{Column, Decimal, Notation, fold_name};
 
 /// How many lines are searched for a title's stray quote.
 const TITLE_LINES: usize = 16;
@@ -99,6 +99,21 @@ fn filled(row: &Row<'_>) -> usize {
 /// The number of cells up to the last that is filled.
 fn reach(row: &Row<'_>) -> usize {
     filling(row).zip(1..).filter(|&(is_filled, _)| is_filled).last().map_or(0, |(_, cells)| cells)
+}
+
+/// Whether the first of `rows` has a word in a column where all the others have numbers.
+pub(crate) fn names_numbers(rows: &[Row<'_>]) -> bool {
+    let [first, data @ ..] = rows else { return false };
+    // A missing number, such as `NA`, is no word.
+    let is_word = |text: &[u8]| Decimal::parse(text, &Notation::default()).is_err();
+    let mut candidates: Vec<bool> = first.cells().map(|cell| is_word(&cell.text())).collect();
+    for row in data {
+        let mut cells = row.cells();
+        for is_candidate in &mut candidates {
+            *is_candidate &= cells.next().is_some_and(|cell| super::sniff::is_number(&cell.text()));
+        }
+    }
+    !data.is_empty() && candidates.contains(&true)
 }
 
 pub(crate) fn holds_number(row: &Row<'_>) -> bool {

@@ -2,7 +2,7 @@
 
 use super::Aggregate;
 use crate::format::text::{Cell, Line};
-use crate::key::{Column, KeySpec};
+use crate::key::{Column, ColumnNames, KeySpec};
 use crate::{Error, Input, Needs, Result, Shape};
 
 /// What the flags ask for: the keys and then the aggregates, or those of them that are selected.
@@ -48,7 +48,8 @@ impl Table<'_> {
 
     /// Each output column's place among the keys and then the aggregates.
     pub(super) fn selected(self, input: &Input) -> Result<Vec<usize>> {
-        let (names, count) = (self.names_in(input)?, self.keys.len() + self.aggregates.len());
+        let (names, count) =
+            (ColumnNames::from(self.names_in(input)?), self.keys.len() + self.aggregates.len());
         if self.select.is_empty() {
             return Ok((0..count).collect());
         }

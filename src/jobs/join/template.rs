@@ -5,7 +5,7 @@ use std::collections::HashSet;
 use super::super::common::KeyColumns;
 use super::{How, Side};
 use crate::format::text::{Cell, Dialect, Line};
-use crate::key::{Column, KeySpec, fold_name};
+use crate::key::{Column, ColumnNames, KeySpec, fold_name};
 use crate::{Error, Input, Result, Shape};
 
 /// The output's columns, as runs that each come from one side. A mapper spells its side's runs, so
@@ -52,10 +52,11 @@ impl Template {
                 (_, None) if how.writes_right_cells() => Some((Side::Right, 0)),
                 _ => None,
             };
-            let texts: Option<Vec<_>> =
-                names.as_ref().map(|names| names.iter().map(|name| name.0.clone()).collect());
+            let texts: Option<ColumnNames> = names
+                .as_ref()
+                .map(|names| names.iter().map(|name| name.0.clone()).collect::<Vec<_>>().into());
             let find = |column: &Column| {
-                let problem = match column.resolve(texts.as_deref()) {
+                let problem = match column.resolve(texts.as_ref()) {
                     Ok(index) if index < columns.len() => {
                         let name = names.as_ref().map(|names| names[index].clone());
                         return Ok((columns[index], name.unwrap_or_default()));
@@ -63,7 +64,8 @@ impl Template {
                     Ok(_) => format!("--select {column}: the join has {} column(s)", columns.len()),
                     Err(problem) => format!("--select: {problem}"),
                 };
-                let is_ambiguous = texts.iter().flatten().any(|name| column.matches(name));
+                let is_ambiguous =
+                    texts.iter().flat_map(|texts| texts.iter()).any(|name| column.matches(name));
                 let null = unseen.filter(|_| !is_ambiguous).ok_or(Error::Usage(problem))?;
                 let Column::Name(name) = column else { return Ok((null, Name::default())) };
                 let key = left_specs.iter().position(|key| key.column.matches(name.as_bytes()));

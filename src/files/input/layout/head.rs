@@ -33,7 +33,12 @@ pub(super) struct Expecting<'a> {
 impl Expecting<'_> {
     /// Whether `line` may be a comment.
     pub fn is_marked(&self, line: &[u8]) -> bool {
-        line.starts_with(b"#") || self.comment.is_some_and(|prefix| line.starts_with(prefix))
+        line.starts_with(b"#") || self.is_declared_comment(line)
+    }
+
+    /// Whether `line` starts with the prefix of `--comment`.
+    pub fn is_declared_comment(&self, line: &[u8]) -> bool {
+        self.comment.is_some_and(|prefix| line.starts_with(prefix))
     }
 
     /// `text` with the marked lines near its top made blank lines of the same length.

@@ -44,6 +44,8 @@ pub(super) struct Layout {
     pub row_bytes: usize,
     /// Whether whole lines will be keys although spaces may be meant to divide them.
     pub may_be_spaced: bool,
+    /// Whether a comment among the rows is an error: it has some at its top, and one would become a key.
+    pub refuses_comments: bool,
 }
 
 impl Layout {
@@ -62,6 +64,7 @@ impl Layout {
             width: None,
             row_bytes: 1,
             may_be_spaced: false,
+            refuses_comments: false,
         }
     }
 

@@ -51,7 +51,7 @@ pub(super) fn rows_start(text: &[u8], dialect: Dialect, expecting: Expecting<'_>
     let (unmarked, mut scan) = (expecting.unmarked(text), Scan::default());
     let width = sniff::first_rows(&unmarked, dialect, &mut scan).first().map_or(0, Row::width);
     let is_comment = |line: &[u8]| {
-        expecting.comment.is_some_and(|prefix| line.starts_with(prefix))
+        expecting.is_declared_comment(line)
             || (line.starts_with(b"#") && as_row(line, dialect).row().width() < width)
     };
     let filled = lines(text).filter(|(_, line)| !without_line_end(line).is_empty());
@@ -94,8 +94,11 @@ impl SchemaDetector<'_> {
     }
 }
 
-/// Where in `text` the header starts that holds the `named` columns. It is a marked line only if no
-/// other row holds them, or the row that does is data under that line.
+/// Where in `text` the header starts that holds the `named` columns. `unmarked` is the same text with
+/// the lines that may be comments blanked out.
+///
+/// There are two candidates: an ordinary row, and a marked line above it, such as VCF's `#CHROM`. The
+/// marked line is the header only if there is no such row, or if that row is data.
 fn header_among(
     text: &[u8],
     unmarked: &[u8],
@@ -103,27 +106,47 @@ fn header_among(
     expecting: Expecting<'_>,
     named: &[Column],
 ) -> Option<usize> {
-    let (plain, mut scan) = (header::find(unmarked, dialect, named), Scan::default());
+    let mut scan = Scan::default();
     let rows = sniff::first_rows(unmarked, dialect, &mut scan);
-    let above = &text[..plain.or(rows.first().map(Row::offset)).unwrap_or(text.len())];
-    let marked: Vec<_> = lines(above).filter(|(_, line)| expecting.is_marked(line)).collect();
-    let holds_names =
-        |(_, line): &&(usize, &[u8])| header::holds_names(&as_row(line, dialect).row(), named);
-    let is_told = |line: &[u8]| {
-        named.is_empty() && expecting.comment.is_some_and(|prefix| line.starts_with(prefix))
-    };
-    let Some(&(at, line)) = marked.iter().rfind(holds_names).filter(|(_, line)| !is_told(line))
-    else {
-        return plain;
-    };
-    let Some(plain) = plain else { return Some(at) };
-    let between: Vec<_> = rows.iter().filter(|row| (at..=plain).contains(&row.offset())).collect();
-    let width = as_row(line, dialect).row().width();
-    let is_table = between.iter().all(|row| row.width() == width);
-    let is_data = between.len() > 1
-        || between.iter().any(|row| header::holds_number(row))
-        || (named.is_empty() && !line.starts_with(b"# "));
-    Some(if is_table && is_data { at } else { plain })
+    let ordinary = header::find(unmarked, dialect, named);
+    let above = &text[..ordinary.or(rows.first().map(Row::offset)).unwrap_or(text.len())];
+    match (last_marked_header(above, dialect, expecting, named), ordinary) {
+        (None, _) => ordinary,
+        (Some((marked, _)), None) => Some(marked),
+        (Some((marked, line)), Some(ordinary)) => {
+            let below = &rows[rows.partition_point(|row| row.offset() < marked)..];
+            let is_data = is_data_under(&line.row(), below, ordinary, named);
+            Some(if is_data { marked } else { ordinary })
+        }
+    }
+}
+
+/// The last marked line of `text` that holds the `named` columns, and where it starts.
+fn last_marked_header(
+    text: &[u8],
+    dialect: Dialect,
+    expecting: Expecting<'_>,
+    named: &[Column],
+) -> Option<(usize, Line)> {
+    let marked: Vec<_> = lines(text).filter(|(_, line)| expecting.is_marked(line)).collect();
+    let mut from_last = marked.into_iter().rev().map(|(at, line)| (at, as_row(line, dialect)));
+    let (at, line) = from_last.find(|(_, line)| header::holds_names(&line.row(), named))?;
+    // Only a column's name can overrule `--comment`.
+    (!named.is_empty() || !expecting.is_declared_comment(line.row().bytes())).then_some((at, line))
+}
+
+/// Whether the row at offset `candidate` is data in a table whose header is the `marked` line. The rows
+/// `below` that line include it.
+fn is_data_under(marked: &Row<'_>, below: &[Row<'_>], candidate: usize, named: &[Column]) -> bool {
+    let down_to_candidate = &below[..below.partition_point(|row| row.offset() <= candidate)];
+    if down_to_candidate.iter().any(|row| row.width() != marked.width()) {
+        return false;
+    }
+    if down_to_candidate.len() > 1 || down_to_candidate.iter().any(header::holds_number) {
+        return true;
+    }
+    // With no names to go by, `#id,name` is a header and `# made, by us` is a remark.
+    named.is_empty() && !marked.bytes().starts_with(b"# ") && !header::names_numbers(below)
 }
 
 /// Whether `text` has nothing but empty cells.

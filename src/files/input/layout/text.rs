@@ -9,7 +9,7 @@ use crate::Result;
 use crate::files::input::bytes::{Reader, peek};
 use crate::format::text::{Dialect, Line, Row, Scan, Variant, header, sniff};
 use crate::format::{Delimiter, Format};
-use crate::key::Column;
+use crate::key::{Column, ColumnNames};
 
 impl SchemaDetector<'_> {
     /// The layout of the text in `reader`.
@@ -43,14 +43,16 @@ impl SchemaDetector<'_> {
         let (dialect, mut scan) = (self.with_variants(table, dialect, has_header), Scan::default());
         let mut rows = sniff::first_rows(table, dialect, &mut scan);
         let header = rows.first().copied().filter(|_| has_header);
-        let is_comment =
-            |row: &Row<'_>| expecting.comment.is_some_and(|prefix| row.bytes().starts_with(prefix));
         rows.retain(|row| {
-            header.is_some_and(|header| header.offset() == row.offset()) || !is_comment(row)
+            header.is_some_and(|header| header.offset() == row.offset())
+                || !expecting.is_declared_comment(row.bytes())
         });
         let mut layout =
             Layout { ends_in_cr: head.ends_in_cr, has_header, ..Layout::bare(format, dialect) };
-        layout.preamble = Some(Box::new(Preamble::of(above, &head, dialect, expecting)));
+        let preamble = Preamble::of(above, &head, dialect, expecting);
+        layout.refuses_comments =
+            self.needs.matches_keys && !preamble.comments.is_empty() && expecting.comment.is_none();
+        layout.preamble = Some(Box::new(preamble));
         let mut skipped = head.start + start;
         if let Some(header) = header {
             let end = header.offset() + header.bytes().len();
@@ -137,20 +139,19 @@ impl SchemaDetector<'_> {
             return Err(self.wrong_separator(layout.dialect, other));
         }
         if options.delimiter == Some(Delimiter::Byte(b' ')) && options.format.is_none() {
-            let names = layout.names.as_ref().map(|names| names.names());
-            let columns = self
-                .needs
-                .columns
-                .iter()
-                .filter_map(|column| column.resolve(names.as_deref()).ok());
+            let names = layout.names.as_ref().map(|names| ColumnNames::from(names.names()));
+            let columns =
+                self.needs.columns.iter().filter_map(|column| column.resolve(names.as_ref()).ok());
             let is_emptied = |column| {
                 rows.iter().any(|row| {
                     column + 1 < row.width()
                         && row.get(column).is_some_and(|cell| cell.raw().is_empty())
                 })
             };
-            let is_header_aligned =
-                layout.has_header && names.iter().flatten().rev().skip(1).any(Vec::is_empty);
+            let is_header_aligned = layout.has_header
+                && names
+                    .as_ref()
+                    .is_some_and(|names| names.iter().rev().skip(1).any(Vec::is_empty));
             if columns.into_iter().any(is_emptied) || (has_columns && is_header_aligned) {
                 return Err(self.usage(
                     "under -d ' ' each space divides cells, so a run of spaces leaves a column empty; \
@@ -169,30 +170,34 @@ impl SchemaDetector<'_> {
     }
 }
 
-/// The rows of `head` that show its format: those that are no comments, unless only a marked line can
-/// hold the `named` columns.
+/// The text that shows the format of `head`. Comments are free text and would mislead, so they are left
+/// out, unless the header is one of them or there is nothing else.
 fn evidence(head: &Head, expecting: Expecting<'_>, named: &[Column]) -> Vec<u8> {
     let (text, unmarked) = (head.rows(), expecting.unmarked(head.rows()));
+    let has_comments = *unmarked != *text;
+    let has_rows = !is_void(&unmarked, Dialect::TSV);
     let has_names = |text: &[u8]| {
         header::find(text, Dialect::TSV, named).is_some()
             || sniff::separator_of_names(text, named).is_some()
     };
-    if *unmarked == *text
-        || (!is_void(&unmarked, Dialect::TSV) && (named.is_empty() || has_names(&unmarked)))
-    {
+    if !has_comments || (has_rows && (named.is_empty() || has_names(&unmarked))) {
         return unmarked.into_owned();
     }
-    let last_marked =
-        text.iter().zip(&*unmarked).position(|pair| pair.1 != &b'\n').unwrap_or(text.len());
-    let above = text[..last_marked].trim_ascii_end();
-    let from_last = &text[memchr::memrchr(b'\n', above).map_or(0, |end| end + 1)..];
-    if has_names(from_last) {
-        from_last.to_vec()
-    } else if is_void(&unmarked, Dialect::TSV) {
-        text.to_vec()
-    } else {
+    let with_marked_header = from_last_top_comment(text, &unmarked);
+    if has_names(with_marked_header) {
+        with_marked_header.to_vec()
+    } else if has_rows {
         unmarked.into_owned()
+    } else {
+        text.to_vec()
     }
+}
+
+/// `text` from the last of the comments at its top, which are blank lines in `unmarked`.
+fn from_last_top_comment<'t>(text: &'t [u8], unmarked: &[u8]) -> &'t [u8] {
+    let first_row = unmarked.iter().position(|&byte| byte != b'\n').unwrap_or(text.len());
+    let comments = text[..first_row].trim_ascii_end();
+    &text[memchr::memrchr(b'\n', comments).map_or(0, |end| end + 1)..]
 }
 
 /// The commonest width among the `rows` that no backslash escape can have torn or broken.

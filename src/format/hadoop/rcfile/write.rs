@@ -9,6 +9,10 @@ use crate::format::hadoop::lines::{for_each_cell, shown, text_of, unwritable};
 use crate::format::hadoop::schema::Field;
 use crate::format::wire::{push_fixed_size, push_size, push_text};
 
+/// Each column takes about 140 bytes while a group is made, however little it holds. Without a limit, a
+/// line of empty cells would take 140 times its length.
+const MOST_COLUMNS: usize = 1 << 16;
+
 #[derive(Clone, Default)]
 struct Column {
     bytes: Vec<u8>,
@@ -23,6 +27,12 @@ pub fn encode(
     codec: Option<Codec>,
     out: &mut Vec<u8>,
 ) -> io::Result<()> {
+    if width > MOST_COLUMNS {
+        return Err(unwritable(format!(
+            "the result has {width} columns, and an RCFile may have {MOST_COLUMNS}; \
+             write text or a SequenceFile"
+        )));
+    }
     let mut columns = vec![Column::default(); width];
     let rows = for_each_cell(lines, width, |index, cell| {
         let Column { bytes, lengths } = &mut columns[index];
