@@ -1,21 +1,9 @@
 //! The report that the daily join feeds: how many of each day's new devices came back.
-//!
-//! ```text
-//! ALL ────┐                                        (differential dataflow's own)
-//!         ├─► keep, by imei ─► a device's marks ─► count ─► reduce ─► join ─► sink
-//! ACTIVE ─┘                                   the days that have come ─┘
-//! ```
 
-use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
 
-use bykey::key::Field;
-use bykey::live::{Counts, Follow, LiveJob, Step};
-use bykey::{Emitter, Epoch, Error, Group, KeyLayout, Needs, Partition, Result, Row, Shape};
-use differential_dataflow::VecCollection;
-use jiff::civil::Date;
-use timely::dataflow::operators::Concat;
-use timely::dataflow::operators::vec::Map;
+use bykey::live::{Follow, LiveJob, Step, day_number};
+use bykey::{Emitter, Group, KeyLayout, Needs, Partition, Result, Row, Shape, key::Field};
 
 /// Write cohort day, wm, devices, and how many of them were active on each of the next seven days
 ///
@@ -37,159 +25,72 @@ struct Args {
     follow: Follow,
 }
 
-const DAYS: usize = 7;
-const COLUMNS: usize = 3 + DAYS;
-
-/// An input's tag is its place in the exchange, so each group shows its ALL rows first.
-const ALL: usize = 0;
-const ACTIVE: usize = 1;
-
-/// A day's name and a wm.
-type Cohort = [Vec<u8>; 2];
-
-/// A device's mark in a column of its cohort: 0 for being there, or the days after which it was active.
-#[derive(Clone, Default, PartialEq, Eq, Hash)]
-struct Mark {
-    day: i32,
-    column: u32,
-    wm: Vec<u8>,
-}
-
-/// What the table is made of.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
-enum Fact {
-    /// A mark in a column of a cohort.
-    Mark(Cohort, usize),
-    /// A day's name, and how many of the next `DAYS` have come.
-    Age(Vec<u8>, usize),
-}
-
-/// Each day's directory name, by the day's number.
-type DayNames = BTreeMap<i32, String>;
+const COLUMNS: [&str; 10] =
+    ["cohort", "wm", "devices", "day_1", "day_2", "day_3", "day_4", "day_5", "day_6", "day_7"];
 
 fn main() -> std::process::ExitCode {
-    bykey::cli::graph(|job, args: Args, flags| {
-        let live = LiveJob {
-            inputs: vec![
-                (args.all, &flags.read, Needs::columns([0, 1])),
-                (args.active, &flags.read, Needs::columns([0])),
-            ],
-            output: Some(&args.output),
-            write: &flags.write,
-            settings: vec![("command", "retention".into())],
-        };
-        let mut names = DayNames::new();
-        args.follow.run(job, &live, |step| {
-            let today = step.epoch.map_or(Ok(0), day_number)?;
-            names.extend(step.epoch.map(|name| (today, name.to_owned())));
-            add_day(step, today, names.clone())
-        })
+    bykey::cli::program(|job, args: Args| {
+        let inputs = [(args.all, Needs::columns([0, 1])), (args.active, Needs::columns([0]))];
+        args.follow.run(job, &LiveJob::new(job, "retention", inputs, &args.output), report)
     })
 }
 
-fn add_day(step: &Step<'_>, today: i32, names: DayNames) -> Result<()> {
-    let (all, active) = (step.inputs[ALL].clone(), step.inputs[ACTIVE].clone());
-    let days = (1..=DAYS).map(|day| format!("day_{day}"));
-    let columns = ["cohort", "wm", "devices"].map(String::from).into_iter().chain(days);
-    let output = step.output(&Shape::with_columns(&all, &Vec::from_iter(columns)))?;
-    let tenures = [step.tenures[ALL].first(1), step.tenures[ACTIVE]];
-    let ages = ages(step, &names)?;
+fn report(step: &Step<'_>) -> Result<()> {
+    let (inputs, windows) = (step.inputs.clone(), [step.windows[0].first(1), step.windows[1]]);
+    let output = step.output(&Shape::with_columns(&inputs[0], &COLUMNS))?;
+    let (days, latest) = (step.days()?, step.latest[1].map_or(Ok(i32::MIN), day_number)?);
+    // Under version 1 of the journal, a day that had not come was written as 0.
+    let latest = if step.journal_version == 1 { i32::MAX } else { latest };
     step.dataflow(move |graph| {
-        let all = graph.source(&all).key(move |row, out| dated(row, today, Some(1), out));
-        let active = graph.source(&active).key(move |row, out| dated(row, today, None, out));
-        let by_imei = graph.exchange([all, active], KeyLayout::group_by([Field::TEXT]));
-        let (mut mark, names) = (Mark::default(), names.clone());
-        let marks =
-            by_imei.keep(&tenures)?.counts(move |device, out| marks(device, &mut mark, out))?;
-        let named = marks.map(move |(Mark { day, column, wm }, count)| {
-            (Fact::Mark([names[&day].clone().into(), wm], column as usize), count)
-        });
-        let null = output.dialect().null();
-        let rows = graph.standing(named.concat(graph.facts(ages.clone())?), table)?;
-        let rows = rows.map(move |(mut cells, count)| {
-            cells.resize(COLUMNS, null.into());
-            (cells, count)
-        });
+        let all = graph.source(&inputs[0]).key_with_epoch(day_number, by_imei::<true>);
+        let active = graph.source(&inputs[1]).key_with_epoch(day_number, by_imei::<false>);
+        let devices = graph.exchange([all, active], KeyLayout::group_by([Field::TEXT]));
+        let cohorts = devices.keep(&windows)?.totals(activity)?;
+        let age = |day| latest.saturating_sub(day).clamp(0, 7) as usize;
+        let days = days.iter().map(|(&day, name)| (day, (name.clone(), age(day))));
+        let nulls = std::iter::repeat(output.dialect().null().to_vec());
+        let rows = graph.standing_with(cohorts, days, |cohorts, days| {
+            let cohorts = cohorts.map(|((day, wm), counts)| (day, (wm, counts)));
+            cohorts.join_map(days, move |_, (wm, counts), (name, age)| {
+                let counts = counts[..=*age].iter().map(|count| count.to_string().into());
+                let cells = [name.clone().into(), wm.clone()].into_iter().chain(counts);
+                cells.chain(nulls.clone()).take(COLUMNS.len()).collect()
+            })
+        })?;
         graph.sink_changes(rows, 2, Partition::Hash, &output)
     })
 }
 
-/// The age of each day that may have cohorts.
-fn ages(step: &Step<'_>, names: &DayNames) -> Result<BTreeSet<Fact>> {
-    let latest = match step.latest[ACTIVE] {
-        // Epochs of that version hold a 0 for each day that had not come.
-        _ if step.journal_version == 1 => i32::MAX,
-        latest => latest.map_or(Ok(i32::MIN), day_number)?,
-    };
-    let age = |day: i32| latest.saturating_sub(day).clamp(0, DAYS as i32) as usize;
-    Ok(names.iter().map(|(&day, name)| Fact::Age(name.clone().into(), age(day))).collect())
-}
-
-/// Emits a device with the number of its day and, where it has a column for that, its wm.
+/// Emits a row's imei with its day and, in ALL, its wm.
 #[inline(always)]
-fn dated(row: &Row<'_>, today: i32, wm: Option<usize>, out: &mut Emitter) -> Result<()> {
+fn by_imei<const IS_ALL: bool>(row: &Row<'_>, day: i32, out: &mut Emitter) -> Result<()> {
     let (imei, mut record) = (row.cell(0)?, out.record());
     if imei.is_null() {
         return Ok(());
     }
     record.cell(imei)?;
     record.value_with(|value| {
-        value.extend_from_slice(&today.to_le_bytes());
-        wm.map_or(Ok(()), |wm| row.cell(wm).map(|cell| value.extend_from_slice(&cell.text())))
+        value.extend_from_slice(&day.to_le_bytes());
+        IS_ALL.then(|| row.cell(1)).transpose()?.inspect(|wm| value.extend_from_slice(&wm.text()));
+        Ok(())
     })
 }
 
-/// Counts the marks of a device, if it has a cohort. Each is made in `mark`, to spare an allocation.
-fn marks(device: &mut Group<'_, '_>, mark: &mut Mark, out: &mut Counts<Mark>) -> Result<()> {
-    let Some(first) = device.next_record()?.filter(|record| record.tag() == ALL) else {
-        return Ok(());
-    };
-    mark.day = day_of(first.value());
-    first.value()[size_of::<i32>()..].clone_into(&mut mark.wm);
-    let mut columns = 1u32;
+/// Sets a device's cohort. Returns 1 for being in it, and for each of the next days that it was active.
+fn activity(device: &mut Group<'_, '_>, cohort: &mut (i32, Vec<u8>)) -> Result<[isize; 8]> {
+    let mut days = [0; 8];
     while let Some(record) = device.next_record()? {
-        let later = day_of(record.value()) - mark.day;
-        let is_back = (record.tag() != ALL) & (1..=DAYS as i32).contains(&later);
-        columns |= u32::from(is_back).wrapping_shl(later as u32);
+        let (day, wm) = record.value().split_first_chunk().expect("a value starts with its day");
+        let day = i32::from_le_bytes(*day);
+        match (record.tag(), days[0], day - cohort.0) {
+            (0, 0, _) => {
+                days[0] = 1;
+                cohort.0 = day;
+                wm.clone_into(&mut cohort.1)
+            }
+            (1, 1, later @ 1..=7) => days[later as usize] = 1,
+            _ => {}
+        }
     }
-    while columns != 0 {
-        mark.column = columns.trailing_zeros();
-        columns &= columns - 1;
-        out.add(mark);
-    }
-    Ok(())
-}
-
-/// A row for each cohort, up to the last day that has come, from stock operators.
-fn table(facts: VecCollection<'_, Epoch, Fact>) -> VecCollection<'_, Epoch, Vec<Vec<u8>>> {
-    let marks = facts.clone().flat_map(|fact| match fact {
-        Fact::Mark(cohort, column) => Some((cohort, column)),
-        Fact::Age(..) => None,
-    });
-    let ages = facts.flat_map(|fact| match fact {
-        Fact::Age(day, age) => Some((day, age)),
-        Fact::Mark(..) => None,
-    });
-    let counts = marks.count().map(|((cohort, column), count)| (cohort, (column, count)));
-    let rows = counts.reduce(|_, columns, rows| {
-        let mut row = [0; 1 + DAYS];
-        columns.iter().for_each(|&(&(column, count), _)| row[column] = count);
-        rows.push((row, 1));
-    });
-    rows.map(|([day, wm], row)| (day, (wm, row))).join_map(ages, |day, (wm, row), &age| {
-        let counts = row[..=age].iter().map(|count| count.to_string().into());
-        [day.clone(), wm.clone()].into_iter().chain(counts).collect()
-    })
-}
-
-fn day_of(value: &[u8]) -> i32 {
-    i32::from_le_bytes(*value.first_chunk().expect("a value starts with its day"))
-}
-
-/// The days from 1970 to `20161126`, `2016-11-26` or Hive's `dt=20161126`.
-fn day_number(name: &str) -> Result<i32> {
-    let refuse =
-        |_| Error::custom(format!("{name:?} is no day; name the directories as in 20161126"));
-    let date: Date = name.rsplit('=').next().unwrap_or(name).parse().map_err(refuse)?;
-    Ok((date - Date::constant(1970, 1, 1)).get_days())
+    Ok(days)
 }

@@ -31,7 +31,7 @@ pub struct Arranged<'scope> {
 impl<'scope> Exchange<'scope> {
     /// Holds the records, spilling what does not fit, until all have arrived.
     pub fn arrange(self) -> Arranged<'scope> {
-        let (graph, store) = (self.graph.clone(), self.store.clone());
+        let graph = self.graph.clone();
         let line_dialects = self.inputs.iter().map(|keyed| keyed.line_dialect.clone()).collect();
         let Some(Sent { pages, planner, windows, description }) =
             graph.context.process.abort.ok(self.send())
@@ -42,7 +42,7 @@ impl<'scope> Exchange<'scope> {
             (format!("Exchange and arrange: {description}"), graph.context.clone());
         let arranged =
             arrange_core::<_, _, _, Spine<Batch>>(pages, to_receivers(), &name, |_, _| {
-                PageBatcher::new(context, windows, store)
+                PageBatcher::new(context, windows)
             });
         Arranged { graph, batches: arranged.stream, planner: Some(planner), line_dialects }
     }

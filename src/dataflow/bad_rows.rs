@@ -199,7 +199,7 @@ impl Audit {
                 *rows += account.rejected;
             }
         }
-        if increment.is_none_or(|increment| increment.has_result) {
+        if !is_repeat {
             self.0.values().try_for_each(Verdict::check)?;
         }
         let report = || format!("{rejected} bad row(s) are in {}{reasons}", path.display());

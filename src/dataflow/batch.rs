@@ -53,14 +53,8 @@ pub(super) struct PageBatcher {
 }
 
 impl PageBatcher {
-    /// Epoch 0 goes into any `store` that is given.
-    pub fn new(
-        context: Rc<WorkerContext>,
-        windows: Vec<Rc<SendCredit>>,
-        store: Option<Rc<Store>>,
-    ) -> Self {
-        let stores = store.into_iter().map(|store| (0, store)).collect();
-        Self { context, windows, stores, earliest: Antichain::new() }
+    pub fn new(context: Rc<WorkerContext>, windows: Vec<Rc<SendCredit>>) -> Self {
+        Self { context, windows, stores: BTreeMap::new(), earliest: Antichain::new() }
     }
 
     fn take(&mut self, block: &mut ShuffleBlock) -> Result<()> {

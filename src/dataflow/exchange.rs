@@ -13,7 +13,7 @@ use super::range_planner::RangePlanner;
 use super::runtime_filter::RuntimeFilter;
 use super::{Epoch, Graph, Keyed};
 use crate::files::{Input, Output};
-use crate::shuffle::{KeyIndex, KeyLayout, Partition, Placement, Store};
+use crate::shuffle::{KeyIndex, KeyLayout, Partition, Placement};
 
 /// What a worker's combiner may take however small the input is, if there is the memory.
 const USUAL_FILTER_BYTES: u64 = 96 << 20;
@@ -28,8 +28,6 @@ pub struct Exchange<'scope> {
     pub(crate) placement: Placement,
     /// Whether every worker gives the planner one sample in place of the mappers.
     pub(crate) is_foreseen: bool,
-    /// One that an earlier graph's records are in too. Each part is then one range.
-    pub(crate) store: Option<Rc<Store>>,
 }
 
 /// The sending half of an exchange, once it is in the graph.
@@ -66,7 +64,6 @@ impl<'scope> Graph<'scope> {
             partition: Partition::Range,
             placement,
             is_foreseen: false,
-            store: None,
         }
     }
 }
@@ -94,12 +91,12 @@ impl<'scope> Exchange<'scope> {
 
     /// Adds the operators that map, sample and send.
     pub(super) fn send(self) -> crate::Result<Sent<'scope>> {
-        let Self { graph, inputs, layout, partition, placement, is_foreseen, store } = self;
+        let Self { graph, inputs, layout, partition, placement, is_foreseen } = self;
         let description = format!("{layout}; {} {partition} part(s)", placement.parts);
         let gathers = inputs.iter().any(|keyed| {
             keyed.filter_factory.as_ref().is_some_and(|filter_factory| filter_factory.gathers)
         });
-        let one_range = gathers || layout.is_one_group() || inputs.is_empty() || store.is_some();
+        let one_range = gathers || layout.is_one_group() || inputs.is_empty();
         let sampled = inputs.iter().filter(|keyed| keyed.rows.input.is_some()).count();
         let sampled = if is_foreseen { 1 } else { sampled };
         let planner =

@@ -89,6 +89,11 @@ impl WorkerContext {
         })
     }
 
+    /// Roughly how much text the graph reads.
+    pub fn input_bytes(&self) -> u64 {
+        self.process_context.input_bytes
+    }
+
     /// Where this worker's positions start, for rows that it makes and that no input orders.
     pub fn first_position(&self) -> u64 {
         (self.index as u64) << 48

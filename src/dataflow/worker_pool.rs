@@ -26,8 +26,6 @@ const IDLE: Duration = Duration::from_millis(50);
 pub(crate) struct Increment {
     /// Whether it reads only what an earlier one has read, whose bad rows the user knows of.
     pub is_repeat: bool,
-    /// Whether it writes a result. If not, it only adds to the state.
-    pub has_result: bool,
 }
 
 /// State that operators leave with a worker for its later dataflows.

@@ -7,7 +7,7 @@ use super::common::{KeyColumns, fields};
 use super::{Files, Partitioning, Scheme};
 use crate::format::text::{Dialect, NULL, Scan};
 use crate::key::{Column, Field, KeySpec};
-use crate::live::{Tally, changed_line, counted};
+use crate::live::{Consolidator, changed_line, counted};
 use crate::memory::free_if_long;
 use crate::{Error, Input, Job, KeyLayout, Result, copy};
 
@@ -86,13 +86,13 @@ impl Diff {
                 .exchange(sides, layout.clone())
                 .partition(partition.clone(), &output)
                 .arrange();
-            let mut tally = Tally::new(graph.spool());
+            let mut consolidator = Consolidator::new(graph.spool());
             groups
                 .reduce_streaming(output.dialect(), move |group, out| {
                     if has_keys {
-                        tally.reduce(group, changed_line, out)
+                        consolidator.reduce(group, changed_line, out)
                     } else {
-                        tally.reduce(group, |record| record.value(), out)
+                        consolidator.reduce(group, |record| record.value(), out)
                     }
                 })
                 .sink(&output);

@@ -1,9 +1,12 @@
 //! Live jobs: a result that is kept up to date as epochs arrive.
 //!
-//! Each input is a directory of epochs. [`Follow::run`] calls a job's code once for each [`Step`], and
-//! that code builds the batch job's graph with [`Exchange::keep`](crate::Exchange::keep) in place of
-//! `arrange`. `graphs/retention.rs` is a whole example.
+//! Each input is a directory of *epochs*: subdirectories of files, such as one for each day.
+//! [`Follow::run`] calls a job's code once for each [`Step`], and that code builds the batch job's graph
+//! with [`Exchange::keep`](crate::Exchange::keep) in place of `arrange`. Without `--follow`, the same
+//! code is called once and reads all epochs. `graphs/retention.rs` is a whole example.
 
+// `epochs` decides which epoch is next and keeps the journal, and `driver` turns epochs into steps. A
+// step's graph is built of `operators`, which keep their records in the sorted runs of `state`.
 mod driver;
 mod epochs;
 mod operators;
@@ -11,8 +14,9 @@ mod options;
 mod state;
 mod step;
 
-pub use operators::{Changes, Counts, Kept, Tenure};
-pub(crate) use operators::{Tally, changed_line, counted};
-pub use options::{Follow, LiveJob, Window};
-pub(crate) use state::{Fold, Pass, Presence, Sign, Status};
+pub use epochs::day_number;
+pub use operators::{Changes, Counts, Kept, WindowBounds};
+pub(crate) use operators::{Consolidator, changed_line, counted};
+pub use options::{Follow, LiveJob, WindowLength};
+pub(crate) use state::{Fold, Pass, PresentTags, Sign, Status};
 pub use step::Step;

@@ -1,4 +1,4 @@
-//! What users and jobs say about a live job.
+//! A live job's options, and the settings that its journal records.
 
 use std::fmt;
 use std::num::NonZeroUsize;
@@ -7,7 +7,7 @@ use std::str::FromStr;
 
 use crate::format::codec::Codec;
 use crate::format::{Delimiter, Format};
-use crate::{Error, Needs, ReadOptions, Result, WriteOptions};
+use crate::{Error, Job, Needs, ReadOptions, Result, WriteOptions};
 
 /// Whether a job is live, and over which epochs. Each field is the flag of its name.
 #[derive(Clone, Default)]
@@ -15,21 +15,21 @@ pub struct Follow {
     /// Takes each input as a directory of epochs, and writes each epoch's change to the result.
     pub follow: bool,
     /// How many epochs count: one window for all inputs, or one for each. By default all do.
-    pub window: Vec<Window>,
+    pub window: Vec<WindowLength>,
     /// The last epoch: its name or, for a name such as `dt=20161126`, its value.
     pub until: Option<String>,
 }
 
 /// How many of an input's epochs count.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Window {
+pub enum WindowLength {
     /// Epochs add up.
     All,
-    /// Its last ones.
+    /// Only this many of the latest count.
     Last(NonZeroUsize),
 }
 
-impl FromStr for Window {
+impl FromStr for WindowLength {
     type Err = &'static str;
 
     fn from_str(text: &str) -> Result<Self, Self::Err> {
@@ -40,7 +40,7 @@ impl FromStr for Window {
     }
 }
 
-impl fmt::Display for Window {
+impl fmt::Display for WindowLength {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::All => out.write_str("all"),
@@ -57,17 +57,17 @@ pub struct LiveJob<'a> {
     pub output: Option<&'a Path>,
     /// How outputs are written.
     pub write: &'a WriteOptions,
-    /// The name and value of all that decides the result, but for how the first input is read and the
-    /// output written. A directory refuses a job with other settings.
+    /// The name and value of each setting that decides the result, except the first input's read
+    /// options and `write`, which are added. An output directory refuses a job with other settings.
     pub settings: Vec<(&'static str, String)>,
 }
 
 impl Follow {
     /// One window for each of `inputs`.
-    pub(super) fn windows(&self, inputs: usize) -> Result<Vec<Window>> {
+    pub(super) fn windows(&self, inputs: usize) -> Result<Vec<WindowLength>> {
         match self.window[..] {
             _ if inputs == 0 => Err(Error::Usage("a live job needs an input".into())),
-            [] => Ok(vec![Window::All; inputs]),
+            [] => Ok(vec![WindowLength::All; inputs]),
             [window] => Ok(vec![window; inputs]),
             _ if self.window.len() == inputs => Ok(self.window.clone()),
             _ => Err(Error::Usage(format!(
@@ -78,15 +78,34 @@ impl Follow {
     }
 }
 
-impl LiveJob<'_> {
+impl<'a> LiveJob<'a> {
+    /// The program `command`, which reads and writes as the options of `job` say. An `output` directory
+    /// that another command wrote refuses it.
+    pub fn new(
+        job: &'a Job,
+        command: &str,
+        inputs: impl IntoIterator<Item = (PathBuf, Needs)>,
+        output: &'a Path,
+    ) -> Self {
+        Self {
+            inputs: inputs
+                .into_iter()
+                .map(|(dir, needs)| (dir, job.read_options(), needs))
+                .collect(),
+            output: Some(output),
+            write: job.write_options(),
+            settings: vec![("command", command.into())],
+        }
+    }
+
     /// Its own settings and those of the shared flags. Flags that are not given are left out.
-    pub(super) fn all_settings(&self, windows: &[Window]) -> Vec<(String, String)> {
+    pub(super) fn all_settings(&self, windows: &[WindowLength]) -> Vec<(String, String)> {
         fn given(value: Option<impl fmt::Debug>) -> String {
             value.map_or_else(String::new, |value| format!("{value:?}").to_lowercase())
         }
         let (read, write, switch) =
             (self.inputs[0].1, self.write, |on: bool| given(on.then_some(true)));
-        let windows: Vec<String> = windows.iter().map(Window::to_string).collect();
+        let windows: Vec<String> = windows.iter().map(WindowLength::to_string).collect();
         let time_format = read.notation.time_format.as_ref();
         let shared = [
             ("--window", windows.join(",")),

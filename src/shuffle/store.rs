@@ -148,11 +148,6 @@ impl Store {
         Ok(())
     }
 
-    /// Has pages that are added from now on follow those of their lane that it has.
-    pub fn seal(&self) {
-        self.pages.borrow_mut().iter_mut().for_each(|(held, _)| (held.from, held.to) = (0, 0));
-    }
-
     /// Moves about `amount` bytes to disk, in runs as long as can be, since a run costs a read for
     /// each range.
     pub(super) fn spill(&self, amount: usize) -> Result<()> {

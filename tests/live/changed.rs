@@ -79,13 +79,13 @@ fn run_and_add(scratch: &Scratch, late: Option<&str>) -> Result<()> {
         settings: Vec::new(),
     };
     let step = |step: &Step<'_>| {
-        late.filter(|_| step.epoch == Some("2")).map(|late| scratch.write(late, "late\n"));
-        let (input, tenures) = (step.inputs[0].clone(), step.tenures.clone());
+        late.filter(|_| step.latest[0] == Some("2")).map(|late| scratch.write(late, "late\n"));
+        let (input, windows) = (step.inputs[0].clone(), step.windows.clone());
         let output = step.output(&Shape::default())?;
         step.dataflow(move |graph| {
             let keyed = graph.source(&input).key(|row, out| out.emit(&[row.cell(0)?], row.bytes()));
             let kept =
-                graph.exchange([keyed], KeyLayout::group_by([Field::TEXT])).keep(&tenures)?;
+                graph.exchange([keyed], KeyLayout::group_by([Field::TEXT])).keep(&windows)?;
             let rows = kept.reduce(Dialect::TSV, |group, out| {
                 while let Some(record) = group.next_record()? {
                     out.line(record.value());

@@ -19,6 +19,7 @@ enum Ending {
     Sink,
     CountRows,
     CountGroups,
+    Totals,
 }
 
 /// The group's values in their order, end to end.
@@ -35,13 +36,18 @@ fn as_rows(values: VecCollection<'_, u64, Vec<u8>>) -> VecCollection<'_, u64, Ve
 }
 
 fn step(step: &Step<'_>, ending: Ending) -> Result<()> {
-    let (inputs, tenures) = (step.inputs.clone(), step.tenures.clone());
+    let (inputs, windows) = (step.inputs.clone(), step.windows.clone());
     let output = step.output(&Shape::default())?;
     step.dataflow(move |graph| {
         let keyed = inputs.iter().map(|input| {
-            graph.source(input).key(|row, out| out.emit(&[row.cell(0)?], row.cell(1)?.raw()))
+            graph.source(input).key_with_epoch(
+                |name| Ok(name.as_bytes()[0]),
+                |row, epoch, out| {
+                    out.emit(&[row.cell(0)?], &[&[epoch], row.cell(1)?.raw()].concat())
+                },
+            )
         });
-        let kept = graph.exchange(keyed, KeyLayout::group_by([Field::TEXT])).keep(&tenures)?;
+        let kept = graph.exchange(keyed, KeyLayout::group_by([Field::TEXT])).keep(&windows)?;
         let write = |group: &mut Group<'_, '_>, out: &mut RowWriter<'_>| out.row([&values(group)?]);
         let counts = match ending {
             Ending::Sink => {
@@ -51,6 +57,15 @@ fn step(step: &Step<'_>, ending: Ending) -> Result<()> {
                 kept.reduce(Dialect::TSV, write).counts(|row| Ok(row.bytes().to_vec()))
             }
             Ending::CountGroups => kept.counts(|group, out| values(group).map(|all| out.add(&all))),
+            Ending::Totals => {
+                let totals = kept.totals(|group, all| {
+                    *all = values(group)?;
+                    Ok([1])
+                })?;
+                graph.standing(totals, |totals| {
+                    totals.explode(|(all, [groups])| Some((all, groups)))
+                })
+            }
         };
         graph.sink_changes(graph.standing(counts?, as_rows)?, 1, Partition::Range, &output)
     })
@@ -70,23 +85,26 @@ fn run(scratch: &Scratch, follow: &Follow, output: &str, ending: Ending, budget:
 
 #[test]
 fn a_group_comes_by_input_then_epoch_then_row() {
-    for seed in seeds(15) {
+    for seed in seeds(20) {
         let (scratch, mut random) = (Scratch::new(), fastrand::Rng::with_seed(seed));
         let mut groups = BTreeMap::<_, String>::new();
         for epoch in ["a/1", "a/2", "a/4", "b/1", "b/3", "b/4"] {
             let mut rows = String::new();
             for _ in 0..random.choice([0, 5, 900, 900]).unwrap() {
-                // One key is frequent, and the others are about as long as a brief of one.
+                // One key is frequent, and the others are about as long as the prefix that a merge compares.
                 let key =
                     format!("{:01$}", random.u32(..500).saturating_sub(30), random.usize(14..18));
                 let value = random.alphabetic();
                 rows += &format!("{key}\t{value}\n");
-                groups.entry(key).or_default().push(value);
+                groups.entry(key).or_default().extend([&epoch[2..], &value.to_string()]);
             }
+            // An epoch's first file need not have rows.
+            scratch.write(&format!("{epoch}/empty"), "");
             publish(&scratch, epoch, rows);
         }
         let expected = count(&groups.into_values().map(|all| all + "\n").collect::<String>());
-        let ending = [Ending::Sink, Ending::CountRows, Ending::CountGroups][seed as usize % 3];
+        let ending = [Ending::Sink, Ending::CountRows, Ending::CountGroups, Ending::Totals]
+            [seed as usize % 4];
         let budget = budgets(random.usize(1..=3))[seed as usize % 5];
 
         run(&scratch, &Follow::default(), "once", ending, budget);

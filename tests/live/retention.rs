@@ -89,3 +89,21 @@ fn refuses_a_directory_that_is_no_day() {
     publish(&scratch, "active/monday", "1\n");
     scratch.program(RETENTION, "all active -").fails(1, &["monday", "20161126"]);
 }
+
+#[test]
+fn without_follow_each_row_has_the_day_of_its_own_directory() {
+    let scratch = Scratch::new();
+    scratch.write("all/dt=2016-11-26/hour=1/part-0", "a\tweb\n");
+    scratch.write("all/dt=2016-11-26/hour=2/part-0", "b\tweb\nno wm\n");
+    scratch.write("all/dt=2016-11-27/_SUCCESS", "");
+    scratch.write("all/dt=2016-11-28/part-0", "c\tapp\na\tapp\n");
+    scratch.write("active/dt=2016-11-27/part-0", "a\nc\n");
+    scratch.write("active/dt=2016-11-29/part-0", "a\nb\nc\n");
+    let report = "dt=2016-11-26\tweb\t2\t1\t0\t2\t\t\t\t\ndt=2016-11-28\tapp\t1\t1\t\t\t\t\t\t\n";
+    for running in ["-w 2", "--processes 2 -w 1"] {
+        let flags = format!("all active - --bad-rows bad {running}");
+        let outcome = scratch.program(RETENTION, &flags).run();
+        assert!(outcome.status.success() && outcome.stdout == report.as_bytes(), "{outcome}");
+        assert_eq!(scratch.text("bad"), "no wm\n");
+    }
+}

@@ -1,6 +1,6 @@
 //! The flags that make a job live.
 
-use crate::live::{Follow, Window};
+use crate::live::{Follow, WindowLength};
 
 flags! {
     #[command(next_help_heading = "Live")]
@@ -11,7 +11,7 @@ flags! {
 
         /// Keep an input's last N epochs: one for all inputs, or one for each, as in all,7 [default: all]
         #[arg(long, value_name = "N", value_delimiter = ',', requires = "follow")]
-        window: Vec<Window>,
+        window: Vec<WindowLength>,
 
         /// Stop after this epoch: its name or, for a name such as dt=20161126, its value
         #[arg(long, value_name = "EPOCH", requires = "follow")]

@@ -37,6 +37,8 @@ pub(crate) struct Listing {
     pub(super) headers: Vec<Vec<u8>>,
     /// The comments at the top of the files. A line that an earlier file has too is left out.
     pub(super) comments: Vec<u8>,
+    /// If the paths are epochs: for each that has files, the index of its first file, and its name.
+    pub(super) epochs: Vec<(usize, String)>,
     /// What the user should know, such as that title lines were skipped.
     pub notes: Vec<String>,
 }
@@ -126,6 +128,9 @@ impl Listing {
     ) -> Result<Self> {
         let mut survey = Self { heading: input.heading.clone(), ..Self::default() };
         survey.files.reserve_exact(listing.iter().map(Vec::len).sum());
+        if input.are_epochs {
+            survey.epochs = first_files(input.paths, listing);
+        }
         let presumes_header = presumed.is_some();
         // An earlier epoch may have answered the question.
         presumed.take_if(|_| input.heading.as_ref().is_some_and(|heading| heading.has_header));
@@ -233,6 +238,16 @@ impl Listing {
             None => Ok(()),
         }
     }
+}
+
+/// For each of `paths` that has files in `listing`, the index of its first file, and its name.
+fn first_files(paths: &[PathBuf], listing: &PathFiles) -> Vec<(usize, String)> {
+    let (mut firsts, mut count) = (Vec::new(), 0);
+    for (path, files) in paths.iter().zip(listing).filter(|(_, files)| !files.is_empty()) {
+        firsts.push((count, path.file_name().unwrap_or_default().to_string_lossy().into()));
+        count += files.len();
+    }
+    firsts
 }
 
 /// The files that `path` means, with their sizes.

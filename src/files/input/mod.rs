@@ -58,6 +58,8 @@ type Projection = Option<Arc<[usize]>>;
 
 struct Shared {
     files: Vec<InputFile>,
+    /// See [`Listing::epochs`].
+    epochs: Vec<(usize, String)>,
     heading: Option<InputSchema>,
     names: Option<ColumnNames>,
     reading: Reading,
@@ -72,7 +74,7 @@ struct Shared {
 
 impl Input {
     pub(crate) fn new(survey: Listing, reading: Reading, needs: &Needs) -> Self {
-        let Listing { files, heading, headers, comments, .. } = survey;
+        let Listing { files, epochs, heading, headers, comments, .. } = survey;
         let nulls: Vec<_> =
             reading.options.nulls.iter().map(|null| null.clone().into_bytes()).collect();
         let schema = reading.options.hive.schema.as_ref();
@@ -89,6 +91,7 @@ impl Input {
         let wanted = wanted.collect::<Projection>().filter(|_| needs.nothing_else);
         let shared = Shared {
             files,
+            epochs,
             heading,
             names,
             reading,

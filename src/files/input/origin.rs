@@ -37,6 +37,13 @@ impl Origin {
         self.input.0.cell_rules.as_ref()
     }
 
+    /// The name of the epoch that its file is in, if its input was opened as epochs.
+    pub fn epoch(&self) -> Option<&str> {
+        let epochs = &self.input.0.epochs;
+        let started = epochs.partition_point(|&(first_file, _)| first_file <= self.file);
+        Some(&epochs[..started].last()?.1)
+    }
+
     pub(super) fn file(&self) -> &InputFile {
         &self.input.0.files[self.file]
     }

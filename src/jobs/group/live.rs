@@ -38,26 +38,26 @@ impl GroupBy {
     }
 
     fn first_step(&self, step: &Step<'_>, count: usize, partition: Partition) -> Result<()> {
-        let (passing, tenure) = (self.passing(&step.inputs[0])?, step.tenures[0]);
+        let (passing, window) = (self.passing(&step.inputs[0])?, step.windows[0]);
         let output = step.output(&passing.shape())?;
         step.dataflow(move |graph| {
             passing
                 .exchange(graph, output.dialect())
-                .keep(&[tenure.first(count)])?
+                .keep(&[window.first(count)])?
                 .reduce(output.dialect(), move |group, out| first_rows(group, count, out).map(drop))
                 .sink(partition.clone(), &output)
         })
     }
 
     fn aggregate_step(&self, step: &Step<'_>, partition: Partition) -> Result<()> {
-        let (input, tenures) = (step.inputs[0].clone(), step.tenures.clone());
+        let (input, windows) = (step.inputs[0].clone(), step.windows.clone());
         let output = step.output(&self.table().shape(&input)?)?;
         let aggregation = Aggregation::new(self.table(), &input, output.dialect())?;
         step.dataflow(move |graph| {
             let fold = Folder(aggregation.clone(), aggregation.folder().into());
             aggregation
                 .exchange(graph, &input)
-                .keep_folded(&tenures, Some(Rc::new(fold)))?
+                .keep_folded(&windows, Some(Rc::new(fold)))?
                 .reduce(output.dialect(), aggregation.reducer())
                 .sink(partition.clone(), &output)
         })

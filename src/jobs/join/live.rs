@@ -5,7 +5,7 @@ use super::mapper::{NULL_TAG, SideMapper};
 use super::reducer::Joiner;
 use super::{How, Join, Side};
 use crate::key::Field;
-use crate::live::{LiveJob, Pass, Presence, Sign, Status};
+use crate::live::{LiveJob, Pass, PresentTags, Sign, Status};
 use crate::{Error, Job, Partition, Result};
 
 const RIGHT: u64 = 1 << Side::Right as usize;
@@ -47,7 +47,7 @@ impl Join {
             let (left, right) = (step.inputs[0].clone(), step.inputs[1].clone());
             let plan = self.plan(fields.to_vec(), &left, &right)?;
             let output = step.output(&plan.template.shape(&left))?;
-            let (tenures, partition) = ([step.tenures[1], step.tenures[0]], partition.clone());
+            let (windows, partition) = ([step.windows[1], step.windows[0]], partition.clone());
             step.dataflow(move |graph| {
                 let sides = [(Side::Right, &right), (Side::Left, &left)].map(|(side, input)| {
                     let mapper = SideMapper::new(&plan, side, input, output.dialect());
@@ -59,7 +59,7 @@ impl Join {
                 let (mut joiner, how) = (Joiner::new(&plan, graph, output.dialect()), plan.how);
                 graph
                     .exchange(sides, plan.layout.clone())
-                    .keep(&tenures)?
+                    .keep(&windows)?
                     .reduce(output.dialect(), move |group, out| joiner.reduce(group, out))
                     .in_passes(move |presence, sign| how.passes(presence, sign))
                     .sink(partition.clone(), &output)
@@ -69,10 +69,10 @@ impl Join {
 }
 
 impl How {
-    /// SortedSource out the pairs and the unmatched rows that stay, so that a frequent key costs what its
+    /// Leaves out the pairs and the unmatched rows that stay, so that a frequent key costs what its
     /// change does, and not its whole product.
     #[inline]
-    fn passes(self, presence: Presence, sign: Sign) -> [Pass; 2] {
+    fn passes(self, presence: PresentTags, sign: Sign) -> [Pass; 2] {
         let (staying, changing) =
             (presence[Status::Stays as usize], presence[sign.status() as usize]);
         let ever = presence.into_iter().fold(0, |all, tags| all | tags) & BOTH;

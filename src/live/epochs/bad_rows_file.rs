@@ -1,9 +1,9 @@
 //! Adds each epoch's bad rows to `--bad-rows` once, wherever the job is killed.
 //!
-//! They wait in the output directory until their epoch is committed, behind a line with two numbers: the
-//! epochs that were committed before it, and where in the user's file they go. So a restart drops the
-//! rows of an epoch that will run again, and finishes a copy that was cut short. It never shortens the
-//! user's file.
+//! The rows wait in a file in the output directory until their epoch is committed. That file's first
+//! line has two numbers: how many epochs were committed before, and the offset in the user's file where
+//! the rows go. So a restart drops the rows of an epoch that will run again, and finishes a copy that
+//! was cut short. It never shortens the user's file.
 
 use std::fs::{self, File};
 use std::io::{self, BufReader, Read, Seek, SeekFrom, Write};
@@ -23,12 +23,12 @@ const HEADER_LEN: u64 = 42;
 pub(crate) struct BadRowsFile {
     path: PathBuf,
     file: File,
-    /// Under `--follow`, the rows of the epoch in hand.
-    entry: Option<RecordEntry>,
+    /// The rows of the epoch that is running.
+    staged: Option<StagedRows>,
 }
 
 /// One epoch's bad rows.
-pub(crate) struct RecordEntry {
+pub(crate) struct StagedRows {
     path: PathBuf,
     file: File,
     earlier_epochs: usize,
@@ -46,73 +46,74 @@ impl BadRowsFile {
             io::Result::Ok(file)
         };
         let file = open().cannot(|| format!("write {}", path.display()))?;
-        Ok(Self { path: path.into(), file, entry: None })
+        Ok(Self { path: path.into(), file, staged: None })
     }
 
-    /// Where a dataflow writes them. An output that names a descriptor is appended to.
+    /// Where the running epoch's dataflow writes them. An output that names a descriptor is appended to.
     pub fn descriptor(&self) -> String {
-        let file = self.entry.as_ref().map_or(&self.file, |entry| &entry.file);
-        format!("/dev/fd/{}", file.as_raw_fd())
+        let staged = self.staged.as_ref().expect("an epoch is running");
+        format!("/dev/fd/{}", staged.file.as_raw_fd())
     }
 
     /// Has the next epoch's rows wait in the output `dir`.
-    pub fn map_output(&mut self, dir: &Path, earlier_epochs: usize) -> Result<()> {
+    pub fn stage(&mut self, dir: &Path, earlier_epochs: usize) -> Result<()> {
         let path = dir.join(STAGED);
         let create = || {
             let mut file = File::create_new(&path)?;
             let offset = self.file.metadata()?.len();
             file.write_all(header(earlier_epochs, offset).as_bytes())?;
-            io::Result::Ok(RecordEntry { path: path.clone(), file, earlier_epochs, offset })
+            io::Result::Ok(StagedRows { path: path.clone(), file, earlier_epochs, offset })
         };
-        self.entry = Some(create().cannot(|| format!("write {}", path.display()))?);
+        self.staged = Some(create().cannot(|| format!("write {}", path.display()))?);
         Ok(())
     }
 
     /// Puts the staged rows on disk, so that their epoch can be committed.
     pub fn sync(&self) -> Result<()> {
-        let Some(RecordEntry { path, file, .. }) = &self.entry else { return Ok(()) };
+        let Some(StagedRows { path, file, .. }) = &self.staged else { return Ok(()) };
         let sync = || if file.metadata()?.len() > HEADER_LEN { file.sync_data() } else { Ok(()) };
         sync().cannot(|| format!("write {}", path.display()))
     }
 
     /// Adds the staged rows to the user's file, now that their epoch is committed.
     pub fn commit(&mut self) -> Result<()> {
-        self.entry.take().map_or(Ok(()), |entry| self.add(&entry, false))
+        self.staged.take().map_or(Ok(()), |staged| self.add(&staged, false))
     }
 
-    /// Adds those of a killed job's `entry` rows that the user's file lacks.
-    pub fn recover(&self, entry: &RecordEntry) -> Result<()> {
-        self.add(entry, true)
+    /// Adds the `staged` rows of a killed job, as far as the user's file lacks them.
+    pub fn recover(&self, staged: &StagedRows) -> Result<()> {
+        self.add(staged, true)
     }
 
-    fn add(&self, entry: &RecordEntry, may_have_begun: bool) -> Result<()> {
+    fn add(&self, staged: &StagedRows, may_have_begun: bool) -> Result<()> {
         let copy = || {
-            let (mut rows, metadata) = (File::open(&entry.path)?, self.file.metadata()?);
+            let (mut rows, metadata) = (File::open(&staged.path)?, self.file.metadata()?);
             if rows.metadata()?.len() == HEADER_LEN {
                 return Ok(());
             }
-            let has_grown = may_have_begun && metadata.is_file() && metadata.len() > entry.offset;
-            let copied = if has_grown { self.copied(entry)? } else { 0 };
-            if copied == 0 && metadata.len() != entry.offset {
-                let header = header(entry.earlier_epochs, metadata.len());
-                entry.file.write_all_at(header.as_bytes(), 0)?;
+            let has_grown = may_have_begun && metadata.is_file() && metadata.len() > staged.offset;
+            let copied = if has_grown { self.copied(staged)? } else { 0 };
+            if copied == 0 && metadata.len() != staged.offset {
+                let header = header(staged.earlier_epochs, metadata.len());
+                staged.file.write_all_at(header.as_bytes(), 0)?;
             }
             rows.seek(SeekFrom::Start(HEADER_LEN + copied))?;
             io::copy(&mut rows, &mut &self.file)?;
             if metadata.is_file() { self.file.sync_data() } else { Ok(()) }
         };
         copy().cannot(|| format!("write {}", self.path.display()))?;
-        remove(&entry.path)
+        remove(&staged.path)
     }
 
-    /// How many of the `entry` bytes the user's file has. It has none if it is another file by now.
-    fn copied(&self, entry: &RecordEntry) -> io::Result<u64> {
+    /// How many bytes of the `staged` rows the user's file has. It has none if it has been replaced
+    /// since.
+    fn copied(&self, staged: &StagedRows) -> io::Result<u64> {
         let bytes_from = |path: &Path, offset| {
             let mut file = File::open(path)?;
             file.seek(SeekFrom::Start(offset)).map(|_| BufReader::new(file).bytes())
         };
-        let (rows, mut count) = (bytes_from(&entry.path, HEADER_LEN)?, 0);
-        for (ours, theirs) in rows.zip(bytes_from(&self.path, entry.offset)?) {
+        let (rows, mut count) = (bytes_from(&staged.path, HEADER_LEN)?, 0);
+        for (ours, theirs) in rows.zip(bytes_from(&self.path, staged.offset)?) {
             if ours? != theirs? {
                 return Ok(0);
             }
@@ -122,7 +123,7 @@ impl BadRowsFile {
     }
 }
 
-impl RecordEntry {
+impl StagedRows {
     /// The rows that a killed job left in `dir`, if theirs is one of the `committed` epochs. Others are
     /// removed.
     pub fn left_in(dir: &Path, committed: usize) -> Result<Option<Self>> {

@@ -14,7 +14,7 @@ use crate::{IoContext, Result};
 
 /// What an epoch's files were when it ran.
 #[derive(Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
-pub(crate) struct Fingerprint {
+pub(super) struct Fingerprint {
     pub bytes: u64,
     /// CRC-32 of their names, sizes and modification times.
     stamps: u32,
@@ -23,7 +23,7 @@ pub(crate) struct Fingerprint {
 }
 
 /// An epoch's data files, in the order in which they are read.
-pub(super) struct Listing<'a> {
+pub(super) struct EpochFiles<'a> {
     epoch: &'a Path,
     files: Vec<(PathBuf, Metadata)>,
 }
@@ -35,7 +35,7 @@ pub(super) fn ctime(file: &Metadata) -> i64 {
 
 impl Fingerprint {
     pub fn of(epoch: &Path) -> Result<Self> {
-        Ok(Listing::of(epoch)?.fingerprint())
+        Ok(EpochFiles::of(epoch)?.fingerprint())
     }
 
     /// Whether `epoch` has the same names, sizes and modification times. A new hard link or owner changes
@@ -45,7 +45,7 @@ impl Fingerprint {
     }
 }
 
-impl<'a> Listing<'a> {
+impl<'a> EpochFiles<'a> {
     pub fn of(epoch: &'a Path) -> Result<Self> {
         Ok(Self { epoch, files: list(epoch)? })
     }
@@ -83,8 +83,8 @@ impl<'a> Listing<'a> {
         Ok(sum.sum())
     }
 
-    /// Whether these are the files of `then` or, as a copy does, have only other times and the same
-    /// `checksum`.
+    /// Whether these are the files that `then` describes. Copies count too: they have other times and
+    /// the same `checksum`.
     pub fn fits(&self, then: Fingerprint, checksum: Option<u32>) -> Result<bool> {
         let now = self.fingerprint();
         let is_untouched = then.ctime.is_none() || then.ctime == now.ctime;

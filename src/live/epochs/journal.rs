@@ -38,26 +38,28 @@ pub(crate) const VERSION: u32 = 2;
 /// How long the lock is waited for. A killed job keeps it until its memory has been freed.
 const PATIENCE: Duration = Duration::from_secs(2);
 
-/// The first line.
+/// The journal's first line, which says what job the directory belongs to.
 #[derive(Serialize, Deserialize)]
-pub(super) struct Identity {
+pub(super) struct JobIdentity {
     version: u32,
-    /// Each as it was given, and in full. Either may change, so that a tree can be moved.
+    /// Each input's path as it was given, and its full path. One of the two may change, so that a tree
+    /// can be moved.
     inputs: Vec<[String; 2]>,
     settings: Vec<(String, String)>,
 }
 
 #[derive(Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
-enum Line {
-    Begin(Entry),
+enum JournalLine {
+    Begin(EpochEntry),
     Commit,
-    /// Of each input's files in the last epoch. They take a second reading, and so come after it.
+    /// The checksum of each input's files in the last epoch. The files are read again for it, so it
+    /// comes after the commit.
     Checksums(Vec<Option<u32>>),
 }
 
 #[derive(Clone, Serialize, Deserialize)]
-pub(super) struct Entry {
+pub(super) struct EpochEntry {
     pub epoch: String,
     /// The journal's version when the epoch was written.
     #[serde(default = "first_version")]
@@ -65,8 +67,8 @@ pub(super) struct Entry {
     /// `None` for an input that lacks the epoch.
     pub inputs: Vec<Option<Fingerprint>>,
     /// Each input's columns, in an epoch that is the first to show any input's.
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    pub headings: Vec<Option<InputSchema>>,
+    #[serde(default, rename = "headings", skip_serializing_if = "Vec::is_empty")]
+    pub schemas: Vec<Option<InputSchema>>,
     #[serde(skip)]
     pub checksums: Vec<Option<u32>>,
 }
@@ -83,7 +85,7 @@ pub(super) struct Journal {
     /// The first line with the current version, while the file has an older one.
     upgrade: Option<Vec<u8>>,
     /// The committed epochs, and any that has begun.
-    pub entries: Vec<Entry>,
+    pub entries: Vec<EpochEntry>,
 }
 
 /// Where `epoch` of the output `dir` is written, and waits for its `commit`.
@@ -91,7 +93,7 @@ pub(crate) fn hidden(dir: &Path, epoch: &str) -> PathBuf {
     dir.join(format!(".{epoch}"))
 }
 
-impl Identity {
+impl JobIdentity {
     pub fn new(inputs: &[PathBuf], settings: Vec<(String, String)>) -> Result<Self> {
         let both = |path: &PathBuf| {
             let full = path.canonicalize().cannot(|| format!("read {}", path.display()))?;
@@ -104,7 +106,7 @@ impl Identity {
         })
     }
 
-    /// The first way in which it is not the `earlier` one.
+    /// Describes the first difference from the `earlier` job, if there is any.
     fn difference(&self, earlier: &Self) -> Option<String> {
         let value = |identity: &Self, name: &str| {
             let found = identity.settings.iter().find(|setting| setting.0 == name);
@@ -122,7 +124,7 @@ impl Identity {
 
 impl Journal {
     /// Takes `dir` for the job with `identity`, and settles its last epoch.
-    pub fn open(dir: &Path, identity: &Identity) -> Result<Self> {
+    pub fn open(dir: &Path, identity: &JobIdentity) -> Result<Self> {
         let path = dir.join(NAME);
         let file = lock(dir, &path)?;
         let mut journal = Self { file, dir: dir.into(), path, upgrade: None, entries: Vec::new() };
@@ -138,12 +140,12 @@ impl Journal {
         let (mut len, mut unsettled) = (first.len(), None);
         for line in lines {
             match (journal.parse(line)?, unsettled.take(), journal.entries.last_mut()) {
-                (Line::Begin(entry), None, _) => {
+                (JournalLine::Begin(entry), None, _) => {
                     unsettled = Some(len);
                     journal.entries.push(entry);
                 }
-                (Line::Commit, Some(_), _) => {}
-                (Line::Checksums(checksums), None, Some(last)) => last.checksums = checksums,
+                (JournalLine::Commit, Some(_), _) => {}
+                (JournalLine::Checksums(checksums), None, Some(last)) => last.checksums = checksums,
                 _ => return Err(journal.damaged("its lines are out of order")),
             }
             len += line.len();
@@ -157,7 +159,7 @@ impl Journal {
         }
 
         let earlier = earlier.filter(|_| !journal.entries.is_empty());
-        if let Some(Identity { version: version @ ..VERSION, .. }) = earlier {
+        if let Some(JobIdentity { version: version @ ..VERSION, .. }) = earlier {
             // Only one digit differs, so the line is replaced in place and no kill can tear it.
             let [old, new] = [version, VERSION].map(|version| format!("\"version\":{version}"));
             journal.upgrade = Some(String::from_utf8_lossy(first).replacen(&old, &new, 1).into());
@@ -176,7 +178,7 @@ impl Journal {
         if len == 0 {
             journal.append(identity)?;
         } else if unsettled.is_some() {
-            journal.append(&Line::Commit)?;
+            journal.append(&JournalLine::Commit)?;
         } else if journal.is_hidden()? {
             journal.sync()?;
             journal.publish()?;
@@ -185,7 +187,7 @@ impl Journal {
     }
 
     /// Notes that an epoch is about to run, and clears what an earlier try at it wrote.
-    pub fn begin(&mut self, entry: Entry) -> Result<()> {
+    pub fn begin(&mut self, entry: EpochEntry) -> Result<()> {
         let hidden = hidden(&self.dir, &entry.epoch);
         if_found(fs::remove_dir_all(&hidden)).cannot(|| format!("clear {}", hidden.display()))?;
         if let Some(line) = self.upgrade.take() {
@@ -194,7 +196,7 @@ impl Journal {
             file.and_then(|file| file.write_all_at(&line, 0))
                 .cannot(|| format!("write {}", self.path.display()))?;
         }
-        self.append(&Line::Begin(entry.clone()))?;
+        self.append(&JournalLine::Begin(entry.clone()))?;
         self.entries.push(entry);
         Ok(())
     }
@@ -203,7 +205,7 @@ impl Journal {
     pub fn commit(&mut self) -> Result<()> {
         // A `commit` must not outlast its directory if the power fails.
         sync_names(&self.dir).cannot(|| format!("write {}", self.dir.display()))?;
-        self.append(&Line::Commit)?;
+        self.append(&JournalLine::Commit)?;
         self.sync()
     }
 
@@ -227,7 +229,7 @@ impl Journal {
     }
 
     pub fn add_checksums(&mut self, checksums: Vec<Option<u32>>) -> Result<()> {
-        self.append(&Line::Checksums(checksums.clone()))?;
+        self.append(&JournalLine::Checksums(checksums.clone()))?;
         self.entries.last_mut().expect("an epoch has begun").checksums = checksums;
         Ok(())
     }
@@ -237,7 +239,7 @@ impl Journal {
         self.file.write_all(line.as_bytes()).cannot(|| format!("write {}", self.path.display()))
     }
 
-    fn identity(&self, line: &[u8]) -> Result<Identity> {
+    fn identity(&self, line: &[u8]) -> Result<JobIdentity> {
         #[derive(Deserialize)]
         struct Versioned {
             version: u32,

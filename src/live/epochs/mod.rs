@@ -1,6 +1,7 @@
 //! Which epochs run and when, and the journal of those that have. None of this reads a row.
 
 mod bad_rows_file;
+mod day;
 mod fingerprint;
 mod journal;
 mod listing;
@@ -11,8 +12,8 @@ mod until;
 mod watch;
 mod windows;
 
-pub(super) use bad_rows_file::{BadRowsFile, RecordEntry};
-pub(super) use fingerprint::Fingerprint;
+pub(super) use bad_rows_file::{BadRowsFile, StagedRows};
+pub use day::day_number;
 pub(super) use journal::{VERSION, hidden};
 pub(super) use listing::list;
 pub(super) use schedule::Schedule;

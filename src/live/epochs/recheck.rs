@@ -3,8 +3,8 @@
 use std::path::{Path, PathBuf};
 use std::time::Instant;
 
-use super::fingerprint::{Fingerprint, Listing};
-use super::journal::Entry;
+use super::fingerprint::{EpochFiles, Fingerprint};
+use super::journal::EpochEntry;
 use super::listing::{SUCCESS, is_ready};
 use super::windows::{Arrival, Windows};
 use crate::{Error, Result};
@@ -12,7 +12,7 @@ use crate::{Error, Result};
 /// The pace of the [`sweep`](Recheck::sweep), which keeps it to about a hundredth of a core.
 const FILES_PER_SECOND: f64 = 4000.0;
 
-/// The most that one sweep may have saved up.
+/// The most files that one sweep checks, however long it has paused.
 const FILES_AT_ONCE: f64 = 1000.0;
 
 /// What listing a directory costs, in files.
@@ -35,7 +35,7 @@ impl Recheck {
     }
 
     /// Checks every epoch in the `windows`.
-    pub fn all(&self, windows: &Windows, entries: &mut [Entry]) -> Result<()> {
+    pub fn all(&self, windows: &Windows, entries: &mut [EpochEntry]) -> Result<()> {
         for input in 0..self.inputs.len() {
             for epoch in windows.held(input) {
                 self.check(input, epoch, entries)?;
@@ -50,7 +50,7 @@ impl Recheck {
         &mut self,
         arrival: &Arrival,
         windows: &Windows,
-        entries: &mut [Entry],
+        entries: &mut [EpochEntry],
     ) -> Result<()> {
         let leaving = |input| windows.next_to_leave(input).filter(|_| arrival.is_in[input]);
         for (input, dir) in self.inputs.iter().enumerate() {
@@ -71,14 +71,14 @@ impl Recheck {
     }
 
     /// Checks the next few epochs in the `windows`, in turn, so that its cost does not grow with them.
-    pub fn sweep(&mut self, windows: &Windows, entries: &mut [Entry]) -> Result<()> {
+    pub fn sweep(&mut self, windows: &Windows, entries: &mut [EpochEntry]) -> Result<()> {
         self.sweep_except(windows, entries, |_| None)
     }
 
     fn sweep_except<'a>(
         &mut self,
         windows: &Windows,
-        entries: &mut [Entry],
+        entries: &mut [EpochEntry],
         spared: impl Fn(usize) -> Option<&'a str>,
     ) -> Result<()> {
         let earned = self.paused.elapsed().as_secs_f64() * FILES_PER_SECOND;
@@ -102,7 +102,7 @@ impl Recheck {
     }
 
     /// Returns the number of the epoch's files.
-    fn check(&self, input: usize, epoch: &str, entries: &mut [Entry]) -> Result<usize> {
+    fn check(&self, input: usize, epoch: &str, entries: &mut [EpochEntry]) -> Result<usize> {
         let entry = &mut entries[entries.partition_point(|entry| entry.epoch.as_str() < epoch)];
         let checksum = entry.checksums.get(input).copied().flatten();
         let then = entry.inputs[input].as_mut().expect("a window holds what has been read");
@@ -111,7 +111,7 @@ impl Recheck {
             let problem = format!("is gone, or has lost its {SUCCESS}");
             return Err(refusal(&dir, &problem, put_back(checksum)));
         }
-        let now = Listing::of(&dir)?;
+        let now = EpochFiles::of(&dir)?;
         if !now.fits(*then, checksum)? {
             return Err(changed(&dir, &now, *then, checksum)?);
         }
@@ -121,7 +121,12 @@ impl Recheck {
     }
 }
 
-fn changed(dir: &Path, now: &Listing, then: Fingerprint, checksum: Option<u32>) -> Result<Error> {
+fn changed(
+    dir: &Path,
+    now: &EpochFiles,
+    then: Fingerprint,
+    checksum: Option<u32>,
+) -> Result<Error> {
     let (how, remedy) = match (now.added(then, checksum)?, now.touched(then)) {
         (Some(added), _) => (
             format!("it has gained {}", named(&added)),

@@ -4,27 +4,28 @@ use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
-use super::fingerprint::{Fingerprint, Listing};
-use super::journal::{Entry, Identity, Journal, VERSION};
+use super::fingerprint::{EpochFiles, Fingerprint};
+use super::journal::{EpochEntry, JobIdentity, Journal, VERSION};
 use super::listing::{SUCCESS, is_ready, list};
 use super::recheck::Recheck;
-use super::settle::{Progress, Settling, Signs};
+use super::settle::{CopyProgress, CopySigns, Settling};
 use super::until::Until;
-use super::watch::Watch;
+use super::watch::DirectoryWatch;
 use super::windows::{Arrival, Windows};
 use crate::files::input::InputSchema;
-use crate::live::step::{Spelling, spelling};
+use crate::live::step::{DirectoryFormat, directory_format};
 use crate::{Error, IoContext, Job, Result};
 
-/// The most bytes whose checksum takes no time worth saving.
+/// An epoch of up to this many bytes gets its checksums before readers see it, since they take little
+/// time.
 const SMALL_EPOCH: u64 = 256 << 10;
 
 pub(crate) struct Schedule {
     inputs: Vec<PathBuf>,
     journal: Journal,
-    watch: Watch,
+    watch: DirectoryWatch,
     recheck: Recheck,
-    /// Those of the epoch that is next, from before any of its files was opened.
+    /// The next epoch's fingerprints, from before any of its files was opened.
     fingerprints: Vec<Option<Fingerprint>>,
     /// The files for which the user has been told that the job waits.
     noted: Vec<PathBuf>,
@@ -32,12 +33,12 @@ pub(crate) struct Schedule {
 
 /// What the journal says of the committed epochs.
 #[derive(Serialize, Deserialize)]
-pub(crate) struct Past {
+pub(crate) struct CommittedEpochs {
     pub arrivals: Vec<Arrival>,
     /// The inputs' columns, where they have shown any.
-    pub headings: Vec<Option<InputSchema>>,
-    /// The directory's format, once any input has.
-    pub spelling: Option<Spelling>,
+    pub schemas: Vec<Option<InputSchema>>,
+    /// The directory's format, once any input has shown columns.
+    pub format: Option<DirectoryFormat>,
     /// The journal's version when the last was written.
     pub version: u32,
 }
@@ -48,7 +49,7 @@ impl Schedule {
         output: &Path,
         settings: Vec<(String, String)>,
     ) -> Result<Self> {
-        let identity = Identity::new(&inputs, settings)?;
+        let identity = JobIdentity::new(&inputs, settings)?;
         let full = std::path::absolute(output).cannot(|| format!("write {}", output.display()))?;
         // The output need not exist yet.
         let nearest = full.ancestors().find_map(|dir| dir.canonicalize().ok()).unwrap_or_default();
@@ -66,24 +67,24 @@ impl Schedule {
             recheck: Recheck::new(inputs.clone()),
             inputs,
             journal,
-            watch: Watch::new(),
+            watch: DirectoryWatch::new(),
             fingerprints: Vec::new(),
             noted: Vec::new(),
         })
     }
 
-    pub fn past(&self) -> Past {
+    pub fn past(&self) -> CommittedEpochs {
         let entries = &self.journal.entries;
-        let arrival = |entry: &Entry| Arrival {
+        let arrival = |entry: &EpochEntry| Arrival {
             name: entry.epoch.clone(),
             is_in: entry.inputs.iter().map(Option::is_some).collect(),
         };
-        let headed = entries.iter().rfind(|entry| !entry.headings.is_empty());
-        let headings = headed.map_or_else(|| vec![None; self.inputs.len()], |e| e.headings.clone());
-        Past {
+        let headed = entries.iter().rfind(|entry| !entry.schemas.is_empty());
+        let schemas = headed.map_or_else(|| vec![None; self.inputs.len()], |e| e.schemas.clone());
+        CommittedEpochs {
             arrivals: entries.iter().map(arrival).collect(),
-            headings,
-            spelling: entries.iter().find_map(|entry| spelling(&entry.headings)),
+            schemas,
+            format: entries.iter().find_map(|entry| directory_format(&entry.schemas)),
             version: entries.last().map_or(VERSION, |entry| entry.version),
         }
     }
@@ -170,14 +171,15 @@ impl Schedule {
         let dirs = self.inputs.iter().zip(&arrival.is_in);
         let dirs: Vec<_> =
             dirs.map(|(dir, is_in)| is_in.then(|| dir.join(&arrival.name))).collect();
-        // They come first, so that a file that arrives after the look below counts as a change.
+        // The fingerprints are taken first, so that a file that arrives after the check below counts as
+        // a change.
         let fingerprints: Result<_> =
             dirs.iter().map(|dir| dir.as_deref().map(Fingerprint::of).transpose()).collect();
         let mut is_complete = true;
         for dir in dirs.iter().flatten() {
             match settling.progress(dir) {
-                Progress::Complete => continue,
-                Progress::Stalled(file) if !self.noted.contains(&file) => {
+                CopyProgress::Complete => continue,
+                CopyProgress::Stalled(file) if !self.noted.contains(&file) => {
                     job.note(&format!(
                         "waiting for the copy that is writing {}; if that has ended, copy the epoch \
                          again or remove this file",
@@ -185,7 +187,7 @@ impl Schedule {
                     ));
                     self.noted.push(file);
                 }
-                Progress::Stalled(_) | Progress::Arriving => {}
+                CopyProgress::Stalled(_) | CopyProgress::Arriving => {}
             }
             is_complete = false;
         }
@@ -234,14 +236,14 @@ impl Schedule {
         Ok(())
     }
 
-    /// Notes that `epoch` is about to run, with the inputs' `headings` if any is new.
-    pub fn begin(&mut self, epoch: &str, headings: Vec<Option<InputSchema>>) -> Result<()> {
+    /// Notes that `epoch` is about to run, with the inputs' `schemas` if any is new.
+    pub fn begin(&mut self, epoch: &str, schemas: Vec<Option<InputSchema>>) -> Result<()> {
         let (epoch, inputs) = (epoch.into(), self.fingerprints.clone());
-        self.journal.begin(Entry {
+        self.journal.begin(EpochEntry {
             epoch,
             version: VERSION,
             inputs,
-            headings,
+            schemas,
             checksums: Vec::new(),
         })
     }
@@ -251,7 +253,7 @@ impl Schedule {
         for (input, then) in self.inputs.iter().zip(&self.fingerprints) {
             let dir = input.join(epoch);
             if then.is_some_and(|then| {
-                !then.still_describes(&dir) || Signs::of(&dir).temporary.is_some()
+                !then.still_describes(&dir) || CopySigns::of(&dir).temporary.is_some()
             }) {
                 return Err(Error::input(
                     dir.display(),
@@ -291,7 +293,7 @@ impl Schedule {
         let sum = |(input, then): (&PathBuf, &Option<Fingerprint>)| {
             let dir = input.join(&last.epoch);
             let then = then.filter(|then| then.still_describes(&dir))?;
-            Listing::of(&dir).ok()?.checksum().ok().filter(|_| then.still_describes(&dir))
+            EpochFiles::of(&dir).ok()?.checksum().ok().filter(|_| then.still_describes(&dir))
         };
         self.journal.add_checksums(self.inputs.iter().zip(&last.inputs).map(sum).collect())
     }

@@ -16,7 +16,7 @@ const EMPTY_QUIET: Duration = Duration::from_secs(5);
 /// How long an epoch that is being copied must stay as it is. It spans the gap between two files.
 const COPY_QUIET: Duration = Duration::from_secs(2);
 
-pub(super) enum Progress {
+pub(super) enum CopyProgress {
     Complete,
     Arriving,
     /// A copy's temporary file is there, and nothing has moved for a while.
@@ -29,22 +29,23 @@ pub(super) struct Settling(BTreeMap<PathBuf, (i64, Instant)>);
 
 /// What an epoch's directory shows of how it is being written. Times are [`ctime`]s.
 #[derive(Default)]
-pub(super) struct Signs {
+pub(super) struct CopySigns {
     /// A temporary file whose data is not yet under its own name.
     pub temporary: Option<PathBuf>,
     last_data: Option<i64>,
     last_change: i64,
-    /// That of a `_SUCCESS` that was made here. A copied one says nothing of the files around it.
+    /// The time of a `_SUCCESS` that was made here. A copied one says nothing of the files around it.
     success: Option<i64>,
 }
 
 impl Settling {
-    /// Of an `epoch` that has its `_SUCCESS`. One that got it after all its files is complete at once.
-    pub fn progress(&mut self, epoch: &Path) -> Progress {
-        let signs = Signs::of(epoch);
+    /// How far the copy of an `epoch` with a `_SUCCESS` has come. If that was written after all its
+    /// files, it is complete at once.
+    pub fn progress(&mut self, epoch: &Path) -> CopyProgress {
+        let signs = CopySigns::of(epoch);
         let is_in_order = signs.last_data.is_some() && signs.last_data <= signs.success;
         if is_in_order && signs.temporary.is_none() && !self.0.contains_key(epoch) {
-            return Progress::Complete;
+            return CopyProgress::Complete;
         }
         let now = (signs.last_change, Instant::now());
         let seen = self.0.entry(epoch.to_owned()).or_insert(now);
@@ -55,14 +56,16 @@ impl Settling {
         let changed = UNIX_EPOCH + Duration::from_nanos(signs.last_change.unsigned_abs());
         let quiet = changed.elapsed().unwrap_or_default().max(seen.1.elapsed());
         match signs.temporary {
-            _ if quiet < signs.last_data.map_or(EMPTY_QUIET, |_| COPY_QUIET) => Progress::Arriving,
-            Some(temporary) => Progress::Stalled(temporary),
-            None => Progress::Complete,
+            _ if quiet < signs.last_data.map_or(EMPTY_QUIET, |_| COPY_QUIET) => {
+                CopyProgress::Arriving
+            }
+            Some(temporary) => CopyProgress::Stalled(temporary),
+            None => CopyProgress::Complete,
         }
     }
 }
 
-impl Signs {
+impl CopySigns {
     /// Files that vanish or cannot be read are passed over: reading the epoch reports those that matter.
     pub fn of(epoch: &Path) -> Self {
         let mut signs = Self::default();

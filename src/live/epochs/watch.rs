@@ -7,7 +7,7 @@ use std::time::Duration;
 const PAUSE: Duration = Duration::from_millis(250);
 
 #[cfg(target_os = "linux")]
-pub(super) use inotify::Watch;
+pub(super) use inotify::DirectoryWatch;
 
 #[cfg(target_os = "linux")]
 mod inotify {
@@ -21,12 +21,12 @@ mod inotify {
     use super::*;
 
     /// Only a hint: without it, as past the user's limit of watches, every wait takes the whole pause.
-    pub struct Watch {
+    pub struct DirectoryWatch {
         queue: Option<OwnedFd>,
         watched: BTreeMap<PathBuf, i32>,
     }
 
-    impl Watch {
+    impl DirectoryWatch {
         pub fn new() -> Self {
             let queue = inotify::init(CreateFlags::CLOEXEC | CreateFlags::NONBLOCK).ok();
             Self { queue, watched: BTreeMap::new() }
@@ -55,10 +55,10 @@ mod inotify {
 }
 
 #[cfg(not(target_os = "linux"))]
-pub(super) struct Watch;
+pub(super) struct DirectoryWatch;
 
 #[cfg(not(target_os = "linux"))]
-impl Watch {
+impl DirectoryWatch {
     pub fn new() -> Self {
         Self
     }

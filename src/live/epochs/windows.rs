@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::live::{Tenure, Window};
+use crate::live::{WindowBounds, WindowLength};
 
 /// An epoch's name, and which inputs have it.
 #[derive(Clone, PartialEq, Eq, Serialize, Deserialize)]
@@ -13,13 +13,13 @@ pub(crate) struct Arrival {
 
 /// The epochs that have run.
 pub(crate) struct Windows {
-    lengths: Vec<Window>,
+    lengths: Vec<WindowLength>,
     /// Each input's own epochs, in order.
     epochs: Vec<Vec<String>>,
 }
 
 impl Windows {
-    pub fn new(lengths: &[Window]) -> Self {
+    pub fn new(lengths: &[WindowLength]) -> Self {
         Self { lengths: lengths.to_vec(), epochs: vec![Vec::new(); lengths.len()] }
     }
 
@@ -42,15 +42,15 @@ impl Windows {
     pub fn held(&self, input: usize) -> &[String] {
         let epochs = &self.epochs[input];
         match self.lengths[input] {
-            Window::All => epochs,
-            Window::Last(count) => &epochs[epochs.len().saturating_sub(count.get())..],
+            WindowLength::All => epochs,
+            WindowLength::Last(count) => &epochs[epochs.len().saturating_sub(count.get())..],
         }
     }
 
     /// The epoch that the next one of `input` will push out of its window.
     pub fn next_to_leave(&self, input: usize) -> Option<&str> {
         let held = self.held(input);
-        matches!(self.lengths[input], Window::Last(count) if held.len() == count.get())
+        matches!(self.lengths[input], WindowLength::Last(count) if held.len() == count.get())
             .then(|| held[0].as_str())
     }
 
@@ -74,14 +74,14 @@ impl Windows {
             && self.held(input).binary_search_by(|other| other.as_str().cmp(name)).is_err()
     }
 
-    /// For each input, where its window stands in a round that reads the epoch `name`.
-    pub fn tenures(&self, name: &str) -> Vec<Tenure> {
-        let tenure = |(input, epochs): (usize, &Vec<String>)| Tenure {
+    /// For each input, where its window stands in a step that reads the epoch `name`.
+    pub fn bounds(&self, name: &str) -> Vec<WindowBounds> {
+        let bounds = |(input, epochs): (usize, &Vec<String>)| WindowBounds {
             arriving: epochs.partition_point(|other| other.as_str() < name) as u64,
-            oldest: (self.lengths[input] != Window::All)
+            oldest: (self.lengths[input] != WindowLength::All)
                 .then(|| (epochs.len() - self.held(input).len()) as u64),
             first: None,
         };
-        self.epochs.iter().enumerate().map(tenure).collect()
+        self.epochs.iter().enumerate().map(bounds).collect()
     }
 }

@@ -1,11 +1,13 @@
-//! A changed row as a record: its key is its group's and then its line, and its tag is its sign.
+//! A changed row as a record. The key is the row's group key followed by its line, and the tag is its
+//! sign.
 
 use crate::key::Field;
 use crate::live::state::Sign;
 use crate::shuffle::{HEADER, Header, MapOutput, PADDING, Padded, Record};
 use crate::{KeyLayout, Result};
 
-/// Appends the record for `line`. No `group` may be the start of another.
+/// Appends the record for `line`. No `group` may be a prefix of another: see
+/// [`KeyLayout::close_group`].
 #[inline(always)]
 pub(crate) fn push_change(group: &[u8], line: &[u8], sign: Sign, records: &mut Vec<u8>) {
     let (start, len) = (records.len(), group.len() + line.len());
@@ -21,7 +23,8 @@ pub(crate) fn changed_line(record: Record<'_>) -> &[u8] {
     &record.key()[record.group_key().len()..]
 }
 
-/// Adds padded `records` to `map_output`, and shows `before_each` the map output and each one's offset.
+/// Adds padded `records` to `map_output`. Before each, it calls `before_each` with the offset of that
+/// record.
 #[inline(always)]
 pub(crate) fn buffer_changes(
     records: &[u8],
@@ -38,7 +41,7 @@ pub(crate) fn buffer_changes(
     Ok(())
 }
 
-/// Makes `records` readable.
+/// Appends the padding that a reader of `records` needs.
 pub(crate) fn end_changes(records: &mut Vec<u8>) {
     records.extend_from_slice(&[0; PADDING]);
 }
@@ -50,7 +53,8 @@ impl KeyLayout {
         groups.order_by([Field::TEXT]).notation(&self.notation)
     }
 
-    /// Appends the key of `group` as its changes have it, which no other group's starts with.
+    /// Appends the key of `group` in a form that is no prefix of another group's, so that a line can
+    /// follow it.
     #[inline(always)]
     pub(crate) fn close_group(&self, group: &[u8], out: &mut Vec<u8>) {
         if self.is_bare() {

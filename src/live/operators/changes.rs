@@ -9,74 +9,73 @@ use timely::dataflow::channels::pact::Pipeline;
 use timely::dataflow::operators::generic::Operator;
 use timely::dataflow::operators::generic::builder_rc::OperatorBuilder;
 
+use super::change_encoder::{ChangeEncoder, chunk};
 use super::change_record::{buffer_changes, changed_line, push_change};
-use super::reviser::Reviser;
-use super::tally::Tally;
-use super::walker::{Walker, chunk};
-use super::{Kept, Purpose};
+use super::consolidate::Consolidator;
+use super::delta_reducer::DeltaReducer;
+use super::{Kept, StepKind};
 use crate::dataflow::{Epoch, Exchange, Graph, RangePlanner, RowStream};
 use crate::files::{Output, Rows};
 use crate::format::text::Cell;
 use crate::key::Field;
-use crate::live::state::{Pass, Presence, Sign, Status};
+use crate::live::state::{Pass, PresentTags, Sign, Status};
 use crate::memory::Buffer;
 use crate::{KeyLayout, Partition, Result, RowWriter};
 
-type Cells = Vec<Vec<u8>>;
+type RowCells = Vec<Vec<u8>>;
 
 /// The rows that a step removes from a reducer's result, and those that it adds.
 #[must_use]
 pub struct Changes<'scope> {
     pub(super) kept: Kept<'scope>,
-    pub(super) reviser: Reviser,
+    pub(super) reducer: DeltaReducer,
 }
 
 impl<'scope> Changes<'scope> {
-    /// Lets `passes` spare the reducer those records whose rows cannot change.
+    /// Has `passes` choose the records that the reducer sees, so that it can skip those whose rows
+    /// cannot change.
     pub(crate) fn in_passes(
         mut self,
-        passes: impl Fn(Presence, Sign) -> [Pass; 2] + 'static,
+        passes: impl Fn(PresentTags, Sign) -> [Pass; 2] + 'static,
     ) -> Self {
-        self.reviser.passes = Box::new(passes);
+        self.reducer.passes = Box::new(passes);
         self
     }
 
     /// Writes them to the step's `output` as `bykey diff` would, in order of their groups.
     pub fn sink(self, partition: Partition, output: &Output) -> Result<()> {
-        match self.kept.graph.round()?.purpose {
-            Purpose::Load | Purpose::Recall => {}
-            Purpose::Withdraw => self.withdraw(),
-            purpose @ (Purpose::Answer | Purpose::Report) => {
-                self.answer(purpose, partition, output)
-            }
+        match self.kept.graph.step_mode()?.kind {
+            StepKind::Load | StepKind::Replay => {}
+            StepKind::SetAside => self.set_aside(),
+            kind @ (StepKind::Update | StepKind::Batch) => self.update(kind, partition, output),
         }
         Ok(())
     }
 
-    /// Sets the whole result aside, for the next answer to take back.
-    fn withdraw(self) {
-        let Self { kept: Kept { standing, deltas, .. }, reviser } = self;
-        let mut reviser = Some(reviser);
+    /// Sets the whole result aside, for the next update to retract.
+    fn set_aside(self) {
+        let Self { kept: Kept { state, deltas, .. }, reducer } = self;
+        let mut reducer = Some(reducer);
         deltas.sink(Pipeline, "Set the result aside", move |(input, _)| {
             input.for_each(|_, deltas| {
                 let result = deltas.pop().map(|delta| delta.whole(Status::Retracted));
-                standing.withdrawn.borrow_mut().extend(reviser.take().zip(result));
+                state.set_aside_results.borrow_mut().extend(reducer.take().zip(result));
             })
         });
     }
 
-    fn answer(self, purpose: Purpose, partition: Partition, output: &Output) {
-        let Self { kept: Kept { graph, standing, layout, deltas }, reviser } = self;
+    fn update(self, kind: StepKind, partition: Partition, output: &Output) {
+        let Self { kept: Kept { graph, state, layout, deltas }, reducer } = self;
         let context = graph.context.clone();
         let mut operator = OperatorBuilder::new("Reduce before and after".into(), graph.scope);
         let mut input = operator.new_input(deltas, Pipeline);
         let (mut port, stream) = operator.new_output::<Rows>();
         let (records, demand) = RowStream::paced(&graph, &operator, stream);
         let (changes_layout, planner) = (layout.of_changes(), Rc::new(OnceCell::new()));
-        let withdrawn = standing.withdrawn.borrow_mut().pop_front();
-        let is_whole = purpose == Purpose::Report || withdrawn.is_some();
-        let walker = Walker { context: context.clone(), layout, dialect: output.dialect() };
-        let (mut waiting, mut walk) = (Some((walker, withdrawn, reviser)), None);
+        let set_aside = state.set_aside_results.borrow_mut().pop_front();
+        let is_whole = kind == StepKind::Batch || set_aside.is_some();
+        let encoder = ChangeEncoder { context: context.clone(), layout, dialect: output.dialect() };
+        let (mut waiting, mut walk) = (Some((encoder, set_aside, reducer)), None);
         let own_planner = Rc::clone(&planner);
         operator.build(move |mut capabilities| {
             move |_| {
@@ -84,15 +83,15 @@ impl<'scope> Changes<'scope> {
                     let mut arrived = None;
                     input.for_each(|_, deltas| arrived = deltas.pop());
                     if let Some(delta) = arrived {
-                        let (walker, withdrawn, reviser) =
-                            waiting.take().expect("a round has one revision");
+                        let (encoder, set_aside, reducer) =
+                            waiting.take().expect("a step has one delta");
                         let delta = if is_whole { delta.whole(Status::Inserted) } else { delta };
                         let tasks: Vec<_> =
-                            withdrawn.into_iter().chain([(reviser, delta)]).collect();
+                            set_aside.into_iter().chain([(reducer, delta)]).collect();
                         let planner: &Rc<RangePlanner> =
                             own_planner.get().expect("the job has not failed");
-                        walker.sample(&tasks, planner)?;
-                        walk = Some(walker.start(tasks)?);
+                        encoder.sample(&tasks, planner)?;
+                        walk = Some(encoder.start(tasks)?);
                     }
                     match walk.as_mut().filter(|_| demand.is_open()).map(|walk| walk.resume(())) {
                         Some(CoroutineResult::Yield(mut records)) => {
@@ -111,7 +110,7 @@ impl<'scope> Changes<'scope> {
             }
         });
         let exchange = Exchange { is_foreseen: true, ..ordering(records, changes_layout) };
-        write(exchange.partition(partition, output), purpose, output).map(|own| planner.set(own));
+        write(exchange.partition(partition, output), kind, output).map(|own| planner.set(own));
     }
 }
 
@@ -120,20 +119,20 @@ impl<'scope> Graph<'scope> {
     /// is its cells, and the first `keys` of them order the rows, as text.
     pub fn sink_changes(
         &self,
-        changes: Stream<'scope, Epoch, Vec<(Cells, isize)>>,
+        changes: Stream<'scope, Epoch, Vec<(RowCells, isize)>>,
         keys: usize,
         partition: Partition,
         output: &Output,
     ) -> Result<()> {
-        let (purpose, context) = (self.round()?.purpose, self.context.clone());
-        if !purpose.writes() {
+        let (kind, context) = (self.step_mode()?.kind, self.context.clone());
+        if !kind.writes() {
             return Ok(());
         }
-        let mut operator = OperatorBuilder::new("Spell the changes".into(), self.scope);
+        let mut operator = OperatorBuilder::new("Format the changes".into(), self.scope);
         let mut input = operator.new_input(changes, Pipeline);
         let (mut port, stream) = operator.new_output::<Rows>();
         let (dialect, text) = (output.dialect(), KeyLayout::group_by([Field::TEXT]));
-        let spell = move |(cells, count): (Cells, isize), records: &mut Vec<u8>| {
+        let encode = move |(cells, count): (RowCells, isize), records: &mut Vec<u8>| {
             let (mut key, mut line) = (Vec::new(), RowWriter::whole(dialect));
             cells.iter().take(keys).for_each(|cell| text.close_group(cell, &mut key));
             line.row(cells.iter().map(Cell::from))?;
@@ -149,7 +148,7 @@ impl<'scope> Graph<'scope> {
                 input.for_each(|time, changes| {
                     context.attempt(|| {
                         let mut records = Buffer::default();
-                        changes.drain(..).try_for_each(|change| spell(change, &mut records))?;
+                        changes.drain(..).try_for_each(|change| encode(change, &mut records))?;
                         port.activate().give(&time, &mut chunk(records, &mut from));
                         Ok(())
                     })
@@ -158,12 +157,12 @@ impl<'scope> Graph<'scope> {
         });
         let records = RowStream::unpaced(self, stream);
         let layout = KeyLayout::group_by(vec![Field::TEXT; keys]).of_changes();
-        write(ordering(records, layout).partition(partition, output), purpose, output);
+        write(ordering(records, layout).partition(partition, output), kind, output);
         Ok(())
     }
 }
 
-/// The exchange that brings equal lines of such chunks together.
+/// The exchange that sorts chunks of change `records`, and so brings equal lines together.
 fn ordering(records: RowStream<'_>, layout: KeyLayout) -> Exchange<'_> {
     let graph = records.graph.clone();
     let mut keyed = records.key(|_, _| Ok(()));
@@ -180,14 +179,17 @@ fn ordering(records: RowStream<'_>, layout: KeyLayout) -> Exchange<'_> {
 }
 
 /// Adds up equal lines and writes them. Returns the exchange's planner, unless the job has failed.
-fn write(exchange: Exchange<'_>, purpose: Purpose, output: &Output) -> Option<Rc<RangePlanner>> {
+fn write(exchange: Exchange<'_>, kind: StepKind, output: &Output) -> Option<Rc<RangePlanner>> {
     let arranged = exchange.arrange();
     let (planner, spool) = (arranged.planner.clone(), arranged.graph.spool());
-    let mut tally =
-        if purpose == Purpose::Answer { Tally::new(spool) } else { Tally::plain(spool) };
+    let mut consolidator = if kind == StepKind::Update {
+        Consolidator::new(spool)
+    } else {
+        Consolidator::plain(spool)
+    };
     arranged
         .reduce_streaming(output.dialect(), move |group, out| {
-            tally.reduce(group, changed_line, out)
+            consolidator.reduce(group, changed_line, out)
         })
         .sink(output);
     planner

@@ -1,4 +1,4 @@
-//! Counts what reducers find, on its way to standing operators.
+//! Counts the values that reducers find, for standing dataflows.
 
 use std::hash::Hash;
 
@@ -7,7 +7,7 @@ use timely::dataflow::Stream;
 use timely::dataflow::channels::pact::Pipeline;
 use timely::dataflow::operators::generic::builder_rc::OperatorBuilder;
 
-use super::{Changes, Kept, Purpose};
+use super::{Changes, Kept, StepKind};
 use crate::dataflow::Epoch;
 use crate::live::state::{Delta, Pass, Sign, Status};
 use crate::{Group, Result, Row};
@@ -15,15 +15,15 @@ use crate::{Group, Result, Row};
 /// Takes the values that a reducer of [`Kept::counts`] finds.
 pub struct Counts<D> {
     counts: HashMap<D, isize>,
-    /// Whether the group in hand is as it was or as it is.
+    /// Whether the current group is shown as it was before the step, or as it is after it.
     sign: Sign,
 }
 
 impl<D: Clone + Eq + Hash> Counts<D> {
-    /// Counts `value` once for the group in hand. Only a new value is cloned.
+    /// Counts `value` once for the current group. Only a new value is cloned.
     #[inline(always)]
     pub fn add(&mut self, value: &D) {
-        let change = if self.sign == Sign::Added { 1 } else { -1 };
+        let change = self.sign.count();
         match self.counts.get_mut(value) {
             Some(count) => *count += change,
             None => _ = self.counts.insert(value.clone(), change),
@@ -51,27 +51,33 @@ impl<'scope> Kept<'scope> {
         })
     }
 
-    /// Has `count` go through what standing operators have not yet been shown.
+    /// Has `count` go through the records that standing dataflows have not yet been told of.
     fn count_with<D: Clone + 'static>(
         self,
         mut count: impl FnMut(&Delta, &mut Counts<D>) -> Result<()> + 'static,
     ) -> Result<Stream<'scope, Epoch, Vec<(D, isize)>>> {
+        self.find_changes(move |delta| {
+            let mut all = Counts { counts: HashMap::default(), sign: Sign::Added };
+            count(delta, &mut all)?;
+            Ok(all.counts.into_iter().filter(|&(_, count)| count != 0).collect())
+        })
+    }
+
+    /// The changes that `find` makes of the records that standing dataflows have not yet been told of.
+    pub(super) fn find_changes<D: Clone + 'static>(
+        self,
+        mut find: impl FnMut(&Delta) -> Result<Vec<(D, isize)>> + 'static,
+    ) -> Result<Stream<'scope, Epoch, Vec<(D, isize)>>> {
         let Self { graph, deltas, .. } = self;
-        let (purpose, context) = (graph.round()?.purpose, graph.context);
+        let (kind, context) = (graph.step_mode()?.kind, graph.context);
         let name = "Reduce before and after, and count".into();
         let mut operator = OperatorBuilder::new(name, graph.scope);
         let mut input = operator.new_input(deltas, Pipeline);
         let (mut port, stream) = operator.new_output::<Vec<(D, isize)>>();
-        let mut changes = move |delta: Delta| {
-            let mut all = Counts { counts: HashMap::default(), sign: Sign::Added };
-            match purpose {
-                Purpose::Load | Purpose::Withdraw => {}
-                Purpose::Recall | Purpose::Report => {
-                    count(&delta.whole(Status::Inserted), &mut all)?
-                }
-                Purpose::Answer => count(&delta, &mut all)?,
-            }
-            Ok(all.counts.into_iter().filter(|&(_, count)| count != 0).collect())
+        let mut changes = move |delta: Delta| match kind {
+            StepKind::Load | StepKind::SetAside => Ok(Vec::new()),
+            StepKind::Replay | StepKind::Batch => find(&delta.whole(Status::Inserted)),
+            StepKind::Update => find(&delta),
         };
         operator.build(move |_| {
             move |_| {
@@ -94,9 +100,9 @@ impl<'scope> Changes<'scope> {
         self,
         mut read: impl FnMut(&Row<'_>) -> Result<D> + 'static,
     ) -> Result<Stream<'scope, Epoch, Vec<(D, isize)>>> {
-        let Self { kept, mut reviser } = self;
+        let Self { kept, mut reducer } = self;
         kept.count_with(move |delta, counts| {
-            reviser.run(delta, &mut |_, row, sign| {
+            reducer.run(delta, &mut |_, row, sign| {
                 counts.sign = sign;
                 read(row).map(|value| counts.add(&value))
             })

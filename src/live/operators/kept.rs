@@ -6,12 +6,12 @@ use timely::dataflow::Stream;
 use timely::dataflow::channels::pact::Pipeline;
 use timely::dataflow::operators::generic::builder_rc::OperatorBuilder;
 
-use super::history::{History, revise};
-use super::reviser::Reviser;
-use super::{Changes, Standing, Tenure};
+use super::arrangement::{RunBatch, arrange_runs};
+use super::delta_reducer::DeltaReducer;
+use super::{Changes, LiveState, StepKind, WindowBounds};
 use crate::dataflow::{Arranged, Epoch, Exchange, Graph, RangePlanner, WorkerContext, ranges_for};
 use crate::format::text::Dialect;
-use crate::live::state::{BlockStore, Delta, Fold, Pile, Run, RunBuilder};
+use crate::live::state::{BlockStore, Delta, Fold, RunBuilder, SortedRun};
 use crate::shuffle::{Cursor, Group, KeyLayout, SortBuffer, SortedRange, Store};
 use crate::{Error, Result, RowWriter};
 
@@ -21,78 +21,82 @@ use crate::{Error, Result, RowWriter};
 #[must_use]
 pub struct Kept<'scope> {
     pub(super) graph: Graph<'scope>,
-    pub(super) standing: Rc<Standing>,
+    pub(super) state: Rc<LiveState>,
     pub(super) layout: KeyLayout,
     pub(super) deltas: Deltas<'scope>,
 }
 
-/// One for each round.
+/// A stream with one delta for each step.
 type Deltas<'scope> = Stream<'scope, Epoch, Vec<Delta>>;
 
 impl<'scope> Exchange<'scope> {
     /// Adds a step's records to those of earlier steps, and drops those that have left their windows.
     ///
-    /// There is one of `tenures` for each input of the exchange. A mapper that
-    /// [changes](crate::RecordBuilder::tag) its tag adds a multiple of their number, and stays under 64.
-    pub fn keep(self, tenures: &[Tenure]) -> Result<Kept<'scope>> {
-        self.keep_folded(tenures, None)
+    /// `windows` has the [window](crate::live::Step::windows) of each input of the exchange. A mapper
+    /// that [changes](crate::RecordBuilder::tag) its tag must add a multiple of the number of inputs,
+    /// and stay under 64.
+    pub fn keep(self, windows: &[WindowBounds]) -> Result<Kept<'scope>> {
+        self.keep_folded(windows, None)
     }
 
     /// As [`keep`](Self::keep), with the values of equal keys merged by any `fold`.
     pub(crate) fn keep_folded(
         self,
-        tenures: &[Tenure],
+        windows: &[WindowBounds],
         fold: Option<Rc<dyn Fold>>,
     ) -> Result<Kept<'scope>> {
-        if tenures.len() != self.inputs.len() {
-            return Err(Error::custom("`keep` takes one tenure for each input of its exchange"));
+        if windows.len() != self.inputs.len() {
+            return Err(Error::custom("`keep` takes one window for each input of its exchange"));
         }
         let (graph, layout) = (self.graph.clone(), self.layout.clone());
-        graph.context.process.arena.expect_rounds();
-        let deltas = match graph.round()?.piled_bytes {
-            Some(bytes) => self.pile_up(bytes)?,
-            None => self.keep_in_runs(tenures.to_vec(), fold)?,
+        let deltas = match graph.step_mode()?.kind {
+            StepKind::Batch => self.arrange_once()?,
+            _ => self.keep_in_runs(windows.to_vec(), fold)?,
         };
-        Ok(Kept { standing: Standing::of(&graph)?, graph, layout, deltas })
+        Ok(Kept { state: LiveState::of(&graph)?, graph, layout, deltas })
     }
 
-    /// Sorts the round's records, and adds them to a standing arrangement.
+    /// Sorts the step's records, and adds them to a standing arrangement.
     fn keep_in_runs(
         self,
-        tenures: Vec<Tenure>,
+        windows: Vec<WindowBounds>,
         fold: Option<Rc<dyn Fold>>,
     ) -> Result<Deltas<'scope>> {
+        self.graph.context.process.arena.expect_rounds();
         let arranged = self.by_worker(1).arrange();
         let (graph, planner) =
             (arranged.graph.clone(), arranged.planner.clone().ok_or(Error::Aborted)?);
-        let (context, standing) = (graph.context.clone(), Standing::of(&graph)?);
-        let block_store = Rc::clone(&standing.block_store);
-        let sorted = arranged.when_whole("Sort the epoch", move |store| {
+        let (context, state) = (graph.context.clone(), LiveState::of(&graph)?);
+        let block_store = Rc::clone(&state.block_store);
+        let sorted = arranged.when_complete("Sort the epoch", move |store| {
             let runs = store.map(|store| {
-                sort(&context, &block_store, &planner, store, &tenures, fold.as_ref())
+                sort(&context, &block_store, &planner, store, &windows, fold.as_ref())
             });
             let runs = runs.transpose()?.unwrap_or_default();
-            Ok(History::new(runs, tenures, fold, context.process.abort.clone()))
+            Ok(RunBatch::new(runs, windows, fold, context.process.abort.clone()))
         });
-        graph.through_standing(sorted, |batch, _| batch, |batches| revise(batches, &standing))
+        graph.through_standing(sorted, |batch, _| batch, |batches| arrange_runs(batches, &state))
     }
 
-    /// Adds the round's pages to those of earlier rounds, for about `bytes` in all.
-    fn pile_up(self, bytes: u64) -> Result<Deltas<'scope>> {
-        let context = &self.graph.context;
-        let ranges = ranges_for(context, bytes).div_ceil(context.peers);
-        let pile = self.graph.lasting(|| Pile(Store::new(&context.workspace, ranges)))?;
-        let exchange = Self { store: Some(Rc::clone(&pile.0)), ..self.by_worker(ranges) };
-        Ok(exchange.arrange().when_whole("Add to the earlier epochs", move |_| {
-            pile.0.seal();
-            Ok(Delta::Pile(Pile::clone(&pile)))
+    /// Arranges the records of all epochs as a batch job does, since no later step will add to them.
+    fn arrange_once(self) -> Result<Deltas<'scope>> {
+        let context = Rc::clone(&self.graph.context);
+        let parts = ranges_for(&context, context.input_bytes()).div_ceil(context.peers);
+        let arranged = self.by_worker(parts).arrange();
+        let planner = arranged.planner.clone().ok_or(Error::Aborted)?;
+        Ok(arranged.when_complete("Wait for all epochs", move |store| {
+            let Some(store) = store else { return Ok(Delta::Runs(Vec::new())) };
+            let ranges = planner.ranges().expect("records are sent once the ranges are known");
+            let depths = ranges.of(context.index).iter().map(|range| range.depth).collect();
+            Ok(Delta::Arranged { store, depths })
         }))
     }
 }
 
 impl<'scope> Arranged<'scope> {
-    /// The one thing that `finish` makes once all records have arrived. It gets any store of them.
-    fn when_whole<T: Clone + 'static>(
+    /// A stream of one item, which `finish` makes once all records have arrived. It gets their store,
+    /// if there are any.
+    fn when_complete<T: Clone + 'static>(
         self,
         name: &str,
         finish: impl FnOnce(Option<Rc<Store>>) -> Result<T> + 'static,
@@ -126,9 +130,9 @@ fn sort(
     block_store: &Rc<BlockStore>,
     planner: &RangePlanner,
     store: Rc<Store>,
-    tenures: &[Tenure],
+    windows: &[WindowBounds],
     fold: Option<&Rc<dyn Fold>>,
-) -> Result<Vec<(usize, Run)>> {
+) -> Result<Vec<(usize, SortedRun)>> {
     let ranges = planner.ranges().expect("records are sent once the ranges are known");
     let ranges = ranges.of(context.index);
     let bytes = (0..ranges.len()).map(|range| store.size(range)).sum();
@@ -142,9 +146,9 @@ fn sort(
                 if builders.len() == u64::BITS as usize {
                     return Err(Error::custom("a live job's tags must be under 64"));
                 }
-                let tenure = tenures[builders.len() % tenures.len()];
-                let (digest, epoch) = (tenure.digest(fold), Some(tenure.arriving));
-                builders.push(RunBuilder::new(block_store, bytes, digest, epoch));
+                let window = windows[builders.len() % windows.len()];
+                let (keep_policy, epoch) = (window.keep_policy(fold), Some(window.arriving));
+                builders.push(RunBuilder::new(block_store, bytes, keep_policy, epoch));
             }
             builders[record.tag()].push(record)
         })?;
@@ -166,6 +170,6 @@ impl<'scope> Kept<'scope> {
         reduce: impl FnMut(&mut Group<'_, '_>, &mut RowWriter<'_>) -> Result<()> + 'static,
     ) -> Changes<'scope> {
         let budget = self.graph.context.process.budget;
-        Changes { kept: self.clone(), reviser: Reviser::new(dialect, budget, reduce) }
+        Changes { kept: self.clone(), reducer: DeltaReducer::new(dialect, budget, reduce) }
     }
 }

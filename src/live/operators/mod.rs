@@ -1,62 +1,60 @@
 //! The operators whose state outlives an epoch.
 //!
-//! An epoch's files are read, and its changes written, by a dataflow of its own: a *round*. It has the
-//! batch operators, and so samples its own ranges. State is in *standing* dataflows on the same
-//! workers, where the epoch is the timestamp.
+//! Each step is a short dataflow of its own, which reads an epoch's files and writes its changes. It
+//! uses the batch operators, and so samples its own ranges. The state is in *standing* dataflows, which
+//! stay on the same workers from step to step and have the step's number as their timestamp.
 //!
 //! ```text
-//! round      source ─► key ─► exchange ─► sort ─┐                ┌─► reduce before and after ─► order ─► sink
+//! step       source ─► key ─► exchange ─► sort ─┐                ┌─► reduce before and after ─► order ─► sink
 //!                             by hash           │                │
 //! standing                                      └─► arrange ─► reduce: the runs that go, come and stay
 //! ```
 
+mod arrangement;
+mod change_encoder;
 mod change_record;
 mod changes;
+mod consolidate;
 mod counts;
-mod history;
+mod delta_reducer;
+mod epoch_mapper;
 mod kept;
-mod reviser;
 mod standing;
-mod tally;
-mod walker;
+mod totals;
 
+pub use arrangement::WindowBounds;
 pub(crate) use change_record::changed_line;
 pub use changes::Changes;
+pub(crate) use consolidate::{Consolidator, counted};
 pub use counts::Counts;
-pub use history::Tenure;
 pub use kept::Kept;
-pub(super) use standing::Standing;
-pub(crate) use tally::{Tally, counted};
+pub(super) use standing::LiveState;
 
-/// What one dataflow of a live job is for.
+/// What a step is for.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Purpose {
-    /// To add an epoch to the arrangements, and no more.
+pub(crate) enum StepKind {
+    /// Adds a committed epoch to the arrangements again, and writes nothing.
     Load,
-    /// To show standing operators all that has been loaded.
-    Recall,
-    /// To set the result aside, for the next answer to take back. Its columns are about to change.
-    Withdraw,
-    /// To add an epoch and write the change.
-    Answer,
-    /// To write the result of all that has been loaded, as a batch job does.
-    Report,
+    /// Sends all that has been loaded through the standing dataflows, and writes nothing.
+    Replay,
+    /// Sets the result aside, because its columns are about to change. The next update retracts it.
+    SetAside,
+    /// Adds a new epoch and writes the change.
+    Update,
+    /// Without `--follow`: reads all epochs and writes their result.
+    Batch,
 }
 
-/// One dataflow of a live job.
+/// What the operators need to know of their step.
 #[derive(Clone, Copy)]
-pub(crate) struct Round {
-    pub purpose: Purpose,
+pub(crate) struct StepMode {
+    pub kind: StepKind,
     /// Whether all state is dropped first.
     pub starts_over: bool,
-    /// Whether it reads only what an earlier one has, whose bad rows the user knows of.
-    pub is_repeat: bool,
-    /// Where the job answers only once, and so piles its records up, the bytes of all its epochs' files.
-    pub piled_bytes: Option<u64>,
 }
 
-impl Purpose {
+impl StepKind {
     pub fn writes(self) -> bool {
-        matches!(self, Self::Answer | Self::Report)
+        matches!(self, Self::Update | Self::Batch)
     }
 }

@@ -1,4 +1,4 @@
-//! Dataflows that stand while rounds come and go, and the way into and out of them.
+//! Dataflows that stay from step to step, and how a step's data gets into and out of them.
 
 use std::any::Any;
 use std::cell::{Cell, RefCell};
@@ -8,6 +8,7 @@ use std::rc::Rc;
 use differential_dataflow::{AsCollection, Data, VecCollection};
 use timely::container::CapacityContainerBuilder;
 use timely::dataflow::channels::pact::Pipeline;
+use timely::dataflow::operators::Concat;
 use timely::dataflow::operators::generic::Operator;
 use timely::dataflow::operators::generic::builder_rc::OperatorBuilder;
 use timely::dataflow::operators::vec::{Map, ToStream};
@@ -15,58 +16,66 @@ use timely::dataflow::{InputHandle, Stream};
 use timely::scheduling::Activator;
 use timely::worker::Worker;
 
-use super::reviser::Reviser;
-use super::{Purpose, Round};
+use super::delta_reducer::DeltaReducer;
+use super::{StepKind, StepMode};
 use crate::dataflow::{Epoch, Graph, Resident};
 use crate::live::state::{BlockStore, Delta};
 use crate::{Error, Result};
 
-/// What one worker keeps for as long as its job runs.
-pub(crate) struct Standing {
-    /// The round that is being built or run.
-    round: Cell<Round>,
-    /// How many of `lasting` that round has asked for.
-    next_lasting: Cell<usize>,
+/// What one worker of a live job keeps from step to step.
+pub(crate) struct LiveState {
+    /// The step that is being built or run.
+    mode: Cell<StepMode>,
+    /// How many of `retained` that step has asked for so far.
+    next_retained: Cell<usize>,
     pub(super) block_store: Rc<BlockStore>,
-    /// The [`Section`]s and piles, in the order in which every round asks for them.
-    lasting: RefCell<Vec<Rc<dyn Any>>>,
-    /// The sections' numbers.
+    /// The standing dataflows and the facts, in the order in which every step asks for them.
+    retained: RefCell<Vec<Rc<dyn Any>>>,
+    /// Timely's numbers for the standing dataflows.
     dataflows: RefCell<Vec<usize>>,
-    /// What is done between rounds.
-    pub(super) chores: RefCell<Vec<Box<dyn FnMut()>>>,
-    /// For each sink, a result that its next answer takes back.
-    pub(super) withdrawn: RefCell<VecDeque<(Reviser, Delta)>>,
+    /// The work that is done between steps, when no output waits for it.
+    pub(super) idle_tasks: RefCell<Vec<Box<dyn FnMut()>>>,
+    /// For each sink, a result that its next update retracts.
+    pub(super) set_aside_results: RefCell<VecDeque<(DeltaReducer, Delta)>>,
 }
 
-/// The two ends of a standing dataflow.
-struct Section<A: Clone + 'static, B> {
-    dataflow: usize,
-    entrance: RefCell<InputHandle<Epoch, CapacityContainerBuilder<Vec<A>>>>,
-    exit: Rc<Exit<B>>,
+/// The input and output of a standing dataflow.
+struct StandingDataflow<A: Clone + 'static, B> {
+    number: usize,
+    sender: RefCell<InputHandle<Epoch, CapacityContainerBuilder<Vec<A>>>>,
+    exit: Rc<StandingOutput<B>>,
 }
 
-struct Exit<B> {
+struct StandingOutput<B> {
     items: RefCell<Vec<B>>,
     /// The first epoch that may have more to come.
     frontier: Cell<Epoch>,
-    /// The round's operator.
+    /// Wakes the step's operator that waits for these items.
     reader: RefCell<Option<Activator>>,
 }
 
-impl Standing {
-    /// Readies the worker's state for `round`, whose `graph` is about to be built.
-    pub fn begin(graph: &Graph<'_>, round: Round) {
-        let standing = graph.context.state.resident_or(|| {
-            let (next_lasting, lasting, dataflows, chores, withdrawn) = Default::default();
-            let (round, block_store) =
-                (Cell::new(round), BlockStore::new(&graph.context.workspace));
-            Self { round, next_lasting, block_store, lasting, dataflows, chores, withdrawn }
+impl LiveState {
+    /// Readies the worker's state for the step whose `graph` is about to be built.
+    pub fn begin(graph: &Graph<'_>, mode: StepMode) {
+        let state = graph.context.state.resident_or(|| {
+            let (next_retained, retained, dataflows, idle_tasks, set_aside_results) =
+                Default::default();
+            let (mode, block_store) = (Cell::new(mode), BlockStore::new(&graph.context.workspace));
+            Self {
+                mode,
+                next_retained,
+                block_store,
+                retained,
+                dataflows,
+                idle_tasks,
+                set_aside_results,
+            }
         });
-        if round.starts_over {
-            standing.clear(&mut graph.scope.worker().clone());
+        if mode.starts_over {
+            state.clear(&mut graph.scope.worker().clone());
         }
-        standing.round.set(round);
-        standing.next_lasting.set(0);
+        state.mode.set(mode);
+        state.next_retained.set(0);
     }
 
     /// The state of the worker that builds `graph`.
@@ -76,21 +85,21 @@ impl Standing {
     }
 }
 
-impl Resident for Standing {
+impl Resident for LiveState {
     fn tidy(&self) {
-        self.chores.borrow_mut().iter_mut().for_each(|chore| chore());
+        self.idle_tasks.borrow_mut().iter_mut().for_each(|task| task());
     }
 
     fn clear(&self, worker: &mut Worker) {
-        self.chores.take();
+        self.idle_tasks.take();
         self.dataflows.take().into_iter().for_each(|dataflow| worker.drop_dataflow(dataflow));
-        self.lasting.take();
+        self.retained.take();
     }
 }
 
 impl<'scope> Graph<'scope> {
-    /// Takes a round's `changes` through differential dataflow's own operators, which keep their state
-    /// from epoch to epoch. Only the first round calls `build`.
+    /// Takes a step's `changes` through differential dataflow's own operators, which keep their state
+    /// from epoch to epoch. Only the first step calls `build`.
     ///
     /// That state is outside `--memory` and never spills, so it suits what reducers have made small.
     pub fn standing<A: Data, B: Data>(
@@ -98,9 +107,34 @@ impl<'scope> Graph<'scope> {
         changes: Stream<'scope, Epoch, Vec<(A, isize)>>,
         build: impl for<'s> FnOnce(VecCollection<'s, Epoch, A>) -> VecCollection<'s, Epoch, B>,
     ) -> Result<Stream<'scope, Epoch, Vec<(B, isize)>>> {
-        let date = |(data, count), epoch| (data, epoch, count);
-        self.through_standing(changes, date, |updates| {
-            build(updates.as_collection()).inner.map(|(data, _, count)| (data, count))
+        let stamp = |(data, count), epoch| (data, epoch, count);
+        let unstamp = |(data, _, count)| (data, count);
+        if self.step_mode()?.kind == StepKind::Batch {
+            // No step follows, so the operators can end with this dataflow.
+            let updates = changes.map(move |change| stamp(change, 0));
+            return Ok(build(updates.as_collection()).inner.map(unstamp));
+        }
+        self.through_standing(changes, stamp, |updates| {
+            build(updates.as_collection()).inner.map(unstamp)
+        })
+    }
+
+    /// As [`standing`](Self::standing), with a second collection that holds the step's
+    /// [`facts`](Self::facts).
+    pub fn standing_with<A: Data, F: Data, B: Data>(
+        &self,
+        changes: Stream<'scope, Epoch, Vec<(A, isize)>>,
+        facts: impl IntoIterator<Item = F>,
+        build: impl for<'s> FnOnce(
+            VecCollection<'s, Epoch, A>,
+            VecCollection<'s, Epoch, F>,
+        ) -> VecCollection<'s, Epoch, B>,
+    ) -> Result<Stream<'scope, Epoch, Vec<(B, isize)>>> {
+        let changes = changes.map(|(data, count)| ((Some(data), None), count));
+        let facts = self.facts(facts.into_iter().collect())?;
+        let facts = facts.map(|(fact, count)| ((None, Some(fact)), count));
+        self.standing(changes.concat(facts), |both| {
+            build(both.clone().flat_map(|(data, _)| data), both.flat_map(|(_, fact)| fact))
         })
     }
 
@@ -110,8 +144,8 @@ impl<'scope> Graph<'scope> {
         &self,
         facts: BTreeSet<D>,
     ) -> Result<Stream<'scope, Epoch, Vec<(D, isize)>>> {
-        let shown = self.lasting(RefCell::<BTreeSet<D>>::default)?;
-        let is_silent = matches!(self.round()?.purpose, Purpose::Load | Purpose::Withdraw);
+        let shown = self.retained(RefCell::<BTreeSet<D>>::default)?;
+        let is_silent = matches!(self.step_mode()?.kind, StepKind::Load | StepKind::SetAside);
         let mut changes = Vec::new();
         if self.context.index == 0 && !is_silent {
             let (before, now) = (shown.replace(facts), shown.borrow());
@@ -125,26 +159,26 @@ impl<'scope> Graph<'scope> {
     pub(super) fn through_standing<I: Clone + 'static, A: Clone + 'static, B: Clone + 'static>(
         &self,
         items: Stream<'scope, Epoch, Vec<I>>,
-        date: impl Fn(I, Epoch) -> A + 'static,
+        stamp: impl Fn(I, Epoch) -> A + 'static,
         build: impl for<'s> FnOnce(Stream<'s, Epoch, Vec<A>>) -> Stream<'s, Epoch, Vec<B>>,
     ) -> Result<Stream<'scope, Epoch, Vec<B>>> {
-        let standing = Standing::of(self)?;
-        let section = self.lasting(|| self.section(&standing, build))?;
-        let name = format!("Through standing dataflow {}", section.dataflow);
+        let state = LiveState::of(self)?;
+        let ends = self.retained(|| self.standing_dataflow(&state, build))?;
+        let name = format!("Through standing dataflow {}", ends.number);
         let mut operator = OperatorBuilder::new(name, self.scope);
         let mut input = operator.new_input(items, Pipeline);
         let (mut output, stream) = operator.new_output::<Vec<B>>();
         let activator = self.scope.activator_for(operator.operator_info().address);
-        section.exit.reader.replace(Some(activator));
-        let epoch = *section.entrance.borrow().time();
+        ends.exit.reader.replace(Some(activator));
+        let epoch = *ends.sender.borrow().time();
         operator.build(move |mut capabilities| {
             move |frontiers| {
-                let (mut entrance, exit) = (section.entrance.borrow_mut(), &section.exit);
+                let (mut sender, exit) = (ends.sender.borrow_mut(), &ends.exit);
                 input.for_each(|_, items| {
-                    items.drain(..).for_each(|item| entrance.send(date(item, epoch)));
+                    items.drain(..).for_each(|item| sender.send(stamp(item, epoch)));
                 });
                 if frontiers[0].is_empty() {
-                    entrance.advance_to(epoch + 1);
+                    sender.advance_to(epoch + 1);
                 }
                 if let Some(capability) = capabilities.pop_if(|_| exit.frontier.get() > epoch) {
                     output.activate().give(&capability, &mut exit.items.take());
@@ -155,44 +189,40 @@ impl<'scope> Graph<'scope> {
         Ok(stream)
     }
 
-    fn section<A: Clone + 'static, B: Clone + 'static>(
+    fn standing_dataflow<A: Clone + 'static, B: Clone + 'static>(
         &self,
-        standing: &Standing,
+        state: &LiveState,
         build: impl for<'s> FnOnce(Stream<'s, Epoch, Vec<A>>) -> Stream<'s, Epoch, Vec<B>>,
-    ) -> Section<A, B> {
+    ) -> StandingDataflow<A, B> {
         let mut worker = self.scope.worker().clone();
-        let (dataflow, mut entrance) = (worker.next_dataflow_index(), InputHandle::new());
+        let (dataflow, mut sender) = (worker.next_dataflow_index(), InputHandle::new());
         let (items, frontier, reader) = Default::default();
-        let exit = Rc::new(Exit { items, frontier, reader });
+        let exit = Rc::new(StandingOutput { items, frontier, reader });
         let own = Rc::clone(&exit);
         worker.dataflow(|scope| {
-            build(entrance.to_stream(scope)).sink(
-                Pipeline,
-                "To the round",
-                move |(input, upper)| {
-                    input.for_each(|_, items| own.items.borrow_mut().append(items));
-                    own.frontier.set(upper.frontier().first().copied().unwrap_or(Epoch::MAX));
-                    own.reader.borrow().iter().for_each(Activator::activate);
-                },
-            );
+            build(sender.to_stream(scope)).sink(Pipeline, "To the step", move |(input, upper)| {
+                input.for_each(|_, items| own.items.borrow_mut().append(items));
+                own.frontier.set(upper.frontier().first().copied().unwrap_or(Epoch::MAX));
+                own.reader.borrow().iter().for_each(Activator::activate);
+            });
         });
-        standing.dataflows.borrow_mut().push(dataflow);
-        Section { dataflow, entrance: entrance.into(), exit }
+        state.dataflows.borrow_mut().push(dataflow);
+        StandingDataflow { number: dataflow, sender: sender.into(), exit }
     }
 
-    /// What the first round had `make` at this point of building its graph.
-    pub(super) fn lasting<T: 'static>(&self, make: impl FnOnce() -> T) -> Result<Rc<T>> {
-        let standing = Standing::of(self)?;
-        let nth = standing.next_lasting.replace(standing.next_lasting.get() + 1);
-        if nth == standing.lasting.borrow().len() {
+    /// The value that the first step had `make` at this point of building its graph.
+    pub(super) fn retained<T: 'static>(&self, make: impl FnOnce() -> T) -> Result<Rc<T>> {
+        let state = LiveState::of(self)?;
+        let nth = state.next_retained.replace(state.next_retained.get() + 1);
+        if nth == state.retained.borrow().len() {
             let made = Rc::new(make());
-            standing.lasting.borrow_mut().push(made);
+            state.retained.borrow_mut().push(made);
         }
         let differs = |_| Error::custom("every epoch of a live job must build the same graph");
-        Rc::clone(&standing.lasting.borrow()[nth]).downcast().map_err(differs)
+        Rc::clone(&state.retained.borrow()[nth]).downcast().map_err(differs)
     }
 
-    pub(super) fn round(&self) -> Result<Round> {
-        Standing::of(self).map(|standing| standing.round.get())
+    pub(super) fn step_mode(&self) -> Result<StepMode> {
+        LiveState::of(self).map(|state| state.mode.get())
     }
 }

@@ -1,5 +1,5 @@
-//! Where one worker's blocks are kept: in the arena while they leave room for an epoch's own work,
-//! and else in one file whose space is used again.
+//! Where one worker's blocks are kept. They go to the arena while that leaves room for an epoch's own
+//! work, and after that to one file whose space is reused.
 
 use std::borrow::Cow;
 use std::cell::{Cell, OnceCell, RefCell};
@@ -29,7 +29,7 @@ pub(crate) struct BlockStore {
 }
 
 /// Where a block is. It must be given back to [`BlockStore::release`].
-pub(super) enum Slot {
+pub(super) enum BlockSlot {
     Memory(Bytes),
     Disk { offset: u64, len: usize },
 }
@@ -41,12 +41,12 @@ impl BlockStore {
     }
 
     /// Keeps `pieces`, end to end, and perhaps some arbitrary bytes after them.
-    pub(super) fn put(&self, pieces: [&[u8]; 2]) -> Result<Slot> {
+    pub(super) fn put(&self, pieces: [&[u8]; 2]) -> Result<BlockSlot> {
         let Workspace { arena, budget, spilled, abort, .. } = &*self.workspace;
         abort.check()?;
         let len = pieces[0].len() + pieces[1].len();
         let slot = len.next_power_of_two();
-        // Full blocks take equal extents, so that one's place suits the next.
+        // Full blocks are rounded up to one size, so that a freed block leaves room for the next.
         let room = if len > slot - slot / 32 { slot } else { len };
         // Blocks never leave memory, so they leave room for long rows that a later epoch may bring.
         let share = arena.capacity() / budget.workers;
@@ -59,7 +59,7 @@ impl BlockStore {
             });
             if arena.holds(&bytes) {
                 self.held.set(self.held.get() + room);
-                return Ok(Slot::Memory(bytes));
+                return Ok(BlockSlot::Memory(bytes));
             }
         }
         if self.file.get().is_none() {
@@ -78,15 +78,15 @@ impl BlockStore {
             write(&pieces.concat(), 0)?;
         }
         spilled.set(spilled.get() + len as u64);
-        Ok(Slot::Disk { offset, len })
+        Ok(BlockSlot::Disk { offset, len })
     }
 
     /// Makes `bytes` those of `slot`.
     #[inline]
-    pub(super) fn get<'s>(&self, slot: &'s Slot, bytes: &mut Cow<'s, [u8]>) -> Result<()> {
+    pub(super) fn get<'s>(&self, slot: &'s BlockSlot, bytes: &mut Cow<'s, [u8]>) -> Result<()> {
         match *slot {
-            Slot::Memory(ref block) => *bytes = Cow::Borrowed(block),
-            Slot::Disk { offset, len } => {
+            BlockSlot::Memory(ref block) => *bytes = Cow::Borrowed(block),
+            BlockSlot::Disk { offset, len } => {
                 if matches!(bytes, Cow::Borrowed(_)) {
                     *bytes = Cow::Owned(Vec::new());
                 }
@@ -100,10 +100,15 @@ impl BlockStore {
     }
 
     /// Appends the bytes at `span` of `slot`.
-    pub(super) fn append(&self, slot: &Slot, span: Range<usize>, out: &mut Vec<u8>) -> Result<()> {
+    pub(super) fn append(
+        &self,
+        slot: &BlockSlot,
+        span: Range<usize>,
+        out: &mut Vec<u8>,
+    ) -> Result<()> {
         match *slot {
-            Slot::Memory(ref block) => out.extend_from_slice(&block[span]),
-            Slot::Disk { offset, .. } => {
+            BlockSlot::Memory(ref block) => out.extend_from_slice(&block[span]),
+            BlockSlot::Disk { offset, .. } => {
                 let (start, offset) = (out.len(), offset + span.start as u64);
                 out.resize(start + span.len(), 0);
                 self.workspace.on_disk(self.file().read_exact_at(&mut out[start..], offset))?;
@@ -112,10 +117,10 @@ impl BlockStore {
         Ok(())
     }
 
-    pub(super) fn release(&self, slot: &Slot) {
+    pub(super) fn release(&self, slot: &BlockSlot) {
         match *slot {
-            Slot::Memory(ref block) => self.held.set(self.held.get() - block.len()),
-            Slot::Disk { offset, len } => {
+            BlockSlot::Memory(ref block) => self.held.set(self.held.get() - block.len()),
+            BlockSlot::Disk { offset, len } => {
                 self.free.borrow_mut().entry(len.next_power_of_two()).or_default().push(offset)
             }
         }

@@ -1,41 +1,47 @@
 //! Finds each group that an epoch touches in all runs, and copies its records out in order.
 
-use super::delta::{Part, Pass, Passes, Presence, Reduce, Sign, Status};
-use super::key::Brief;
-use super::reader::{Position, Reader};
+use super::delta::{ChoosePasses, DeltaRun, Pass, PresentTags, ReduceGroups, Sign, Status};
+use super::key_prefix::KeyPrefix;
 use super::run::check_keys;
+use super::run_reader::{RunPosition, RunReader};
 use crate::shuffle::{Cursor, HeldKey, SortBuffer, SortedSource};
 use crate::{Abort, Result};
 
-/// Each pass of a group goes to a queue of its own, or a reducer would take two for one.
+/// Each pass of a group retracted to a queue of its own. In one queue, a reducer would take two passes for
+/// one group.
 const QUEUES: [Sign; 4] = [Sign::Removed, Sign::Removed, Sign::Added, Sign::Added];
 
-/// Few groups differ in their presence, so the plans for this many are kept.
+/// Most groups have the same tags, so this many plans of passes are cached.
 const PLANS: usize = 32;
 
-/// Has `reduce` go through the `passes` of each group that is in a run that goes or comes.
-pub(super) fn walk(parts: &[Part], passes: Passes<'_>, reduce: Reduce<'_>) -> Result<()> {
-    let Some(first) = parts.first() else { return Ok(()) };
+/// Has `reduce` go through the `passes` of each group that has a record in an inserted or retracted
+/// run.
+pub(super) fn walk(
+    runs: &[DeltaRun],
+    passes: ChoosePasses<'_>,
+    reduce: ReduceGroups<'_>,
+) -> Result<()> {
+    let Some(first) = runs.first() else { return Ok(()) };
     let workspace = &first.run.block_store.workspace;
-    check_keys(parts.iter().map(|part| part.run.long_key), workspace.budget.row)?;
-    let mut k_way_merge = KWayMerge::new(parts, workspace.budget.range / 4)?;
+    check_keys(runs.iter().map(|member| member.run.long_key), workspace.budget.row)?;
+    let mut k_way_merge = KWayMerge::new(runs, workspace.budget.range / 4)?;
     let (mut sort_buffer, mut queues) =
         (SortBuffer::default(), <[Vec<u8>; QUEUES.len()]>::default());
     let mut flush = |sign, queue: &mut Vec<u8>, k_way_merge: &mut KWayMerge<'_>| {
-        let mut queued = Queued { queue, k_way_merge, abort: &workspace.abort };
+        let mut queued = QueuedGroups { queue, k_way_merge, abort: &workspace.abort };
         reduce(sign, &mut Cursor::new(&mut queued, &mut sort_buffer))
     };
-    let mut plans: [(Presence, Vec<(usize, Pass)>); PLANS] = Default::default();
-    while let Some([goes, comes, stays]) = k_way_merge.next_groups()? {
-        let (known, plan) = &mut plans[(goes * 3 + comes + stays * 7) as usize % PLANS];
-        if (known[0] ^ goes) | (known[1] ^ comes) | (known[2] ^ stays) != 0 {
-            *known = [goes, comes, stays];
+    let mut plans: [(PresentTags, Vec<(usize, Pass)>); PLANS] = Default::default();
+    while let Some([retracted, inserted, stays]) = k_way_merge.next_groups()? {
+        let (known, plan) = &mut plans[(retracted * 3 + inserted + stays * 7) as usize % PLANS];
+        if (known[0] ^ retracted) | (known[1] ^ inserted) | (known[2] ^ stays) != 0 {
+            *known = [retracted, inserted, stays];
             *plan = plan_for(*known, passes);
         }
         for &(nth, pass) in &*plan {
             k_way_merge.begin(pass, QUEUES[nth])?;
             k_way_merge.gather(&mut queues[nth])?;
-            if queues[nth].len() >= k_way_merge.enough {
+            if queues[nth].len() >= k_way_merge.flush_at {
                 flush(QUEUES[nth], &mut queues[nth], &mut k_way_merge)?;
             }
         }
@@ -44,89 +50,101 @@ pub(super) fn walk(parts: &[Part], passes: Passes<'_>, reduce: Reduce<'_>) -> Re
     queues.try_for_each(|(sign, queue)| flush(sign, queue, &mut k_way_merge))
 }
 
-/// The passes that have any record of a group, each behind its queue.
+/// The passes that see any record of a group, each with the index of its queue.
 #[cold]
-fn plan_for(presence: Presence, passes: Passes<'_>) -> Vec<(usize, Pass)> {
-    let all = [Sign::Removed, Sign::Added].into_iter().flat_map(|sign| passes(presence, sign));
+fn plan_for(present_tags: PresentTags, passes: ChoosePasses<'_>) -> Vec<(usize, Pass)> {
+    let all = [Sign::Removed, Sign::Added].into_iter().flat_map(|sign| passes(present_tags, sign));
     let has_records = |&(nth, pass): &(usize, Pass)| {
-        let changing = presence[QUEUES[nth].status() as usize];
-        (pass.staying & presence[Status::Stays as usize]) | (pass.changing & changing) != 0
+        let changing = present_tags[QUEUES[nth].status() as usize];
+        (pass.staying & present_tags[Status::Stays as usize]) | (pass.changing & changing) != 0
     };
     all.enumerate().filter(has_records).collect()
 }
 
 /// A run, as far as it has been read.
-struct Source<'r> {
-    reader: Reader<'r>,
+struct MergeInput<'r> {
+    reader: RunReader<'r>,
     status: Status,
     /// Its tag's bit, in the place of its status.
-    presence: Presence,
-    /// Where the groups in hand start, if it has them.
-    start: Position,
+    present_tags: PresentTags,
+    /// Where the current groups start, if the run has them.
+    start: RunPosition,
     /// How far seeks of its keys have been prefetched.
-    prefetched: Position,
+    prefetched: RunPosition,
 }
 
-/// One group and, if only one run has that, all later ones that come before any other run's.
-struct InHand {
+/// The groups that are being gathered. That is one group and, if only one run has it, that run's
+/// further groups up to the next key of any other run.
+struct CurrentGroups {
     key: HeldKey,
-    brief: Brief,
-    /// The later groups' briefs are less.
-    bound: Brief,
+    prefix: KeyPrefix,
+    /// The further groups' prefixes are less than this.
+    bound: KeyPrefix,
 }
 
-impl InHand {
+impl CurrentGroups {
     #[inline(always)]
-    fn has(&self, reader: &Reader<'_>) -> bool {
-        let brief = reader.brief();
-        if self.brief.is_whole() {
-            (brief == self.brief) | (brief < self.bound)
+    fn has(&self, reader: &RunReader<'_>) -> bool {
+        let prefix = reader.prefix();
+        if self.prefix.is_whole() {
+            (prefix == self.prefix) | (prefix < self.bound)
         } else {
-            brief < self.bound || (brief == self.brief && reader.group().equals(self.key.get()))
+            prefix < self.bound || (prefix == self.prefix && reader.group().equals(self.key.get()))
         }
     }
 }
 
 struct KWayMerge<'r> {
-    sources: Vec<Source<'r>>,
-    /// The runs that come or go.
+    sources: Vec<MergeInput<'r>>,
+    /// The runs that are inserted or retracted.
     changing: Vec<usize>,
-    /// The runs that stay and are so much larger that seeks in them jump.
+    /// The runs that are so much larger than the change that seeks in them miss the cache.
     sparse: Vec<usize>,
-    in_hand: InHand,
-    /// The runs that have the groups in hand, and those with records that the pass has yet to take.
+    current: CurrentGroups,
+    /// The runs that have the current groups, and those with records that the current pass has yet to
+    /// take.
     holders: Vec<usize>,
     unread: Vec<usize>,
     /// How many bytes are reduced at a time.
-    enough: usize,
+    flush_at: usize,
 }
 
 impl<'r> KWayMerge<'r> {
-    fn new(parts: &'r [Part], enough: usize) -> Result<Self> {
-        let source = |&Part { ref run, tag, status }: &'r Part| {
-            let (start, mut presence) = (Position::default(), Presence::default());
-            presence[status as usize] = 1 << tag;
-            Ok(Source { reader: Reader::of_keys(run)?, status, presence, start, prefetched: start })
+    fn new(runs: &'r [DeltaRun], flush_at: usize) -> Result<Self> {
+        let source = |&DeltaRun { ref run, tag, status }: &'r DeltaRun| {
+            let (start, mut present_tags) = (RunPosition::default(), PresentTags::default());
+            present_tags[status as usize] = 1 << tag;
+            Ok(MergeInput {
+                reader: RunReader::of_keys(run)?,
+                status,
+                present_tags,
+                start,
+                prefetched: start,
+            })
         };
-        let changing = (0..parts.len()).filter(|&at| parts[at].status != Status::Stays);
-        let bytes: u64 = changing.clone().map(|at| parts[at].run.bytes()).sum();
+        let changing = (0..runs.len()).filter(|&at| runs[at].status != Status::Stays);
+        let bytes: u64 = changing.clone().map(|at| runs[at].run.bytes()).sum();
         Ok(Self {
-            sources: parts.iter().map(source).collect::<Result<_>>()?,
+            sources: runs.iter().map(source).collect::<Result<_>>()?,
             changing: changing.collect(),
-            sparse: (0..parts.len()).filter(|&at| parts[at].run.bytes() > 16 * bytes).collect(),
-            in_hand: InHand { key: HeldKey::new(), brief: Brief::LEAST, bound: Brief::LEAST },
+            sparse: (0..runs.len()).filter(|&at| runs[at].run.bytes() > 16 * bytes).collect(),
+            current: CurrentGroups {
+                key: HeldKey::new(),
+                prefix: KeyPrefix::LEAST,
+                bound: KeyPrefix::LEAST,
+            },
             holders: Vec::new(),
             unread: Vec::new(),
-            enough: enough.max(1),
+            flush_at: flush_at.max(1),
         })
     }
 
-    /// Takes the next groups in hand, all of which have the presence that it returns.
+    /// Moves to the next groups, and returns the tags that each of them has.
     #[inline(always)]
-    fn next_groups(&mut self) -> Result<Option<Presence>> {
+    fn next_groups(&mut self) -> Result<Option<PresentTags>> {
         for &at in &self.holders {
-            let Source { reader, status, .. } = &mut self.sources[at];
-            while *status != Status::Stays && self.in_hand.has(reader) {
+            let MergeInput { reader, status, .. } = &mut self.sources[at];
+            while *status != Status::Stays && self.current.has(reader) {
                 reader.step()?;
             }
         }
@@ -135,48 +153,51 @@ impl<'r> KWayMerge<'r> {
         if !self.sparse.is_empty() {
             self.prefetch();
         }
-        let Self { sources, in_hand, holders, .. } = self;
-        in_hand.key.set(sources[least].reader.group());
-        (in_hand.brief, in_hand.bound) = (sources[least].reader.brief(), Brief::LEAST);
+        let Self { sources, current, holders, .. } = self;
+        current.key.set(sources[least].reader.group());
+        (current.prefix, current.bound) = (sources[least].reader.prefix(), KeyPrefix::LEAST);
 
-        let (mut presence, mut bound) = (Presence::default(), Brief::END);
+        let (mut present_tags, mut bound) = (PresentTags::default(), KeyPrefix::END);
         for (at, source) in sources.iter_mut().enumerate() {
-            if source.status == Status::Stays && source.reader.brief() <= in_hand.brief {
-                source.reader.seek(in_hand.key.get())?;
+            if source.status == Status::Stays && source.reader.prefix() <= current.prefix {
+                source.reader.seek(current.key.get())?;
             }
-            if in_hand.has(&source.reader) {
+            if current.has(&source.reader) {
                 holders.push(at);
                 source.start = source.reader.position();
-                presence = std::array::from_fn(|status| presence[status] | source.presence[status]);
+                present_tags = std::array::from_fn(|status| {
+                    present_tags[status] | source.present_tags[status]
+                });
             } else {
-                bound = bound.min(source.reader.brief());
+                bound = bound.min(source.reader.prefix());
             }
         }
         if holders.len() == 1 {
-            in_hand.bound = bound;
+            current.bound = bound;
         }
-        Ok(Some(presence))
+        Ok(Some(present_tags))
     }
 
-    /// Of the runs that come or go, one with the least group, unless all have ended.
+    /// Of the inserted and retracted runs, one with the least group, unless all have ended.
     #[inline(always)]
     fn least(&self) -> Option<usize> {
-        let (mut least, mut brief) = (0, Brief::END);
+        let (mut least, mut prefix) = (0, KeyPrefix::END);
         for &at in &self.changing {
             let reader = &self.sources[at].reader;
-            let mut is_less = reader.brief() < brief;
-            if !reader.brief().is_whole() && reader.brief() == brief && brief != Brief::END {
+            let mut is_less = reader.prefix() < prefix;
+            if !reader.prefix().is_whole() && reader.prefix() == prefix && prefix != KeyPrefix::END
+            {
                 is_less = reader.group().precedes(self.sources[least].reader.group());
             }
-            (least, brief) = if is_less { (at, reader.brief()) } else { (least, brief) };
+            (least, prefix) = if is_less { (at, reader.prefix()) } else { (least, prefix) };
         }
-        (brief != Brief::END).then_some(least)
+        (prefix != KeyPrefix::END).then_some(least)
     }
 
     fn prefetch(&mut self) {
         for &at in &self.changing {
-            let Source { reader, prefetched, .. } = &self.sources[at];
-            if reader.brief() != Brief::END && reader.position() >= *prefetched {
+            let MergeInput { reader, prefetched, .. } = &self.sources[at];
+            if reader.prefix() != KeyPrefix::END && reader.position() >= *prefetched {
                 let (keys, end) = reader.keys_ahead();
                 self.sparse.iter().for_each(|&large| self.sources[large].reader.prefetch(&keys));
                 self.sources[at].prefetched = end;
@@ -187,9 +208,9 @@ impl<'r> KWayMerge<'r> {
     #[inline(always)]
     fn begin(&mut self, pass: Pass, sign: Sign) -> Result<()> {
         for &at in &self.holders {
-            let Source { reader, presence, start, .. } = &mut self.sources[at];
-            let staying = pass.staying & presence[Status::Stays as usize];
-            if staying | (pass.changing & presence[sign.status() as usize]) != 0 {
+            let MergeInput { reader, present_tags, start, .. } = &mut self.sources[at];
+            let staying = pass.staying & present_tags[Status::Stays as usize];
+            if staying | (pass.changing & present_tags[sign.status() as usize]) != 0 {
                 reader.go_to(*start)?;
                 self.unread.push(at);
             }
@@ -197,11 +218,11 @@ impl<'r> KWayMerge<'r> {
         Ok(())
     }
 
-    /// Appends the pass's next records, until it has no more or `queue` has enough.
+    /// Appends the pass's next records, until it has no more or `queue` has flush_at.
     #[inline(always)]
     fn gather(&mut self, queue: &mut Vec<u8>) -> Result<()> {
-        let Self { sources, unread, in_hand, enough, .. } = self;
-        while !unread.is_empty() && queue.len() < *enough {
+        let Self { sources, unread, current, flush_at, .. } = self;
+        while !unread.is_empty() && queue.len() < *flush_at {
             let (mut nth, mut record) = (0, sources[unread[0]].reader.record());
             // Without a secondary sort, runs simply follow one another.
             if record.padded_key().len() > record.padded_group().len() {
@@ -215,8 +236,8 @@ impl<'r> KWayMerge<'r> {
             sources[unread[nth]].reader.append(record, queue)?;
             let reader = &mut sources[unread[nth]].reader;
             reader.step()?;
-            if !in_hand.has(reader) {
-                // A shift by hand, as few are too short to pay for a call.
+            if !current.has(reader) {
+                // The list is so short that swaps are faster than a call of `memmove`.
                 (nth + 1..unread.len()).for_each(|later| unread.swap(later - 1, later));
                 unread.pop();
             }
@@ -225,17 +246,17 @@ impl<'r> KWayMerge<'r> {
     }
 }
 
-/// The queued groups, and then the rest of the pass in hand, which may be of any size.
-struct Queued<'q, 'r> {
+/// The queued groups, and then the rest of the current pass, which may be of any size.
+struct QueuedGroups<'q, 'r> {
     queue: &'q mut Vec<u8>,
     k_way_merge: &'q mut KWayMerge<'r>,
     abort: &'q Abort,
 }
 
-impl SortedSource for Queued<'_, '_> {
+impl SortedSource for QueuedGroups<'_, '_> {
     fn next(&mut self, sort_buffer: &mut SortBuffer) -> Result<bool> {
         self.abort.check()?;
-        let kept = 4 * self.k_way_merge.enough;
+        let kept = 4 * self.k_way_merge.flush_at;
         self.k_way_merge.gather(self.queue)?;
         sort_buffer.reset(kept);
         let mut rest = &self.queue[..];

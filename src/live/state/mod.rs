@@ -1,25 +1,22 @@
-//! Sorted records that outlive an epoch, and the walk over the groups that an epoch touches.
+//! Sorted records that outlive an epoch, and the merge that finds the groups which an epoch touches.
 //!
 //! ```text
-//! Store ─► RunBuilder ─► Run ─► Reader ─► KWayMerge ─► Group
-//!          folds or      blocks seeks     gathers a key's records,
-//!          drops some    on a   by key    as they were and as they are
-//!                        BlockStore
+//! Store ─► RunBuilder ─► SortedRun ─► RunReader ─► KWayMerge ─► Group
+//!          folds or      blocks in a  seeks by     gathers a key's records, as they
+//!          drops records BlockStore   key          were before the epoch and after it
 //! ```
 
 mod block_store;
-mod builder;
 mod delta;
 mod k_way_merge;
-mod key;
-mod merge;
-mod pile;
-mod reader;
+mod key_prefix;
 mod run;
+mod run_builder;
+mod run_merge;
+mod run_reader;
 
 pub(crate) use block_store::BlockStore;
-pub(crate) use builder::{Digest, Fold, RunBuilder};
-pub(crate) use delta::{Delta, Part, Pass, Presence, Sign, Status};
-pub(crate) use merge::Merge;
-pub(crate) use pile::Pile;
-pub(crate) use run::Run;
+pub(crate) use delta::{Delta, DeltaRun, Pass, PresentTags, Sign, Status};
+pub(crate) use run::SortedRun;
+pub(crate) use run_builder::{Fold, KeepPolicy, RunBuilder};
+pub(crate) use run_merge::RunMerge;

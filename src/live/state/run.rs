@@ -1,4 +1,5 @@
-//! Records of one tag in key order, in blocks that can be searched.
+//! Records of one tag in key order, in blocks that can be searched. A block starts with its *marks*, a
+//! sparse index of its records.
 //!
 //! ```text
 //! block    marks │ records │ padding
@@ -9,24 +10,26 @@ use std::rc::Rc;
 
 use bytesize::ByteSize;
 
-use super::block_store::{BlockStore, Slot};
+use super::block_store::{BlockSlot, BlockStore};
 use crate::shuffle::{Padded, Record};
 use crate::{Error, Result};
 
 pub(super) const MARK: usize = size_of::<u64>();
 pub(super) const OFFSET_MASK: u64 = (1 << 24) - 1;
 
-/// How much of each block's last key stays in memory.
+/// How many bytes of each block's last key stay in memory, as the fence that tells a seek which block
+/// to read.
 pub(super) const FENCE: usize = 64;
 
-/// How often a key is copied on its way to the output, and how many rows' room all keys have.
+/// A key is copied `KEY_COPIES` times on its way to the output. All keys together may take as much
+/// memory as `ROWS_FOR_KEYS` of the longest rows.
 const KEY_COPIES: usize = 6;
 const ROWS_FOR_KEYS: usize = 4;
 
 /// Sorted records that never change. Equal keys are in order of epoch and then of input.
-pub(crate) struct Run {
+pub(crate) struct SortedRun {
     pub(super) block_store: Rc<BlockStore>,
-    pub(super) blocks: Vec<Block>,
+    pub(super) blocks: Vec<RunBlock>,
     /// The start of each block's last group key, end to end, and padding.
     pub(super) fences: Vec<u8>,
     /// The bytes of its records.
@@ -35,8 +38,8 @@ pub(crate) struct Run {
     pub(super) long_key: usize,
 }
 
-pub(super) struct Block {
-    pub slot: Slot,
+pub(super) struct RunBlock {
+    pub slot: BlockSlot,
     /// Where its records start and end.
     pub start: u32,
     pub end: u32,
@@ -46,7 +49,7 @@ pub(super) struct Block {
     pub fence_start: usize,
 }
 
-impl Run {
+impl SortedRun {
     /// The bytes of its records.
     pub fn bytes(&self) -> u64 {
         self.bytes
@@ -56,7 +59,7 @@ impl Run {
     #[inline(always)]
     pub(super) fn block_for(&self, first: usize, key: Padded<'_>) -> usize {
         let (later, key) = (&self.blocks[first..], key.first(FENCE));
-        let is_before = |block: &Block| {
+        let is_before = |block: &RunBlock| {
             Padded::new(&self.fences[block.fence_start..], block.fence_len as usize).precedes(key)
         };
         let mut reach = 1;
@@ -69,10 +72,12 @@ impl Run {
     }
 }
 
-impl Block {
-    /// Where in its `bytes` the last marked record before `key` is, or else its first.
+impl RunBlock {
+    /// The offset in the block's `bytes` of the last marked record before `key`, or else of the first
+    /// record.
     ///
-    /// A key that is past its first record and lacks the shared prefix is past all, so any answer is right.
+    /// If `key` is after the first record and lacks the shared prefix, it is after all records, so any
+    /// answer is right.
     #[inline(always)]
     pub fn last_mark_before(&self, bytes: &[u8], key: Padded<'_>) -> usize {
         let (start, wanted) = (self.start as usize, mark_of(key, self.depth as usize));
@@ -90,13 +95,14 @@ impl Block {
     }
 }
 
-impl Drop for Run {
+impl Drop for SortedRun {
     fn drop(&mut self) {
         self.blocks.iter().for_each(|block| self.block_store.release(&block.slot));
     }
 }
 
-/// Refuses runs whose long `keys` would not fit: a reader holds each run's, and the longest is copied.
+/// Refuses runs whose long `keys` would not fit in memory. Each run's reader holds one, and the longest
+/// is copied.
 pub(super) fn check_keys(
     keys: impl Iterator<Item = usize> + Clone,
     row_limit: usize,

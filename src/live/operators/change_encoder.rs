@@ -1,9 +1,10 @@
-//! Runs reducers on deltas at the pace of the output, and makes records of their rows.
+//! Runs reducers on deltas, no faster than the output takes their rows, and encodes the rows as change
+//! records.
 
 use std::rc::Rc;
 
 use super::change_record::{end_changes, push_change};
-use super::reviser::Reviser;
+use super::delta_reducer::DeltaReducer;
 use crate::dataflow::{Pausable, RangePlanner, WorkerContext, pausable};
 use crate::files::Rows;
 use crate::files::rows::Span;
@@ -11,16 +12,17 @@ use crate::live::state::Delta;
 use crate::memory::Buffer;
 use crate::{Dialect, KeyLayout, Result};
 
-/// Turns deltas into records of changes.
-pub(super) struct Walker {
+/// Turns deltas into change records.
+pub(super) struct ChangeEncoder {
     pub context: Rc<WorkerContext>,
     pub layout: KeyLayout,
     pub dialect: Dialect,
 }
 
-impl Walker {
-    /// Changes come in key order, so their first would be a poor sample. The runs are a fair one.
-    pub fn sample(&self, tasks: &[(Reviser, Delta)], planner: &RangePlanner) -> Result<()> {
+impl ChangeEncoder {
+    /// Gives `planner` a sample of the runs' keys. Changes come in key order, so the first of them
+    /// would be a poor sample.
+    pub fn sample(&self, tasks: &[(DeltaReducer, Delta)], planner: &RangePlanner) -> Result<()> {
         let (mut sample, mut key) = (planner.new_sample(), Vec::new());
         for (_, delta) in tasks {
             delta.sample(|group, bytes| {
@@ -33,14 +35,14 @@ impl Walker {
         Ok(())
     }
 
-    /// A walk that pauses at each chunk of records.
-    pub fn start(self, tasks: Vec<(Reviser, Delta)>) -> Result<Pausable<Rows, Result<()>>> {
+    /// A coroutine that does the `tasks`, and pauses at each chunk of records.
+    pub fn start(self, tasks: Vec<(DeltaReducer, Delta)>) -> Result<Pausable<Rows, Result<()>>> {
         pausable(move |pause| {
             let full_at = self.context.process.budget.chunk * 7 / 8;
             let mut from = self.context.first_position();
             let (mut records, mut key, mut scratch) = (Buffer::reused(), Vec::new(), Vec::new());
-            for (mut reviser, delta) in tasks {
-                reviser.run(&delta, &mut |group, row, sign| {
+            for (mut reducer, delta) in tasks {
+                reducer.run(&delta, &mut |group, row, sign| {
                     key.clear();
                     self.layout.close_group(group, &mut key);
                     push_change(&key, row.spelled(self.dialect, &mut scratch)?, sign, &mut records);
@@ -57,7 +59,8 @@ impl Walker {
     }
 }
 
-/// A chunk whose text is not rows but `records` of changes. It starts at `from`, which it moves on.
+/// A chunk that holds change `records` in place of text. Its span starts at `from`, which is moved past
+/// it.
 pub(super) fn chunk(mut records: Buffer, from: &mut u64) -> Rows {
     end_changes(&mut records);
     let to = *from + records.len() as u64;

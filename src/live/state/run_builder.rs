@@ -3,21 +3,21 @@
 use std::rc::Rc;
 
 use super::block_store::BlockStore;
-use super::run::{Block, FENCE, MARK, OFFSET_MASK, Run, check_keys, mark_of};
+use super::run::{FENCE, MARK, OFFSET_MASK, RunBlock, SortedRun, check_keys, mark_of};
 use crate::memory::free_if_long;
 use crate::shuffle::{HEADER, Header, HeldKey, PADDING, Padded, Record, shared_prefix};
 use crate::{Result, copy};
 
-/// A seek reads through about half of this many bytes.
+/// A block has one mark for each this many bytes, so a seek scans half as many on average.
 const BYTES_FOR_A_MARK: usize = 256;
 
 /// A larger run has larger blocks, so that its index stays small.
 const USUAL_BLOCKS: u64 = 16 << 10;
 
-/// How much of a group a reducer needs.
-pub(crate) enum Digest {
+/// Which of a group's records a run keeps.
+pub(crate) enum KeepPolicy {
     All,
-    /// Its first records.
+    /// The first ones, up to this count.
     First(usize),
     /// One value for each key.
     Folded(Rc<dyn Fold>),
@@ -25,43 +25,45 @@ pub(crate) enum Digest {
 
 /// A combiner whose values outlive their epoch.
 pub(crate) trait Fold {
-    /// Merges `value` into `held`, which has the same key.
+    /// Merges `value` into `held`, the value so far of the same key.
     fn fold(&self, held: &mut Vec<u8>, value: &[u8]);
 
-    /// Makes `held`, which is all of a key's values of one epoch, rank after those of earlier ones.
+    /// Stamps `held`, a key's folded value of one `epoch`, so that aggregates such as `first` rank it
+    /// after the values of earlier epochs.
     fn date(&self, held: &mut [u8], epoch: u64);
 }
 
 pub(crate) struct RunBuilder {
-    run: Run,
+    run: SortedRun,
     block_size: usize,
     /// A folded value stops growing past this. The reducer refuses it then.
     state_limit: usize,
-    /// The block in hand has the first `len` bytes. Its last record starts at `last`.
+    /// The current block is the first `len` bytes. Its last record starts at `last`.
     records: Vec<u8>,
     len: usize,
     last: usize,
-    /// For each [`BYTES_FOR_A_MARK`] of it, where the last record that starts there does, or else 0.
+    /// For each [`BYTES_FOR_A_MARK`] of the block, the offset of the last record that starts in them,
+    /// or 0.
     marked: Vec<u32>,
     marks: Vec<u8>,
-    digest: Digest,
-    /// Set where the records are one epoch's, and not yet dated.
+    keep_policy: KeepPolicy,
+    /// The records' epoch, unless they come from other runs and so have been stamped already.
     epoch: Option<u64>,
-    /// The group or key in hand, and how many records it has had.
+    /// The current group or key, and how many records it has had.
     key: HeldKey,
     count: usize,
-    /// What a fold has made of them, and their group's length and tag.
+    /// Their folded value, and in `shape` the length of their group key and their tag.
     value: Vec<u8>,
     shape: (usize, usize),
     folded: Vec<u8>,
 }
 
 impl RunBuilder {
-    /// For about `bytes` of records, which are those of `epoch` or else of other runs.
+    /// A builder for about `bytes` of records. They are those of `epoch`, or else those of other runs.
     pub fn new(
         block_store: &Rc<BlockStore>,
         bytes: u64,
-        digest: Digest,
+        keep_policy: KeepPolicy,
         epoch: Option<u64>,
     ) -> Self {
         let most = block_store.workspace.budget.range.min(OFFSET_MASK as usize / 2);
@@ -69,7 +71,13 @@ impl RunBuilder {
         let block_size = block_size.next_power_of_two();
         let (blocks, fences) = Default::default();
         Self {
-            run: Run { block_store: Rc::clone(block_store), blocks, fences, bytes: 0, long_key: 0 },
+            run: SortedRun {
+                block_store: Rc::clone(block_store),
+                blocks,
+                fences,
+                bytes: 0,
+                long_key: 0,
+            },
             state_limit: block_store.workspace.budget.state_limit(true),
             block_size,
             records: vec![0; block_size],
@@ -77,7 +85,7 @@ impl RunBuilder {
             last: 0,
             marked: vec![0; block_size / BYTES_FOR_A_MARK],
             marks: Vec::new(),
-            digest,
+            keep_policy,
             epoch,
             key: HeldKey::new(),
             count: 0,
@@ -89,24 +97,24 @@ impl RunBuilder {
 
     #[inline(always)]
     pub fn push(&mut self, record: Record<'_>) -> Result<()> {
-        match &self.digest {
-            Digest::All => self.append(record.encoded()),
-            &Digest::First(most) => {
-                if !self.is_in_hand(record.padded_group()) {
+        match &self.keep_policy {
+            KeepPolicy::All => self.append(record.encoded()),
+            &KeepPolicy::First(most) => {
+                if !self.is_current(record.padded_group()) {
                     self.key.set(record.padded_group());
                     self.count = 0;
                 }
                 self.count += 1;
                 if self.count <= most { self.append(record.encoded()) } else { Ok(()) }
             }
-            Digest::Folded(fold) if self.is_in_hand(record.padded_key()) => {
+            KeepPolicy::Folded(fold) if self.is_current(record.padded_key()) => {
                 if self.value.len() <= self.state_limit {
                     fold.fold(&mut self.value, record.value());
                 }
                 Ok(())
             }
-            Digest::Folded(_) => {
-                self.settle()?;
+            KeepPolicy::Folded(_) => {
+                self.flush_folded()?;
                 self.key.set(record.padded_key());
                 record.value().clone_into(&mut self.value);
                 (self.count, self.shape) = (1, (record.group_key().len(), record.tag()));
@@ -115,12 +123,13 @@ impl RunBuilder {
         }
     }
 
-    /// Whether it holds a long record, which should not wait for a later epoch.
+    /// Whether it holds a long record. A merge must not pause then, or that memory would stay in use
+    /// until a later epoch.
     pub fn holds_long_record(&self) -> bool {
         self.len.max(self.value.len() + self.key.get().len()) > self.block_size
     }
 
-    /// Frees what long records have made it take, if it holds none now.
+    /// Frees the buffers that long records have enlarged.
     pub fn shrink(&mut self) {
         self.key.shrink();
         self.value.shrink_to_fit();
@@ -128,8 +137,8 @@ impl RunBuilder {
     }
 
     /// The run, unless it is empty.
-    pub fn finish(mut self) -> Result<Option<Run>> {
-        self.settle()?;
+    pub fn finish(mut self) -> Result<Option<SortedRun>> {
+        self.flush_folded()?;
         self.end_block()?;
         self.run.blocks.shrink_to_fit();
         self.run.fences.extend_from_slice(&[0; PADDING]);
@@ -138,13 +147,15 @@ impl RunBuilder {
     }
 
     #[inline(always)]
-    fn is_in_hand(&self, key: Padded<'_>) -> bool {
+    fn is_current(&self, key: Padded<'_>) -> bool {
         self.count > 0 && key.equals(self.key.get())
     }
 
-    /// Appends the folded record in hand, if there is one.
-    fn settle(&mut self) -> Result<()> {
-        let (Digest::Folded(fold), 1..) = (&self.digest, self.count) else { return Ok(()) };
+    /// Appends the current folded record, if there is one.
+    fn flush_folded(&mut self) -> Result<()> {
+        let (KeepPolicy::Folded(fold), 1..) = (&self.keep_policy, self.count) else {
+            return Ok(());
+        };
         self.epoch.inspect(|&epoch| fold.date(&mut self.value, epoch));
         let (key, (mark, tag)) = (self.key.get(), self.shape);
         let (key_len, mut folded) = (key.len(), std::mem::take(&mut self.folded));
@@ -161,7 +172,8 @@ impl RunBuilder {
         Ok(())
     }
 
-    /// Adds an encoded record to the block in hand, with no branch on whether it is marked.
+    /// Adds an encoded record to the current block. It is always noted in `marked`, which saves a
+    /// branch.
     #[inline(always)]
     fn append(&mut self, record: Padded<'_>) -> Result<()> {
         let marks = (self.len / BYTES_FOR_A_MARK + 2) * MARK;
@@ -196,7 +208,7 @@ impl RunBuilder {
             marks.extend_from_slice(&mark.to_ne_bytes());
         }
         let fence = key(self.last).first(FENCE).bytes();
-        run.blocks.push(Block {
+        run.blocks.push(RunBlock {
             slot: run.block_store.put([marks, records])?,
             start: marks.len() as u32,
             end: (marks.len() + len) as u32,

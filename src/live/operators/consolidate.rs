@@ -8,7 +8,7 @@ use crate::{Group, Record, Result, RowWriter, Spool};
 /// The header of the column of counts.
 const COUNT_NAME: &[u8] = b"diff";
 
-/// The shape of rows of `shape` behind their counts.
+/// The shape of changes to rows of `shape`: a column of counts, and then the row.
 pub(crate) fn counted(shape: &Shape) -> Shape {
     shape.with_first_column(|header| {
         let (row, mut text) = (header.row(), COUNT_NAME.to_vec());
@@ -18,20 +18,21 @@ pub(crate) fn counted(shape: &Shape) -> Shape {
     })
 }
 
-/// Writes a key's changes, from its lines in order, tagged 0 if they are old and 1 if they are new.
-pub(crate) struct Tally {
+/// Adds up equal lines of a group, and writes each with its net count, the removed ones first. The
+/// lines come in order, tagged 0 if they are old and 1 if they are new.
+pub(crate) struct Consolidator {
     line: Vec<u8>,
-    /// The added lines, each with its count, while the removed ones go first.
+    /// The added lines, each with its count. They wait here until the removed ones have been written.
     added: Spool,
     writes_counts: bool,
 }
 
-impl Tally {
+impl Consolidator {
     pub fn new(added: Spool) -> Self {
         Self { line: Vec::new(), added, writes_counts: true }
     }
 
-    /// For the change from nothing: it repeats a line in place of counting it.
+    /// Writes a whole result in place of a change: each line is repeated, and has no count.
     pub fn plain(added: Spool) -> Self {
         Self { writes_counts: false, ..Self::new(added) }
     }

@@ -3,39 +3,40 @@
 use std::cell::RefCell;
 
 use crate::format::text::{Dialect, Row, Scan};
-use crate::live::state::{Delta, Pass, Presence, Sign};
+use crate::live::state::{Delta, Pass, PresentTags, Sign};
 use crate::memory::{Budget, Buffer};
 use crate::shuffle::Cursor;
 use crate::{Error, Group, Result, RowWriter};
 
-type Walk = dyn FnMut(&mut Cursor<'_>, &mut RowWriter<'_>, &RefCell<Starts>) -> Result<()>;
+type ReduceCursor =
+    dyn FnMut(&mut Cursor<'_>, &mut RowWriter<'_>, &RefCell<GroupStarts>) -> Result<()>;
 
-/// Takes a row behind its group's key.
-pub(super) type Visit<'a> = &'a mut dyn FnMut(&[u8], &Row<'_>, Sign) -> Result<()>;
+/// Takes a group's key, one of its rows, and whether that row is removed or added.
+pub(super) type VisitRow<'a> = &'a mut dyn FnMut(&[u8], &Row<'_>, Sign) -> Result<()>;
 
-pub(super) struct Reviser {
+pub(super) struct DeltaReducer {
     dialect: Dialect,
     /// How much text is written before its rows are passed on.
     piece: usize,
-    walk: Box<Walk>,
-    pub passes: Box<dyn Fn(Presence, Sign) -> [Pass; 2]>,
+    walk: Box<ReduceCursor>,
+    pub passes: Box<dyn Fn(PresentTags, Sign) -> [Pass; 2]>,
 }
 
 /// The groups that have rows in a writer's text.
 #[derive(Default)]
-struct Starts {
-    /// Where each starts in the text, and in `keys`.
+struct GroupStarts {
+    /// Where each group starts in the text, and where its key starts in `keys`.
     offsets: Vec<(usize, usize)>,
     keys: Vec<u8>,
 }
 
-impl Reviser {
+impl DeltaReducer {
     pub fn new(
         dialect: Dialect,
         budget: Budget,
         mut reduce: impl FnMut(&mut Group<'_, '_>, &mut RowWriter<'_>) -> Result<()> + 'static,
     ) -> Self {
-        let walk: Box<Walk> = Box::new(move |cursor, out, starts| {
+        let walk: Box<ReduceCursor> = Box::new(move |cursor, out, starts| {
             cursor.state_limit = budget.state_limit(true);
             cursor.for_each_group(|group| {
                 starts.borrow_mut().add(out.text.len(), group.key());
@@ -46,9 +47,9 @@ impl Reviser {
     }
 
     /// Shows `visit` the rows that `delta` removes and adds, in no order. Many may cancel.
-    pub fn run(&mut self, delta: &Delta, visit: Visit<'_>) -> Result<()> {
+    pub fn run(&mut self, delta: &Delta, visit: VisitRow<'_>) -> Result<()> {
         let Self { dialect, piece, walk, passes } = self;
-        let (starts, mut scan) = (RefCell::<Starts>::default(), Scan::default());
+        let (starts, mut scan) = (RefCell::<GroupStarts>::default(), Scan::default());
         delta.walk(passes, &mut |sign, cursor| {
             let mut outcome = Ok(());
             let mut pass_on = |text: Buffer| {
@@ -67,7 +68,7 @@ impl Reviser {
     }
 }
 
-impl Starts {
+impl GroupStarts {
     #[inline(always)]
     fn add(&mut self, offset: usize, key: &[u8]) {
         if let Some((_, start)) = self.offsets.pop_if(|last| last.0 == offset) {
@@ -82,7 +83,7 @@ impl Starts {
         &mut self,
         rows: impl Iterator<Item = Row<'r>>,
         sign: Sign,
-        visit: Visit<'_>,
+        visit: VisitRow<'_>,
     ) -> Result<()> {
         let Some(&(_, last)) = self.offsets.last() else { return Ok(()) };
         self.offsets.push((usize::MAX, self.keys.len()));
