@@ -89,6 +89,7 @@ mod memory;
 pub mod plan;
 pub mod runtime;
 mod shuffle;
+mod storage;
 mod trial;
 
 pub use abort::Abort;

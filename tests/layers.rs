@@ -91,3 +91,31 @@ fn files_that_use(words: &[&str], allowed: &[&str]) -> Vec<String> {
 fn only_the_command_line_uses_clap() {
     assert_eq!(files_that_use(&["clap"], &["cli", "jobs"]), [""; 0]);
 }
+
+#[test]
+fn inputs_and_outputs_reach_the_file_system_through_storage() {
+    let calls = [
+        "fs::read",
+        "fs::write",
+        "fs::metadata",
+        "File::open",
+        "File::create",
+        "File::options",
+        ".is_dir()",
+        ".exists()",
+        ".canonicalize()",
+        "walkdir",
+        "glob::",
+    ];
+    // Spill files, a cluster's own files, /proc, a live job's directories and a trial's files are local.
+    let local = [
+        "storage/local",
+        "storage/url.rs",
+        "shuffle",
+        "runtime",
+        "live",
+        "cli/habits.rs",
+        "trial.rs",
+    ];
+    assert_eq!(files_that_use(&calls, &local), [""; 0]);
+}

@@ -3,8 +3,8 @@
 use clap::CommandFactory;
 
 use super::{habits, manual};
-use crate::files::print;
 use crate::jobs::{Cat, Diff, GroupBy, Join, Sort};
+use crate::storage::local::print;
 use crate::{Error, IoContext, Job, Result, Running};
 
 /// Sort, group and join files of any size by key, on threads, processes or hosts

@@ -19,9 +19,9 @@ use crate::Error;
 ///
 /// The status is 0 when done or when the main output's pipe was closed, 2 for wrong usage, and else 1.
 pub fn main<Args: clap::Parser>(body: impl FnOnce(Args) -> anyhow::Result<()>) -> ExitCode {
-    crate::files::clean_up_on_signals();
+    crate::storage::local::clean_up_on_signals();
     let outcome = arguments::parse().map_err(Into::into).and_then(body);
-    let Err(error) = outcome.and_then(|()| Ok(crate::files::check_stdout()?)) else {
+    let Err(error) = outcome.and_then(|()| Ok(crate::storage::local::check_stdout()?)) else {
         return ExitCode::SUCCESS;
     };
     let status = match error.downcast_ref() {

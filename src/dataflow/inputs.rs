@@ -3,10 +3,11 @@
 use std::path::PathBuf;
 
 use super::Job;
-use crate::files::input::{InputRequest, InputSchema, Listing, Reading, STDIN, Skipped};
+use crate::files::input::{InputRequest, InputSchema, Listing, Reading, Skipped};
 use crate::files::{Input, Needs, ReadOptions};
 use crate::format::hadoop::Limits;
 use crate::runtime::Process;
+use crate::storage::STDIN;
 use crate::{Error, Result};
 
 /// The least that a decoder may take, which is enough for `zstd -19` and `xz -6`.

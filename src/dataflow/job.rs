@@ -12,13 +12,13 @@ use super::graph::{ProcessContext, WorkerContext};
 use super::worker_pool::{Increment, WorkerPool, WorkerState};
 use super::{Graph, explain};
 use crate::files::input::Skipped;
-use crate::files::{
-    Destination, Input, Output, ReadOptions, Shape, Target, WriteOptions, print, refuse_url,
-};
+use crate::files::{Input, Output, ReadOptions, Shape, WriteOptions};
 use crate::format::Format;
 use crate::runtime::{
     Cluster, ClusterOptions, Explain, Process, ProgressBar, Running, Stats, run_workers,
 };
+use crate::storage::local::print;
+use crate::storage::{OutputRole, Target, refuse_url};
 use crate::{Abort, Error, Result};
 
 /// What the usual decoder takes: gzip's and zstd's windows, or a row group and its text.
@@ -215,7 +215,7 @@ impl Job {
             .stats
             .clone()
             .filter(|_| is_first)
-            .map(|path| Destination::prepare_secondary(&Target::File(path)));
+            .map(|path| Target::File(path).create(OutputRole::Secondary));
         let stats_file = stats_file.transpose()?;
 
         let outputs = self.outputs.borrow().clone();

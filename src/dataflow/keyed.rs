@@ -84,9 +84,11 @@ impl<'scope> RowStream<'scope> {
         let line_dialect = Rc::<Cell<Option<Dialect>>>::default();
         let wanted = Rc::clone(&line_dialect);
         let map: MapChunk = Box::new(move |rows, scan, emitter, mut overflow, reject| {
-            let other_dialect = wanted.get().filter(|&wanted| !rows.dialect.reads_as(wanted));
+            let scan = rows.scanned(scan)?;
+            let other_dialect =
+                wanted.get().filter(|&wanted| !rows.dialect.reads_as(wanted) || scan.is_pruned());
             map_rows(
-                rows.all(rows.scanned(scan)?),
+                rows.all(scan),
                 #[inline(always)]
                 |row, out| {
                     let first = out.map_output.records.len();

@@ -6,7 +6,6 @@ use std::str::FromStr;
 use serde::{Deserialize, Serialize};
 
 use super::codec::Codec;
-use super::hadoop::ContainerKind;
 use super::text::{Dialect, Variant};
 
 /// A file format, without its compression.
@@ -36,7 +35,7 @@ impl Format {
         }
     }
 
-    /// How its rows are spelled, unless a separator is given.
+    /// The dialect of its rows, unless a separator is given.
     pub fn dialect(self) -> Dialect {
         match self {
             Self::Tsv => Dialect::TSV,
@@ -46,13 +45,9 @@ impl Format {
         }
     }
 
-    /// The container that it is, if it is not text.
-    pub fn container(self) -> Option<ContainerKind> {
-        match self {
-            Self::Rcfile => Some(ContainerKind::RcFile),
-            Self::Seqfile => Some(ContainerKind::SequenceFile),
-            _ => None,
-        }
+    /// Whether its files are delimited text, and not binary.
+    pub fn is_text(self) -> bool {
+        matches!(self, Self::Tsv | Self::Csv | Self::Hive)
     }
 }
 

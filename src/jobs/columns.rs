@@ -81,7 +81,7 @@ impl Projection {
     }
 
     fn write_each(&self, row: Row<'_>, first: usize, last: usize, out: &mut Vec<u8>) -> Result<()> {
-        let mut cells = row.cells().skip(first);
+        let mut cells = row.unchecked_cells().skip(first);
         self.dialect.push_each(first..=last, out, |column, out| {
             self.write_cell(row, column, cells.next(), out)
         })
@@ -89,7 +89,7 @@ impl Projection {
 
     #[inline(never)]
     fn write_scattered(&self, row: Row<'_>, out: &mut Vec<u8>) -> Result<()> {
-        let cells: Vec<Cell<'_>> = row.cells().collect();
+        let cells: Vec<Cell<'_>> = row.unchecked_cells().collect();
         self.dialect.push_each(&self.runs, out, |run, out| match *run {
             Run::Null => {
                 out.extend_from_slice(self.dialect.null());

@@ -28,7 +28,7 @@ impl Follow {
         mut step: impl FnMut(&Step<'_>) -> Result<()>,
     ) -> Result<()> {
         let paths = live.inputs.iter().map(|(dir, ..)| dir.as_path());
-        paths.chain(live.output).try_for_each(crate::files::refuse_url)?;
+        paths.chain(live.output).try_for_each(crate::storage::refuse_url)?;
         let lengths = self.windows(live.inputs.len())?;
         let mut driver = Driver {
             job,

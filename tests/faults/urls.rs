@@ -1,7 +1,5 @@
 //! A URL is never taken for a local path.
 
-use bykey::files::{Destination, Target};
-
 use crate::support::Scratch;
 
 #[test]
@@ -22,8 +20,6 @@ fn a_url_is_refused_wherever_a_path_stands() {
         ] {
             scratch.bykey(&line.replace('@', url)).fails(2, &[url, "is a URL"]);
         }
-        let refusal = Destination::prepare(&Target::File(url.into())).unwrap_err();
-        assert!(refusal.to_string().contains("is a URL"));
     }
     assert_eq!(scratch.list("."), ["in"]);
 }

@@ -16,6 +16,7 @@ mod outputs;
 mod public;
 mod splits;
 mod table;
+mod unread_columns;
 mod variants;
 
 use support::{Program, Scratch};

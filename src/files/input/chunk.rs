@@ -48,7 +48,7 @@ impl Lines {
 impl Origin {
     /// Makes `lines` UTF-8, if the reader of their file has not. Returns whether they have changed.
     pub(super) fn transcode(&self, lines: &mut Lines) -> Result<bool> {
-        let is_raw = self.file().is_transcoded_by_split || self.file().is_container();
+        let is_raw = self.file().is_transcoded_by_split;
         let Some(encoding) = self.input.options().encoding.filter(|_| is_raw) else {
             return Ok(false);
         };
@@ -117,7 +117,8 @@ impl Origin {
         Some(self.aligned(lines))
     }
 
-    fn aligned(self, mut lines: Lines) -> Rows {
+    /// The chunk of `lines` as they are, with their columns in the input's order.
+    pub(super) fn aligned(self, mut lines: Lines) -> Rows {
         if let Some(order) = &self.file().reorder {
             lines = self.reordered(lines, order);
         }
@@ -135,12 +136,7 @@ impl Origin {
     }
 
     fn comment(&self) -> Option<&[u8]> {
-        self.input
-            .options()
-            .comment
-            .as_ref()
-            .map(String::as_bytes)
-            .filter(|_| !self.file().is_container())
+        self.input.options().comment.as_ref().map(String::as_bytes)
     }
 
     /// Whether `row` is a comment or a repeat of the header, which files that were joined by `cat` have.

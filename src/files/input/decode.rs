@@ -1,4 +1,4 @@
-//! Takes the layers off a file's bytes: compression, then a container or a text encoding.
+//! Takes the layers off a file's bytes: compression, and then any text encoding.
 
 use std::io::{self, BufReader, Read};
 use std::path::Path;
@@ -7,9 +7,10 @@ use encoding_rs::{Encoding, UTF_8};
 
 use super::ReadOptions;
 use super::bytes::{Reader, append, peek};
+use super::format::{self, InputFormat, TextInput};
 use crate::format::codec::Codec;
 use crate::format::encoding::{Utf8Reader, unmarked_utf16};
-use crate::format::hadoop::{Limits, is_container};
+use crate::format::hadoop::Limits;
 use crate::format::{Format, Refusal, refusal};
 
 /// Enough of a file's start to tell what it is.
@@ -26,10 +27,10 @@ pub(super) struct Decoded {
     pub reader: Reader,
     /// Whether those are the file's own bytes, so that it can be read from any offset.
     pub is_plain: bool,
-    /// Whether the file's own bytes are in `--encoding`, and that spells an LF as ASCII does.
+    /// Whether the file's own bytes are in `--encoding`, and that writes an LF as ASCII does.
     pub has_plain_lines: bool,
     pub is_compressed: bool,
-    pub is_container: bool,
+    pub format: &'static dyn InputFormat,
 }
 
 pub(super) fn buffered(reader: impl Read + Send + 'static) -> Box<dyn io::BufRead + Send> {
@@ -64,27 +65,24 @@ pub(super) fn decode(
         codecs += 1;
     }
     let is_compressed = codecs > 0;
-    let wants_container = options.format.map(|format| format.container().is_some());
-    if is_container(&head) && wants_container != Some(false) {
-        if let Some(encoding) = options.encoding.filter(|encoding| !encoding.is_ascii_compatible())
-        {
-            let name = encoding.name();
-            return invalid(format!(
-                "Hadoop's files cannot be read as {name}; leave out --encoding"
-            ));
-        }
+    let told = options.format.map(format::of);
+    let by_magic = format::by_magic(&head).filter(|_| told.is_none_or(|told| !told.has_lines()));
+    if let Some(told) = told.filter(|told| !told.has_lines() && !head.is_empty())
+        && by_magic.is_none_or(|found| found.description() != told.description())
+    {
+        return invalid(format!(
+            "it does not start as {} does; leave out --format",
+            told.description()
+        ));
+    }
+    if let Some(format) = by_magic {
         return Ok(Decoded {
             reader,
             is_plain: !is_compressed,
             has_plain_lines: false,
             is_compressed,
-            is_container: true,
+            format,
         });
-    }
-    if wants_container == Some(true) && !head.is_empty() {
-        return invalid(
-            "it does not start as an RCFile or a SequenceFile does; leave out --format".into(),
-        );
     }
     if let Some(Refusal { kind, advice }) =
         refusal(&head, &path).filter(|_| options.format != Some(Format::Tsv))
@@ -110,6 +108,6 @@ pub(super) fn decode(
         is_plain: !is_compressed && encoding.is_none(),
         has_plain_lines: !is_compressed && encoding.is_some_and(Encoding::is_ascii_compatible),
         is_compressed,
-        is_container: false,
+        format: &TextInput,
     })
 }

@@ -5,7 +5,7 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use super::Input;
 use super::file::InputFile;
-use crate::{Error, Result};
+use crate::{Error, Result, storage};
 
 /// What this process's readers have skipped among the rows.
 #[derive(Default)]
@@ -49,22 +49,16 @@ impl Input {
                 (skipped.headers, "the repeats of its header"),
                 (self.options().footer > Some(0), "its footer"),
             ];
-            kinds.into_iter().find(|kind| kind.0 && !file.is_container()).map(|kind| kind.1)
+            kinds.into_iter().find(|kind| kind.0 && file.format().has_lines()).map(|kind| kind.1)
         };
         let mut losing =
             self.0.files.iter().filter_map(|file| Some((file, lost(file)?))).peekable();
-        let Some(output) = losing.peek().and_then(|_| output.canonicalize().ok()) else {
+        let canonical = |path: &Path| storage::of(path).ok()?.canonical(path).ok();
+        let Some(output) = losing.peek().and_then(|_| canonical(output)) else {
             return Ok(());
         };
-        // Standard input may be redirected from the output.
-        let is_replaced = |file: &InputFile| {
-            let path = if file.path() == Path::new(super::list::STDIN) {
-                Path::new("/dev/stdin")
-            } else {
-                file.path()
-            };
-            path.canonicalize().is_ok_and(|path| path.starts_with(&output))
-        };
+        let is_replaced =
+            |file: &InputFile| canonical(file.path()).is_some_and(|path| path.starts_with(&output));
         losing.find(|(file, _)| is_replaced(file)).map_or(Ok(()), |(file, lost)| {
             Err(Error::Usage(format!(
                 "{}: the output would replace this input and lose {lost}; write to another path",

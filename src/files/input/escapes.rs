@@ -27,7 +27,6 @@ impl Origin {
             [dialect.separator, b'\n', b'\r', if dialect.quoted { b'"' } else { b'\n' }];
         if options.escaped
             || options.no_escapes
-            || file.is_container()
             || dialect.variant.has(Variant::BLANKS)
             || escapable.iter().all(|&byte| memmem::find(text, &[b'\\', byte]).is_none())
         {

@@ -11,9 +11,9 @@ use std::sync::{Arc, Condvar, Mutex};
 use std::task::Poll;
 use std::time::Duration;
 
+use super::format::ChunkReader;
 use super::shares::Splits;
 use super::split::read_split;
-use super::stream::Stream;
 use super::{Input, Origin};
 use crate::files::Rows;
 use crate::memory::{Arena, Budget, Turns};
@@ -49,14 +49,21 @@ struct State {
     paused: HashSet<usize>,
 }
 
+/// A split that yields several chunks, one after another.
 struct OpenStream {
     split: usize,
     /// Opened by the first worker to read from it.
-    stream: Mutex<Option<Stream>>,
+    stream: Mutex<Option<StreamProgress>>,
+}
+
+struct StreamProgress {
+    reader: Box<dyn ChunkReader>,
+    /// The bytes of the chunks so far. Aligning columns may pad rows, so this is not a place in the file.
+    yielded: u64,
 }
 
 impl Feed {
-    /// The share of `process`. A job that keeps the order deals the splits among its output's `parts`.
+    /// The share of `process`. A job that keeps the order divides the splits among its output's `parts`.
     pub fn new(
         input: Input,
         (budget, arena): (Budget, Arena),
@@ -83,8 +90,7 @@ impl Feed {
     }
 
     fn is_stream(&self, file: usize) -> bool {
-        let file = &self.input.0.files[file];
-        file.is_container() || !file.is_splittable
+        !self.input.0.files[file].has_line_splits()
     }
 
     /// Claims about a chunk of text splits for `worker`, or else a stream.
@@ -185,24 +191,27 @@ impl Feed {
         abort.check()?;
         // A failure is made known under the lock, so that whoever waits does not read on past it.
         let stream = match &mut *slot {
-            Some(stream) if stream.is_done => return Ok(Poll::Ready(None)),
+            Some(stream) if stream.reader.is_done() => return Ok(Poll::Ready(None)),
             Some(stream) => stream,
             None => slot.insert(abort.ok(self.open_stream(open.split)).ok_or(Error::Aborted)?),
         };
         let from = stream.yielded;
         self.turns.stand(worker, self.splits.start(open.split) + from);
-        let Some(mut rows) = abort.ok(stream.next(self.chunk, may_hold)).ok_or(Error::Aborted)?
+        let Some(mut rows) =
+            abort.ok(stream.reader.next(self.chunk, &may_hold)).ok_or(Error::Aborted)?
         else {
             return Ok(Poll::Pending);
         };
-        if stream.is_done {
+        stream.yielded += rows.text.len() as u64;
+        let is_done = stream.reader.is_done();
+        if is_done {
             self.state.lock().unwrap().open.retain(|other| !Arc::ptr_eq(other, open));
         }
-        rows.span = self.splits.span(open.split, from..stream.yielded, stream.is_done);
+        rows.span = self.splits.span(open.split, from..stream.yielded, is_done);
         Ok(Poll::Ready(Some(rows)))
     }
 
-    fn open_stream(&self, split: usize) -> Result<Stream> {
+    fn open_stream(&self, split: usize) -> Result<StreamProgress> {
         let (index, span) = self.splits.locate(split);
         let (file, progress) = (&self.input.0.files[index], Arc::clone(&self.progress));
         let reader = if file.is_splittable {
@@ -214,7 +223,8 @@ impl Feed {
             })
         };
         let origin = Origin { offset: span.start, ..self.origin(index) };
-        Stream::new(origin, reader.map_err(|cause| file.error(cause))?, span)
+        let reader = origin.reader(reader.map_err(|cause| file.error(cause))?, span)?;
+        Ok(StreamProgress { reader, yielded: 0 })
     }
 }
 

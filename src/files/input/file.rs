@@ -1,22 +1,21 @@
 //! One file of an input: what it is, and how to get at its bytes.
 
+use std::any::Any;
 use std::ffi::OsString;
-use std::fs::{File, Metadata};
-use std::io::{self, Seek};
-use std::os::fd::AsFd;
-use std::os::unix::fs::{FileExt, MetadataExt};
+use std::fs::File;
+use std::io;
 use std::path::Path;
 use std::sync::{Arc, Mutex, OnceLock};
 
 use serde::{Deserialize, Serialize};
 
 use super::Reading;
-use super::bytes::{FileSlice, Pipe, Reader, append, changed, peek};
-use super::decode::{Decoded, buffered, decode};
+use super::bytes::{Reader, append, peek};
+use super::decode::decode;
+use super::format::{self, Detected, FileMetadata, InputFormat};
 use super::layout::{Layout, SchemaDetector};
-use super::list::STDIN;
-use crate::format::hadoop::Container;
-use crate::format::text::{Dialect, Variant, sniff};
+use crate::format::text::sniff;
+use crate::storage::{self, FileRange, FileVersion, Opened, STDIN};
 use crate::{Error, Result};
 
 /// One file of an input. Process 0 examines it, and sends the others all but its handles.
@@ -25,7 +24,7 @@ pub(super) struct InputFile {
     /// Not a `PathBuf`, which serde takes only as UTF-8.
     path: OsString,
     /// `None` for a pipe.
-    pub size: Option<u64>,
+    version: Option<FileVersion>,
     /// Whether only process 0 has it: a pipe, or standard input.
     pub is_local: bool,
     /// Whether it can be read from any offset.
@@ -49,71 +48,39 @@ pub(super) struct InputFile {
 /// An input may have a great many files, so what few of them need is boxed.
 #[derive(Default)]
 struct Handles {
-    /// A regular file that has no path to be opened by.
-    open: Option<Arc<File>>,
     /// A pipe's decoded bytes, until a reader takes them.
     pipe: Option<Box<Mutex<Option<Reader>>>>,
-    container: OnceLock<Box<Container>>,
-    /// The file's inode and modification time when this process first saw it.
-    identity: OnceLock<(u64, i64)>,
+    metadata: OnceLock<FileMetadata>,
 }
 
 impl InputFile {
-    /// Opens the `examiner`'s file and settles how to read it.
+    /// Opens the `detector`'s file and settles how to read it.
     pub fn examine(detector: SchemaDetector<'_>) -> Result<Self> {
-        let SchemaDetector { path, reading, leads, .. } = detector;
+        let SchemaDetector { path, reading, .. } = detector;
         let fail = |cause| detector.error(cause);
-        let (file, regular) = open(path).map_err(fail)?;
-        let is_local = regular.is_none() || is_descriptor(path);
-        let (mut handles, mut own_bytes) = (Handles::default(), None);
-        let raw: Reader = match &regular {
-            Some(metadata) => {
-                let file = Arc::new(file);
-                handles.open = is_local.then(|| Arc::clone(&file));
-                handles.identity = identity(metadata).into();
-                let whole =
-                    || FileSlice { file: Arc::clone(&file), offset: 0, end: metadata.len() };
-                own_bytes = Some(whole());
-                Box::new(whole())
-            }
-            None => Box::new(Pipe::new(file, reading.abort.clone()).map_err(fail)?),
+        let (raw, own_bytes, version) =
+            match storage::of(path)?.open(path, &reading.abort).map_err(fail)? {
+                Opened::File(file, version) => {
+                    let whole = FileRange { file, offset: 0, end: version.size };
+                    (Box::new(whole.clone()) as Reader, Some(whole), Some(version))
+                }
+                Opened::Stream(pipe) => (pipe, None, None),
+            };
+        let mut decoded = decode(raw, path, &reading.options, reading.limits).map_err(fail)?;
+        let Detected { layout, is_splittable, rows_start, is_transcoded_by_split, metadata } =
+            decoded.format.detect(&detector, &mut decoded, own_bytes)?;
+        let handles = Handles {
+            pipe: version.is_none().then(|| Box::new(Mutex::new(Some(decoded.reader)))),
+            metadata: metadata.map_or_else(OnceLock::new, OnceLock::from),
         };
-        let Decoded { mut reader, is_plain, has_plain_lines, is_compressed, is_container } =
-            decode(raw, path, &reading.options, reading.limits).map_err(fail)?;
-
-        let layout = if is_container {
-            // The first row group of any other file is left to the worker that reads it.
-            let opens = leads || regular.is_none();
-            let (layout, container) = detector.container(&mut reader, opens)?;
-            handles.container = container.map(Box::new).map_or_else(OnceLock::new, OnceLock::from);
-            layout
-        } else {
-            detector.text(&mut reader)?
-        };
-        // Quotes are followed before transcoding, and a character's later bytes may be digits or from `@` on.
-        let Dialect { quoted, separator, variant, .. } = layout.dialect;
-        let is_safe =
-            (!quoted || matches!(separator, ..b'0' | b':'..b'@')) && !variant.has(Variant::ESCAPED);
-        // Only a reader that goes through the file in order knows which rows are its last.
-        let is_read_in_order =
-            layout.ends_in_cr || (!is_container && reading.options.footer > Some(0));
-        let by_split =
-            own_bytes.filter(|_| has_plain_lines && is_safe && !is_read_in_order).map(buffered);
-        let (is_transcoded_by_split, mut rows_start) = (by_split.is_some(), layout.skipped_bytes);
-        if let Some(mut bytes) = by_split.filter(|_| layout.skipped_lines > 0) {
-            let lines = (0..layout.skipped_lines).map(|_| bytes.skip_until(b'\n'));
-            rows_start = lines.sum::<io::Result<usize>>().map_err(fail)? as u64;
-        }
-        handles.pipe = regular.is_none().then(|| Box::new(Mutex::new(Some(reader))));
         Ok(Self {
             path: path.into(),
-            size: regular.as_ref().map(Metadata::len),
-            is_local,
-            is_splittable: (regular.is_some() && is_plain && !is_read_in_order)
-                || is_transcoded_by_split,
+            is_local: !version.as_ref().is_some_and(FileVersion::is_shared),
+            is_splittable,
+            version,
             rows_start,
             is_transcoded_by_split,
-            is_compressed,
+            is_compressed: decoded.is_compressed,
             layout,
             reorder: None,
             header: None,
@@ -127,13 +94,24 @@ impl InputFile {
         Path::new(&self.path)
     }
 
+    /// Its bytes, unless it is a pipe.
+    pub fn size(&self) -> Option<u64> {
+        self.version.as_ref().map(|version| version.size)
+    }
+
     /// What messages call it.
     pub fn name(&self) -> String {
         display_name(self.path())
     }
 
-    pub fn is_container(&self) -> bool {
-        self.layout.format.container().is_some()
+    /// The implementation that reads it.
+    pub fn format(&self) -> &'static dyn InputFormat {
+        format::of(self.layout.format)
+    }
+
+    /// Whether it is text that is split at line ends, each split making one chunk.
+    pub fn has_line_splits(&self) -> bool {
+        self.is_splittable && self.format().has_lines()
     }
 
     /// Where the input's `column` is in this file.
@@ -147,16 +125,14 @@ impl InputFile {
     }
 
     /// A regular file's bytes from `offset`. Growth is ignored; any other change is an error.
-    pub fn slice(&self, offset: u64) -> io::Result<FileSlice> {
-        let file =
-            self.handles.open.clone().map_or_else(|| File::open(self.path()).map(Arc::new), Ok)?;
-        let (metadata, end) = (file.metadata()?, self.size.expect("only regular files are sliced"));
-        let (now, then) =
-            (identity(&metadata), *self.handles.identity.get_or_init(|| identity(&metadata)));
-        if now.0 != then.0 || metadata.len() < end || (metadata.len() == end && now != then) {
-            return Err(changed());
-        }
-        Ok(FileSlice { file, offset, end })
+    pub fn slice(&self, offset: u64) -> io::Result<FileRange> {
+        let version = self.version.as_ref().expect("only regular files are sliced");
+        let storage = storage::of(self.path()).map_err(io::Error::other)?;
+        Ok(FileRange {
+            file: storage.open_version(self.path(), version)?,
+            offset,
+            end: version.size,
+        })
     }
 
     /// The decoded bytes from the start, counting the raw ones into `progress`. A pipe has them once.
@@ -177,7 +153,7 @@ impl InputFile {
     /// Lets `look` read the decoded bytes, and leaves a pipe's to be read again.
     pub fn preview<T>(&self, reading: &Reading, look: impl FnOnce(Reader) -> T) -> io::Result<T> {
         let mut decoded = self.decoded(reading, |_| ())?;
-        if self.size.is_some() {
+        if self.size().is_some() {
             return Ok(look(decoded));
         }
         let seen = peek(&mut decoded, look);
@@ -193,10 +169,9 @@ impl InputFile {
         look: impl FnOnce(Reader) -> T,
     ) -> io::Result<T> {
         let end = io::copy(&mut self.decoded(reading, |_| ())?, &mut spool)?;
-        let file = Arc::new(spool);
-        let whole = || Box::new(FileSlice { file: Arc::clone(&file), offset: 0, end });
-        self.put_back(whole());
-        Ok(look(whole()))
+        let whole = Box::new(FileRange { file: Arc::new(spool), offset: 0, end });
+        self.put_back(whole.clone());
+        Ok(look(whole))
     }
 
     fn put_back(&self, bytes: Reader) {
@@ -208,48 +183,34 @@ impl InputFile {
         size_of::<Self>() + self.path.capacity() + 2 * size_of::<usize>()
     }
 
-    /// The header of a file that is a container.
-    pub fn container(&self, reading: &Reading) -> io::Result<&Container> {
-        if let Some(container) = self.handles.container.get() {
-            return Ok(container);
-        }
-        let mut input = buffered(self.decoded(reading, |_| ())?);
-        let container = Container::open(&mut input, &reading.options.hive, reading.limits)?;
-        Ok(self.handles.container.get_or_init(|| Box::new(container)))
+    /// What all its readers in this process share. The first to ask has to `load` it.
+    pub fn metadata<T: Any + Send + Sync>(
+        &self,
+        load: impl FnOnce() -> io::Result<T>,
+    ) -> io::Result<&T> {
+        let metadata = match self.handles.metadata.get() {
+            Some(metadata) => metadata,
+            None => {
+                let loaded = load()?;
+                self.handles.metadata.get_or_init(|| Box::new(loaded))
+            }
+        };
+        Ok(metadata.downcast_ref().expect("a format has one type of metadata"))
     }
 }
 
 /// Whether the regular file at `path` starts as a container or Hive's text does.
 pub(super) fn is_hive_table(path: &Path, reading: &Reading) -> bool {
     let look = || -> io::Result<bool> {
-        let mut decoded =
-            decode(Box::new(File::open(path)?), path, &reading.options, reading.limits)?;
+        let storage = storage::of(path).map_err(io::Error::other)?;
+        let raw = storage.open(path, &reading.abort)?.into_stream();
+        let mut decoded = decode(raw, path, &reading.options, reading.limits)?;
         let mut head = Vec::new();
         append(&mut decoded.reader, 4 << 10, &mut head)?;
-        Ok(decoded.is_container || sniff::is_hive_text(&head, false))
+        Ok(!decoded.format.has_lines() || sniff::is_hive_text(&head, false))
     };
     // Examining the file reports any fault.
     look().unwrap_or(false)
-}
-
-/// Opens `path`. A file that can be read by offsets comes with its metadata.
-fn open(path: &Path) -> io::Result<(File, Option<Metadata>)> {
-    let mut file = if path == Path::new(STDIN) {
-        io::stdin().as_fd().try_clone_to_owned()?.into()
-    } else {
-        File::open(path)?
-    };
-    let metadata = file.metadata()?;
-    // The kernel's own files claim to be empty, and standard input may be part read.
-    let is_regular = metadata.is_file()
-        && (metadata.len() > 0 || file.read_at(&mut [0], 0)? == 0)
-        && file.stream_position()? == 0;
-    Ok((file, is_regular.then_some(metadata)))
-}
-
-/// Whether `path` names something that this process has open, and so means nothing to another.
-fn is_descriptor(path: &Path) -> bool {
-    [STDIN, "/dev/stdin"].map(Path::new).contains(&path) || path.starts_with("/dev/fd")
 }
 
 struct Counted<R, F>(R, F);
@@ -258,13 +219,6 @@ impl<R: io::Read, F: FnMut(usize)> io::Read for Counted<R, F> {
     fn read(&mut self, out: &mut [u8]) -> io::Result<usize> {
         self.0.read(out).inspect(|&read| (self.1)(read))
     }
-}
-
-fn identity(metadata: &Metadata) -> (u64, i64) {
-    (
-        metadata.ino(),
-        metadata.mtime().wrapping_mul(1_000_000_000).wrapping_add(metadata.mtime_nsec()),
-    )
 }
 
 pub(super) fn display_name(path: &Path) -> String {

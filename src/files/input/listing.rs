@@ -8,10 +8,10 @@ use serde::{Deserialize, Serialize};
 use super::file::{InputFile, display_name, is_hive_table};
 use super::layout::{Layout, Preamble, SchemaDetector, SchemaUse};
 use super::presumed_header::PresumedHeader;
-use super::{Needs, Reading, list};
+use super::{Needs, Reading};
 use crate::format::Format;
 use crate::format::text::{Dialect, Line};
-use crate::{Error, Result};
+use crate::{Error, Result, storage};
 
 /// The format and columns of a table: those of its first file that has any.
 #[derive(Clone, Serialize, Deserialize)]
@@ -219,9 +219,12 @@ impl Listing {
         for file in self.files.iter().filter(|file| !file.is_local) {
             let size = match seen.get(file.path()) {
                 Some(size) => *size,
-                None => std::fs::metadata(file.path()).ok().map(|metadata| metadata.len()),
+                None => storage::of(file.path())?
+                    .stat(file.path())
+                    .ok()
+                    .and_then(|status| status.size()),
             };
-            match (size, file.size) {
+            match (size, file.size()) {
                 (None, _) => return differs(file.path(), "it is missing here".into()),
                 (Some(here), Some(there)) if here != there => {
                     return differs(
@@ -252,14 +255,8 @@ fn first_files(paths: &[PathBuf], listing: &PathFiles) -> Vec<(usize, String)> {
 
 /// The files that `path` means, with their sizes.
 fn files_of(path: &Path) -> Result<Vec<(PathBuf, Option<u64>)>> {
-    if path == Path::new(list::STDIN) {
-        return Ok(vec![(path.to_owned(), None)]);
-    }
-    // A pipe has no size to go by.
-    let sized = |(path, metadata): (_, std::fs::Metadata)| {
-        (path, metadata.is_file().then_some(metadata.len()))
-    };
-    let mut files: Vec<_> = list::list(path)?.into_iter().map(sized).collect();
+    let listed = storage::of(path)?.list(path)?.into_iter();
+    let mut files: Vec<_> = listed.map(|(path, status)| (path, status.size())).collect();
     files.shrink_to_fit();
     Ok(files)
 }

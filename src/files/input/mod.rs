@@ -8,8 +8,8 @@ mod escapes;
 mod feed;
 mod file;
 mod footer;
+mod format;
 mod layout;
-pub(crate) mod list;
 mod listing;
 mod mark;
 mod options;
@@ -18,13 +18,11 @@ mod presumed_header;
 mod sample;
 mod shares;
 mod split;
-mod stream;
 
 use std::sync::{Arc, OnceLock};
 
 pub(crate) use dropped::Skipped;
 pub(crate) use feed::{Feed, FeedReader};
-pub(crate) use list::STDIN;
 pub(crate) use listing::{InputRequest, InputSchema, Listing};
 pub(crate) use mark::Mark;
 pub use options::{Needs, ReadOptions, RightTable};
@@ -51,10 +49,15 @@ pub(crate) struct Reading {
 
 /// The files that a job reads as one table. Clones share it.
 #[derive(Clone)]
-pub struct Input(Arc<Shared>, Projection);
+pub struct Input(Arc<Shared>, Option<Arc<ReadColumns>>);
 
-/// The only columns that a job reads, counted from 0. `None` is all of them.
-type Projection = Option<Arc<[usize]>>;
+/// The only columns that a job reads of an input.
+struct ReadColumns {
+    /// Counted from 0.
+    columns: Vec<usize>,
+    /// Rules that stop a user's mapper from reading any other column, where a reader has skipped it.
+    guard: Option<Arc<CellRules>>,
+}
 
 struct Shared {
     files: Vec<InputFile>,
@@ -82,13 +85,18 @@ impl Input {
         let schema_columns =
             schema.filter(|_| !has_header).map_or(0, |schema| schema.names().len());
         let cell_rules = (!nulls.is_empty() || schema_columns > 0)
-            .then(|| Arc::new(CellRules { nulls, schema_columns }));
+            .then(|| Arc::new(CellRules { nulls, schema_columns, only_columns: None }));
         let names = heading
             .as_ref()
             .and_then(|heading| heading.names.as_ref())
             .map(|names| ColumnNames::from(names.names()));
         let wanted = needs.columns.iter().map(|column| column.resolve(names.as_ref()).ok());
-        let wanted = wanted.collect::<Projection>().filter(|_| needs.nothing_else);
+        let wanted = wanted.collect::<Option<Vec<usize>>>().filter(|_| needs.nothing_else);
+        let wanted = wanted.map(|columns| {
+            let rules = cell_rules.as_deref().cloned().unwrap_or_default();
+            let guard = CellRules { only_columns: Some(columns.clone()), ..rules };
+            Arc::new(ReadColumns { columns, guard: Some(Arc::new(guard)) })
+        });
         let shared = Shared {
             files,
             epochs,
@@ -106,10 +114,13 @@ impl Input {
     }
 
     /// The same files, for a scan that reads only `columns`, or all if `None`. A columnar format does
-    /// not decode the others. Columns keep their numbers.
+    /// not decode the others, and leaves their cells empty. Columns keep their numbers.
     #[must_use]
-    pub fn with_columns(&self, columns: Option<Vec<usize>>) -> Self {
-        Self(Arc::clone(&self.0), columns.map(Arc::from))
+    pub(crate) fn with_columns(&self, columns: Option<Vec<usize>>) -> Self {
+        Self(
+            Arc::clone(&self.0),
+            columns.map(|columns| Arc::new(ReadColumns { columns, guard: None })),
+        )
     }
 
     /// Its format and columns, unless it has neither rows nor names.
@@ -198,7 +209,7 @@ impl Input {
 
     /// The bytes of its files, unless one is a pipe.
     pub fn size(&self) -> Option<u64> {
-        self.0.files.iter().map(|file| file.size).sum()
+        self.0.files.iter().map(|file| file.size()).sum()
     }
 
     /// Roughly how many rows it has, unless a file is a pipe.
@@ -209,11 +220,11 @@ impl Input {
 
     /// Whether reading it takes a decoder, with memory of its own.
     pub(crate) fn needs_decoder(&self) -> bool {
-        self.0.files.iter().any(|file| file.is_compressed || file.is_container())
+        self.0.files.iter().any(|file| file.is_compressed || !file.format().has_lines())
     }
 }
 
 /// Roughly how many bytes of text `file` holds, unless it is a pipe.
 fn text_size(file: &InputFile) -> Option<u64> {
-    file.size.map(|size| size * if file.is_compressed { EXPANSION } else { 1 })
+    file.size().map(|size| size * if file.is_compressed { EXPANSION } else { 1 })
 }

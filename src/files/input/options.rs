@@ -60,7 +60,8 @@ pub struct Needs {
     pub columns: Vec<Column>,
     /// Whether the job names a column elsewhere, which also means there is a header.
     pub header: bool,
-    /// Whether it reads no other column, so that a columnar file may leave the others empty.
+    /// Whether it reads no other column, so that a columnar file need not decode the others. Asking a
+    /// [`Row`](crate::Row) of such a file for one of them fails the job.
     pub nothing_else: bool,
     /// Whether it matches rows by key, where a whole line taken for a key would go unnoticed.
     pub matches_keys: bool,

@@ -3,14 +3,15 @@
 //! Lines before a split are counted only when an error needs them.
 
 use std::fmt::Display;
-use std::io;
+use std::ops::Range;
 use std::sync::Arc;
 
 use super::Input;
-use super::decode::buffered;
 use super::file::InputFile;
-use crate::Error;
+use super::format::ChunkReader;
 use crate::format::text::{CellRules, Dialect, Scan};
+use crate::storage::ByteStream;
+use crate::{Error, Result};
 
 /// The place of a chunk's first row.
 #[derive(Clone)]
@@ -24,17 +25,44 @@ pub(crate) struct Origin {
     pub(super) dropped: Vec<u32>,
     /// Whether any row may end in the CR of a CRLF.
     pub has_cr: bool,
+    /// Whether the reader has left the cells of some columns empty, as not [wanted](Self::wanted).
+    pub(super) is_pruned: bool,
 }
 
 impl Origin {
     /// The start of one of the files of `input`.
     pub(super) fn new(input: &Input, file: usize) -> Self {
-        Self { input: input.clone(), file, offset: 0, lines: 0, dropped: Vec::new(), has_cr: true }
+        Self {
+            input: input.clone(),
+            file,
+            offset: 0,
+            lines: 0,
+            dropped: Vec::new(),
+            has_cr: true,
+            is_pruned: false,
+        }
     }
 
-    /// What the user has said of the cells.
+    /// A reader of `split` of its file, whose `bytes` start at the split.
+    pub(super) fn reader(
+        self,
+        bytes: ByteStream,
+        split: Range<u64>,
+    ) -> Result<Box<dyn ChunkReader>> {
+        self.file().format().reader(self, bytes, split)
+    }
+
+    /// Where the columns that the job reads are in its file. `None` is all of them.
+    pub(super) fn wanted(&self) -> Option<Vec<usize>> {
+        let columns = &self.input.1.as_ref()?.columns;
+        Some(columns.iter().map(|&column| self.file().place_of(column)).collect())
+    }
+
+    /// What the user and the job have said of the cells.
     pub fn cell_rules(&self) -> Option<&Arc<CellRules>> {
-        self.input.0.cell_rules.as_ref()
+        let projection = self.input.1.as_ref().filter(|_| self.is_pruned);
+        let guard = projection.and_then(|projection| projection.guard.as_ref());
+        guard.or(self.input.0.cell_rules.as_ref())
     }
 
     /// The name of the epoch that its file is in, if its input was opened as epochs.
@@ -53,7 +81,7 @@ impl Origin {
         let (input, file) = (&self.input.0, self.file());
         let columns =
             input.names.as_ref().filter(|_| file.layout.has_header).map_or(0, |names| names.len());
-        (columns, input.blank_lines || file.is_container())
+        (columns, input.blank_lines || !file.format().has_lines())
     }
 
     /// The lines from its offset to the row that follows the text `before` in the chunk.
@@ -66,11 +94,11 @@ impl Origin {
     #[cold]
     pub fn error(&self, before: &[u8], column: Option<usize>, problem: impl Display) -> Error {
         let file = self.file();
-        let line = match self.lines_before_offset() {
+        let line = match if self.offset == 0 { Ok(0) } else { file.format().count_before(self) } {
             Ok(lines) => lines + self.lines_to(before) + 1,
             Err(cause) => return file.error(cause),
         };
-        let unit = if file.is_container() { "row" } else { "line" };
+        let unit = if file.format().has_lines() { "line" } else { "row" };
         let mut place = format!("{}, {unit} {line}", file.name());
         if let Some(column) = column {
             place += &format!(", column {}", file.place_of(column) + 1);
@@ -110,28 +138,6 @@ impl Origin {
             }
         };
         self.error(before, None, problem)
-    }
-
-    fn lines_before_offset(&self) -> io::Result<u64> {
-        let (file, mut lines, mut text) = (self.file(), 0, Vec::new());
-        if self.offset == 0 {
-            return Ok(0);
-        }
-        let mut slice = file.slice(0)?;
-        if file.is_container() {
-            let container = file.container(&self.input.0.reading)?;
-            let mut rows = container.rows(buffered(slice), 0..self.offset, Some(&[]));
-            while rows.fill(&mut text, 1 << 20)? {
-                lines += count_lines(&std::mem::take(&mut text), Dialect::CONTAINER);
-            }
-            return Ok(lines + count_lines(&text, Dialect::CONTAINER));
-        }
-        slice.end = self.offset;
-        while slice.append(1 << 20, &mut text)? > 0 {
-            lines += count_lines(&text, file.layout.dialect);
-            text.clear();
-        }
-        Ok(lines)
     }
 }
 

@@ -1,25 +1,20 @@
 //! Reads a little from all over an input, for the partitioner to choose its cuts by.
 
 use std::fs::File;
-use std::io;
-use std::ops::Range;
 
-use super::bytes::{FileSlice, Reader};
-use super::chunk::Lines;
+use super::bytes::Reader;
 use super::file::InputFile;
-use super::split::{line_start, read_span};
-use super::stream::Stream;
 use super::{Input, Origin, text_size};
 use crate::Result;
 use crate::files::Rows;
 use crate::format::text::{Line, Scan};
-use crate::memory::{Arena, Buffer, is_long};
+use crate::memory::{Arena, is_long};
 
 /// A file that must be read from its start is sampled there, and only so many such files are.
 const MOST_STREAMS: u64 = 16;
 
 /// The text that is read for one spot of a container or a stream, and the most for one stream.
-const STREAM_SPOT: usize = 64 << 10;
+pub(super) const STREAM_SPOT: usize = 64 << 10;
 const STREAM_HEAD: usize = 512 << 10;
 
 /// How much is read of an input for a message, and how many rows of that are kept.
@@ -27,7 +22,7 @@ const FIRST_BYTES: usize = 16 << 10;
 const FIRST_ROWS: usize = 200;
 
 /// A longer row is not sampled.
-const LONGEST_ROW: u64 = 1 << 20;
+pub(super) const LONGEST_ROW: u64 = 1 << 20;
 
 /// How one worker samples an input.
 pub(crate) struct Sampling<'a> {
@@ -83,7 +78,7 @@ impl Input {
         let (mut before, mut turn) = (0, 0);
         for (index, file) in self.0.files.iter().enumerate() {
             let size = text_size(file).unwrap_or(sampling.pipe_bytes);
-            let is_text = file.is_splittable && !file.is_container();
+            let is_text = file.has_line_splits();
             let spots = if is_text { sampling.spots } else { sampling.spots.min(MOST_STREAMS) };
             // Spots are evenly spaced over the whole input; these fall in this file.
             let gap = (total / spots).max(1);
@@ -105,8 +100,8 @@ impl Input {
             } else if file.is_splittable {
                 let mine: Vec<u64> = offsets.filter(|_| is_mine()).collect();
                 sample_spots(&origin, &mine, spot_bytes, gap, visit)?;
-            } else if (!spots.is_empty() || file.size.is_none()) && is_mine() {
-                let (head, stands_for) = match (file.size, spots.count()) {
+            } else if (!spots.is_empty() || file.size().is_none()) && is_mine() {
+                let (head, stands_for) = match (file.size(), spots.count()) {
                     (None, _) => (STREAM_HEAD, size),
                     (_, spots) => ((spots * STREAM_SPOT).min(STREAM_HEAD), spots as u64 * gap),
                 };
@@ -135,38 +130,14 @@ fn sample_spots(
     if offsets.is_empty() {
         return Ok(());
     }
-    let fail = |cause| file.error(cause);
-    let mut slice = file.slice(0).map_err(fail)?;
+    let mut slice = file.slice(0).map_err(|cause| file.error(cause))?;
     for &offset in offsets {
-        let rows = if file.is_container() {
-            let reader = Box::new(file.slice(offset).map_err(fail)?);
-            let span = offset..(offset + gap).min(slice.end);
-            Stream::new(origin.clone(), reader, span)
-                .and_then(|mut stream| stream.next(STREAM_SPOT, is_sampled))
-                .unwrap_or(None)
-        } else {
-            let (offset, mut text) = (offset.max(file.rows_start).max(1), Buffer::default());
-            let span = whole_lines(&mut slice, offset..offset + gap, bytes as u64).map_err(fail)?;
-            read_span(&mut slice, span, &mut text).map_err(fail)?;
-            let mut scan = Box::<Scan>::default();
-            let _ = scan.run(&text, file.layout.dialect);
-            text.truncate(scan.whole_len());
-            origin.clone().into_sample(Lines { text, scan: Some(scan) })
-        };
+        let rows = file.format().sample(origin, &mut slice, offset..offset + gap, bytes)?;
         if let Some(rows) = rows.filter(|rows| !rows.text.is_empty()) {
             visit(&rows, gap as f64 / rows.text.len() as f64);
         }
     }
     Ok(())
-}
-
-/// About `bytes` of whole lines that start within `spot`. Rows may be far longer than the first were.
-fn whole_lines(file: &mut FileSlice, spot: Range<u64>, bytes: u64) -> io::Result<Range<u64>> {
-    let Some(start) = line_start(file, spot.start, spot.end.min(spot.start + LONGEST_ROW))? else {
-        return Ok(0..0);
-    };
-    let least = (start + bytes).min(file.end);
-    Ok(start..line_start(file, least, least + LONGEST_ROW)?.unwrap_or(least))
 }
 
 /// Samples the first `head` bytes of a stream.
@@ -177,15 +148,15 @@ fn sample_start(
     visit: &mut dyn FnMut(&Rows, f64),
 ) -> Result<()> {
     let look = |reader: Reader| -> Result<(Option<Rows>, bool)> {
-        let mut stream = Stream::new(origin.clone(), reader, 0..u64::MAX)?;
-        Ok((stream.next(head, is_sampled)?, stream.is_done))
+        let mut stream = origin.clone().reader(reader, 0..u64::MAX)?;
+        Ok((stream.next(head, &is_sampled)?, stream.is_done()))
     };
     let file = origin.file();
     let (rows, is_all) =
         file.preview(&origin.input.0.reading, look).map_err(|cause| file.error(cause))??;
     let Some(rows) = rows else { return Ok(()) };
     let stands_for =
-        if is_all && file.size.is_none() { rows.text.len() as u64 } else { stands_for };
+        if is_all && file.size().is_none() { rows.text.len() as u64 } else { stands_for };
     visit(&rows, stands_for as f64 / rows.text.len().max(1) as f64);
     Ok(())
 }
@@ -198,21 +169,21 @@ fn sample_all(
 ) -> Result<()> {
     let (file, reading) = (origin.file(), &origin.input.0.reading);
     let look = |reader: Reader| -> Result<()> {
-        let mut stream = Stream::new(origin.clone(), reader, 0..u64::MAX)?;
-        while !stream.is_done {
+        let mut stream = origin.clone().reader(reader, 0..u64::MAX)?;
+        while !stream.is_done() {
             reading.abort.check()?;
-            if let Some(rows) = stream.next(STREAM_HEAD, |len| !is_long(len))? {
+            if let Some(rows) = stream.next(STREAM_HEAD, &|len| !is_long(len))? {
                 visit(&rows, 1.0);
                 continue;
             }
             sampling.arena.make_way_for(reading.limits.row);
             let _turn = sampling.arena.turn_for_long_rows();
-            let rows = stream.next(STREAM_HEAD, |_| true)?;
+            let rows = stream.next(STREAM_HEAD, &|_| true)?;
             rows.inspect(|rows| visit(rows, 1.0));
         }
         Ok(())
     };
-    let looked = match sampling.thorough.filter(|_| file.size.is_none()) {
+    let looked = match sampling.thorough.filter(|_| file.size().is_none()) {
         Some(spool) => file.preview_spooled(reading, spool()?, look),
         None => file.preview(reading, look),
     };

@@ -6,9 +6,6 @@ use super::file::InputFile;
 use super::{Input, text_size};
 use crate::files::rows::Span;
 
-/// A container's split is this many chunks, to be longer than the usual row group.
-const CHUNKS_IN_CONTAINER_SPLIT: u64 = 4;
-
 /// The splits of an input, in order. A file that cannot be split is one.
 pub(super) struct Splits {
     input: Input,
@@ -100,11 +97,10 @@ impl Splits {
 
 /// The bytes in a split of `file`, if it can be split.
 fn step(file: &InputFile, chunk: u64) -> Option<u64> {
-    let chunks = if file.is_container() { CHUNKS_IN_CONTAINER_SPLIT } else { 1 };
-    file.is_splittable.then_some(chunks * chunk)
+    file.is_splittable.then(|| file.format().split_size(chunk))
 }
 
 /// The bytes of a splittable file that hold its rows.
 fn body(file: &InputFile) -> Range<u64> {
-    file.rows_start..file.size.unwrap_or(0)
+    file.rows_start..file.size().unwrap_or(0)
 }

@@ -8,7 +8,6 @@ use std::io::{self, BufRead, Read};
 use std::ops::Range;
 
 use super::Origin;
-use super::bytes::FileSlice;
 use super::chunk::Lines;
 use super::decode::buffered;
 use super::escapes::LOOK_AHEAD;
@@ -16,9 +15,10 @@ use crate::Result;
 use crate::files::Rows;
 use crate::format::text::{Dialect, Scan};
 use crate::memory::Buffer;
+use crate::storage::FileRange;
 
 /// The first place at or after `offset` that follows an LF or ends the file, if there is one by `last`.
-pub(super) fn line_start(file: &mut FileSlice, offset: u64, last: u64) -> io::Result<Option<u64>> {
+pub(super) fn line_start(file: &mut FileRange, offset: u64, last: u64) -> io::Result<Option<u64>> {
     let (mut probe, mut step) = (Vec::new(), 1 << 10);
     file.offset = offset - 1;
     while file.offset < last {
@@ -36,7 +36,7 @@ pub(super) fn line_start(file: &mut FileSlice, offset: u64, last: u64) -> io::Re
 
 /// The text of `span`, with an LF after the file's last row.
 pub(super) fn read_span(
-    file: &mut FileSlice,
+    file: &mut FileRange,
     span: Range<u64>,
     text: &mut Vec<u8>,
 ) -> io::Result<()> {
@@ -146,7 +146,7 @@ struct LineSpan {
 
 impl LineSpan {
     fn of(
-        file: &mut FileSlice,
+        file: &mut FileRange,
         split: &Range<u64>,
         is_first: bool,
         limit: usize,

@@ -1,11 +1,12 @@
 //! An output, and the way from a worker's text to its files.
 //!
 //! ```text
-//! piece ─► wait for its turn ─► [reducer] ─► cut into blocks ─► encode ─► files/commit
-//!          order.rs             reducer.rs   part.rs            encoding.rs
+//! piece ─► wait for its turn ─► [reducer] ─► cut into blocks ─► encode ─► storage
+//!          order.rs             reducer.rs   part.rs            format/
 //! ```
 
 mod encoding;
+mod format;
 mod options;
 mod order;
 mod part;
@@ -21,9 +22,10 @@ use order::Part;
 pub(crate) use order::Piece;
 pub use shape::Shape;
 
+use super::Input;
 use super::input::Skipped;
-use super::{Destination, Input, Target, refuse_url};
 use crate::format::text::Dialect;
+use crate::storage::{self, OutputCommitter, OutputRole, Target};
 use crate::{Abort, Result};
 
 /// How often a reducer's line is held on its way into a container.
@@ -36,7 +38,7 @@ pub struct Output(Arc<Shared>);
 struct Shared {
     target: Target,
     /// Set in each process that writes any of it.
-    destination: OnceLock<Destination>,
+    committer: OnceLock<Box<dyn OutputCommitter>>,
     encoding: Arc<Encoding>,
     reducer: Option<String>,
     keeps_comments: bool,
@@ -54,7 +56,8 @@ impl Output {
         row_limit: usize,
         abort: Abort,
     ) -> Result<Self> {
-        path.map_or(Ok(()), refuse_url)?;
+        // An unknown scheme is reported before any fault in the options.
+        path.map(storage::of).transpose()?;
         let encoding = Arc::new(options.encoding(path, shape)?);
         let target = options.target(path, &encoding)?;
         let count = if let Target::Parts { count, .. } = target { count } else { 1 };
@@ -62,7 +65,7 @@ impl Output {
             ((0..count).map(|_| Part::default()).collect(), shape.reducer.clone());
         Ok(Self(Arc::new(Shared {
             target,
-            destination: OnceLock::new(),
+            committer: OnceLock::new(),
             encoding,
             reducer,
             keeps_comments: options.keeps_comments(path, shape),
@@ -75,24 +78,24 @@ impl Output {
     /// Makes ready to write, and returns where other processes' parts go. Only the reader of a job's
     /// main output may leave early. `for_other_users` if some of the processes run as such.
     pub(crate) fn prepare(&self, is_main: bool, for_other_users: bool) -> Result<Option<&Path>> {
-        let prepare = if is_main { Destination::prepare } else { Destination::prepare_secondary };
-        let destination = prepare(&self.0.target)?;
+        let role = if is_main { OutputRole::Main } else { OutputRole::Secondary };
+        let committer = self.0.target.create(role)?;
         if for_other_users {
-            destination.admit_other_users()?;
+            committer.admit_other_users()?;
         }
-        Ok(self.0.destination.get_or_init(|| destination).staging())
+        Ok(self.0.committer.get_or_init(|| committer).staging())
     }
 
     /// Makes ready to write parts to process 0's `staging`.
     pub(crate) fn attach(&self, staging: &Path) -> Result<()> {
-        let destination = Destination::attach(&self.0.target, staging)?;
-        self.0.destination.get_or_init(|| destination);
+        let committer = self.0.target.storage()?.attach(&self.0.target, staging)?;
+        self.0.committer.get_or_init(|| committer);
         Ok(())
     }
 
     /// Refuses to replace a file of `input` that has lines which the job does not pass on.
     pub(crate) fn check_replacing(&self, input: &Input, skipped: Skipped) -> Result<()> {
-        let (Target::File(path) | Target::Parts { dir: path, .. }) = &self.0.target else {
+        let Some(path) = self.0.target.path() else {
             return Ok(());
         };
         input.check_replaceable(path, self.0.keeps_comments, skipped)
@@ -123,18 +126,14 @@ impl Output {
 
     /// The memory that each worker needs for encoding it.
     pub(crate) fn encoder_memory(&self) -> usize {
-        let encoding = &self.0.encoding;
-        if encoding.is_plain() {
-            0
-        } else {
-            let lines = LINE_COPIES * self.line_limit().unwrap_or(0);
-            3 * encoding::BLOCK + encoding.codec.map_or(0, |codec| codec.encoder_memory()) + lines
-        }
+        let lines = LINE_COPIES * self.line_limit().unwrap_or(0);
+        let format = self.0.encoding.format.as_ref();
+        format.map_or(0, |format| 3 * format::BLOCK + format.memory() + lines)
     }
 
     /// The longest line that a reducer may print, where its lines are held whole.
     fn line_limit(&self) -> Option<usize> {
-        (self.has_reducer() && self.0.encoding.container.is_some()).then_some(self.0.row_limit)
+        (self.has_reducer() && self.0.encoding.needs_whole_rows()).then_some(self.0.row_limit)
     }
 
     pub(crate) fn describe(&self) -> String {
@@ -148,11 +147,11 @@ impl Output {
 
     /// Puts the result in its place. Process 0 does this, once all have finished.
     pub(crate) fn commit(&self) -> Result<()> {
-        self.0.destination.get().map_or(Ok(()), Destination::commit)
+        self.0.committer.get().map_or(Ok(()), |committer| committer.commit())
     }
 
     /// Removes whatever was staged.
     pub(crate) fn discard(&self) {
-        self.0.destination.get().into_iter().for_each(Destination::discard);
+        self.0.committer.get().into_iter().for_each(|committer| committer.discard());
     }
 }

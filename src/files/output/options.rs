@@ -4,12 +4,13 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 
 use super::Shape;
-use super::encoding::{Encoding, LINES, Packing};
-use crate::files::Target;
+use super::encoding::{Encoding, LINES};
+use super::format::{ContainerOutput, Packing};
 use crate::format::Format;
 use crate::format::codec::Codec;
 use crate::format::hadoop::{ContainerKind, ContainerWriter};
 use crate::format::text::{Dialect, Variant};
+use crate::storage::{self, FileStatus, Target};
 use crate::{Error, Result};
 
 /// How an output is written. Each field is the flag of its name.
@@ -40,7 +41,8 @@ impl WriteOptions {
                 None => Ok(Target::Stdout),
             };
         };
-        let is_directory = path.as_os_str().as_bytes().ends_with(b"/") || path.is_dir();
+        let is_directory = path.as_os_str().as_bytes().ends_with(b"/")
+            || storage::of(path)?.stat(path).is_ok_and(|status| status == FileStatus::Directory);
         Ok(match self.parts.or(is_directory.then_some(1)) {
             Some(count) => {
                 let extension = encoding.extension();
@@ -60,13 +62,14 @@ impl WriteOptions {
         } else if self.output_format.is_none() {
             refuse_foreign_name(path)?;
         }
-        let mut encoding = match format.container() {
-            Some(kind) => self.container(kind, codec, shape)?,
-            None => self.text(format, path, codec, shape)?,
+        let mut encoding = match format {
+            Format::Tsv | Format::Csv | Format::Hive => self.text(format, path, codec, shape)?,
+            Format::Rcfile => self.container(ContainerKind::RcFile, codec, shape)?,
+            Format::Seqfile => self.container(ContainerKind::SequenceFile, codec, shape)?,
         };
         if shape.reducer.is_some() {
             encoding.dialect = match shape.like {
-                Some((format, own)) if format.container().is_none() => own,
+                Some((format, own)) if format.is_text() => own,
                 Some(_) if shape.escaped => LINES.escaped(),
                 Some(_) => LINES,
                 None => Dialect::TSV,
@@ -84,16 +87,14 @@ impl WriteOptions {
     /// Whether an output to `path` is one text, with no parts.
     pub(crate) fn is_one_text(&self, path: Option<&Path>) -> bool {
         let format = self.output_format.or(path.and_then(Format::from_extension));
-        self.parts.is_none_or(|parts| parts == 1)
-            && format.is_none_or(|format| format.container().is_none())
+        self.parts.is_none_or(|parts| parts == 1) && format.is_none_or(Format::is_text)
     }
 
-    /// Refuses the flags that spell text, since a reducer spells its own.
+    /// Refuses the flags that shape text, since a reducer prints its own.
     fn check_for_reducer(&self, path: Option<&Path>) -> Result<()> {
-        let is_text = |format: Format| format.container().is_none();
         // Under a container's name, a text format does say something: not to pack the lines.
-        let is_idle = self.output_format.is_some_and(is_text)
-            && path.and_then(Format::from_extension).is_none_or(is_text);
+        let is_idle = self.output_format.is_some_and(Format::is_text)
+            && path.and_then(Format::from_extension).is_none_or(Format::is_text);
         let flags = [
             (self.crlf, "--crlf"),
             (self.output_delimiter.is_some(), "--output-delimiter"),
@@ -109,7 +110,7 @@ impl WriteOptions {
     fn format(&self, path: Option<&Path>, shape: &Shape) -> Format {
         let own = shape.like.map_or(Format::Tsv, |(format, _)| format);
         let wants_text = shape.reducer.is_some() || path.is_none_or(is_for_text);
-        let default = if wants_text && own.container().is_some() { Format::Tsv } else { own };
+        let default = if wants_text && !own.is_text() { Format::Tsv } else { own };
         self.output_format.or(path.and_then(Format::from_extension)).unwrap_or(default)
     }
 
@@ -150,7 +151,12 @@ impl WriteOptions {
             dialect.keep_row_visible(start, &mut header);
             header.extend_from_slice(end);
         }
-        Ok(Encoding { dialect, crlf: self.crlf, header, codec, container: None })
+        Ok(Encoding {
+            dialect,
+            crlf: self.crlf,
+            header,
+            format: codec.map(|codec| Box::new(codec) as _),
+        })
     }
 
     fn container(
@@ -171,8 +177,8 @@ impl WriteOptions {
             _ => (Packing::Ready, Dialect::CONTAINER, shape.columns),
         };
         let writer = ContainerWriter::new(kind, codec, &shape.hive).map_err(Error::Usage)?;
-        let container = Some((writer, packing, columns));
-        Ok(Encoding { dialect, crlf: false, header: Vec::new(), codec, container })
+        let format = ContainerOutput { writer, codec, packing, dialect, columns };
+        Ok(Encoding { dialect, crlf: false, header: Vec::new(), format: Some(Box::new(format)) })
     }
 }
 

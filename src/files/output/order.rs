@@ -48,7 +48,7 @@ pub(crate) struct Piece {
 }
 
 impl Output {
-    /// SortedSource `piece` to be written in its turn.
+    /// Queues `piece` to be written in its turn.
     pub(crate) fn submit(&self, piece: Piece) -> Result<()> {
         let Span { part, from, to, opens_part, .. } = piece.span;
         let misfit =
@@ -99,7 +99,7 @@ impl Output {
             // The maker of a long piece keeps its turn until the blocks have gone too. A container
             // holds a long row several times while it encodes it, so there the part stays busy instead.
             let (is_long, mut long) = (is_long(piece.text.len()), None);
-            if is_long && self.0.encoding.container.is_none() {
+            if is_long && !self.0.encoding.needs_whole_rows() {
                 long = Some(piece);
             } else {
                 written(&piece);
@@ -125,14 +125,14 @@ impl Output {
         text: &[u8],
         is_last: bool,
     ) -> Result<(Arc<PartWriter>, Vec<Block>)> {
-        let Shared { destination, encoding, reducer, parts, abort, .. } = &*self.0;
+        let Shared { committer, encoding, reducer, parts, abort, .. } = &*self.0;
         abort.check()?;
         let mut slot = parts[part].open.lock().unwrap();
         let open = match &mut *slot {
             Some(open) => open,
             None => {
                 let file =
-                    destination.get().expect("a process gets only its own parts").open(part)?;
+                    committer.get().expect("a process gets only its own parts").open(part)?;
                 let limit = self.line_limit();
                 let writer =
                     Arc::new(PartWriter::new(file, Arc::clone(encoding), limit, abort.clone())?);

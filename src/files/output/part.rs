@@ -5,9 +5,11 @@ use std::time::Duration;
 
 use bytesize::ByteSize;
 
-use super::encoding::{BLOCK, Encoding};
-use crate::files::PartFile;
+use super::encoding::Encoding;
+use super::format::{BLOCK, BlockEncoder};
+use crate::format::text::{Dialect, Scan};
 use crate::memory::Buffer;
+use crate::storage::PartFile;
 use crate::{Abort, Error, Result};
 
 pub(super) struct PartWriter {
@@ -17,7 +19,7 @@ pub(super) struct PartWriter {
     abort: Abort,
     uncut: Mutex<Uncut>,
     /// The file until it is finished, and the number of the block that it takes next.
-    file: Mutex<(Option<PartFile>, u64)>,
+    file: Mutex<(Option<Box<dyn PartFile>>, u64)>,
     turn_changed: Condvar,
 }
 
@@ -26,7 +28,8 @@ struct Uncut {
     /// Text that is less than a block so far.
     text: Buffer,
     blocks: u64,
-    columns: Option<usize>,
+    /// Made when the first block is cut.
+    encoder: Option<Arc<dyn BlockEncoder>>,
 }
 
 /// Text that has its place in the file, and is yet to be encoded.
@@ -34,19 +37,19 @@ struct Uncut {
 pub(super) struct Block {
     text: Buffer,
     number: u64,
-    columns: usize,
+    encoder: Arc<dyn BlockEncoder>,
     is_last: bool,
 }
 
 impl PartWriter {
     pub fn new(
-        mut file: PartFile,
+        mut file: Box<dyn PartFile>,
         encoding: Arc<Encoding>,
         line_limit: Option<usize>,
         abort: Abort,
     ) -> Result<Self> {
         let mut uncut = Uncut::default();
-        if encoding.is_plain() {
+        if encoding.format.is_none() {
             file.write_all(&encoding.header)?;
         } else {
             uncut.text.extend_from_slice(&encoding.header);
@@ -58,9 +61,9 @@ impl PartWriter {
     /// Takes the next text. The caller must [`write`](Self::write) the blocks, and may first let the
     /// next caller in.
     pub fn accept(&self, text: &[u8], is_last: bool) -> Result<Vec<Block>> {
-        if self.encoding.is_plain() {
+        let Some(format) = &self.encoding.format else {
             return put(&mut self.file.lock().unwrap().0, text, is_last).map(|()| Vec::new());
-        }
+        };
         let (uncut, mut blocks) = (&mut *self.uncut.lock().unwrap(), Vec::new());
         let mut rest = text;
         // A reducer's long line comes in many pieces, and is scanned only once its end has come.
@@ -69,7 +72,7 @@ impl PartWriter {
             return self.check_line(uncut.text.len()).map(|()| blocks);
         }
         loop {
-            let cut = self.encoding.first_block(&uncut.text);
+            let cut = first_block(&uncut.text, format.row_dialect());
             self.check_line(cut.map_or(uncut.text.len(), |end| end - 1))?;
             if cut.is_none() && !rest.is_empty() {
                 // Each cut copies what follows it, so a long text comes a little at a time. A
@@ -82,13 +85,14 @@ impl PartWriter {
             if cut.is_none() && !is_last {
                 return Ok(blocks);
             }
-            let columns = *uncut.columns.get_or_insert_with(|| self.encoding.columns(&uncut.text));
+            let encoder =
+                Arc::clone(uncut.encoder.get_or_insert_with(|| format.start_file(&uncut.text)));
             let (mut text, len) = (Buffer::reused(), cut.unwrap_or(uncut.text.len()));
             text.extend_from_slice(&uncut.text[len..]);
             std::mem::swap(&mut text, &mut uncut.text);
             text.truncate(len);
             text.shrink_to(len + BLOCK / 2);
-            blocks.push(Block { text, number: uncut.blocks, columns, is_last: cut.is_none() });
+            blocks.push(Block { text, number: uncut.blocks, encoder, is_last: cut.is_none() });
             uncut.blocks += 1;
             if cut.is_none() {
                 uncut.text = Buffer::default();
@@ -113,11 +117,14 @@ impl PartWriter {
     pub fn write(&self, blocks: Vec<Block>) -> Result<()> {
         for block in blocks {
             let mut encoded = Buffer::reused();
-            self.encoding.encode(&block.text, block.number == 0, block.columns, &mut encoded)?;
+            block.encoder.encode(&block.text, block.number, &mut encoded).map_err(unencodable)?;
             let mut file = self.file.lock().unwrap();
             while file.1 != block.number {
                 self.abort.check()?;
                 file = self.turn_changed.wait_timeout(file, Duration::from_millis(50)).unwrap().0;
+            }
+            if block.is_last {
+                block.encoder.footer(&mut encoded).map_err(unencodable)?;
             }
             put(&mut file.0, &encoded, block.is_last)?;
             file.1 += 1;
@@ -127,7 +134,26 @@ impl PartWriter {
     }
 }
 
-fn put(file: &mut Option<PartFile>, bytes: &[u8], is_last: bool) -> Result<()> {
+/// The length of the first block of `text`, if more text could not change it. Given the `dialect` of the
+/// rows, the block ends where a row does.
+fn first_block(text: &[u8], dialect: Option<Dialect>) -> Option<usize> {
+    let most = text.get(..BLOCK)?;
+    let Some(dialect) = dialect else { return Some(BLOCK) };
+    let mut scan = Scan::default();
+    // Rows that we formatted ourselves are well formed.
+    let _ = scan.run(most, dialect);
+    if scan.whole_len() > 0 {
+        return Some(scan.whole_len());
+    }
+    let _ = scan.run(text, dialect);
+    scan.rows(text).next().map(|row| row.bytes().len() + 1)
+}
+
+fn unencodable(cause: std::io::Error) -> Error {
+    Error::Output(format!("cannot encode the output: {cause}"))
+}
+
+fn put(file: &mut Option<Box<dyn PartFile>>, bytes: &[u8], is_last: bool) -> Result<()> {
     file.as_mut().expect("nothing follows a part's last bytes").write_all(bytes)?;
     file.take_if(|_| is_last).map_or(Ok(()), PartFile::finish)
 }

@@ -12,7 +12,7 @@ use rustix::io::{ioctl_fionbio, retry_on_intr};
 use rustix::process::{Pid, WaitId, WaitIdOptions, WaitIdStatus, waitid};
 
 use super::part::PartWriter;
-use crate::files::pipe;
+use crate::storage::local::pipe;
 use crate::{Abort, Error, IoContext, Result};
 
 /// How often a wait for the command looks whether it has exited or the job has failed.

@@ -67,7 +67,7 @@ pub(super) fn for_each_cell(
     }
     let mut rows = 0;
     for row in scan.rows(lines) {
-        let mut cells = row.cells();
+        let mut cells = row.unchecked_cells();
         for column in 0..columns {
             visit(column, cells.next())?;
         }

@@ -5,8 +5,8 @@ use std::ops::Range;
 use super::bitmap::Bitmap;
 use super::cells::{Cells, convert, has_no_text};
 use super::{Cell, Dialect, Rules, Scan, Variant};
-use crate::Result;
 use crate::cpu::with_bit_instructions;
+use crate::{Error, Result};
 
 /// Cells up to here are first looked for in one word, a step for each.
 pub(super) const NEAR_COLUMNS: usize = 12;
@@ -77,6 +77,15 @@ fn skip_cells(stops: &Bitmap, rest: Range<usize>, mut count: usize) -> Option<us
     (at <= rest.end).then_some(at)
 }
 
+/// The error for a graph that reads a column which it said that it would not.
+#[cold]
+fn unread(column: usize) -> Error {
+    Error::custom(format!(
+        "the graph reads column {column} (counted from 0), which was not decoded because the input's \
+         Needs lack it; add it there, or give Needs::default() to read whole rows"
+    ))
+}
+
 /// One row. Its cells are found when they are asked for.
 #[derive(Clone, Copy)]
 pub struct Row<'a> {
@@ -116,7 +125,8 @@ impl<'a> Row<'a> {
         self.start
     }
 
-    /// The whole line as its file spells it, without the line end.
+    /// The whole line as its file spells it, without the line end. A columnar file leaves the cells
+    /// empty that the input's [`Needs`](crate::Needs) lack.
     #[inline(always)]
     pub fn bytes(&self) -> &'a [u8] {
         self.line
@@ -192,8 +202,11 @@ impl<'a> Row<'a> {
     /// `--schema`, and otherwise an error.
     #[inline(always)]
     pub fn cell(&self, column: usize) -> Result<Cell<'a>> {
-        match self.get(column) {
-            Some(cell) => Ok(cell),
+        if self.scan.is_unread(column) {
+            return Err(unread(column));
+        }
+        match self.between_stops(column, column) {
+            Some(raw) => Ok(self.cell_of(raw, column)),
             None if column < self.columns => Ok(self.cell_of(b"", column)),
             None if self.scan.rules.as_ref().is_some_and(|rules| column < rules.schema_columns) => {
                 Ok(self.cell_of(self.dialect().null(), column))
@@ -203,14 +216,28 @@ impl<'a> Row<'a> {
     }
 
     /// The cell in `column`, counted from 0, if the row has one.
+    ///
+    /// # Panics
+    /// If a columnar file did not decode `column`, because the input's [`Needs`](crate::Needs) lack it.
     #[inline(always)]
     pub fn get(&self, column: usize) -> Option<Cell<'a>> {
+        assert!(!self.scan.is_unread(column), "{}", unread(column));
         Some(self.cell_of(self.between_stops(column, column)?, column))
     }
 
-    /// The row's cells in order.
+    /// The row's cells in order. It panics where [`get`](Self::get) would.
     #[inline]
     pub fn cells(&self) -> impl Iterator<Item = Cell<'a>> + use<'a> {
+        let scan = self.scan;
+        self.unchecked_cells().enumerate().map(move |(column, cell)| {
+            assert!(!scan.is_unread(column), "{}", unread(column));
+            cell
+        })
+    }
+
+    /// As [`cells`](Self::cells), with the columns that were not read as empty cells.
+    #[inline]
+    pub(crate) fn unchecked_cells(&self) -> impl Iterator<Item = Cell<'a>> + use<'a> {
         Cells::of(self.scan, self.line, self.start)
     }
 
@@ -258,7 +285,7 @@ impl<'a> Row<'a> {
     where
         'a: 's,
     {
-        if count > 0
+        if (1..=self.scan.first_unread).contains(&count)
             && self.spans_read_as(dialect)
             && let Some(cells) = self.span(0, count - 1)
         {
@@ -273,7 +300,9 @@ impl<'a> Row<'a> {
     /// Whether the row's bytes are the same row in `dialect`.
     #[inline(always)]
     pub fn reads_as(&self, dialect: Dialect) -> bool {
-        self.dialect().variant == dialect.variant && self.has_punctuation_of(dialect)
+        self.dialect().variant == dialect.variant
+            && self.has_punctuation_of(dialect)
+            && !self.scan.is_pruned()
     }
 
     /// Whether each of its [spans](Self::span) is the same cells in `dialect`.
@@ -307,6 +336,9 @@ impl<'a> Row<'a> {
     /// Appends the row as `dialect`, which it does not [read as](Self::reads_as), spells it.
     #[inline(always)]
     pub(crate) fn convert(&self, dialect: Dialect, line: &mut Vec<u8>) -> Result<()> {
+        if self.scan.is_pruned() {
+            return Err(unread(self.scan.first_unread));
+        }
         convert(self.scan, (self.line, self.start), dialect, line)
     }
 

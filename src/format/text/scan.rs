@@ -33,17 +33,21 @@ pub struct Scan {
     /// Whether cells are the bytes between stops, with no variant or `--null` to look at.
     pub(super) is_plain: bool,
     pub(super) rules: Option<Arc<CellRules>>,
+    /// The first column that [`CellRules::only_columns`] lacks, or `usize::MAX`.
+    pub(super) first_unread: usize,
     /// The length of the text's complete rows.
     whole: usize,
 }
 
 /// What the user has said of an input's cells.
-#[derive(Debug)]
+#[derive(Clone, Debug, Default)]
 pub(crate) struct CellRules {
     /// The texts that are null.
     pub nulls: Vec<Vec<u8>>,
     /// The columns of `--schema`. One that a row lacks is null.
     pub schema_columns: usize,
+    /// The columns that were read, if the reader left the others empty.
+    pub only_columns: Option<Vec<usize>>,
 }
 
 /// Text that follows a closing quote, which is how a quote left open usually shows.
@@ -71,6 +75,7 @@ impl Default for Scan {
             has_doubled_quotes,
             is_plain: true,
             rules,
+            first_unread: usize::MAX,
             whole: 0,
         }
     }
@@ -83,6 +88,7 @@ impl Scan {
         (self.dialect, self.has_quotes, self.has_doubled_quotes) = (dialect, false, false);
         (self.is_plain, self.rules) =
             (dialect.variant.without(Variant::TERMINATED).is_plain(), None);
+        self.first_unread = usize::MAX;
         self.stops.reset(text.len());
         self.ends.reset(text.len());
         let (words, rest) = text.as_chunks::<WORD>();
@@ -114,6 +120,27 @@ impl Scan {
     pub(crate) fn follow(&mut self, rules: Option<&Arc<CellRules>>) {
         self.is_plain &= rules.is_none_or(|rules| rules.nulls.is_empty());
         self.rules = rules.cloned();
+        if rules.is_some_and(|rules| rules.only_columns.is_some()) {
+            self.first_unread = (0..usize::MAX).find(|&column| self.lacks(column)).unwrap_or(0);
+        }
+    }
+
+    /// Whether the reader left any column empty.
+    #[inline(always)]
+    pub(crate) fn is_pruned(&self) -> bool {
+        self.first_unread != usize::MAX
+    }
+
+    /// Whether the reader left the cells of `column` empty.
+    #[inline(always)]
+    pub(super) fn is_unread(&self, column: usize) -> bool {
+        column >= self.first_unread && self.lacks(column)
+    }
+
+    #[inline(never)]
+    fn lacks(&self, column: usize) -> bool {
+        let read = self.rules.as_ref().and_then(|rules| rules.only_columns.as_ref());
+        read.is_some_and(|read| !read.contains(&column))
     }
 
     fn ignore_trailing_blanks(&mut self, text: &[u8]) {

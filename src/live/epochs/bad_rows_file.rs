@@ -11,7 +11,7 @@ use std::os::fd::AsRawFd;
 use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
 
-use crate::files::if_found;
+use crate::storage::local::if_found;
 use crate::{IoContext, Result};
 
 const STAGED: &str = "_bad-rows";

@@ -9,7 +9,7 @@ use std::path::{Path, PathBuf};
 use flate2::Crc;
 use serde::{Deserialize, Serialize};
 
-use crate::files::input::list::list;
+use crate::storage::local::list;
 use crate::{IoContext, Result};
 
 /// What an epoch's files were when it ran.

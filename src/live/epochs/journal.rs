@@ -29,7 +29,7 @@ use serde::{Deserialize, Serialize};
 use super::fingerprint::Fingerprint;
 use super::listing::is_ready;
 use crate::files::input::InputSchema;
-use crate::files::{if_found, sync_names};
+use crate::storage::local::{if_found, sync_names};
 use crate::{Error, IoContext, Result};
 
 const NAME: &str = "_journal";

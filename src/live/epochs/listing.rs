@@ -4,7 +4,7 @@ use std::fs;
 use std::io::ErrorKind;
 use std::path::Path;
 
-use crate::files::input::list::is_hidden;
+use crate::storage::is_hidden;
 use crate::{Error, IoContext, Result};
 
 pub(super) const SUCCESS: &str = "_SUCCESS";

@@ -8,7 +8,7 @@ use std::time::{Duration, Instant, UNIX_EPOCH};
 
 use super::fingerprint::ctime;
 use super::listing::SUCCESS;
-use crate::files::input::list::is_hidden;
+use crate::storage::is_hidden;
 
 /// How long an epoch with no data file must stay as it is before it counts as empty.
 const EMPTY_QUIET: Duration = Duration::from_secs(5);

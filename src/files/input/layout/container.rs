@@ -6,7 +6,7 @@ use super::{Layout, SchemaDetector};
 use crate::Result;
 use crate::files::input::bytes::{Reader, peek};
 use crate::files::input::decode::buffered;
-use crate::files::input::stream::unpack_lines;
+use crate::files::input::format::unpack_lines;
 use crate::format::Format;
 use crate::format::hadoop::{Container, ContainerKind, Outline};
 use crate::format::text::{Dialect, Scan, sniff};

@@ -70,7 +70,7 @@ impl Layout {
 
     /// Whether it is a container of one column whose cells are read as lines of text.
     pub fn holds_lines(&self) -> bool {
-        self.format.container().is_some() && self.dialect != Dialect::CONTAINER
+        !self.format.is_text() && self.dialect != Dialect::CONTAINER
     }
 }
 

@@ -11,6 +11,7 @@ use std::sync::{Arc, Mutex};
 use rustix::event::{PollFd, PollFlags, poll};
 
 use super::system;
+use crate::storage::PartFile;
 use crate::{Error, IoContext, Result};
 
 /// How many parts keep a descriptor. The rest open their file for each write.
@@ -20,14 +21,14 @@ const WRITEBACK_STEP: u64 = 8 << 20;
 
 /// Counts one process's parts, and holds their descriptors.
 #[derive(Debug, Default)]
-pub struct Tally {
+pub struct OpenParts {
     opened: AtomicUsize,
     finished: AtomicUsize,
     /// By the order in which the parts were opened.
     files: Mutex<BTreeMap<usize, Arc<File>>>,
 }
 
-impl Tally {
+impl OpenParts {
     pub fn opened(&self) -> usize {
         self.opened.load(SeqCst)
     }
@@ -57,11 +58,11 @@ pub enum Writeback {
     SyncOnFinish,
 }
 
-/// One part of a [`Destination`](super::Destination), or the whole of one without parts.
+/// One part of a result, or the whole of one without parts.
 #[derive(Debug)]
-pub struct PartFile {
+pub struct LocalPart {
     name: String,
-    /// Its key in the tally.
+    /// Its key in [`OpenParts`].
     number: usize,
     /// Set if it keeps no descriptor.
     path: Option<PathBuf>,
@@ -71,35 +72,35 @@ pub struct PartFile {
     written: u64,
     /// Writeback has been started for the bytes before this.
     sent: u64,
-    tally: Arc<Tally>,
+    parts: Arc<OpenParts>,
 }
 
-impl PartFile {
+impl LocalPart {
     pub(super) fn whole(
         name: String,
         file: &File,
         writeback: Writeback,
         ends_quietly: bool,
-        tally: &Arc<Tally>,
+        parts: &Arc<OpenParts>,
     ) -> Result<Self> {
         let file = file.try_clone().cannot(|| format!("write {name}"))?;
-        Ok(Self { ends_quietly, ..Self::new(name, writeback, tally) }.keeping(file))
+        Ok(Self { ends_quietly, ..Self::new(name, writeback, parts) }.keeping(file))
     }
 
     pub(super) fn create(
         name: String,
         path: PathBuf,
         writeback: Writeback,
-        tally: &Arc<Tally>,
+        parts: &Arc<OpenParts>,
     ) -> Result<Self> {
         let file = File::create_new(&path).cannot(|| format!("create {name}"))?;
-        let keep = tally.unfinished() < MOST_DESCRIPTORS;
-        let part = Self::new(name, writeback, tally);
+        let keep = parts.unfinished() < MOST_DESCRIPTORS;
+        let part = Self::new(name, writeback, parts);
         Ok(if keep { part.keeping(file) } else { Self { path: Some(path), ..part } })
     }
 
-    fn new(name: String, writeback: Writeback, tally: &Arc<Tally>) -> Self {
-        let (number, tally) = (tally.opened.fetch_add(1, SeqCst), tally.clone());
+    fn new(name: String, writeback: Writeback, parts: &Arc<OpenParts>) -> Self {
+        let (number, parts) = (parts.opened.fetch_add(1, SeqCst), parts.clone());
         Self {
             name,
             number,
@@ -108,17 +109,35 @@ impl PartFile {
             writeback,
             written: 0,
             sent: 0,
-            tally,
+            parts,
         }
     }
 
     fn keeping(self, file: File) -> Self {
-        self.tally.files.lock().unwrap().insert(self.number, file.into());
+        self.parts.files.lock().unwrap().insert(self.number, file.into());
         self
     }
 
+    fn file(&self) -> io::Result<Arc<File>> {
+        if let Some(path) = &self.path {
+            return File::options().append(true).open(path).map(Arc::new);
+        }
+        let kept = self.parts.files.lock().unwrap().get(&self.number).cloned();
+        kept.ok_or_else(|| io::Error::other("the result was discarded"))
+    }
+
+    fn send(&mut self, file: &File, end: u64) -> io::Result<()> {
+        if self.writeback != Writeback::Never && end > self.sent {
+            system::start_writeback(file, self.sent..end)?;
+            self.sent = end;
+        }
+        Ok(())
+    }
+}
+
+impl PartFile for LocalPart {
     /// Writes `bytes` with no buffer, waiting as long as a pipe is full.
-    pub fn write_all(&mut self, bytes: &[u8]) -> Result<()> {
+    fn write_all(&mut self, bytes: &[u8]) -> Result<()> {
         let outcome = self.file().and_then(|file| {
             write_waiting(&file, bytes)?;
             self.written += bytes.len() as u64;
@@ -134,10 +153,9 @@ impl PartFile {
         }
     }
 
-    /// Closes the part and marks it as whole.
-    pub fn finish(mut self) -> Result<()> {
+    fn finish(mut self: Box<Self>) -> Result<()> {
         let outcome = self.file().and_then(|file| {
-            self.tally.files.lock().unwrap().remove(&self.number);
+            self.parts.files.lock().unwrap().remove(&self.number);
             match self.writeback {
                 Writeback::SyncOnFinish => file.sync_data()?,
                 _ => self.send(&file, self.written)?,
@@ -145,23 +163,7 @@ impl PartFile {
             close_if_last(file)
         });
         outcome.cannot(|| format!("write {}", self.name))?;
-        self.tally.finished.fetch_add(1, SeqCst);
-        Ok(())
-    }
-
-    fn file(&self) -> io::Result<Arc<File>> {
-        if let Some(path) = &self.path {
-            return File::options().append(true).open(path).map(Arc::new);
-        }
-        let kept = self.tally.files.lock().unwrap().get(&self.number).cloned();
-        kept.ok_or_else(|| io::Error::other("the result was discarded"))
-    }
-
-    fn send(&mut self, file: &File, end: u64) -> io::Result<()> {
-        if self.writeback != Writeback::Never && end > self.sent {
-            system::start_writeback(file, self.sent..end)?;
-            self.sent = end;
-        }
+        self.parts.finished.fetch_add(1, SeqCst);
         Ok(())
     }
 }

@@ -24,62 +24,26 @@ use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use claim::Claim;
-pub use part_file::PartFile;
-use part_file::{Tally, Writeback};
+use part_file::{LocalPart, OpenParts, Writeback};
 pub(crate) use parts::sync_names;
 use parts::{PartFiles, StagedParts};
-use place::Place;
+use place::OutputFile;
 pub(crate) use place::if_found;
 pub use signals::clean_up_on_signals;
 use single::StagedFile;
 
-use super::{pipe, refuse_url};
+use super::pipe;
+use crate::storage::{OutputCommitter, OutputRole, PartFile, Target};
 use crate::{Error, IoContext, Result};
 
-/// Where a job's result goes.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub enum Target {
-    /// Standard output.
-    Stdout,
-    /// One file, replaced atomically. A device or pipe is written through.
-    File(PathBuf),
-    /// A directory of `part-r-00000`... and `_SUCCESS`.
-    Parts {
-        /// The directory, which must be absent or empty. Missing parents are made.
-        dir: PathBuf,
-        /// How many parts there are.
-        count: usize,
-        /// What follows each part's name: nothing, or such as `.gz`.
-        extension: String,
-        /// Whether an earlier result in `dir` is replaced.
-        overwrite: bool,
-    },
-}
-
-/// A result on its way to a [`Target`]. Dropping it before [`commit`](Self::commit) discards it.
-///
-/// ```
-/// use bykey::files::{Destination, Target};
-///
-/// let dir = tempfile::tempdir()?;
-/// let path = dir.path().join("sorted.tsv");
-/// let destination = Destination::prepare(&Target::File(path.clone()))?;
-/// let mut part = destination.open(0)?;
-/// part.write_all(b"a\t1\n")?;
-/// part.finish()?;
-/// assert!(!path.exists());
-/// destination.commit()?;
-/// assert_eq!(std::fs::read(path)?, b"a\t1\n");
-/// # Ok::<(), Box<dyn std::error::Error>>(())
-/// ```
+/// A result on its way to a local [`Target`].
 #[derive(Debug)]
-pub struct Destination {
+pub struct LocalCommitter {
     /// The target as the user wrote it, for messages.
     name: String,
     staging: Option<PathBuf>,
-    tally: Arc<Tally>,
-    /// Whether a pipe's reader may leave before the end.
-    is_main: bool,
+    parts: Arc<OpenParts>,
+    role: OutputRole,
     /// `None` once committed or discarded.
     pending: Mutex<Option<Pending>>,
 }
@@ -92,16 +56,11 @@ enum Pending {
     Attached(PartFiles),
 }
 
-impl Destination {
+impl LocalCommitter {
     /// Checks that `target` can be written, and clears what a killed run staged for it.
     pub fn prepare(target: &Target) -> Result<Self> {
-        let name = match target {
-            Target::Stdout => "standard output".to_owned(),
-            Target::File(path) | Target::Parts { dir: path, .. } => {
-                refuse_url(path)?;
-                path.display().to_string()
-            }
-        };
+        let name =
+            target.path().map_or("standard output".into(), |path| path.display().to_string());
         let write = || format!("write {name}");
         let stream = |file| {
             pipe::grow(&file);
@@ -109,9 +68,9 @@ impl Destination {
         };
         let pending = match target {
             Target::Stdout => stream(place::duplicate(io::stdout()).cannot(write)?),
-            Target::File(path) => match Place::of_file(path).cannot(write)? {
-                Place::Stream(file) => stream(file),
-                Place::Regular(path) => {
+            Target::File(path) => match OutputFile::of_file(path).cannot(write)? {
+                OutputFile::Stream(file) => stream(file),
+                OutputFile::Regular(path) => {
                     let claim = Claim::new(path.clone(), &name)?;
                     Pending::File(StagedFile::create(path).cannot(write)?, claim)
                 }
@@ -127,19 +86,7 @@ impl Destination {
         Ok(Self::new(name, pending))
     }
 
-    /// As [`prepare`](Self::prepare), for what a job writes beside its main result. A closed pipe is then
-    /// a failure, since [`Error::OutputClosed`] would drop that result with no message.
-    pub(crate) fn prepare_secondary(target: &Target) -> Result<Self> {
-        Ok(Self { is_main: false, ..Self::prepare(target)? })
-    }
-
-    /// Lets processes of other users [`attach`](Self::attach), if they are told the staging path.
-    pub(crate) fn admit_other_users(&self) -> Result<()> {
-        let Some(Pending::Parts(staged, _)) = &mut *self.pending() else { return Ok(()) };
-        staged.admit_other_users().cannot(|| format!("let other users write {}", self.name))
-    }
-
-    /// Writes parts into the [`staging`](Self::staging) directory of another process, which alone
+    /// Writes parts into the staging directory of another process, which alone
     /// commits or discards them.
     pub fn attach(target: &Target, staging: &Path) -> Result<Self> {
         let Target::Parts { dir, count, extension, .. } = target else {
@@ -165,62 +112,14 @@ impl Destination {
         Self {
             name,
             staging,
-            tally: Arc::default(),
-            is_main: true,
+            parts: Arc::default(),
+            role: OutputRole::Main,
             pending: Mutex::new(Some(pending)),
         }
     }
 
-    /// The absolute path at which parts are written. Other targets have none.
-    pub fn staging(&self) -> Option<&Path> {
-        self.staging.as_deref()
-    }
-
-    /// Opens a part, counted from 0; a target without parts has part 0 only. Every part, even an
-    /// empty one, is opened once and [finished](PartFile::finish). Any number can be open at once.
-    pub fn open(&self, part: usize) -> Result<PartFile> {
-        let pending = self.pending();
-        let whole = |file: &File, writeback| match (part, self.tally.opened()) {
-            (0, 0) => {
-                PartFile::whole(self.name.clone(), file, writeback, self.is_main, &self.tally)
-            }
-            _ => Err(Error::Output(format!("{} has one part, which is opened once", self.name))),
-        };
-        let one_of = |files: &PartFiles, writeback| {
-            if part >= files.count {
-                return Err(Error::Output(format!("{} has no part {part}", self.name)));
-            }
-            let name = Path::new(&self.name).join(files.name(part)).display().to_string();
-            PartFile::create(name, files.path(part), writeback, &self.tally)
-        };
-        match pending.as_ref().ok_or(Error::Aborted)? {
-            Pending::Stream(file) => whole(file, Writeback::Never),
-            Pending::File(staged, _) => whole(&staged.file, staged.writeback()),
-            Pending::Parts(staged, _) => one_of(&staged.files, Writeback::Early),
-            // The committing process cannot sync what another host has cached.
-            Pending::Attached(files) => one_of(files, Writeback::SyncOnFinish),
-        }
-    }
-
-    /// Publishes the result. If that fails, the target is as it was.
-    pub fn commit(&self) -> Result<()> {
-        let mut pending = self.pending();
-        match pending.take().ok_or(Error::Aborted)? {
-            Pending::Stream(_) | Pending::Attached(_) => Ok(()),
-            _ if !self.tally.all_finished() => Err(unfinished()),
-            Pending::File(..) if self.tally.opened() == 0 => Err(unfinished()),
-            Pending::File(staged, _claim) => staged.publish(),
-            Pending::Parts(staged, _claim) => staged.publish(),
-        }
-        .cannot(|| format!("write {}", self.name))
-    }
-
-    /// Removes whatever is not committed. Parts that are still open may fail from now on.
-    pub fn discard(&self) {
-        let mut pending = self.pending();
-        // NFS and FUSE keep an open file's name, and so its directory, until the file is closed.
-        self.tally.close_all();
-        *pending = None;
+    pub fn with_role(self, role: OutputRole) -> Self {
+        Self { role, ..self }
     }
 
     fn pending(&self) -> MutexGuard<'_, Option<Pending>> {
@@ -228,9 +127,68 @@ impl Destination {
     }
 }
 
+impl OutputCommitter for LocalCommitter {
+    fn admit_other_users(&self) -> Result<()> {
+        let Some(Pending::Parts(staged, _)) = &mut *self.pending() else { return Ok(()) };
+        staged.admit_other_users().cannot(|| format!("let other users write {}", self.name))
+    }
+
+    fn staging(&self) -> Option<&Path> {
+        self.staging.as_deref()
+    }
+
+    fn open(&self, part: usize) -> Result<Box<dyn PartFile>> {
+        let pending = self.pending();
+        let whole = |file: &File, writeback| match (part, self.parts.opened()) {
+            (0, 0) => LocalPart::whole(
+                self.name.clone(),
+                file,
+                writeback,
+                self.role == OutputRole::Main,
+                &self.parts,
+            ),
+            _ => Err(Error::Output(format!("{} has one part, which is opened once", self.name))),
+        };
+        let one_of = |files: &PartFiles, writeback| {
+            if part >= files.count {
+                return Err(Error::Output(format!("{} has no part {part}", self.name)));
+            }
+            let name = Path::new(&self.name).join(files.name(part)).display().to_string();
+            LocalPart::create(name, files.path(part), writeback, &self.parts)
+        };
+        let part = match pending.as_ref().ok_or(Error::Aborted)? {
+            Pending::Stream(file) => whole(file, Writeback::Never),
+            Pending::File(staged, _) => whole(&staged.file, staged.writeback()),
+            Pending::Parts(staged, _) => one_of(&staged.files, Writeback::Early),
+            // The committing process cannot sync what another host has cached.
+            Pending::Attached(files) => one_of(files, Writeback::SyncOnFinish),
+        };
+        Ok(Box::new(part?))
+    }
+
+    fn commit(&self) -> Result<()> {
+        let mut pending = self.pending();
+        match pending.take().ok_or(Error::Aborted)? {
+            Pending::Stream(_) | Pending::Attached(_) => Ok(()),
+            _ if !self.parts.all_finished() => Err(unfinished()),
+            Pending::File(..) if self.parts.opened() == 0 => Err(unfinished()),
+            Pending::File(staged, _claim) => staged.publish(),
+            Pending::Parts(staged, _claim) => staged.publish(),
+        }
+        .cannot(|| format!("write {}", self.name))
+    }
+
+    fn discard(&self) {
+        let mut pending = self.pending();
+        // NFS and FUSE keep an open file's name, and so its directory, until the file is closed.
+        self.parts.close_all();
+        *pending = None;
+    }
+}
+
 /// Writes `text` to standard output, as a job would its result.
 pub(crate) fn print(text: &[u8]) -> Result<()> {
-    let mut part = Destination::prepare(&Target::Stdout)?.open(0)?;
+    let mut part = LocalCommitter::prepare(&Target::Stdout)?.open(0)?;
     part.write_all(text)?;
     part.finish()
 }

@@ -5,7 +5,7 @@ use std::path::Path;
 
 use crate::{Error, Result};
 
-/// Fails if `path` is a URL. Every path that a user gives is checked before it is touched.
+/// Fails if `path` is a URL. Paths that must be local, such as `--temp-dir`, are checked with this.
 pub(crate) fn refuse_url(path: &Path) -> Result<()> {
     let Some(scheme) = scheme(path) else { return Ok(()) };
     let way_out = if scheme.eq_ignore_ascii_case("file") {

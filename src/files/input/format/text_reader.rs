@@ -1,66 +1,38 @@
-//! Cuts whatever must be read from its start into chunks of whole rows: a pipe, a compressed
-//! or UTF-16 file, or a span of a container.
+//! Cuts text that must be read from its start into chunks of whole rows: a pipe, or a compressed or
+//! UTF-16 file.
 
 use std::io::{self, Read};
-use std::ops::Range;
 
-use super::Origin;
-use super::bytes::{Reader, append};
-use super::chunk::Lines;
-use super::decode::buffered;
-use super::escapes::LOOK_AHEAD;
-use super::layout::Layout;
-use super::origin::count_lines;
-use super::split::long_row;
+use super::ChunkReader;
 use crate::files::Rows;
-use crate::format::hadoop::ContainerRows;
+use crate::files::input::Origin;
+use crate::files::input::bytes::append;
+use crate::files::input::chunk::Lines;
+use crate::files::input::escapes::LOOK_AHEAD;
+use crate::files::input::layout::Layout;
+use crate::files::input::origin::count_lines;
+use crate::files::input::split::long_row;
 use crate::format::text::{Dialect, Malformed, Scan, sniff};
 use crate::memory::Buffer;
+use crate::storage::ByteStream;
 use crate::{Error, Result};
 
-/// A split that yields chunks one after another.
-pub(super) struct Stream {
+pub(super) struct TextReader {
     /// The place of the next chunk.
     origin: Origin,
-    source: Source,
-    /// The text yielded so far.
-    pub yielded: u64,
-    pub is_done: bool,
+    reader: ByteStream,
+    /// The text that `reader` has given and that is in no chunk yet.
+    carried: Vec<u8>,
+    is_done: bool,
     /// The error to report if no row follows the last one so far.
     footer: Option<Error>,
 }
 
-enum Source {
-    /// A reader, and the text that it has given and that is in no chunk yet.
-    Text(Reader, Vec<u8>),
-    Container(Box<ContainerRows>),
-}
-
-impl Stream {
-    /// Reads `span` of `origin`'s file from `reader`, which is at the span's start.
-    pub fn new(mut origin: Origin, mut reader: Reader, span: Range<u64>) -> Result<Self> {
-        let (input, file) = (&origin.input.0, origin.file());
-        let source = if file.is_container() {
-            let container = file.container(&input.reading).map_err(|cause| file.error(cause))?;
-            let wanted = origin.input.1.as_ref().filter(|_| !file.layout.holds_lines());
-            let wanted: Option<Vec<usize>> =
-                wanted.map(|wanted| wanted.iter().map(|&column| file.place_of(column)).collect());
-            Source::Container(Box::new(container.rows(buffered(reader), span, wanted.as_deref())))
-        } else {
-            let mut preamble = (&mut reader).take(file.layout.skipped_bytes);
-            io::copy(&mut preamble, &mut io::sink()).map_err(|cause| file.error(cause))?;
-            Source::Text(reader, Vec::new())
-        };
-        origin.lines = file.layout.skipped_lines;
-        Ok(Self { origin, source, yielded: 0, is_done: false, footer: None })
-    }
-
-    /// The next chunk, of about `size` bytes. Only the last may be empty. `None` if a row is longer than
-    /// `may_hold` allows for now.
-    pub fn next(&mut self, size: usize, may_hold: impl Fn(usize) -> bool) -> Result<Option<Rows>> {
+impl ChunkReader for TextReader {
+    fn next(&mut self, size: usize, may_hold: &dyn Fn(usize) -> bool) -> Result<Option<Rows>> {
         loop {
             let origin = self.origin.clone();
-            let Some(lines) = self.next_lines(size, &may_hold)? else { return Ok(None) };
+            let Some(lines) = self.next_lines(size, may_hold)? else { return Ok(None) };
             let file = origin.file();
             self.origin.lines += count_lines(&lines.text, file.layout.dialect);
             if let Some(last) = origin.last_rows(&lines).next() {
@@ -71,12 +43,25 @@ impl Stream {
                 return Err(error);
             }
             let rows = origin.into_rows(lines, || self.look_ahead())?;
-            // Aligning columns may pad rows, and their positions must stay inside the chunk's.
-            self.yielded += rows.text.len() as u64;
             if self.is_done || !rows.text.is_empty() {
                 return Ok(Some(rows));
             }
         }
+    }
+
+    fn is_done(&self) -> bool {
+        self.is_done
+    }
+}
+
+impl TextReader {
+    /// Reads `origin`'s file from `reader`, which is at its start.
+    pub fn new(mut origin: Origin, mut reader: ByteStream) -> Result<Self> {
+        let file = origin.file();
+        let mut preamble = (&mut reader).take(file.layout.skipped_bytes);
+        io::copy(&mut preamble, &mut io::sink()).map_err(|cause| file.error(cause))?;
+        origin.lines = file.layout.skipped_lines;
+        Ok(Self { origin, reader, carried: Vec::new(), is_done: false, footer: None })
     }
 
     fn next_lines(
@@ -84,19 +69,10 @@ impl Stream {
         size: usize,
         may_hold: impl Fn(usize) -> bool,
     ) -> Result<Option<Lines>> {
-        let (origin, mut text) = (&self.origin, Buffer::reused());
-        let file = origin.file();
-        let (reader, carried) = match &mut self.source {
-            Source::Text(reader, carried) => (reader, carried),
-            Source::Container(rows) => {
-                self.is_done = !rows.fill(&mut text, size).map_err(|cause| file.error(cause))?;
-                let text = if file.layout.holds_lines() { unpack_lines(&text) } else { text };
-                let mut lines = Lines { text, scan: None };
-                return origin.transcode(&mut lines).map(|_| Some(lines));
-            }
-        };
+        let Self { origin, reader, carried, .. } = self;
+        let mut text = Buffer::reused();
         text.append(&mut std::mem::take(carried));
-        let Some(Filled { whole, scan, is_done }) =
+        let Some(WholeRows { whole, scan, is_done }) =
             read_rows(origin, reader, size, may_hold, &mut text)?
         else {
             *carried = std::mem::take(&mut *text);
@@ -122,7 +98,7 @@ impl Stream {
 
     /// Some of the text that follows the last chunk.
     fn look_ahead(&mut self) -> Result<Vec<u8>> {
-        let Source::Text(reader, carried) = &mut self.source else { return Ok(Vec::new()) };
+        let Self { reader, carried, .. } = self;
         let (file, wanted) = (self.origin.file(), LOOK_AHEAD.saturating_sub(carried.len()));
         let is_all = append(reader, wanted, carried).map_err(|cause| file.error(cause))? < wanted;
         let mut text = carried[..carried.len().min(LOOK_AHEAD)].to_vec();
@@ -133,20 +109,8 @@ impl Stream {
     }
 }
 
-/// The lines that are the cells of a container of one column.
-pub(super) fn unpack_lines(rows: &[u8]) -> Buffer {
-    let (mut scan, mut lines) = (Scan::default(), Buffer::reused());
-    // Rows that we spelled ourselves are well formed.
-    let _ = scan.run(rows, Dialect::CONTAINER);
-    for cell in scan.rows(rows).flat_map(|row| row.get(0)) {
-        lines.extend_from_slice(&cell.text());
-        lines.push(b'\n');
-    }
-    lines
-}
-
 /// What is known of a text that holds a whole row, or all that was left.
-struct Filled {
+struct WholeRows {
     /// The length of its whole rows, and their scan if one was needed.
     whole: usize,
     scan: Option<Box<Scan>>,
@@ -156,11 +120,11 @@ struct Filled {
 /// Reads until `text` holds a whole row, or would grow past what `may_hold` allows.
 fn read_rows(
     origin: &Origin,
-    reader: &mut Reader,
+    reader: &mut ByteStream,
     size: usize,
     may_hold: impl Fn(usize) -> bool,
     text: &mut Vec<u8>,
-) -> Result<Option<Filled>> {
+) -> Result<Option<WholeRows>> {
     let (file, limit) = (origin.file(), origin.input.0.reading.limits.row);
     let Layout { dialect, ends_in_cr, .. } = file.layout;
     let mut scan = (dialect.has_multiline_rows() || ends_in_cr).then(Box::<Scan>::default);
@@ -198,7 +162,7 @@ fn read_rows(
             return Err(origin.unclosed(&text[..whole]));
         }
         if whole > 0 || is_done {
-            return Ok(Some(Filled { whole, scan, is_done }));
+            return Ok(Some(WholeRows { whole, scan, is_done }));
         }
     }
 }

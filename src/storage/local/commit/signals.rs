@@ -11,16 +11,16 @@ use signal_hook::iterator::Signals;
 use super::staging::Footprint;
 
 static REGISTRY: Mutex<Registry> =
-    Mutex::new(Registry { watch: Watch::Unwanted, live: Vec::new() });
+    Mutex::new(Registry { watch: SignalWatch::Unwanted, live: Vec::new() });
 
 /// This process's staging directories. A signal's clean-up waits for whoever holds it.
 pub struct Registry {
-    watch: Watch,
+    watch: SignalWatch,
     pub live: Vec<Footprint>,
 }
 
 #[derive(PartialEq)]
-enum Watch {
+enum SignalWatch {
     Unwanted,
     Wanted,
     Started,
@@ -33,8 +33,8 @@ enum Watch {
 /// A write past `ulimit -f` becomes an error like any other.
 pub fn clean_up_on_signals() {
     let mut registry = registry();
-    if registry.watch == Watch::Unwanted {
-        registry.watch = Watch::Wanted;
+    if registry.watch == SignalWatch::Unwanted {
+        registry.watch = SignalWatch::Wanted;
         // Children would inherit an ignored signal, but not a handler.
         let _ = signal_hook::flag::register(SIGXFSZ, Arc::new(AtomicBool::new(false)));
     }
@@ -47,7 +47,7 @@ pub fn registry() -> MutexGuard<'static, Registry> {
 impl Registry {
     /// Starts to watch for signals, if the program asked for that.
     pub fn watch(&mut self) -> io::Result<()> {
-        if self.watch != Watch::Wanted {
+        if self.watch != SignalWatch::Wanted {
             return Ok(());
         }
         let fatal = [SIGINT, SIGTERM, SIGHUP].into_iter().filter(|&signal| !is_ignored(signal));
@@ -60,7 +60,7 @@ impl Registry {
                 let _ = signal_hook::low_level::emulate_default_handler(signal);
             }
         })?;
-        self.watch = Watch::Started;
+        self.watch = SignalWatch::Started;
         Ok(())
     }
 }

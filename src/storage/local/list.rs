@@ -4,15 +4,11 @@ use std::fs::Metadata;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
-use crate::files::refuse_url;
+use crate::storage::is_hidden;
 use crate::{Error, IoContext, Result};
-
-/// The path that means standard input.
-pub(crate) const STDIN: &str = "-";
 
 /// The files of `path`, in order, each with its metadata: a file, a directory's files, or a glob's.
 pub(crate) fn list(path: &Path) -> Result<Vec<(PathBuf, Metadata)>> {
-    refuse_url(path)?;
     let mut files = Vec::new();
     let is_glob = path.as_os_str().as_bytes().iter().any(|byte| b"*?[".contains(byte));
     if is_glob && !path.exists() {
@@ -36,11 +32,6 @@ pub(crate) fn list(path: &Path) -> Result<Vec<(PathBuf, Metadata)>> {
     }
     walk(path, &mut files)?;
     Ok(files)
-}
-
-/// Hadoop's rule, which leaves out `_SUCCESS` and checksums.
-pub(crate) fn is_hidden(path: &Path) -> bool {
-    path.file_name().is_some_and(|name| matches!(name.as_bytes(), [b'_' | b'.', ..]))
 }
 
 fn walk(root: &Path, files: &mut Vec<(PathBuf, Metadata)>) -> Result<()> {

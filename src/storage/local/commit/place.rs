@@ -13,14 +13,14 @@ use rustix::io::Errno;
 use super::system;
 
 /// What the path of a single output is.
-pub enum Place {
+pub enum OutputFile {
     /// A device, a pipe or a descriptor of this process.
     Stream(File),
     /// The absolute path of a regular file, or of none yet. It is not a link.
     Regular(PathBuf),
 }
 
-impl Place {
+impl OutputFile {
     pub fn of_file(given: &Path) -> io::Result<Self> {
         let path = follow_links(given)?;
         let found = if_found(fs::metadata(&path))?;

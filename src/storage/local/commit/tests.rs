@@ -9,18 +9,18 @@ fn parts(dir: &Path, count: usize, overwrite: bool) -> Target {
     Target::Parts { dir: dir.into(), count, extension: String::new(), overwrite }
 }
 
-fn fill(destination: &Destination, texts: &[&str]) {
+fn fill(committer: &LocalCommitter, texts: &[&str]) {
     for (index, text) in texts.iter().enumerate() {
-        let mut part = destination.open(index).unwrap();
+        let mut part = committer.open(index).unwrap();
         part.write_all(text.as_bytes()).unwrap();
         part.finish().unwrap();
     }
 }
 
 fn write(target: &Target, texts: &[&str]) {
-    let destination = Destination::prepare(target).unwrap();
-    fill(&destination, texts);
-    destination.commit().unwrap();
+    let committer = LocalCommitter::prepare(target).unwrap();
+    fill(&committer, texts);
+    committer.commit().unwrap();
 }
 
 /// Everything under `dir`, as `path/` or `path=text`.
@@ -43,7 +43,7 @@ fn plant(dir: &Path, files: &[(&str, &str)]) {
 }
 
 fn refusal(target: &Target) -> String {
-    Destination::prepare(target).unwrap_err().to_string()
+    LocalCommitter::prepare(target).unwrap_err().to_string()
 }
 
 fn mode(path: &Path) -> u32 {
@@ -56,10 +56,10 @@ fn a_file_is_replaced_only_by_a_commit_and_keeps_its_mode() {
         let dir = tempfile::tempdir().unwrap();
         let path = dir.path().join("out");
         let prepare = || match unnamed {
-            true => Destination::prepare(&Target::File(path.clone())).unwrap(),
+            true => LocalCommitter::prepare(&Target::File(path.clone())).unwrap(),
             false => {
                 let staged = StagedFile::create_from(path.clone(), None).unwrap();
-                Destination::new(
+                LocalCommitter::new(
                     "out".into(),
                     Pending::File(staged, Claim::new(path.clone(), "out").unwrap()),
                 )
@@ -91,9 +91,9 @@ fn an_unfinished_result_is_never_published() {
     let out = dir.path().join("a/b/out");
     for target in [Target::File(dir.path().join("file")), parts(&out, 1, false)] {
         for open in [true, false] {
-            let destination = Destination::prepare(&target).unwrap();
-            let _part = open.then(|| destination.open(0).unwrap());
-            assert!(destination.commit().unwrap_err().to_string().contains("finished"));
+            let committer = LocalCommitter::prepare(&target).unwrap();
+            let _part = open.then(|| committer.open(0).unwrap());
+            assert!(committer.commit().unwrap_err().to_string().contains("finished"));
             assert_eq!(tree(dir.path()), [""; 0]);
         }
     }
@@ -128,8 +128,8 @@ fn a_full_pipe_is_waited_for_and_a_closed_one_ends_the_job() {
     let (mut reader, writer) = std::io::pipe().unwrap();
     rustix::io::ioctl_fionbio(&writer, true).unwrap();
     let writer = File::from(std::os::fd::OwnedFd::from(writer));
-    let destination = Destination::new("pipe".into(), Pending::Stream(writer));
-    let mut part = destination.open(0).unwrap();
+    let committer = LocalCommitter::new("pipe".into(), Pending::Stream(writer));
+    let mut part = committer.open(0).unwrap();
     let sent: Vec<u8> = (0..1 << 20).map(|index| (index % 251) as u8).collect();
     let receiver = std::thread::spawn(move || {
         let mut received = vec![0; 1 << 20];
@@ -163,10 +163,10 @@ fn parts_appear_whole_and_overwrite_replaces_them() {
         for texts in [&["a", "b"][..], &["c"]] {
             let staged = StagedParts::create_in(out.clone(), texts.len(), ".gz", true, inside);
             let pending = Pending::Parts(staged.unwrap(), Claim::new(out.clone(), "out").unwrap());
-            let destination = Destination::new("out".into(), pending);
-            fill(&destination, texts);
+            let committer = LocalCommitter::new("out".into(), pending);
+            fill(&committer, texts);
             assert_ne!(fs::read(out.join("part-r-00000.gz")).ok(), Some(texts[0].into()));
-            destination.commit().unwrap();
+            committer.commit().unwrap();
         }
         assert_eq!(tree(dir.path()), ["out/", "out/_SUCCESS=", "out/part-r-00000.gz=c"]);
         assert_eq!(mode(&out), 0o750);
@@ -193,7 +193,7 @@ fn overwrite_leaves_what_is_not_a_result() {
         let dir = tempfile::tempdir().unwrap();
         let target = parts(&dir.path().join("out"), 1, true);
         write(&target, &["old"]);
-        let late = Destination::prepare(&target).unwrap();
+        let late = LocalCommitter::prepare(&target).unwrap();
         fill(&late, &["new"]);
         plant(&dir.path().join("out"), &[(stranger, "mine")]);
         let before = tree(&dir.path().join("out"));
@@ -208,8 +208,8 @@ fn attached_writers_add_parts_and_never_publish() {
     let dir = tempfile::tempdir().unwrap();
     let out = dir.path().join("out");
     let target = parts(&out, 2, false);
-    let first = Destination::prepare(&target).unwrap();
-    let second = Destination::attach(&target, first.staging().unwrap()).unwrap();
+    let first = LocalCommitter::prepare(&target).unwrap();
+    let second = LocalCommitter::attach(&target, first.staging().unwrap()).unwrap();
     fill(&second, &["theirs"]);
     second.commit().unwrap();
     drop(second);
@@ -217,20 +217,20 @@ fn attached_writers_add_parts_and_never_publish() {
     first.open(1).unwrap().finish().unwrap();
     first.commit().unwrap();
     assert_eq!(tree(&out), ["_SUCCESS=", "part-r-00000=theirs", "part-r-00001="]);
-    assert!(Destination::attach(&target, first.staging().unwrap()).is_err());
+    assert!(LocalCommitter::attach(&target, first.staging().unwrap()).is_err());
 }
 
 #[test]
 fn many_parts_can_be_open_at_once() {
     let dir = tempfile::tempdir().unwrap();
     let out = dir.path().join("out");
-    let destination = Destination::prepare(&parts(&out, 50, false)).unwrap();
-    let mut open: Vec<_> = (0..50).map(|part| destination.open(part).unwrap()).collect();
+    let committer = LocalCommitter::prepare(&parts(&out, 50, false)).unwrap();
+    let mut open: Vec<_> = (0..50).map(|part| committer.open(part).unwrap()).collect();
     for text in ["a", "b"] {
         open.iter_mut().for_each(|part| part.write_all(text.as_bytes()).unwrap());
     }
     open.into_iter().for_each(|part| part.finish().unwrap());
-    destination.commit().unwrap();
+    committer.commit().unwrap();
     assert_eq!(tree(&out).iter().filter(|entry| entry.ends_with("=ab")).count(), 50);
 }
 
@@ -238,7 +238,7 @@ fn many_parts_can_be_open_at_once() {
 fn a_live_run_keeps_its_staging() {
     let dir = tempfile::tempdir().unwrap();
     let target = parts(&dir.path().join("out"), 1, false);
-    let live = Destination::prepare(&target).unwrap();
+    let live = LocalCommitter::prepare(&target).unwrap();
     fill(&live, &["live"]);
     assert!(refusal(&target).contains("another output"));
     let second = staging::Staging::claim(&staging::beside(&dir.path().join("out")));
@@ -276,7 +276,7 @@ fn the_next_run_undoes_a_killed_one() {
     for files in killed {
         let dir = tempfile::tempdir().unwrap();
         plant(dir.path(), files);
-        drop(Destination::prepare(&parts(&dir.path().join("out"), 1, true)).unwrap());
+        drop(LocalCommitter::prepare(&parts(&dir.path().join("out"), 1, true)).unwrap());
         assert_eq!(
             tree(dir.path()),
             ["out/", "out/_SUCCESS=", "out/part-r-00000=kept"],

@@ -61,7 +61,7 @@ impl PartFiles {
 #[derive(Debug)]
 pub struct StagedParts {
     pub files: PartFiles,
-    output: Output,
+    output: OutputDir,
     /// Whether the parts wait inside the output directory and are moved up one by one.
     inside: bool,
     staging: Staging,
@@ -94,7 +94,7 @@ impl StagedParts {
         overwrite: bool,
         inside: bool,
     ) -> io::Result<Self> {
-        let output = Output { dir, extension: extension.into(), overwrite };
+        let output = OutputDir { dir, extension: extension.into(), overwrite };
         if let Some(leftover) = Staging::claim_leftover(&staging::beside(&output.dir))? {
             output.settle_swap(&leftover)?;
         }
@@ -188,7 +188,7 @@ pub(crate) fn sync_names(dir: &Path) -> io::Result<()> {
 
 /// The directory that the user named.
 #[derive(Debug)]
-struct Output {
+struct OutputDir {
     dir: PathBuf,
     extension: String,
     overwrite: bool,
@@ -196,15 +196,15 @@ struct Output {
 
 /// A directory's names.
 #[derive(Default)]
-struct Listing {
+struct DirEntries {
     /// `_SUCCESS` first, if it is there, and then the parts.
     result: Vec<OsString>,
     /// The names that are no part of a result.
     strangers: Vec<OsString>,
 }
 
-impl Output {
-    fn list(&self, dir: &Path) -> io::Result<Listing> {
+impl OutputDir {
+    fn list(&self, dir: &Path) -> io::Result<DirEntries> {
         let is_part = |name: &str| {
             let Some(rest) = name.strip_prefix(PREFIX) else { return false };
             let extension = rest.trim_start_matches(|letter: char| letter.is_ascii_digit());
@@ -212,7 +212,7 @@ impl Output {
             rest.len() - extension.len() >= 5
                 && (extension.is_empty() || of_codec || extension == self.extension)
         };
-        let mut listing = Listing::default();
+        let mut listing = DirEntries::default();
         for entry in if_found(fs::read_dir(dir))?.into_iter().flatten() {
             let entry = entry?;
             let name = entry.file_name();
@@ -230,7 +230,7 @@ impl Output {
 
     /// The files of the result that is to be replaced, or why the directory must be left alone.
     fn replaceable(&self, staged_inside: bool) -> io::Result<Vec<OsString>> {
-        let Listing { result, strangers } = self.list(&self.dir)?;
+        let DirEntries { result, strangers } = self.list(&self.dir)?;
         let stranger = strangers.iter().filter(|&name| !(staged_inside && name == INSIDE)).min();
         let problem = match (stranger, result.first()) {
             (None, None) => return Ok(result),

@@ -1,0 +1,106 @@
+//! How each file format is read. A new format implements [`InputFormat`] and [`ChunkReader`], and is
+//! named in [`of`] and, if its files have magic bytes, in [`by_magic`].
+
+mod hadoop;
+mod text;
+mod text_reader;
+
+use std::any::Any;
+use std::io;
+use std::ops::Range;
+
+pub(super) use hadoop::unpack_lines;
+pub(super) use text::TextInput;
+
+use super::Origin;
+use super::decode::Decoded;
+use super::layout::{Layout, SchemaDetector};
+use crate::Result;
+use crate::files::Rows;
+use crate::format::Format;
+use crate::format::hadoop::is_container;
+use crate::storage::{ByteStream, FileRange};
+
+/// The implementation that reads `format`.
+pub(super) fn of(format: Format) -> &'static dyn InputFormat {
+    match format {
+        Format::Tsv | Format::Csv | Format::Hive => &TextInput,
+        Format::Rcfile | Format::Seqfile => &hadoop::ContainerInput,
+    }
+}
+
+/// The binary format of a file that starts with `head`, once it has been decompressed.
+pub(super) fn by_magic(head: &[u8]) -> Option<&'static dyn InputFormat> {
+    is_container(head).then_some(&hadoop::ContainerInput)
+}
+
+/// Turns the files of one family of formats into rows: Hadoop's `InputFormat`.
+pub(super) trait InputFormat: Sync {
+    /// What messages call one of its files, with the article.
+    fn description(&self) -> &'static str;
+
+    /// Whether its rows are the file's lines. Only then can it have comments, a footer or blank lines,
+    /// and be split at line ends.
+    fn has_lines(&self) -> bool;
+
+    /// Finds a file's columns, and how it can be split. Process 0 does this once for each file.
+    ///
+    /// It must leave `decoded` at its start. `stored` is the file's own bytes, unless it is a pipe.
+    fn detect(
+        &self,
+        detector: &SchemaDetector<'_>,
+        decoded: &mut Decoded,
+        stored: Option<FileRange>,
+    ) -> Result<Detected>;
+
+    /// The bytes in a split, where a chunk should have about `chunk`.
+    fn split_size(&self, chunk: u64) -> u64;
+
+    /// A reader of the rows that belong to `split` of `origin`'s file. `bytes` runs from the split's
+    /// start to the file's end. Splits that tile the file give each row once, in order.
+    ///
+    /// It may leave empty the cells that are not among the [`wanted`](Origin::wanted) columns.
+    fn reader(
+        &self,
+        origin: Origin,
+        bytes: ByteStream,
+        split: Range<u64>,
+    ) -> Result<Box<dyn ChunkReader>>;
+
+    /// Some rows that start within `spot` of a file that can be split, for a sample. `size` is roughly
+    /// the text that is enough. Faults in the rows are left for the real reading to report.
+    fn sample(
+        &self,
+        origin: &Origin,
+        file: &mut FileRange,
+        spot: Range<u64>,
+        size: usize,
+    ) -> Result<Option<Rows>>;
+
+    /// How many lines, or else rows, stand before the offset of `origin`. Only messages need this.
+    fn count_before(&self, origin: &Origin) -> io::Result<u64>;
+}
+
+/// Yields the rows of one split as chunks: Hadoop's `RecordReader`.
+pub(super) trait ChunkReader: Send {
+    /// The next chunk, of about `size` bytes. Only the last may be empty.
+    ///
+    /// It is `None` if it would be longer than `may_hold` allows for now. A later call goes on from there.
+    fn next(&mut self, size: usize, may_hold: &dyn Fn(usize) -> bool) -> Result<Option<Rows>>;
+
+    /// Whether the last chunk has been given.
+    fn is_done(&self) -> bool;
+}
+
+/// What [`InputFormat::detect`] found. The fields become those of an `InputFile`.
+pub(super) struct Detected {
+    pub layout: Layout,
+    pub is_splittable: bool,
+    pub rows_start: u64,
+    pub is_transcoded_by_split: bool,
+    /// Set if detection has read it already.
+    pub metadata: Option<FileMetadata>,
+}
+
+/// What all readers of one file share, such as its parsed header. The format chooses the type.
+pub(super) type FileMetadata = Box<dyn Any + Send + Sync>;

@@ -1,0 +1,71 @@
+//! Where files are kept. Inputs are read and outputs are committed only through a [`Storage`].
+//!
+//! [`of`] chooses the storage from a path. Spill files and a cluster's own files are always local, and
+//! do not come through here.
+
+mod file;
+pub(crate) mod local;
+mod output;
+mod url;
+
+use std::io;
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+pub(crate) use file::{ByteStream, FileRange, FileStatus, FileVersion, Opened, RandomAccess};
+pub(crate) use output::{OutputCommitter, OutputRole, PartFile, Target};
+pub(crate) use url::refuse_url;
+
+use crate::{Abort, Result};
+
+/// The path that means standard input.
+pub(crate) const STDIN: &str = "-";
+
+/// A file system or an object store: Hadoop's `FileSystem`.
+///
+/// Paths are whole, as the user wrote them, with any scheme. Methods that return an [`io::Error`] leave
+/// it to the caller to name the path.
+pub(crate) trait Storage: Sync {
+    /// The files that `path` means: itself, all files below a directory, or those of a glob's matches.
+    ///
+    /// Each directory's entries are in the byte order of their names, without [hidden](is_hidden) ones.
+    /// A path that is absent, or a glob with no match, is an error. A listing is not atomic: it may
+    /// miss a file that is added meanwhile.
+    fn list(&self, path: &Path) -> Result<Vec<(PathBuf, FileStatus)>>;
+
+    /// What is at `path`, after any links.
+    fn stat(&self, path: &Path) -> io::Result<FileStatus>;
+
+    /// The one name that all paths to an existing file or directory share.
+    fn canonical(&self, path: &Path) -> io::Result<PathBuf>;
+
+    /// Opens whatever is at `path` now. A wait for a pipe's bytes ends at `abort`.
+    fn open(&self, path: &Path, abort: &Abort) -> io::Result<Opened>;
+
+    /// Opens the `version` that [`open`](Self::open) found at `path`, perhaps in another process.
+    ///
+    /// This call, or a read, fails if the file has been replaced, cut or rewritten since. Bytes that
+    /// were appended since are ignored.
+    fn open_version(&self, path: &Path, version: &FileVersion)
+    -> io::Result<Arc<dyn RandomAccess>>;
+
+    /// Starts a result for `target`. It fails at once if that cannot be written, and clears what a
+    /// killed run left for it. Readers of `target` see no change before the commit.
+    fn create(&self, target: &Target, role: OutputRole) -> Result<Box<dyn OutputCommitter>>;
+
+    /// Joins the result that another process has created, given its
+    /// [`staging`](OutputCommitter::staging) path. Only that process commits or discards the parts.
+    fn attach(&self, target: &Target, staging: &Path) -> Result<Box<dyn OutputCommitter>>;
+}
+
+/// The storage that holds `path`. A scheme that no storage has is an error.
+pub(crate) fn of(path: &Path) -> Result<&'static dyn Storage> {
+    refuse_url(path)?;
+    Ok(&local::LocalStorage)
+}
+
+/// Whether listings leave `path` out. This is Hadoop's rule, which skips `_SUCCESS` and checksums.
+pub(crate) fn is_hidden(path: &Path) -> bool {
+    path.file_name().is_some_and(|name| matches!(name.as_bytes(), [b'_' | b'.', ..]))
+}

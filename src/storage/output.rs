@@ -1,0 +1,88 @@
+//! Writing a result, and publishing all of it or none.
+
+use std::path::{Path, PathBuf};
+
+use super::Storage;
+use super::local::LocalStorage;
+use crate::Result;
+
+/// Where a job's result goes.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) enum Target {
+    /// Standard output.
+    Stdout,
+    /// One file, replaced atomically. A device or pipe is written through.
+    File(PathBuf),
+    /// A directory of `part-r-00000`... and `_SUCCESS`.
+    Parts {
+        /// The directory, which must be absent or empty. Missing parents are made.
+        dir: PathBuf,
+        /// How many parts there are.
+        count: usize,
+        /// What follows each part's name: nothing, or such as `.gz`.
+        extension: String,
+        /// Whether an earlier result in `dir` is replaced.
+        overwrite: bool,
+    },
+}
+
+impl Target {
+    /// The file or directory, as the user wrote it. Standard output has none.
+    pub fn path(&self) -> Option<&Path> {
+        match self {
+            Self::Stdout => None,
+            Self::File(path) | Self::Parts { dir: path, .. } => Some(path),
+        }
+    }
+
+    /// The storage that it is in.
+    pub fn storage(&self) -> Result<&'static dyn Storage> {
+        self.path().map_or(Ok(&LocalStorage), super::of)
+    }
+
+    /// [`Storage::create`], in its storage.
+    pub fn create(&self, role: OutputRole) -> Result<Box<dyn OutputCommitter>> {
+        self.storage()?.create(self, role)
+    }
+}
+
+/// What it means when the reader of an output's pipe leaves early.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum OutputRole {
+    /// The job's result. The job ends quietly, with [`Error::OutputClosed`](crate::Error::OutputClosed).
+    Main,
+    /// A file beside the result. The job fails, since a quiet end would drop the result with no message.
+    Secondary,
+}
+
+/// A result on its way to a [`Target`]. Dropping it before the commit discards it.
+pub(crate) trait OutputCommitter: Send + Sync {
+    /// Opens a part, counted from 0; a target without parts has part 0 only. Every part, even an
+    /// empty one, is opened once and [finished](PartFile::finish). Any number can be open at once.
+    fn open(&self, part: usize) -> Result<Box<dyn PartFile>>;
+
+    /// The path that other processes [attach](Storage::attach) to. Only a directory of parts has one.
+    fn staging(&self) -> Option<&Path>;
+
+    /// Lets processes that run as other users attach too.
+    fn admit_other_users(&self) -> Result<()>;
+
+    /// Publishes the result, once every process has finished its parts. If it fails, the target is as
+    /// it was.
+    ///
+    /// A single file appears atomically. A directory may take several steps, but it has `_SUCCESS` only
+    /// while it holds one whole result. A pipe or a device has had its bytes already.
+    fn commit(&self) -> Result<()>;
+
+    /// Removes whatever is not committed. Parts that are still open may fail from now on.
+    fn discard(&self);
+}
+
+/// One file of a result, which is written from start to end.
+pub(crate) trait PartFile: Send {
+    /// Appends `bytes`. Callers pass large pieces, so it needs no buffer.
+    fn write_all(&mut self, bytes: &[u8]) -> Result<()>;
+
+    /// Closes the part and marks it as whole. A result with an unfinished part cannot be committed.
+    fn finish(self: Box<Self>) -> Result<()>;
+}
