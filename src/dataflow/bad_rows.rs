@@ -9,7 +9,7 @@ use std::sync::Mutex;
 use serde::{Deserialize, Serialize};
 
 use super::Increment;
-use crate::files::input::Mark;
+use crate::files::input::RowLocation;
 use crate::files::{Output, Rows};
 use crate::format::text::Row;
 use crate::runtime::Cluster;
@@ -68,7 +68,7 @@ impl<T> Account<T> {
 
 struct Example {
     /// Absent for a row that the graph itself has made.
-    mark: Option<Mark>,
+    mark: Option<RowLocation>,
     why: BadRow,
 }
 
@@ -84,7 +84,7 @@ impl Example {
         let (column, problem) = (self.why.column, without_own_flag(&self.why.problem));
         let placed = self.mark.as_ref().map(|mark| mark.error(column, problem).to_string());
         Reason {
-            input: self.mark.as_ref().map(Mark::input),
+            input: self.mark.as_ref().map(RowLocation::input),
             text: placed.unwrap_or_else(|| problem.to_owned()),
         }
     }

@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use super::Job;
-use crate::files::input::{InputRequest, InputSchema, Listing, Reading, Skipped};
+use crate::files::input::{InputRequest, InputSchema, Listing, ReadContext, Skipped};
 use crate::files::{Input, Needs, ReadOptions};
 use crate::format::hadoop::Limits;
 use crate::runtime::Process;
@@ -32,30 +32,30 @@ impl Job {
             ([PathBuf::from(STDIN)], inputs.map(|input| self.reading(input.1, input.2)));
         let requests = inputs.iter().zip(&readings).map(|(&(paths, _, needs), reading)| {
             let paths = if paths.is_empty() { &stdin } else { paths };
-            InputRequest { paths, reading, needs, are_epochs: false, heading: None }
+            InputRequest { paths, reading, needs, are_epochs: false, input_schema: None }
         });
         let mut opened = self.open(&Vec::from_iter(requests))?.into_iter();
         Ok(std::array::from_fn(|_| opened.next().expect("each input was opened")))
     }
 
-    /// As [`input`](Self::input), for rows that go on from others with `heading`. No path is no file.
+    /// As [`input`](Self::input), for rows that go on from others with `input_schema`. No path is no file.
     pub(crate) fn input_under(
         &self,
         paths: &[PathBuf],
         options: &ReadOptions,
         needs: &Needs,
-        heading: Option<InputSchema>,
+        input_schema: Option<InputSchema>,
     ) -> Result<Input> {
         let reading = &self.reading(options, needs);
         Ok(self
-            .open(&[InputRequest { paths, reading, needs, are_epochs: true, heading }])?
+            .open(&[InputRequest { paths, reading, needs, are_epochs: true, input_schema }])?
             .remove(0))
     }
 
-    fn reading(&self, options: &ReadOptions, needs: &Needs) -> Reading {
+    fn reading(&self, options: &ReadOptions, needs: &Needs) -> ReadContext {
         let Process { budget, abort, .. } = &*self.process;
         let memory = (budget.arena / 2 / budget.workers).max(LEAST_DECODER_LIMIT);
-        Reading {
+        ReadContext {
             options: options.clone(),
             limits: Limits { row: budget.row / needs.copies.div_ceil(2).max(1), memory },
             abort: abort.clone(),
@@ -67,16 +67,16 @@ impl Job {
         let own = (cluster.index() == 0).then(|| Listing::take(inputs)).transpose()?;
         let sent =
             if cluster.count() > 1 { cluster.all_gather(&own)?.swap_remove(0) } else { None };
-        let surveys = own.or(sent).expect("process 0 has taken the surveys");
-        let open = |(survey, input): (Listing, &InputRequest<'_>)| {
+        let listings = own.or(sent).expect("process 0 has listed the inputs");
+        let open = |(listing, input): (Listing, &InputRequest<'_>)| {
             if cluster.index() > 0 {
-                survey.confirm(input.paths)?;
+                listing.confirm(input.paths)?;
             }
-            survey.notes.iter().for_each(|note| self.note(note));
-            Ok(Input::new(survey, input.reading.clone(), input.needs))
+            listing.notes.iter().for_each(|note| self.note(note));
+            Ok(Input::new(listing, input.reading.clone(), input.needs))
         };
         let opened: Vec<Input> =
-            surveys.into_iter().zip(inputs).map(open).collect::<Result<_>>()?;
+            listings.into_iter().zip(inputs).map(open).collect::<Result<_>>()?;
         // A pipe's first rows can be looked at only before it is read.
         for pipe in opened.iter().filter(|input| cluster.index() == 0 && input.size().is_none()) {
             pipe.first_rows();

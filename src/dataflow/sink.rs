@@ -13,7 +13,7 @@ use timely::dataflow::operators::generic::builder_rc::OperatorBuilder;
 use super::block::{ShuffleBlock, to_receivers};
 use super::flow::SendCredit;
 use super::{Epoch, Graph, RowStream};
-use crate::files::output::Piece;
+use crate::files::output::OutputPiece;
 use crate::files::{Output, Rows};
 use crate::format::text::Scan;
 use crate::memory::Buffer;
@@ -122,7 +122,7 @@ fn write<'scope>(
                         ));
                     }
                     waiting_parts.insert(span.part);
-                    output.submit(Piece {
+                    output.submit(OutputPiece {
                         span,
                         text,
                         maker,
@@ -133,7 +133,7 @@ fn write<'scope>(
             });
             context.attempt(|| {
                 for part in waiting_parts.clone() {
-                    let written = |piece: &Piece| {
+                    let written = |piece: &OutputPiece| {
                         window.acknowledge(piece.maker, piece.text.len());
                         if piece.holder != context.index {
                             (piece.wake)();

@@ -10,7 +10,7 @@ use timely::dataflow::operators::generic::builder_rc::OperatorBuilder;
 
 use super::downstream::PartCount;
 use super::{Graph, RowStream};
-use crate::files::input::{Feed, FeedReader};
+use crate::files::input::{SourceReader, SplitQueue};
 use crate::files::{Input, Output, Rows};
 use crate::memory::Turns;
 
@@ -35,8 +35,9 @@ impl<'scope> Graph<'scope> {
         // It is made when the graph runs, since a sink may set the number of parts.
         let mut reader = LazyCell::new(move || {
             let (memory, progress) = ((process.budget, process.arena.clone()), &process.progress);
-            let new = || Arc::new(Feed::new(files, memory, count.get(), share, progress.clone()));
-            FeedReader::new(Arc::clone(feed.get_or_init(new)), worker)
+            let new =
+                || Arc::new(SplitQueue::new(files, memory, count.get(), share, progress.clone()));
+            SourceReader::new(Arc::clone(feed.get_or_init(new)), worker)
         });
 
         let mut operator =

@@ -10,7 +10,7 @@ impl Codec {
     ///
     /// Magic bytes decide. Hadoop's codecs have none and go by the extension, as does a file whose
     /// magic bytes are damaged.
-    pub fn detect(head: &[u8], path: &Path) -> Option<Self> {
+    pub(crate) fn detect(head: &[u8], path: &Path) -> Option<Self> {
         let named = Self::from_extension(path);
         match head {
             [0x1f, 0x8b, ..] => Some(Self::Gzip),

@@ -7,8 +7,11 @@ mod fault;
 pub mod hadoop;
 mod kind;
 mod magic;
+#[cfg(test)]
+mod tests;
 pub mod text;
 mod wire;
 
-pub use kind::{Delimiter, Format, parse_separator};
-pub use magic::{Refusal, refusal};
+pub(crate) use kind::parse_separator;
+pub use kind::{Delimiter, Format};
+pub(crate) use magic::{Refusal, refusal};

@@ -236,7 +236,7 @@ impl Driver<'_> {
 
     /// The columns of `inputs`, if any of them shows its own for the first time.
     fn new_schemas(&self, inputs: &[Input]) -> Option<Vec<Option<InputSchema>>> {
-        let schemas: Vec<_> = inputs.iter().map(Input::heading).collect();
+        let schemas: Vec<_> = inputs.iter().map(Input::input_schema).collect();
         let is_new = schemas.iter().flatten().count() > self.schemas.iter().flatten().count();
         is_new.then_some(schemas)
     }

@@ -49,16 +49,16 @@ pub(crate) fn is_long(len: usize) -> bool {
 
 /// The memory for arranged rows. Clones share it.
 #[derive(Clone)]
-pub(crate) struct Arena(Arc<Shared>);
+pub(crate) struct Arena(Arc<ArenaShared>);
 
-struct Shared {
+struct ArenaShared {
     map: MmapRaw,
     workers: usize,
-    state: Mutex<State>,
+    state: Mutex<ArenaState>,
     long_row_turn: Mutex<()>,
 }
 
-struct State {
+struct ArenaState {
     /// Start to length of the parts of the map that no [`Extent`] owns. No two touch.
     free: BTreeMap<usize, usize>,
     /// The bytes of all extents.
@@ -83,8 +83,9 @@ impl Arena {
                 map.advise_range(memmap2::Advice::HugePage, SMALL_PAGES, capacity - SMALL_PAGES);
         }
         let free = BTreeMap::from([(0, capacity)]);
-        let state = Mutex::new(State { free, used: 0, capacity, overflowed: false, long_row: 0 });
-        Ok(Self(Arc::new(Shared {
+        let state =
+            Mutex::new(ArenaState { free, used: 0, capacity, overflowed: false, long_row: 0 });
+        Ok(Self(Arc::new(ArenaShared {
             map: map.into(),
             workers,
             state,
@@ -93,7 +94,7 @@ impl Arena {
     }
 
     /// `len` bytes that `fill` writes. What does not fit goes to the heap, and the arena is then
-    /// [tight](Self::should_spill) until somebody spills.
+    /// [over its limit](Self::should_spill) until somebody spills.
     pub fn fill(&self, len: usize, fill: impl FnOnce(&mut [u8])) -> Bytes {
         self.make_way_for(len);
         let Some(mut extent) = self.allocate(len) else {
@@ -138,11 +139,11 @@ impl Arena {
 
     /// Whether it is time to spill.
     pub fn should_spill(&self) -> bool {
-        self.is_tight_with(0)
+        self.should_spill_with(0)
     }
 
     /// Whether it would be time to spill with `more` bytes in use.
-    pub fn is_tight_with(&self, more: usize) -> bool {
+    pub fn should_spill_with(&self, more: usize) -> bool {
         let state = self.0.state.lock().unwrap();
         state.overflowed || state.used + more > state.capacity - state.capacity / 8
     }
@@ -242,9 +243,9 @@ impl Arena {
     }
 }
 
-impl Shared {
+impl ArenaShared {
     /// Returns the whole pages of `free`, which no extent owns in `_locked`, to the system.
-    fn release(&self, free: Range<usize>, _locked: &State) {
+    fn release(&self, free: Range<usize>, _locked: &ArenaState) {
         let page = rustix::param::page_size();
         let (start, end) = (free.start.next_multiple_of(page), free.end / page * page);
         if start < end {
@@ -263,7 +264,7 @@ fn rounded(len: usize) -> usize {
 
 /// A part of the map with one owner.
 struct Extent {
-    arena: Arc<Shared>,
+    arena: Arc<ArenaShared>,
     start: usize,
     len: usize,
 }

@@ -42,10 +42,6 @@ pub fn open_file_limit() -> u64 {
 }
 
 /// Reads a size such as `256M` or `1.5G`. Units are powers of 1024; a bare number is bytes.
-///
-/// ```
-/// assert_eq!(bykey::runtime::parse_size("256M"), Ok(256 << 20));
-/// ```
 pub fn parse_size(text: &str) -> Result<u64, String> {
     let number = text.trim().trim_end_matches(char::is_alphabetic);
     let unit = text.trim()[number.len()..].to_ascii_lowercase();

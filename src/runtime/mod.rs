@@ -8,8 +8,9 @@ mod progress;
 mod stats;
 mod workers;
 
-pub use cluster::{Cluster, ClusterOptions};
-pub use limits::{default_temp_dir, free_memory, open_file_limit, parse_size, peak_memory};
+pub(crate) use cluster::Cluster;
+pub use cluster::ClusterOptions;
+pub(crate) use limits::{default_temp_dir, free_memory, open_file_limit, parse_size, peak_memory};
 pub use options::{Explain, Running};
 pub(crate) use process::Process;
 pub(crate) use progress::ProgressBar;

@@ -141,7 +141,7 @@ impl Store {
     pub(super) fn spill_whole_if_tight(&self, coming: usize) -> Result<()> {
         let arena = &self.workspace.arena;
         if self.held() > arena.capacity() / self.workspace.budget.workers / 2
-            && arena.is_tight_with(coming)
+            && arena.should_spill_with(coming)
         {
             self.spill(self.held())?;
         }

@@ -1,31 +1,15 @@
 //! What the test binaries share. Each includes it with `#[path = "../support/mod.rs"] mod support;`.
 #![allow(dead_code, unused_imports, reason = "no test binary uses all of it")]
 
+mod absent;
 mod in_process;
 mod program;
 mod scratch;
 
-use std::io::Write;
-use std::path::{Path, PathBuf};
-
+pub use absent::{shared, skip};
 pub use in_process::{budgets, run_in_process};
 pub use program::{BYKEY, Outcome, Program, Started};
 pub use scratch::Scratch;
-
-/// Says that a test did not run, past the harness's capture of its output.
-pub fn skip(reason: &str) {
-    let thread = std::thread::current();
-    let _ = writeln!(std::io::stderr(), "SKIPPED {}: {reason}", thread.name().unwrap_or("a test"));
-}
-
-/// `path` under `../shared`, which holds other projects' files, or a loud skip.
-pub fn shared(path: &str) -> Option<PathBuf> {
-    let path = Path::new(env!("CARGO_MANIFEST_DIR")).join("../shared").join(path);
-    if !path.exists() {
-        skip(&format!("{} is absent", path.display()));
-    }
-    path.exists().then_some(path)
-}
 
 /// Whether the program `name` is installed; if not, a loud skip.
 pub fn has_tool(name: &str) -> bool {

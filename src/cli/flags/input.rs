@@ -3,7 +3,7 @@
 use clap::builder::{NonEmptyStringValueParser, RangedU64ValueParser};
 use encoding_rs::Encoding;
 
-use crate::format::hadoop::{HiveOptions, Schema, Serde};
+use crate::format::hadoop::{HiveOptions, HiveSchema, Serde};
 use crate::format::{Delimiter, Format};
 use crate::key::{Notation, TimeFormat};
 use crate::{ReadOptions, RightTable};
@@ -84,7 +84,7 @@ flags! {
         /// Name the columns of text without a header, an RCFile or a SequenceFile, as in imei,wm.
         /// Hive's types are optional: 'imei:string,n:bigint'
         #[arg(long, value_name = "COLUMNS")]
-        schema: Option<Schema>,
+        schema: Option<HiveSchema>,
 
         /// How an RCFile stores its cells [default: as its first rows show]
         #[arg(long)]
@@ -97,7 +97,7 @@ flags! {
     RightTable {
         /// The second table's columns [default: those of --schema]
         #[arg(long, value_name = "COLUMNS")]
-        right_schema: Option<Schema>,
+        right_schema: Option<HiveSchema>,
 
         /// How the second table stores its cells [default: as --serde]
         #[arg(long, value_name = "SERDE")]

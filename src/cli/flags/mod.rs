@@ -58,7 +58,7 @@ macro_rules! choices {
     ($choice:ident { $($(#[$value:meta])* $variant:ident,)* }) => {
         const _: () = {
             #[derive(Clone, clap::ValueEnum)]
-            enum Parsed {
+            enum Named {
                 $($(#[$value])* $variant,)*
             }
 
@@ -69,7 +69,7 @@ macro_rules! choices {
 
                 fn to_possible_value(&self) -> Option<clap::builder::PossibleValue> {
                     match self {
-                        $(Self::$variant => Parsed::$variant.to_possible_value(),)*
+                        $(Self::$variant => Named::$variant.to_possible_value(),)*
                     }
                 }
             }

@@ -3,11 +3,11 @@
 use std::io::{self, Cursor, Read};
 use std::sync::{Arc, Mutex};
 
-pub(super) use crate::storage::ByteStream as Reader;
+use crate::storage::ByteStream;
 
 /// Lets `look` read from `reader`, which then gives the same bytes again.
-pub(super) fn peek<T>(reader: &mut Reader, look: impl FnOnce(Reader) -> T) -> T {
-    struct Recorder(Arc<Mutex<(Reader, Vec<u8>)>>);
+pub(super) fn peek<T>(reader: &mut ByteStream, look: impl FnOnce(ByteStream) -> T) -> T {
+    struct Recorder(Arc<Mutex<(ByteStream, Vec<u8>)>>);
     impl Read for Recorder {
         fn read(&mut self, out: &mut [u8]) -> io::Result<usize> {
             let (reader, seen) = &mut *self.0.lock().unwrap();

@@ -6,12 +6,13 @@ use std::path::Path;
 use encoding_rs::{Encoding, UTF_8};
 
 use super::ReadOptions;
-use super::bytes::{Reader, append, peek};
+use super::bytes::{append, peek};
 use super::format::{self, InputFormat, TextInput};
 use crate::format::codec::Codec;
 use crate::format::encoding::{Utf8Reader, unmarked_utf16};
 use crate::format::hadoop::Limits;
 use crate::format::{Format, Refusal, refusal};
+use crate::storage::ByteStream;
 
 /// Enough of a file's start to tell what it is.
 const MAGIC: usize = 512;
@@ -24,7 +25,7 @@ const READ_AHEAD: usize = 64 << 10;
 /// A file, opened.
 pub(super) struct Decoded {
     /// Its bytes after decompression and transcoding, from the start, with any UTF-8 byte-order mark.
-    pub reader: Reader,
+    pub reader: ByteStream,
     /// Whether those are the file's own bytes, so that it can be read from any offset.
     pub is_plain: bool,
     /// Whether the file's own bytes are in `--encoding`, and that writes an LF as ASCII does.
@@ -37,13 +38,13 @@ pub(super) fn buffered(reader: impl Read + Send + 'static) -> Box<dyn io::BufRea
     Box::new(BufReader::with_capacity(READ_AHEAD, reader))
 }
 
-fn magic(reader: &mut Reader) -> io::Result<Vec<u8>> {
+fn magic(reader: &mut ByteStream) -> io::Result<Vec<u8>> {
     let mut head = Vec::new();
     peek(reader, |mut reader| append(&mut reader, MAGIC, &mut head)).map(|_| head)
 }
 
 pub(super) fn decode(
-    mut reader: Reader,
+    mut reader: ByteStream,
     path: &Path,
     options: &ReadOptions,
     limits: Limits,

@@ -9,13 +9,13 @@ use std::sync::{Arc, Mutex, OnceLock};
 
 use serde::{Deserialize, Serialize};
 
-use super::Reading;
-use super::bytes::{Reader, append, peek};
+use super::ReadContext;
+use super::bytes::{append, peek};
 use super::decode::decode;
 use super::format::{self, Detected, FileMetadata, InputFormat};
-use super::layout::{Layout, SchemaDetector};
+use super::layout::{FileLayout, SchemaDetector};
 use crate::format::text::sniff;
-use crate::storage::{self, FileRange, FileVersion, Opened, STDIN};
+use crate::storage::{self, ByteStream, FileRange, FileVersion, Opened, STDIN};
 use crate::{Error, Result};
 
 /// One file of an input. Process 0 examines it, and sends the others all but its handles.
@@ -33,7 +33,7 @@ pub(super) struct InputFile {
     pub rows_start: u64,
     pub is_transcoded_by_split: bool,
     pub is_compressed: bool,
-    pub layout: Layout,
+    pub layout: FileLayout,
     /// Where the columns of the input's first header are in this file, if they are elsewhere.
     pub reorder: Option<Box<[usize]>>,
     /// Which of the input's headers it has, if that has several columns.
@@ -49,7 +49,7 @@ pub(super) struct InputFile {
 #[derive(Default)]
 struct Handles {
     /// A pipe's decoded bytes, until a reader takes them.
-    pipe: Option<Box<Mutex<Option<Reader>>>>,
+    pipe: Option<Box<Mutex<Option<ByteStream>>>>,
     metadata: OnceLock<FileMetadata>,
 }
 
@@ -62,7 +62,7 @@ impl InputFile {
             match storage::of(path)?.open(path, &reading.abort).map_err(fail)? {
                 Opened::File(file, version) => {
                     let whole = FileRange { file, offset: 0, end: version.size };
-                    (Box::new(whole.clone()) as Reader, Some(whole), Some(version))
+                    (Box::new(whole.clone()) as ByteStream, Some(whole), Some(version))
                 }
                 Opened::Stream(pipe) => (pipe, None, None),
             };
@@ -138,20 +138,24 @@ impl InputFile {
     /// The decoded bytes from the start, counting the raw ones into `progress`. A pipe has them once.
     pub fn decoded(
         &self,
-        reading: &Reading,
+        reading: &ReadContext,
         progress: impl FnMut(usize) + Send + 'static,
-    ) -> io::Result<Reader> {
+    ) -> io::Result<ByteStream> {
         if let Some(pipe) = &self.handles.pipe {
             let taken = pipe.lock().unwrap().take();
             let pipe = taken.ok_or_else(|| io::Error::other("a pipe can be read only once"))?;
-            return Ok(Box::new(Counted(pipe, progress)));
+            return Ok(Box::new(ProgressReader(pipe, progress)));
         }
-        let raw = Box::new(Counted(self.slice(0)?, progress));
+        let raw = Box::new(ProgressReader(self.slice(0)?, progress));
         Ok(decode(raw, self.path(), &reading.options, reading.limits)?.reader)
     }
 
     /// Lets `look` read the decoded bytes, and leaves a pipe's to be read again.
-    pub fn preview<T>(&self, reading: &Reading, look: impl FnOnce(Reader) -> T) -> io::Result<T> {
+    pub fn preview<T>(
+        &self,
+        reading: &ReadContext,
+        look: impl FnOnce(ByteStream) -> T,
+    ) -> io::Result<T> {
         let mut decoded = self.decoded(reading, |_| ())?;
         if self.size().is_some() {
             return Ok(look(decoded));
@@ -164,9 +168,9 @@ impl InputFile {
     /// Copies a pipe to `spool`, and lets `look` read all of it without holding it in memory.
     pub fn preview_spooled<T>(
         &self,
-        reading: &Reading,
+        reading: &ReadContext,
         mut spool: File,
-        look: impl FnOnce(Reader) -> T,
+        look: impl FnOnce(ByteStream) -> T,
     ) -> io::Result<T> {
         let end = io::copy(&mut self.decoded(reading, |_| ())?, &mut spool)?;
         let whole = Box::new(FileRange { file: Arc::new(spool), offset: 0, end });
@@ -174,7 +178,7 @@ impl InputFile {
         Ok(look(whole))
     }
 
-    fn put_back(&self, bytes: Reader) {
+    fn put_back(&self, bytes: ByteStream) {
         *self.handles.pipe.as_ref().expect("it is a pipe").lock().unwrap() = Some(bytes);
     }
 
@@ -200,7 +204,7 @@ impl InputFile {
 }
 
 /// Whether the regular file at `path` starts as a container or Hive's text does.
-pub(super) fn is_hive_table(path: &Path, reading: &Reading) -> bool {
+pub(super) fn is_hive_table(path: &Path, reading: &ReadContext) -> bool {
     let look = || -> io::Result<bool> {
         let storage = storage::of(path).map_err(io::Error::other)?;
         let raw = storage.open(path, &reading.abort)?.into_stream();
@@ -213,9 +217,9 @@ pub(super) fn is_hive_table(path: &Path, reading: &Reading) -> bool {
     look().unwrap_or(false)
 }
 
-struct Counted<R, F>(R, F);
+struct ProgressReader<R, F>(R, F);
 
-impl<R: io::Read, F: FnMut(usize)> io::Read for Counted<R, F> {
+impl<R: io::Read, F: FnMut(usize)> io::Read for ProgressReader<R, F> {
     fn read(&mut self, out: &mut [u8]) -> io::Result<usize> {
         self.0.read(out).inspect(|&read| (self.1)(read))
     }

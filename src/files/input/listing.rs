@@ -6,9 +6,9 @@ use std::path::{Path, PathBuf};
 use serde::{Deserialize, Serialize};
 
 use super::file::{InputFile, display_name, is_hive_table};
-use super::layout::{Layout, Preamble, SchemaDetector, SchemaUse};
+use super::layout::{FileLayout, Preamble, SchemaDetector, SchemaUse};
 use super::presumed_header::PresumedHeader;
-use super::{Needs, Reading};
+use super::{Needs, ReadContext};
 use crate::format::Format;
 use crate::format::text::{Dialect, Line};
 use crate::{Error, Result, storage};
@@ -32,8 +32,8 @@ pub(crate) struct Listing {
     pub(super) files: Vec<InputFile>,
     /// Which of the paths given only process 0 can open.
     local_paths: Vec<usize>,
-    pub(super) heading: Option<InputSchema>,
-    /// The different ways in which the files spell their header.
+    pub(super) input_schema: Option<InputSchema>,
+    /// The different ways in which the files write their header.
     pub(super) headers: Vec<Vec<u8>>,
     /// The comments at the top of the files. A line that an earlier file has too is left out.
     pub(super) comments: Vec<u8>,
@@ -46,19 +46,19 @@ pub(crate) struct Listing {
 /// One input of a job, before its files have been looked at.
 pub(crate) struct InputRequest<'a> {
     pub paths: &'a [PathBuf],
-    pub reading: &'a Reading,
+    pub reading: &'a ReadContext,
     pub needs: &'a Needs,
     /// Whether each path is an epoch of a live job.
     pub are_epochs: bool,
     /// That of earlier epochs, whose table these files continue.
-    pub heading: Option<InputSchema>,
+    pub input_schema: Option<InputSchema>,
 }
 
 /// The files of each of an input's paths, with their sizes.
 type PathFiles = Vec<Vec<(PathBuf, Option<u64>)>>;
 
 impl InputRequest<'_> {
-    /// An examiner for each file of `listing`, with the index of its path.
+    /// A detector for each file of `listing`, with the index of its path.
     fn detectors<'a>(
         &'a self,
         listing: &'a PathFiles,
@@ -101,60 +101,62 @@ impl Listing {
         // A missing file should be reported before any pipe is waited for.
         let list =
             |input: &InputRequest<'_>| input.paths.iter().map(|path| files_of(path)).collect();
-        let listings: Vec<PathFiles> = inputs.iter().map(list).collect::<Result<_>>()?;
-        let all = || inputs.iter().zip(&listings);
+        let found: Vec<PathFiles> = inputs.iter().map(list).collect::<Result<_>>()?;
+        let all = || inputs.iter().zip(&found);
         let schemas: Vec<_> =
             inputs.iter().map(|input| &input.reading.options.hive.schema).collect();
         let is_shared = matches!(schemas[..], [Some(one), Some(other), ..] if one == other);
         let has_hive_table = is_shared
-            && all().any(|(input, listing)| {
-                let first = listing.iter().flatten().find(|file| file.1 > Some(0));
+            && all().any(|(input, files)| {
+                let first = files.iter().flatten().find(|file| file.1 > Some(0));
                 first.is_some_and(|(path, _)| is_hive_table(path, input.reading))
             });
         let schema_use = SchemaUse { is_shared, has_hive_table };
-        let question = all().find_map(|(input, listing)| input.open_question(listing, schema_use));
+        let question = all().find_map(|(input, files)| input.open_question(files, schema_use));
         let mut presumed = question.map(PresumedHeader::new);
-        let survey = |(input, listing)| Self::of(input, listing, schema_use, presumed.as_mut());
-        let surveys = all().map(survey).collect::<Result<_>>()?;
+        let examine = |(input, files)| Self::of(input, files, schema_use, presumed.as_mut());
+        let listings = all().map(examine).collect::<Result<_>>()?;
         presumed.iter().try_for_each(PresumedHeader::confirm)?;
-        Ok(surveys)
+        Ok(listings)
     }
 
     fn of(
         input: &InputRequest<'_>,
-        listing: &PathFiles,
+        files: &PathFiles,
         schema_use: SchemaUse,
         mut presumed: Option<&mut PresumedHeader>,
     ) -> Result<Self> {
-        let mut survey = Self { heading: input.heading.clone(), ..Self::default() };
-        survey.files.reserve_exact(listing.iter().map(Vec::len).sum());
+        let mut listing = Self { input_schema: input.input_schema.clone(), ..Self::default() };
+        listing.files.reserve_exact(files.iter().map(Vec::len).sum());
         if input.are_epochs {
-            survey.epochs = first_files(input.paths, listing);
+            listing.epochs = first_files(input.paths, files);
         }
         let presumes_header = presumed.is_some();
         // An earlier epoch may have answered the question.
-        presumed.take_if(|_| input.heading.as_ref().is_some_and(|heading| heading.has_header));
+        presumed.take_if(|_| {
+            input.input_schema.as_ref().is_some_and(|input_schema| input_schema.has_header)
+        });
         let (mut titles, mut comments) = (Titles::default(), HashSet::new());
-        for (index, detector) in input.detectors(listing, schema_use) {
+        for (index, detector) in input.detectors(files, schema_use) {
             input.reading.abort.check()?;
-            let leads = survey.heading.is_none();
+            let leads = listing.input_schema.is_none();
             let mut file =
                 InputFile::examine(SchemaDetector { leads, presumes_header, ..detector })?;
             presumed.iter_mut().try_for_each(|presumed| presumed.admit(&file))?;
-            survey.local_paths.extend(file.is_local.then_some(index));
-            survey.notes.extend(space_note(&file).filter(|_| leads));
+            listing.local_paths.extend(file.is_local.then_some(index));
+            listing.notes.extend(space_note(&file).filter(|_| leads));
             if let Some(preamble) = file.layout.preamble.take() {
                 titles.add(&file, &preamble);
-                survey.add_comments(&preamble.comments, &mut comments);
+                listing.add_comments(&preamble.comments, &mut comments);
                 file.has_comments = !preamble.comments.is_empty();
                 file.has_titles = preamble.title_lines > 0 || preamble.declares_separator;
             }
-            survey.add_header(&mut file);
-            survey.align(&mut file)?;
-            survey.files.push(file);
+            listing.add_header(&mut file);
+            listing.align(&mut file)?;
+            listing.files.push(file);
         }
-        survey.notes.extend(titles.note());
-        Ok(survey)
+        listing.notes.extend(titles.note());
+        Ok(listing)
     }
 
     /// Adds the lines of one file's `comments` that are not among those `seen` in earlier files.
@@ -165,7 +167,7 @@ impl Listing {
         seen.extend(lines().map(hash));
     }
 
-    /// Notes how `file` spells a header of several columns, so that its reader can skip repeats of it.
+    /// Notes how `file` writes a header of several columns, so that its reader can skip repeats of it.
     fn add_header(&mut self, file: &mut InputFile) {
         let header = file.layout.names.as_ref().map(|names| names.row());
         let Some(header) = header.filter(|header| file.layout.has_header && header.width() > 1)
@@ -177,16 +179,16 @@ impl Listing {
         self.headers.extend(known.is_none().then(|| header.bytes().to_vec()));
     }
 
-    /// Takes the heading from the first file that has a row or a header. Later files' names are
+    /// Takes the input's schema from the first file that has a row or a header. Later files' names are
     /// checked against it, and their columns found.
     fn align(&mut self, file: &mut InputFile) -> Result<()> {
-        let Layout { format, dialect, has_header, width, .. } = file.layout;
+        let FileLayout { format, dialect, has_header, width, .. } = file.layout;
         let own = file.layout.names.take().map(|names| *names);
-        match (&mut self.heading, own) {
+        match (&mut self.input_schema, own) {
             (None, names) => {
                 let width = names.as_ref().map(|names| names.row().width()).or(width);
                 let file = file.name();
-                self.heading = width.map(|width| InputSchema {
+                self.input_schema = width.map(|width| InputSchema {
                     format,
                     dialect,
                     names,
@@ -199,7 +201,7 @@ impl Listing {
                 let differs = |problem| Error::input(file.name(), format!("{problem} in {first}"));
                 file.reorder = names.alignment(&own).map_err(differs)?.map(Vec::into_boxed_slice);
             }
-            (Some(heading), own) => heading.names = heading.names.take().or(own),
+            (Some(input_schema), own) => input_schema.names = input_schema.names.take().or(own),
         }
         Ok(())
     }

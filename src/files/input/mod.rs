@@ -5,29 +5,29 @@ mod chunk;
 mod decode;
 mod dropped;
 mod escapes;
-mod feed;
 mod file;
 mod footer;
 mod format;
 mod layout;
 mod listing;
-mod mark;
+mod location;
 mod options;
 mod origin;
 mod presumed_header;
 mod sample;
 mod shares;
 mod split;
+mod split_queue;
 
 use std::sync::{Arc, OnceLock};
 
 pub(crate) use dropped::Skipped;
-pub(crate) use feed::{Feed, FeedReader};
 pub(crate) use listing::{InputRequest, InputSchema, Listing};
-pub(crate) use mark::Mark;
+pub(crate) use location::RowLocation;
 pub use options::{Needs, ReadOptions, RightTable};
 pub(crate) use origin::Origin;
 pub(crate) use sample::Sampling;
+pub(crate) use split_queue::{SourceReader, SplitQueue};
 
 use crate::format::Format;
 use crate::format::hadoop::Limits;
@@ -41,7 +41,7 @@ const EXPANSION: u64 = 4;
 
 /// What all the files of an input are read with.
 #[derive(Clone)]
-pub(crate) struct Reading {
+pub(crate) struct ReadContext {
     pub options: ReadOptions,
     pub limits: Limits,
     pub abort: Abort,
@@ -49,7 +49,7 @@ pub(crate) struct Reading {
 
 /// The files that a job reads as one table. Clones share it.
 #[derive(Clone)]
-pub struct Input(Arc<Shared>, Option<Arc<ReadColumns>>);
+pub struct Input(Arc<InputState>, Option<Arc<ReadColumns>>);
 
 /// The only columns that a job reads of an input.
 struct ReadColumns {
@@ -59,15 +59,15 @@ struct ReadColumns {
     guard: Option<Arc<CellRules>>,
 }
 
-struct Shared {
+struct InputState {
     files: Vec<InputFile>,
     /// See [`Listing::epochs`].
     epochs: Vec<(usize, String)>,
-    heading: Option<InputSchema>,
+    input_schema: Option<InputSchema>,
     names: Option<ColumnNames>,
-    reading: Reading,
+    reading: ReadContext,
     blank_lines: bool,
-    /// The ways in which the files spell their header, and the comments at their top.
+    /// The ways in which the files write their header, and the comments at their top.
     headers: Vec<Vec<u8>>,
     comments: Vec<u8>,
     cell_rules: Option<Arc<CellRules>>,
@@ -76,19 +76,19 @@ struct Shared {
 }
 
 impl Input {
-    pub(crate) fn new(survey: Listing, reading: Reading, needs: &Needs) -> Self {
-        let Listing { files, epochs, heading, headers, comments, .. } = survey;
+    pub(crate) fn new(listing: Listing, reading: ReadContext, needs: &Needs) -> Self {
+        let Listing { files, epochs, input_schema, headers, comments, .. } = listing;
         let nulls: Vec<_> =
             reading.options.nulls.iter().map(|null| null.clone().into_bytes()).collect();
         let schema = reading.options.hive.schema.as_ref();
-        let has_header = heading.as_ref().is_some_and(|heading| heading.has_header);
+        let has_header = input_schema.as_ref().is_some_and(|input_schema| input_schema.has_header);
         let schema_columns =
             schema.filter(|_| !has_header).map_or(0, |schema| schema.names().len());
         let cell_rules = (!nulls.is_empty() || schema_columns > 0)
             .then(|| Arc::new(CellRules { nulls, schema_columns, only_columns: None }));
-        let names = heading
+        let names = input_schema
             .as_ref()
-            .and_then(|heading| heading.names.as_ref())
+            .and_then(|input_schema| input_schema.names.as_ref())
             .map(|names| ColumnNames::from(names.names()));
         let wanted = needs.columns.iter().map(|column| column.resolve(names.as_ref()).ok());
         let wanted = wanted.collect::<Option<Vec<usize>>>().filter(|_| needs.nothing_else);
@@ -97,10 +97,10 @@ impl Input {
             let guard = CellRules { only_columns: Some(columns.clone()), ..rules };
             Arc::new(ReadColumns { columns, guard: Some(Arc::new(guard)) })
         });
-        let shared = Shared {
+        let shared = InputState {
             files,
             epochs,
-            heading,
+            input_schema,
             names,
             reading,
             blank_lines: needs.blank_lines,
@@ -124,44 +124,48 @@ impl Input {
     }
 
     /// Its format and columns, unless it has neither rows nor names.
-    pub(crate) fn heading(&self) -> Option<InputSchema> {
-        self.0.heading.clone()
+    pub(crate) fn input_schema(&self) -> Option<InputSchema> {
+        self.0.input_schema.clone()
     }
 
     /// The format and dialect of the first file that has anything, or else of the first.
-    fn spelling(&self) -> (Format, Dialect) {
+    fn format_and_dialect(&self) -> (Format, Dialect) {
         let first = self.0.files.first().map(|file| (file.layout.format, file.layout.dialect));
-        let heading = self.0.heading.as_ref().map(|heading| (heading.format, heading.dialect));
-        heading.or(first).unwrap_or((Format::Tsv, Dialect::TSV))
+        let input_schema = self
+            .0
+            .input_schema
+            .as_ref()
+            .map(|input_schema| (input_schema.format, input_schema.dialect));
+        input_schema.or(first).unwrap_or((Format::Tsv, Dialect::TSV))
     }
 
     /// The first file's format.
     pub fn format(&self) -> Format {
-        self.spelling().0
+        self.format_and_dialect().0
     }
 
-    /// How the first file spells cells.
+    /// The first file's separator, quoting and nulls.
     pub fn dialect(&self) -> Dialect {
-        self.spelling().1
+        self.format_and_dialect().1
     }
 
     pub(crate) fn options(&self) -> &ReadOptions {
         &self.0.reading.options
     }
 
-    /// How cells spell numbers and times.
+    /// How numbers and times are written.
     pub fn notation(&self) -> &Notation {
         &self.0.reading.options.notation
     }
 
     /// The columns' names: the files' header, or `--schema`'s.
     pub fn names(&self) -> Option<&Line> {
-        self.0.heading.as_ref()?.names.as_ref()
+        self.0.input_schema.as_ref()?.names.as_ref()
     }
 
     /// The header that an output of these rows starts with. `--schema` makes one only with `--header`.
     pub fn header(&self) -> Option<&Line> {
-        let is_in_file = self.0.heading.as_ref()?.has_header;
+        let is_in_file = self.0.input_schema.as_ref()?.has_header;
         self.names().filter(|_| is_in_file || self.options().header)
     }
 
@@ -177,7 +181,7 @@ impl Input {
 
     /// The number of columns: the header's, or the first row's. `None` if there is neither.
     pub fn width(&self) -> Option<usize> {
-        Some(self.0.heading.as_ref()?.width)
+        Some(self.0.input_schema.as_ref()?.width)
     }
 
     /// The index of `column`, counted from 0. In an input with no rows and no header, any name is 0.
@@ -192,7 +196,7 @@ impl Input {
     /// What messages call it: its first file.
     pub fn name(&self) -> String {
         let first = || self.0.files.first().map_or("an empty input".into(), InputFile::name);
-        self.0.heading.as_ref().map_or_else(first, |heading| heading.file.clone())
+        self.0.input_schema.as_ref().map_or_else(first, |input_schema| input_schema.file.clone())
     }
 
     /// Its first file and how many more there are, their format and their size.

@@ -2,7 +2,7 @@
 
 use encoding_rs::Encoding;
 
-use crate::format::hadoop::{HiveOptions, Schema, Serde};
+use crate::format::hadoop::{HiveOptions, HiveSchema, Serde};
 use crate::format::{Delimiter, Format};
 use crate::key::{Column, Notation};
 
@@ -29,7 +29,7 @@ pub struct ReadOptions {
     pub nulls: Vec<String>,
     /// The encoding from which text is converted to UTF-8.
     pub encoding: Option<&'static Encoding>,
-    /// How cells spell numbers and times.
+    /// How numbers and times are written.
     pub notation: Notation,
     /// The columns of Hive tables.
     pub hive: HiveOptions,
@@ -39,7 +39,7 @@ pub struct ReadOptions {
 #[derive(Clone, Default)]
 pub struct RightTable {
     /// Its columns, if they are not the first table's.
-    pub right_schema: Option<Schema>,
+    pub right_schema: Option<HiveSchema>,
     /// How it stores its cells, if not as the first table does.
     pub right_serde: Option<Serde>,
 }

@@ -2,13 +2,13 @@
 
 use std::fs::File;
 
-use super::bytes::Reader;
 use super::file::InputFile;
 use super::{Input, Origin, text_size};
 use crate::Result;
 use crate::files::Rows;
 use crate::format::text::{Line, Scan};
 use crate::memory::{Arena, is_long};
+use crate::storage::ByteStream;
 
 /// A file that must be read from its start is sampled there, and only so many such files are.
 const MOST_STREAMS: u64 = 16;
@@ -147,7 +147,7 @@ fn sample_start(
     stands_for: u64,
     visit: &mut dyn FnMut(&Rows, f64),
 ) -> Result<()> {
-    let look = |reader: Reader| -> Result<(Option<Rows>, bool)> {
+    let look = |reader: ByteStream| -> Result<(Option<Rows>, bool)> {
         let mut stream = origin.clone().reader(reader, 0..u64::MAX)?;
         Ok((stream.next(head, &is_sampled)?, stream.is_done()))
     };
@@ -168,7 +168,7 @@ fn sample_all(
     visit: &mut dyn FnMut(&Rows, f64),
 ) -> Result<()> {
     let (file, reading) = (origin.file(), &origin.input.0.reading);
-    let look = |reader: Reader| -> Result<()> {
+    let look = |reader: ByteStream| -> Result<()> {
         let mut stream = origin.clone().reader(reader, 0..u64::MAX)?;
         while !stream.is_done() {
             reading.abort.check()?;

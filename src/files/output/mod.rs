@@ -18,8 +18,8 @@ use std::sync::{Arc, OnceLock};
 
 use encoding::Encoding;
 pub use options::WriteOptions;
-use order::Part;
-pub(crate) use order::Piece;
+pub(crate) use order::OutputPiece;
+use order::PartQueue;
 pub use shape::Shape;
 
 use super::Input;
@@ -33,9 +33,9 @@ const LINE_COPIES: usize = 5;
 
 /// Where a job's rows go: standard output, a file, or a directory of parts. Clones share it.
 #[derive(Clone)]
-pub struct Output(Arc<Shared>);
+pub struct Output(Arc<OutputState>);
 
-struct Shared {
+struct OutputState {
     target: Target,
     /// Set in each process that writes any of it.
     committer: OnceLock<Box<dyn OutputCommitter>>,
@@ -43,7 +43,7 @@ struct Shared {
     reducer: Option<String>,
     keeps_comments: bool,
     row_limit: usize,
-    parts: Vec<Part>,
+    parts: Vec<PartQueue>,
     abort: Abort,
 }
 
@@ -62,8 +62,8 @@ impl Output {
         let target = options.target(path, &encoding)?;
         let count = if let Target::Parts { count, .. } = target { count } else { 1 };
         let (parts, reducer) =
-            ((0..count).map(|_| Part::default()).collect(), shape.reducer.clone());
-        Ok(Self(Arc::new(Shared {
+            ((0..count).map(|_| PartQueue::default()).collect(), shape.reducer.clone());
+        Ok(Self(Arc::new(OutputState {
             target,
             committer: OnceLock::new(),
             encoding,

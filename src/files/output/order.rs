@@ -5,15 +5,15 @@ use std::sync::{Arc, Mutex};
 
 use timely::bytes::arc::Bytes;
 
-use super::part::{Block, PartWriter};
-use super::reducer::Reducer;
-use super::{Output, Shared};
+use super::part::{PartWriter, TextBlock};
+use super::reducer::ReducerProcess;
+use super::{Output, OutputState};
 use crate::files::rows::Span;
 use crate::memory::is_long;
 use crate::{Error, Result};
 
 #[derive(Default)]
-pub(super) struct Part {
+pub(super) struct PartQueue {
     queue: Mutex<Queue>,
     /// Used only by the worker that has set `Queue::is_busy`.
     open: Mutex<Option<OpenPart>>,
@@ -23,7 +23,7 @@ pub(super) struct Part {
 struct Queue {
     /// By the positions at which each starts and ends, and then as they came: several pieces of one
     /// chunk may start and end where it starts.
-    waiting: BTreeMap<(u64, u64, u64), Piece>,
+    waiting: BTreeMap<(u64, u64, u64), OutputPiece>,
     arrivals: u64,
     /// Where the next piece starts, once the part's first has come.
     next: Option<u64>,
@@ -33,11 +33,11 @@ struct Queue {
 
 struct OpenPart {
     writer: Arc<PartWriter>,
-    reducer: Option<Reducer>,
+    reducer: Option<ReducerProcess>,
 }
 
 /// Finished text that waits for its turn.
-pub(crate) struct Piece {
+pub(crate) struct OutputPiece {
     pub span: Span,
     pub text: Bytes,
     /// The worker that made it, and the one in this process that holds it.
@@ -49,7 +49,7 @@ pub(crate) struct Piece {
 
 impl Output {
     /// Queues `piece` to be written in its turn.
-    pub(crate) fn submit(&self, piece: Piece) -> Result<()> {
+    pub(crate) fn submit(&self, piece: OutputPiece) -> Result<()> {
         let Span { part, from, to, opens_part, .. } = piece.span;
         let misfit =
             || Error::custom("a stream was written to an output that it was not partitioned for");
@@ -74,7 +74,7 @@ impl Output {
         &self,
         part: usize,
         holder: usize,
-        mut written: impl FnMut(&Piece),
+        mut written: impl FnMut(&OutputPiece),
     ) -> Result<bool> {
         let queue = &self.0.parts[part].queue;
         loop {
@@ -124,8 +124,8 @@ impl Output {
         part: usize,
         text: &[u8],
         is_last: bool,
-    ) -> Result<(Arc<PartWriter>, Vec<Block>)> {
-        let Shared { committer, encoding, reducer, parts, abort, .. } = &*self.0;
+    ) -> Result<(Arc<PartWriter>, Vec<TextBlock>)> {
+        let OutputState { committer, encoding, reducer, parts, abort, .. } = &*self.0;
         abort.check()?;
         let mut slot = parts[part].open.lock().unwrap();
         let open = match &mut *slot {
@@ -137,7 +137,7 @@ impl Output {
                 let writer =
                     Arc::new(PartWriter::new(file, Arc::clone(encoding), limit, abort.clone())?);
                 let start = |command: &String| {
-                    Reducer::start(command, (part, parts.len()), Arc::clone(&writer), abort)
+                    ReducerProcess::start(command, (part, parts.len()), Arc::clone(&writer), abort)
                 };
                 slot.insert(OpenPart { reducer: reducer.as_ref().map(start).transpose()?, writer })
             }

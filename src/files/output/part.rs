@@ -34,7 +34,7 @@ struct Uncut {
 
 /// Text that has its place in the file, and is yet to be encoded.
 #[must_use]
-pub(super) struct Block {
+pub(super) struct TextBlock {
     text: Buffer,
     number: u64,
     encoder: Arc<dyn BlockEncoder>,
@@ -60,7 +60,7 @@ impl PartWriter {
 
     /// Takes the next text. The caller must [`write`](Self::write) the blocks, and may first let the
     /// next caller in.
-    pub fn accept(&self, text: &[u8], is_last: bool) -> Result<Vec<Block>> {
+    pub fn accept(&self, text: &[u8], is_last: bool) -> Result<Vec<TextBlock>> {
         let Some(format) = &self.encoding.format else {
             return put(&mut self.file.lock().unwrap().0, text, is_last).map(|()| Vec::new());
         };
@@ -92,7 +92,7 @@ impl PartWriter {
             std::mem::swap(&mut text, &mut uncut.text);
             text.truncate(len);
             text.shrink_to(len + BLOCK / 2);
-            blocks.push(Block { text, number: uncut.blocks, encoder, is_last: cut.is_none() });
+            blocks.push(TextBlock { text, number: uncut.blocks, encoder, is_last: cut.is_none() });
             uncut.blocks += 1;
             if cut.is_none() {
                 uncut.text = Buffer::default();
@@ -114,7 +114,7 @@ impl PartWriter {
     }
 
     /// Encodes `blocks`, and writes each once the one before it, which some thread is at work on, is in.
-    pub fn write(&self, blocks: Vec<Block>) -> Result<()> {
+    pub fn write(&self, blocks: Vec<TextBlock>) -> Result<()> {
         for block in blocks {
             let mut encoded = Buffer::reused();
             block.encoder.encode(&block.text, block.number, &mut encoded).map_err(unencodable)?;

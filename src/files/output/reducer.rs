@@ -22,7 +22,7 @@ const PAUSE: Duration = Duration::from_millis(50);
 /// that process, any group that it has made, and its own group, in which the command started.
 const GUARD: &str = "read pid; read _; kill -s KILL -- ${pid:+$pid -$pid} 0";
 
-pub(super) struct Reducer {
+pub(super) struct ReducerProcess {
     command: String,
     part: usize,
     child: Child,
@@ -36,7 +36,7 @@ pub(super) struct Reducer {
     abort: Abort,
 }
 
-impl Reducer {
+impl ReducerProcess {
     pub fn start(
         command: &str,
         (part, parts): (usize, usize),

@@ -4,7 +4,7 @@ use std::io::{self, BufRead, Read};
 
 use super::Codec;
 use super::blocks::Blocks;
-use super::members::Members;
+use super::members::MemberDecoder;
 use crate::format::counted::Counted;
 use crate::format::fault::Fault;
 
@@ -15,7 +15,7 @@ pub(crate) struct Decoder {
 }
 
 enum Framing {
-    Members(Members),
+    MemberDecoder(MemberDecoder),
     Blocks(Blocks),
 }
 
@@ -23,14 +23,14 @@ impl Decoder {
     pub(crate) fn new(codec: Codec, memory: usize) -> io::Result<Self> {
         let framing = match codec {
             Codec::Snappy | Codec::HadoopLz4 => Framing::Blocks(Blocks::new(codec, memory)),
-            _ => Framing::Members(Members::new(codec, memory)?),
+            _ => Framing::MemberDecoder(MemberDecoder::new(codec, memory)?),
         };
         Ok(Self { codec, framing })
     }
 
     /// Gets ready for another stream, once one was read to its end. Not for xz.
     pub(crate) fn restart(&mut self) {
-        if let Framing::Members(members) = &mut self.framing {
+        if let Framing::MemberDecoder(members) = &mut self.framing {
             members.restart();
         }
     }
@@ -42,19 +42,19 @@ impl Decoder {
         out: &mut [u8],
     ) -> Result<usize, Fault> {
         match &mut self.framing {
-            Framing::Members(members) => members.read(input, out),
+            Framing::MemberDecoder(members) => members.read(input, out),
             Framing::Blocks(blocks) => blocks.read(input, out),
         }
     }
 }
 
 /// A compressed file as a reader.
-pub(super) struct Stream<R> {
+pub(super) struct DecodedStream<R> {
     pub(super) decoder: Decoder,
     pub(super) input: Counted<R>,
 }
 
-impl<R: BufRead> Read for Stream<R> {
+impl<R: BufRead> Read for DecodedStream<R> {
     fn read(&mut self, out: &mut [u8]) -> io::Result<usize> {
         if out.is_empty() {
             return Ok(0);

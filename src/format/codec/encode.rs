@@ -49,7 +49,7 @@ impl Codec {
     }
 
     /// The most bytes that one call of [`Self::compress`] takes beside its input and output.
-    pub fn encoder_memory(self) -> usize {
+    pub(crate) fn encoder_memory(self) -> usize {
         match self {
             Self::Snappy | Self::HadoopLz4 => 64 << 10,
             Self::Gzip | Self::Deflate => 512 << 10,

@@ -12,13 +12,13 @@ use crate::format::fault::Fault;
 const XZ_OVERHEAD: u64 = 1 << 20;
 const GZIP_WINDOW_BITS: u8 = 15;
 
-pub(super) struct Members {
+pub(super) struct MemberDecoder {
     library: Library,
-    place: Place,
+    place: MemberPosition,
 }
 
 #[derive(Clone, Copy, PartialEq)]
-enum Place {
+enum MemberPosition {
     InMember,
     AfterMember,
     /// In the zeros that tape and block devices add, which must run to the end.
@@ -33,13 +33,13 @@ enum Library {
     Xz(xz::Stream),
 }
 
-struct Step {
+struct DecodeStep {
     read: usize,
     written: usize,
     ended: bool,
 }
 
-impl Members {
+impl MemberDecoder {
     pub(super) fn new(codec: Codec, memory: usize) -> io::Result<Self> {
         let library = match codec {
             Codec::Gzip => Library::Gzip(flate2::Decompress::new_gzip(GZIP_WINDOW_BITS)),
@@ -57,11 +57,12 @@ impl Members {
             }
             Codec::Lz4 | Codec::Snappy | Codec::HadoopLz4 => unreachable!("{codec} has blocks"),
         };
-        Ok(Self { library, place: Place::InMember })
+        Ok(Self { library, place: MemberPosition::InMember })
     }
 
     pub(super) fn restart(&mut self) {
-        if std::mem::replace(&mut self.place, Place::InMember) != Place::InMember {
+        if std::mem::replace(&mut self.place, MemberPosition::InMember) != MemberPosition::InMember
+        {
             self.library.restart();
         }
     }
@@ -73,17 +74,17 @@ impl Members {
     ) -> Result<usize, Fault> {
         loop {
             let stored = input.fill_buf()?;
-            if self.place != Place::InMember {
+            if self.place != MemberPosition::InMember {
                 if stored.is_empty() {
                     return Ok(0);
                 }
                 let zeros = stored.iter().take_while(|&&byte| byte == 0).count();
                 if zeros > 0 && matches!(self.library, Library::Gzip(_)) {
                     input.consume(zeros);
-                    self.place = Place::InPadding;
+                    self.place = MemberPosition::InPadding;
                     continue;
                 }
-                if self.place == Place::InPadding {
+                if self.place == MemberPosition::InPadding {
                     return Err(Fault::corrupt("there are zeros between its members"));
                 }
                 self.restart();
@@ -92,7 +93,7 @@ impl Members {
             let step = self.library.step(stored, out)?;
             input.consume(step.read);
             if step.ended {
-                self.place = Place::AfterMember;
+                self.place = MemberPosition::AfterMember;
             }
             if step.written > 0 {
                 return Ok(step.written);
@@ -117,13 +118,13 @@ impl Library {
     }
 
     /// Decodes what it can. An empty `stored` means that the input has ended.
-    fn step(&mut self, stored: &[u8], out: &mut [u8]) -> Result<Step, Fault> {
+    fn step(&mut self, stored: &[u8], out: &mut [u8]) -> Result<DecodeStep, Fault> {
         macro_rules! measured {
             ($state:ident, $ended:expr) => {{
                 let before = ($state.total_in(), $state.total_out());
                 let ended = $ended;
                 let read = ($state.total_in() - before.0) as usize;
-                Step { read, written: ($state.total_out() - before.1) as usize, ended }
+                DecodeStep { read, written: ($state.total_out() - before.1) as usize, ended }
             }};
         }
         Ok(match self {
@@ -148,7 +149,7 @@ impl Library {
                     if cause.contains("memory") { Fault::Memory } else { Fault::Corrupt(cause) }
                 })?;
                 let ended = status.remaining == 0;
-                Step { read: status.bytes_read, written: status.bytes_written, ended }
+                DecodeStep { read: status.bytes_read, written: status.bytes_written, ended }
             }
         })
     }

@@ -11,8 +11,8 @@ use std::io::{self, BufRead, Read};
 use std::path::{Path, PathBuf};
 
 use super::counted::Counted;
+use decoder::DecodedStream;
 pub(crate) use decoder::Decoder;
-use decoder::Stream;
 use lz4_frames::Lz4Frames;
 
 /// A compression format.
@@ -89,7 +89,7 @@ impl Codec {
     ///
     /// Reading fails with [`io::ErrorKind::InvalidData`] where the stream is cut or corrupt, or
     /// has a window, dictionary or chunk of more than `memory` bytes.
-    pub fn reader(
+    pub(crate) fn reader(
         self,
         input: Box<dyn BufRead + Send>,
         memory: usize,
@@ -97,7 +97,7 @@ impl Codec {
         let input = Counted::new(input, 0);
         Ok(match self {
             Self::Lz4 => Box::new(Lz4Frames::new(input)),
-            _ => Box::new(Stream { decoder: Decoder::new(self, memory)?, input }),
+            _ => Box::new(DecodedStream { decoder: Decoder::new(self, memory)?, input }),
         })
     }
 }

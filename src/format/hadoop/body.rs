@@ -37,11 +37,11 @@ pub(super) struct Body<R> {
     sync: SyncValue,
     header_size: u64,
     span: Range<u64>,
-    place: Place,
+    place: BodyPosition,
 }
 
 #[derive(Clone, Copy, PartialEq)]
-enum Place {
+enum BodyPosition {
     SpanStart,
     AfterUnit,
     AfterMark,
@@ -51,7 +51,7 @@ enum Place {
 impl<R: BufRead> Body<R> {
     /// `input` stands at the start of `span` or, if that is 0, anywhere in the header.
     pub fn new(input: Counted<R>, sync: SyncValue, header_size: u64, span: Range<u64>) -> Self {
-        let place = if span.is_empty() { Place::Done } else { Place::SpanStart };
+        let place = if span.is_empty() { BodyPosition::Done } else { BodyPosition::SpanStart };
         Self { input, unit: span.start, sync, header_size, span, place }
     }
 
@@ -65,7 +65,7 @@ impl<R: BufRead> Body<R> {
             match read_array(&mut self.input)? {
                 ESCAPE => self.finish_mark()?,
                 start => {
-                    self.place = Place::AfterUnit;
+                    self.place = BodyPosition::AfterUnit;
                     return Ok(Some(start));
                 }
             }
@@ -75,8 +75,8 @@ impl<R: BufRead> Body<R> {
     /// Moves behind the mark that every block has. Returns false at the span's end.
     pub fn next_block(&mut self) -> Result<bool, Fault> {
         while self.has_more()? {
-            if self.place == Place::AfterMark {
-                self.place = Place::AfterUnit;
+            if self.place == BodyPosition::AfterMark {
+                self.place = BodyPosition::AfterUnit;
                 return Ok(true);
             }
             if read_array(&mut self.input)? != ESCAPE {
@@ -89,34 +89,35 @@ impl<R: BufRead> Body<R> {
 
     /// Whether the file ended right behind a mark of this span.
     pub fn ended_at_mark(&self) -> bool {
-        self.place == Place::AfterMark
+        self.place == BodyPosition::AfterMark
     }
 
     #[inline]
     fn has_more(&mut self) -> Result<bool, Fault> {
-        if self.place == Place::SpanStart {
+        if self.place == BodyPosition::SpanStart {
             self.place = self.enter()?;
         }
         self.unit = self.input.offset();
-        Ok(self.place != Place::Done && !self.input.at_end()?)
+        Ok(self.place != BodyPosition::Done && !self.input.at_end()?)
     }
 
     fn finish_mark(&mut self) -> Result<(), Fault> {
         if read_array(&mut self.input)? != self.sync {
             return Err(Fault::corrupt("a sync mark differs from the header's"));
         }
-        self.place = if self.unit < self.span.end { Place::AfterMark } else { Place::Done };
+        self.place =
+            if self.unit < self.span.end { BodyPosition::AfterMark } else { BodyPosition::Done };
         Ok(())
     }
 
     #[cold]
-    fn enter(&mut self) -> Result<Place, Fault> {
+    fn enter(&mut self) -> Result<BodyPosition, Fault> {
         let rest_of_header = self.header_size.saturating_sub(self.input.offset());
         skip(&mut self.input, rest_of_header)?;
         if self.span.start == 0 {
-            return Ok(Place::AfterUnit);
+            return Ok(BodyPosition::AfterUnit);
         }
-        Ok(if self.find_mark()? { Place::AfterMark } else { Place::Done })
+        Ok(if self.find_mark()? { BodyPosition::AfterMark } else { BodyPosition::Done })
     }
 
     /// Reads to the end of the first mark that starts in the span.

@@ -11,14 +11,14 @@ pub(super) const SLACK: usize = 32;
 const LEAST_GROWTH: usize = 64 << 10;
 const MOST_GROWTH: usize = 1 << 20;
 
-pub(super) struct Buffer {
+pub(super) struct PaddedBuffer {
     /// At least `len + SLACK` bytes. It never shrinks, so each byte is zeroed only once.
     bytes: Vec<u8>,
     len: usize,
     limit: usize,
 }
 
-impl Buffer {
+impl PaddedBuffer {
     pub fn new(limit: usize) -> Self {
         Self { bytes: vec![0; SLACK], len: 0, limit }
     }

@@ -5,9 +5,9 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use super::body::Body;
-use super::header::{Header, Layout};
-use super::rcfile::{self, Reading};
-use super::seqfile::{Form, Pairs};
+use super::header::{ContainerHeader, ContainerLayout};
+use super::rcfile::{self, ColumnDecoding};
+use super::seqfile::{PairForm, Pairs};
 use super::writer::SYNC;
 use super::{ContainerKind, HiveOptions, Limits, seqfile};
 use crate::format::codec::Codec;
@@ -16,10 +16,10 @@ use crate::format::fault::Fault;
 
 /// What it takes to read any part of one RCFile or SequenceFile.
 #[derive(Clone, Debug)]
-pub struct Container {
-    header: Header,
+pub(crate) struct Container {
+    header: ContainerHeader,
     header_size: u64,
-    cells: Cells,
+    cells: CellEncoding,
     /// The number of columns in `--schema`, if any. Narrower rows are padded with NULL, as in Hive.
     least_width: usize,
     limits: Limits,
@@ -27,10 +27,10 @@ pub struct Container {
 
 /// How to read a file's cells.
 #[derive(Clone, Debug)]
-enum Cells {
+enum CellEncoding {
     /// A reading for each column of an RCFile.
-    Columns(Arc<[Reading]>),
-    Pairs(Form),
+    Columns(Arc<[ColumnDecoding]>),
+    Pairs(PairForm),
 }
 
 /// What a container's header says, which takes no decompression to learn.
@@ -47,15 +47,15 @@ impl Outline {
     pub fn read(input: &mut dyn BufRead) -> io::Result<Self> {
         let header = read_header(&mut Counted::new(&mut *input, 0))?;
         let columns = match header.layout {
-            Layout::Columns(columns) => Some(columns),
-            Layout::Pairs { .. } => None,
+            ContainerLayout::Columns(columns) => Some(columns),
+            ContainerLayout::Pairs { .. } => None,
         };
         Ok(Self { kind: header.kind(), columns, is_empty: input.fill_buf()?.is_empty() })
     }
 }
 
-fn read_header(input: &mut Counted<impl BufRead>) -> io::Result<Header> {
-    Header::read(input).map_err(|fault| fault.at("header", input.offset()))
+fn read_header(input: &mut Counted<impl BufRead>) -> io::Result<ContainerHeader> {
+    ContainerHeader::read(input).map_err(|fault| fault.at("header", input.offset()))
 }
 
 impl Container {
@@ -72,13 +72,14 @@ impl Container {
         let width = options.schema.as_ref().map(|schema| schema.fields.len());
         let mut body = Body::new(input, header.sync, header_size, 0..u64::MAX);
         let cells = match header.layout {
-            Layout::Columns(columns) => {
+            ContainerLayout::Columns(columns) => {
                 rcfile::decide(&mut body, columns, header.codec, options, limits.memory)
-                    .map(|readings| Cells::Columns(readings.into()))
+                    .map(|readings| CellEncoding::Columns(readings.into()))
             }
-            Layout::Pairs { key, value, in_blocks } => {
+            ContainerLayout::Pairs { key, value, in_blocks } => {
                 let pairs = Pairs::new((key, value), in_blocks, header.codec, limits.memory)?;
-                Form::decide(pairs, &mut body, header.sync == SYNC, width).map(Cells::Pairs)
+                PairForm::decide(pairs, &mut body, header.sync == SYNC, width)
+                    .map(CellEncoding::Pairs)
             }
         };
         let cells = cells.map_err(|fault| placed(fault, header.kind(), &body))?;
@@ -93,14 +94,15 @@ impl Container {
     /// The number of columns, which only an RCFile records.
     pub fn columns(&self) -> Option<usize> {
         match &self.cells {
-            Cells::Columns(readings) => Some(readings.len()),
-            Cells::Pairs(_) => None,
+            CellEncoding::Columns(readings) => Some(readings.len()),
+            CellEncoding::Pairs(_) => None,
         }
     }
 
     /// Whether it is known to store one cell for each row.
     pub(crate) fn has_one_column(&self) -> bool {
-        self.columns() == Some(1) || matches!(self.cells, Cells::Pairs(form) if form.has_one_column)
+        self.columns() == Some(1)
+            || matches!(self.cells, CellEncoding::Pairs(form) if form.has_one_column)
     }
 
     /// The codec of its pieces.
@@ -118,24 +120,26 @@ impl Container {
         span: Range<u64>,
         wanted: Option<&[usize]>,
     ) -> ContainerRows {
-        let Header { layout, codec, sync } = self.header;
+        let ContainerHeader { layout, codec, sync } = self.header;
         let Self { least_width, limits, .. } = *self;
         let reader = match (&self.cells, layout) {
-            (Cells::Columns(readings), _) => {
-                rcfile::Reader::new(readings.clone(), least_width, wanted, codec, limits)
-                    .map(Reader::RcFile)
+            (CellEncoding::Columns(readings), _) => {
+                rcfile::RcFileReader::new(readings.clone(), least_width, wanted, codec, limits)
+                    .map(RowDecoder::RcFile)
             }
-            (&Cells::Pairs(form), Layout::Pairs { key, value, in_blocks }) => {
+            (&CellEncoding::Pairs(form), ContainerLayout::Pairs { key, value, in_blocks }) => {
                 Pairs::new((key, value), in_blocks, codec, limits.memory)
-                    .map(|pairs| seqfile::Reader {
+                    .map(|pairs| seqfile::SequenceFileReader {
                         pairs,
                         form,
                         least_width,
                         row_limit: limits.row,
                     })
-                    .map(Reader::SequenceFile)
+                    .map(RowDecoder::SequenceFile)
             }
-            (Cells::Pairs(_), Layout::Columns(_)) => unreachable!("the layout chose the cells"),
+            (CellEncoding::Pairs(_), ContainerLayout::Columns(_)) => {
+                unreachable!("the layout chose the cells")
+            }
         };
         let body = Body::new(Counted::new(input, span.start), sync, self.header_size, span);
         ContainerRows { kind: self.kind(), body, reader }
@@ -143,16 +147,16 @@ impl Container {
 }
 
 /// The rows of one span of a container.
-pub struct ContainerRows {
+pub(crate) struct ContainerRows {
     kind: ContainerKind,
     body: Body<Box<dyn BufRead + Send>>,
     /// An error stays, so that no later call reads on from the middle of a row group.
-    reader: io::Result<Reader>,
+    reader: io::Result<RowDecoder>,
 }
 
-enum Reader {
-    RcFile(rcfile::Reader),
-    SequenceFile(seqfile::Reader),
+enum RowDecoder {
+    RcFile(rcfile::RcFileReader),
+    SequenceFile(seqfile::SequenceFileReader),
 }
 
 impl ContainerRows {
@@ -165,10 +169,10 @@ impl ContainerRows {
         let target = target.max(lines.len() + 1);
         while lines.len() < target {
             let more = match reader {
-                Reader::RcFile(reader) => {
+                RowDecoder::RcFile(reader) => {
                     reader.advance(&mut self.body, lines, target - lines.len())
                 }
-                Reader::SequenceFile(reader) => reader.advance(&mut self.body, lines),
+                RowDecoder::SequenceFile(reader) => reader.advance(&mut self.body, lines),
             };
             match more {
                 Ok(true) => {}

@@ -42,23 +42,23 @@ pub fn is_container(head: &[u8]) -> bool {
 }
 
 #[derive(Clone, Copy, Debug)]
-pub(super) struct Header {
-    pub layout: Layout,
+pub(super) struct ContainerHeader {
+    pub layout: ContainerLayout,
     pub codec: Option<Codec>,
     pub sync: SyncValue,
 }
 
 #[derive(Clone, Copy, Debug)]
-pub(super) enum Layout {
+pub(super) enum ContainerLayout {
     Columns(usize),
     Pairs { key: Writable, value: Writable, in_blocks: bool },
 }
 
-impl Header {
+impl ContainerHeader {
     pub fn kind(&self) -> ContainerKind {
         match self.layout {
-            Layout::Columns(_) => ContainerKind::RcFile,
-            Layout::Pairs { .. } => ContainerKind::SequenceFile,
+            ContainerLayout::Columns(_) => ContainerKind::RcFile,
+            ContainerLayout::Pairs { .. } => ContainerKind::SequenceFile,
         }
     }
 
@@ -90,10 +90,12 @@ impl Header {
             }
         }
         let layout = match classes.filter(|(key, _)| key != RCFILE_KEY_CLASS) {
-            Some((key, value)) => {
-                Layout::Pairs { key: Writable::of(&key)?, value: Writable::of(&value)?, in_blocks }
-            }
-            None => Layout::Columns(columns.ok_or_else(|| {
+            Some((key, value)) => ContainerLayout::Pairs {
+                key: Writable::of(&key)?,
+                value: Writable::of(&value)?,
+                in_blocks,
+            },
+            None => ContainerLayout::Columns(columns.ok_or_else(|| {
                 Fault::Corrupt(format!("it has no column count of at most {MOST_COLUMNS}"))
             })?),
         };
@@ -104,8 +106,8 @@ impl Header {
         let mut out = Vec::new();
         let compressed = u8::from(self.codec.is_some());
         match self.layout {
-            Layout::Columns(_) => out.extend(RCFILE_MAGIC.iter().chain(&[compressed])),
-            Layout::Pairs { key, value, in_blocks } => {
+            ContainerLayout::Columns(_) => out.extend(RCFILE_MAGIC.iter().chain(&[compressed])),
+            ContainerLayout::Pairs { key, value, in_blocks } => {
                 out.extend(SEQFILE_MAGIC);
                 push_text(key.class().as_bytes(), &mut out);
                 push_text(value.class().as_bytes(), &mut out);
@@ -115,7 +117,7 @@ impl Header {
         if let Some(class) = self.codec.and_then(codec_class) {
             push_text(class.as_bytes(), &mut out);
         }
-        if let Layout::Columns(columns) = self.layout {
+        if let ContainerLayout::Columns(columns) = self.layout {
             push_fixed_size(1, &mut out);
             push_text(COLUMNS_PROPERTY.as_bytes(), &mut out);
             push_text(columns.to_string().as_bytes(), &mut out);

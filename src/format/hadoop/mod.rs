@@ -14,15 +14,14 @@ mod schema;
 mod seqfile;
 mod writer;
 
-pub(crate) use container::Outline;
-pub use container::{Container, ContainerRows};
-pub use header::is_container;
-pub use schema::{HiveOptions, Schema, Serde};
-pub use writer::ContainerWriter;
+pub(crate) use container::{Container, ContainerRows, Outline};
+pub(crate) use header::is_container;
+pub use schema::{HiveOptions, HiveSchema, Serde};
+pub(crate) use writer::ContainerWriter;
 
 /// The two container formats.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum ContainerKind {
+pub(crate) enum ContainerKind {
     /// Hive's columnar format.
     RcFile,
     /// Hadoop's format of keys and values.
@@ -40,7 +39,7 @@ impl std::fmt::Display for ContainerKind {
 
 /// What a reader may take before it gives up.
 #[derive(Clone, Copy, Debug)]
-pub struct Limits {
+pub(crate) struct Limits {
     /// The bytes of one line.
     pub row: usize,
     /// The bytes of one decompressed row group, block or record.

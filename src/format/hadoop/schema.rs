@@ -1,5 +1,6 @@
 //! What an RCFile does not record: its columns' names and types, and its serde.
 
+use std::fmt;
 use std::str::FromStr;
 
 const MOST_DECIMAL_DIGITS: u32 = 38;
@@ -8,7 +9,7 @@ const MOST_DECIMAL_DIGITS: u32 = 38;
 #[derive(Clone, Debug, Default)]
 pub struct HiveOptions {
     /// The columns' names and, optionally, their types.
-    pub schema: Option<Schema>,
+    pub schema: Option<HiveSchema>,
     /// How an RCFile stores its cells. By default its first rows decide.
     pub serde: Option<Serde>,
 }
@@ -23,21 +24,21 @@ pub enum Serde {
 }
 
 /// A table's columns, parsed from `name:type,name:type`. A column with no type is a string.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Schema {
-    pub(super) fields: Vec<Field>,
+#[derive(Clone, PartialEq, Eq)]
+pub struct HiveSchema {
+    pub(super) fields: Vec<HiveColumn>,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub(super) struct Field {
+#[derive(Clone, PartialEq, Eq)]
+pub(super) struct HiveColumn {
     pub name: String,
     /// The type as the user wrote it, which is empty if they gave none.
     pub type_name: String,
-    pub kind: Type,
+    pub kind: HiveType,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Type {
+pub(super) enum HiveType {
     String,
     Varchar(u32),
     Char(u32),
@@ -58,14 +59,32 @@ pub(super) enum Type {
     Opaque,
 }
 
-impl Schema {
+impl HiveSchema {
     /// The columns' names in order.
     pub fn names(&self) -> Vec<String> {
         self.fields.iter().map(|field| field.name.clone()).collect()
     }
 }
 
-impl FromStr for Schema {
+/// A live job's journal holds this text, so its names must not change.
+impl fmt::Debug for HiveSchema {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        out.debug_struct("Schema").field("fields", &self.fields).finish()
+    }
+}
+
+impl fmt::Debug for HiveColumn {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Self { name, type_name, kind } = self;
+        out.debug_struct("Field")
+            .field("name", name)
+            .field("type_name", type_name)
+            .field("kind", kind)
+            .finish()
+    }
+}
+
+impl FromStr for HiveSchema {
     type Err = String;
 
     fn from_str(text: &str) -> Result<Self, String> {
@@ -75,11 +94,13 @@ impl FromStr for Schema {
                 i32::from(matches!(symbol, '(' | '<')) - i32::from(matches!(symbol, ')' | '>'));
             symbol == ',' && depth == 0
         };
-        Ok(Self { fields: text.split(ends_field).map(Field::parse).collect::<Result<_, _>>()? })
+        Ok(Self {
+            fields: text.split(ends_field).map(HiveColumn::parse).collect::<Result<_, _>>()?,
+        })
     }
 }
 
-impl Field {
+impl HiveColumn {
     /// Whether the user gave its type.
     pub fn is_typed(&self) -> bool {
         !self.type_name.is_empty()
@@ -92,7 +113,11 @@ impl Field {
         // A comma is left in only by a bracket that does not close.
         let bare = Some(text).filter(|text| !text.contains([':', ' ', ',', '`']));
         if let Some(name) = quoted.or(bare).filter(|name| !name.is_empty() && !name.contains('`')) {
-            return Ok(Self { name: name.into(), type_name: String::new(), kind: Type::String });
+            return Ok(Self {
+                name: name.into(),
+                type_name: String::new(),
+                kind: HiveType::String,
+            });
         }
         let before_nesting = text.split('<').next().unwrap_or(text);
         let divide = before_nesting.find(':').or_else(|| text.find(' ')).filter(|&at| at > 0);
@@ -100,7 +125,7 @@ impl Field {
             .ok_or_else(|| format!("{text:?} is not NAME or NAME:TYPE, as in imei,n:bigint"))?;
         let (name, type_name) =
             (text[..divide].trim().trim_matches('`'), text[divide + 1..].trim());
-        let kind = Type::parse(type_name).ok_or_else(|| {
+        let kind = HiveType::parse(type_name).ok_or_else(|| {
             format!(
                 "{type_name:?} is not one of Hive's types: string, varchar(N), char(N), boolean, \
                  tinyint, smallint, int, bigint, float, double, decimal(P,S), date, timestamp, \
@@ -111,7 +136,7 @@ impl Field {
     }
 }
 
-impl Type {
+impl HiveType {
     fn parse(text: &str) -> Option<Self> {
         let text = text.to_ascii_lowercase().replace(' ', "");
         if let Some((name, inner)) = text.split_once('<') {
@@ -163,26 +188,26 @@ mod tests {
     #[test]
     fn commas_inside_types_do_not_end_a_column() {
         let text = "a:DECIMAL(10, 2), `b` map<string,int>,c struct<x:int,y:int>, my d : int";
-        let schema: Schema = text.parse().unwrap();
+        let schema: HiveSchema = text.parse().unwrap();
         assert_eq!(schema.names(), ["a", "b", "c", "my d"]);
         let kinds: Vec<_> = schema.fields.iter().map(|field| field.kind).collect();
-        let decimal = Type::Decimal { precision: 10, scale: 2 };
-        assert_eq!(kinds, [decimal, Type::Opaque, Type::Opaque, Type::Int]);
+        let decimal = HiveType::Decimal { precision: 10, scale: 2 };
+        assert_eq!(kinds, [decimal, HiveType::Opaque, HiveType::Opaque, HiveType::Int]);
     }
 
     #[test]
     fn a_column_without_a_type_is_a_string() {
-        let schema: Schema = "imei, n:int,`first name`,price(usd)".parse().unwrap();
+        let schema: HiveSchema = "imei, n:int,`first name`,price(usd)".parse().unwrap();
         assert_eq!(schema.names(), ["imei", "n", "first name", "price(usd)"]);
         let kinds: Vec<_> = schema.fields.iter().map(|field| field.kind).collect();
-        assert_eq!(kinds, [Type::String, Type::Int, Type::String, Type::String]);
+        assert_eq!(kinds, [HiveType::String, HiveType::Int, HiveType::String, HiveType::String]);
     }
 
     /// A live job's journal holds this text, and refuses a restart whose text differs.
     #[test]
     fn the_debug_form_is_stable() {
         assert_eq!(
-            format!("{:?}", "n:decimal(9,2)".parse::<Schema>().unwrap()),
+            format!("{:?}", "n:decimal(9,2)".parse::<HiveSchema>().unwrap()),
             "Schema { fields: [Field { name: \"n\", type_name: \"decimal(9,2)\", \
              kind: Decimal { precision: 9, scale: 2 } }] }"
         );
@@ -192,7 +217,7 @@ mod tests {
     fn refuses_what_hive_would() {
         let types = ["a:", "a:text", "a strng", "a:decimal(39,0)", "a:decimal(2,3", "a:map<"];
         for text in ["", ":int", "a:int,", "a,,b", "a(,b", "``"].iter().chain(&types) {
-            assert!(text.parse::<Schema>().is_err(), "{text}");
+            assert!(text.parse::<HiveSchema>().is_err(), "{text}");
         }
     }
 }

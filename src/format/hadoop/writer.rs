@@ -3,10 +3,10 @@
 use std::io;
 
 use super::body::{SyncValue, mark_of};
-use super::header::{Header, Layout, codec_class};
+use super::header::{ContainerHeader, ContainerLayout, codec_class};
 use super::lines::unwritable;
 use super::seqfile::Writable;
-use super::{ContainerKind, HiveOptions, Schema, Serde, rcfile, seqfile};
+use super::{ContainerKind, HiveOptions, HiveSchema, Serde, rcfile, seqfile};
 use crate::format::codec::Codec;
 
 /// Fixed, so that the same rows give the same file. The tab and line feed keep it out of any cell
@@ -15,11 +15,11 @@ pub(super) const SYNC: SyncValue = *b"\xc7\x1e\x9b\t\x52\xe4\x08\xad\n\x73\xd9\x
 
 /// Encodes lines as an RCFile or a SequenceFile.
 #[derive(Clone, Debug)]
-pub struct ContainerWriter {
+pub(crate) struct ContainerWriter {
     kind: ContainerKind,
     codec: Option<Codec>,
     /// The types of an RCFile's binary cells; without them cells are text.
-    binary: Option<Schema>,
+    binary: Option<HiveSchema>,
 }
 
 impl ContainerWriter {
@@ -46,14 +46,14 @@ impl ContainerWriter {
     /// The start of a file whose rows have `columns` cells; by itself, a file of no rows.
     pub fn header(&self, columns: usize) -> Vec<u8> {
         let layout = match self.kind {
-            ContainerKind::RcFile => Layout::Columns(columns.max(1)),
-            ContainerKind::SequenceFile => Layout::Pairs {
+            ContainerKind::RcFile => ContainerLayout::Columns(columns.max(1)),
+            ContainerKind::SequenceFile => ContainerLayout::Pairs {
                 key: Writable::Bytes,
                 value: Writable::Text,
                 in_blocks: self.codec.is_some(),
             },
         };
-        Header { layout, codec: self.codec, sync: SYNC }.to_bytes()
+        ContainerHeader { layout, codec: self.codec, sync: SYNC }.to_bytes()
     }
 
     /// Appends whole `lines`, about 1 MiB of them, as a self-contained piece of the file's body.

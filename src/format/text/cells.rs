@@ -5,7 +5,7 @@ use super::{Cell, Dialect, Scan, Variant};
 use crate::Result;
 use crate::cpu::with_bit_instructions;
 
-pub(super) struct Cells<'a> {
+pub(super) struct CellIter<'a> {
     scan: &'a Scan,
     /// The row, and where it starts in the scanned text.
     line: &'a [u8],
@@ -18,7 +18,7 @@ pub(super) struct Cells<'a> {
     stops: u64,
 }
 
-impl<'a> Cells<'a> {
+impl<'a> CellIter<'a> {
     #[inline(always)]
     pub fn of(scan: &'a Scan, line: &'a [u8], offset: usize) -> Self {
         Self {
@@ -33,7 +33,7 @@ impl<'a> Cells<'a> {
     }
 }
 
-impl<'a> Iterator for Cells<'a> {
+impl<'a> Iterator for CellIter<'a> {
     type Item = Cell<'a>;
 
     #[inline(always)]
@@ -52,7 +52,7 @@ impl<'a> Iterator for Cells<'a> {
     }
 }
 
-/// Appends the row that is this `line` at `offset` of the scanned text, as another `dialect` spells it.
+/// Appends the row that is this `line` at `offset` of the scanned text, in another `dialect`.
 #[inline(never)]
 pub(super) fn convert(
     scan: &Scan,
@@ -64,7 +64,7 @@ pub(super) fn convert(
     if scan.dialect == Dialect::CONTAINER
         && (dialect.separator, dialect.quoted) == (b'\t', false)
         && let Some(only) =
-            Cells::of(scan, line, offset).next().filter(|first| first.raw().len() == line.len())
+            CellIter::of(scan, line, offset).next().filter(|first| first.raw().len() == line.len())
         && !only.text().contains(&b'\n')
     {
         out.extend_from_slice(&only.text());
@@ -79,7 +79,7 @@ pub(super) fn convert(
         #[inline(always)]
         || {
             // With the dialects known, the usual pairs' loops lose most of their branches.
-            let cells = Cells::of(scan, line, offset);
+            let cells = CellIter::of(scan, line, offset);
             match (scan.dialect, dialect) {
                 (Dialect::TSV, Dialect::CSV) => {
                     convert_each(cells, Dialect::TSV, Dialect::CSV, out)
@@ -97,9 +97,9 @@ pub(super) fn convert(
     Ok(())
 }
 
-/// Appends the `cells`, which are spelled in the dialect `from`.
+/// Appends the `cells`, which are in the dialect `from`.
 #[inline(always)]
-fn convert_each(cells: Cells<'_>, from: Dialect, to: Dialect, out: &mut Vec<u8>) -> Result<()> {
+fn convert_each(cells: CellIter<'_>, from: Dialect, to: Dialect, out: &mut Vec<u8>) -> Result<()> {
     to.push_each(
         cells,
         out,
@@ -111,5 +111,5 @@ fn convert_each(cells: Cells<'_>, from: Dialect, to: Dialect, out: &mut Vec<u8>)
 /// Whether all cells of such a row are empty.
 #[inline(never)]
 pub(super) fn has_no_text(scan: &Scan, line: &[u8], offset: usize) -> bool {
-    Cells::of(scan, line, offset).all(|cell| cell.plain_text() == Some(b""))
+    CellIter::of(scan, line, offset).all(|cell| cell.plain_text() == Some(b""))
 }

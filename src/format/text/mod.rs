@@ -21,5 +21,5 @@ pub use line::Line;
 pub use row::Row;
 pub(crate) use scan::CellRules;
 pub(crate) use scan::ScannedRows;
-pub use scan::{Malformed, Scan};
+pub(crate) use scan::{Malformed, Scan};
 pub use variant::Variant;

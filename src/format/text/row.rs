@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use super::bitmap::Bitmap;
-use super::cells::{Cells, convert, has_no_text};
+use super::cells::{CellIter, convert, has_no_text};
 use super::{Cell, Dialect, Rules, Scan, Variant};
 use crate::cpu::with_bit_instructions;
 use crate::{Error, Result};
@@ -238,7 +238,7 @@ impl<'a> Row<'a> {
     /// As [`cells`](Self::cells), with the columns that were not read as empty cells.
     #[inline]
     pub(crate) fn unchecked_cells(&self) -> impl Iterator<Item = Cell<'a>> + use<'a> {
-        Cells::of(self.scan, self.line, self.start)
+        CellIter::of(self.scan, self.line, self.start)
     }
 
     /// The cells from `first` to `last` with their separators, if the row has them all.

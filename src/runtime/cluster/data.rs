@@ -21,7 +21,7 @@ use timely::communication::{AllocatorBuilder, Hooks};
 
 use super::control::Control;
 use super::tls;
-use super::wire::{self, Incoming, Lane, Outgoing};
+use super::wire::{self, Incoming, Outgoing, PeerLane};
 use crate::{Abort, Error, IoContext, Result};
 
 /// The size of timely's buffers, while no message is larger.
@@ -43,13 +43,13 @@ pub(super) fn memory_reserve(peers: usize, workers: usize) -> usize {
 }
 
 pub(super) fn allocators(
-    lanes: Vec<Option<Lane>>,
+    lanes: Vec<Option<PeerLane>>,
     workers: usize,
     control: &Arc<Control>,
 ) -> Result<(Vec<AllocatorBuilder>, Box<dyn Any + Send>)> {
     silence_knock_on_panics(control);
-    let stream = |(peer, lane): (usize, Option<Lane>)| {
-        let Lane { incoming, outgoing } = lane?;
+    let stream = |(peer, lane): (usize, Option<PeerLane>)| {
+        let PeerLane { incoming, outgoing } = lane?;
         let (incoming, outgoing) = (Arc::new(incoming.into()), Arc::new(outgoing.into()));
         Some(DataStream { peer, incoming, outgoing, control: Arc::clone(control) })
     };

@@ -20,7 +20,7 @@ use rustix::net::{
 
 use super::children::Children;
 use super::control::Control;
-use super::wire::{Lane, Outgoing};
+use super::wire::{Outgoing, PeerLane};
 use crate::{IoContext, Result};
 
 /// Lets a sender hand over several messages before its receiver has to be scheduled.
@@ -39,7 +39,7 @@ impl Outgoing for UnixStream {
 pub(super) fn deal_lanes(
     children: &mut Children,
     control: &Arc<Control>,
-) -> Result<Vec<Option<Lane>>> {
+) -> Result<Vec<Option<PeerLane>>> {
     let mut own = Vec::new();
     for low in 0..control.count() {
         for high in low + 1..control.count() {
@@ -64,7 +64,10 @@ pub(super) fn deal_lanes(
 }
 
 /// In a launched process: takes its sockets, and returns its data lanes.
-pub(super) fn receive_lanes(lifeline: &File, control: &Arc<Control>) -> Result<Vec<Option<Lane>>> {
+pub(super) fn receive_lanes(
+    lifeline: &File,
+    control: &Arc<Control>,
+) -> Result<Vec<Option<PeerLane>>> {
     let ends: io::Result<_> = control.others().map(|_| take_over(lifeline)).collect();
     open(ends.cannot(|| "receive sockets from the launcher".into())?, control)
 }
@@ -99,10 +102,10 @@ fn take_over(mut lifeline: &File) -> io::Result<Ends> {
     Ok(ends)
 }
 
-fn open(ends: Vec<Ends>, control: &Arc<Control>) -> Result<Vec<Option<Lane>>> {
+fn open(ends: Vec<Ends>, control: &Arc<Control>) -> Result<Vec<Option<PeerLane>>> {
     let action = || "set up the sockets between the processes".to_owned();
-    let lane = |socket: UnixStream| -> Result<Lane> {
-        Ok(Lane {
+    let lane = |socket: UnixStream| -> Result<PeerLane> {
+        Ok(PeerLane {
             incoming: Box::new(socket.try_clone().cannot(action)?),
             outgoing: Box::new(socket),
         })
@@ -111,7 +114,7 @@ fn open(ends: Vec<Ends>, control: &Arc<Control>) -> Result<Vec<Option<Lane>>> {
     for (peer, [control_socket, data_socket]) in control.others().zip(ends) {
         control_socket.set_read_timeout(Some(control.timeout())).cannot(action)?;
         sockopt::set_socket_send_buffer_size(&data_socket, SOCKET_BUFFER_BYTES).cannot(action)?;
-        let Lane { incoming, outgoing } = lane(control_socket)?;
+        let PeerLane { incoming, outgoing } = lane(control_socket)?;
         control.open_outgoing(peer, outgoing)?;
         control.open_incoming(peer, incoming)?;
         lanes.push(Some(lane(data_socket)?));

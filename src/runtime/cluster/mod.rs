@@ -32,10 +32,10 @@ use timely::communication::{AllocatorBuilder, Config};
 use self::children::Children;
 use self::control::{Control, Failure};
 use self::launch::{Invitation, Transport};
-use self::network::Listener;
+use self::network::PeerListener;
 pub use self::options::ClusterOptions;
-use self::options::{Origin, Role};
-use self::wire::Lane;
+use self::options::{Role, StartedBy};
+use self::wire::PeerLane;
 use crate::{Abort, Error, Result};
 
 /// This process's place among the processes of its job.
@@ -50,7 +50,7 @@ pub struct Cluster {
 struct Peers {
     control: Arc<Control>,
     /// The data lane to each other process, until timely takes them.
-    data: Mutex<Vec<Option<Lane>>>,
+    data: Mutex<Vec<Option<PeerLane>>>,
     children: Mutex<Children>,
 }
 
@@ -61,7 +61,7 @@ impl Cluster {
     /// process starts no thread and opens no socket.
     pub fn start(options: &ClusterOptions, abort: &Abort) -> Result<Self> {
         let role = options.role()?;
-        let launched = matches!(role.origin, Origin::Launched(_));
+        let launched = matches!(role.origin, StartedBy::Launched(_));
         let mut cluster = Self { index: role.index, names: role.names(), launched, peers: None };
         if cluster.count() == 1 {
             return Ok(cluster);
@@ -163,7 +163,7 @@ impl Cluster {
         self.peers.as_ref().map_or([0; 4], |peers| peers.control.remote_progress())
     }
 
-    /// SortedSource the job: delivers its error or says goodbye, and waits for the processes that this
+    /// Ends the job: delivers its error or says goodbye, and waits for the processes that this
     /// one launched. Call it last, on success or failure; dropping the cluster does the same.
     pub fn finish(&self) {
         if let Some(Peers { control, children, .. }) = &self.peers {
@@ -185,11 +185,11 @@ fn link(
     role: &Role,
     control: &Arc<Control>,
     children: &mut Children,
-) -> Result<Vec<Option<Lane>>> {
+) -> Result<Vec<Option<PeerLane>>> {
     let invitation = |index| Invitation { index, transport: role.transport.clone() };
     let others = 1..control.count();
     match (&role.transport, &role.origin) {
-        (Transport::Local { .. }, Origin::Launched(lifeline)) => {
+        (Transport::Local { .. }, StartedBy::Launched(lifeline)) => {
             let lanes = local::receive_lanes(lifeline, control)?;
             launch::end_with_launcher(lifeline, control)?;
             Ok(lanes)
@@ -206,9 +206,9 @@ fn link(
             local::deal_lanes(children, control)
         }
         (Transport::Network { hosts, key }, origin) => {
-            let listener = Listener::bind(hosts, role.index)?;
+            let listener = PeerListener::bind(hosts, role.index)?;
             match origin {
-                Origin::Launcher => {
+                StartedBy::Launcher => {
                     for index in others {
                         let command =
                             launch::remote_command(&options.remote_shell()?, &hosts[index])?;
@@ -220,8 +220,8 @@ fn link(
                         )?;
                     }
                 }
-                Origin::Launched(lifeline) => launch::end_with_launcher(lifeline, control)?,
-                Origin::Scheduler => {}
+                StartedBy::Launched(lifeline) => launch::end_with_launcher(lifeline, control)?,
+                StartedBy::Scheduler => {}
             }
             network::join(listener, hosts, key, control, children)
         }

@@ -34,11 +34,11 @@ pub struct ClusterOptions {
 pub(crate) struct Role {
     pub(super) index: usize,
     pub(super) transport: Transport,
-    pub(super) origin: Origin,
+    pub(super) origin: StartedBy,
 }
 
 /// Who started this process.
-pub(super) enum Origin {
+pub(super) enum StartedBy {
     /// The user did, and it starts the others.
     Launcher,
     /// The launcher did, and holds the other end of this file for as long as it lives.
@@ -49,7 +49,7 @@ pub(super) enum Origin {
 
 impl ClusterOptions {
     /// How many of the job's processes share this machine.
-    pub fn processes_here(&self) -> Result<usize> {
+    pub(crate) fn processes_here(&self) -> Result<usize> {
         let role = self.role()?;
         Ok(match &role.transport {
             Transport::Local { count } => *count,
@@ -83,19 +83,19 @@ impl ClusterOptions {
 
     fn find_role(&self) -> Result<Role> {
         if let Some((invitation, lifeline)) = launch::accept_invitation()? {
-            let origin = Origin::Launched(lifeline);
+            let origin = StartedBy::Launched(lifeline);
             return Ok(Role { index: invitation.index, transport: invitation.transport, origin });
         }
         let Some(path) = &self.hosts else {
             let transport = Transport::Local { count: self.processes.unwrap_or(1).max(1) };
-            return Ok(Role { index: 0, transport, origin: Origin::Launcher });
+            return Ok(Role { index: 0, transport, origin: StartedBy::Launcher });
         };
         let hosts = hosts::read(path)?;
         let (index, key, origin) = match self.process {
-            None => (0, JobKey::fresh()?, Origin::Launcher),
+            None => (0, JobKey::fresh()?, StartedBy::Launcher),
             Some(index) if index < hosts.len() => {
                 let secret = env::var_os("BYKEY_SECRET").unwrap_or_default();
-                (index, JobKey::from_secret(secret.as_encoded_bytes())?, Origin::Scheduler)
+                (index, JobKey::from_secret(secret.as_encoded_bytes())?, StartedBy::Scheduler)
             }
             Some(index) => {
                 let (path, last) = (path.display(), hosts.len() - 1);

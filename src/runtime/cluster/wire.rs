@@ -21,7 +21,7 @@ pub(super) trait Outgoing: Write + Send {
 }
 
 /// A stream each way to one peer. The two share no lock, so neither holds up the other.
-pub(super) struct Lane {
+pub(super) struct PeerLane {
     pub incoming: Incoming,
     pub outgoing: Box<dyn Outgoing>,
 }

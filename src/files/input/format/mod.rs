@@ -14,7 +14,7 @@ pub(super) use text::TextInput;
 
 use super::Origin;
 use super::decode::Decoded;
-use super::layout::{Layout, SchemaDetector};
+use super::layout::{FileLayout, SchemaDetector};
 use crate::Result;
 use crate::files::Rows;
 use crate::format::Format;
@@ -94,7 +94,7 @@ pub(super) trait ChunkReader: Send {
 
 /// What [`InputFormat::detect`] found. The fields become those of an `InputFile`.
 pub(super) struct Detected {
-    pub layout: Layout,
+    pub layout: FileLayout,
     pub is_splittable: bool,
     pub rows_start: u64,
     pub is_transcoded_by_split: bool,

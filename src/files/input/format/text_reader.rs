@@ -9,7 +9,7 @@ use crate::files::input::Origin;
 use crate::files::input::bytes::append;
 use crate::files::input::chunk::Lines;
 use crate::files::input::escapes::LOOK_AHEAD;
-use crate::files::input::layout::Layout;
+use crate::files::input::layout::FileLayout;
 use crate::files::input::origin::count_lines;
 use crate::files::input::split::long_row;
 use crate::format::text::{Dialect, Malformed, Scan, sniff};
@@ -126,7 +126,7 @@ fn read_rows(
     text: &mut Vec<u8>,
 ) -> Result<Option<WholeRows>> {
     let (file, limit) = (origin.file(), origin.input.0.reading.limits.row);
-    let Layout { dialect, ends_in_cr, .. } = file.layout;
+    let FileLayout { dialect, ends_in_cr, .. } = file.layout;
     let mut scan = (dialect.has_multiline_rows() || ends_in_cr).then(Box::<Scan>::default);
     let mut searched = 0;
     loop {

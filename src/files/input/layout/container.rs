@@ -2,14 +2,15 @@
 
 use std::io;
 
-use super::{Layout, SchemaDetector};
+use super::{FileLayout, SchemaDetector};
 use crate::Result;
-use crate::files::input::bytes::{Reader, peek};
+use crate::files::input::bytes::peek;
 use crate::files::input::decode::buffered;
 use crate::files::input::format::unpack_lines;
 use crate::format::Format;
 use crate::format::hadoop::{Container, ContainerKind, Outline};
 use crate::format::text::{Dialect, Scan, sniff};
+use crate::storage::ByteStream;
 
 /// How much text is looked at.
 const HEAD: usize = 4 << 10;
@@ -21,9 +22,9 @@ impl SchemaDetector<'_> {
     /// The layout of the container in `reader`. Only one that it `opens` has its rows looked at.
     pub fn container(
         &self,
-        reader: &mut Reader,
+        reader: &mut ByteStream,
         opens: bool,
-    ) -> Result<(Layout, Option<Container>)> {
+    ) -> Result<(FileLayout, Option<Container>)> {
         let (options, fail) = (&self.reading.options, |cause| self.error(cause));
         let outline =
             peek(reader, |input| Outline::read(&mut io::BufReader::new(input))).map_err(fail)?;
@@ -46,7 +47,7 @@ impl SchemaDetector<'_> {
         Ok((layout, Some(container)))
     }
 
-    fn outlined(&self, outline: Outline, has_one_column: bool) -> Result<Layout> {
+    fn outlined(&self, outline: Outline, has_one_column: bool) -> Result<FileLayout> {
         let format = match outline.kind {
             ContainerKind::RcFile => Format::Rcfile,
             ContainerKind::SequenceFile => Format::Seqfile,
@@ -63,14 +64,14 @@ impl SchemaDetector<'_> {
         let width = outline.columns.filter(|_| !outline.is_empty);
         let width = width.map(|width| width.max(self.schema_columns().unwrap_or(0)));
         let row_bytes = CELL_BYTES * width.unwrap_or(2);
-        Ok(Layout { names, width, row_bytes, ..Layout::bare(format, dialect) })
+        Ok(FileLayout { names, width, row_bytes, ..FileLayout::bare(format, dialect) })
     }
 
     /// The width of the first row of `head`, unless a job would take whole lines for one of their cells.
     fn first_width(
         &self,
         head: &[u8],
-        layout: &Layout,
+        layout: &FileLayout,
         has_one_column: bool,
     ) -> Result<Option<usize>> {
         let lines = layout.holds_lines().then(|| unpack_lines(head));

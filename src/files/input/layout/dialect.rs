@@ -1,9 +1,9 @@
-//! Which format a text file has, and how it spells cells.
+//! Which format a text file has, and in which dialect.
 
 use std::os::unix::ffi::OsStrExt;
 
 use super::SchemaDetector;
-use super::head::Head;
+use super::head::TextHead;
 use crate::format::text::{Dialect, Row, Scan, Variant, header, sniff};
 use crate::format::{Delimiter, Format};
 use crate::key::Column;
@@ -37,7 +37,7 @@ impl SchemaDetector<'_> {
     /// The format and dialect that fit `text`, which is some of the `head`.
     pub(super) fn dialect(
         &self,
-        (head, text): (&Head, &[u8]),
+        (head, text): (&TextHead, &[u8]),
         is_csv: bool,
         named: &[Column],
     ) -> Result<(Format, Dialect)> {

@@ -21,7 +21,7 @@ const TITLE_LINES: usize = 16;
 
 pub(in crate::files::input) const BYTE_ORDER_MARK: &[u8] = b"\xef\xbb\xbf";
 
-/// How to read a [`Head`].
+/// How to read a [`TextHead`].
 #[derive(Clone, Copy)]
 pub(super) struct Expecting<'a> {
     pub is_csv: bool,
@@ -68,7 +68,7 @@ pub(super) fn lines(text: &[u8]) -> impl Iterator<Item = (usize, &[u8])> {
 }
 
 /// The start of a text, with its line ends made LF.
-pub(super) struct Head {
+pub(super) struct TextHead {
     pub text: Vec<u8>,
     /// The bytes that came from the file, which may lack its last line end.
     pub len: usize,
@@ -79,7 +79,7 @@ pub(super) struct Head {
     pub declared: Option<u8>,
 }
 
-impl Head {
+impl TextHead {
     pub fn read(reader: &mut dyn Read, expecting: Expecting<'_>) -> io::Result<Self> {
         let (Expecting { is_csv, has_header, row_limit, .. }, mut raw) = (expecting, Vec::new());
         loop {

@@ -15,14 +15,14 @@ pub(super) use head::BYTE_ORDER_MARK;
 pub(super) use preamble::Preamble;
 
 use super::file::{display_name, read_error};
-use super::{Needs, Reading};
+use super::{Needs, ReadContext};
 use crate::Error;
 use crate::format::Format;
 use crate::format::text::{Dialect, Line};
 
-/// Where a file's rows are and how they are spelled.
+/// Where a file's rows are and in which dialect.
 #[derive(Clone, Serialize, Deserialize)]
-pub(super) struct Layout {
+pub(super) struct FileLayout {
     pub format: Format,
     pub dialect: Dialect,
     /// Whether a CR alone ends a row, as an LF always does.
@@ -48,7 +48,7 @@ pub(super) struct Layout {
     pub refuses_comments: bool,
 }
 
-impl Layout {
+impl FileLayout {
     /// A file that starts with its first row, of which nothing is known yet.
     fn bare(format: Format, dialect: Dialect) -> Self {
         Self {
@@ -77,7 +77,7 @@ impl Layout {
 /// What is known while one file is examined.
 pub(super) struct SchemaDetector<'a> {
     pub path: &'a Path,
-    pub reading: &'a Reading,
+    pub reading: &'a ReadContext,
     pub needs: &'a Needs,
     /// Whether no file before it has a row.
     pub leads: bool,

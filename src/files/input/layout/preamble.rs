@@ -1,7 +1,7 @@
 //! What stands above a text file's rows: comments, titles and the header.
 
 use super::SchemaDetector;
-use super::head::{Expecting, Head, lines};
+use super::head::{Expecting, TextHead, lines};
 use crate::format::text::{Dialect, Line, Row, Scan, header, sniff};
 use crate::key::Column;
 use crate::{Error, Result};
@@ -18,7 +18,12 @@ pub(in crate::files::input) struct Preamble {
 
 impl Preamble {
     /// From the `text` above a table.
-    pub(super) fn of(text: &[u8], head: &Head, dialect: Dialect, expecting: Expecting<'_>) -> Self {
+    pub(super) fn of(
+        text: &[u8],
+        head: &TextHead,
+        dialect: Dialect,
+        expecting: Expecting<'_>,
+    ) -> Self {
         let mut preamble = Self { declares_separator: head.declared.is_some(), ..Self::default() };
         for (_, line) in lines(text) {
             if expecting.is_marked(line) {
@@ -63,7 +68,7 @@ impl SchemaDetector<'_> {
     /// so that the message can list what it has.
     pub(super) fn find_header(
         &self,
-        head: &Head,
+        head: &TextHead,
         dialect: Dialect,
         expecting: Expecting<'_>,
         named: &[Column],

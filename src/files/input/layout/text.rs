@@ -2,18 +2,19 @@
 
 use std::collections::HashMap;
 
-use super::head::{Expecting, Head};
+use super::head::{Expecting, TextHead};
 use super::preamble::{Preamble, is_void, rows_start};
-use super::{Layout, SchemaDetector};
+use super::{FileLayout, SchemaDetector};
 use crate::Result;
-use crate::files::input::bytes::{Reader, peek};
+use crate::files::input::bytes::peek;
 use crate::format::text::{Dialect, Line, Row, Scan, Variant, header, sniff};
 use crate::format::{Delimiter, Format};
 use crate::key::{Column, ColumnNames};
+use crate::storage::ByteStream;
 
 impl SchemaDetector<'_> {
     /// The layout of the text in `reader`.
-    pub fn text(&self, reader: &mut Reader) -> Result<Layout> {
+    pub fn text(&self, reader: &mut ByteStream) -> Result<FileLayout> {
         let named = self.needs.named();
         let mut expecting = Expecting {
             is_csv: self.is_named_csv(),
@@ -22,7 +23,7 @@ impl SchemaDetector<'_> {
             row_limit: self.reading.limits.row,
         };
         let mut read = |expecting| {
-            let head = peek(reader, |mut text: Reader| Head::read(&mut text, expecting));
+            let head = peek(reader, |mut text: ByteStream| TextHead::read(&mut text, expecting));
             head.map_err(|cause| self.error(cause))
         };
         let mut head = read(expecting)?;
@@ -47,8 +48,11 @@ impl SchemaDetector<'_> {
             header.is_some_and(|header| header.offset() == row.offset())
                 || !expecting.is_declared_comment(row.bytes())
         });
-        let mut layout =
-            Layout { ends_in_cr: head.ends_in_cr, has_header, ..Layout::bare(format, dialect) };
+        let mut layout = FileLayout {
+            ends_in_cr: head.ends_in_cr,
+            has_header,
+            ..FileLayout::bare(format, dialect)
+        };
         let preamble = Preamble::of(above, &head, dialect, expecting);
         layout.refuses_comments =
             self.needs.matches_keys && !preamble.comments.is_empty() && expecting.comment.is_none();
@@ -121,7 +125,7 @@ impl SchemaDetector<'_> {
     }
 
     /// Refuses first rows that could be misread with nobody noticing.
-    fn check_rows(&self, rows: &[Row<'_>], head: &Head, layout: &Layout) -> Result<()> {
+    fn check_rows(&self, rows: &[Row<'_>], head: &TextHead, layout: &FileLayout) -> Result<()> {
         let (options, has_columns) = (&self.reading.options, !self.needs.columns.is_empty());
         // A header that was not found by its names may be a title, which holds no separator.
         let may_be_titled = layout.format == Format::Csv
@@ -162,7 +166,7 @@ impl SchemaDetector<'_> {
         Ok(())
     }
 
-    fn is_separator_told(&self, head: &Head) -> bool {
+    fn is_separator_told(&self, head: &TextHead) -> bool {
         let options = &self.reading.options;
         options.delimiter.is_some()
             || head.declared.is_some()
@@ -172,7 +176,7 @@ impl SchemaDetector<'_> {
 
 /// The text that shows the format of `head`. Comments are free text and would mislead, so they are left
 /// out, unless the header is one of them or there is nothing else.
-fn evidence(head: &Head, expecting: Expecting<'_>, named: &[Column]) -> Vec<u8> {
+fn evidence(head: &TextHead, expecting: Expecting<'_>, named: &[Column]) -> Vec<u8> {
     let (text, unmarked) = (head.rows(), expecting.unmarked(head.rows()));
     let has_comments = *unmarked != *text;
     let has_rows = !is_void(&unmarked, Dialect::TSV);

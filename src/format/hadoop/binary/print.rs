@@ -10,36 +10,36 @@ use super::{
     EMPTY_STRING, EPOCH, LOW_SECOND_BITS, LOW_SECONDS, SECONDS_A_DAY, reverse_nine_digits,
 };
 use crate::format::hadoop::lines::push_string_cell;
-use crate::format::hadoop::schema::Type;
+use crate::format::hadoop::schema::HiveType;
 use crate::format::text::NULL;
 use crate::format::wire::{take_size, take_text, take_vint, whole_vint};
 
 /// Appends `value` as a cell of a line. Returns `None` if it is no value of `kind`.
 #[inline]
-pub fn print(kind: Type, value: &[u8], line: &mut Vec<u8>) -> Option<()> {
+pub fn print(kind: HiveType, value: &[u8], line: &mut Vec<u8>) -> Option<()> {
     match (kind, value) {
         (_, []) => line.extend(NULL),
-        (Type::String, [EMPTY_STRING]) => {}
-        (Type::String | Type::Varchar(_), _) => push_string_cell(value, line),
-        (Type::Char(size), _) => {
+        (HiveType::String, [EMPTY_STRING]) => {}
+        (HiveType::String | HiveType::Varchar(_), _) => push_string_cell(value, line),
+        (HiveType::Char(size), _) => {
             let padding = (size as usize).saturating_sub(super::characters(value));
             push_string_cell(&[value, &b" ".repeat(padding)].concat(), line);
         }
-        (Type::Boolean, [0]) => line.extend(b"false"),
-        (Type::Boolean, [1]) => line.extend(b"true"),
-        (Type::Boolean | Type::Opaque, _) => return None,
-        (Type::TinyInt, _) => print_integer(i8::from_be_bytes(value.try_into().ok()?), line),
-        (Type::SmallInt, _) => print_integer(i16::from_be_bytes(value.try_into().ok()?), line),
-        (Type::Int, _) => print_integer(i32::try_from(whole_vint(value)?).ok()?, line),
-        (Type::BigInt, _) => print_integer(whole_vint(value)?, line),
-        (Type::Float, _) => print_float(f32::from_be_bytes(value.try_into().ok()?), line)?,
-        (Type::Double, _) => print_float(f64::from_be_bytes(value.try_into().ok()?), line)?,
-        (Type::Date, _) => {
+        (HiveType::Boolean, [0]) => line.extend(b"false"),
+        (HiveType::Boolean, [1]) => line.extend(b"true"),
+        (HiveType::Boolean | HiveType::Opaque, _) => return None,
+        (HiveType::TinyInt, _) => print_integer(i8::from_be_bytes(value.try_into().ok()?), line),
+        (HiveType::SmallInt, _) => print_integer(i16::from_be_bytes(value.try_into().ok()?), line),
+        (HiveType::Int, _) => print_integer(i32::try_from(whole_vint(value)?).ok()?, line),
+        (HiveType::BigInt, _) => print_integer(whole_vint(value)?, line),
+        (HiveType::Float, _) => print_float(f32::from_be_bytes(value.try_into().ok()?), line)?,
+        (HiveType::Double, _) => print_float(f64::from_be_bytes(value.try_into().ok()?), line)?,
+        (HiveType::Date, _) => {
             let day = civil_time(whole_vint(value)?.checked_mul(SECONDS_A_DAY)?)?;
             print_date(day, line);
         }
-        (Type::Timestamp, _) => print_timestamp(value, line)?,
-        (Type::Decimal { scale, .. }, _) => print_decimal(value, scale as usize, line)?,
+        (HiveType::Timestamp, _) => print_timestamp(value, line)?,
+        (HiveType::Decimal { scale, .. }, _) => print_decimal(value, scale as usize, line)?,
     }
     Some(())
 }

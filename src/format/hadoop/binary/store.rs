@@ -10,42 +10,42 @@ use super::{
     EMPTY_STRING, EPOCH, LOW_SECOND_BITS, LOW_SECONDS, SECONDS_A_DAY, characters,
     reverse_nine_digits,
 };
-use crate::format::hadoop::schema::Type;
+use crate::format::hadoop::schema::HiveType;
 use crate::format::wire::{push_text, push_vint};
 
 /// No number or time needs more, and parsing a longer decimal is slow.
 const MOST_TEXT: usize = 1100;
 
-/// Appends the value that `text` spells, which is NULL for an empty cell that is no `string`.
+/// Appends the value that `text` stands for, which is NULL for an empty cell that is no `string`.
 /// Returns `None` if `kind` cannot hold the value.
 #[inline]
-pub fn store(kind: Type, text: &[u8], out: &mut Vec<u8>) -> Option<()> {
+pub fn store(kind: HiveType, text: &[u8], out: &mut Vec<u8>) -> Option<()> {
     match (kind, text) {
-        (Type::String, []) => out.push(EMPTY_STRING),
-        (Type::String, [EMPTY_STRING]) => return None,
-        (Type::String, _) => out.extend_from_slice(text),
+        (HiveType::String, []) => out.push(EMPTY_STRING),
+        (HiveType::String, [EMPTY_STRING]) => return None,
+        (HiveType::String, _) => out.extend_from_slice(text),
         (_, []) => {}
-        (Type::Varchar(size), _) => store_limited(text, size, out)?,
-        (Type::Char(size), _) => {
+        (HiveType::Varchar(size), _) => store_limited(text, size, out)?,
+        (HiveType::Char(size), _) => {
             let end = text.iter().rposition(|&byte| byte != b' ').map_or(0, |last| last + 1);
             store_limited(&text[..end], size, out)?;
         }
-        (Type::Boolean, _) if text.eq_ignore_ascii_case(b"true") => out.push(1),
-        (Type::Boolean, _) if text.eq_ignore_ascii_case(b"false") => out.push(0),
-        (Type::Boolean | Type::Opaque, _) => return None,
-        (Type::TinyInt, _) => out.extend(parse::<i8>(text)?.to_be_bytes()),
-        (Type::SmallInt, _) => out.extend(parse::<i16>(text)?.to_be_bytes()),
-        (Type::Int, _) => push_vint(parse::<i32>(text)?.into(), out),
-        (Type::BigInt, _) => push_vint(parse(text)?, out),
-        (Type::Float, _) => out.extend(parse_float::<f32>(text)?.to_be_bytes()),
-        (Type::Double, _) => out.extend(parse_float::<f64>(text)?.to_be_bytes()),
-        (Type::Date, _) => {
+        (HiveType::Boolean, _) if text.eq_ignore_ascii_case(b"true") => out.push(1),
+        (HiveType::Boolean, _) if text.eq_ignore_ascii_case(b"false") => out.push(0),
+        (HiveType::Boolean | HiveType::Opaque, _) => return None,
+        (HiveType::TinyInt, _) => out.extend(parse::<i8>(text)?.to_be_bytes()),
+        (HiveType::SmallInt, _) => out.extend(parse::<i16>(text)?.to_be_bytes()),
+        (HiveType::Int, _) => push_vint(parse::<i32>(text)?.into(), out),
+        (HiveType::BigInt, _) => push_vint(parse(text)?, out),
+        (HiveType::Float, _) => out.extend(parse_float::<f32>(text)?.to_be_bytes()),
+        (HiveType::Double, _) => out.extend(parse_float::<f64>(text)?.to_be_bytes()),
+        (HiveType::Date, _) => {
             // The parser would take a time of day too, and drop it.
             let date: Date = parse(text).filter(|_| text.len() == "2016-11-26".len())?;
             push_vint(seconds_of(date.into())? / SECONDS_A_DAY, out);
         }
-        (Type::Timestamp, _) => store_timestamp(text, out)?,
-        (Type::Decimal { precision, scale }, _) => store_decimal(text, precision, scale, out)?,
+        (HiveType::Timestamp, _) => store_timestamp(text, out)?,
+        (HiveType::Decimal { precision, scale }, _) => store_decimal(text, precision, scale, out)?,
     }
     Some(())
 }

@@ -3,40 +3,43 @@
 use std::io::{self, BufRead};
 use std::ops::Range;
 
-use super::lengths::{self, Cursor, Summary};
+use super::lengths::{self, LengthCursor, Summary};
 use crate::format::codec::{Codec, Decoder};
 use crate::format::fault::Fault;
 use crate::format::hadoop::body::{Body, skip};
-use crate::format::hadoop::buffer::Buffer;
+use crate::format::hadoop::buffer::PaddedBuffer;
 use crate::format::wire::{fixed_size, read_fixed_size, take_size, take_text};
 
-pub(super) struct Group {
+pub(super) struct RowGroup {
     /// The key, and then the wanted columns.
-    pub buffer: Buffer,
+    pub buffer: PaddedBuffer,
     pub rows: usize,
-    pub columns: Vec<Column>,
+    pub columns: Vec<ColumnChunk>,
     decoder: Option<Decoder>,
 }
 
 #[derive(Clone, Default)]
-pub(super) struct Column {
+pub(super) struct ColumnChunk {
     pub wanted: bool,
     pub summary: Summary,
     /// The cells end to end, in the group's buffer.
     pub bytes: Range<usize>,
     /// At the first cell.
-    pub start: Cursor,
+    pub start: LengthCursor,
     lengths: Range<usize>,
     stored_size: usize,
     plain_size: usize,
 }
 
-impl Group {
+impl RowGroup {
     pub fn new(wanted: &[bool], codec: Option<Codec>, memory: usize) -> io::Result<Self> {
         Ok(Self {
-            buffer: Buffer::new(memory),
+            buffer: PaddedBuffer::new(memory),
             rows: 0,
-            columns: wanted.iter().map(|&wanted| Column { wanted, ..Column::default() }).collect(),
+            columns: wanted
+                .iter()
+                .map(|&wanted| ColumnChunk { wanted, ..ColumnChunk::default() })
+                .collect(),
             decoder: codec.map(|codec| Decoder::new(codec, memory)).transpose()?,
         })
     }
@@ -69,7 +72,7 @@ impl Group {
             if column.bytes.len() != column.plain_size {
                 return Err(lies());
             }
-            column.start = Cursor::new(column.lengths.start, column.bytes.start);
+            column.start = LengthCursor::new(column.lengths.start, column.bytes.start);
         }
         Ok(true)
     }

@@ -29,7 +29,7 @@ pub(super) fn check(mut code: &[u8], rows: usize, bytes: usize) -> Option<Summar
 
 /// A place in lengths that passed [`check`].
 #[derive(Clone, Copy, Default)]
-pub(super) struct Cursor {
+pub(super) struct LengthCursor {
     /// Offset of the next vint.
     code: usize,
     /// Offset of the next cell.
@@ -39,7 +39,7 @@ pub(super) struct Cursor {
     repeats: usize,
 }
 
-impl Cursor {
+impl LengthCursor {
     pub fn new(code: usize, cell: usize) -> Self {
         Self { code, cell, length: 0, repeats: 0 }
     }

@@ -13,6 +13,6 @@ mod read;
 mod serde;
 mod write;
 
-pub(super) use read::Reader;
-pub(super) use serde::{NEEDS_SCHEMA, Reading, decide};
+pub(super) use read::RcFileReader;
+pub(super) use serde::{ColumnDecoding, NEEDS_SCHEMA, decide};
 pub(super) use write::encode;

@@ -6,9 +6,9 @@
 use std::io::{self, BufRead};
 use std::sync::Arc;
 
-use super::Reading;
-use super::group::Group;
-use super::lengths::Cursor;
+use super::ColumnDecoding;
+use super::group::RowGroup;
+use super::lengths::LengthCursor;
 use crate::format::codec::Codec;
 use crate::format::fault::Fault;
 use crate::format::hadoop::Limits;
@@ -19,13 +19,13 @@ use crate::format::text::NULL;
 
 const BATCH_CELLS: usize = 1024;
 
-pub struct Reader {
-    group: Group,
-    readings: Arc<[Reading]>,
+pub struct RcFileReader {
+    group: RowGroup,
+    readings: Arc<[ColumnDecoding]>,
     /// The cells in a row: one for each reading, and then NULLs.
     width: usize,
     /// One for each wanted column.
-    sources: Vec<Source>,
+    sources: Vec<WantedColumn>,
     rows_left: usize,
     /// No row of the group is stored in more bytes.
     longest_row: usize,
@@ -35,15 +35,15 @@ pub struct Reader {
     printed: Vec<u8>,
 }
 
-struct Source {
+struct WantedColumn {
     column: usize,
-    cursor: Cursor,
+    cursor: LengthCursor,
     verbatim: bool,
 }
 
-impl Reader {
+impl RcFileReader {
     pub fn new(
-        readings: Arc<[Reading]>,
+        readings: Arc<[ColumnDecoding]>,
         least_width: usize,
         wanted: Option<&[usize]>,
         codec: Option<Codec>,
@@ -53,7 +53,7 @@ impl Reader {
         let is_wanted = |column| wanted.is_none_or(|wanted| wanted.contains(&column));
         let wanted: Vec<_> = (0..readings.len()).map(is_wanted).collect();
         Ok(Self {
-            group: Group::new(&wanted, codec, limits.memory)?,
+            group: RowGroup::new(&wanted, codec, limits.memory)?,
             readings,
             width,
             sources: Vec::new(),
@@ -103,7 +103,7 @@ impl Reader {
         for (index, column) in self.group.columns.iter().enumerate() {
             if column.wanted {
                 let verbatim = self.readings[index].is_verbatim(&self.group, index)?;
-                self.sources.push(Source { column: index, cursor: column.start, verbatim });
+                self.sources.push(WantedColumn { column: index, cursor: column.start, verbatim });
                 self.longest_row += column.summary.longest;
             }
         }

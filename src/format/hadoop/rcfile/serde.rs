@@ -2,19 +2,19 @@
 
 use std::io::BufRead;
 
-use super::group::Group;
+use super::group::RowGroup;
 use crate::format::codec::Codec;
 use crate::format::fault::Fault;
 use crate::format::hadoop::binary::{self, EMPTY_STRING};
 use crate::format::hadoop::body::Body;
 use crate::format::hadoop::lines::{push_text_cell, shown};
-use crate::format::hadoop::schema::{Field, Type};
+use crate::format::hadoop::schema::{HiveColumn, HiveType};
 use crate::format::hadoop::{HiveOptions, Serde};
 use crate::format::text::NULL;
 
 /// How one column's cells become text.
 #[derive(Clone, Debug)]
-pub enum Reading {
+pub enum ColumnDecoding {
     /// Text, on the user's word.
     Text,
     /// Taken for text. The binary serde's empty string would show that to be wrong.
@@ -22,8 +22,8 @@ pub enum Reading {
     /// Taken for text, though the first rows would also fit binary numbers or times.
     Untyped,
     /// Strings of a table whose first rows read the same in both serdes.
-    Either(Field),
-    Binary(Field),
+    Either(HiveColumn),
+    Binary(HiveColumn),
 }
 
 /// Decides how to read each of the file's `columns`, from the first row group unless `options` say.
@@ -33,17 +33,18 @@ pub fn decide(
     codec: Option<Codec>,
     options: &HiveOptions,
     memory: usize,
-) -> Result<Vec<Reading>, Fault> {
+) -> Result<Vec<ColumnDecoding>, Fault> {
     // The schema's further columns are NULL.
     let fields = options
         .schema
         .as_ref()
         .map(|schema| schema.fields.get(..columns).unwrap_or(&schema.fields));
-    let binary = |fields: &[Field]| fields.iter().cloned().map(Reading::Binary).collect();
-    let mut group = Group::new(&vec![true; columns], codec, memory)?;
+    let binary =
+        |fields: &[HiveColumn]| fields.iter().cloned().map(ColumnDecoding::Binary).collect();
+    let mut group = RowGroup::new(&vec![true; columns], codec, memory)?;
     // Writers of no rows often do not know the table's width.
     if body.input.at_end()? {
-        return Ok(vec![Reading::Text; columns]);
+        return Ok(vec![ColumnDecoding::Text; columns]);
     }
     match (options.serde, fields) {
         // Hive would leave the file's further columns out, and so lose their cells.
@@ -52,14 +53,15 @@ pub fn decide(
              and pick some with --select. A join's second table takes --right-schema",
             fields.len()
         ))),
-        (Some(Serde::Text), _) => Ok(vec![Reading::Text; columns]),
+        (Some(Serde::Text), _) => Ok(vec![ColumnDecoding::Text; columns]),
         (Some(Serde::Binary), Some(fields)) => Ok(binary(fields)),
         (Some(Serde::Binary), None) => Err(Fault::Refused(NEEDS_SCHEMA.into())),
         (None, None) => {
             group.read(body)?;
             let reading = |column| {
                 let untyped = fits_a_binary_type(group.cells(column));
-                let reading = if untyped { Reading::Untyped } else { Reading::Strings };
+                let reading =
+                    if untyped { ColumnDecoding::Untyped } else { ColumnDecoding::Strings };
                 reading.is_verbatim(&group, column).map(|_| reading)
             };
             (0..columns).map(reading).collect()
@@ -67,16 +69,16 @@ pub fn decide(
         (None, Some(fields)) => {
             group.read(body)?;
             let serde = infer(&group, fields)?;
-            let reading = |(column, field): (usize, &Field)| {
+            let reading = |(column, field): (usize, &HiveColumn)| {
                 // A column that is a string only by default may be anything that its cells fit.
                 let is_doubtful = !field.is_typed() && fits_a_binary_type(group.cells(column));
-                let is_text = field.kind.is_textual() || field.kind == Type::Opaque;
+                let is_text = field.kind.is_textual() || field.kind == HiveType::Opaque;
                 match serde {
-                    Some(Serde::Text) if is_text && !is_doubtful => Ok(Reading::Strings),
-                    Some(Serde::Text) => Ok(Reading::Untyped),
+                    Some(Serde::Text) if is_text && !is_doubtful => Ok(ColumnDecoding::Strings),
+                    Some(Serde::Text) => Ok(ColumnDecoding::Untyped),
                     Some(Serde::Binary) if is_doubtful => Err(needs_type(field)),
-                    Some(Serde::Binary) => Ok(Reading::Binary(field.clone())),
-                    None => Ok(Reading::Either(field.clone())),
+                    Some(Serde::Binary) => Ok(ColumnDecoding::Binary(field.clone())),
+                    None => Ok(ColumnDecoding::Either(field.clone())),
                 }
             };
             fields.iter().enumerate().map(reading).collect()
@@ -88,7 +90,7 @@ pub const NEEDS_SCHEMA: &str =
     "--serde binary needs the columns' types, as in --schema 'imei:string,n:bigint'";
 
 /// The only serde that can have written `group`, or `None` if it reads the same in both.
-fn infer(group: &Group, fields: &[Field]) -> Result<Option<Serde>, Fault> {
+fn infer(group: &RowGroup, fields: &[HiveColumn]) -> Result<Option<Serde>, Fault> {
     let (mut differs, mut has_text_null) = (None, false);
     let mut scratch = Vec::new();
     // Numbers and times usually settle it at their first cell, so they go first.
@@ -97,10 +99,14 @@ fn infer(group: &Group, fields: &[Field]) -> Result<Option<Serde>, Fault> {
     for (column, field) in order {
         for cell in group.cells(column) {
             match (field.kind, cell) {
-                (Type::String, [EMPTY_STRING]) => return Ok(Some(Serde::Binary)),
-                (kind, NULL) if kind.is_textual() || kind == Type::Opaque => has_text_null = true,
-                (Type::String | Type::Varchar(_), [_, ..]) => {}
-                (Type::Char(_) | Type::Opaque, _) | (_, []) => differs = differs.or(Some(column)),
+                (HiveType::String, [EMPTY_STRING]) => return Ok(Some(Serde::Binary)),
+                (kind, NULL) if kind.is_textual() || kind == HiveType::Opaque => {
+                    has_text_null = true
+                }
+                (HiveType::String | HiveType::Varchar(_), [_, ..]) => {}
+                (HiveType::Char(_) | HiveType::Opaque, _) | (_, []) => {
+                    differs = differs.or(Some(column))
+                }
                 (kind, _) => {
                     scratch.clear();
                     let as_binary = binary::print(kind, cell, &mut scratch).is_some();
@@ -124,9 +130,9 @@ fn infer(group: &Group, fields: &[Field]) -> Result<Option<Serde>, Fault> {
     }
 }
 
-impl Reading {
+impl ColumnDecoding {
     /// Whether each cell of `column` is its own text. Fails where they show another serde.
-    pub(super) fn is_verbatim(&self, group: &Group, column: usize) -> Result<bool, Fault> {
+    pub(super) fn is_verbatim(&self, group: &RowGroup, column: usize) -> Result<bool, Fault> {
         let (bytes, summary) = (group.bytes(column), group.columns[column].summary);
         let has_cell = |value: &[u8]| {
             memchr::memchr(value[0], bytes).is_some()
@@ -153,7 +159,7 @@ impl Reading {
             Self::Either(_) if summary.has_empty => return Err(undecided(column)),
             Self::Either(_) => !has_cell(&[EMPTY_STRING]),
             Self::Binary(field) => {
-                matches!(field.kind, Type::String | Type::Varchar(_))
+                matches!(field.kind, HiveType::String | HiveType::Varchar(_))
                     && !(summary.has_empty || has_cell(&[EMPTY_STRING]) || has_cell(NULL))
             }
         };
@@ -190,13 +196,13 @@ fn fits_a_binary_type<'a>(cells: impl Iterator<Item = &'a [u8]> + Clone) -> bool
             binary::print(kind, cell, &mut scratch).is_some()
         })
     };
-    let decimal = Type::Decimal { precision: 38, scale: 0 };
+    let decimal = HiveType::Decimal { precision: 38, scale: 0 };
     [1, 2, 4, 8].into_iter().any(of_size)
-        || [Type::BigInt, Type::Timestamp, decimal].into_iter().any(of_type)
+        || [HiveType::BigInt, HiveType::Timestamp, decimal].into_iter().any(of_type)
 }
 
 /// Whether a column of unknown type fits a binary one and has a cell that text would not have.
-fn looks_binary(group: &Group, column: usize) -> bool {
+fn looks_binary(group: &RowGroup, column: usize) -> bool {
     // Tabs and line ends occur in text, and bytes 2 and 3 divide Hive's nested values.
     let is_control = |byte: &u8| matches!(byte, 0 | 4..=8 | 11 | 12 | 14..=31);
     let is_odd = |cell: &[u8]| match cell {
@@ -211,7 +217,7 @@ fn looks_binary(group: &Group, column: usize) -> bool {
 }
 
 #[cold]
-fn needs_type(Field { name, .. }: &Field) -> Fault {
+fn needs_type(HiveColumn { name, .. }: &HiveColumn) -> Fault {
     Fault::Refused(format!(
         "column {name} may hold binary numbers or times (LazyBinaryColumnarSerDe); give its type \
          in --schema, as in '{name}:bigint', or '{name}:string' if it is text"
@@ -229,8 +235,8 @@ fn undecided(column: usize) -> Fault {
 }
 
 #[cold]
-fn no_value_of(Field { name, type_name, kind }: &Field, cell: &[u8]) -> Fault {
-    Fault::Refused(if *kind == Type::Opaque {
+fn no_value_of(HiveColumn { name, type_name, kind }: &HiveColumn, cell: &[u8]) -> Fault {
+    Fault::Refused(if *kind == HiveType::Opaque {
         format!("column {name} is a {type_name}, which can be read only from a --serde text table")
     } else {
         let cell = shown(cell);

@@ -6,7 +6,7 @@ use super::lengths;
 use crate::format::codec::Codec;
 use crate::format::hadoop::binary;
 use crate::format::hadoop::lines::{for_each_cell, shown, text_of, unwritable};
-use crate::format::hadoop::schema::Field;
+use crate::format::hadoop::schema::HiveColumn;
 use crate::format::wire::{push_fixed_size, push_size, push_text};
 
 /// Each column takes about 140 bytes while a group is made, however little it holds. Without a limit, a
@@ -14,7 +14,7 @@ use crate::format::wire::{push_fixed_size, push_size, push_text};
 const MOST_COLUMNS: usize = 1 << 16;
 
 #[derive(Clone, Default)]
-struct Column {
+struct ColumnWriter {
     bytes: Vec<u8>,
     lengths: lengths::Encoder,
 }
@@ -23,7 +23,7 @@ struct Column {
 pub fn encode(
     lines: &[u8],
     width: usize,
-    fields: Option<&[Field]>,
+    fields: Option<&[HiveColumn]>,
     codec: Option<Codec>,
     out: &mut Vec<u8>,
 ) -> io::Result<()> {
@@ -33,9 +33,9 @@ pub fn encode(
              write text or a SequenceFile"
         )));
     }
-    let mut columns = vec![Column::default(); width];
+    let mut columns = vec![ColumnWriter::default(); width];
     let rows = for_each_cell(lines, width, |index, cell| {
-        let Column { bytes, lengths } = &mut columns[index];
+        let ColumnWriter { bytes, lengths } = &mut columns[index];
         let start = bytes.len();
         match fields {
             None => bytes.extend_from_slice(&text_of(cell)?),
@@ -59,7 +59,7 @@ pub fn encode(
     };
     let (mut key, mut values) = (Vec::new(), Vec::new());
     push_size(rows, &mut key);
-    for Column { bytes, lengths } in columns {
+    for ColumnWriter { bytes, lengths } in columns {
         let plain_size = bytes.len();
         let bytes = stored(bytes)?;
         push_size(bytes.len(), &mut key);
@@ -76,7 +76,7 @@ pub fn encode(
 }
 
 #[cold]
-fn misfit(Field { name, type_name, .. }: &Field, text: &[u8]) -> io::Error {
+fn misfit(HiveColumn { name, type_name, .. }: &HiveColumn, text: &[u8]) -> io::Error {
     let type_name = if type_name.is_empty() { "string" } else { type_name };
     unwritable(format!(
         "the cell {} does not fit column {name}, a binary {type_name}; \

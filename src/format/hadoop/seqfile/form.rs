@@ -18,7 +18,7 @@ const FIRST_BYTES: usize = 64 << 10;
 const HIVE: u8 = Dialect::HIVE.separator;
 
 #[derive(Clone, Copy, Debug)]
-pub struct Form {
+pub struct PairForm {
     /// Whether a row begins with its key, unless that is the empty `BytesWritable` that Hive writes.
     pub has_key: bool,
     /// What divides the value of a row without a key.
@@ -29,7 +29,7 @@ pub struct Form {
 
 /// What the first records show.
 #[derive(Default)]
-struct Listing {
+struct PairStatistics {
     has_keys: bool,
     has_hive_separator: bool,
     /// How many cells tabs divide a key and a value into: medians, which a stray tab does not move.
@@ -39,23 +39,23 @@ struct Listing {
     has_value_without_tab: bool,
 }
 
-impl Listing {
+impl PairStatistics {
     fn take(pairs: &mut Pairs, body: &mut Body<impl BufRead>) -> Result<Self, Fault> {
-        let (mut survey, mut size) = (Self::default(), 0);
+        let (mut statistics, mut size) = (Self::default(), 0);
         let (mut key_widths, mut value_widths) = (Vec::new(), Vec::new());
         while value_widths.len() < FIRST_RECORDS
             && size < FIRST_BYTES
             && let Some([key, value]) = pairs.next(body)?
         {
-            survey.has_keys |= !key.is_empty();
-            survey.has_hive_separator |= value.contains(&HIVE);
+            statistics.has_keys |= !key.is_empty();
+            statistics.has_hive_separator |= value.contains(&HIVE);
             key_widths.push(count_cells(key, b'\t'));
             value_widths.push(count_cells(value, b'\t'));
             size += key.len() + value.len();
         }
-        survey.has_value_with_tab = value_widths.iter().any(|&width| width > 1);
-        survey.has_value_without_tab = value_widths.contains(&1);
-        Ok(Self { key_width: median(key_widths), value_width: median(value_widths), ..survey })
+        statistics.has_value_with_tab = value_widths.iter().any(|&width| width > 1);
+        statistics.has_value_without_tab = value_widths.contains(&1);
+        Ok(Self { key_width: median(key_widths), value_width: median(value_widths), ..statistics })
     }
 }
 
@@ -65,7 +65,7 @@ fn median(mut widths: Vec<usize>) -> usize {
     widths.get(widths.len().saturating_sub(1) / 2).copied().unwrap_or(0)
 }
 
-impl Form {
+impl PairForm {
     /// The form of a file that `is_ours` or not, under a schema of so many `columns`, if any.
     pub fn decide(
         mut pairs: Pairs,
@@ -79,7 +79,7 @@ impl Form {
         if pairs.value == Writable::Null || (columns.is_none() && !is_hives) {
             return Ok(tabbed);
         }
-        let first = Listing::take(&mut pairs, body)?;
+        let first = PairStatistics::take(&mut pairs, body)?;
         let has_key = columns.is_none_or(|columns| {
             // Where the schema is wider than both, a number is likelier an offset than a cell.
             let is_text = matches!(pairs.key, Writable::Text | Writable::Bytes);

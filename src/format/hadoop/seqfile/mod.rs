@@ -12,8 +12,8 @@ mod read;
 mod writable;
 mod write;
 
-pub(super) use form::Form;
+pub(super) use form::PairForm;
 pub(super) use pairs::Pairs;
-pub(super) use read::Reader;
+pub(super) use read::SequenceFileReader;
 pub(super) use writable::Writable;
 pub(super) use write::encode;

@@ -7,13 +7,13 @@ use super::Writable;
 use crate::format::codec::{Codec, Decoder};
 use crate::format::fault::Fault;
 use crate::format::hadoop::body::Body;
-use crate::format::hadoop::buffer::Buffer;
+use crate::format::hadoop::buffer::PaddedBuffer;
 use crate::format::wire::{fixed_size, read_fixed_size, read_size, take_size};
 
 pub struct Pairs {
     pub key: Writable,
     pub value: Writable,
-    buffer: Buffer,
+    buffer: PaddedBuffer,
     decoder: Option<Decoder>,
     in_blocks: bool,
     /// The records of the current block that are still to read.
@@ -55,7 +55,7 @@ impl Pairs {
         Ok(Self {
             key,
             value,
-            buffer: Buffer::new(memory),
+            buffer: PaddedBuffer::new(memory),
             decoder: codec.map(|codec| Decoder::new(codec, memory)).transpose()?,
             in_blocks,
             records_left: 0,

@@ -4,21 +4,21 @@ use std::io::BufRead;
 
 use wide::u8x16;
 
-use super::{Form, Pairs, Writable};
+use super::{PairForm, Pairs, Writable};
 use crate::format::fault::Fault;
 use crate::format::hadoop::body::Body;
 use crate::format::hadoop::lines::{EMPTY_ROW, push_text_cell, row_too_long};
 use crate::format::text::NULL;
 
-pub struct Reader {
+pub struct SequenceFileReader {
     pub pairs: Pairs,
-    pub form: Form,
+    pub form: PairForm,
     /// Narrower rows are padded with NULL.
     pub least_width: usize,
     pub row_limit: usize,
 }
 
-impl Reader {
+impl SequenceFileReader {
     /// Appends one row. Returns false at the end of the span.
     #[inline]
     pub fn advance(

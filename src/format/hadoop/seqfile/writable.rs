@@ -2,7 +2,7 @@
 
 use crate::format::fault::Fault;
 use crate::format::hadoop::binary::print;
-use crate::format::hadoop::schema::Type;
+use crate::format::hadoop::schema::HiveType;
 use crate::format::wire::take_text;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -79,12 +79,12 @@ impl Writable {
             Self::Int => i32::from_be_bytes(stored.try_into().ok()?).into(),
             Self::Long => i64::from_be_bytes(stored.try_into().ok()?),
             // Hive stores these as Hadoop does.
-            Self::Boolean => return print(Type::Boolean, stored, out),
-            Self::Byte => return print(Type::TinyInt, stored, out),
-            Self::Short => return print(Type::SmallInt, stored, out),
-            Self::VarInt => return print(Type::BigInt, stored, out),
-            Self::Float => return print(Type::Float, stored, out),
-            Self::Double => return print(Type::Double, stored, out),
+            Self::Boolean => return print(HiveType::Boolean, stored, out),
+            Self::Byte => return print(HiveType::TinyInt, stored, out),
+            Self::Short => return print(HiveType::SmallInt, stored, out),
+            Self::VarInt => return print(HiveType::BigInt, stored, out),
+            Self::Float => return print(HiveType::Float, stored, out),
+            Self::Double => return print(HiveType::Double, stored, out),
             Self::Text | Self::Bytes | Self::Null => return None,
         };
         out.extend_from_slice(itoa::Buffer::new().format(integer).as_bytes());

@@ -6,7 +6,7 @@ use std::sync::mpsc::{Receiver, RecvTimeoutError};
 use std::time::Duration;
 
 use super::Control;
-use super::message::{Failure, Message};
+use super::message::{ControlMessage, Failure};
 use crate::runtime::cluster::wire::{self, Incoming, Outgoing};
 use crate::{Error, Result};
 
@@ -40,7 +40,7 @@ impl Control {
 
     fn write_messages(
         &self,
-        queue: &Receiver<Arc<Message>>,
+        queue: &Receiver<Arc<ControlMessage>>,
         lane: &mut dyn Outgoing,
     ) -> io::Result<()> {
         loop {
@@ -48,12 +48,12 @@ impl Control {
                 Ok(message) => message,
                 Err(RecvTimeoutError::Timeout) => {
                     let progress = self.read_progress.lock().unwrap().as_ref().map(|read| read());
-                    Arc::new(Message::Heartbeat(progress.unwrap_or_default()))
+                    Arc::new(ControlMessage::Heartbeat(progress.unwrap_or_default()))
                 }
                 Err(RecvTimeoutError::Disconnected) => return Ok(()),
             };
             wire::send(lane, &*message)?;
-            if matches!(*message, Message::Failed(_) | Message::Goodbye) {
+            if matches!(*message, ControlMessage::Failed(_) | ControlMessage::Goodbye) {
                 return lane.close();
             }
         }
@@ -63,12 +63,14 @@ impl Control {
         let mut lane = BufReader::new(lane);
         loop {
             match wire::receive(&mut lane)? {
-                Message::Heartbeat(progress) => self.state().peers[peer].progress = progress,
-                Message::Gathered(value) => {
+                ControlMessage::Heartbeat(progress) => self.state().peers[peer].progress = progress,
+                ControlMessage::Gathered(value) => {
                     self.update(|state| state.peers[peer].gathered.push_back(value))
                 }
-                Message::DataEnded => self.update(|state| state.peers[peer].data_ended = true),
-                Message::Failed(failure) => {
+                ControlMessage::DataEnded => {
+                    self.update(|state| state.peers[peer].data_ended = true)
+                }
+                ControlMessage::Failed(failure) => {
                     self.fail(match failure {
                         Failure::Own(message) => {
                             Error::Cluster(format!("{}: {message}", self.name(peer)))
@@ -77,7 +79,7 @@ impl Control {
                     });
                     return Ok(());
                 }
-                Message::Goodbye => {
+                ControlMessage::Goodbye => {
                     self.update(|state| state.peers[peer].said_goodbye = true);
                     return Ok(());
                 }

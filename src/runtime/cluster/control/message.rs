@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 use crate::Error;
 
 #[derive(Serialize, Deserialize)]
-pub enum Message {
+pub enum ControlMessage {
     Heartbeat([u64; 4]),
     Gathered(Vec<u8>),
     /// The sender has written its data lane to the end.

@@ -10,8 +10,8 @@ use std::sync::mpsc::{self, Receiver, Sender};
 use std::sync::{Arc, Condvar, Mutex, MutexGuard};
 use std::time::Duration;
 
+use self::message::ControlMessage;
 pub(super) use self::message::Failure;
-use self::message::Message;
 use crate::{Abort, Error, Result};
 
 /// How long a failure's cause gets to arrive or to leave, before a mere symptom is reported.
@@ -27,11 +27,11 @@ pub(super) struct Control {
     abort: Abort,
     read_progress: Mutex<Option<ReadProgress>>,
     /// `abort` takes this lock when it fails, so never fail it while holding this.
-    state: Mutex<State>,
+    state: Mutex<ControlState>,
     changed: Condvar,
 }
 
-struct State {
+struct ControlState {
     /// By process. This process's own entry is not used.
     peers: Vec<Peer>,
     failure: Option<Failure>,
@@ -42,9 +42,9 @@ struct State {
 }
 
 struct Peer {
-    outbox: Sender<Arc<Message>>,
+    outbox: Sender<Arc<ControlMessage>>,
     /// Holds what is sent before the lane opens.
-    unopened: Option<Receiver<Arc<Message>>>,
+    unopened: Option<Receiver<Arc<ControlMessage>>>,
     gathered: VecDeque<Vec<u8>>,
     progress: [u64; 4],
     data_ended: bool,
@@ -64,7 +64,7 @@ impl Peer {
         }
     }
 
-    fn send(&self, message: Arc<Message>) {
+    fn send(&self, message: Arc<ControlMessage>) {
         // The queue closes when the lane breaks, and reporting that falls to the lane's reader.
         let _ = self.outbox.send(message);
     }
@@ -79,7 +79,7 @@ impl Control {
             timeout,
             abort: abort.clone(),
             read_progress: Mutex::new(None),
-            state: Mutex::new(State { peers, failure: None, left: false, writers: 0 }),
+            state: Mutex::new(ControlState { peers, failure: None, left: false, writers: 0 }),
             changed: Condvar::new(),
         });
         let listener = Arc::downgrade(&control);
@@ -87,7 +87,7 @@ impl Control {
             if let Some(control) = listener.upgrade() {
                 control.update(|state| {
                     state.failure = Some(Failure::of(error));
-                    control.send_last(state, Message::Failed(Failure::of(error)));
+                    control.send_last(state, ControlMessage::Failed(Failure::of(error)));
                 });
             }
         });
@@ -134,7 +134,7 @@ impl Control {
 
     /// Every process's value, in order.
     pub fn all_gather(&self, own: Vec<u8>) -> Result<Vec<Vec<u8>>> {
-        self.send_to_all(&self.state(), Message::Gathered(own.clone()));
+        self.send_to_all(&self.state(), ControlMessage::Gathered(own.clone()));
         let mut values = Vec::with_capacity(self.count());
         for peer in self.others() {
             let value = self.wait_for(peer, |peer| peer.gathered.pop_front())?;
@@ -145,7 +145,7 @@ impl Control {
     }
 
     pub fn announce_data_end(&self, peer: usize) {
-        self.state().peers[peer].send(Arc::new(Message::DataEnded));
+        self.state().peers[peer].send(Arc::new(ControlMessage::DataEnded));
     }
 
     /// Succeeds if `peer` meant to end its data lane, which has just ended.
@@ -188,7 +188,7 @@ impl Control {
             // The flag is raised a moment before the listeners run.
             self.wait_briefly(|state| state.failure.is_some());
         }
-        self.update(|state| self.send_last(state, Message::Goodbye));
+        self.update(|state| self.send_last(state, ControlMessage::Goodbye));
         // After a success, a peer may still need a large value that is queued before the goodbye.
         let patience = if self.abort.failed() { GRACE } else { self.timeout };
         let flushed =
@@ -196,26 +196,26 @@ impl Control {
         flushed.unwrap().0.failure.clone()
     }
 
-    fn send_last(&self, state: &mut State, message: Message) {
+    fn send_last(&self, state: &mut ControlState, message: ControlMessage) {
         if !std::mem::replace(&mut state.left, true) {
             self.send_to_all(state, message);
         }
     }
 
-    fn send_to_all(&self, state: &State, message: Message) {
+    fn send_to_all(&self, state: &ControlState, message: ControlMessage) {
         let message = Arc::new(message);
         self.others().for_each(|peer| state.peers[peer].send(Arc::clone(&message)));
     }
 
-    fn wait_briefly(&self, done: impl Fn(&State) -> bool) {
+    fn wait_briefly(&self, done: impl Fn(&ControlState) -> bool) {
         drop(self.changed.wait_timeout_while(self.state(), GRACE, |state| !done(state)));
     }
 
-    fn state(&self) -> MutexGuard<'_, State> {
+    fn state(&self) -> MutexGuard<'_, ControlState> {
         self.state.lock().unwrap()
     }
 
-    fn update<T>(&self, change: impl FnOnce(&mut State) -> T) -> T {
+    fn update<T>(&self, change: impl FnOnce(&mut ControlState) -> T) -> T {
         let result = change(&mut self.state());
         self.changed.notify_all();
         result

@@ -10,7 +10,7 @@ use std::time::{Duration, Instant};
 use rustix::net::sockopt;
 use serde::{Deserialize, Serialize};
 
-use super::identity::Identity;
+use super::identity::Invocation;
 use crate::Error;
 use crate::runtime::cluster::control::Control;
 use crate::runtime::cluster::hosts::Host;
@@ -25,7 +25,7 @@ const MAX_PAUSE: Duration = Duration::from_millis(250);
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(5);
 
 #[derive(Clone, Copy, Serialize, Deserialize)]
-pub enum Purpose {
+pub enum LanePurpose {
     Control,
     Data,
 }
@@ -33,9 +33,9 @@ pub enum Purpose {
 /// What each end says after its version, once both have authenticated.
 #[derive(Serialize, Deserialize)]
 struct Hello {
-    purpose: Purpose,
+    purpose: LanePurpose,
     count: usize,
-    job: Identity,
+    job: Invocation,
 }
 
 /// The first frame from each end. Its layout is the same in every version.
@@ -48,7 +48,7 @@ struct Introduction {
 }
 
 /// Why a connection did not become a lane.
-enum Refusal {
+enum GreetingError {
     Io(io::Error),
     /// `process` holds the job's secret, but differs as `problem` says.
     Mismatch {
@@ -57,15 +57,15 @@ enum Refusal {
     },
 }
 
-impl From<io::Error> for Refusal {
+impl From<io::Error> for GreetingError {
     fn from(cause: io::Error) -> Self {
         Self::Io(cause)
     }
 }
 
 pub enum Event {
-    Dialled(usize, Purpose, TlsStream),
-    Accepted(usize, Purpose, TlsStream),
+    Dialled(usize, LanePurpose, TlsStream),
+    Accepted(usize, LanePurpose, TlsStream),
     /// Why the last try to reach a process failed.
     Unreachable(usize, String),
     WrongSecret,
@@ -75,7 +75,7 @@ pub enum Event {
 /// What the threads that dial and accept share. They stop when [`join`](super::join) lets go of it.
 pub struct Joining {
     tls: Tls,
-    job: Identity,
+    job: Invocation,
     control: Arc<Control>,
     events: Sender<Event>,
 }
@@ -83,20 +83,20 @@ pub struct Joining {
 /// Dials `peer` until both lanes are open, or this process has stopped joining.
 pub fn keep_dialling(joining: &Weak<Joining>, peer: usize, host: &Host) {
     let start = Instant::now();
-    for purpose in [Purpose::Control, Purpose::Data] {
+    for purpose in [LanePurpose::Control, LanePurpose::Data] {
         loop {
             let Some(joining) = joining.upgrade() else { return };
             let event = match joining.dial(peer, host, purpose) {
                 Ok(stream) => break joining.report(Event::Dialled(peer, purpose, stream)),
-                Err(Refusal::Io(cause)) if !tls::is_wrong_key(&cause) => {
+                Err(GreetingError::Io(cause)) if !tls::is_wrong_key(&cause) => {
                     Event::Unreachable(peer, cause.to_string())
                 }
-                Err(Refusal::Io(_)) if peer != 0 => Event::WrongSecret,
-                Err(Refusal::Io(_)) => Event::Fatal(Error::Cluster(format!(
+                Err(GreetingError::Io(_)) if peer != 0 => Event::WrongSecret,
+                Err(GreetingError::Io(_)) => Event::Fatal(Error::Cluster(format!(
                     "{} has another secret; give every process the same BYKEY_SECRET",
                     joining.control.name(peer)
                 ))),
-                Err(Refusal::Mismatch { problem, .. }) => joining.mismatch(peer, problem),
+                Err(GreetingError::Mismatch { problem, .. }) => joining.mismatch(peer, problem),
             };
             joining.report(event);
             drop(joining);
@@ -107,7 +107,7 @@ pub fn keep_dialling(joining: &Weak<Joining>, peer: usize, host: &Host) {
 
 impl Joining {
     pub fn new(tls: Tls, control: Arc<Control>, events: Sender<Event>) -> Self {
-        Self { tls, job: Identity::of_this_process(), control, events }
+        Self { tls, job: Invocation::of_this_process(), control, events }
     }
 
     /// Returns once whoever dialled has proved that it holds the job's key.
@@ -117,15 +117,24 @@ impl Joining {
 
     /// Reports what comes of a connection that has tried to [`authenticate`](Self::authenticate).
     pub fn welcome(&self, stream: io::Result<TlsStream>) {
-        self.report(match stream.map_err(Refusal::Io).and_then(|stream| self.answer(stream)) {
-            Ok(event) => event,
-            Err(Refusal::Mismatch { process, problem }) => self.mismatch(process, problem),
-            Err(Refusal::Io(cause)) if tls::is_wrong_key(&cause) => Event::WrongSecret,
-            Err(Refusal::Io(_)) => return,
-        });
+        self.report(
+            match stream.map_err(GreetingError::Io).and_then(|stream| self.answer(stream)) {
+                Ok(event) => event,
+                Err(GreetingError::Mismatch { process, problem }) => {
+                    self.mismatch(process, problem)
+                }
+                Err(GreetingError::Io(cause)) if tls::is_wrong_key(&cause) => Event::WrongSecret,
+                Err(GreetingError::Io(_)) => return,
+            },
+        );
     }
 
-    fn dial(&self, peer: usize, host: &Host, purpose: Purpose) -> Result<TlsStream, Refusal> {
+    fn dial(
+        &self,
+        peer: usize,
+        host: &Host,
+        purpose: LanePurpose,
+    ) -> Result<TlsStream, GreetingError> {
         let mut socket = Err(io::ErrorKind::AddrNotAvailable.into());
         for address in host.resolve()? {
             socket = socket.or_else(|_| TcpStream::connect_timeout(&address, CONNECT_TIMEOUT));
@@ -135,16 +144,16 @@ impl Joining {
         let (process, _) = self.compare(wire::receive(&mut stream)?)?;
         if process != peer {
             let problem = format!("has another hosts file: it takes itself for process {process}");
-            return Err(Refusal::Mismatch { process: peer, problem });
+            return Err(GreetingError::Mismatch { process: peer, problem });
         }
         Ok(stream)
     }
 
     /// Hears out a connection that has authenticated. It is answered even if it is refused, so that
     /// both ends can name the difference.
-    fn answer(&self, mut stream: TlsStream) -> Result<Event, Refusal> {
+    fn answer(&self, mut stream: TlsStream) -> Result<Event, GreetingError> {
         let verdict = self.compare(wire::receive(&mut stream)?);
-        self.introduce(&mut stream, Purpose::Control)?;
+        self.introduce(&mut stream, LanePurpose::Control)?;
         verdict.map(|(peer, purpose)| Event::Accepted(peer, purpose, stream))
     }
 
@@ -163,7 +172,7 @@ impl Joining {
         Ok(socket)
     }
 
-    fn introduce(&self, stream: &mut TlsStream, purpose: Purpose) -> io::Result<()> {
+    fn introduce(&self, stream: &mut TlsStream, purpose: LanePurpose) -> io::Result<()> {
         let hello = Hello { purpose, count: self.control.count(), job: self.job.clone() };
         let hello = wire::encode(&hello).map_err(io::Error::other)?;
         wire::send(
@@ -176,8 +185,8 @@ impl Joining {
     fn compare(
         &self,
         Introduction { version, process, hello }: Introduction,
-    ) -> Result<(usize, Purpose), Refusal> {
-        let refuse = |problem| Err(Refusal::Mismatch { process, problem });
+    ) -> Result<(usize, LanePurpose), GreetingError> {
+        let refuse = |problem| Err(GreetingError::Mismatch { process, problem });
         if version != VERSION {
             return refuse(format!(
                 "runs version {version}, not {VERSION}; install the same one on every host"
@@ -230,9 +239,9 @@ mod tests {
         let tls = Tls::new(&tls::JobKey::fresh().unwrap()).unwrap();
         let joining = Joining::new(tls, control, std::sync::mpsc::channel().0);
         let verdict = |version: &str, count| {
-            let hello = Hello { purpose: Purpose::Data, count, job: joining.job.clone() };
+            let hello = Hello { purpose: LanePurpose::Data, count, job: joining.job.clone() };
             let hello = wire::encode(&hello).unwrap();
-            let Err(Refusal::Mismatch { process, problem }) =
+            let Err(GreetingError::Mismatch { process, problem }) =
                 joining.compare(Introduction { version: version.into(), process: 1, hello })
             else {
                 return None;

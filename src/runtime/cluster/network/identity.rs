@@ -15,9 +15,9 @@ const PER_HOST_SWITCHES: [&str; 2] = ["--quiet", "-q"];
 
 /// A program's name and the arguments that must be the same on every host.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub(super) struct Identity(Vec<Vec<u8>>);
+pub(super) struct Invocation(Vec<Vec<u8>>);
 
-impl Identity {
+impl Invocation {
     pub fn of_this_process() -> Self {
         // A launcher starts the others by the file's own name, whatever link it was called through.
         let program = env::current_exe().unwrap_or_default();
@@ -66,9 +66,9 @@ impl Identity {
 mod tests {
     use super::*;
 
-    fn identity(command: &str) -> Identity {
+    fn identity(command: &str) -> Invocation {
         let mut words = command.split(' ').map(OsString::from);
-        Identity::new(words.next().unwrap().into(), words)
+        Invocation::new(words.next().unwrap().into(), words)
     }
 
     #[test]

@@ -15,12 +15,12 @@ use crate::{Error, IoContext, Result};
 const MAX_UNPROVEN: usize = 128;
 
 /// A socket on this process's listed address, and on no other.
-pub struct Listener {
+pub struct PeerListener {
     socket: TcpListener,
     unproven: Unproven,
 }
 
-impl Listener {
+impl PeerListener {
     pub fn bind(hosts: &[Host], index: usize) -> Result<Self> {
         let own = &hosts[index];
         let addresses = own.resolve().cannot(|| format!("find the address of {}", own.name))?;

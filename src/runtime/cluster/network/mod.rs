@@ -13,13 +13,13 @@ mod listener;
 use std::sync::{Arc, mpsc};
 use std::time::{Duration, Instant};
 
-use self::greeting::{Event, Joining, Purpose, keep_dialling};
-pub(super) use self::listener::Listener;
+use self::greeting::{Event, Joining, LanePurpose, keep_dialling};
+pub(super) use self::listener::PeerListener;
 use super::children::Children;
 use super::control::Control;
 use super::hosts::Host;
 use super::tls::{JobKey, Tls};
-use super::wire::{self, Incoming, Lane, Outgoing};
+use super::wire::{self, Incoming, Outgoing, PeerLane};
 use crate::{Error, IoContext, Result};
 
 /// How often a process that is joining looks for connections and for failed children.
@@ -27,7 +27,7 @@ const TICK: Duration = Duration::from_millis(2);
 
 /// How far the lanes to one peer have come.
 #[derive(Default)]
-struct Progress {
+struct JoinProgress {
     control_in: bool,
     control_out: bool,
     data_in: Option<Incoming>,
@@ -35,7 +35,7 @@ struct Progress {
     obstacle: Option<String>,
 }
 
-impl Progress {
+impl JoinProgress {
     fn is_complete(&self) -> bool {
         self.control_in && self.control_out && self.data_in.is_some() && self.data_out.is_some()
     }
@@ -43,12 +43,12 @@ impl Progress {
 
 /// Links this process to every other one, and returns its data lanes.
 pub(super) fn join(
-    mut listener: Listener,
+    mut listener: PeerListener,
     hosts: &[Host],
     key: &JobKey,
     control: &Arc<Control>,
     children: &mut Children,
-) -> Result<Vec<Option<Lane>>> {
+) -> Result<Vec<Option<PeerLane>>> {
     let tls =
         Tls::new(key).map_err(|cause| Error::Cluster(format!("cannot set up TLS: {cause}")))?;
     let (events, news) = mpsc::channel();
@@ -59,7 +59,7 @@ pub(super) fn join(
     }
 
     let start = Instant::now();
-    let mut peers: Vec<Progress> = hosts.iter().map(|_| Progress::default()).collect();
+    let mut peers: Vec<JoinProgress> = hosts.iter().map(|_| JoinProgress::default()).collect();
     let mut saw_wrong_secret = false;
     while !control.others().all(|peer| peers[peer].is_complete()) {
         control.abort().check()?;
@@ -69,19 +69,21 @@ pub(super) fn join(
         }
         listener.admit_waiting(&joining);
         match news.recv_timeout(TICK) {
-            Ok(Event::Dialled(peer, Purpose::Control, stream)) => {
+            Ok(Event::Dialled(peer, LanePurpose::Control, stream)) => {
                 peers[peer].control_out = true;
                 control.open_outgoing(peer, Box::new(stream))?;
             }
-            Ok(Event::Dialled(peer, Purpose::Data, stream)) => {
+            Ok(Event::Dialled(peer, LanePurpose::Data, stream)) => {
                 peers[peer].data_out = Some(Box::new(stream));
                 peers[peer].obstacle = None;
             }
-            Ok(Event::Accepted(peer, Purpose::Control, stream)) if !peers[peer].control_in => {
+            Ok(Event::Accepted(peer, LanePurpose::Control, stream)) if !peers[peer].control_in => {
                 peers[peer].control_in = true;
                 control.open_incoming(peer, Box::new(stream))?;
             }
-            Ok(Event::Accepted(peer, Purpose::Data, stream)) if peers[peer].data_in.is_none() => {
+            Ok(Event::Accepted(peer, LanePurpose::Data, stream))
+                if peers[peer].data_in.is_none() =>
+            {
                 stream.socket().set_read_timeout(None).cannot(|| "set up a connection".into())?;
                 peers[peer].data_in = Some(Box::new(stream));
             }
@@ -96,11 +98,11 @@ pub(super) fn join(
     }
     Ok(peers
         .into_iter()
-        .map(|peer| Some(Lane { incoming: peer.data_in?, outgoing: peer.data_out? }))
+        .map(|peer| Some(PeerLane { incoming: peer.data_in?, outgoing: peer.data_out? }))
         .collect())
 }
 
-fn never_joined(control: &Control, peers: &[Progress], saw_wrong_secret: bool) -> Error {
+fn never_joined(control: &Control, peers: &[JoinProgress], saw_wrong_secret: bool) -> Error {
     let mut missing = control.others().filter(|&peer| !peers[peer].is_complete());
     let first = missing.next().expect("the wait ends when no peer is missing");
     let mut message =

@@ -13,10 +13,10 @@ pub struct SameKey {
     pub algorithms: WebPkiSupportedAlgorithms,
 }
 
-type Verdict<T> = Result<T, rustls::Error>;
+type TlsResult<T> = Result<T, rustls::Error>;
 
 impl SameKey {
-    fn check(&self, presented: &CertificateDer<'_>) -> Verdict<()> {
+    fn check(&self, presented: &CertificateDer<'_>) -> TlsResult<()> {
         if presented[..] == self.public[..] {
             Ok(())
         } else {
@@ -33,7 +33,7 @@ macro_rules! verify_signatures {
             _: &[u8],
             _: &CertificateDer<'_>,
             _: &DigitallySignedStruct,
-        ) -> Verdict<HandshakeSignatureValid> {
+        ) -> TlsResult<HandshakeSignatureValid> {
             Err(rustls::PeerIncompatible::Tls12NotOffered.into())
         }
 
@@ -42,7 +42,7 @@ macro_rules! verify_signatures {
             message: &[u8],
             _: &CertificateDer<'_>,
             signature: &DigitallySignedStruct,
-        ) -> Verdict<HandshakeSignatureValid> {
+        ) -> TlsResult<HandshakeSignatureValid> {
             verify_tls13_signature_with_raw_key(message, &self.public, signature, &self.algorithms)
         }
 
@@ -64,7 +64,7 @@ impl ServerCertVerifier for SameKey {
         _: &ServerName<'_>,
         _: &[u8],
         _: UnixTime,
-    ) -> Verdict<ServerCertVerified> {
+    ) -> TlsResult<ServerCertVerified> {
         self.check(presented).map(|()| ServerCertVerified::assertion())
     }
 
@@ -81,7 +81,7 @@ impl ClientCertVerifier for SameKey {
         presented: &CertificateDer<'_>,
         _: &[CertificateDer<'_>],
         _: UnixTime,
-    ) -> Verdict<ClientCertVerified> {
+    ) -> TlsResult<ClientCertVerified> {
         self.check(presented).map(|()| ClientCertVerified::assertion())
     }
 

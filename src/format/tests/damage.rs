@@ -1,12 +1,11 @@
 //! Cut and corrupt files: an error with a place, and never a panic or a huge allocation.
 
-use bykey::format::codec::Codec;
-use bykey::format::hadoop::{HiveOptions, Serde};
-use clap::ValueEnum;
 use fastrand::Rng;
 
-use crate::allocations;
-use crate::support::*;
+use super::allocations;
+use super::support::*;
+use crate::format::codec::Codec;
+use crate::format::hadoop::{HiveOptions, Serde};
 
 fn mutated(random: &mut Rng, file: &[u8]) -> Vec<u8> {
     let mut file = file.to_vec();
@@ -40,7 +39,7 @@ pub fn survives_mutation(random: &mut Rng, file: &[u8], options: &HiveOptions, r
 #[test]
 fn a_cut_stream_is_an_error() {
     let plain = random_text(&mut Rng::with_seed(1), 8);
-    for &codec in Codec::value_variants() {
+    for codec in Codec::ALL {
         let piece = compress(codec, &plain);
         let stored = piece.repeat(2);
         for size in (1..stored.len()).filter(|&size| size != piece.len()) {
@@ -53,7 +52,7 @@ fn a_cut_stream_is_an_error() {
 fn a_corrupt_stream_is_an_error_where_there_is_a_checksum() {
     let mut random = Rng::with_seed(2);
     let plain = random_text(&mut random, 10);
-    for &codec in Codec::value_variants() {
+    for codec in Codec::ALL {
         let stored = compress(codec, &plain).repeat(2);
         for _ in 0..500 {
             let stored = mutated(&mut random, &stored);

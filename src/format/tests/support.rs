@@ -2,11 +2,16 @@
 
 use std::io::{self, BufRead, BufReader, Cursor, Read};
 
-use bykey::format::codec::Codec;
-use bykey::format::hadoop::{
+use fastrand::Rng;
+
+use crate::format::codec::Codec;
+use crate::format::hadoop::{
     Container, ContainerKind, ContainerWriter, HiveOptions, Limits, Serde,
 };
-use fastrand::Rng;
+
+#[path = "../../../tests/support/absent.rs"]
+mod absent;
+pub use absent::{shared, skip};
 
 pub const MEMORY: usize = 8 << 20;
 pub const LIMITS: Limits = Limits { row: 1 << 20, memory: MEMORY };
@@ -98,9 +103,9 @@ pub fn random_text(random: &mut Rng, rows: usize) -> Vec<u8> {
 }
 
 /// A row's cells; `None` is NULL.
-pub type Row = Vec<Option<Vec<u8>>>;
+pub type ModelRow = Vec<Option<Vec<u8>>>;
 
-pub fn random_row(random: &mut Rng, columns: usize) -> Row {
+pub fn random_row(random: &mut Rng, columns: usize) -> ModelRow {
     let pieces: [&[u8]; 10] =
         [b"a", b"b", b"07", b"\"", b"\t", b"\n", b"\r", b"\\", b"\xe9\xbf", &[b'w'; 31]];
     let variety = if random.bool() { 3 } else { pieces.len() };
@@ -112,7 +117,7 @@ pub fn random_row(random: &mut Rng, columns: usize) -> Row {
 }
 
 /// `rows` as the engine spells them.
-pub fn lines_of(rows: &[Row]) -> Vec<u8> {
+pub fn lines_of(rows: &[ModelRow]) -> Vec<u8> {
     let spell = |cell: &Option<Vec<u8>>, alone: bool| match cell.as_deref() {
         None => b"\\N".to_vec(),
         Some(text)

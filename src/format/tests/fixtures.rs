@@ -3,15 +3,15 @@
 use std::fs;
 use std::path::PathBuf;
 
-use bykey::format::codec::Codec;
-use bykey::format::hadoop::{Serde, is_container};
 use fastrand::Rng;
 
-use crate::damage::survives_mutation;
-use crate::support::*;
+use super::damage::survives_mutation;
+use super::support::*;
+use crate::format::codec::Codec;
+use crate::format::hadoop::{Serde, is_container};
 
 #[derive(Debug, serde::Deserialize)]
-struct Entry {
+struct Fixture {
     file: PathBuf,
     expected: PathBuf,
     schema: Option<String>,
@@ -21,11 +21,11 @@ struct Entry {
 
 #[test]
 fn every_fixture_reads_as_hadoop_prints_it() {
-    let Some(root) = crate::common::shared("hadoop").map(|path| path.join("fixtures")) else {
+    let Some(root) = shared("hadoop").map(|path| path.join("fixtures")) else {
         return;
     };
     let index = fs::read(root.join("index.json")).unwrap();
-    let entries: Vec<Entry> = serde_json::from_slice(&index).unwrap();
+    let entries: Vec<Fixture> = serde_json::from_slice(&index).unwrap();
     assert!(!entries.is_empty());
     let mut random = Rng::with_seed(1);
     for entry in entries {
@@ -48,7 +48,7 @@ fn every_fixture_reads_as_hadoop_prints_it() {
             lines.extend(whole);
             if entry.schema.is_some() {
                 assert_refused(read(&file, &Default::default()), "--schema");
-                let told = crate::support::options(entry.schema.as_deref(), Some(Serde::Binary));
+                let told = super::support::options(entry.schema.as_deref(), Some(Serde::Binary));
                 assert_same(&read(&file, &told).unwrap(), &lines, &entry);
             }
             if file.len() < 10_000 {

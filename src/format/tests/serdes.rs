@@ -2,10 +2,9 @@
 
 use std::io;
 
-use bykey::format::hadoop::ContainerKind::RcFile;
-use bykey::format::hadoop::Serde::{self, Binary, Text};
-
-use crate::support::*;
+use super::support::*;
+use crate::format::hadoop::ContainerKind::RcFile;
+use crate::format::hadoop::Serde::{self, Binary, Text};
 
 fn table(schema: &str, serde: Serde, groups: &[&str]) -> io::Result<Vec<u8>> {
     let options = options(Some(schema), Some(serde));

@@ -3,12 +3,12 @@
 use std::fs::{self, File};
 use std::process::Command;
 
-use bykey::format::codec::Codec;
-use bykey::format::hadoop::ContainerKind::{RcFile, SequenceFile};
-use bykey::format::hadoop::Serde;
 use fastrand::Rng;
 
-use crate::support::*;
+use super::support::*;
+use crate::format::codec::Codec;
+use crate::format::hadoop::ContainerKind::{RcFile, SequenceFile};
+use crate::format::hadoop::Serde;
 
 const SCHEMA: &str = "s:string,a:tinyint,b:smallint,i:int,n:bigint,f:float,x:double,y:boolean,\
                       d:date,t:timestamp,m:decimal(30,4),v:varchar(5),c:char(3),unset:string";
@@ -53,13 +53,12 @@ fn typed_rows(random: &mut Rng, rows: usize) -> Vec<u8> {
 
 #[test]
 fn hadoop_and_we_read_each_others_files() {
-    let Some(oracle) = crate::common::shared("hadoop").map(|path| path.join("hadoop-oracle"))
-    else {
+    let Some(oracle) = shared("hadoop").map(|path| path.join("hadoop-oracle")) else {
         return;
     };
     // An empty batch only sets the oracle up.
     if !Command::new(&oracle).arg("batch").output().is_ok_and(|output| output.status.success()) {
-        return crate::common::skip("hadoop-oracle cannot run; it needs a JDK 17 and pip");
+        return skip("hadoop-oracle cannot run; it needs a JDK 17 and pip");
     }
     let scratch = tempfile::tempdir().unwrap();
     let save = |name: &str, bytes: &[u8]| fs::write(scratch.path().join(name), bytes).unwrap();

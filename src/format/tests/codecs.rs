@@ -4,19 +4,18 @@ use std::io::{Read, Seek, Write};
 use std::path::Path;
 use std::process::Command;
 
-use bykey::format::codec::Codec;
-use bykey::format::refusal;
-use clap::ValueEnum;
 use fastrand::Rng;
 
-use crate::support::*;
+use super::support::*;
+use crate::format::codec::Codec;
+use crate::format::refusal;
 
 fn run(command: &str, input: &[u8]) -> Option<Vec<u8>> {
     let words: Vec<_> = command.split(' ').collect();
     let mut file = tempfile::tempfile().unwrap();
     file.write_all(input).and_then(|()| file.rewind()).unwrap();
     let Ok(output) = Command::new(words[0]).args(&words[1..]).stdin(file).output() else {
-        crate::common::skip(&format!("{} is not installed", words[0]));
+        skip(&format!("{} is not installed", words[0]));
         return None;
     };
     assert!(output.status.success(), "{command}: {}", output.stderr.escape_ascii());
@@ -35,7 +34,7 @@ fn in_pieces(codec: Codec, plain: &[u8]) -> Vec<u8> {
 #[test]
 fn pieces_end_to_end_are_one_file() {
     let plain = random_text(&mut Rng::with_seed(1), 12_000);
-    for &codec in Codec::value_variants() {
+    for codec in Codec::ALL {
         let stored = in_pieces(codec, &plain);
         let name = format!("part{}", codec.extension());
         assert_eq!(Codec::detect(&stored[..16], Path::new(&name)), Some(codec));
@@ -89,7 +88,7 @@ fn skips_padding_and_skippable_frames_but_no_other_tail() {
     }
     let member = compress(Codec::Gzip, b"a\n");
     assert_refused(decompress(Codec::Gzip, &[&member[..], &[0; 8], &member].concat()), "zeros");
-    for &codec in Codec::value_variants() {
+    for codec in Codec::ALL {
         let stored = [&compress(codec, b"a\n")[..], b"and then some text\n"].concat();
         assert_refused(decompress(codec, &stored), "at byte");
     }
@@ -136,7 +135,7 @@ fn text_is_not_taken_for_a_binary_format() {
     for text in texts.map(str::as_bytes) {
         assert_eq!(Codec::detect(text, Path::new("saved.gz")), None);
         assert_eq!(refusal(text, Path::new("a")), None);
-        assert!(!bykey::format::hadoop::is_container(text), "{}", text.escape_ascii());
+        assert!(!crate::format::hadoop::is_container(text), "{}", text.escape_ascii());
     }
 }
 

@@ -23,7 +23,7 @@ use crate::{Error, Result};
 const MOST_CLAIMED: usize = 256;
 
 /// One process's share of an input.
-pub(crate) struct Feed {
+pub(crate) struct SplitQueue {
     input: Input,
     chunk: usize,
     splits: Splits,
@@ -32,11 +32,11 @@ pub(crate) struct Feed {
     arena: Arena,
     /// Each worker stands at its last chunk until it asks for the next.
     turns: Turns,
-    state: Mutex<State>,
+    state: Mutex<QueueState>,
     row_ends_changed: Condvar,
 }
 
-struct State {
+struct QueueState {
     /// This process's splits that nobody has claimed, the first last.
     unclaimed: Vec<Range<usize>>,
     /// The streams being read. A worker with nothing else to do takes turns at one.
@@ -62,7 +62,7 @@ struct StreamProgress {
     yielded: u64,
 }
 
-impl Feed {
+impl SplitQueue {
     /// The share of `process`. A job that keeps the order divides the splits among its output's `parts`.
     pub fn new(
         input: Input,
@@ -74,7 +74,7 @@ impl Feed {
         let (chunk, turns) = (budget.chunk, Turns::new(budget.workers, Turns::AWAY));
         let splits = Splits::new(input.clone(), chunk, parts);
         let own = splits.share(process, processes);
-        let state = State {
+        let state = QueueState {
             firsts: own
                 .iter()
                 .map(|run| run.start)
@@ -228,9 +228,9 @@ impl Feed {
     }
 }
 
-/// One worker's end of a [`Feed`].
-pub(crate) struct FeedReader {
-    feed: Arc<Feed>,
+/// One worker's end of a [`SplitQueue`].
+pub(crate) struct SourceReader {
+    queue: Arc<SplitQueue>,
     /// Its place among the process's workers.
     worker: usize,
     stream: Option<Arc<OpenStream>>,
@@ -241,10 +241,10 @@ pub(crate) struct FeedReader {
     awaits_turn: Cell<bool>,
 }
 
-impl FeedReader {
-    pub fn new(feed: Arc<Feed>, worker: usize) -> Self {
+impl SourceReader {
+    pub fn new(queue: Arc<SplitQueue>, worker: usize) -> Self {
         let (stream, claimed, read, awaits_turn) = Default::default();
-        Self { feed, worker, stream, claimed, read, awaits_turn }
+        Self { queue, worker, stream, claimed, read, awaits_turn }
     }
 
     /// About a chunk's worth of rows, as one chunk or as those of several small files; none at the end.
@@ -255,20 +255,20 @@ impl FeedReader {
         }
         while self.claimed.is_empty() {
             if let Some(stream) = &self.stream {
-                match self.feed.read_stream(stream, self.worker, |len| self.may_hold(len))? {
+                match self.queue.read_stream(stream, self.worker, |len| self.may_hold(len))? {
                     Poll::Ready(None) => {}
                     chunk => return Ok(chunk.map(Vec::from_iter)),
                 }
             }
-            (self.claimed, self.stream) = self.feed.claim(self.worker);
+            (self.claimed, self.stream) = self.queue.claim(self.worker);
             if self.stream.is_none() {
                 break;
             }
         }
         while let Some(&split) = self.claimed.front() {
-            let Some(rows) = self.feed.read_text(split, |len| self.may_hold(len))? else {
-                self.feed.state.lock().unwrap().paused.extend(&self.claimed);
-                self.feed.row_ends_changed.notify_all();
+            let Some(rows) = self.queue.read_text(split, |len| self.may_hold(len))? else {
+                self.queue.state.lock().unwrap().paused.extend(&self.claimed);
+                self.queue.row_ends_changed.notify_all();
                 return Ok(Poll::Pending);
             };
             self.claimed.pop_front();
@@ -279,12 +279,12 @@ impl FeedReader {
 
     /// Ends a pause, unless its cause remains.
     fn resume(&self) -> bool {
-        if self.awaits_turn.get() && !self.feed.turns.is_first(self.worker) {
+        if self.awaits_turn.get() && !self.queue.turns.is_first(self.worker) {
             return false;
         }
         let has_turn = self.awaits_turn.take();
         let Some(&split) = self.claimed.front() else { return true };
-        let paused = &mut self.feed.state.lock().unwrap().paused;
+        let paused = &mut self.queue.state.lock().unwrap().paused;
         if !has_turn && paused.contains(&(split - 1)) {
             return false;
         }
@@ -294,7 +294,7 @@ impl FeedReader {
 
     /// Makes way for a chunk of `len` bytes, and says whether this worker may read it now.
     fn may_hold(&self, len: usize) -> bool {
-        let Feed { arena, turns, .. } = &*self.feed;
+        let SplitQueue { arena, turns, .. } = &*self.queue;
         let needs_turn = arena.make_way_for_text(len) && arena.is_short();
         self.awaits_turn.set(needs_turn && !turns.is_first(self.worker));
         !self.awaits_turn.get()

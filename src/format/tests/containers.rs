@@ -1,11 +1,11 @@
 //! Containers that we write, read back.
 
-use bykey::format::codec::Codec;
-use bykey::format::hadoop::ContainerKind::{RcFile, SequenceFile};
-use bykey::format::hadoop::{Container, ContainerWriter, HiveOptions, Limits, Serde, is_container};
 use fastrand::Rng;
 
-use crate::support::*;
+use super::support::*;
+use crate::format::codec::Codec;
+use crate::format::hadoop::ContainerKind::{RcFile, SequenceFile};
+use crate::format::hadoop::{Container, ContainerWriter, HiveOptions, Limits, Serde, is_container};
 
 #[test]
 fn any_spans_give_back_the_rows() {
@@ -18,7 +18,7 @@ fn any_spans_give_back_the_rows() {
         let columns = random.usize(1..5);
         let options = options(Some(&vec!["c:string"; columns].join(",")), Some(serde));
         let most = if round % 10 == 0 { 1500 } else { 12 };
-        let mut pieces: Vec<Vec<Row>> = (0..random.usize(..5))
+        let mut pieces: Vec<Vec<ModelRow>> = (0..random.usize(..5))
             .map(|_| (0..random.usize(..most)).map(|_| random_row(&mut random, columns)).collect())
             .collect();
         if serde == Serde::Binary {
@@ -61,7 +61,7 @@ fn a_cell_reads_back_the_same_or_is_refused() {
             let text = (0..random.usize(..3)).flat_map(|_| random.choice(pieces).unwrap());
             Some(text.copied().collect()).filter(|_| random.u8(..8) > 0)
         };
-        let mut rows: Vec<Row> =
+        let mut rows: Vec<ModelRow> =
             (0..height).map(|_| (0..columns).map(&mut cell).collect()).collect();
         let has_no_spelling = |cell: &Vec<u8>| match serde {
             Serde::Text => cell == b"\\N" || (kind == SequenceFile && cell.contains(&1)),

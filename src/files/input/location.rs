@@ -6,16 +6,16 @@ use super::Origin;
 use crate::Error;
 
 /// Making one reads only the row's chunk. The lines before that are counted if it is reported.
-pub(crate) struct Mark(Origin);
+pub(crate) struct RowLocation(Origin);
 
 impl Origin {
     /// The place of the row that follows the text `before` in the chunk.
-    pub fn mark(&self, before: &[u8]) -> Mark {
-        Mark(Self { lines: self.lines_to(before), dropped: Vec::new(), ..self.clone() })
+    pub fn mark(&self, before: &[u8]) -> RowLocation {
+        RowLocation(Self { lines: self.lines_to(before), dropped: Vec::new(), ..self.clone() })
     }
 }
 
-impl Mark {
+impl RowLocation {
     /// As [`Origin::error`].
     pub fn error(&self, column: Option<usize>, problem: impl Display) -> Error {
         self.0.error(&[], column, problem)
