@@ -44,6 +44,16 @@ pub(crate) fn subset(mut wanted: impl FnMut(usize) -> bool) -> Subset {
     Cpu::PLAIN.matches(&flags, 1)
 }
 
+/// Those of `rows` that are `wanted`, which should take no branch. Unless the rows are few, it is asked
+/// about every place.
+#[inline(always)]
+pub(crate) fn subset_of(rows: Subset, mut wanted: impl FnMut(usize) -> bool) -> Subset {
+    if rows.count_ones() > 8 {
+        return subset(wanted) & rows;
+    }
+    members(rows).fold(0, |found, at| found | Subset::from(wanted(at % BATCH)) << at)
+}
+
 /// The first `len` places, of which there is at least one.
 #[inline(always)]
 pub(crate) fn all_of(len: usize) -> Subset {

@@ -2,7 +2,12 @@
 
 use std::borrow::Cow;
 
-use super::{Batch, Expr, ExprKind, SlotTable, Vector};
+use super::functions::{self, Arguments, Overload};
+use super::kernels::{self, ConstantSet, Kernel, Merged};
+use super::{
+    Batch, Comparison, DataType, Expr, ExprKind, Function, SlotTable, Texts, Value, Values, Vector,
+    cast, read,
+};
 use crate::batch::Subset;
 use crate::{Error, Result};
 
@@ -10,30 +15,259 @@ use crate::{Error, Result};
 pub(crate) enum Evaluator {
     Slot(usize),
     Constant(Box<Vector<'static>>),
+    Call(Box<PreparedCall>),
+}
+
+/// An operation whose constant arguments, such as patterns, have been compiled.
+pub(crate) struct PreparedCall {
+    operation: Operation,
+    arguments: Vec<Evaluator>,
+    argument_types: Vec<DataType>,
+    data_type: DataType,
+}
+
+enum Operation {
+    /// `AND`, where one false argument decides, or `OR`, where one true argument does.
+    Junction {
+        decisive: bool,
+    },
+    Not,
+    Compare(Comparison),
+    NotDistinct,
+    IsNull,
+    In,
+    InConstants(ConstantSet),
+    Case,
+    Coalesce,
+    Cast {
+        rejects: bool,
+    },
+    Named(&'static Overload, Option<Kernel>),
 }
 
 impl Evaluator {
     /// For batches with the slots of `table`, which has every attribute of `expr`.
     pub fn new(expr: &Expr, table: &SlotTable) -> Result<Self> {
-        match &expr.kind {
-            ExprKind::Attribute(attribute) => Ok(Self::Slot(table.slot_of(*attribute))),
+        let (function, mut arguments) = match &expr.kind {
+            ExprKind::Attribute(attribute) => return Ok(Self::Slot(table.slot_of(*attribute))),
             ExprKind::Literal(value) => {
-                Ok(Self::Constant(Box::new(Vector::build(expr.data_type, Subset::MAX, |_| {
-                    value.clone()
-                }))))
+                return Ok(Self::Constant(Box::new(Vector::constant(value, expr.data_type))));
             }
-            ExprKind::Call(function, _) => {
-                Err(Error::custom(format!("{function:?} cannot be evaluated")))
+            ExprKind::Call(function, arguments) => (*function, &arguments[..]),
+        };
+        let operation = match function {
+            Function::And | Function::Or => {
+                Operation::Junction { decisive: function == Function::Or }
             }
-        }
+            Function::Not => Operation::Not,
+            Function::Compare(comparison) => Operation::Compare(comparison),
+            Function::NotDistinct => Operation::NotDistinct,
+            Function::IsNull => Operation::IsNull,
+            Function::In => match ConstantSet::new(&arguments[1..]) {
+                Some(set) => {
+                    arguments = &arguments[..1];
+                    Operation::InConstants(set)
+                }
+                None => Operation::In,
+            },
+            Function::Case => Operation::Case,
+            Function::Coalesce => Operation::Coalesce,
+            Function::Cast(_) => Operation::Cast { rejects: true },
+            Function::TryCast(_) => Operation::Cast { rejects: false },
+            Function::Named(name) => {
+                let overload = functions::overload_for(name, arguments);
+                Operation::Named(overload, (overload.prepare)(arguments).map_err(Error::custom)?)
+            }
+        };
+        Ok(Self::Call(Box::new(PreparedCall {
+            operation,
+            arguments: arguments.iter().map(|own| Self::new(own, table)).collect::<Result<_>>()?,
+            argument_types: arguments.iter().map(|argument| argument.data_type).collect(),
+            data_type: expr.data_type,
+        })))
     }
 
     /// The values for `rows`, which are live. A row whose value cannot be computed is rejected.
     #[inline]
-    pub fn evaluate<'b, 'a>(&'a self, batch: &'b Batch<'a>, _rows: Subset) -> Cow<'b, Vector<'a>> {
+    pub fn evaluate<'b, 'a>(&'a self, batch: &'b Batch<'a>, rows: Subset) -> Cow<'b, Vector<'a>> {
         match self {
             Self::Slot(slot) => Cow::Borrowed(batch.vector(*slot)),
             Self::Constant(vector) => Cow::Borrowed(vector),
+            Self::Call(call) => Cow::Owned(call.evaluate(batch, rows & batch.live())),
+        }
+    }
+}
+
+// An argument is evaluated even when no row needs it. That reads its columns, so whether a bad cell
+// there rejects its row does not depend on the other rows of the batch.
+impl PreparedCall {
+    fn evaluate<'a>(&'a self, batch: &Batch<'a>, rows: Subset) -> Vector<'a> {
+        let argument = |index: usize| self.arguments[index].evaluate(batch, rows);
+        // A row that an argument rejects may have no value in the columns that are read after that.
+        let known = |vector: &Vector<'_>| vector.valid & rows & batch.live();
+        match self.operation {
+            Operation::Junction { decisive } => {
+                let (mut open, mut unknown) = (rows, 0);
+                for argument in &self.arguments {
+                    let vector = argument.evaluate(batch, open);
+                    open &=
+                        !if decisive { vector.truths() } else { vector.valid ^ vector.truths() };
+                    unknown |= !vector.valid;
+                }
+                Vector::booleans(rows & !(open & unknown), if decisive { !open } else { open })
+            }
+            Operation::Not => {
+                let vector = argument(0);
+                Vector::booleans(known(&vector), !vector.truths())
+            }
+            Operation::Compare(comparison) => {
+                let (a, b) = (argument(0), argument(1));
+                let valid = known(&a) & b.valid;
+                Vector::booleans(valid, kernels::compare(comparison, &a, &b, valid))
+            }
+            Operation::NotDistinct => {
+                let (a, b) = (argument(0), argument(1));
+                let equal = kernels::compare(Comparison::Equal, &a, &b, known(&a) & b.valid);
+                Vector::booleans(rows, equal | !(a.valid | b.valid))
+            }
+            Operation::IsNull => Vector::booleans(rows, !argument(0).valid),
+            Operation::In => {
+                let (sought, mut found, mut valid) = (argument(0), 0, rows);
+                for item in (1..self.arguments.len()).map(argument) {
+                    let both = known(&sought) & item.valid;
+                    found |= kernels::compare(Comparison::Equal, &sought, &item, both);
+                    valid &= both;
+                }
+                Vector::booleans(found | valid, found)
+            }
+            Operation::InConstants(ref set) => {
+                let sought = argument(0);
+                let found = set.find(&sought, known(&sought));
+                Vector::booleans(if set.has_null { found } else { known(&sought) }, found)
+            }
+            Operation::Case => {
+                let (mut merged, mut open) = (Merged::new(self.data_type), rows);
+                let (branches, otherwise) = self.arguments.as_chunks();
+                for [condition, result] in branches {
+                    let taken = condition.evaluate(batch, open).truths() & open;
+                    merged.take(&result.evaluate(batch, taken), taken & batch.live());
+                    open ^= taken;
+                }
+                merged.take(&otherwise[0].evaluate(batch, open), open & batch.live());
+                merged.finish()
+            }
+            Operation::Coalesce => {
+                let (mut merged, mut open) = (Merged::new(self.data_type), rows);
+                for argument in &self.arguments {
+                    let vector = argument.evaluate(batch, open);
+                    merged.take(&vector, open & batch.live());
+                    open &= !vector.valid;
+                }
+                merged.finish()
+            }
+            Operation::Cast { rejects } => {
+                let vector = argument(0);
+                self.cast(&vector, batch, known(&vector), rejects)
+            }
+            Operation::Named(_, Some(Kernel::Binary(kernel))) => {
+                let vectors = [argument(0), argument(1)];
+                let valid = known(&vectors[0]) & vectors[1].valid;
+                match kernel(&vectors[0], &vectors[1], valid) {
+                    Some(values) => Vector { valid, values },
+                    None => self.row_by_row(&vectors, batch, rows),
+                }
+            }
+            Operation::Named(_, ref kernel) => {
+                if let Some(Kernel::Unary(kernel)) = kernel {
+                    let first = argument(0);
+                    let valid = known(&first);
+                    if let Some(values) = kernel(&first, valid) {
+                        return Vector { valid, values };
+                    }
+                    let constants = (1..self.arguments.len()).map(argument);
+                    let vectors: Vec<_> = [first].into_iter().chain(constants).collect();
+                    return self.row_by_row(&vectors, batch, rows);
+                }
+                let vectors: Vec<_> = (0..self.arguments.len()).map(argument).collect();
+                self.row_by_row(&vectors, batch, rows)
+            }
+        }
+    }
+
+    /// Calls a named function on the values of each row.
+    #[inline(never)]
+    fn row_by_row<'a>(
+        &self,
+        vectors: &[Cow<'_, Vector<'a>>],
+        batch: &Batch<'a>,
+        rows: Subset,
+    ) -> Vector<'a> {
+        let Operation::Named(overload, _) = self.operation else { unreachable!("it is named") };
+        let valid = vectors.iter().fold(Subset::MAX, |valid, vector| valid & vector.valid);
+        let rows = rows & batch.live() & if overload.takes_nulls { Subset::MAX } else { valid };
+        let mut values = vec![Value::Null; vectors.len()];
+        Vector::build(self.data_type, rows, |at| {
+            for ((value, vector), &data_type) in
+                values.iter_mut().zip(vectors).zip(&self.argument_types)
+            {
+                match (value, &vector.values) {
+                    (Value::Text(buffer), Values::Texts(texts)) if vector.valid >> at & 1 == 1 => {
+                        texts.get(at).clone_into(buffer);
+                    }
+                    (value, _) => *value = vector.value(at, data_type),
+                }
+            }
+            (overload.body)(Arguments(&values)).unwrap_or_else(|problem| {
+                batch.reject(at, Error::bad_row(problem));
+                Value::Null
+            })
+        })
+    }
+
+    /// Converts the `rows` of `vector`, which are valid.
+    #[inline(never)]
+    fn cast<'a>(
+        &self,
+        vector: &Vector<'a>,
+        batch: &Batch<'a>,
+        rows: Subset,
+        rejects: bool,
+    ) -> Vector<'a> {
+        let (from, to, notation) = (self.argument_types[0], self.data_type, batch.notation());
+        let failed = |at: usize, error: Error| {
+            if rejects {
+                batch.reject(at, error);
+            }
+            Value::Null
+        };
+        match &vector.values {
+            Values::Cells(cells) if to == DataType::Text => read::texts(cells, rows),
+            Values::Cells(cells) => {
+                read::plain_values(&cells.raw, rows & !cells.unusual, to, notation).completed(
+                    rows,
+                    |at| match cells.get(at) {
+                        cell if cell.is_null() => Value::Null,
+                        cell => read::text_as(&cell.text(), to, notation)
+                            .unwrap_or_else(|problem| failed(at, cell.reject(problem))),
+                    },
+                )
+            }
+            Values::Texts(_) if to == DataType::Text => vector.clone(),
+            Values::Texts(texts) => {
+                read::plain_values(texts, rows, to, notation).completed(rows, |at| {
+                    read::text_as(texts.get(at), to, notation)
+                        .unwrap_or_else(|problem| failed(at, Error::bad_row(problem)))
+                })
+            }
+            _ if to == DataType::Text => {
+                let write =
+                    |at, out: &mut Vec<u8>| vector.value(at, from).write(notation.point(), out);
+                Vector { valid: rows, values: Values::Texts(Texts::build(rows, write)) }
+            }
+            _ => kernels::convert(vector, from, to, rows).completed(rows, |at| {
+                cast::cast(&vector.value(at, from), to, notation)
+                    .unwrap_or_else(|problem| failed(at, Error::bad_row(problem)))
+            }),
         }
     }
 }

@@ -6,11 +6,18 @@
 //!
 //! A chunk is an input's text, or the [packed] rows of an earlier stage.
 
+mod arithmetic;
 mod batch;
+mod calendar;
+mod cast;
+mod display;
 mod eval;
+mod fold;
+mod functions;
+mod kernels;
 mod number;
 pub(crate) mod packed;
-mod read;
+pub(crate) mod read;
 mod tree;
 mod types;
 mod typing;

@@ -1,87 +1,210 @@
 //! Reads cells and text as values of a type.
+//!
+//! `CAST` reads any text that spells a value. A column whose type was guessed is read more strictly, so
+//! that a cell such as `007`, which the type would change, shows that the guess was wrong.
 
-use super::value::DAY;
+use jiff::{Span, SpanRelativeTo};
+
+use super::calendar::{self, DAY};
 use super::{Batch, Cells, DataType, Number, Numbers, Texts, Value, Values, Vector};
-use crate::batch::{Subset, members};
-use crate::key::{Decimal, Field, Integers, Notation, Presence, quoted};
+use crate::batch::{BATCH, Subset, members, subset};
+use crate::key::{Dates, Decimal, Decimals, Notation, is_missing, parse_time, quoted};
 
-/// The values of `data_type` in the live rows of a vector of `cells`. One that is not of the type rejects its row.
+/// The values in the live rows of a vector of `cells`, from a column whose type was guessed. A cell that
+/// is not of `data_type` rejects its row.
 pub(super) fn cells_as<'a>(
     batch: &Batch<'a>,
     cells: &Vector<'a>,
     data_type: DataType,
 ) -> Vector<'a> {
     let Values::Cells(cells) = &cells.values else { unreachable!("the slot holds cells") };
-    let read = |at: usize| {
+    if data_type.is_text() {
+        return texts(cells, batch.live());
+    }
+    let plain =
+        plain_values(&cells.raw, batch.live() & !cells.unusual, data_type, batch.notation());
+    plain.completed(batch.live(), |at| {
         let cell = cells.get(at);
-        let value = if cell.is_null() {
-            Ok(Value::Null)
-        } else {
-            text_as(&cell.text(), data_type, batch.notation())
-        };
-        value.unwrap_or_else(|problem| {
+        if cell.is_null() {
+            return Value::Null;
+        }
+        column_text_as(&cell.text(), data_type, batch.notation()).unwrap_or_else(|problem| {
             batch.reject(at, cell.reject(problem));
             Value::Null
         })
-    };
+    })
+}
+
+/// The values of `data_type`, which is not text, in those of `rows` whose `texts` have the usual form.
+/// The other rows are null.
+#[inline]
+pub(super) fn plain_values(
+    texts: &Texts<'_>,
+    rows: Subset,
+    data_type: DataType,
+    notation: &Notation,
+) -> Vector<'static> {
+    let (Texts { bytes, places }, mut numbers) = (texts, Numbers::integers([0; BATCH]));
+    let valid;
     match data_type {
-        DataType::Text => texts(cells, batch.live()),
-        DataType::Number => {
-            let integers = Integers::read(&cells.raw.bytes, &cells.raw.places);
-            let (mut numbers, mut valid) = (Numbers::integers(integers.values), Subset::MAX);
-            for at in members(batch.live() & (!integers.plain | cells.unusual)) {
-                match read(at) {
-                    Value::Number(number) => numbers.set(at, number),
-                    _ => valid ^= 1 << at,
-                }
+        DataType::Number | DataType::Float => {
+            Decimals { units: numbers.units, scales: numbers.scales, plain: valid } =
+                Decimals::read(bytes, places, rows, notation);
+            if data_type == DataType::Float {
+                // The units of `-0.0` have lost its sign.
+                let (floats, exact) =
+                    numbers.to_floats(valid & subset(|at| numbers.units[at] != 0));
+                return Vector { valid: exact, values: Values::Floats(floats) };
             }
-            Vector { valid, values: Values::Numbers(numbers) }
         }
-        _ => Vector::build(data_type, batch.live(), read),
+        DataType::Date if notation.time_format.is_none() => {
+            Dates { units: numbers.units, plain: valid } = Dates::read_days(bytes, places, rows);
+        }
+        DataType::Timestamp if notation.time_format.is_none() => {
+            Dates { units: numbers.units, plain: valid } =
+                Dates::read_microseconds(bytes, places, rows);
+        }
+        _ => valid = 0,
     }
+    Vector { valid, values: Values::of_numbers(numbers, data_type) }
 }
 
 /// The text of the `cells` in some `rows`.
-pub(super) fn texts<'a>(cells: &Cells<'a>, rows: Subset) -> Vector<'a> {
-    let valid =
-        members(rows).fold(0, |valid, at| valid | Subset::from(!cells.get(at).is_null()) << at);
-    let texts = if cells.may_be_quoted() || cells.unusual & rows != 0 {
-        Texts::build(rows, |at, out| out.extend_from_slice(&cells.get(at).text()))
-    } else {
-        cells.raw.clone()
-    };
+pub(crate) fn texts<'a>(cells: &Cells<'a>, rows: Subset) -> Vector<'a> {
+    let (bytes, places) = (&*cells.raw.bytes, &cells.raw.places);
+    // Any other cell is its own text, and is not null.
+    let special = members(rows).fold(cells.unusual & rows, |special, at| {
+        let (start, len) = places.get(at);
+        let first = bytes[start as usize];
+        special | Subset::from((len == 0) | (first == b'"') | (first == b'\\')) << at
+    });
+    let (mut texts, mut valid, mut needs_copy) = (cells.raw.clone(), rows, false);
+    for (at, cell) in members(special).map(|at| (at, cells.get(at))) {
+        if cell.is_null() {
+            valid ^= 1 << at;
+        } else if let Some(text) = cell.plain_text() {
+            let start = text.as_ptr().addr() - bytes.as_ptr().addr();
+            texts.places.set(at, start..start + text.len());
+        } else {
+            needs_copy = true;
+        }
+    }
+    if needs_copy {
+        texts = Texts::build(valid, |at, out| out.extend_from_slice(&cells.get(at).text()));
+    }
     Vector { valid, values: Values::Texts(texts) }
 }
 
-/// The value of `data_type` that `text` spells, or what is wrong with it. A missing number or time is null.
-pub(super) fn text_as(
+/// The value of `data_type` that `CAST` reads in `text`, or what is wrong with it. A missing value, such
+/// as an empty text or `NA`, is null in every type but text.
+pub(crate) fn text_as(
     text: &[u8],
     data_type: DataType,
     notation: &Notation,
 ) -> Result<Value, String> {
-    let not_one = || format!("{} is not a {data_type}", quoted(text));
+    let not_one = |what: &str| format!("{} is not {what}", quoted(text));
+    let trimmed = text.trim_ascii();
+    let is_any =
+        |words: &[&str]| words.iter().any(|word| trimmed.eq_ignore_ascii_case(word.as_bytes()));
     match data_type {
-        DataType::Number => {
-            match Decimal::parse(text, notation).map_err(|why| why.describe(text))? {
-                Some(sum) => Number::of_sum(&sum).map(Value::Number).ok_or_else(not_one),
-                None => Ok(Value::Null),
+        DataType::Text | DataType::Cell => Ok(Value::Text(text.into())),
+        DataType::Float if is_any(&["nan", "-nan"]) => Ok(Value::Float(f64::NAN)),
+        DataType::Number | DataType::Float => {
+            let Some(sum) = Decimal::parse(text, notation).map_err(|why| why.describe(text))?
+            else {
+                return Ok(Value::Null);
+            };
+            let sign = if trimmed.starts_with(b"-") { -1.0 } else { 1.0 };
+            match (Number::of_sum(&sum), data_type) {
+                (Some(number), DataType::Number) => Ok(Value::Number(number)),
+                (None, DataType::Number) => Err(not_one("an exact number; read it as DOUBLE")),
+                (number, _) => Ok(Value::Float(
+                    number.map_or(f64::INFINITY, |number| number.to_float()).copysign(sign),
+                )),
             }
         }
         DataType::Date | DataType::Timestamp => {
-            let mut key = Vec::new();
-            if Field::TIME.encode(text, notation, &mut key).map_err(|why| why.describe(text))?
-                == Presence::Missing
-            {
-                return Ok(Value::Null);
+            match parse_time(text, notation).map_err(|why| why.describe(text))? {
+                Some(instant) => time_as(calendar::floor_micros(instant), data_type),
+                None => Ok(Value::Null),
             }
-            let micros = Field::TIME.decode_instant(&key).ok_or_else(not_one)?.as_microsecond();
-            Ok(if data_type == DataType::Date {
-                Value::Date(micros.div_euclid(DAY))
-            } else {
-                Value::Timestamp(micros)
-            })
         }
-        DataType::Text | DataType::Cell => Ok(Value::Text(text.into())),
-        _ => Err(not_one()),
+        _ if is_missing(trimmed) => Ok(Value::Null),
+        DataType::Boolean if is_any(&["true", "t", "yes", "y", "1"]) => Ok(true.into()),
+        DataType::Boolean if is_any(&["false", "f", "no", "n", "0"]) => Ok(false.into()),
+        DataType::Boolean => Err(not_one("true or false")),
+        DataType::Interval => span(trimmed)
+            .and_then(|span| span.to_duration(SpanRelativeTo::days_are_24_hours()).ok())
+            .and_then(|duration| duration.as_micros().try_into().ok())
+            .map(Value::Interval)
+            .ok_or_else(|| not_one("an interval of days or less, such as '1 day 02:30:00'")),
+        DataType::Months => span(trimmed)
+            .filter(|span| span.years(0).months(0).is_zero())
+            .map(|span| {
+                Value::Months(i64::from(span.get_years()) * 12 + i64::from(span.get_months()))
+            })
+            .ok_or_else(|| not_one("an interval of whole months, such as '1 year 2 months'")),
+        DataType::Null => Err(not_one("null")),
     }
+}
+
+fn span(text: &[u8]) -> Option<Span> {
+    str::from_utf8(text).ok()?.to_ascii_lowercase().parse().ok()
+}
+
+fn time_as(micros: i64, data_type: DataType) -> Result<Value, String> {
+    match data_type {
+        DataType::Date => calendar::checked_date(Some(micros.div_euclid(DAY))),
+        _ => calendar::checked_timestamp(Some(micros)),
+    }
+}
+
+/// The narrowest type of a column that may hold a cell with this `text`, or `None` for a missing value.
+/// A column's type is the [common](DataType::common) type of its cells.
+pub(crate) fn guess_type(text: &[u8], notation: &Notation) -> Option<DataType> {
+    let fits = |&data_type: &DataType| column_text_as(text, data_type, notation).is_ok();
+    let types = [DataType::Number, DataType::Float, DataType::Date, DataType::Timestamp];
+    (!is_missing(text.trim_ascii())).then(|| types.into_iter().find(fits).unwrap_or(DataType::Text))
+}
+
+/// As [`text_as`], for a cell in a column whose type was guessed.
+pub(super) fn column_text_as(
+    text: &[u8],
+    data_type: DataType,
+    notation: &Notation,
+) -> Result<Value, String> {
+    let (trimmed, refuse) = (text.trim_ascii(), |why: &str| Err(format!("{} {why}", quoted(text))));
+    match data_type {
+        DataType::Number | DataType::Float => match trimmed {
+            [b'+', ..] | [b'0', b'0'..=b'9', ..] | [b'-', b'0', b'0'..=b'9', ..] => {
+                refuse("is text, since a number would lose the zero or the plus sign in front")
+            }
+            _ if is_missing(trimmed) => Ok(Value::Null),
+            _ => text_as(text, data_type, notation),
+        },
+        DataType::Date | DataType::Timestamp => {
+            let Some(instant) = parse_time(text, notation).map_err(|why| why.describe(text))?
+            else {
+                return Ok(Value::Null);
+            };
+            let micros = calendar::floor_micros(instant);
+            if notation.time_format.is_none() && !names_a_day(trimmed) {
+                refuse("is text, since it does not name a year, a month and a day")
+            } else if instant.subsec_nanos() % 1000 != 0 {
+                refuse("is text, since a timestamp would lose its digits past the microsecond")
+            } else if data_type == DataType::Date && (micros % DAY != 0 || text.contains(&b':')) {
+                refuse("is not a date, since it has a time of day")
+            } else {
+                time_as(micros, data_type)
+            }
+        }
+        _ => text_as(text, data_type, notation),
+    }
+}
+
+/// Whether a time has its day, as `2016-11-26` and `26 Nov 2016` do. Codes such as `2016-11` and
+/// `1234-123` are times only when a query says so.
+fn names_a_day(time: &[u8]) -> bool {
+    let numbers = time.split(|byte| !byte.is_ascii_digit()).filter(|run| !run.is_empty());
+    numbers.count() + usize::from(time.iter().any(u8::is_ascii_alphabetic)) >= 3
 }

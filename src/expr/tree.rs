@@ -98,6 +98,21 @@ pub enum Comparison {
     GreaterOrEqual,
 }
 
+impl Comparison {
+    /// Whether it holds for a left side that has this `order` to the right side.
+    #[inline(always)]
+    pub fn holds(self, order: std::cmp::Ordering) -> bool {
+        match self {
+            Self::Equal => order.is_eq(),
+            Self::NotEqual => order.is_ne(),
+            Self::Less => order.is_lt(),
+            Self::LessOrEqual => order.is_le(),
+            Self::Greater => order.is_gt(),
+            Self::GreaterOrEqual => order.is_ge(),
+        }
+    }
+}
+
 impl From<Attribute> for Expr {
     fn from(attribute: Attribute) -> Self {
         Self { kind: ExprKind::Attribute(attribute), data_type: attribute.data_type }
@@ -119,6 +134,11 @@ impl Expr {
     /// The attribute that it is, if it is no more than that.
     pub fn as_attribute(&self) -> Option<Attribute> {
         if let ExprKind::Attribute(attribute) = self.kind { Some(attribute) } else { None }
+    }
+
+    /// The constant that it is, if it is one.
+    pub fn as_literal(&self) -> Option<&Value> {
+        if let ExprKind::Literal(value) = &self.kind { Some(value) } else { None }
     }
 
     /// The arguments of a call; none for anything else.

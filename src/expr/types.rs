@@ -27,6 +27,38 @@ pub enum DataType {
     Cell,
 }
 
+impl DataType {
+    /// The type that holds the values of both `a` and `b`, as a column of a `UNION` or a `CASE` must.
+    /// If either is text then so is this, since any value can be written as text.
+    pub fn common(a: Self, b: Self) -> Option<Self> {
+        Some(match (a.min(b), a.max(b)) {
+            _ if a.is_text() || b.is_text() => Self::Text,
+            (Self::Null, wider) => wider,
+            (Self::Boolean | Self::Number, wider @ (Self::Number | Self::Float)) => wider,
+            (Self::Date, Self::Timestamp) => Self::Timestamp,
+            _ => return (a == b).then_some(a),
+        })
+    }
+
+    /// The type in which `a` and `b` are compared, as the keys of a join are. It is the
+    /// [common](Self::common) type, except that text is read as the other side's type.
+    pub fn compared(a: Self, b: Self) -> Option<Self> {
+        match if a.is_text() { (b, a) } else { (a, b) } {
+            // The text may have a time of day.
+            (Self::Date, text) if text.is_text() => Some(Self::Timestamp),
+            (other, text) if text.is_text() && !other.is_text() && other != Self::Null => {
+                Some(other)
+            }
+            _ => Self::common(a, b),
+        }
+    }
+
+    /// Whether it is [`Text`](Self::Text), or a [`Cell`](Self::Cell), which is read like text.
+    pub fn is_text(self) -> bool {
+        matches!(self, Self::Text | Self::Cell)
+    }
+}
+
 impl fmt::Display for DataType {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
         out.write_str(match self {

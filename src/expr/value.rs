@@ -1,11 +1,11 @@
 //! One value of any type, and how it is printed.
 
+use std::cmp::Ordering;
+use std::fmt;
 use std::hash::{Hash, Hasher};
 use std::io::Write;
 
-use jiff::SignedDuration;
-use jiff::civil::{DateTime, date};
-
+use super::calendar::{self, DAY};
 use super::{DataType, Number};
 
 /// One value of an expression. See [`DataType`] for the units.
@@ -24,9 +24,6 @@ pub enum Value {
     Interval(i64),
     Months(i64),
 }
-
-/// The microseconds in a day.
-pub(super) const DAY: i64 = 86_400_000_000;
 
 impl Value {
     /// Its type.
@@ -75,32 +72,75 @@ impl Value {
         })
     }
 
+    /// Whether it is null.
+    #[inline]
+    pub fn is_null(&self) -> bool {
+        matches!(self, Self::Null)
+    }
+
+    /// How it compares in SQL with a value of the same type, unless either is null.
+    pub fn compare(&self, other: &Self) -> Option<Ordering> {
+        Some(match (self, other) {
+            (Self::Text(own), Self::Text(other)) => own.cmp(other),
+            (&Self::Float(own), &Self::Float(other)) => float_rank(own).cmp(&float_rank(other)),
+            _ => self.to_number()?.compare(&other.to_number()?),
+        })
+    }
+
     /// Appends it as DuckDB prints it, with `point` before any decimal places. Null is nothing.
     pub(crate) fn write(&self, point: u8, out: &mut Vec<u8>) {
-        let start = out.len();
-        // Writing to a vector cannot fail.
-        let _ = match *self {
-            Self::Null => Ok(()),
-            Self::Boolean(value) => write!(out, "{value}"),
-            Self::Number(ref number) => return number.write(point, out),
-            Self::Float(value) => write!(out, "{value:?}"),
-            Self::Text(ref text) => return out.extend_from_slice(text),
-            Self::Date(days) => write!(out, "{}", civil(days.saturating_mul(DAY)).date()),
+        match *self {
+            Self::Null => {}
+            Self::Boolean(value) => out.extend_from_slice(if value { b"true" } else { b"false" }),
+            Self::Number(ref number) => number.write(point, out),
+            Self::Float(value) => write_float(value, point, out),
+            Self::Text(ref text) => out.extend_from_slice(text),
+            Self::Date(days) => calendar::write_time(days, None, out),
             Self::Timestamp(micros) => {
-                write!(out, "{} {}", civil(micros).date(), civil(micros).time())
+                calendar::write_time(micros.div_euclid(DAY), Some(micros.rem_euclid(DAY)), out)
             }
-            Self::Interval(micros) => write!(out, "{:#}", SignedDuration::from_micros(micros)),
-            Self::Months(months) => write!(out, "{months} months"),
-        };
-        if matches!(self, Self::Float(_)) {
-            out[start..].iter_mut().filter(|byte| **byte == b'.').for_each(|byte| *byte = point);
+            Self::Interval(micros) => calendar::write_interval(0, micros, out),
+            Self::Months(months) => calendar::write_interval(months, 0, out),
         }
     }
 }
 
-/// The time in UTC that lies `micros` after 1970, or the nearest that the calendar has.
-pub(super) fn civil(micros: i64) -> DateTime {
-    date(1970, 1, 1).at(0, 0, 0, 0).saturating_add(SignedDuration::from_micros(micros))
+/// An integer in the order of SQL's floats, where both zeros are equal and NaN is the greatest.
+#[inline(always)]
+pub(super) fn float_rank(value: f64) -> i64 {
+    let magnitude = value.abs().to_bits() as i64;
+    match value {
+        _ if value.is_nan() => i64::MAX,
+        ..0.0 => -magnitude,
+        _ => magnitude,
+    }
+}
+
+/// Appends the fewest digits that read back as `value`. An exponent has a sign and two digits or more.
+fn write_float(value: f64, point: u8, out: &mut Vec<u8>) {
+    if value.is_nan() {
+        return out.extend_from_slice(b"nan");
+    }
+    let start = out.len();
+    write!(out, "{value:?}").expect("a vector takes all");
+    if let Some(byte) = out[start..].iter_mut().find(|byte| **byte == b'.') {
+        *byte = point;
+    }
+    if let Some(at) = out[start..].iter().position(|&byte| byte == b'e') {
+        match out[start + at + 1..] {
+            [b'-', _] => out.insert(out.len() - 1, b'0'),
+            [b'-', ..] => {}
+            _ => out.insert(start + at + 1, b'+'),
+        }
+    }
+}
+
+impl fmt::Display for Value {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let mut text = Vec::new();
+        self.write(b'.', &mut text);
+        out.write_str(&String::from_utf8_lossy(&text))
+    }
 }
 
 impl PartialEq for Value {

@@ -18,7 +18,9 @@
 mod calendar;
 mod codes;
 mod column;
+mod dates;
 mod decimal;
+mod decimals;
 mod field;
 mod gnu;
 mod hadoop;
@@ -38,11 +40,15 @@ mod words;
 
 pub(crate) use codes::Codes;
 pub use column::{Column, ColumnNames, fold_name, same_name};
+pub(crate) use dates::Dates;
 pub use decimal::Decimal;
+pub(crate) use decimals::Decimals;
 pub use field::{Field, KeyType, Presence};
 pub use hadoop::HadoopHash;
 pub(crate) use integers::Integers;
+pub(crate) use notation::is_missing;
 pub use notation::{Notation, TimeFormat};
 pub use spec::KeySpec;
+pub(crate) use time::parse_time;
 pub use unreadable::Unreadable;
 pub(crate) use unreadable::quoted;

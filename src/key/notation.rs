@@ -22,13 +22,13 @@ pub struct Notation {
 impl Notation {
     /// The byte before a number's fraction.
     #[inline(always)]
-    pub(super) fn point(&self) -> u8 {
+    pub(crate) fn point(&self) -> u8 {
         if self.decimal_comma { b',' } else { b'.' }
     }
 }
 
 /// Whether a trimmed `num` or `time` cell stands for no value.
-pub(super) fn is_missing(cell: &[u8]) -> bool {
+pub(crate) fn is_missing(cell: &[u8]) -> bool {
     const WORDS: [&[u8]; 5] = [b"null", b"na", b"nan", b"n/a", b"#n/a"];
     matches!(cell, b"" | b"\\N") || WORDS.iter().any(|word| cell.eq_ignore_ascii_case(word))
 }

@@ -41,17 +41,30 @@ fn encode_unusual(
     descending: bool,
     out: &mut Vec<u8>,
 ) -> Result<Presence, Unreadable> {
-    let cell = cell.trim_ascii();
-    if is_missing(cell) {
+    let Some(instant) = parse_unusual(cell, notation)? else {
         out.push(MISSING);
         return Ok(Presence::Missing);
-    }
-    let instant = match &notation.time_format {
-        Some(format) => format.read(cell)?,
-        None => calendar::parse(cell)?,
     };
     put_instant(instant, descending, out);
     Ok(Presence::Present)
+}
+
+/// The time since 1970 that a cell spells; `None` is a missing value.
+#[inline]
+pub fn parse_time(cell: &[u8], notation: &Notation) -> Result<Option<Instant>, Unreadable> {
+    match notation.time_format.is_none().then(|| parse_iso(cell)).flatten() {
+        Some((seconds, fraction)) => Ok(Some(Instant::new(seconds, nanoseconds(fraction) as i32))),
+        None => parse_unusual(cell, notation),
+    }
+}
+
+fn parse_unusual(cell: &[u8], notation: &Notation) -> Result<Option<Instant>, Unreadable> {
+    let cell = cell.trim_ascii();
+    Ok(match &notation.time_format {
+        _ if is_missing(cell) => None,
+        Some(format) => Some(format.read(cell)?),
+        None => Some(calendar::parse(cell)?),
+    })
 }
 
 fn put_instant(instant: Instant, descending: bool, out: &mut Vec<u8>) {

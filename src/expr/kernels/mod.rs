@@ -1,0 +1,90 @@
+//! Operations on whole vectors. Each gives the values that [`Expr::value`] defines for one row.
+//!
+//! A kernel may compute all 64 lanes, and those that were not asked for hold anything. So its arithmetic
+//! wraps, and it checks for overflow only in the rows that count.
+
+mod compare;
+mod merge;
+pub(super) mod numbers;
+
+pub(super) use compare::{ConstantSet, compare};
+pub(super) use merge::Merged;
+pub(super) use numbers::convert;
+
+#[cfg(doc)]
+use super::Expr;
+use super::{DataType, Numbers, Texts, Value, Values, Vector};
+use crate::batch::{BATCH, Places, Subset, members};
+
+/// Computes a function for some rows where no argument is null, and the result is not null either.
+/// If it returns `None`, the function is called row by row instead.
+pub(super) enum Kernel {
+    /// Of the first argument. Any others are constants, which it has compiled.
+    Unary(Box<UnaryKernel>),
+    Binary(BinaryKernel),
+}
+
+type UnaryKernel = dyn for<'a> Fn(&Vector<'a>, Subset) -> Option<Values<'a>> + Send + Sync;
+pub(super) type BinaryKernel = fn(&Vector<'_>, &Vector<'_>, Subset) -> Option<Values<'static>>;
+
+impl Kernel {
+    pub fn unary(
+        kernel: impl for<'a> Fn(&Vector<'a>, Subset) -> Option<Values<'a>> + Send + Sync + 'static,
+    ) -> Self {
+        Self::Unary(Box::new(kernel))
+    }
+}
+
+impl<'a> Vector<'a> {
+    /// `value` in every row.
+    pub(super) fn constant(value: &Value, data_type: DataType) -> Self {
+        let Value::Text(text) = value else {
+            return Self::build(data_type, Subset::MAX, |_| value.clone());
+        };
+        let bytes = Texts::build(1, |_, out| out.extend_from_slice(text)).bytes;
+        let places = Places { starts: [0; BATCH], lens: [text.len() as u32; BATCH] };
+        Self { valid: Subset::MAX, values: Values::Texts(Texts { bytes, places }) }
+    }
+
+    #[inline(always)]
+    pub(super) fn booleans(valid: Subset, truths: Subset) -> Self {
+        Self { valid, values: Values::Booleans(truths & valid) }
+    }
+
+    /// This vector, which is not of text, with what `value` gives in those of `rows` that are null.
+    #[inline(always)]
+    pub(super) fn completed(mut self, rows: Subset, mut value: impl FnMut(usize) -> Value) -> Self {
+        for at in members(rows & !self.valid) {
+            let value = value(at);
+            match (&mut self.values, value.to_number()) {
+                (_, None) => continue,
+                (Values::Numbers(numbers), Some(number)) => numbers.set(at, number),
+                (Values::Floats(floats), _) if let Value::Float(float) = value => {
+                    floats[at] = float
+                }
+                (Values::Booleans(truths), _) if let Value::Boolean(truth) = value => {
+                    *truths = *truths & !(1 << at) | Subset::from(truth) << at;
+                }
+                _ => unreachable!("the value has the vector's type"),
+            }
+            self.valid |= 1 << at;
+        }
+        self
+    }
+
+    #[inline(always)]
+    pub(super) fn as_numbers(&self) -> Option<&Numbers> {
+        if let Values::Numbers(numbers) = &self.values { Some(numbers) } else { None }
+    }
+
+    #[inline(always)]
+    pub(super) fn as_texts(&self) -> Option<&Texts<'a>> {
+        if let Values::Texts(texts) = &self.values { Some(texts) } else { None }
+    }
+}
+
+/// Those of `rows` that are `wanted`, for a test that must be asked about no other.
+#[inline(always)]
+pub(super) fn select(rows: Subset, mut wanted: impl FnMut(usize) -> bool) -> Subset {
+    members(rows).fold(0, |found, at| found | Subset::from(wanted(at % BATCH)) << at)
+}

@@ -1,0 +1,184 @@
+//! Arithmetic on vectors of small numbers, floats and times.
+
+use std::array::from_fn;
+
+use crate::batch::{BATCH, Lanes, Subset, subset};
+use crate::cpu::{Cpu, with_wide_vectors};
+use crate::expr::arithmetic::{EXACT_IN_FLOAT, TENS};
+use crate::expr::calendar::DAY;
+use crate::expr::{DataType, Number, Numbers, Values, Vector};
+
+/// Ten to a power of up to [`Number::MOST_SCALE`].
+#[inline(always)]
+fn ten_to(power: u8) -> i64 {
+    TENS[usize::from(power.min(Number::MOST_SCALE))]
+}
+
+/// Whether the product of `a` and `b` surely fits 64 bits.
+#[inline(always)]
+fn product_fits(a: i64, b: i64) -> bool {
+    a.unsigned_abs().leading_zeros() + b.unsigned_abs().leading_zeros() > 64
+}
+
+/// The value that all of `rows` have, if they have one.
+#[inline(always)]
+fn uniform(lanes: &Lanes<u8>, rows: Subset) -> Option<u8> {
+    let first = lanes[rows.trailing_zeros() as usize % BATCH];
+    (rows & !Cpu::PLAIN.matches(lanes, first) == 0).then_some(first)
+}
+
+impl Numbers {
+    #[inline(always)]
+    fn small(units: Lanes<i64>, scales: Lanes<u8>) -> Self {
+        let mut numbers = Self::integers(units);
+        numbers.scales = scales;
+        numbers
+    }
+
+    /// The units of `rows` at `scales`, which are no less than their own, if they fit. They may be put
+    /// in `scratch`.
+    #[inline(always)]
+    fn units_at<'a>(
+        &'a self,
+        scales: &Lanes<u8>,
+        rows: Subset,
+        scratch: &'a mut Option<Lanes<i64>>,
+    ) -> Option<&'a Lanes<i64>> {
+        let gaps: Lanes<u8> = from_fn(|at| scales[at].wrapping_sub(self.scales[at]));
+        let factors = match uniform(&gaps, rows) {
+            Some(0) => return Some(&self.units),
+            Some(gap) => [ten_to(gap); BATCH],
+            None => gaps.map(ten_to),
+        };
+        let overflows = subset(|at| !product_fits(self.units[at], factors[at]));
+        let units = scratch.insert(from_fn(|at| self.units[at].wrapping_mul(factors[at])));
+        (overflows & rows == 0).then_some(units)
+    }
+
+    /// Does `work` on the units of `self` and `other` at the larger of their scales, and on those scales,
+    /// if all of `rows` are small there.
+    #[inline(always)]
+    pub(super) fn with_aligned<T>(
+        &self,
+        other: &Self,
+        rows: Subset,
+        work: impl FnOnce(&Lanes<i64>, &Lanes<i64>, Lanes<u8>) -> Option<T>,
+    ) -> Option<T> {
+        if (self.wide | other.wide) & rows != 0 {
+            return None;
+        }
+        with_wide_vectors(
+            #[inline(always)]
+            || {
+                let scales = from_fn(|at| self.scales[at].max(other.scales[at]));
+                let (mut own, mut others) = (None, None);
+                let a = self.units_at(&scales, rows, &mut own)?;
+                work(a, other.units_at(&scales, rows, &mut others)?, scales)
+            },
+        )
+    }
+
+    /// The nearest floats, and those of `rows` where they were found.
+    pub(in crate::expr) fn to_floats(&self, rows: Subset) -> (Lanes<f64>, Subset) {
+        with_wide_vectors(
+            #[inline(always)]
+            || {
+                let divisors = match uniform(&self.scales, rows) {
+                    Some(scale) => [ten_to(scale); BATCH],
+                    None => self.scales.map(ten_to),
+                };
+                let exact = subset(|at| self.units[at].unsigned_abs() <= EXACT_IN_FLOAT);
+                (
+                    from_fn(|at| self.units[at] as f64 / divisors[at] as f64),
+                    exact & rows & !self.wide,
+                )
+            },
+        )
+    }
+}
+
+/// `a + b`, or `a - b` if it `SUBTRACTS`.
+pub fn add<const SUBTRACTS: bool>(
+    a: &Vector<'_>,
+    b: &Vector<'_>,
+    rows: Subset,
+) -> Option<Values<'static>> {
+    a.as_numbers()?.with_aligned(
+        b.as_numbers()?,
+        rows,
+        #[inline(always)]
+        |a, b, scales| {
+            let mut units = [0; BATCH];
+            let overflows = subset(
+                #[inline(always)]
+                |at| {
+                    let (a, b) = (a[at], b[at]);
+                    units[at] = if SUBTRACTS { a.wrapping_sub(b) } else { a.wrapping_add(b) };
+                    // The terms have one sign, and the sum has the other.
+                    (a ^ units[at]) & (if SUBTRACTS { !b } else { b } ^ units[at]) < 0
+                },
+            );
+            (overflows & rows == 0).then(|| Values::Numbers(Numbers::small(units, scales)))
+        },
+    )
+}
+
+pub fn multiply(a: &Vector<'_>, b: &Vector<'_>, rows: Subset) -> Option<Values<'static>> {
+    let (a, b) = (a.as_numbers()?, b.as_numbers()?);
+    with_wide_vectors(
+        #[inline(always)]
+        || {
+            let scales: Lanes<u8> = from_fn(|at| a.scales[at].wrapping_add(b.scales[at]));
+            let unfit = subset(|at| !product_fits(a.units[at], b.units[at]))
+                | subset(|at| scales[at] > Number::MOST_SCALE);
+            let units = from_fn(|at| a.units[at].wrapping_mul(b.units[at]));
+            ((unfit | a.wide | b.wide) & rows == 0)
+                .then(|| Values::Numbers(Numbers::small(units, scales)))
+        },
+    )
+}
+
+/// `operation` on two vectors of floats.
+#[inline(always)]
+pub fn floats(
+    a: &Vector<'_>,
+    b: &Vector<'_>,
+    operation: impl Fn(f64, f64) -> f64,
+) -> Option<Values<'static>> {
+    let (Values::Floats(a), Values::Floats(b)) = (&a.values, &b.values) else { return None };
+    Some(Values::Floats(from_fn(|at| operation(a[at], b[at]))))
+}
+
+/// What `operation`, which must not panic, makes of each date or timestamp.
+#[inline(always)]
+pub fn map_times(times: &Vector<'_>, operation: impl Fn(i64) -> i64) -> Option<Values<'static>> {
+    let units = &times.as_numbers()?.units;
+    Some(Values::Numbers(Numbers::integers(with_wide_vectors(
+        #[inline(always)]
+        || from_fn(|at| operation(units[at])),
+    ))))
+}
+
+/// Casts those of `rows` that are quick to cast, between types that are not text. The others are null.
+pub fn convert(vector: &Vector<'_>, from: DataType, to: DataType, rows: Subset) -> Vector<'static> {
+    let values = match (from, to, &vector.values) {
+        (DataType::Number, DataType::Float, Values::Numbers(numbers)) => {
+            let (floats, valid) = numbers.to_floats(rows);
+            return Vector { valid, values: Values::Floats(floats) };
+        }
+        (DataType::Boolean, DataType::Number, &Values::Booleans(truths)) => {
+            Some(Values::Numbers(Numbers::integers(from_fn(|at| (truths >> at & 1) as i64))))
+        }
+        (DataType::Date, DataType::Timestamp, _) => {
+            map_times(vector, |days| days.wrapping_mul(DAY))
+        }
+        (DataType::Timestamp, DataType::Date, _) => {
+            map_times(vector, |micros| micros.div_euclid(DAY))
+        }
+        _ => None,
+    };
+    match values {
+        Some(values) => Vector { valid: rows, values },
+        None => Vector::build(to, 0, |_| unreachable!("it has no rows")),
+    }
+}
