@@ -83,6 +83,9 @@ pub enum JoinOrder {
     Key,
     /// In the left input's order, then in the right's. It has no place for right rows with no match.
     Left,
+    /// Whichever is cheapest. [`optimize`](super::optimize) may reorder such joins and swap their inputs,
+    /// and leaves each with one of the other orders.
+    Any,
 }
 
 /// The rows of two inputs that match. A side with no row has nulls.

@@ -8,6 +8,7 @@
 mod aggregate;
 mod join;
 mod node;
+mod optimize;
 mod window;
 
 pub use aggregate::{Aggregate, Aggregation, Pick, Ties};
@@ -15,4 +16,5 @@ pub use join::{AsOf, How, Join, JoinKey, JoinOrder, Side};
 pub use node::{
     Compute, Difference, Filter, MapReduce, Plan, Scan, Shared, Sort, SortKey, Union, Values,
 };
+pub use optimize::optimize;
 pub use window::{Frame, FrameBound, Window, WindowFunction};
