@@ -2,8 +2,7 @@
 
 use std::path::PathBuf;
 
-use bykey::key::Field;
-use bykey::{Job, KeyLayout, Needs, Partition, Result, RightTable, Shape, cli};
+use bykey::{KeyLayout, Partition, RightTable, Shape, cli, key::Field};
 
 /// Write imei and wm for each imei that is in both ALL and ACTIVE
 #[derive(clap::Parser)]
@@ -23,53 +22,28 @@ struct Args {
     second: RightTable,
 }
 
-/// An input's tag is its place in the exchange, so each group shows its ALL rows first.
-const ALL: usize = 0;
-const ACTIVE: usize = 1;
-
 fn main() -> std::process::ExitCode {
-    cli::graph(join)
-}
-
-fn join(job: &Job, args: Args, flags: cli::Flags) -> Result<()> {
-    let columns = if args.label.is_some() { 0..1 } else { 0..2 };
-    let [all, active] = job.inputs([
-        (&[args.all], &flags.read, &Needs::columns(columns)),
-        (&[args.active], &args.second.options(&flags.read), &Needs::columns([0])),
-    ])?;
-    let inputs = [all.clone(), active.clone()];
-    let shape = Shape::with_columns(&all, &["imei", "wm"]).whole_lines();
-    let output = job.output(Some(&args.output), &flags.write, &shape)?;
-    let counters = job.dataflow(move |graph| {
-        let (dialect, label) = (output.dialect(), args.label.clone());
-        let (mut last, mut scratch, matches) = (Vec::new(), Vec::new(), graph.counter("joined"));
-        let all = graph.source(&all).key(move |row, out| match (row.cell(0)?, &label) {
-            (imei, _) if imei.is_null() => Ok(()),
-            (imei, Some(label)) => out.emit_cells(&[imei], &[imei, label.into()], dialect),
-            (imei, None) => out.emit(&[imei], row.leading(2, dialect, &mut scratch)?),
-        });
-        let active = graph.source(&active).key(|row, out| out.emit(&[row.cell(0)?], b""));
-        let sides = [all.within(ACTIVE), active.within(ALL)];
-        let by_imei = graph.exchange(sides, KeyLayout::group_by([Field::TEXT]));
-        let groups = by_imei.partition(Partition::Hash, &output).arrange();
-        let joined = groups.reduce(dialect, move |group, out| {
-            last.clear();
-            while let Some(record) = group.next_record()? {
-                if record.tag() == ALL {
-                    record.value().clone_into(&mut last);
-                } else if !last.is_empty() {
-                    out.line(&last);
-                    matches.add(1);
-                    break;
-                }
-            }
+    cli::program(|job, args: Args| {
+        let columns = if args.label.is_some() { 0..1 } else { 0..2 };
+        let inputs = job.open_pair([&args.all, &args.active], [columns, 0..1], &args.second)?;
+        let shape = Shape::with_columns(&inputs[0], &["imei", "wm"]).whole_lines();
+        let (output, [all, active]) = (job.create(&args.output, &shape)?, inputs.clone());
+        let counters = job.dataflow(move |graph| {
+            let (label, imei) = (args.label.clone(), KeyLayout::group_by([Field::TEXT]));
+            let all = graph.source(&all).pairs(move |row, out| match (row.cell(0)?, &label) {
+                (imei, _) if imei.is_null() => Ok(()),
+                (imei, Some(label)) => out.emit(imei, [imei, label.into()]),
+                (imei, None) => out.emit(imei, row.first_cells(2)),
+            });
+            let active = graph.source(&active).pairs(|row, out| out.emit(row.cell(0)?, ()));
+            let by_imei = all.cogroup(active).inner().exchange(imei);
+            let devices = by_imei.partition(Partition::Hash, &output).arrange();
+            devices.reduce(|_, (all, _), out| out.write(all.last()?)).sink(&output);
             Ok(())
-        });
-        joined.sink(&output);
+        })?;
+        if counters.get("joined") == Some(&0) {
+            job.note_no_match(inputs.each_ref().map(|input| (input, &[0][..])));
+        }
         Ok(())
-    })?;
-    if counters.get("joined") == Some(&0) {
-        job.note_no_match(inputs.each_ref().map(|input| (input, &[0][..])));
-    }
-    Ok(())
+    })
 }

@@ -2,9 +2,8 @@
 
 use std::path::PathBuf;
 
-use bykey::jobs::{Partitioning, Scheme};
 use bykey::key::{Column, Field};
-use bykey::{Job, KeyLayout, Needs, Result, Shape, cli};
+use bykey::{Job, KeyLayout, Needs, Partition, Result, Shape, cli};
 
 /// Sort one number a line, descending, into range parts (three unless told)
 #[derive(clap::Parser)]
@@ -24,23 +23,24 @@ struct Args {
 }
 
 fn main() -> std::process::ExitCode {
-    cli::graph(sort)
+    cli::program(sort)
 }
 
-fn sort(job: &Job, args: Args, mut flags: cli::Flags) -> Result<()> {
-    let partitioning = Partitioning { cuts: args.cuts, partition: None };
-    let partition = partitioning.resolve(Scheme::Range, &mut flags.write)?;
-    flags.write.parts.get_or_insert(3);
+fn sort(job: &Job, args: Args) -> Result<()> {
+    let (partition, parts) = match args.cuts.len() {
+        0 => (Partition::Range, 3),
+        cuts => (Partition::Cuts(args.cuts.into_iter().map(Vec::from).collect()), cuts + 1),
+    };
     let needs = Needs { columns: vec![Column::Index(0)], ..Needs::default() };
-    let input = job.input(&args.inputs, &flags.read, &needs)?;
-    let output = job.output(Some(&args.output), &flags.write, &Shape::of(&input))?;
-    let largest_first = KeyLayout::group_by([Field::NUM.desc()]).notation(input.notation());
+    let input = job.input(&args.inputs, job.read_options(), &needs)?;
+    let mut options = job.write_options().clone();
+    options.parts.get_or_insert(parts);
+    let output = job.output(Some(&args.output), &options, &Shape::of(&input))?;
     job.dataflow(move |graph| {
-        let dialect = output.dialect();
-        let numbers = graph.source(&input).key_by(0, dialect);
-        let by_number = graph.exchange([numbers], largest_first.clone());
-        let ranges = by_number.partition(partition.clone(), &output).arrange();
-        ranges.values(dialect).sink(&output);
+        let numbers = graph.source(&input).pairs_by(0);
+        let largest_first = numbers.exchange(KeyLayout::group_by([Field::NUM.desc()]));
+        let ranges = largest_first.partition(partition.clone(), &output).arrange();
+        ranges.values().sink(&output);
         Ok(())
     })
     .map(drop)

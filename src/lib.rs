@@ -1,17 +1,18 @@
 //! Sort, group and join files of any size by key, as graphs of timely and differential dataflow.
 //!
-//! A [`Job`] finds its [`Input`]s, prepares its [`Output`]s, and has each worker build the same
+//! A [`Job`] opens its [`Input`]s, creates its [`Output`]s, and has each worker build the same
 //! [`Graph`]. The graph's operators are MapReduce's steps:
 //!
 //! | step | operator | it is given |
 //! |---|---|---|
 //! | read | [`Graph::source`] | files of any format, as [`Row`]s |
-//! | map | [`RowStream::key`] | a function from a row to keyed records |
-//! | combine | [`Keyed::combine`], [`Keyed::sum`] | a fold of the values of equal keys |
-//! | shuffle | [`Graph::exchange`] | a [`KeyLayout`]: the fields that group, and those that order |
-//! | partition | [`Exchange::partition`] | a [`Partition`] |
-//! | sort and spill | [`Exchange::arrange`] | |
-//! | reduce | [`Arranged::reduce`] | a function from a streamed [`Group`] to rows |
+//! | map | [`RowStream::pairs`] | a function from a row to keys and typed values |
+//! | combine | [`PairStream::combine`], [`PairStream::sum`] | a fold of the values of equal keys |
+//! | bring inputs together | [`PairStream::cogroup`] | other pairs with the same key |
+//! | shuffle | [`PairStream::exchange`] | a [`KeyLayout`]: the fields that group, and those that order |
+//! | partition | [`PairExchange::partition`] | a [`Partition`] |
+//! | sort and spill | [`PairExchange::arrange`] | |
+//! | reduce | [`Grouped::reduce`] | a function from a key and its values to rows |
 //! | write and commit | [`RowStream::sink`] | an output |
 //!
 //! # A whole job
@@ -19,57 +20,61 @@
 //! ```
 //! use std::path::Path;
 //!
-//! use bykey::key::Field;
-//! use bykey::{Job, KeyLayout, Needs, Partition, Running, Shape, cli::Flags};
+//! use bykey::{Job, KeyLayout, Running, Shape, key::Field};
 //!
-//! fn count_words(job: &Job, from: &Path, to: &Path, flags: &Flags) -> bykey::Result<u64> {
-//!     let input = job.input(&[from.into()], &flags.read, &Needs::default())?;
-//!     let output = job.output(Some(to), &flags.write, &Shape::default())?;
-//!     let counters = job.dataflow(move |graph| {
-//!         let (key, lines) = (KeyLayout::group_by([Field::TEXT]), graph.counter("lines"));
-//!         let words = graph.source(&input).key(move |row, out| {
-//!             lines.add(1);
-//!             let words = row.bytes().split(u8::is_ascii_whitespace).filter(|w| !w.is_empty());
-//!             words.map(|word| out.emit(&[word.into()], &1_i64.to_le_bytes())).collect()
+//! fn total_by_region(job: &Job, from: &Path, to: &Path) -> bykey::Result<()> {
+//!     let (sales, [region, units]) = job.open_only(from, ["region", "units"])?;
+//!     let output = job.create(to, &Shape::with_columns(&sales, &["region", "total"]))?;
+//!     job.dataflow(move |graph| {
+//!         let units = graph.source(&sales).pairs(move |row, out| {
+//!             out.emit(row.cell(region)?, row.cell(units)?.parse::<i64>()?)
 //!         });
-//!         let words = graph.exchange([words.sum()], key.clone());
-//!         let words = words.partition(Partition::Hash, &output).arrange();
-//!         let counts = words.reduce(output.dialect(), move |group, out| {
-//!             out.field(&key, group.key(), 0)?;
-//!             out.int(group.sum()?)?;
-//!             Ok(out.end_row())
-//!         });
-//!         Ok(counts.sink(&output))
+//!         let regions = units.sum().exchange(KeyLayout::group_by([Field::TEXT])).arrange();
+//!         regions.reduce(|region, units, out| out.write((region, units.sum()?))).sink(&output);
+//!         Ok(())
 //!     })?;
-//!     Ok(counters["lines"])
+//!     Ok(())
 //! }
 //!
 //! let directory = tempfile::tempdir()?;
-//! let [from, to] = ["text", "counts"].map(|name| directory.path().join(name));
-//! std::fs::write(&from, "to be or\nnot to be\n")?;
-//! let lines = Job::run(&Running::default(), |job| count_words(job, &from, &to, &Flags::default()))?;
-//! assert_eq!(lines, 2);
-//! assert_eq!(std::fs::read_to_string(to)?, "be\t2\nnot\t1\nor\t1\nto\t2\n");
+//! let [from, to] = ["sales.csv", "totals.tsv"].map(|name| directory.path().join(name));
+//! std::fs::write(&from, "region,units\nsouth,2\nnorth,3\nsouth,5\n")?;
+//! Job::run(&Running::default(), |job| total_by_region(job, &from, &to))?;
+//! assert_eq!(std::fs::read_to_string(to)?, "region\ttotal\nnorth\t3\nsouth\t7\n");
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 //!
-//! [`cli::graph`] makes such a function a program with all of bykey's flags, among them `--memory`,
-//! `--parts` and `--hosts`. [`Trial`] runs a graph on text in a test. [`jobs`] has the commands'
-//! graphs, and `docs/from-mapreduce.md` has an example for each of Hadoop's hooks.
+//! [`cli::program`] makes such a function a program with all of bykey's flags, among them `--memory`,
+//! `--parts` and `--hosts`. [`Trial`] runs a graph on text in a test. `docs/from-mapreduce.md` has a whole
+//! program with its `Cargo.toml`, and an example for each of Hadoop's hooks.
 //!
-//! # What a graph's code must keep to
+//! # Rules for a graph's code
 //!
 //! - Every worker builds the same graph, and every process makes the same calls on its [`Job`].
-//! - A mapper is also run on a sample, and a combiner on any values in any order, or not at all.
-//! - A reducer's rows depend on its group alone, since which groups a worker gets varies.
+//! - A mapper is also run on a sample of the rows. A combiner runs on any values in any order, or not at all.
+//! - A reducer's rows depend only on its group, because which groups a worker gets varies.
 //!
-//! The output's bytes then do not depend on workers, processes or memory. An [`Error`] from any of
-//! these functions ends the job everywhere, and leaves its outputs as they were.
+//! If the code keeps to these, the output's bytes do not depend on workers, processes or memory. An
+//! [`Error`] from any closure ends the job everywhere, and leaves its outputs as they were.
 //!
-//! # Stock operators
+//! # Bytes, and the operators of timely and differential
 //!
-//! [`RowStream::into_stream`] and [`RowStream::into_collection`] lead to the operators of [`timely`]
-//! and [`differential_dataflow`]; [`Graph::rows_of_stream`] and [`Graph::rows_of_collection`] lead back.
+//! Under [`pairs`] lie the same steps for values that are plain bytes: [`RowStream::key`],
+//! [`Graph::exchange`], [`Exchange::arrange`] and [`Arranged::reduce`].
+//!
+//! [`Exchange::into_differential`] and [`Arranged::into_differential`] make an arrangement that the
+//! `join_core` and `reduce` of [`differential_dataflow`] read, also when it has spilled: see [`trace`].
+//! [`RowStream::into_stream`] and [`RowStream::into_collection`] turn rows into items for any operator of
+//! [`timely`] or differential. [`Graph::rows_of_stream`] and [`Graph::rows_of_collection`] turn items
+//! back into rows.
+//!
+//! [`PairStream::combine`]: pairs::PairStream::combine
+//! [`PairStream::sum`]: pairs::PairStream::sum
+//! [`PairStream::cogroup`]: pairs::PairStream::cogroup
+//! [`PairStream::exchange`]: pairs::PairStream::exchange
+//! [`PairExchange::partition`]: pairs::PairExchange::partition
+//! [`PairExchange::arrange`]: pairs::PairExchange::arrange
+//! [`Grouped::reduce`]: pairs::Grouped::reduce
 #![warn(missing_docs)]
 
 mod abort;
@@ -93,10 +98,13 @@ mod storage;
 mod trial;
 
 pub use abort::Abort;
-pub use dataflow::{Arranged, Counter, Epoch, Exchange, Graph, Job, Keyed, RowStream, RowWriter};
+pub use dataflow::{
+    Arranged, Counter, Epoch, Exchange, Graph, IntoColumn, Job, Keyed, RowStream, RowWriter, pairs,
+    trace,
+};
 pub use error::{BadRow, Error, IoContext, Result};
 pub use files::{Input, Needs, Output, ReadOptions, RightTable, Shape, WriteOptions};
-pub use format::text::{Cell, Dialect, Line, Row, Variant};
+pub use format::text::{Cell, Dialect, Line, OwnedCell, Row, Variant};
 pub use memory::Budget;
 pub use runtime::Running;
 pub use shuffle::{Emitter, Group, KeyLayout, Partial, Partition, Record, RecordBuilder, Spool};

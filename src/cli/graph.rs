@@ -3,6 +3,7 @@
 use std::process::ExitCode;
 
 use clap::{ArgMatches, Args, Command, CommandFactory, FromArgMatches, Parser};
+use jiff::{SignedDuration, Span, SpanRelativeTo};
 
 use crate::{Job, ReadOptions, Result, Running, WriteOptions};
 
@@ -28,6 +29,13 @@ pub fn graph<Own: Parser>(body: impl FnOnce(&Job, Own, Flags) -> Result<()>) -> 
     super::main(|Program::<Own>(own, flags, running)| {
         Ok(Job::run_with(&running, &flags.read, &flags.write, |job| body(job, own, flags.clone()))?)
     })
+}
+
+/// Reads a length of time such as `90s`, `1h30m` or `2d`, as a flag's `value_parser`. A day is 24 hours.
+pub fn duration(text: &str) -> Result<SignedDuration, &'static str> {
+    let span = text.parse::<Span>().ok().filter(|span| !span.is_negative());
+    let length = span.and_then(|span| span.to_duration(SpanRelativeTo::days_are_24_hours()).ok());
+    length.ok_or("give a length of time with its unit, such as 30m")
 }
 
 struct Program<Own>(Own, Flags, Running);

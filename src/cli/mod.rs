@@ -11,7 +11,7 @@ use std::io::Write;
 use std::process::ExitCode;
 
 pub use command::Bykey;
-pub use graph::{Flags, graph, program};
+pub use graph::{Flags, duration, graph, program};
 
 use crate::Error;
 

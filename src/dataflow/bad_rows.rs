@@ -19,7 +19,7 @@ use crate::{BadRow, Error, Result};
 const EXAMPLES: usize = 3;
 
 /// A chunk's position and a row's offset in it. However a job runs, these order rows alike.
-type Position = (u64, usize);
+type RowPosition = (u64, usize);
 
 /// What the workers of one process set aside while they run one graph.
 pub(super) struct BadRows {
@@ -32,7 +32,7 @@ pub(super) struct BadRows {
 pub(super) struct Account<T> {
     rows: u64,
     rejected: u64,
-    first: BTreeMap<Position, T>,
+    first: BTreeMap<RowPosition, T>,
 }
 
 impl<T> Default for Account<T> {
@@ -42,7 +42,7 @@ impl<T> Default for Account<T> {
 }
 
 impl<T> Account<T> {
-    fn keep(&mut self, position: Position, example: T) {
+    fn keep(&mut self, position: RowPosition, example: T) {
         self.first.insert(position, example);
         if self.first.len() > EXAMPLES {
             self.first.pop_last();
@@ -50,7 +50,7 @@ impl<T> Account<T> {
     }
 
     /// No row from this position on is among the first.
-    fn bound(&self) -> Position {
+    fn bound(&self) -> RowPosition {
         self.first.keys().nth(EXAMPLES - 1).copied().unwrap_or((u64::MAX, usize::MAX))
     }
 
@@ -60,7 +60,7 @@ impl<T> Account<T> {
         other.first.into_iter().for_each(|(position, example)| self.keep(position, example));
     }
 
-    fn map<U>(&self, convert: impl Fn(&Position, &T) -> U) -> Account<U> {
+    fn map<U>(&self, convert: impl Fn(&RowPosition, &T) -> U) -> Account<U> {
         let first = self.first.iter().map(|(at, example)| (*at, convert(at, example))).collect();
         Account { rows: self.rows, rejected: self.rejected, first }
     }
@@ -72,7 +72,7 @@ struct Example {
     why: BadRow,
 }
 
-/// An example in words.
+/// An example as a message, with its row's file and line.
 #[derive(Serialize, Deserialize)]
 struct Reason {
     input: Option<String>,
@@ -96,15 +96,15 @@ fn without_own_flag(problem: &str) -> &str {
     &problem[..advice.unwrap_or(problem.len())]
 }
 
-/// One chunk's entry in a mapper's account. It takes no lock for a row.
-pub(super) struct Entry<'a> {
+/// The bad rows of one chunk. They join the mapper's account at the chunk's end, so a row takes no lock.
+pub(super) struct ChunkAccount<'a> {
     bad_rows: &'a BadRows,
     mapper: usize,
     account: Account<Example>,
-    bound: Position,
+    bound: RowPosition,
 }
 
-impl Entry<'_> {
+impl ChunkAccount<'_> {
     pub fn reject(&mut self, rows: &Rows, row: &Row<'_>, why: BadRow) {
         self.account.rejected += 1;
         let position = (rows.span.from, row.offset());
@@ -115,7 +115,7 @@ impl Entry<'_> {
         }
     }
 
-    /// Books a chunk of `rows` rows, and returns how many were rejected.
+    /// Records a chunk of `rows` rows, and returns how many were rejected.
     pub fn close(self, rows: u64) -> u64 {
         let (mut mappers, rejected) =
             (self.bad_rows.mappers.lock().unwrap(), self.account.rejected);
@@ -129,9 +129,9 @@ impl BadRows {
         Self { output, mappers: Mutex::default() }
     }
 
-    pub fn entry(&self, mapper: usize) -> Entry<'_> {
+    pub fn entry(&self, mapper: usize) -> ChunkAccount<'_> {
         let bound = self.mappers.lock().unwrap().entry(mapper).or_default().bound();
-        Entry { bad_rows: self, mapper, account: Account::default(), bound }
+        ChunkAccount { bad_rows: self, mapper, account: Account::default(), bound }
     }
 
     /// The accounts of all processes. Finding a line's number reads its file up to there, so the
@@ -141,7 +141,7 @@ impl BadRows {
         let bare = own.iter().map(|(&mapper, account)| (mapper, account.map(|_, _| ())));
         let first = sum(cluster, bare.collect())?;
         let worded = own.iter().map(|(&mapper, account)| {
-            let is_first = |at: &Position| first[&mapper].first.contains_key(at);
+            let is_first = |at: &RowPosition| first[&mapper].first.contains_key(at);
             (mapper, account.map(|at, example| is_first(at).then(|| example.reason())))
         });
         sum(cluster, worded.collect())
@@ -159,14 +159,14 @@ fn sum<T: Serialize + serde::de::DeserializeOwned>(
     Ok(all)
 }
 
-/// Judges a job's graphs, one after another.
+/// Checks after each of a job's graphs that every mapper has had a good row.
 ///
 /// Increments read one input between them. Once that has had a good row, an increment that has none
 /// is only reported, as those rows would be in a single dataflow.
 #[derive(Default)]
-pub(super) struct Audit(BTreeMap<usize, Verdict>);
+pub(super) struct Audit(BTreeMap<usize, MapperVerdict>);
 
-enum Verdict {
+enum MapperVerdict {
     Usable,
     AllBad { rows: u64, first: Reason },
 }
@@ -191,23 +191,23 @@ impl Audit {
             reasons.extend(account.first.values().flatten().map(|it| format!("\n  {}", it.text)));
             // The rows of a repeat have passed this review before.
             if account.rows > account.rejected || (is_repeat && account.rows > 0) {
-                self.0.insert(mapper, Verdict::Usable);
+                self.0.insert(mapper, MapperVerdict::Usable);
             } else if let Some(first) = account.first.into_values().flatten().next()
-                && let Verdict::AllBad { rows, .. } =
-                    self.0.entry(mapper).or_insert(Verdict::AllBad { rows: 0, first })
+                && let MapperVerdict::AllBad { rows, .. } =
+                    self.0.entry(mapper).or_insert(MapperVerdict::AllBad { rows: 0, first })
             {
                 *rows += account.rejected;
             }
         }
         if !is_repeat {
-            self.0.values().try_for_each(Verdict::check)?;
+            self.0.values().try_for_each(MapperVerdict::check)?;
         }
         let report = || format!("{rejected} bad row(s) are in {}{reasons}", path.display());
         Ok((rejected > 0 && !is_repeat).then(report))
     }
 }
 
-impl Verdict {
+impl MapperVerdict {
     fn check(&self) -> Result<()> {
         let Self::AllBad { rows, first } = self else { return Ok(()) };
         Err(Error::input(

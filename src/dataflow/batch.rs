@@ -1,4 +1,5 @@
-//! bykey's batch and batcher for differential dataflow's arrangements.
+//! The batch and batcher of an arrangement that bykey's own reducers read. `trace` has those that
+//! differential's operators read.
 
 use std::collections::BTreeMap;
 use std::rc::Rc;
@@ -17,9 +18,9 @@ use crate::{Error, Result};
 
 /// One worker's records of some epochs, by range. A range is sorted when it is read.
 #[derive(Clone)]
-pub(crate) struct Batch(pub Vec<(Epoch, Rc<Store>)>);
+pub(crate) struct StoreBatch(pub Vec<(Epoch, Rc<Store>)>);
 
-impl SpineBatch for Batch {
+impl SpineBatch for StoreBatch {
     type Time = Epoch;
     type Merger = Concatenation;
 
@@ -29,16 +30,16 @@ impl SpineBatch for Batch {
 }
 
 /// Stores need no merging: two batches are their epochs in a row.
-pub(crate) struct Concatenation(Batch);
+pub(crate) struct Concatenation(StoreBatch);
 
-impl Merger<Batch> for Concatenation {
-    fn new(earlier: &Batch, later: &Batch, _since: AntichainRef<'_, Epoch>) -> Self {
-        Self(Batch([&earlier.0[..], &later.0].concat()))
+impl Merger<StoreBatch> for Concatenation {
+    fn new(earlier: &StoreBatch, later: &StoreBatch, _since: AntichainRef<'_, Epoch>) -> Self {
+        Self(StoreBatch([&earlier.0[..], &later.0].concat()))
     }
 
-    fn work(&mut self, _earlier: &Batch, _later: &Batch, _fuel: &mut isize) {}
+    fn work(&mut self, _earlier: &StoreBatch, _later: &StoreBatch, _fuel: &mut isize) {}
 
-    fn done(self) -> Option<Batch> {
+    fn done(self) -> Option<StoreBatch> {
         Some(self.0)
     }
 }
@@ -47,26 +48,27 @@ impl Merger<Batch> for Concatenation {
 pub(super) struct PageBatcher {
     context: Rc<WorkerContext>,
     /// One for each mapper.
-    windows: Vec<Rc<SendCredit>>,
+    send_credits: Vec<Rc<SendCredit>>,
     stores: BTreeMap<Epoch, Rc<Store>>,
     earliest: Antichain<Epoch>,
 }
 
 impl PageBatcher {
-    pub fn new(context: Rc<WorkerContext>, windows: Vec<Rc<SendCredit>>) -> Self {
-        Self { context, windows, stores: BTreeMap::new(), earliest: Antichain::new() }
+    pub fn new(context: Rc<WorkerContext>, send_credits: Vec<Rc<SendCredit>>) -> Self {
+        Self { context, send_credits, stores: BTreeMap::new(), earliest: Antichain::new() }
     }
 
     fn take(&mut self, block: &mut ShuffleBlock) -> Result<()> {
         let (page, span, meter) = (block.take_bytes()?, block.span, self.context.meter());
-        let window = self.windows.get(span.part).filter(|_| block.sender < self.context.peers);
-        let window = window
+        let send_credit =
+            self.send_credits.get(span.part).filter(|_| block.sender < self.context.peers);
+        let send_credit = send_credit
             .ok_or_else(|| Error::Cluster("another process sent rows of another graph".into()))?;
         let new_store = || Store::new(&self.context.workspace, range_count(&page));
         let (store, len) = (self.stores.entry(block.epoch).or_insert_with(new_store), page.len());
         let added =
             store.insert(Stretch { lane: span.part as u64, from: span.from, to: span.to }, page)?;
-        window.acknowledge(block.sender, len);
+        send_credit.acknowledge(block.sender, len);
         meter.rows_arranged.fetch_add(block.rows, Relaxed);
         meter.bytes_arranged.fetch_add(added, Relaxed);
         Ok(())
@@ -81,16 +83,16 @@ impl Batcher<ShuffleBlock> for PageBatcher {
 
 impl Extract for PageBatcher {
     type Time = Epoch;
-    type Output = Batch;
+    type Output = StoreBatch;
 
     fn extract<'a>(
         &'a mut self,
         upper: AntichainRef<'_, Epoch>,
-    ) -> (Option<Batch>, AntichainRef<'a, Epoch>) {
+    ) -> (Option<StoreBatch>, AntichainRef<'a, Epoch>) {
         let ended: Vec<_> =
             self.stores.extract_if(.., |epoch, _| !upper.less_equal(epoch)).collect();
         self.earliest = self.stores.keys().next().copied().into_iter().collect();
         self.context.end_reading();
-        ((!ended.is_empty()).then_some(Batch(ended)), self.earliest.borrow())
+        ((!ended.is_empty()).then_some(StoreBatch(ended)), self.earliest.borrow())
     }
 }

@@ -1,4 +1,4 @@
-//! What crosses between workers: a page or a piece of output, as it is, behind a small header.
+//! The message between workers: a page of records or a piece of output, unchanged, behind a small header.
 
 use std::io::Write;
 
@@ -27,7 +27,7 @@ pub(super) struct ShuffleBlock {
 }
 
 /// abomonation is sound for fixed-width integers in aligned memory, so that is all it is given.
-type Header = [u64; 9];
+type BlockHeader = [u64; 9];
 
 impl ShuffleBlock {
     pub fn take_bytes(&mut self) -> Result<Bytes> {
@@ -50,17 +50,17 @@ impl Accountable for ShuffleBlock {
 impl ContainerBytes for ShuffleBlock {
     fn from_bytes(mut bytes: Bytes) -> Self {
         #[repr(align(8))]
-        struct Aligned([u8; size_of::<Header>()]);
+        struct Aligned([u8; size_of::<BlockHeader>()]);
         let Some(mut copy) = bytes.first_chunk().copied().map(Aligned) else {
             return Self::default();
         };
-        // SAFETY: the copy has the size and alignment of a `Header`, which has no pointers and for
+        // SAFETY: the copy has the size and alignment of a `BlockHeader`, which has no pointers and for
         // which any bytes are valid.
-        let Some((header, _)) = (unsafe { abomonation::decode::<Header>(&mut copy.0) }) else {
+        let Some((header, _)) = (unsafe { abomonation::decode::<BlockHeader>(&mut copy.0) }) else {
             return Self::default();
         };
         let [sender, receiver, epoch, part, from, to, flags, rows, len] = header.map(u64::from_le);
-        bytes.extract_to(size_of::<Header>());
+        bytes.extract_to(size_of::<BlockHeader>());
         let fits = len <= bytes.len() as u64 && (len as usize).next_multiple_of(8) == bytes.len();
         let span = Span {
             part: part as usize,
@@ -74,7 +74,7 @@ impl ContainerBytes for ShuffleBlock {
     }
 
     fn length_in_bytes(&self) -> usize {
-        size_of::<Header>() + self.payload().len().next_multiple_of(8)
+        size_of::<BlockHeader>() + self.payload().len().next_multiple_of(8)
     }
 
     fn into_bytes<W: Write>(&self, writer: &mut W) {
@@ -83,9 +83,9 @@ impl ContainerBytes for ShuffleBlock {
             (self.payload(), u64::from(span.opens_part) | u64::from(span.closes_part) << 1);
         let [sender, receiver, part, len] =
             [sender, receiver, span.part, payload.len()].map(|number| number as u64);
-        let header: Header =
+        let header: BlockHeader =
             [sender, receiver, epoch, part, span.from, span.to, flags, rows, len].map(u64::to_le);
-        // SAFETY: a `Header` has no padding and no pointers.
+        // SAFETY: a `BlockHeader` has no padding and no pointers.
         unsafe { abomonation::encode(&header, writer) }
             .and_then(|()| writer.write_all(payload))
             .and_then(|()| writer.write_all(&[0; 8][..payload.len().wrapping_neg() % 8]))

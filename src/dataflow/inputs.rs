@@ -34,7 +34,7 @@ impl Job {
             let paths = if paths.is_empty() { &stdin } else { paths };
             InputRequest { paths, reading, needs, are_epochs: false, input_schema: None }
         });
-        let mut opened = self.open(&Vec::from_iter(requests))?.into_iter();
+        let mut opened = self.open_all(&Vec::from_iter(requests))?.into_iter();
         Ok(std::array::from_fn(|_| opened.next().expect("each input was opened")))
     }
 
@@ -48,7 +48,7 @@ impl Job {
     ) -> Result<Input> {
         let reading = &self.reading(options, needs);
         Ok(self
-            .open(&[InputRequest { paths, reading, needs, are_epochs: true, input_schema }])?
+            .open_all(&[InputRequest { paths, reading, needs, are_epochs: true, input_schema }])?
             .remove(0))
     }
 
@@ -62,7 +62,7 @@ impl Job {
         }
     }
 
-    fn open(&self, inputs: &[InputRequest<'_>]) -> Result<Vec<Input>> {
+    fn open_all(&self, inputs: &[InputRequest<'_>]) -> Result<Vec<Input>> {
         let Process { cluster, budget, .. } = &*self.process;
         let own = (cluster.index() == 0).then(|| Listing::take(inputs)).transpose()?;
         let sent =

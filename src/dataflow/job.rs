@@ -31,7 +31,7 @@ pub struct Job {
     read_options: ReadOptions,
     write_options: WriteOptions,
     pub(super) inputs: RefCell<Vec<Input>>,
-    /// Those that are not yet committed.
+    /// The outputs that are not yet committed.
     pub(super) outputs: RefCell<Vec<Output>>,
     /// The workers that run its increments.
     worker_pool: OnceCell<WorkerPool>,
@@ -255,10 +255,10 @@ impl Job {
             file.finish().and_then(|()| destination.commit())?;
         }
         if is_first {
-            // The main result is last, so that it never stands beside a failure.
+            // The main output is committed last, so that it exists only if all others do.
             outputs.iter().rev().try_for_each(Output::commit)?;
         }
-        // The others learn whether the commit held, and end as process 0 does.
+        // The other processes wait here to learn whether the commit succeeded.
         process.cluster.all_gather(&())?;
         self.outputs.take();
         if let Some(report) = report.filter(|_| is_first) {

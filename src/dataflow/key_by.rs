@@ -16,17 +16,22 @@ impl<'scope> RowStream<'scope> {
     /// Keys each row by its cell in `column`, counted from 0, with the row in `dialect` as the value.
     /// It is [`key`](Self::key) with the obvious mapper, and faster on text and integers.
     pub fn key_by(self, column: usize, dialect: Dialect) -> Keyed<'scope> {
-        self.key_by_piece(Some(column), dialect)
+        self.key_by_piece(Some(column), move || dialect)
     }
 
     /// As [`key_by`](Self::key_by), with the whole row in `dialect` as the key too.
     pub fn key_by_line(self, dialect: Dialect) -> Keyed<'scope> {
-        self.key_by_piece(None, dialect)
+        self.key_by_piece(None, move || dialect)
     }
 
-    fn key_by_piece(self, column: Option<usize>, dialect: Dialect) -> Keyed<'scope> {
+    pub(super) fn key_by_piece(
+        self,
+        column: Option<usize>,
+        dialect: impl Fn() -> Dialect + 'static,
+    ) -> Keyed<'scope> {
         let map: MapChunk = Box::new(move |rows, scan, emitter, mut overflow, reject| {
             let (scan, rules, mut scratch) = (rows.scanned(scan)?, rows.rules(), Vec::new());
+            let dialect = dialect();
             let mut map_lines = |lines, emitter: &mut _, overflow: &mut _| {
                 map_rows(
                     rows.within(scan, rules, lines),

@@ -13,7 +13,8 @@ use crate::shuffle::{
     Combine, Emitter, FirstRows, KeyLayout, MapOutput, Partial, ShuffleFilter, TopRows,
 };
 
-/// What a mapper calls, between rows, when its map output is `full_at`. It is told the next row's position.
+/// Lets a mapper flush its map output between rows. Once that has `full_at` bytes, `empty` is called with
+/// it and the next row's position.
 pub(crate) struct Overflow<'a> {
     pub full_at: usize,
     /// Whether the rows are a sample, of which nothing may be held back.
@@ -178,7 +179,7 @@ impl<'scope> Keyed<'scope> {
     ///
     /// let longest = Trial::on(["a\tx\nb\tyy\na\tzzz\n"]).run(|graph, [input], output| {
     ///     let rows = graph.source(input).key(|row, out| out.emit(&[row.cell(0)?], row.bytes()));
-    ///     // Equal lengths are told apart by their bytes, so that the order of calls is no matter.
+    ///     // Equal lengths are told apart by their bytes, so that the order of calls does not matter.
     ///     let beats = |new: &[u8], held: &[u8]| (new.len(), new) > (held.len(), held);
     ///     let rows = rows.combine(move |held, new| Ok(if beats(new, held) { held.set(new) }));
     ///     let groups = graph.exchange([rows], KeyLayout::group_by([Field::TEXT])).arrange();

@@ -13,7 +13,7 @@ use crate::format::text::{Dialect, Row};
 use crate::key::Field;
 use crate::{Error, KeyLayout, Result};
 
-/// How an item's change travels to the sort: its count, and its rows as one cell.
+/// The dialect of an update on its way to the sort. Its cells are its count, and all its rows as one cell.
 const CHANGES: Dialect = Dialect::CONTAINER;
 
 impl<'scope> RowStream<'scope> {

@@ -63,9 +63,13 @@ impl<'scope> RowStream<'scope> {
         map: impl FnMut(&Row<'_>, &mut RowWriter<'_>) -> Result<()> + 'static,
     ) -> Self {
         let dialect = DialectChoice::new(self.source_dialect());
-        let mut mapped = self.add_map(Rc::clone(&dialect), map);
-        mapped.downstream.dialect = Some(dialect);
-        mapped
+        self.add_map(Rc::clone(&dialect), map).in_dialect_of_sink(dialect)
+    }
+
+    /// Lets a sink choose the `dialect` that the stream's operator writes.
+    pub(super) fn in_dialect_of_sink(mut self, dialect: Rc<DialectChoice>) -> Self {
+        self.downstream.dialect = Some(dialect);
+        self
     }
 
     /// As [`flat_map`](Self::flat_map), for a `map` that formats cells itself, in `dialect`.
@@ -116,14 +120,14 @@ impl<'scope> RowStream<'scope> {
     }
 }
 
-/// A chunk that waits for an operator, with the right to send what comes of it.
+/// A chunk in an operator's queue, with the capability to send the operator's results for it.
 pub(super) struct Waiting {
     pub rows: Rows,
     pub capability: Capability<Epoch>,
     for_rejects: Option<Capability<Epoch>>,
 }
 
-/// What is done with a row that cannot be used.
+/// Takes a row that a mapper rejects, and either fails the job or sets the row aside.
 pub(super) type Reject<'a> = &'a mut dyn FnMut(Row<'_>, Error) -> Result<()>;
 
 /// The input side of an operator that calls a user's code on rows: its queue, and what becomes of
@@ -134,7 +138,7 @@ pub(super) struct Intake {
     context: Rc<WorkerContext>,
     /// The operator's second output, under `--bad-rows`.
     rejects: Option<Port<Epoch, Rows>>,
-    /// Its number in the account of bad rows.
+    /// The mapper's number, under which its bad rows are counted.
     mapper: usize,
 }
 

@@ -51,13 +51,13 @@ impl<'a> RowWriter<'a> {
     }
 
     /// From now on, the caller is paused only in [`catch_up`](Self::catch_up). Rows wait in `spool`.
-    pub(super) fn defer_pauses(&mut self, spool: Spool) {
+    pub(crate) fn defer_pauses(&mut self, spool: Spool) {
         self.backlog = Some(Backlog::new(spool));
     }
 
     /// Passes on the chunks that have waited for this call.
     #[inline(always)]
-    pub(super) fn catch_up(&mut self) -> Result<()> {
+    pub(crate) fn catch_up(&mut self) -> Result<()> {
         match (&mut self.backlog, &mut self.pass_on) {
             (Some(backlog), Some(pass_on)) if !backlog.is_empty() => backlog.drain(*pass_on),
             _ => Ok(()),

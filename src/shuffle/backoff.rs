@@ -1,6 +1,6 @@
-//! Rests a way of sending fewer records that does not pay.
+//! Switches a filter off for a while when it removes few records.
 
-/// Each rest is longer than the last.
+/// Each time, the filter stays off for more chunks than the time before.
 #[derive(Default)]
 pub(super) struct Backoff {
     stages_to_skip: u32,

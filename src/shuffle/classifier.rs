@@ -22,7 +22,7 @@ struct Node {
     /// What all of this node's cuts have next, and padding.
     prefix: Vec<u8>,
     /// The distinct digits that follow the prefix.
-    digits: Digits,
+    digits: DigitSearch,
     /// `outcomes[i]` is for a key that is past `i` digits.
     outcomes: Vec<Outcome>,
 }
@@ -35,7 +35,7 @@ struct Outcome {
     tie: u64,
 }
 
-/// What no key's digit is.
+/// A value that is never a key's digit.
 const NO_TIE: u64 = u64::MAX - 1;
 
 #[inline(always)]
@@ -81,7 +81,7 @@ impl Classifier {
                 digits.push(digit);
                 passed += alike.len();
             }
-            nodes[index] = Node { depth, prefix, digits: Digits::new(digits), outcomes };
+            nodes[index] = Node { depth, prefix, digits: DigitSearch::new(digits), outcomes };
         }
         Self { nodes }
     }
@@ -138,7 +138,7 @@ impl Node {
 
 /// Ascending numbers, searched by a table of their top bits and then a few halvings.
 #[derive(Default)]
-struct Digits {
+struct DigitSearch {
     /// The numbers, and enough of the greatest one that no search leaves them.
     sorted: Vec<u64>,
     least: u64,
@@ -149,7 +149,7 @@ struct Digits {
     first_step: u32,
 }
 
-impl Digits {
+impl DigitSearch {
     const BUCKETS_FOR_A_NUMBER: usize = 8;
 
     fn new(mut sorted: Vec<u64>) -> Self {

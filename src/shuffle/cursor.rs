@@ -1,5 +1,7 @@
 //! Walks sorted records, one by one or in groups.
 
+use std::ops::Range;
+
 use super::record::{PADDING, Padded, Record};
 use super::sort_buffer::SortBuffer;
 use crate::Result;
@@ -17,7 +19,7 @@ pub(crate) struct Cursor<'a> {
     sort_buffer: &'a mut SortBuffer,
     /// The next record of the sort buffer.
     at: usize,
-    /// The most that a reducer may keep of one group's cells.
+    /// The most bytes that a reducer may keep for one group.
     pub(crate) state_limit: usize,
 }
 
@@ -96,10 +98,18 @@ impl Group<'_, '_> {
         self.padded_key().bytes()
     }
 
-    /// The most that a reducer may keep of its cells.
+    /// The most bytes that a reducer may keep for this group.
     #[inline(always)]
     pub(crate) fn state_limit(&self) -> usize {
         self.cursor.state_limit
+    }
+
+    /// The sort buffer and the group's records in it, if the group ends before that buffer does. It is
+    /// for a group of which no record has been read.
+    #[inline(always)]
+    pub(crate) fn in_buffer(&self) -> Option<(&SortBuffer, Range<usize>)> {
+        let buffer = &*self.cursor.sort_buffer;
+        (self.end < buffer.len()).then_some((buffer, self.first..self.end))
     }
 
     /// The next record.

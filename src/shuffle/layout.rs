@@ -18,13 +18,15 @@ pub struct KeyLayout {
     pub(super) fields: Vec<Field>,
     pub(crate) grouping: usize,
     pub(crate) notation: Notation,
+    /// Whether the caller has chosen the notation.
+    has_notation: bool,
 }
 
 impl KeyLayout {
-    /// Records with equal `fields` form a group, and are never parted.
+    /// Records with equal `fields` form a group, which one call of the reducer gets.
     pub fn group_by(fields: impl IntoIterator<Item = Field>) -> Self {
         let fields: Vec<Field> = fields.into_iter().collect();
-        Self { grouping: fields.len(), fields, notation: Notation::default() }
+        Self { grouping: fields.len(), fields, ..Self::default() }
     }
 
     /// Orders each group by `fields`: the secondary sort.
@@ -34,13 +36,24 @@ impl KeyLayout {
         self
     }
 
-    /// How cells spell numbers and times.
+    /// How numbers and times are written in the cells of keys.
     #[must_use]
     pub fn notation(self, notation: &Notation) -> Self {
-        Self { notation: notation.clone(), ..self }
+        Self { notation: notation.clone(), has_notation: true, ..self }
     }
 
-    /// Those that make a group, and then those that order it.
+    /// Sets the notation, unless the caller has.
+    pub(crate) fn or_notation(self, notation: &Notation) -> Self {
+        if self.has_notation { self } else { self.notation(notation) }
+    }
+
+    /// How many of the fields make a group.
+    #[inline(always)]
+    pub(crate) fn grouping_fields(&self) -> usize {
+        self.grouping
+    }
+
+    /// The fields that make a group, and then those that order it.
     pub(crate) fn fields(&self) -> &[Field] {
         &self.fields
     }
@@ -53,6 +66,11 @@ impl KeyLayout {
     /// Whether the key is one cell's own bytes, which need no encoding to be in order.
     pub(crate) fn is_bare(&self) -> bool {
         self.grouping == 1 && self.fields == [Field::TEXT]
+    }
+
+    /// Whether the group key is one text that is encoded only because `order_by` fields follow it.
+    pub(crate) fn escapes_text_key(&self) -> bool {
+        self.fields[..self.grouping] == [Field::TEXT] && !self.is_bare()
     }
 
     /// The field at `index`, which a mapper may be giving as a value of one `kind`.
@@ -104,7 +122,7 @@ impl KeyLayout {
     }
 
     /// Hadoop's hash of the grouping cells joined by tabs. It is taken of their values, not their
-    /// spelling, so that `1` and `1.0` share a part.
+    /// text, so that `1` and `1.0` share a part.
     #[inline]
     pub(super) fn hash(&self, group: &[u8], scratch: &mut Vec<u8>) -> HadoopHash {
         let mut hash = HadoopHash::default();

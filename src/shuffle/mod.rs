@@ -1,10 +1,14 @@
 //! The hot loops: from keyed records in any order to groups in key order.
 //!
 //! ```text
-//! Emitter ─► MapOutput ─► ShuffleFilter ─► Ranges ═► Page ═► Store ─► Cursor ─► Group
-//! encodes    holds a  drops    orders a   goes    keeps    sorts a
-//! keys       chunk's  or folds map output by   to one  or       range at
-//!            records  records  range      worker  spills   a time
+//! Emitter         encodes a mapper's keys, and appends its records to a map output
+//! MapOutput       buffers the records of about one chunk of input
+//! ShuffleFilter   drops or combines records before they are sent
+//! Ranges          partitions a map output by key range, into one page for each worker
+//!     ═══ the exchange ═══
+//! Store           keeps a worker's pages, and spills them when memory is short
+//! SortedRange     reads one range of a store into a SortBuffer, and sorts it there
+//! Cursor, Group   give the sorted records to a reducer
 //! ```
 
 mod backoff;
@@ -49,5 +53,6 @@ pub(crate) use sample::Sample;
 pub(crate) use sort_buffer::SortBuffer;
 pub(crate) use sorted::SortedRange;
 pub use spool::Spool;
+pub(crate) use spool::SpoolReader;
 pub(crate) use store::Store;
 pub(crate) use workspace::Workspace;

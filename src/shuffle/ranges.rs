@@ -80,7 +80,7 @@ pub(crate) struct Cuts {
     pub part_starts: Vec<usize>,
 }
 
-/// Who is there to take ranges.
+/// The parts, processes and workers among which ranges are shared.
 #[derive(Clone, Copy)]
 pub(crate) struct Placement {
     pub parts: usize,
@@ -94,7 +94,7 @@ pub(crate) struct Placement {
 impl Placement {
     /// The worker for `range`, which is in `part`.
     ///
-    /// Ranges are dealt in turn, so that all workers are at the front of the output. Where parts
+    /// Ranges are assigned round-robin, so that all workers are at the front of the output. Where parts
     /// share out evenly, each stays with the process, or the worker, that writes it.
     fn worker(self, part: usize, range: usize) -> usize {
         let Self { parts, processes, workers, whole_parts } = self;
@@ -113,7 +113,7 @@ impl Placement {
 /// The depth of a range that can hold only one key.
 pub(super) const ONE_KEY: usize = usize::MAX;
 
-/// One range of a worker's.
+/// One of the ranges that a worker owns.
 #[derive(Clone, Copy)]
 pub(crate) struct OwnRange {
     /// Its place among all ranges of all parts.
@@ -125,7 +125,7 @@ pub(crate) struct OwnRange {
     pub depth: usize,
 }
 
-/// Deals records to workers by range.
+/// The partitioner of one exchange: it assigns records to ranges, and ranges to workers.
 pub(crate) struct Ranges {
     layout: KeyLayout,
     partition: Partition,

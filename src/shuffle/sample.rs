@@ -63,7 +63,7 @@ impl Sample {
         self.offer(&key[..key.len().min(self.most_bytes / 64)], size, weight);
     }
 
-    /// A linear congruential generator's high bits: a fixed stride would beat with periodic data.
+    /// A linear congruential generator's high bits: a fixed stride would be biased on periodic data.
     #[inline]
     fn draw(&mut self) -> u64 {
         self.random = self.random.wrapping_mul(0x5851_f42d_4c95_7f2d).wrapping_add(1);

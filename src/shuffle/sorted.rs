@@ -45,8 +45,8 @@ struct Unread {
     depth: usize,
 }
 
-/// What a reading of a range that is larger than a sort buffer finds.
-enum Finding {
+/// What one pass over a range finds, where the range is larger than a sort buffer.
+enum RangeSummary {
     InOrder,
     Keys(Sample),
     /// One of the keys, where they are too long for a good sample.
@@ -68,11 +68,11 @@ impl SortedRange {
     ) -> Result<()> {
         let arena = self.workspace.arena.clone();
         let _turn = arena.turn_for_long_rows();
-        let (sample, pivot) = match self.survey(reader.clone(), sort_buffer)? {
-            Finding::InOrder => (None, None),
-            Finding::Keys(sample) => (Some(sample), None),
-            Finding::LongKey(mut pivot) => {
-                (self.survey_around(&mut pivot, reader.clone(), sort_buffer)?, Some(pivot))
+        let (sample, pivot) = match self.summarize(reader.clone(), sort_buffer)? {
+            RangeSummary::InOrder => (None, None),
+            RangeSummary::Keys(sample) => (Some(sample), None),
+            RangeSummary::LongKey(mut pivot) => {
+                (self.sample_around(&mut pivot, reader.clone(), sort_buffer)?, Some(pivot))
             }
         };
         let cut = |sample: Sample| {
@@ -96,7 +96,11 @@ impl SortedRange {
         Ok(())
     }
 
-    fn survey(&self, mut reader: RangeReader, sort_buffer: &mut SortBuffer) -> Result<Finding> {
+    fn summarize(
+        &self,
+        mut reader: RangeReader,
+        sort_buffer: &mut SortBuffer,
+    ) -> Result<RangeSummary> {
         let (budget, size) = (self.workspace.budget, reader.left());
         let (mut sample, most_sampled) = (self.new_sample(&reader), budget.sort_buffer / 64);
         let wanted = self.fan_out(&reader) * LEAST_KEYS_FOR_A_CUT;
@@ -106,7 +110,7 @@ impl SortedRange {
             let is_last = fill(sort_buffer, &mut reader, budget.range)?;
             // The usual range of one long record needs no copy of its key.
             if sort_buffer.record(0).size() as u64 == size {
-                return Ok(Finding::InOrder);
+                return Ok(RangeSummary::InOrder);
             }
             let mut before = Padded::new(&last_key, last_key.len() - PADDING);
             for record in sort_buffer.records() {
@@ -125,17 +129,17 @@ impl SortedRange {
             last_key = [if in_order { before.bytes() } else { b"" }, &[0; PADDING]].concat();
         }
         Ok(match (in_order, longest.is_empty()) {
-            (true, _) => Finding::InOrder,
+            (true, _) => RangeSummary::InOrder,
             (false, true) => match sample.long_key_if_fewer_than(wanted) {
-                Some(key) => Finding::LongKey(Pivot::new(key.to_vec())),
-                None => Finding::Keys(sample),
+                Some(key) => RangeSummary::LongKey(Pivot::new(key.to_vec())),
+                None => RangeSummary::Keys(sample),
             },
-            (false, false) => Finding::LongKey(Pivot::new(longest)),
+            (false, false) => RangeSummary::LongKey(Pivot::new(longest)),
         })
     }
 
     /// A sample of the keys' stand-ins, unless every key is the `pivot`.
-    fn survey_around(
+    fn sample_around(
         &self,
         pivot: &mut Pivot,
         mut reader: RangeReader,

@@ -52,10 +52,16 @@ impl Spool {
     /// Calls `visit` on each value, in order.
     #[inline(always)]
     pub fn for_each(&self, mut visit: impl FnMut(&[u8]) -> Result<()>) -> Result<()> {
-        if let Some(file) = &self.file {
-            self.for_each_spilled(file, &mut visit)?;
+        if self.spilled > 0 {
+            self.for_each_spilled(&mut visit)?;
         }
         values(&self.recent).try_for_each(visit)
+    }
+
+    /// A reader of the values, from the first. Only one may be in use at a time.
+    pub(crate) fn reader(&self) -> SpoolReader<'_> {
+        let file = self.file.as_ref().map(|file| BufReader::with_capacity(128 << 10, file));
+        SpoolReader { spool: self, file, read: 0, value: Vec::new(), recent: &self.recent }
     }
 
     /// Moves the recent values to the file, and then the `last`, whose length ends them.
@@ -73,30 +79,57 @@ impl Spool {
     }
 
     #[cold]
-    fn for_each_spilled(
-        &self,
-        file: &File,
-        visit: &mut dyn FnMut(&[u8]) -> Result<()>,
-    ) -> Result<()> {
-        let (mut reader, mut value) = (BufReader::with_capacity(128 << 10, file), Vec::new());
-        self.workspace.on_disk(reader.rewind())?;
-        for _ in 0..self.spilled {
-            let mut len = [0; LENGTH];
-            self.workspace.on_disk(reader.read_exact(&mut len))?;
-            value.resize(u32::from_le_bytes(len) as usize, 0);
-            self.workspace.on_disk(reader.read_exact(&mut value))?;
-            visit(&value)?;
+    fn for_each_spilled(&self, visit: &mut dyn FnMut(&[u8]) -> Result<()>) -> Result<()> {
+        let mut reader = SpoolReader { recent: &[], ..self.reader() };
+        while let Some(value) = reader.next_value()? {
+            visit(value)?;
         }
         Ok(())
     }
 }
 
+/// Reads the values of a [`Spool`] one at a time.
+pub(crate) struct SpoolReader<'a> {
+    spool: &'a Spool,
+    file: Option<BufReader<&'a File>>,
+    /// How many values have been read from the file, and the last of them.
+    read: u64,
+    value: Vec<u8>,
+    /// The values in memory that have not been read.
+    recent: &'a [u8],
+}
+
+impl SpoolReader<'_> {
+    pub fn next_value(&mut self) -> Result<Option<&[u8]>> {
+        let Some(file) = self.file.as_mut().filter(|_| self.read < self.spool.spilled) else {
+            return Ok(take_value(&mut self.recent));
+        };
+        let (workspace, mut len) = (&self.spool.workspace, [0; LENGTH]);
+        if self.read == 0 {
+            workspace.on_disk(file.rewind())?;
+        }
+        workspace.on_disk(file.read_exact(&mut len))?;
+        self.value.resize(u32::from_le_bytes(len) as usize, 0);
+        workspace.on_disk(file.read_exact(&mut self.value))?;
+        self.read += 1;
+        Ok(Some(&self.value))
+    }
+
+    pub fn rewind(&mut self) {
+        (self.read, self.recent) = (0, &self.spool.recent);
+    }
+}
+
+/// Takes the first value, which follows its length, off `bytes`.
+#[inline(always)]
+fn take_value<'a>(bytes: &mut &'a [u8]) -> Option<&'a [u8]> {
+    let (len, rest) = bytes.split_first_chunk::<LENGTH>()?;
+    let (value, rest) = rest.split_at(u32::from_le_bytes(*len) as usize);
+    *bytes = rest;
+    Some(value)
+}
+
 #[inline(always)]
 fn values(mut bytes: &[u8]) -> impl Iterator<Item = &[u8]> {
-    std::iter::from_fn(move || {
-        let (len, rest) = bytes.split_first_chunk::<LENGTH>()?;
-        let (value, rest) = rest.split_at(u32::from_le_bytes(*len) as usize);
-        bytes = rest;
-        Some(value)
-    })
+    std::iter::from_fn(move || take_value(&mut bytes))
 }

@@ -16,10 +16,10 @@ use super::Workspace;
 use super::page::{self, OFFSET, Stretch};
 use crate::{Error, Result};
 
-/// How many pages ahead of the one being copied a reader asks the cache for.
+/// How many pages ahead of the one being copied a reader prefetches.
 const LOOKAHEAD: usize = 16;
 
-/// Sorting holds about one part in this many of a store twice.
+/// A large store is sorted in this many bands, so that only one band is in memory twice.
 const BANDS: usize = 32;
 
 /// A page this large is not copied from the heap to the heap. A smaller one is, since it may keep a
@@ -30,7 +30,7 @@ const LARGE_PAGE: usize = 1 << 20;
 pub(crate) struct Store {
     workspace: Rc<Workspace>,
     /// Ordered by stretch.
-    pages: RefCell<Vec<(Stretch, Place)>>,
+    pages: RefCell<Vec<(Stretch, PageLocation)>>,
     /// The bytes of each range.
     sizes: RefCell<Vec<u64>>,
     /// The bytes of the pages in memory.
@@ -40,13 +40,13 @@ pub(crate) struct Store {
     file_len: Cell<u64>,
 }
 
-enum Place {
+enum PageLocation {
     Memory(Bytes),
     /// The page's offset in the file.
     Disk(u64),
 }
 
-impl Place {
+impl PageLocation {
     fn in_memory(&self) -> Option<&[u8]> {
         match self {
             Self::Memory(page) => Some(page),
@@ -112,10 +112,10 @@ impl Store {
         drop(sizes);
 
         if is_long && !arena.holds(&page) {
-            self.place(stretch, Place::Disk(self.append([&page[..]])?));
+            self.place(stretch, PageLocation::Disk(self.append([&page[..]])?));
         } else {
             self.held.set(self.held.get() + len);
-            self.place(stretch, Place::Memory(page));
+            self.place(stretch, PageLocation::Memory(page));
         }
         self.workspace.spill_if_needed().map(|()| added as u64)
     }
@@ -126,11 +126,11 @@ impl Store {
             (self.sizes.borrow_mut(), Vec::new(), record.len() as u64);
         sizes[range] += len;
         page::write_index((0..sizes.len()).map(|at| if at == range { len } else { 0 }), &mut index);
-        self.place(stretch, Place::Disk(self.append([&index, record])?));
+        self.place(stretch, PageLocation::Disk(self.append([&index, record])?));
         Ok(())
     }
 
-    fn place(&self, stretch: Stretch, place: Place) {
+    fn place(&self, stretch: Stretch, place: PageLocation) {
         let mut pages = self.pages.borrow_mut();
         let at = pages.partition_point(|(other, _)| *other <= stretch);
         pages.insert(at, (stretch, place));
@@ -160,7 +160,7 @@ impl Store {
             let offset = self.write(&joined)?;
             self.held.set(self.held() - joined.iter().map(|page| page.len()).sum::<usize>());
             let stretch = Stretch { to: pages[run.end - 1].0.to, ..pages[run.start].0 };
-            pages.splice(run, [(stretch, Place::Disk(offset))]);
+            pages.splice(run, [(stretch, PageLocation::Disk(offset))]);
         }
         Ok(())
     }
@@ -345,8 +345,8 @@ impl RangeReader {
             }
             let place = &pages[self.page].1;
             let extent = match place {
-                Place::Memory(page) => page::extent(&page[self.range * OFFSET..]),
-                Place::Disk(offset) => {
+                PageLocation::Memory(page) => page::extent(&page[self.range * OFFSET..]),
+                PageLocation::Disk(offset) => {
                     let mut index = [0; 2 * OFFSET];
                     store.read_at(&mut index, offset + (self.range * OFFSET) as u64)?;
                     page::extent(&index)
@@ -357,8 +357,10 @@ impl RangeReader {
             let piece = out.split_off_mut(..count).unwrap();
             match place {
                 _ if count == 0 => {}
-                Place::Memory(page) => piece.copy_from_slice(&page[start as usize..][..count]),
-                Place::Disk(offset) => store.read_at(piece, offset + start)?,
+                PageLocation::Memory(page) => {
+                    piece.copy_from_slice(&page[start as usize..][..count])
+                }
+                PageLocation::Disk(offset) => store.read_at(piece, offset + start)?,
             }
             self.skip += count as u64;
             if self.skip >= len {

@@ -20,6 +20,16 @@ fn imei_join_writes_the_channel_of_each_active_device() {
 }
 
 #[test]
+fn imei_join_says_when_nothing_matches() {
+    let scratch = Scratch::new();
+    scratch.write("all", "007\tweino\n");
+    scratch.write("active", "7\n");
+    let outcome = scratch.program(IMEI_JOIN, "all active -").run();
+    assert!(outcome.status.success() && outcome.stdout.is_empty(), "{outcome}");
+    assert!(outcome.to_string().contains("no key matched"), "{outcome}");
+}
+
+#[test]
 fn imei_join_keeps_the_last_row_in_hadoops_parts() {
     let (scratch, mut rng) = (Scratch::new(), fastrand::Rng::with_seed(1));
     let mut imei = || format!("86{:013}", rng.u32(..60_000));

@@ -4,7 +4,9 @@
 mod support;
 
 mod bytes;
+mod differential;
 mod mistakes;
+mod typed;
 
 use std::sync::mpsc::channel;
 use std::time::Duration;
@@ -14,7 +16,7 @@ use bykey::{Graph, Input, Job, Output, ReadOptions, Running, Shape, WriteOptions
 use support::{Scratch, budgets};
 
 /// Every budget, on one to four workers.
-fn settings() -> impl Iterator<Item = Running> {
+fn settings() -> impl Iterator<Item = Running> + Clone {
     let budgets = [1, 3].into_iter().flat_map(budgets).chain([budgets(2)[3], budgets(4)[2]]);
     budgets.map(|budget| Running { budget: Some(budget), quiet: true, ..Running::default() })
 }

@@ -3,6 +3,7 @@
 mod batch;
 mod bitmap;
 mod cell;
+mod cell_value;
 mod cells;
 mod dialect;
 mod escape;
@@ -16,6 +17,7 @@ mod variant;
 
 pub(crate) use batch::{RowBatch, Rules};
 pub use cell::Cell;
+pub use cell_value::OwnedCell;
 pub use dialect::{Dialect, NULL};
 pub use line::Line;
 pub use row::Row;

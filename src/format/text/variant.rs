@@ -8,7 +8,7 @@ use crate::cpu::Cpu;
 
 /// A set of departures from plain delimited text. Most files have none.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
-pub struct Variant(u8);
+pub struct Variant(pub(super) u8);
 
 impl Variant {
     /// No departure.

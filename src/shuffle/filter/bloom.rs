@@ -4,13 +4,13 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use super::super::backoff::Backoff;
-use super::super::index::Head;
+use super::super::index::KeyHead;
 use super::super::map_output::MapOutput;
 use super::ShuffleFilter;
 use crate::Result;
 use crate::memory::{prefetch, with_huge_pages};
 
-/// How many records ahead of the one in hand the cache is asked for.
+/// How many records ahead of the current one the filter's words are prefetched.
 const LOOKAHEAD: usize = 32;
 
 /// A Bloom filter of group keys, each within one word. Clones share it.
@@ -36,12 +36,12 @@ impl Bloom {
 
     /// The filter that keeps every record and adds its key.
     pub fn filler(&self) -> impl ShuffleFilter + use<> {
-        Filler(self.clone(), Vec::new())
+        BloomBuilder(self.clone(), Vec::new())
     }
 
     /// The filter that drops records whose keys were not added.
     pub fn filter(&self) -> impl ShuffleFilter + use<> {
-        Filter(self.clone(), Vec::new(), Backoff::default())
+        BloomProbe(self.clone(), Vec::new(), Backoff::default())
     }
 
     /// Calls `visit` with each record's index, its word and its bits.
@@ -64,13 +64,13 @@ fn hash_groups(map_output: &MapOutput, hashes: &mut Vec<u64>) {
     hashes.resize(map_output.records.len(), 0);
     let bytes = &map_output.bytes[..];
     for (entry, out) in map_output.records.iter().zip(&mut hashes[..]) {
-        *out = Head::of(entry.group(bytes)).hash();
+        *out = KeyHead::of(entry.group(bytes)).hash();
     }
 }
 
-struct Filler(Bloom, Vec<u64>);
+struct BloomBuilder(Bloom, Vec<u64>);
 
-impl ShuffleFilter for Filler {
+impl ShuffleFilter for BloomBuilder {
     fn apply(&mut self, map_output: &mut MapOutput) -> Result<()> {
         hash_groups(map_output, &mut self.1);
         self.0.probe(&self.1, |_, word, bits| {
@@ -80,9 +80,9 @@ impl ShuffleFilter for Filler {
     }
 }
 
-struct Filter(Bloom, Vec<u64>, Backoff);
+struct BloomProbe(Bloom, Vec<u64>, Backoff);
 
-impl ShuffleFilter for Filter {
+impl ShuffleFilter for BloomProbe {
     fn apply(&mut self, map_output: &mut MapOutput) -> Result<()> {
         let Self(bloom, hashes, backoff) = self;
         if backoff.is_resting() {

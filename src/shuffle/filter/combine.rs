@@ -47,7 +47,7 @@ impl DerefMut for Partial<'_> {
 pub(crate) struct Combine<F> {
     fold: F,
     tag: usize,
-    /// A key's words are its [`Place`].
+    /// A key's words are its [`ValueLocation`].
     index: KeyIndex,
     /// Keys, each followed by its value.
     bytes: Vec<u8>,
@@ -57,7 +57,7 @@ pub(crate) struct Combine<F> {
 
 /// Where a key and its value are.
 #[derive(Clone, Copy)]
-struct Place {
+struct ValueLocation {
     value: usize,
     len: usize,
     room: usize,
@@ -68,7 +68,7 @@ struct Place {
 /// A value that is longer, or has grown longer, is not folded.
 const LONGEST: usize = KeyIndex::LONGEST;
 
-impl Place {
+impl ValueLocation {
     #[inline(always)]
     fn load(words: &[u64]) -> Self {
         let bits = |word: usize, shift: u32, count: u32| {
@@ -130,13 +130,13 @@ impl<F: FnMut(&mut Partial<'_>, &[u8]) -> Result<()>> Combine<F> {
         let new = index.settle(key, |at| (batch[at].size as usize <= LONGEST).then_some(0));
         let (mut keys, before, mut left, mut replacement) = (index.found(), bytes.len(), 0, None);
         for at in members(new) {
-            *keys.array(at, 0) = Place::append(batch[at].record(entry), bytes).words();
+            *keys.array(at, 0) = ValueLocation::append(batch[at].record(entry), bytes).words();
         }
         for at in 0..batch.len() {
-            prefetch_at(bytes, Place::load(keys.array::<2>(at, 0)).value);
+            prefetch_at(bytes, ValueLocation::load(keys.array::<2>(at, 0)).value);
         }
         for at in members(all_of(batch.len()) & !new) {
-            let place = Place::load(keys.array::<2>(at, 0));
+            let place = ValueLocation::load(keys.array::<2>(at, 0));
             if keys.numbers[at] == 0 || place.len.max(batch[at].size as usize) > LONGEST {
                 left |= 1 << at;
                 continue;
@@ -184,8 +184,8 @@ impl<F: FnMut(&mut Partial<'_>, &[u8]) -> Result<()>> ShuffleFilter for Combine<
     fn drain(&mut self, map_output: &mut MapOutput, most: usize) -> bool {
         while self.drained + 1 < self.index.end() {
             self.drained += 1;
-            let Place { value, len, key_len, group_len, .. } =
-                Place::load(self.index.words(self.drained));
+            let ValueLocation { value, len, key_len, group_len, .. } =
+                ValueLocation::load(self.index.words(self.drained));
             map_output.push_with(self.tag, |body| {
                 copy::append(body, &self.bytes[value - key_len..value + len]);
                 (group_len, key_len)

@@ -29,7 +29,7 @@ fn may_be_among(best: &mut [u64], entry: RecordEntry, bytes: &[u8]) -> bool {
     let order = entry.record(bytes).padded_key().after(entry.group.1 as usize);
     let (mut word, worst) = (order.word(), best[best.len() - 1]);
     let is_exact = order.len() <= 8 && word != u64::MAX;
-    // A tie goes to the earlier record, which this is not.
+    // Of two records with equal keys the earlier is kept, and this one is the later.
     let stays = (word < worst) | ((word == worst) & !is_exact);
     for place in best {
         (*place, word) = (word.min(*place), word.max(*place));
@@ -68,7 +68,7 @@ impl ShuffleFilter for FirstRows {
         self.index.is_stale()
     }
 
-    fn drain(&mut self, _stage: &mut MapOutput, _most: usize) -> bool {
+    fn drain(&mut self, _map_output: &mut MapOutput, _most: usize) -> bool {
         self.index.clear();
         false
     }

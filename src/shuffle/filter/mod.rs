@@ -1,9 +1,8 @@
-//! Ways to send fewer records: each looks at a map output before the exchange, and drops or holds some.
+//! Combiners and filters. Each sees a map output before the exchange, and drops or holds some of its records.
 
 mod bloom;
 mod combine;
 mod first;
-
 mod top;
 
 pub(crate) use bloom::Bloom;
@@ -15,7 +14,7 @@ pub(crate) use top::TopRows;
 use super::map_output::MapOutput;
 use crate::Result;
 
-/// Thins out one worker's records. The job's result must not depend on what it does.
+/// Reduces the records that one worker sends. The job's result must not depend on which it removes.
 pub(crate) trait ShuffleFilter {
     /// Removes records from a padded `map_output`. Map outputs come in input order until the next `drain`.
     fn apply(&mut self, map_output: &mut MapOutput) -> Result<()>;
@@ -25,8 +24,8 @@ pub(crate) trait ShuffleFilter {
         false
     }
 
-    /// Moves about `most` bytes of what it holds to `map_output`. Returns false once it has forgotten all.
-    fn drain(&mut self, _stage: &mut MapOutput, _most: usize) -> bool {
+    /// Moves about `most` bytes of what it holds to `map_output`. Returns false once it is empty.
+    fn drain(&mut self, _map_output: &mut MapOutput, _most: usize) -> bool {
         false
     }
 }

@@ -12,7 +12,7 @@ const PLACE: usize = size_of::<u64>() + size_of::<u32>();
 
 /// Holds the best `count` records until it is drained.
 ///
-/// They then leave out of turn, so each key is given its record's place, which settles ties. The
+/// They are then sent out of input order, so each key gets its record's place appended, to break ties. The
 /// keys no longer have their layout's form, and the exchange must have one range.
 pub(crate) struct TopRows {
     count: usize,
@@ -58,7 +58,7 @@ impl TopRows {
 
 impl ShuffleFilter for TopRows {
     fn apply(&mut self, map_output: &mut MapOutput) -> Result<()> {
-        // Most records lose to the bar on their first word.
+        // The first word of most keys already shows that they come too late.
         let (mut value, bytes, most) =
             (Vec::new(), &map_output.bytes[..], self.bar().map_or(u64::MAX, Padded::word));
         let records = map_output.records.drain(..).zip(0u32..);

@@ -13,10 +13,10 @@ const LONG: u64 = 0xff << 56;
 /// long    the key's hash:64 │ place:32 │ its length:24 │ ff
 /// ```
 #[derive(Clone, Copy, Default)]
-pub(crate) struct Head(pub [u64; 2]);
+pub(crate) struct KeyHead(pub [u64; 2]);
 
-impl Head {
-    /// What is [like](Self::is_like) no key's head.
+impl KeyHead {
+    /// A head that [matches](Self::is_like) that of no key.
     pub const NONE: Self = Self([0, 0xfe << 56]);
 
     #[inline(always)]

@@ -5,20 +5,20 @@
 mod head;
 mod table;
 
-pub(super) use head::Head;
-use table::Table;
+pub(super) use head::KeyHead;
+use table::KeyTable;
 pub(crate) use table::{Found, Probe};
 
 use super::backoff::Backoff;
 use super::record::Padded;
 use crate::batch::{Subset, members};
 
-/// The keys that have numbers, and whether it pays to look for more.
+/// Numbers distinct keys, and tracks whether keys repeat often enough to be worth looking up.
 pub(crate) struct KeyIndex {
-    table: Table,
-    /// The batch in hand.
+    table: KeyTable,
+    /// The current batch.
     probe: Probe,
-    /// The bytes in use, its user's too, and those at which it takes no new key.
+    /// The bytes in use, with those of its owner, and the limit at which it takes no new key.
     used: usize,
     limit: usize,
     /// The keys that were looked for since the last judgement, and how many of those it had.
@@ -32,13 +32,13 @@ impl KeyIndex {
     /// A longer key gets no number.
     pub const LONGEST: usize = 1 << 12;
 
-    /// The most that one takes, so that places within it and its user's bytes have 32 bits.
+    /// The largest size of an index, so that offsets into it and into its owner's bytes fit 32 bits.
     pub const MOST_BYTES: usize = 1 << 30;
 
     /// An index that takes about `bytes` at most, and gives each new key the words `fresh`.
     pub fn new(bytes: usize, fresh: &[u64]) -> Self {
         let (limit, (probe, backoff)) = (bytes.min(Self::MOST_BYTES) / 8 * 7, Default::default());
-        let table = Table::new(limit, fresh);
+        let table = KeyTable::new(limit, fresh);
         Self { table, probe, used: 0, limit, seen: 0, met: 0, backoff, is_stale: false }
     }
 
@@ -66,11 +66,11 @@ impl KeyIndex {
 
     /// For looking keys up, with probes of the caller's.
     #[inline(always)]
-    pub fn table(&self) -> &Table {
+    pub fn table(&self) -> &KeyTable {
         &self.table
     }
 
-    /// Spares an empty index its growing, on the way to about this many `keys`.
+    /// Makes room in an empty index for about this many `keys`, so that it need not grow.
     pub fn expect(&mut self, keys: usize) {
         self.table.reserve(keys.max(1));
     }
@@ -119,13 +119,13 @@ impl KeyIndex {
         self.table.found(&mut self.probe)
     }
 
-    /// Notes that its user has taken `bytes` more.
+    /// Notes that its owner has taken `bytes` more.
     #[inline(always)]
     pub fn charge(&mut self, bytes: usize) {
         self.used += bytes;
     }
 
-    /// Whether its user has taken all the memory that there is, and must take no more.
+    /// Whether its owner has taken all the memory that there is, and must take no more.
     pub fn is_overfull(&self) -> bool {
         self.used > self.limit + self.limit / 8
     }
@@ -145,10 +145,10 @@ impl KeyIndex {
         self.met
     }
 
-    /// Decides on a rest after a chunk, of whose records `spared` did not have to be sent.
+    /// Decides after a chunk whether to switch off for a while. `spared` of its records did not have to be sent.
     pub fn judge(&mut self, spared: usize) {
         let (seen, met) = (std::mem::take(&mut self.seen), std::mem::take(&mut self.met));
-        // While it fills, few repeats are enough: if all keys fit, their share is its fill.
+        // While the index fills, few repeats are enough: if all keys fit, the share of repeats equals its fill.
         let fill = self.used.min(self.limit) as f64 / self.limit.max(1) as f64;
         let pays = met as f64 >= 0.3 * fill * seen as f64 && spared * 16 >= met;
         self.backoff.judge(pays);

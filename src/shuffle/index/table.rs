@@ -1,13 +1,13 @@
 //! The hash table under a [`KeyIndex`](super::KeyIndex).
 //!
 //! ```text
-//! key ─► hash ─► bucket: marks │ numbers ─► entry: head │ its user's words
+//! key ─► hash ─► bucket: marks │ numbers ─► entry: head │ its owner's words
 //! ```
 
 use wide::u8x16;
 
 use super::super::record::Padded;
-use super::head::Head;
+use super::head::KeyHead;
 use crate::batch::{BATCH, Lanes, Subset, members};
 use crate::memory::{prefetch, prefetch_at, vacate, with_huge_pages};
 
@@ -65,7 +65,7 @@ fn place(buckets: &mut [Bucket], hash: u64, number: u32) {
 /// A batch of keys that are being looked up.
 pub(crate) struct Probe {
     pub(super) len: usize,
-    heads: Lanes<(Head, u64)>,
+    heads: Lanes<(KeyHead, u64)>,
     /// 0 for a key that has none.
     pub numbers: Lanes<u32>,
 }
@@ -77,7 +77,7 @@ impl Default for Probe {
 }
 
 /// Keys, their numbers and their words. Entry 0 takes what is meant for no key.
-pub(crate) struct Table {
+pub(crate) struct KeyTable {
     buckets: Vec<Bucket>,
     entries: Vec<u64>,
     /// A new key's words, after room for its head.
@@ -119,7 +119,7 @@ impl Found<'_> {
     }
 }
 
-impl Table {
+impl KeyTable {
     /// An empty table with room for `bytes`, which gives each new key the words `fresh`.
     pub fn new(bytes: usize, fresh: &[u64]) -> Self {
         let (entries, fresh) =
@@ -132,7 +132,7 @@ impl Table {
     pub fn clear(&mut self) {
         (self.buckets, self.long_keys, self.end) = (vec![Bucket::default(); 64], vec![0], 0);
         vacate(&mut self.entries);
-        self.add_entry(Head::NONE);
+        self.add_entry(KeyHead::NONE);
     }
 
     /// Where the words of key `number` are among the entries.
@@ -158,19 +158,19 @@ impl Table {
         Found { numbers: &mut probe.numbers, len: probe.len, entries: &mut self.entries, stride }
     }
 
-    /// Hashes `len` keys, and asks the cache for their buckets.
+    /// Hashes `len` keys, and prefetches their buckets.
     #[inline(always)]
     pub fn hash<'k>(&self, probe: &mut Probe, len: usize, key: impl Fn(usize) -> Padded<'k>) {
         let (buckets, mask) = (&self.buckets[..], self.buckets.len() - 1);
         for (at, place) in probe.heads[..len].iter_mut().enumerate() {
-            let head = Head::of(key(at));
+            let head = KeyHead::of(key(at));
             *place = (head, head.hash());
             prefetch_at(buckets, place.1 as usize & mask);
         }
         probe.len = len;
     }
 
-    /// Guesses the keys' numbers by their marks, and asks the cache for their entries.
+    /// Guesses the keys' numbers by their marks, and prefetches their entries.
     #[inline(always)]
     pub fn guess(&self, probe: &mut Probe) {
         let (buckets, entries, stride) = (&self.buckets[..], &self.entries[..], self.fresh.len());
@@ -184,7 +184,7 @@ impl Table {
         }
     }
 
-    /// Puts the guesses right, and adds no key.
+    /// Corrects the guessed numbers, and adds no key.
     #[inline(always)]
     pub fn confirm<'k>(&self, probe: &mut Probe, key: impl Fn(usize) -> Padded<'k>) {
         let buckets = &self.buckets[..];
@@ -253,7 +253,7 @@ impl Table {
     }
 
     #[inline(always)]
-    fn add_entry(&mut self, head: Head) {
+    fn add_entry(&mut self, head: KeyHead) {
         self.entries.extend_from_slice(&head.0);
         // A call to `memcpy` would cost more than these few words do.
         self.fresh[HEAD..].iter().for_each(|&word| self.entries.push(word));
@@ -286,7 +286,7 @@ impl Table {
 }
 
 #[inline(always)]
-fn head_of(entries: &[u64], stride: usize, number: u32) -> Head {
+fn head_of(entries: &[u64], stride: usize, number: u32) -> KeyHead {
     let start = (number as usize * stride) as u32 as usize;
-    Head(entries[start..start + HEAD].try_into().unwrap())
+    KeyHead(entries[start..start + HEAD].try_into().unwrap())
 }

@@ -94,7 +94,7 @@ impl SortBuffer {
 
     /// Puts the records in key order, keeping the order of equal keys. All share `depth` key bytes.
     pub fn sort(&mut self, depth: usize) {
-        let keys = sort::Keys { bytes: &self.bytes, offset_mask: self.offset_mask };
+        let keys = sort::EntryKeys { bytes: &self.bytes, offset_mask: self.offset_mask };
         sort::sort(keys, &mut self.entries, &mut self.scratch, depth);
     }
 

@@ -3,7 +3,7 @@
 //! Digits and letters vary in few of their bits, so packing fits twice as much key in an entry.
 //! Keys are taken to go on in zeros; of those that are then equal, the shorter is first.
 
-use super::sort::Keys;
+use super::sort::EntryKeys;
 use crate::cpu::{Cpu, with_bit_instructions};
 
 /// What is known of entries that tie after packing.
@@ -16,7 +16,7 @@ pub(super) struct Packed {
 
 /// Packs `run`, whose keys share `depth` bytes, with as many `words` to work in. Returns `None` if all keys are equal.
 pub(super) fn pack(
-    keys: Keys<'_>,
+    keys: EntryKeys<'_>,
     run: &mut [u64],
     words: &mut [[u64; 2]],
     mut depth: usize,
@@ -60,7 +60,7 @@ struct Survey {
 
 /// Loads each key's 16 bytes at `depth` into `words`.
 #[inline(always)]
-fn survey(keys: Keys<'_>, run: &[u64], words: &mut [[u64; 2]], depth: usize) -> Survey {
+fn survey(keys: EntryKeys<'_>, run: &[u64], words: &mut [[u64; 2]], depth: usize) -> Survey {
     let (mut shortest, mut longest) = (usize::MAX, 0);
     for (&entry, words) in run.iter().zip(&mut *words) {
         let key = keys.of(entry);

@@ -19,12 +19,12 @@ const FEW: usize = 6;
 
 /// How to get from an entry to its key.
 #[derive(Clone, Copy)]
-pub(super) struct Keys<'a> {
+pub(super) struct EntryKeys<'a> {
     pub bytes: &'a [u8],
     pub offset_mask: u64,
 }
 
-impl<'a> Keys<'a> {
+impl<'a> EntryKeys<'a> {
     #[inline(always)]
     pub fn of(self, entry: u64) -> Padded<'a> {
         Record::at(self.bytes, (entry & self.offset_mask) as usize).padded_key()
@@ -32,7 +32,12 @@ impl<'a> Keys<'a> {
 }
 
 /// Sorts `entries`, which are in offset order and whose keys share `depth` bytes.
-pub(super) fn sort(keys: Keys<'_>, entries: &mut [u64], scratch: &mut Vec<[u64; 2]>, depth: usize) {
+pub(super) fn sort(
+    keys: EntryKeys<'_>,
+    entries: &mut [u64],
+    scratch: &mut Vec<[u64; 2]>,
+    depth: usize,
+) {
     if scratch.len() < entries.len() {
         scratch.reserve_exact(entries.len() - scratch.len());
         scratch.resize(entries.len(), [0; 2]);
@@ -67,7 +72,7 @@ pub(super) fn sort(keys: Keys<'_>, entries: &mut [u64], scratch: &mut Vec<[u64; 
 }
 
 #[inline(always)]
-fn insertion_sort(keys: Keys<'_>, run: &mut [u64], depth: usize) {
+fn insertion_sort(keys: EntryKeys<'_>, run: &mut [u64], depth: usize) {
     for next in 1..run.len() {
         let (entry, mut at) = (run[next], next);
         let key = keys.of(entry);
