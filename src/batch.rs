@@ -47,11 +47,32 @@ pub(crate) fn subset(mut wanted: impl FnMut(usize) -> bool) -> Subset {
 /// Those of `rows` that are `wanted`, which should take no branch. Unless the rows are few, it is asked
 /// about every place.
 #[inline(always)]
-pub(crate) fn subset_of(rows: Subset, mut wanted: impl FnMut(usize) -> bool) -> Subset {
+pub(crate) fn subset_of(rows: Subset, wanted: impl FnMut(usize) -> bool) -> Subset {
     if rows.count_ones() > 8 {
         return subset(wanted) & rows;
     }
-    members(rows).fold(0, |found, at| found | Subset::from(wanted(at % BATCH)) << at)
+    select(rows, wanted)
+}
+
+/// Those of `rows` that are `wanted`, which is asked about no other place.
+#[inline(always)]
+pub(crate) fn select(rows: Subset, mut wanted: impl FnMut(usize) -> bool) -> Subset {
+    // A `fold` would not be inlined, and so would lose the caller's choice of instructions.
+    let mut found = 0;
+    for at in members(rows) {
+        found |= Subset::from(wanted(at % BATCH)) << at;
+    }
+    found
+}
+
+/// The `value` of each place. Unlike `array::from_fn`, it is always inlined.
+#[inline(always)]
+pub(crate) fn lanes<T: Copy + Default>(mut value: impl FnMut(usize) -> T) -> Lanes<T> {
+    let mut lanes = [T::default(); BATCH];
+    for (at, lane) in lanes.iter_mut().enumerate() {
+        *lane = value(at);
+    }
+    lanes
 }
 
 /// The first `len` places, of which there is at least one.

@@ -202,9 +202,15 @@ impl PreparedCall {
         batch: &Batch<'a>,
         rows: Subset,
     ) -> Vector<'a> {
-        let Operation::Named(overload, _) = self.operation else { unreachable!("it is named") };
+        let Operation::Named(overload, ref kernel) = self.operation else {
+            unreachable!("it is named")
+        };
         let valid = vectors.iter().fold(Subset::MAX, |valid, vector| valid & vector.valid);
         let rows = rows & batch.live() & if overload.takes_nulls { Subset::MAX } else { valid };
+        let body = |values: Arguments<'_>| match kernel {
+            Some(Kernel::Row(kernel)) => kernel(values),
+            _ => (overload.body)(values),
+        };
         let mut values = vec![Value::Null; vectors.len()];
         Vector::build(self.data_type, rows, |at| {
             for ((value, vector), &data_type) in
@@ -217,7 +223,7 @@ impl PreparedCall {
                     (value, _) => *value = vector.value(at, data_type),
                 }
             }
-            (overload.body)(Arguments(&values)).unwrap_or_else(|problem| {
+            body(Arguments(&values)).unwrap_or_else(|problem| {
                 batch.reject(at, Error::bad_row(problem));
                 Value::Null
             })

@@ -5,6 +5,9 @@
 //! ```
 //!
 //! A chunk is an input's text, or the [packed] rows of an earlier stage.
+//!
+//! [`Expr::call`] checks types and folds constants. [`Expr::value`] and the table in `functions` define
+//! every operator for one row, and `kernels` compute the common ones for a whole batch.
 
 mod arithmetic;
 mod batch;
@@ -12,12 +15,15 @@ mod calendar;
 mod cast;
 mod display;
 mod eval;
-mod fold;
 mod functions;
 mod kernels;
 mod number;
 pub(crate) mod packed;
 pub(crate) mod read;
+mod row;
+mod simplify;
+#[cfg(test)]
+mod tests;
 mod tree;
 mod types;
 mod typing;

@@ -2,7 +2,7 @@
 
 use super::calendar::DAY;
 use super::functions::{self, ANY, Overload};
-use super::{DataType, Expr, ExprKind, Function, Value, cast, fold, read};
+use super::{DataType, Expr, ExprKind, Function, Value, cast, read, simplify};
 use crate::key::Notation;
 
 impl Expr {
@@ -49,7 +49,7 @@ impl Expr {
             },
             Function::Named(_) => unreachable!("it has returned"),
         };
-        Ok(fold::simplified(function, arguments, data_type))
+        Ok(simplify::simplified(function, arguments, data_type))
     }
 
     /// `CAST(self AS data_type)`, which is itself if it has that type.
@@ -164,7 +164,7 @@ fn call_named(name: &str, mut arguments: Vec<Expr>) -> Result<Expr, String> {
         Some(&ANY) => arguments[0].data_type,
         _ => overload.result,
     };
-    Ok(fold::simplified(Function::Named(name), arguments, data_type))
+    Ok(simplify::simplified(Function::Named(name), arguments, data_type))
 }
 
 /// How far the `arguments` are from those that `overload` takes, if they can be converted.

@@ -3,7 +3,7 @@
 use super::Notation;
 use super::numeral::sixteen_digits;
 use super::words::{over_nine, repeated, word_at};
-use crate::batch::{BATCH, Lanes, Places, Subset, members, subset_of};
+use crate::batch::{BATCH, Lanes, Places, Subset, lanes, members, subset_of};
 use crate::cpu::with_wide_vectors;
 
 /// The longest cell that is read here.
@@ -47,7 +47,7 @@ impl Decimals {
                         is_plain
                     },
                 );
-                Self { units, scales: scales.map(|scale| scale as u8), plain }
+                Self { units, scales: lanes(|at| scales[at] as u8), plain }
             },
         )
     }

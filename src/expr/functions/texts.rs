@@ -6,9 +6,9 @@ use memchr::memmem;
 
 use super::characters::{self, characters, count, span};
 use super::{Arguments, Computed, Overload, Prepared, define, with_constant_options};
-use crate::batch::{Subset, members};
+use crate::batch::{Subset, members, select};
 use crate::expr::DataType::{Boolean, Number, Text};
-use crate::expr::kernels::{Kernel, select};
+use crate::expr::kernels::Kernel;
 use crate::expr::{Expr, Value, Values, Vector};
 
 pub const OVERLOADS: &[Overload] = &[

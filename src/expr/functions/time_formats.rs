@@ -9,20 +9,89 @@ use super::{
 };
 use crate::expr::DataType::{Text, Timestamp};
 use crate::expr::calendar::{SECOND, checked_timestamp, civil, floor_micros, micros_of};
+use crate::expr::kernels::Kernel;
 use crate::expr::{Expr, Value};
 use crate::key::quoted;
 
 pub const OVERLOADS: &[Overload] = &[
-    define("strftime", &[Timestamp, Text], Text, |a| format(a.integer(0), a.text(1)))
-        .fallible_if(has_varying_options)
-        .prepared(check_pattern),
-    define("strftime", &[Text, Timestamp], Text, |a| format(a.integer(1), a.text(0))).fallible(),
-    define("dayname", &[Timestamp], Text, |a| format(a.integer(0), b"%A")),
-    define("monthname", &[Timestamp], Text, |a| format(a.integer(0), b"%B")),
-    define("strptime", &[Text, Text], Timestamp, parse).fallible().prepared(check_pattern),
-    define("try_strptime", &[Text, Text], Timestamp, |a| Ok(parse(a).unwrap_or(Value::Null)))
-        .prepared(check_pattern),
+    define("strftime", &[Timestamp, Text], Text, |a| {
+        TimePattern::new(a.text(1)).format(a.integer(0))
+    })
+    .fallible_if(has_varying_options)
+    .prepared(|arguments| {
+        with_constant_pattern(arguments, |pattern, a| pattern.format(a.integer(0)))
+    }),
+    define("strftime", &[Text, Timestamp], Text, |a| {
+        TimePattern::new(a.text(0)).format(a.integer(1))
+    })
+    .fallible(),
+    define("dayname", &[Timestamp], Text, |a| text(civil(a.integer(0)).strftime("%A").to_string())),
+    define("monthname", &[Timestamp], Text, |a| {
+        text(civil(a.integer(0)).strftime("%B").to_string())
+    }),
+    define("strptime", &[Text, Text], Timestamp, |a| TimePattern::new(a.text(1)).parse(a))
+        .fallible()
+        .prepared(|arguments| with_constant_pattern(arguments, TimePattern::parse)),
+    define("try_strptime", &[Text, Text], Timestamp, |a| TimePattern::new(a.text(1)).try_parse(a))
+        .prepared(|arguments| with_constant_pattern(arguments, TimePattern::try_parse)),
 ];
+
+/// A pattern as the query has it, and as jiff needs it.
+struct TimePattern {
+    given: Vec<u8>,
+    for_formatting: Vec<u8>,
+    for_parsing: Vec<u8>,
+}
+
+impl TimePattern {
+    fn new(given: &[u8]) -> Self {
+        Self {
+            given: given.into(),
+            for_formatting: translated(given, false),
+            for_parsing: translated(given, true),
+        }
+    }
+
+    fn format(&self, micros: i64) -> Computed {
+        let (mut time, mut formatted) = (BrokenDownTime::from(civil(micros)), Vec::new());
+        time.set_offset(Some(Offset::UTC));
+        time.format(&self.for_formatting, &mut formatted).map_err(|error| {
+            format!(
+                "{} is not a pattern of times, such as '%Y-%m-%d %H:%M:%S': {error}",
+                quoted(&self.given)
+            )
+        })?;
+        check_len(formatted.len(), self.given.len())?;
+        text(formatted)
+    }
+
+    /// The timestamp that the first argument spells.
+    fn parse(&self, a: Arguments<'_>) -> Computed {
+        let micros = parse_micros(a.text(0).trim_ascii(), &self.for_parsing).map_err(|error| {
+            format!(
+                "{} is not a time in the pattern {} ({error}); try_strptime gives null for such a text",
+                quoted(a.text(0)),
+                quoted(&self.given)
+            )
+        })?;
+        checked_timestamp(Some(micros))
+    }
+
+    fn try_parse(&self, a: Arguments<'_>) -> Computed {
+        Ok(self.parse(a).unwrap_or(Value::Null))
+    }
+}
+
+fn with_constant_pattern(
+    arguments: &[Expr],
+    body: fn(&TimePattern, Arguments<'_>) -> Computed,
+) -> Prepared {
+    with_constant_options(arguments, |a| {
+        let pattern = TimePattern::new(a.text(1));
+        pattern.format(0)?;
+        Ok(Some(Kernel::row(move |a| body(&pattern, a))))
+    })
+}
 
 /// A pattern of DuckDB's as jiff writes it.
 fn translated(pattern: &[u8], is_parsed: bool) -> Vec<u8> {
@@ -45,34 +114,6 @@ fn translated(pattern: &[u8], is_parsed: bool) -> Vec<u8> {
         rest = &rest[len..];
     }
     changed
-}
-
-fn format(micros: i64, pattern: &[u8]) -> Computed {
-    let (mut time, mut formatted) = (BrokenDownTime::from(civil(micros)), Vec::new());
-    time.set_offset(Some(Offset::UTC));
-    time.format(translated(pattern, false), &mut formatted).map_err(|error| {
-        format!(
-            "{} is not a pattern of times, such as '%Y-%m-%d %H:%M:%S': {error}",
-            quoted(pattern)
-        )
-    })?;
-    check_len(formatted.len(), pattern.len())?;
-    text(formatted)
-}
-
-fn check_pattern(arguments: &[Expr]) -> Prepared {
-    with_constant_options(arguments, |a| format(0, a.text(1)).map(|_| None))
-}
-
-fn parse(a: Arguments<'_>) -> Computed {
-    let micros = parse_micros(a.text(0).trim_ascii(), &translated(a.text(1), true)).map_err(|error| {
-        format!(
-            "{} is not a time in the pattern {} ({error}); try_strptime gives null for such a text",
-            quoted(a.text(0)),
-            quoted(a.text(1))
-        )
-    })?;
-    checked_timestamp(Some(micros))
 }
 
 /// The parts that the pattern lacks are those of 1900-01-01 00:00:00.

@@ -152,21 +152,14 @@ pub const OVERLOADS: &[Overload] = &[
     define("last_day", &[Timestamp], Date, |a| {
         Ok(Value::Date(micros_of(civil(a.integer(0)).last_of_month()).div_euclid(DAY)))
     }),
-    define("date_trunc", &[Text, Timestamp], Timestamp, |a| {
-        Period::named(a.text(0))?.truncate(a.integer(1))
-    })
-    .fallible_if(has_varying_period)
-    .prepared(check_period),
+    define("date_trunc", &[Text, Timestamp], Timestamp, |a| Period::named(a.text(0))?.truncate(a))
+        .fallible_if(has_varying_period)
+        .prepared(|arguments| with_constant_period(arguments, Period::truncate)),
     define("date_diff", &[Text, Timestamp, Timestamp], Number, |a| {
-        let (period, start, end) = (Period::named(a.text(0))?, a.integer(1), a.integer(2));
-        Ok(Value::from(match period {
-            // DuckDB counts whole weeks, but the boundaries of every other period.
-            Period::Fixed(WEEK) => (end.div_euclid(DAY) - start.div_euclid(DAY)) / 7,
-            _ => period.index(end) - period.index(start),
-        }))
+        Period::named(a.text(0))?.count(a)
     })
     .fallible_if(has_varying_period)
-    .prepared(check_period),
+    .prepared(|arguments| with_constant_period(arguments, Period::count)),
 ];
 
 const WEEK: i64 = 7 * DAY;
@@ -242,8 +235,19 @@ impl Period {
         }
     }
 
-    /// The start of the period that a timestamp lies in.
-    fn truncate(self, micros: i64) -> Computed {
+    /// `date_diff`: the periods from the second argument to the third.
+    fn count(self, a: Arguments<'_>) -> Computed {
+        let (start, end) = (a.integer(1), a.integer(2));
+        Ok(Value::from(match self {
+            // DuckDB counts whole weeks, but the boundaries of every other period.
+            Self::Fixed(WEEK) => (end.div_euclid(DAY) - start.div_euclid(DAY)) / 7,
+            _ => self.index(end) - self.index(start),
+        }))
+    }
+
+    /// `date_trunc`: the start of the period that the second argument lies in.
+    fn truncate(self, a: Arguments<'_>) -> Computed {
+        let micros = a.integer(1);
         checked_timestamp(match self {
             Self::Fixed(length) => Some(self.index(micros) * length + Self::ORIGIN),
             Self::Months(length) => {
@@ -258,8 +262,12 @@ fn has_varying_period(arguments: &[Expr]) -> bool {
     arguments[0].as_literal().is_none()
 }
 
-fn check_period(arguments: &[Expr]) -> Prepared {
-    arguments[0].as_text().map(Period::named).transpose().map(|_| None)
+fn with_constant_period(
+    arguments: &[Expr],
+    body: fn(Period, Arguments<'_>) -> Computed,
+) -> Prepared {
+    let period = arguments[0].as_text().map(Period::named).transpose()?;
+    Ok(period.map(|period| Kernel::row(move |a| body(period, a))))
 }
 
 fn interval(micros: Option<i64>) -> Computed {

@@ -2,8 +2,7 @@
 
 use std::cmp::Ordering;
 
-use super::select;
-use crate::batch::{BATCH, Lanes, Subset, members, subset};
+use crate::batch::{BATCH, Lanes, Subset, lanes, members, select, subset};
 use crate::cpu::with_wide_vectors;
 use crate::expr::value::float_rank;
 use crate::expr::{Comparison, DataType, Expr, Texts, Value, Values, Vector};
@@ -22,7 +21,13 @@ pub fn compare(comparison: Comparison, a: &Vector<'_>, b: &Vector<'_>, rows: Sub
             .unwrap_or_else(|| select(rows, |at| comparison.holds(a.get(at).compare(&b.get(at))))),
         (Values::Floats(a), Values::Floats(b)) => with_wide_vectors(
             #[inline(always)]
-            || compare_integers(comparison, &a.map(float_rank), &b.map(float_rank)),
+            || {
+                compare_integers(
+                    comparison,
+                    &lanes(|at| float_rank(a[at])),
+                    &lanes(|at| float_rank(b[at])),
+                )
+            },
         ),
         (Values::Texts(a), Values::Texts(b)) => match comparison {
             Comparison::Equal => equal_texts(a, b, rows),
@@ -101,7 +106,9 @@ impl ConstantSet {
                 #[inline(always)]
                 || {
                     let (mut words, lens, mut found) = ([0; BATCH], &texts.places.lens, 0);
-                    members(rows).for_each(|at| words[at % BATCH] = first_word(texts, at));
+                    for at in members(rows) {
+                        words[at % BATCH] = first_word(texts, at);
+                    }
                     for item in items.iter().filter_map(Vector::as_texts) {
                         let (word, text) = (first_word(item, 0), item.get(0));
                         let alike =

@@ -13,17 +13,23 @@ pub(super) use numbers::convert;
 
 #[cfg(doc)]
 use super::Expr;
+use super::functions::Arguments;
 use super::{DataType, Numbers, Texts, Value, Values, Vector};
 use crate::batch::{BATCH, Places, Subset, members};
 
-/// Computes a function for some rows where no argument is null, and the result is not null either.
-/// If it returns `None`, the function is called row by row instead.
+/// A quicker way to compute a function, for the constants among its arguments.
+///
+/// A kernel of vectors gets rows where no argument is null, and gives no nulls. If it returns `None`, the
+/// function is called row by row instead.
 pub(super) enum Kernel {
     /// Of the first argument. Any others are constants, which it has compiled.
     Unary(Box<UnaryKernel>),
     Binary(BinaryKernel),
+    /// Of one row, in place of the function's own body.
+    Row(Box<RowKernel>),
 }
 
+type RowKernel = dyn Fn(Arguments<'_>) -> Result<Value, String> + Send + Sync;
 type UnaryKernel = dyn for<'a> Fn(&Vector<'a>, Subset) -> Option<Values<'a>> + Send + Sync;
 pub(super) type BinaryKernel = fn(&Vector<'_>, &Vector<'_>, Subset) -> Option<Values<'static>>;
 
@@ -32,6 +38,12 @@ impl Kernel {
         kernel: impl for<'a> Fn(&Vector<'a>, Subset) -> Option<Values<'a>> + Send + Sync + 'static,
     ) -> Self {
         Self::Unary(Box::new(kernel))
+    }
+
+    pub fn row(
+        kernel: impl Fn(Arguments<'_>) -> Result<Value, String> + Send + Sync + 'static,
+    ) -> Self {
+        Self::Row(Box::new(kernel))
     }
 }
 
@@ -81,10 +93,4 @@ impl<'a> Vector<'a> {
     pub(super) fn as_texts(&self) -> Option<&Texts<'a>> {
         if let Values::Texts(texts) = &self.values { Some(texts) } else { None }
     }
-}
-
-/// Those of `rows` that are `wanted`, for a test that must be asked about no other.
-#[inline(always)]
-pub(super) fn select(rows: Subset, mut wanted: impl FnMut(usize) -> bool) -> Subset {
-    members(rows).fold(0, |found, at| found | Subset::from(wanted(at % BATCH)) << at)
 }

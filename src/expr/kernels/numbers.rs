@@ -1,8 +1,6 @@
 //! Arithmetic on vectors of small numbers, floats and times.
 
-use std::array::from_fn;
-
-use crate::batch::{BATCH, Lanes, Subset, subset};
+use crate::batch::{BATCH, Lanes, Subset, lanes, subset};
 use crate::cpu::{Cpu, with_wide_vectors};
 use crate::expr::arithmetic::{EXACT_IN_FLOAT, TENS};
 use crate::expr::calendar::DAY;
@@ -22,9 +20,9 @@ fn product_fits(a: i64, b: i64) -> bool {
 
 /// The value that all of `rows` have, if they have one.
 #[inline(always)]
-fn uniform(lanes: &Lanes<u8>, rows: Subset) -> Option<u8> {
-    let first = lanes[rows.trailing_zeros() as usize % BATCH];
-    (rows & !Cpu::PLAIN.matches(lanes, first) == 0).then_some(first)
+fn uniform(values: &Lanes<u8>, rows: Subset) -> Option<u8> {
+    let first = values[rows.trailing_zeros() as usize % BATCH];
+    (rows & !Cpu::PLAIN.matches(values, first) == 0).then_some(first)
 }
 
 impl Numbers {
@@ -44,14 +42,14 @@ impl Numbers {
         rows: Subset,
         scratch: &'a mut Option<Lanes<i64>>,
     ) -> Option<&'a Lanes<i64>> {
-        let gaps: Lanes<u8> = from_fn(|at| scales[at].wrapping_sub(self.scales[at]));
+        let gaps: Lanes<u8> = lanes(|at| scales[at].wrapping_sub(self.scales[at]));
         let factors = match uniform(&gaps, rows) {
             Some(0) => return Some(&self.units),
             Some(gap) => [ten_to(gap); BATCH],
-            None => gaps.map(ten_to),
+            None => lanes(|at| ten_to(gaps[at])),
         };
         let overflows = subset(|at| !product_fits(self.units[at], factors[at]));
-        let units = scratch.insert(from_fn(|at| self.units[at].wrapping_mul(factors[at])));
+        let units = scratch.insert(lanes(|at| self.units[at].wrapping_mul(factors[at])));
         (overflows & rows == 0).then_some(units)
     }
 
@@ -70,7 +68,7 @@ impl Numbers {
         with_wide_vectors(
             #[inline(always)]
             || {
-                let scales = from_fn(|at| self.scales[at].max(other.scales[at]));
+                let scales = lanes(|at| self.scales[at].max(other.scales[at]));
                 let (mut own, mut others) = (None, None);
                 let a = self.units_at(&scales, rows, &mut own)?;
                 work(a, other.units_at(&scales, rows, &mut others)?, scales)
@@ -85,13 +83,10 @@ impl Numbers {
             || {
                 let divisors = match uniform(&self.scales, rows) {
                     Some(scale) => [ten_to(scale); BATCH],
-                    None => self.scales.map(ten_to),
+                    None => lanes(|at| ten_to(self.scales[at])),
                 };
                 let exact = subset(|at| self.units[at].unsigned_abs() <= EXACT_IN_FLOAT);
-                (
-                    from_fn(|at| self.units[at] as f64 / divisors[at] as f64),
-                    exact & rows & !self.wide,
-                )
+                (lanes(|at| self.units[at] as f64 / divisors[at] as f64), exact & rows & !self.wide)
             },
         )
     }
@@ -128,10 +123,10 @@ pub fn multiply(a: &Vector<'_>, b: &Vector<'_>, rows: Subset) -> Option<Values<'
     with_wide_vectors(
         #[inline(always)]
         || {
-            let scales: Lanes<u8> = from_fn(|at| a.scales[at].wrapping_add(b.scales[at]));
+            let scales: Lanes<u8> = lanes(|at| a.scales[at].wrapping_add(b.scales[at]));
             let unfit = subset(|at| !product_fits(a.units[at], b.units[at]))
                 | subset(|at| scales[at] > Number::MOST_SCALE);
-            let units = from_fn(|at| a.units[at].wrapping_mul(b.units[at]));
+            let units = lanes(|at| a.units[at].wrapping_mul(b.units[at]));
             ((unfit | a.wide | b.wide) & rows == 0)
                 .then(|| Values::Numbers(Numbers::small(units, scales)))
         },
@@ -146,7 +141,7 @@ pub fn floats(
     operation: impl Fn(f64, f64) -> f64,
 ) -> Option<Values<'static>> {
     let (Values::Floats(a), Values::Floats(b)) = (&a.values, &b.values) else { return None };
-    Some(Values::Floats(from_fn(|at| operation(a[at], b[at]))))
+    Some(Values::Floats(lanes(|at| operation(a[at], b[at]))))
 }
 
 /// What `operation`, which must not panic, makes of each date or timestamp.
@@ -155,7 +150,12 @@ pub fn map_times(times: &Vector<'_>, operation: impl Fn(i64) -> i64) -> Option<V
     let units = &times.as_numbers()?.units;
     Some(Values::Numbers(Numbers::integers(with_wide_vectors(
         #[inline(always)]
-        || from_fn(|at| operation(units[at])),
+        || {
+            lanes(
+                #[inline(always)]
+                |at| operation(units[at]),
+            )
+        },
     ))))
 }
 
@@ -167,7 +167,7 @@ pub fn convert(vector: &Vector<'_>, from: DataType, to: DataType, rows: Subset) 
             return Vector { valid, values: Values::Floats(floats) };
         }
         (DataType::Boolean, DataType::Number, &Values::Booleans(truths)) => {
-            Some(Values::Numbers(Numbers::integers(from_fn(|at| (truths >> at & 1) as i64))))
+            Some(Values::Numbers(Numbers::integers(lanes(|at| (truths >> at & 1) as i64))))
         }
         (DataType::Date, DataType::Timestamp, _) => {
             map_times(vector, |days| days.wrapping_mul(DAY))
