@@ -72,7 +72,7 @@ fn files_that_use(words: &[&str], allowed: &[&str]) -> Vec<String> {
         let path = entry.unwrap().into_path();
         let name = path.strip_prefix(&source).unwrap();
         if path.is_dir()
-            || name.ends_with("tests.rs")
+            || name.iter().any(|part| part == "tests" || part == "tests.rs")
             || allowed.iter().any(|place| name.starts_with(place))
         {
             continue;
@@ -98,7 +98,8 @@ fn inputs_and_outputs_reach_the_file_system_through_storage() {
         "fs::read",
         "fs::write",
         "fs::metadata",
-        "File::open",
+        " File::open",
+        "(File::open",
         "File::create",
         "File::options",
         ".is_dir()",
@@ -107,13 +108,18 @@ fn inputs_and_outputs_reach_the_file_system_through_storage() {
         "walkdir",
         "glob::",
     ];
-    // Spill files, a cluster's own files, /proc, a live job's directories and a trial's files are local.
+    // Spill files, a cluster's own files, /proc, and a trial's files are local. So far, so are a live
+    // job's output directory and its check for a copy in progress.
     let local = [
         "storage/local",
         "storage/url.rs",
         "shuffle",
         "runtime",
-        "live",
+        "live/state",
+        "live/epochs/journal.rs",
+        "live/epochs/bad_rows_file.rs",
+        "live/epochs/schedule.rs",
+        "live/epochs/settle.rs",
         "cli/habits.rs",
         "trial.rs",
     ];

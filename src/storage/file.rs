@@ -10,20 +10,31 @@ use super::local::LocalVersion;
 /// Bytes that are read in order.
 pub(crate) type ByteStream = Box<dyn Read + Send>;
 
-/// What a storage knows of a path without opening it.
+/// What is at a path.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum FileStatus {
-    /// A regular file or an object of this many bytes.
-    File(u64),
+pub(crate) enum FileKind {
+    /// A regular file or an object.
+    File,
     Directory,
     /// A pipe or a device.
     Stream,
 }
 
+/// What a storage knows of a path without opening it.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct FileStatus {
+    pub kind: FileKind,
+    pub len: u64,
+    /// Its modification time, as seconds from 1970 and nanoseconds. A copy may carry this over.
+    pub modified: [i64; 2],
+    /// When it was last written or renamed, in nanoseconds from 1970. No program can set this back.
+    pub changed: i64,
+}
+
 impl FileStatus {
     /// The bytes of a regular file.
     pub fn size(self) -> Option<u64> {
-        if let Self::File(size) = self { Some(size) } else { None }
+        (self.kind == FileKind::File).then_some(self.len)
     }
 }
 

@@ -8,12 +8,15 @@ pub(crate) mod local;
 mod output;
 mod url;
 
+use std::ffi::OsString;
 use std::io;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-pub(crate) use file::{ByteStream, FileRange, FileStatus, FileVersion, Opened, RandomAccess};
+pub(crate) use file::{
+    ByteStream, FileKind, FileRange, FileStatus, FileVersion, Opened, RandomAccess,
+};
 pub(crate) use output::{OutputCommitter, OutputRole, PartFile, Target};
 pub(crate) use url::refuse_url;
 
@@ -33,6 +36,9 @@ pub(crate) trait Storage: Sync {
     /// A path that is absent, or a glob with no match, is an error. A listing is not atomic: it may
     /// miss a file that is added meanwhile.
     fn list(&self, path: &Path) -> Result<Vec<(PathBuf, FileStatus)>>;
+
+    /// The names and kinds of all entries of the directory `path`, in any order.
+    fn list_directory(&self, path: &Path) -> io::Result<Vec<(OsString, FileKind)>>;
 
     /// What is at `path`, after any links.
     fn stat(&self, path: &Path) -> io::Result<FileStatus>;

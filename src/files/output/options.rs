@@ -10,7 +10,7 @@ use crate::format::Format;
 use crate::format::codec::Codec;
 use crate::format::hadoop::{ContainerKind, ContainerWriter};
 use crate::format::text::{Dialect, Variant};
-use crate::storage::{self, FileStatus, Target};
+use crate::storage::{self, FileKind, Target};
 use crate::{Error, Result};
 
 /// How an output is written. Each field is the flag of its name.
@@ -42,7 +42,7 @@ impl WriteOptions {
             };
         };
         let is_directory = path.as_os_str().as_bytes().ends_with(b"/")
-            || storage::of(path)?.stat(path).is_ok_and(|status| status == FileStatus::Directory);
+            || storage::of(path)?.stat(path).is_ok_and(|status| status.kind == FileKind::Directory);
         Ok(match self.parts.or(is_directory.then_some(1)) {
             Some(count) => {
                 let extension = encoding.extension();

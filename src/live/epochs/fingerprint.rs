@@ -1,16 +1,14 @@
 //! Tells whether an input's epoch is still what was read.
 
-use std::fs::{File, Metadata};
 use std::io::{BufRead, BufReader};
 use std::os::unix::ffi::OsStrExt;
-use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
 use flate2::Crc;
 use serde::{Deserialize, Serialize};
 
-use crate::storage::local::list;
-use crate::{IoContext, Result};
+use crate::storage::{self, FileStatus};
+use crate::{Abort, IoContext, Result};
 
 /// What an epoch's files were when it ran.
 #[derive(Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
@@ -18,19 +16,14 @@ pub(super) struct Fingerprint {
     pub bytes: u64,
     /// CRC-32 of their names, sizes and modification times.
     stamps: u32,
-    /// Their latest [`ctime`]. Version 1 of the journal has none.
+    /// Their latest [`FileStatus::changed`]. Version 1 of the journal has none.
     ctime: Option<i64>,
 }
 
 /// An epoch's data files, in the order in which they are read.
 pub(super) struct EpochFiles<'a> {
     epoch: &'a Path,
-    files: Vec<(PathBuf, Metadata)>,
-}
-
-/// When a file was last written or renamed, in nanoseconds from 1970. No program can set it back.
-pub(super) fn ctime(file: &Metadata) -> i64 {
-    file.ctime().saturating_mul(1_000_000_000).saturating_add(file.ctime_nsec())
+    files: Vec<(PathBuf, FileStatus)>,
 }
 
 impl Fingerprint {
@@ -47,7 +40,7 @@ impl Fingerprint {
 
 impl<'a> EpochFiles<'a> {
     pub fn of(epoch: &'a Path) -> Result<Self> {
-        Ok(Self { epoch, files: list(epoch)? })
+        Ok(Self { epoch, files: storage::of(epoch)?.list(epoch)? })
     }
 
     pub fn len(&self) -> usize {
@@ -58,11 +51,10 @@ impl<'a> EpochFiles<'a> {
         let (mut bytes, mut stamps) = (0, Crc::new());
         for file in &self.files {
             self.describe(file, &mut stamps);
-            stamps
-                .update([file.1.mtime(), file.1.mtime_nsec()].map(i64::to_le_bytes).as_flattened());
-            bytes += file.1.len();
+            stamps.update(file.1.modified.map(i64::to_le_bytes).as_flattened());
+            bytes += file.1.len;
         }
-        let ctime = self.files.iter().map(|file| ctime(&file.1)).max();
+        let ctime = self.files.iter().map(|file| file.1.changed).max();
         Fingerprint { bytes, stamps: stamps.sum(), ctime }
     }
 
@@ -72,8 +64,9 @@ impl<'a> EpochFiles<'a> {
         for file in &self.files {
             self.describe(file, &mut sum);
             let cannot_read = || format!("read {}", file.0.display());
-            let mut reader =
-                BufReader::with_capacity(128 << 10, File::open(&file.0).cannot(cannot_read)?);
+            let opened =
+                storage::of(&file.0)?.open(&file.0, &Abort::default()).cannot(cannot_read)?;
+            let mut reader = BufReader::with_capacity(128 << 10, opened.into_stream());
             while let bytes @ [_, ..] = reader.fill_buf().cannot(cannot_read)? {
                 sum.update(bytes);
                 let len = bytes.len();
@@ -99,11 +92,11 @@ impl<'a> EpochFiles<'a> {
     /// The newest files, if the epoch [`fits`](Self::fits) without them.
     pub fn added(&self, then: Fingerprint, checksum: Option<u32>) -> Result<Option<Vec<&Path>>> {
         let mut by_age: Vec<usize> = (0..self.len()).collect();
-        by_age.sort_by_key(|&at| ctime(&self.files[at].1));
+        by_age.sort_by_key(|&at| self.files[at].1.changed);
         let mut bytes = self.fingerprint().bytes;
         // Empty files leave several counts with the right size, and each try may read the whole epoch.
         let counts = (0..self.len()).rev().filter(|&count| {
-            bytes -= self.files[by_age[count]].1.len();
+            bytes -= self.files[by_age[count]].1.len;
             bytes == then.bytes
         });
         for count in counts.collect::<Vec<_>>().into_iter().rev().take(8) {
@@ -119,12 +112,12 @@ impl<'a> EpochFiles<'a> {
 
     /// The files that are known to have been written or renamed after `then`.
     pub fn touched(&self, then: Fingerprint) -> Vec<&Path> {
-        let is_newer = |file: &Metadata| then.ctime.is_some_and(|then| ctime(file) > then);
+        let is_newer = |file: &FileStatus| then.ctime.is_some_and(|then| file.changed > then);
         self.files.iter().filter(|file| is_newer(&file.1)).map(|file| &*file.0).collect()
     }
 
-    fn describe(&self, (path, metadata): &(PathBuf, Metadata), sum: &mut Crc) {
+    fn describe(&self, (path, status): &(PathBuf, FileStatus), sum: &mut Crc) {
         sum.update(path.strip_prefix(self.epoch).unwrap_or(path).as_os_str().as_bytes());
-        sum.update(&metadata.len().to_le_bytes());
+        sum.update(&status.len.to_le_bytes());
     }
 }

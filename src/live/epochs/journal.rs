@@ -96,7 +96,9 @@ pub(crate) fn hidden(dir: &Path, epoch: &str) -> PathBuf {
 impl JobIdentity {
     pub fn new(inputs: &[PathBuf], settings: Vec<(String, String)>) -> Result<Self> {
         let both = |path: &PathBuf| {
-            let full = path.canonicalize().cannot(|| format!("read {}", path.display()))?;
+            let full = crate::storage::of(path)?
+                .canonical(path)
+                .cannot(|| format!("read {}", path.display()))?;
             Ok([path, &full].map(|path| path.display().to_string()))
         };
         Ok(Self {

@@ -1,10 +1,9 @@
 //! Finds the epochs in a directory.
 
-use std::fs;
 use std::io::ErrorKind;
 use std::path::Path;
 
-use crate::storage::is_hidden;
+use crate::storage::{self, FileKind, is_hidden};
 use crate::{Error, IoContext, Result};
 
 pub(super) const SUCCESS: &str = "_SUCCESS";
@@ -13,20 +12,19 @@ pub(super) const SUCCESS: &str = "_SUCCESS";
 pub(crate) fn list(input: &Path) -> Result<Vec<String>> {
     let cannot_list = || format!("list the epochs in {}", input.display());
     let (mut names, mut file) = (Vec::new(), None);
-    for entry in fs::read_dir(input).cannot(cannot_list)? {
-        let entry = entry.cannot(cannot_list)?;
-        let name = entry.file_name();
+    for (name, kind) in storage::of(input)?.list_directory(input).cannot(cannot_list)? {
         if is_hidden(name.as_ref()) {
             continue;
         }
-        match entry.file_type() {
-            Ok(kind) if kind.is_file() => file = Some(name),
-            Ok(kind) if kind.is_dir() || entry.path().is_dir() => {
-                let refuse =
-                    |_| Error::input(entry.path().display(), "an epoch's name must be UTF-8");
+        match kind {
+            FileKind::File => file = Some(name),
+            FileKind::Directory => {
+                let refuse = |name| {
+                    Error::input(input.join(name).display(), "an epoch's name must be UTF-8")
+                };
                 names.push(name.into_string().map_err(refuse)?);
             }
-            _ => {}
+            FileKind::Stream => {}
         }
     }
     if let Some(file) = file.filter(|_| names.is_empty()) {
@@ -43,8 +41,10 @@ pub(crate) fn list(input: &Path) -> Result<Vec<String>> {
 }
 
 pub(super) fn is_ready(epoch: &Path) -> Result<bool> {
-    match epoch.join(SUCCESS).try_exists() {
-        Err(cause) if cause.kind() == ErrorKind::NotADirectory => Ok(false),
-        found => found.cannot(|| format!("look in {}", epoch.display())),
+    match storage::of(epoch)?.stat(&epoch.join(SUCCESS)) {
+        Err(cause) if matches!(cause.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory) => {
+            Ok(false)
+        }
+        found => found.map(|_| true).cannot(|| format!("look in {}", epoch.display())),
     }
 }

@@ -6,9 +6,9 @@ use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant, UNIX_EPOCH};
 
-use super::fingerprint::ctime;
 use super::listing::SUCCESS;
 use crate::storage::is_hidden;
+use crate::storage::local::status;
 
 /// How long an epoch with no data file must stay as it is before it counts as empty.
 const EMPTY_QUIET: Duration = Duration::from_secs(5);
@@ -27,7 +27,7 @@ pub(super) enum CopyProgress {
 #[derive(Default)]
 pub(super) struct Settling(BTreeMap<PathBuf, (i64, Instant)>);
 
-/// What an epoch's directory shows of how it is being written. Times are [`ctime`]s.
+/// What an epoch's directory shows of how it is being written. Times are inodes' change times.
 #[derive(Default)]
 pub(super) struct CopySigns {
     /// A temporary file whose data is not yet under its own name.
@@ -87,7 +87,7 @@ impl CopySigns {
                 signs.temporary = Some(path.to_owned());
             }
             let Ok(metadata) = path.metadata() else { continue };
-            let time = ctime(&metadata);
+            let time = status(&metadata).changed;
             if entry.depth() == 1 && name == SUCCESS.as_bytes() {
                 signs.success = (metadata.ctime() <= metadata.mtime() + 1).then_some(time);
             } else if is_skipped && target.is_none() {

@@ -1,14 +1,14 @@
 //! From the paths that a user gives to the files that they mean.
 
-use std::fs::Metadata;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
-use crate::storage::is_hidden;
+use super::status;
+use crate::storage::{FileKind, FileStatus, is_hidden};
 use crate::{Error, IoContext, Result};
 
-/// The files of `path`, in order, each with its metadata: a file, a directory's files, or a glob's.
-pub(crate) fn list(path: &Path) -> Result<Vec<(PathBuf, Metadata)>> {
+/// The files of `path`, in order, each with its status: a file, a directory's files, or a glob's.
+pub(super) fn list(path: &Path) -> Result<Vec<(PathBuf, FileStatus)>> {
     let mut files = Vec::new();
     let is_glob = path.as_os_str().as_bytes().iter().any(|byte| b"*?[".contains(byte));
     if is_glob && !path.exists() {
@@ -34,11 +34,14 @@ pub(crate) fn list(path: &Path) -> Result<Vec<(PathBuf, Metadata)>> {
     Ok(files)
 }
 
-fn walk(root: &Path, files: &mut Vec<(PathBuf, Metadata)>) -> Result<()> {
-    let metadata =
-        |path: &Path| std::fs::metadata(path).cannot(|| format!("read {}", path.display()));
-    if !metadata(root)?.is_dir() {
-        files.push((root.to_owned(), metadata(root)?));
+fn walk(root: &Path, files: &mut Vec<(PathBuf, FileStatus)>) -> Result<()> {
+    let stat = |path: &Path| {
+        std::fs::metadata(path)
+            .map(|found| status(&found))
+            .cannot(|| format!("read {}", path.display()))
+    };
+    if stat(root)?.kind != FileKind::Directory {
+        files.push((root.to_owned(), stat(root)?));
         return Ok(());
     }
     let entries = walkdir::WalkDir::new(root).follow_links(true).sort_by_file_name().into_iter();
@@ -52,7 +55,7 @@ fn walk(root: &Path, files: &mut Vec<(PathBuf, Metadata)>) -> Result<()> {
         }
         let entry = entry.cannot(|| format!("list {}", root.display()))?;
         if !entry.file_type().is_dir() {
-            files.push((entry.path().to_owned(), metadata(entry.path())?));
+            files.push((entry.path().to_owned(), stat(entry.path())?));
         }
     }
     Ok(())

@@ -5,19 +5,20 @@ mod list;
 pub(crate) mod pipe;
 mod read;
 
-use std::fs::{self, Metadata};
+use std::ffi::OsString;
+use std::fs::{self, FileType, Metadata};
 use std::io;
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use commit::LocalCommitter;
 pub(crate) use commit::{check_stdout, clean_up_on_signals, if_found, print, sync_names};
-pub(crate) use list::list;
 pub(super) use read::LocalVersion;
 
 use super::{
-    FileStatus, FileVersion, Opened, OutputCommitter, OutputRole, RandomAccess, STDIN, Storage,
-    Target,
+    FileKind, FileStatus, FileVersion, Opened, OutputCommitter, OutputRole, RandomAccess, STDIN,
+    Storage, Target,
 };
 use crate::{Abort, Result};
 
@@ -27,9 +28,25 @@ pub(super) struct LocalStorage;
 impl Storage for LocalStorage {
     fn list(&self, path: &Path) -> Result<Vec<(PathBuf, FileStatus)>> {
         if path == Path::new(STDIN) {
-            return Ok(vec![(path.to_owned(), FileStatus::Stream)]);
+            let status =
+                FileStatus { kind: FileKind::Stream, len: 0, modified: [0; 2], changed: 0 };
+            return Ok(vec![(path.to_owned(), status)]);
         }
-        Ok(list(path)?.into_iter().map(|(path, metadata)| (path, status(&metadata))).collect())
+        list::list(path)
+    }
+
+    fn list_directory(&self, path: &Path) -> io::Result<Vec<(OsString, FileKind)>> {
+        let mut entries = Vec::new();
+        for entry in fs::read_dir(path)? {
+            let entry = entry?;
+            let found = match entry.file_type() {
+                Ok(found) if !found.is_symlink() => Ok(found),
+                _ => fs::metadata(entry.path()).map(|target| target.file_type()),
+            };
+            // A link to nowhere is no entry, nor is a file that has just been removed.
+            entries.extend(found.map(|found| (entry.file_name(), kind(found))));
+        }
+        Ok(entries)
     }
 
     fn stat(&self, path: &Path) -> io::Result<FileStatus> {
@@ -62,12 +79,24 @@ impl Storage for LocalStorage {
     }
 }
 
-fn status(metadata: &Metadata) -> FileStatus {
-    if metadata.is_file() {
-        FileStatus::File(metadata.len())
-    } else if metadata.is_dir() {
-        FileStatus::Directory
+fn kind(found: FileType) -> FileKind {
+    if found.is_file() {
+        FileKind::File
+    } else if found.is_dir() {
+        FileKind::Directory
     } else {
-        FileStatus::Stream
+        FileKind::Stream
+    }
+}
+
+pub(crate) fn status(metadata: &Metadata) -> FileStatus {
+    FileStatus {
+        kind: kind(metadata.file_type()),
+        len: metadata.len(),
+        modified: [metadata.mtime(), metadata.mtime_nsec()],
+        changed: metadata
+            .ctime()
+            .saturating_mul(1_000_000_000)
+            .saturating_add(metadata.ctime_nsec()),
     }
 }
