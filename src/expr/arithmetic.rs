@@ -49,7 +49,7 @@ impl Rounding {
 }
 
 /// The units of two numbers at the larger of their scales, and that scale.
-enum Aligned {
+enum AlignedUnits {
     Small(i128, i128, u8),
     Wide(BigInt, BigInt, i64),
 }
@@ -58,8 +58,8 @@ enum Aligned {
 macro_rules! with_aligned {
     ($left:expr, $right:expr, |$a:ident, $b:ident, $scale:pat_param| $body:expr) => {
         match $left.align($right) {
-            Aligned::Small($a, $b, $scale) => $body,
-            Aligned::Wide($a, $b, $scale) => $body,
+            AlignedUnits::Small($a, $b, $scale) => $body,
+            AlignedUnits::Wide($a, $b, $scale) => $body,
         }
     };
 }
@@ -108,18 +108,18 @@ impl Number {
     }
 
     #[inline]
-    fn align(&self, other: &Self) -> Aligned {
+    fn align(&self, other: &Self) -> AlignedUnits {
         if let (&Self::Small { units: a, scale: own }, &Self::Small { units: b, scale: others }) =
             (self, other)
         {
             let scale = own.max(others);
             let widen =
                 |units, from| i128::from(units) * i128::from(TENS[usize::from(scale - from)]);
-            return Aligned::Small(widen(a, own), widen(b, others), scale);
+            return AlignedUnits::Small(widen(a, own), widen(b, others), scale);
         }
         let scale = self.scale().max(other.scale());
         let widen = |number: &Self| number.wide_units() * power_of_ten(scale - number.scale());
-        Aligned::Wide(widen(self), widen(other), scale)
+        AlignedUnits::Wide(widen(self), widen(other), scale)
     }
 
     /// How it compares with `other` by value.
