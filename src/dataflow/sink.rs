@@ -24,8 +24,8 @@ impl<'scope> RowStream<'scope> {
     pub fn sink(self, output: &Output) {
         let graph = self.graph.clone();
         graph.context.attempt(|| self.downstream.write_to(output));
-        let (pieces, window) = self.finish_text(output.clone());
-        write(&graph, pieces, window, output.clone());
+        let (pieces, credit) = self.finish_text(output.clone());
+        write(&graph, pieces, credit, output.clone());
     }
 
     fn finish_text(self, output: Output) -> (Stream<'scope, Epoch, ShuffleBlock>, Rc<SendCredit>) {
@@ -35,12 +35,12 @@ impl<'scope> RowStream<'scope> {
         let mut input = operator.new_input(stream, Pipeline);
         let (mut port, pieces) = operator.new_output();
         let (context, demand_handle) = (graph.context, demand.demand_handle());
-        let window = SendCredit::new(
+        let credit = SendCredit::new(
             graph.scope,
             operator.operator_info().address,
             context.process.budget.window,
         );
-        let own_window = Rc::clone(&window);
+        let own_credit = Rc::clone(&credit);
         operator.build(move |_| {
             move |_| {
                 input.for_each(|time, rows| {
@@ -57,7 +57,7 @@ impl<'scope> RowStream<'scope> {
                             );
                         }
                         meter.bytes_written.fetch_add(text.len() as u64, Relaxed);
-                        own_window.charge(text.len());
+                        own_credit.charge(text.len());
                         let bytes = Some(text.freeze());
                         port.activate().give(
                             &time,
@@ -72,12 +72,12 @@ impl<'scope> RowStream<'scope> {
                         Ok(())
                     });
                 });
-                if own_window.is_open() {
+                if own_credit.is_open() {
                     demand_handle.want();
                 }
             }
         });
-        (pieces, window)
+        (pieces, credit)
     }
 }
 
@@ -89,19 +89,19 @@ fn final_text(rows: Rows, output: &Output) -> Result<Buffer> {
     }
     let (mut text, mut scratch) = (Buffer::reused(), Vec::new());
     let end: &[u8] = if output.crlf() { b"\r\n" } else { b"\n" };
-    let respell = |row: &crate::format::text::Row<'_>| {
+    let reformat = |row: &crate::format::text::Row<'_>| {
         text.extend_from_slice(row.spelled(dialect, &mut scratch)?);
         text.extend_from_slice(end);
         Ok(())
     };
-    rows.visit(&mut Scan::default(), respell, &mut |row, error| Err(rows.locate(row, error)))?;
+    rows.visit(&mut Scan::default(), reformat, &mut |row, error| Err(rows.locate(row, error)))?;
     Ok(text)
 }
 
 fn write<'scope>(
     graph: &Graph<'scope>,
     pieces: Stream<'scope, Epoch, ShuffleBlock>,
-    window: Rc<SendCredit>,
+    credit: Rc<SendCredit>,
     output: Output,
 ) {
     let mut operator = OperatorBuilder::new(format!("Sink: {}", output.describe()), graph.scope);
@@ -134,7 +134,7 @@ fn write<'scope>(
             context.attempt(|| {
                 for part in waiting_parts.clone() {
                     let written = |piece: &OutputPiece| {
-                        window.acknowledge(piece.maker, piece.text.len());
+                        credit.acknowledge(piece.maker, piece.text.len());
                         if piece.holder != context.index {
                             (piece.wake)();
                         }
