@@ -106,6 +106,7 @@ impl Container {
     }
 
     /// The codec of its pieces.
+    #[cfg(test)]
     pub fn codec(&self) -> Option<Codec> {
         self.header.codec
     }

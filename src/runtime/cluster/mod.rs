@@ -100,11 +100,6 @@ impl Cluster {
         self.names.len()
     }
 
-    /// What messages call a process: `process 2`, or `process 2 (node7:4000)`.
-    pub fn name(&self, process: usize) -> String {
-        self.names[process].clone()
-    }
-
     /// Whether this process should print the job's error. A launched one leaves that to process 0.
     pub fn reports_errors(&self) -> bool {
         !self.launched
