@@ -10,7 +10,6 @@ use super::rcfile::{self, ColumnDecoding};
 use super::seqfile::{PairForm, Pairs};
 use super::writer::SYNC;
 use super::{ContainerKind, HiveOptions, Limits, seqfile};
-use crate::format::codec::Codec;
 use crate::format::counted::Counted;
 use crate::format::fault::Fault;
 
@@ -107,7 +106,7 @@ impl Container {
 
     /// The codec of its pieces.
     #[cfg(test)]
-    pub fn codec(&self) -> Option<Codec> {
+    pub fn codec(&self) -> Option<crate::format::codec::Codec> {
         self.header.codec
     }
 
