@@ -2,8 +2,8 @@
 
 use std::path::PathBuf;
 
-use bykey::live::{Follow, LiveJob, Step, day_number};
-use bykey::{Emitter, Group, KeyLayout, Needs, Partition, Result, Row, Shape, key::Field};
+use bykey::live::{Day, Follow, LiveJob, Step};
+use bykey::{KeyLayout, Needs, Partition, Result, Shape, key::Field};
 
 /// Write cohort day, wm, devices, and how many of them were active on each of the next seven days
 ///
@@ -36,17 +36,33 @@ fn main() -> std::process::ExitCode {
 }
 
 fn report(step: &Step<'_>) -> Result<()> {
-    let (inputs, windows) = (step.inputs.clone(), [step.windows[0].first(1), step.windows[1]]);
+    let inputs = step.inputs.clone();
+    let windows = [step.windows[0].first(1), step.windows[1]];
     let output = step.output(&Shape::with_columns(&inputs[0], &COLUMNS))?;
-    let (days, latest) = (step.days()?, step.latest[1].map_or(Ok(i32::MIN), day_number)?);
+    let days = step.days()?;
+    let latest = step.latest[1].map_or(Ok(Day::MIN), Day::parse)?;
     // Under version 1 of the journal, a day that had not come was written as 0.
-    let latest = if step.journal_version == 1 { i32::MAX } else { latest };
+    let latest = if step.journal_version == 1 { Day::MAX } else { latest };
     step.dataflow(move |graph| {
-        let all = graph.source(&inputs[0]).key_with_epoch(day_number, by_imei::<true>);
-        let active = graph.source(&inputs[1]).key_with_epoch(day_number, by_imei::<false>);
-        let devices = graph.exchange([all, active], KeyLayout::group_by([Field::TEXT]));
-        let cohorts = devices.keep(&windows)?.totals(activity)?;
-        let age = |day| latest.saturating_sub(day).clamp(0, 7) as usize;
+        let all = graph.source(&inputs[0]).pairs_with_epoch(Day::parse, |row, day, out| {
+            let imei = row.cell(0)?;
+            if imei.is_null() { Ok(()) } else { out.emit(imei, (day, row.cell(1)?.text())) }
+        });
+        let active = graph.source(&inputs[1]).pairs_with_epoch(Day::parse, |row, day, out| {
+            let imei = row.cell(0)?;
+            if imei.is_null() { Ok(()) } else { out.emit(imei, day) }
+        });
+        let devices = all.cogroup(active).exchange(KeyLayout::group_by([Field::TEXT]));
+        let cohorts = devices.totals(&windows, |(all, active), cohort: &mut (Day, Vec<u8>)| {
+            let Some((first, wm)) = all.next()? else { return Ok([0; 8]) };
+            cohort.0 = first;
+            wm.clone_into(&mut cohort.1);
+            // Bit 0 counts the device itself, and bit N its activity N days later.
+            let days = active.fold(1_u32, |days, day| days | 1 << day.since(first).clamp(0, 8))?;
+            Ok(std::array::from_fn(|later| (days >> later & 1) as isize))
+        })?;
+        // A cohort's age is how many of its next seven days have come. The later ones are null.
+        let age = |day| latest.since(day).clamp(0, 7) as usize;
         let days = days.iter().map(|(&day, name)| (day, (name.clone(), age(day))));
         let nulls = std::iter::repeat(output.dialect().null().to_vec());
         let rows = graph.standing_with(cohorts, days, |cohorts, days| {
@@ -59,38 +75,4 @@ fn report(step: &Step<'_>) -> Result<()> {
         })?;
         graph.sink_changes(rows, 2, Partition::Hash, &output)
     })
-}
-
-/// Emits a row's imei with its day and, in ALL, its wm.
-#[inline(always)]
-fn by_imei<const IS_ALL: bool>(row: &Row<'_>, day: i32, out: &mut Emitter) -> Result<()> {
-    let (imei, mut record) = (row.cell(0)?, out.record());
-    if imei.is_null() {
-        return Ok(());
-    }
-    record.cell(imei)?;
-    record.value_with(|value| {
-        value.extend_from_slice(&day.to_le_bytes());
-        IS_ALL.then(|| row.cell(1)).transpose()?.inspect(|wm| value.extend_from_slice(&wm.text()));
-        Ok(())
-    })
-}
-
-/// Sets a device's cohort. Returns 1 for being in it, and for each of the next days that it was active.
-fn activity(device: &mut Group<'_, '_>, cohort: &mut (i32, Vec<u8>)) -> Result<[isize; 8]> {
-    let mut days = [0; 8];
-    while let Some(record) = device.next_record()? {
-        let (day, wm) = record.value().split_first_chunk().expect("a value starts with its day");
-        let day = i32::from_le_bytes(*day);
-        match (record.tag(), days[0], day - cohort.0) {
-            (0, 0, _) => {
-                days[0] = 1;
-                cohort.0 = day;
-                wm.clone_into(&mut cohort.1)
-            }
-            (1, 1, later @ 1..=7) => days[later as usize] = 1,
-            _ => {}
-        }
-    }
-    Ok(days)
 }

@@ -88,7 +88,7 @@ impl DialectChoice {
         self.requested.get().unwrap_or(self.fallback)
     }
 
-    fn request(&self, dialect: Dialect) {
+    pub fn request(&self, dialect: Dialect) {
         let is_agreed = self.requested.get().is_none_or(|earlier| earlier == dialect);
         self.requested.set(Some(if is_agreed { dialect } else { self.fallback }));
     }

@@ -14,7 +14,7 @@ mod options;
 mod state;
 mod step;
 
-pub use epochs::day_number;
+pub use epochs::Day;
 pub use operators::{Changes, Counts, Kept, WindowBounds};
 pub(crate) use operators::{Consolidator, changed_line, counted};
 pub use options::{Follow, LiveJob, WindowLength};

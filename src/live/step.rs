@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use super::epochs::Windows;
 use super::operators::{LiveState, StepKind, StepMode, counted};
-use super::{WindowBounds, day_number};
+use super::{Day, WindowBounds};
 use crate::dataflow::Increment;
 use crate::files::input::InputSchema;
 use crate::format::Format;
@@ -53,9 +53,9 @@ impl<'a> Step<'a> {
         held.map(String::as_str).collect()
     }
 
-    /// Those names by their [`day_number`]. It is an error if one of them is no day.
-    pub fn days(&self) -> Result<BTreeMap<i32, String>> {
-        self.epochs().into_iter().map(|name| Ok((day_number(name)?, name.into()))).collect()
+    /// Those names by their [`Day`]. It is an error if one of them is no day.
+    pub fn days(&self) -> Result<BTreeMap<Day, String>> {
+        self.epochs().into_iter().map(|name| Ok((Day::parse(name)?, name.into()))).collect()
     }
 
     /// The output for changes to rows of `shape`. Under `--follow`, a shape that has an input's format

@@ -8,7 +8,8 @@ use super::group_values::{RecordFormat, spool_record};
 use super::mapper::PairMapper;
 use super::{CogroupValues, GroupValues, Grouped, KeyRef, PairExchange, PairStream, ValueType};
 use crate::Result;
-use crate::dataflow::{RowStream, RowWriter};
+use crate::dataflow::{Graph, RowStream, RowWriter};
+use crate::format::text::Dialect;
 use crate::shuffle::{Group, KeyLayout, SortBuffer, Spool};
 
 /// Two to four [`PairStream`] that are to be grouped by the same key: Spark's `cogroup`, and Hadoop's
@@ -82,10 +83,10 @@ impl<'scope, Inputs> Cogroup<'scope, Inputs> {
 }
 
 /// One group's records, by input.
-struct SplitGroup<'g, const N: usize> {
+pub(crate) struct SplitGroup<'g, const N: usize> {
     format: RecordFormat<'g>,
     key: &'g [u8],
-    counts: [usize; N],
+    pub counts: [usize; N],
     /// The sort buffer that holds the group, and where each input's records start and end in it.
     buffered: Option<(&'g SortBuffer, [Range<usize>; N])>,
     /// The records, if no sort buffer holds them all.
@@ -94,7 +95,7 @@ struct SplitGroup<'g, const N: usize> {
 
 impl<'g, const N: usize> SplitGroup<'g, N> {
     #[inline(always)]
-    fn values<V: ValueType>(&self, tag: usize) -> CogroupValues<'g, V> {
+    pub fn values<V: ValueType>(&self, tag: usize) -> CogroupValues<'g, V> {
         let values = match &self.buffered {
             Some((buffer, spans)) => {
                 GroupValues::in_buffer(self.format, buffer, spans[tag].clone(), tag)
@@ -120,36 +121,58 @@ fn spool_group<const N: usize>(
     Ok(counts)
 }
 
+/// Divides groups by input.
+pub(crate) struct GroupSplitter<const N: usize> {
+    layout: KeyLayout,
+    spools: [Spool; N],
+}
+
+impl<const N: usize> GroupSplitter<N> {
+    pub fn new(graph: &Graph<'_>, layout: KeyLayout) -> Self {
+        Self { layout, spools: [(); N].map(|()| graph.spool()) }
+    }
+
+    /// The records of `group`, whose values were written for `dialect`.
+    #[inline(always)]
+    pub fn split<'g>(
+        &'g mut self,
+        group: &'g mut Group<'_, '_>,
+        dialect: Dialect,
+    ) -> Result<SplitGroup<'g, N>> {
+        let (mut counts, is_buffered) = ([0; N], group.in_buffer().is_some());
+        if !is_buffered {
+            counts = spool_group(group, &mut self.spools)?;
+        }
+        let buffered = group.in_buffer().filter(|_| is_buffered).map(|(buffer, records)| {
+            let mut spans = [(); N].map(|()| records.start..records.start);
+            for at in records {
+                let tag = buffer.record(at).tag();
+                spans[tag] = if counts[tag] == 0 { at } else { spans[tag].start }..at + 1;
+                counts[tag] += 1;
+            }
+            (buffer, spans)
+        });
+        let format = RecordFormat { layout: &self.layout, dialect };
+        Ok(SplitGroup { format, key: group.key(), counts, buffered, spools: &self.spools })
+    }
+}
+
 impl<'scope, Inputs> Grouped<'scope, Inputs> {
     fn reduce_split<const N: usize>(
         self,
         mut reduce: impl FnMut(&SplitGroup<'_, N>, &mut RowWriter<'_>) -> Result<()> + 'static,
     ) -> RowStream<'scope> {
         let Self { arranged, dialect, joined, .. } = self;
-        let (layout, mut spools) =
-            (arranged.layout.clone(), [(); N].map(|()| arranged.graph.spool()));
+        let mut splitter = GroupSplitter::new(&arranged.graph, arranged.layout.clone());
         let rows = arranged.reduce_uninterrupted(Rc::clone(&dialect), move |group, out| {
-            let mut counts = [0; N];
-            let buffered = if let Some((buffer, records)) = group.in_buffer() {
-                let mut spans = [(); N].map(|()| records.start..records.start);
-                for at in records {
-                    let tag = buffer.record(at).tag();
-                    spans[tag] = if counts[tag] == 0 { at } else { spans[tag].start }..at + 1;
-                    counts[tag] += 1;
-                }
-                Some((buffer, spans))
-            } else {
-                counts = spool_group(group, &mut spools)?;
-                None
-            };
+            let group = splitter.split(group, out.dialect())?;
             if let Some(joined) = &joined {
-                if counts.contains(&0) {
+                if group.counts.contains(&0) {
                     return Ok(());
                 }
                 joined.add(1);
             }
-            let format = RecordFormat { layout: &layout, dialect: out.dialect() };
-            reduce(&SplitGroup { format, key: group.key(), counts, buffered, spools: &spools }, out)
+            reduce(&group, out)
         });
         rows.in_dialect_of_sink(dialect)
     }

@@ -11,6 +11,7 @@ use crate::Result;
 use crate::dataflow::downstream::DialectChoice;
 use crate::dataflow::{Arranged, Counter, Exchange, RowStream, RowWriter, write_values};
 use crate::files::Output;
+use crate::format::text::Dialect;
 use crate::shuffle::{KeyLayout, Partition};
 
 /// Marks an exchange that has one input, with values of type `V`. A cogroup has a tuple of types in its place.
@@ -22,7 +23,7 @@ pub struct PairExchange<'scope, Inputs> {
     exchange: Exchange<'scope>,
     dialect: Rc<DialectChoice>,
     /// Set for an [inner](super::Cogroup::inner) cogroup. It counts the groups that every input has.
-    pub(super) joined: Option<Counter>,
+    pub(crate) joined: Option<Counter>,
     inputs: PhantomData<Inputs>,
 }
 
@@ -61,6 +62,12 @@ impl<'scope, Inputs> PairExchange<'scope, Inputs> {
     /// the output that the reducer is written to are key ranges.
     pub fn partition(self, partition: Partition, output: &Output) -> Self {
         Self { exchange: self.exchange.partition(partition, output), ..self }
+    }
+
+    /// The exchange of plain records, whose values are written for `dialect`.
+    pub(crate) fn into_records(self, dialect: Dialect) -> Exchange<'scope> {
+        self.dialect.request(dialect);
+        self.exchange
     }
 
     /// Holds the pairs, spilling what does not fit, until all have arrived.

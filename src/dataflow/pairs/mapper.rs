@@ -147,7 +147,7 @@ impl<'scope, V: ValueType> PairStream<'scope, V> {
         Self { mapper: PairMapper { keyed, dialect }, values: PhantomData }
     }
 
-    fn with_keyed<W: ValueType>(
+    pub(crate) fn with_keyed<W: ValueType>(
         self,
         change: impl FnOnce(Keyed<'scope>) -> Keyed<'scope>,
     ) -> PairStream<'scope, W> {

@@ -34,6 +34,7 @@ mod to_cells;
 mod value;
 
 pub use cogroup::Cogroup;
+pub(crate) use cogroup::GroupSplitter;
 pub use group_values::{CogroupValues, GroupValues};
 pub use grouped::{Grouped, PairExchange, ValuesOf};
 pub use key::{Key, KeyField, KeyRef, Required};

@@ -13,7 +13,7 @@ mod watch;
 mod windows;
 
 pub(super) use bad_rows_file::{BadRowsFile, StagedRows};
-pub use day::day_number;
+pub use day::Day;
 pub(super) use journal::{VERSION, hidden};
 pub(super) use listing::list;
 pub(super) use schedule::Schedule;

@@ -6,10 +6,11 @@ use differential_dataflow::ExchangeData;
 use foldhash::HashMap;
 use timely::dataflow::Stream;
 
-use super::Kept;
+use super::{Kept, WindowBounds};
 use crate::dataflow::Epoch;
+use crate::dataflow::pairs::{CogroupValues, GroupSplitter, PairExchange, ValueType};
 use crate::live::state::{Pass, Sign};
-use crate::{Group, Result};
+use crate::{Dialect, Group, Result};
 
 /// The rows of a table of totals that a step removes and adds, each with the change in its count.
 type TotalChanges<'scope, K, const N: usize> = Stream<'scope, Epoch, Vec<((K, [isize; N]), isize)>>;
@@ -61,6 +62,42 @@ impl<'scope> Kept<'scope> {
         })
     }
 }
+
+/// The dialect of kept values. It holds any cell, and does not depend on the files of an epoch.
+const KEPT_DIALECT: Dialect = Dialect::CONTAINER;
+
+macro_rules! cogroup_totals {
+    ($count:literal: $($input:ident $tag:tt),*) => {
+        impl<'scope, $($input: ValueType),*> PairExchange<'scope, ($($input,)*)> {
+            /// [Keeps](crate::Exchange::keep) a live step's cogroup within its `windows`, and returns the
+            /// changes to its [totals](Kept::totals). `measure` gets a tuple of each input's values.
+            pub fn totals<K: ExchangeData + Hash + Default, const N: usize>(
+                self,
+                windows: &[WindowBounds],
+                mut measure: impl FnMut(($(&mut CogroupValues<'_, $input>,)*), &mut K) -> Result<[isize; N]>
+                + 'static,
+            ) -> Result<TotalChanges<'scope, K, N>> {
+                let is_inner = self.joined.is_some();
+                let kept = self.into_records(KEPT_DIALECT).keep(windows)?;
+                let mut splitter = GroupSplitter::<$count>::new(&kept.graph, kept.layout.clone());
+                kept.totals(
+                    #[inline(always)]
+                    move |group, key| {
+                        let group = splitter.split(group, KEPT_DIALECT)?;
+                        if is_inner && group.counts.contains(&0) {
+                            return Ok([0; N]);
+                        }
+                        measure(($(&mut group.values($tag),)*), key)
+                    },
+                )
+            }
+        }
+    };
+}
+
+cogroup_totals!(2: A 0, B 1);
+cogroup_totals!(3: A 0, B 1, C 2);
+cogroup_totals!(4: A 0, B 1, C 2, D 3);
 
 #[inline(always)]
 fn add<const N: usize>(sums: &mut [isize; N], amounts: [isize; N], sign: Sign) {
