@@ -14,7 +14,7 @@ from . import live, page, report, results, sweep
 from .data import Store, remove
 from .runner import Runner
 from .source import HIVE_FORMS
-from .suites import SUITES, WORKLOADS
+from .suites import ON_REQUEST, SUITES, WORKLOADS
 from .tools import ROOT
 from .workload import PEERS, Workload
 
@@ -42,7 +42,7 @@ def arguments() -> argparse.Namespace:
         parser.add_mutually_exclusive_group(),
         parser.add_mutually_exclusive_group(),
     )
-    add("names", nargs="*", metavar="SUITE|WORKLOAD", help="default: every suite")
+    add("names", nargs="*", metavar="SUITE|WORKLOAD", help="default: all suites but tpch-sf10")
     size.add_argument("--rows", type=row_count, metavar="N", help="rows of each first input: 1000, 100k, 30M")
     size.add_argument("--scale", type=float, default=1, metavar="F", help="a fraction of each full size")
     size.add_argument("--sweep", action="store_true", help="run at several sizes, each on a fresh seed")
@@ -80,7 +80,7 @@ def arguments() -> argparse.Namespace:
 
 def choose(names: list[str]) -> list[Workload]:
     chosen: list[Workload] = []
-    for name in names or SUITES:
+    for name in names or [suite for suite in SUITES if suite not in ON_REQUEST]:
         chosen += [each for each in SUITES[name] if not each.huge] if name in SUITES else [WORKLOADS[name]]
     return list({each.name: each for each in chosen}.values())
 
@@ -117,7 +117,7 @@ def main() -> int:
 
     chosen = choose(args.names)
     if args.sweep and not (chosen := list(filter(sweep.takes_part, chosen))):
-        raise SystemExit("a sweep runs only workloads that have peers other than Hadoop, and these have none")
+        raise SystemExit("a sweep leaves out TPC-H's queries, and workloads with no peer but Hadoop")
     makes_data = any(table.form in HIVE_FORMS for each in chosen for table in each.inputs.values())
     build = makes_data or ("bykey" in args.tools and not args.data_only and not args.show)
     directory = args.bin.resolve() if args.bin else programs(build)

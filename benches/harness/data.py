@@ -27,6 +27,17 @@ BLOCK_ROWS = 250_000
 GOOD_ROWS = 1000
 #: The epochs of a live input after its first, which is this many times as large as each of them.
 LATER_EPOCHS, FIRST_EPOCH_FACTOR = 5, 1000
+#: The rows of TPC-H's tables at scale 1, roughly for `lineitem`. The last two are the same at any scale.
+TPCH_ROWS = {
+    "lineitem": 6_000_000,
+    "orders": 1_500_000,
+    "partsupp": 800_000,
+    "part": 200_000,
+    "customer": 150_000,
+    "supplier": 10_000,
+    "nation": 25,
+    "region": 5,
+}
 
 
 @dataclass(frozen=True)
@@ -174,8 +185,7 @@ def with_bad_rows(block: pl.DataFrame) -> pl.DataFrame:
 
 
 def write_tpch(table: Table, rows: int, path: Path) -> None:
-    rows_at_factor_one = {"lineitem": 6_000_000, "orders": 1_500_000}[table.name]
-    factor = f"{rows / rows_at_factor_one:.9f}"
+    factor = f"{rows / TPCH_ROWS[table.name]:.9f}"
     with path.open("wb") as file:
         command = ["tpchgen-cli", "csv", "--scale-factor", factor, "--tables", table.name, "--stdout"]
         subprocess.run(command, stdout=file, check=True)

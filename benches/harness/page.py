@@ -3,9 +3,10 @@
 import re
 from pathlib import Path
 
+from . import tpch
 from .chart import chart
 from .goals import FAST
-from .report import count, figures, goals_met, headline, out_of_memory, overshoots
+from .report import count, figures, goals_met, headline, is_tpch, out_of_memory, overshoots, tpch_headline
 from .results import JUDGED_PAST, SWEEP_SIZES, Result, Run
 from .suites import WORKLOADS
 
@@ -37,7 +38,8 @@ def write(results: list[Result], page: Path) -> None:
         *headlines(results, sizes),
         f"![How many times as fast as the fastest peer bykey is on each workload]({picture.name})",
         LEGEND,
-        table(results, sizes),
+        table([result for result in results if not is_tpch(result)], sizes),
+        *tpch_section(results),
     ]
     text = "\n\n".join(parts)
     page.write_text(RESULTS.sub(lambda match: f"{match[1]}{text}\n{match[2]}", page.read_text()))
@@ -58,7 +60,8 @@ def headlines(results: list[Result], sizes: list[int]) -> list[str]:
     opening = (
         f"Measured on {', and on '.join(settings)}.\n"
         f"Where the fastest peer takes over {JUDGED_PAST} s, the goal is no ratio under {FAST.factor:g}x"
-        f" and a geometric mean of {MEAN_GOAL}x.\nThe ratios counted here leave out live epochs and Hadoop."
+        f" and a geometric mean of {MEAN_GOAL}x.\n"
+        "The ratios counted here leave out live epochs, Hadoop and TPC-H."
     )
     return [opening, "\n".join(lines)]
 
@@ -89,6 +92,33 @@ def table(results: list[Result], sizes: list[int]) -> str:
             )
         if not plain:
             rows.append([title, *"----", *ratios, "", small(missed)])
+    return markdown(rows)
+
+
+def tpch_section(results: list[Result]) -> list[str]:
+    """A row for each query, with its variants beside it. Each is shown at the largest size that has run."""
+    largest = {result.workload: result for result in results if is_tpch(result)}
+
+    def run(name: str) -> str:
+        if not (result := largest.get(name)):
+            return "-"
+        missed = [f"✗ {verdict.text}" for verdict in result.verdicts if verdict.met is False]
+        text = ratio(result) if result.broken else measures(result.runs["bykey"], result)
+        return f"{text} {small(missed)}".rstrip()
+
+    rows = [
+        ["query", "rows", "bykey", "ratio", "peers", "in 64 MiB", "scale 10 in 512 MiB"],
+        ["---", "--:", "--:", "--:", "---", "--:", "--:"],
+    ]
+    for name in (f"q{number}" for number in tpch.NUMBERS):
+        if result := largest.get(name):
+            times = f"{result.ratio:.2f}" if result.ratio else "-"
+            variants = [run(f"{name}-64m"), run(f"{name}-sf10")]
+            rows.append([f"`{name}`", count(result.rows), run(name), times, peers(result), *variants])
+    return ["### TPC-H", tpch_headline(list(largest.values())), markdown(rows)] if largest else []
+
+
+def markdown(rows: list[list[str]]) -> str:
     return "\n".join(f"| {' | '.join(row)} |" for row in rows)
 
 

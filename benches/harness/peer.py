@@ -6,6 +6,7 @@ The process prints a line when that step starts, and its seconds and memory when
 
 import json
 import os
+import re
 import sys
 import time
 from collections.abc import Callable
@@ -67,6 +68,7 @@ def duckdb(job: Job) -> Step:
         "int64": "BIGINT",
         "decimal": "DECIMAL(15,2)",
         "time": "TIMESTAMP",
+        "date": "DATE",
     }
     db = duckdb.connect(config={"threads": job.threads, "temp_directory": job.temp})
     db.execute("SET preserve_insertion_order = false; SET enable_progress_bar = false")
@@ -95,6 +97,7 @@ def datafusion(job: Job) -> Step:
         "int64": pa.int64(),
         "decimal": pa.decimal128(15, 2),
         "time": pa.timestamp("s"),
+        "date": pa.date32(),
     }
     context = SessionContext(SessionConfig().with_target_partitions(job.threads))
     for name, source in job.inputs.items():
@@ -129,6 +132,7 @@ def clickhouse(job: Job) -> Step:
         "int64": "Int64",
         "decimal": "Decimal(15,2)",
         "time": "DateTime",
+        "date": "Date",
     }
     settings: dict[str, int | str] = {
         "max_threads": job.threads,
@@ -138,6 +142,10 @@ def clickhouse(job: Job) -> Step:
         "date_time_input_format": "'basic'",
         "session_timezone": "'UTC'",
     }
+    if "lineitem" in job.inputs and "region" in job.inputs:
+        # TPC-H needs SQL's nulls from an outer join, and from a sum of no rows.
+        settings |= {"join_use_nulls": 1, "aggregate_functions_null_for_empty": 1}
+        settings["format_csv_null_representation"] = "''"
     if job.memory:
         # A hard limit would only make it fail, so it is told when to spill.
         for operator in ("sort", "group_by", "join"):
@@ -154,7 +162,9 @@ def clickhouse(job: Job) -> Step:
         session.query(f"CREATE {relation} AS SELECT * FROM file({literal(source.glob)}, {form}, '{columns}')")
     codec = "COMPRESSION '{}' LEVEL {}".format(*job.codec) if job.codec else ""
     written = "CSV" if job.writes_csv and not job.csv else form
-    return lambda: session.query(f"{job.sql} INTO OUTFILE {literal(job.output)} {codec} FORMAT {written}")
+    # It would work out TPC-H's `0.06 + 0.01` in floats, and miss the rows at that bound.
+    sql = re.sub(r"(0\.\d\d) ([-+]) (0\.\d\d)\b", r"toDecimal32('\1', 2) \2 toDecimal32('\3', 2)", job.sql)
+    return lambda: session.query(f"{sql} INTO OUTFILE {literal(job.output)} {codec} FORMAT {written}")
 
 
 def polars(job: Job) -> Step:
@@ -168,6 +178,7 @@ def polars(job: Job) -> Step:
         "int64": pl.Int64(),
         "decimal": pl.Decimal(15, 2),
         "time": pl.Datetime("ms"),
+        "date": pl.Date(),
     }
     frames = [
         pl.scan_csv(
@@ -181,8 +192,11 @@ def polars(job: Job) -> Step:
     ]
     if job.preload:
         frames = [frame.collect().lazy() for frame in frames]
-    plan = WORKLOADS[job.workload].polars
-    assert plan
+
+    def query(*frames: pl.LazyFrame) -> pl.LazyFrame:
+        return pl.SQLContext(dict(zip(job.inputs, frames, strict=True)), eager=False).execute(job.sql)
+
+    plan = WORKLOADS[job.workload].polars or query
     return lambda: plan(*frames).sink_csv(
         job.output,
         include_header=job.csv,

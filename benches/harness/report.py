@@ -107,7 +107,9 @@ def headline(results: list[Result]) -> str:
     """How many ratios are under 2x, and their mean."""
     # Live epochs and Hadoop give ratios of another order, which would flatter the mean.
     batch = [
-        each for each in results if WORKLOADS[each.workload].mode != "live" and "hadoop" not in each.runs
+        each
+        for each in results
+        if WORKLOADS[each.workload].mode != "live" and "hadoop" not in each.runs and not is_tpch(each)
     ]
     ratios = [result.ratio for result in batch if result.ratio and result.judged]
     unjudged = [result.ratio for result in batch if result.ratio and not result.judged]
@@ -124,6 +126,25 @@ def headline(results: list[Result]) -> str:
     return text
 
 
+def is_tpch(result: Result) -> bool:
+    return WORKLOADS[result.workload].tpch_query is not None
+
+
+def tpch_headline(results: list[Result]) -> str:
+    """The geometric means of the TPC-H queries that have a ratio, and how many are slower than a peer."""
+    timed = [
+        (each.bykey.seconds, each.ratio) for each in results if is_tpch(each) and each.bykey and each.ratio
+    ]
+    if not timed:
+        return ""
+    times, ratios = zip(*timed, strict=True)
+    return (
+        f"TPC-H, geometric mean of {len(timed)} queries: {seconds(geometric_mean(times))},"
+        f" {geometric_mean(ratios):.2f}x the fastest peer of each (goal {FAST.factor:g}x);"
+        f" {sum(ratio < 1 for ratio in ratios)} slower than that peer (goal 0)."
+    )
+
+
 def goals_met(results: list[Result]) -> str:
     judged = [verdict.met for result in results for verdict in result.verdicts if verdict.met is not None]
     return f"Goals met: {sum(judged)} of {len(judged)}."
@@ -131,6 +152,7 @@ def goals_met(results: list[Result]) -> str:
 
 def summary(results: list[Result]) -> str:
     text = f"{goals_met(results)} Batch ratios, Hadoop's aside: {headline(results)}."
+    text = f"{text} {tpch_headline(results)}".rstrip()
     if any(result.saved_peers for result in results):
         text += " Peers' times marked (saved) come from an earlier run, and serve for tuning only."
     return text

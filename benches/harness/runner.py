@@ -14,18 +14,22 @@ from pathlib import Path
 
 from polars.exceptions import PolarsError
 
-from . import results
+from . import results, tpch
 from .check import Checker, SortedInput
 from .data import Store, Table, remove
 from .floor import floor
 from .pace import THOROUGH, THRIFTY, Pace
 from .peer import TWO_WAYS
+from .reference import Reference
 from .results import Result, Run
 from .source import Source, data_files, size
 from .suites import WORKLOADS
 from .tools import HADOOP, Trial
 from .warm import warm
 from .workload import Workload
+
+#: The fingerprint of an output that is close enough to its `Reference`.
+AS_DUCKDB = "the same as DuckDB's"
 
 
 @dataclass
@@ -116,8 +120,12 @@ class Runner:
             if other.threads == self.threads
         ]
         pace = Pace(THRIFTY if self.sweep else THOROUGH, result, saved)
-        checker = Checker(workload.check, csv=workload.output_name.endswith(".csv"), header=first.csv)
-        answers: set[str] = set()
+        checker: Checker | Reference
+        if workload.tpch_query:
+            checker, answers = self._reference(workload, inputs), {AS_DUCKDB}
+        else:
+            checker = Checker(workload.check, csv=workload.output_name.endswith(".csv"), header=first.csv)
+            answers = set()
         if "bykey" in self.tools:
             answers |= self._time(["bykey"], workload, inputs, checker, pace, result)
         if tuning:
@@ -133,13 +141,21 @@ class Runner:
             self._peer_runs[workload.peer_job] = result.peers
         answers |= {run.answer for run in result.runs.values()}
 
-        witnesses = sum(run.status == "ok" for run in result.runs.values())
-        if result.bykey and isinstance(workload.check, SortedInput):
+        witnesses = sum(run.status == "ok" for run in result.runs.values()) + isinstance(checker, Reference)
+        if result.bykey and isinstance(checker, Checker) and isinstance(workload.check, SortedInput):
             answers.add(checker.of_sorted(files))
             witnesses += 1
         distinct = len(answers - {""})
         result.agree = distinct == 1 if distinct > 1 or witnesses > 1 else None
         return result
+
+    def _reference(self, workload: Workload, inputs: dict[str, Source]) -> Reference:
+        """DuckDB's answer to a TPC-H query, from a run with no memory limit that is not timed."""
+        with self._fresh_trial(replace(workload, memory=None), inputs) as trial:
+            run = trial.run("duckdb", self.timeout)
+            if run.status != "ok":
+                raise SystemExit(f"{workload.name}: DuckDB gave no answer to check against: {run.message}")
+            return Reference(trial.output, tpch.order_by(trial.tpch_text or ""))
 
     def _has(self, peer: str, workload: Workload) -> bool:
         if peer in self.tools and peer == "hadoop" and not HADOOP.exists():
@@ -152,7 +168,7 @@ class Runner:
         tools: list[str],
         workload: Workload,
         inputs: dict[str, Source],
-        checker: Checker,
+        checker: Checker | Reference,
         pace: Pace,
         result: Result,
     ) -> set[str]:
@@ -180,6 +196,12 @@ class Runner:
                         run.seconds = max(run.seconds - start_up, 1e-6)
                         if self._checks(tool, attempt):
                             run.answer = answer(trial, tool, checker)
+                        if (
+                            isinstance(checker, Reference)
+                            and tool != "bykey"
+                            and run.answer not in ("", AS_DUCKDB)
+                        ):
+                            run = Run("failed", message=f"wrong answer: {run.answer}")
                         if result.floor is None and workload.mode != "live":
                             written = size(data_files(trial.output))
                             remove(trial.output)
@@ -212,9 +234,11 @@ def record(result: Result, tool: str, run: Run) -> None:
         result.runs[tool] = replace(best, peak=max(earlier.peak, run.peak), answer=earlier.answer)
 
 
-def answer(trial: Trial, tool: str, checker: Checker) -> str:
+def answer(trial: Trial, tool: str, checker: Checker | Reference) -> str:
     """The output's fingerprint. One that cannot be read gets an answer that agrees with no other tool's."""
     try:
+        if isinstance(checker, Reference):
+            return checker.difference(trial.text(tool), strict=tool == "bykey") or AS_DUCKDB
         return checker.fingerprint(trial.text(tool))
     except (OSError, subprocess.CalledProcessError, PolarsError) as error:
         return f"{tool}'s output is unreadable: {error}"

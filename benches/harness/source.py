@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
-ColumnType = Literal["text", "int32", "int64", "decimal", "time"]
+ColumnType = Literal["text", "int32", "int64", "decimal", "time", "date"]
 #: How a table is stored. `dirty` is TSV with bad rows added, `gbk` is TSV in that encoding, `epochs` has a
 #: file for each epoch of a live job, and `days` a directory for each value of the column `day`.
 Form = Literal["tsv", "csv", "dirty", "gbk", "gzip", "zstd", "hive", "seqfile", "rcfile", "epochs", "days"]

@@ -18,7 +18,7 @@ SAMPLE_ROWS = 1000
 
 
 def takes_part(workload: Workload) -> bool:
-    return bool(workload.peers) and "hadoop" not in workload.peers
+    return bool(workload.peers) and "hadoop" not in workload.peers and not workload.tpch_query
 
 
 def run(base: Runner, rows: int, seed: int) -> tuple[Runner, bool]:

@@ -12,7 +12,8 @@ from pathlib import Path
 
 import pyarrow as pa
 
-from . import live
+from . import live, tpch
+from .data import TPCH_ROWS
 from .peer import CODECS, Job
 from .process import run_self_timed, run_shell
 from .results import Run
@@ -38,6 +39,13 @@ class Trial:
     @property
     def output(self) -> Path:
         return self.scratch / self.workload.output_name
+
+    @property
+    def tpch_text(self) -> str | None:
+        """The workload's TPC-H query, if it is one."""
+        if not self.workload.tpch_query:
+            return None
+        return tpch.query(self.workload.tpch_query, self.inputs["lineitem"].rows / TPCH_ROWS["lineitem"])
 
     def run(self, tool: str, limit: float, other_way: bool = False) -> Run:
         match tool:
@@ -68,7 +76,7 @@ class Trial:
 
     def bykey_line(self) -> str:
         workload = self.workload
-        line = f"{quote(self.programs)}/{self._fill(workload.bykey)}"
+        line = f"{quote(self.programs)}/{self._fill(workload.bykey, query=quote(self.tpch_text or ''))}"
         line += f" -w {workload.workers or self.threads} --temp-dir {quote(self.scratch)}"
         if workload.memory:
             line += f" -m {workload.memory}M"
@@ -106,7 +114,7 @@ class Trial:
         job = Job(
             peer=peer,
             workload=self.workload.name,
-            sql=self.workload.query(peer) or "",
+            sql=self.tpch_text or self.workload.query(peer) or "",
             inputs=dict(self.inputs),
             output=str(self.output),
             temp=str(self.scratch / "temp"),

@@ -29,6 +29,9 @@ class Workload:
     #: A query over the inputs' names, for every SQL peer that `dialects` gives no other.
     sql: str | None = None
     dialects: Mapping[str, str] = field(default_factory=dict)
+    #: The number of the TPC-H query that all peers run, and that `{query}` stands for. The answers are then
+    #: compared with DuckDB's, and `check` is not used.
+    tpch_query: int | None = None
     #: Takes the inputs in order, as lazy frames.
     polars: Callable[..., pl.LazyFrame] | None = None
     #: A shell line, in which `{sort}` is GNU sort with its threads and memory.
@@ -80,13 +83,13 @@ class Workload:
         """Equal for workloads that ask the same of the peers, which are then timed only once."""
         tables = tuple((each.name, each.rows, each.form, each.files) for each in self.peer_inputs.values())
         spellings = (*(self.query(peer) for peer in SQL_PEERS), self.polars, self.gnu, self.hadoop)
-        setting = (self.against, self.output_name, self.check, self.memory, self.most_rows)
+        setting = (self.against, self.output_name, self.check, self.memory, self.most_rows, self.tpch_query)
         return tables, spellings, setting, self.mode == "live"
 
     @property
     def peers(self) -> list[str]:
         spelled = {"polars": self.polars, "gnu": self.gnu, "hadoop": self.hadoop}
-        return [peer for peer in self.against if spelled.get(peer, self.query(peer))]
+        return [peer for peer in self.against if self.tpch_query or spelled.get(peer, self.query(peer))]
 
     def query(self, peer: str) -> str | None:
         return self.dialects.get(peer, self.sql)

@@ -1,6 +1,6 @@
 """Every workload, by suite."""
 
-from . import cluster, core, formats, group, joins, live, memory, options, programs, real, shapes
+from . import cluster, core, formats, group, joins, live, memory, options, programs, real, shapes, sql
 
 SUITES = {
     "core": core.SUITE,
@@ -14,5 +14,11 @@ SUITES = {
     "shapes": shapes.SUITE,
     "options": options.SUITE,
     "real": real.SUITE,
+    "sql": sql.SUITE,
+    "tpch": sql.TPCH,
+    "tpch-64m": sql.TPCH_64M,
+    "tpch-sf10": sql.TPCH_SF10,
 }
+#: The suites that run only when they are named.
+ON_REQUEST = ("tpch-sf10",)
 WORKLOADS = {workload.name: workload for suite in SUITES.values() for workload in suite}

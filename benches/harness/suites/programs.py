@@ -41,7 +41,8 @@ def sessions(events: pl.LazyFrame) -> pl.LazyFrame:
 def retention_sql(first_wm: str, days: str, bit: str) -> str:
     """From a dialect's first `wm`, its set of days as bits, and its test of bit `{}` of that set."""
     returns = ", ".join(
-        f"CASE WHEN cohort + {later} < {tables.DAYS} THEN sum({bit.format(f'(cohort + {later})')}) END AS day_{later}"
+        f"CASE WHEN cohort + {later} < {tables.DAYS}"
+        f" THEN sum({bit.format(f'(cohort + {later})')}) END AS day_{later}"
         for later in WEEK
     )
     return f"""
