@@ -97,9 +97,11 @@ pub(crate) fn members(subset: Subset) -> impl Iterator<Item = usize> {
     Members(subset)
 }
 
-/// The runs of neighbouring places in `subset`, in order.
+/// The members of `among` that `nths` picks, where bit `n` stands for the n-th member.
 #[inline(always)]
-pub(crate) fn runs(subset: Subset) -> impl Iterator<Item = std::ops::Range<usize>> {
-    let (firsts, lasts) = (subset & !(subset << 1), subset & !(subset >> 1));
-    members(firsts).zip(members(lasts)).map(|(first, last)| first..last + 1)
+pub(crate) fn spread(nths: Subset, among: Subset) -> Subset {
+    if among & among.wrapping_add(1) == 0 {
+        return nths & among;
+    }
+    members(among).enumerate().fold(0, |picked, (nth, at)| picked | (nths >> nth & 1) << at)
 }

@@ -84,10 +84,10 @@ mod copy;
 mod cpu;
 mod dataflow;
 mod error;
+mod exec;
 pub mod expr;
 pub mod files;
 pub mod format;
-pub mod jobs;
 pub mod key;
 pub mod live;
 mod memory;
@@ -103,6 +103,7 @@ pub use dataflow::{
     trace,
 };
 pub use error::{BadRow, Error, IoContext, Result};
+pub use exec::Query;
 pub use files::{Input, Needs, Output, ReadOptions, RightTable, Shape, WriteOptions};
 pub use format::text::{Cell, Dialect, Line, OwnedCell, Row, Variant};
 pub use memory::Budget;

@@ -60,7 +60,7 @@ fn gnu_flags_that_exist_mean_the_same() {
 
 #[test]
 fn explain_takes_a_form_or_leaves_a_file() {
-    assert!(with_rows().bykey("sort --explain t").ok().contains("Source: t"));
+    assert!(with_rows().bykey("sort --explain t").ok().contains("Scan t"));
     assert!(with_rows().bykey("sort --explain dot t").ok().starts_with("digraph"));
 }
 

@@ -89,7 +89,7 @@ fn files_that_use(words: &[&str], allowed: &[&str]) -> Vec<String> {
 
 #[test]
 fn only_the_command_line_uses_clap() {
-    assert_eq!(files_that_use(&["clap"], &["cli", "jobs"]), [""; 0]);
+    assert_eq!(files_that_use(&["clap"], &["cli"]), [""; 0]);
 }
 
 #[test]

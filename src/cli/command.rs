@@ -2,8 +2,8 @@
 
 use clap::CommandFactory;
 
+use super::commands::{CatCommand, DiffCommand, GroupCommand, JoinCommand, SortCommand};
 use super::{habits, manual};
-use crate::jobs::{Cat, Diff, GroupBy, Join, Sort};
 use crate::storage::local::print;
 use crate::{Error, IoContext, Job, Result, Running};
 
@@ -22,15 +22,15 @@ pub struct Bykey {
 #[derive(clap::Subcommand)]
 enum Command {
     /// Sort rows by key; rows with equal keys stay in input order
-    Sort(Run<Sort>),
+    Sort(Run<SortCommand>),
     /// Join two inputs by key
-    Join(Run<Join>),
+    Join(Run<JoinCommand>),
     /// Group rows by key, order each group, and reduce it
-    Group(Run<GroupBy>),
+    Group(Run<GroupCommand>),
     /// Write the rows that two inputs do not hold equally often, each behind a signed count
-    Diff(Run<Diff>),
+    Diff(Run<DiffCommand>),
     /// Read any format and write any format, in input order
-    Cat(Run<Cat>),
+    Cat(Run<CatCommand>),
     /// Print a shell's completion script
     #[command(before_help = "Examples:\n  source <(bykey completions bash)")]
     Completions {

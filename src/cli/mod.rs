@@ -2,6 +2,7 @@
 
 mod arguments;
 mod command;
+pub mod commands;
 mod flags;
 mod graph;
 mod habits;

@@ -8,11 +8,11 @@ use timely::dataflow::operators::generic::builder_rc::OperatorBuilder;
 
 use super::block::ShuffleBlock;
 use super::flow::SendCredit;
-use super::key::{Lane, add_key_operator};
+use super::key::{MapperSpec, SampleSource, add_key_operator};
 use super::range_planner::RangePlanner;
 use super::runtime_filter::RuntimeFilter;
 use super::{Epoch, Graph, Keyed};
-use crate::files::{Input, Output};
+use crate::files::Output;
 use crate::shuffle::{KeyIndex, KeyLayout, Partition, Placement};
 
 /// What a worker's combiner may take however small the input is, if there is the memory.
@@ -28,6 +28,10 @@ pub struct Exchange<'scope> {
     pub(crate) placement: Placement,
     /// Whether every worker gives the planner one sample in place of the mappers.
     pub(crate) is_foreseen: bool,
+    /// Whether its mappers wait for all earlier ones of their worker.
+    pub(crate) takes_turns: bool,
+    /// Whether the first rows of an earlier stage are a fair sample of its keys.
+    pub(crate) is_sampled_early: bool,
 }
 
 /// The sending half of an exchange, once it is in the graph.
@@ -64,6 +68,8 @@ impl<'scope> Graph<'scope> {
             partition: Partition::Range,
             placement,
             is_foreseen: false,
+            takes_turns: false,
+            is_sampled_early: false,
         }
     }
 }
@@ -80,6 +86,39 @@ impl<'scope> Exchange<'scope> {
         Self { partition, placement, ..self }
     }
 
+    /// For an exchange of a plan. There no stream has two readers, so a mapper can wait for earlier ones.
+    pub(crate) fn taking_turns(self, takes_turns: bool) -> Self {
+        Self { takes_turns, ..self }
+    }
+
+    pub(crate) fn sampled_early(self, is_sampled_early: bool) -> Self {
+        Self { is_sampled_early, ..self }
+    }
+
+    /// How each mapper gives its sample, where they start in this `order`.
+    ///
+    /// The rows of an earlier stage come in that stage's key order, so only all of them are a fair sample.
+    /// Their mapper keeps its records until it has seen the last. So must any mapper that it waits for.
+    fn sample_sources(&self, order: &[usize]) -> Vec<SampleSource> {
+        let rows = |tag: usize| &self.inputs[tag].rows;
+        let is_stage = |&tag: &usize| rows(tag).input.is_none();
+        // A stock operator's rows may come round a loop, and then they do not end before some are sent.
+        let can_wait = !self.is_sampled_early
+            && self.graph.context.process_context.increment.is_none()
+            && order.iter().all(|&tag| rows(tag).demand.is_paced());
+        let source = |tag: usize| {
+            let is_free = self.takes_turns && !rows(tag).is_pipe();
+            let others = order.iter().skip_while(|&&other| is_free && other != tag);
+            match &rows(tag).input {
+                _ if self.is_foreseen => SampleSource::Elsewhere,
+                _ if can_wait && others.into_iter().any(is_stage) => SampleSource::AllRecords,
+                Some(input) => SampleSource::Input(input.clone()),
+                None => SampleSource::FirstRows,
+            }
+        };
+        (0..self.inputs.len()).map(source).collect()
+    }
+
     /// Gives each worker `parts`, and each group the same one in every dataflow, whatever the ranges. It
     /// drops none for lack of a match, which may come later.
     pub(crate) fn by_worker(mut self, parts: usize) -> Self {
@@ -91,18 +130,27 @@ impl<'scope> Exchange<'scope> {
 
     /// Adds the operators that map, sample and send.
     pub(super) fn send(self) -> crate::Result<Sent<'scope>> {
-        let Self { graph, inputs, layout, partition, placement, is_foreseen } = self;
+        let filter = choose_filter(&self.graph, &self.inputs);
+        let mut order: Vec<usize> = (0..self.inputs.len()).collect();
+        order.sort_by_key(|&tag| filter.is_none_or(|filter| filter.filler != tag));
+        let mut sources = self.sample_sources(&order);
+        let Self { graph, inputs, layout, partition, placement, is_foreseen, takes_turns, .. } =
+            self;
         let description = format!("{layout}; {} {partition} part(s)", placement.parts);
         let gathers = inputs.iter().any(|keyed| {
             keyed.filter_factory.as_ref().is_some_and(|filter_factory| filter_factory.gathers)
         });
         let one_range = gathers || layout.is_one_group() || inputs.is_empty();
-        let sampled = inputs.iter().filter(|keyed| keyed.rows.input.is_some()).count();
-        let sampled = if is_foreseen { 1 } else { sampled };
+        if one_range {
+            sources.fill_with(|| SampleSource::Elsewhere);
+        }
+        let is_awaited = |source: &&SampleSource| {
+            matches!(source, SampleSource::Input(_) | SampleSource::AllRecords)
+        };
+        let sampled = if is_foreseen { 1 } else { sources.iter().filter(is_awaited).count() };
         let planner =
             RangePlanner::new(&graph, layout.clone(), partition, placement, sampled, one_range)?;
 
-        let filter = choose_filter(&graph, &inputs);
         let names = inputs.iter().enumerate().map(|(tag, keyed)| {
             let filter_factory = keyed
                 .filter_factory
@@ -125,19 +173,35 @@ impl<'scope> Exchange<'scope> {
             )
         });
 
+        // A pipe never waits, since its writer may feed another of the job's pipes too.
+        let mut turns: Vec<[_; 2]> = inputs.iter().map(|_| [None, None]).collect();
+        for round in 0..2 {
+            for &tag in order.iter().filter(|&&tag| takes_turns && !inputs[tag].rows.is_pipe()) {
+                let operator = graph.scope.activator_for(operators[tag].operator_info().address);
+                let needs_turn = round == 0 || matches!(sources[tag], SampleSource::AllRecords);
+                turns[tag][round] = needs_turn.then(|| graph.context.mapper_turns.take(operator));
+            }
+        }
+
         let (mut streams, mut windows, budget) =
             (Vec::new(), Vec::new(), graph.context.process.budget);
         // A worker's buffers have room for one mapper. A large sort buffer, which is idle meanwhile, has for another.
         let sharing = inputs.len().div_ceil(1 + budget.sort_buffer / (4 * budget.chunk));
-        for (tag, (mut keyed, operator)) in inputs.into_iter().zip(operators).enumerate() {
-            let mut lane = Lane {
+        let mappers = inputs.into_iter().zip(operators).zip(sources.into_iter().zip(turns));
+        for (tag, ((mut keyed, operator), (sample_source, [turn, turn_to_send]))) in
+            mappers.enumerate()
+        {
+            let has_turn = turn.is_some();
+            let mut spec = MapperSpec {
                 tag,
                 layout: layout.clone(),
                 planner: Rc::clone(&planner),
                 filters: Vec::new(),
                 fills: None,
                 awaits: None,
-                is_foreseen,
+                sample_source,
+                turn,
+                turn_to_send,
                 // Where hardly a record is sent, a map output need not fill pages, and had better stay in cache.
                 map_output_bytes: if gathers {
                     budget.chunk / 8
@@ -148,21 +212,23 @@ impl<'scope> Exchange<'scope> {
             };
             match &runtime_filter {
                 Some((filter, runtime_filter)) if filter.filler == tag => {
-                    lane.filters.push(Box::new(runtime_filter.bloom().filler()));
-                    lane.fills = Some(Rc::clone(runtime_filter));
+                    spec.filters.push(Box::new(runtime_filter.bloom().filler()));
+                    spec.fills = Some(Rc::clone(runtime_filter));
                 }
                 Some((filter, runtime_filter)) if filter.filtered == tag => {
-                    lane.filters.push(Box::new(runtime_filter.bloom().filter()));
-                    lane.awaits = Some(Rc::clone(runtime_filter));
+                    spec.filters.push(Box::new(runtime_filter.bloom().filter()));
+                    spec.awaits = Some(Rc::clone(runtime_filter));
                 }
                 _ => {}
             }
             if let Some(filter_factory) = keyed.filter_factory.take() {
                 let bytes = filter_bytes(&graph);
-                graph.context.process_context.reserve(bytes);
-                lane.filters.push((filter_factory.make)(&layout, tag, bytes));
+                let earlier =
+                    if has_turn { graph.context.combiner_bytes.replace(bytes) } else { 0 };
+                graph.context.process_context.reserve(bytes.saturating_sub(earlier));
+                spec.filters.push((filter_factory.make)(&layout, tag, bytes));
             }
-            let (pages, window) = add_key_operator(operator, keyed, lane);
+            let (pages, window) = add_key_operator(operator, keyed, spec);
             streams.push(pages);
             windows.push(window);
         }
@@ -180,7 +246,7 @@ fn filter_bytes(graph: &Graph<'_>) -> usize {
         graph.context.process_context.input_bytes / graph.context.peers as u64,
     );
     let worthwhile = (text / 4 * 3).clamp(USUAL_FILTER_BYTES, KeyIndex::MOST_BYTES as u64);
-    (budget.arena / 3 / budget.workers).min(worthwhile as usize)
+    (graph.context.process_context.arena_bytes / 3 / budget.workers).min(worthwhile as usize)
 }
 
 /// Which of `parts` keeps the group `key`. It is the same on every machine.
@@ -198,7 +264,7 @@ struct Filter {
 
 /// Of the filters that [`Keyed::within`] allows, one whose keys come from the smaller input.
 fn choose_filter(graph: &Graph<'_>, inputs: &[Keyed<'_>]) -> Option<Filter> {
-    let rows = |tag: usize| inputs.get(tag)?.rows.input.as_ref().and_then(Input::estimated_rows);
+    let rows = |tag: usize| inputs.get(tag)?.estimate;
     inputs.iter().enumerate().find_map(|(filtered, keyed)| {
         // A stream moves at the pace of its slowest reader, which may be the one that waits for its end.
         let filler = keyed.within.filter(|&tag| {

@@ -74,12 +74,7 @@ pub(super) fn describe(
         let _ = match form {
             Explain::Text if inputs.is_empty() => writeln!(text, "{index:>2}  {name}"),
             Explain::Text => writeln!(text, "{index:>2}  {name}  <- {}", inputs.join(", ")),
-            Explain::Dot => {
-                let label = name.replace('\\', "\\\\").replace('"', "\\\"").replace('&', "&amp;");
-                let edges: String =
-                    inputs.iter().map(|input| format!(" {input} -> {index};")).collect();
-                writeln!(text, "  {index} [label=\"{label}\"];{edges}")
-            }
+            Explain::Dot => write!(text, "{}", dot_node(index, name, inputs)),
         };
     }
     Ok(if form == Explain::Dot {
@@ -87,4 +82,11 @@ pub(super) fn describe(
     } else {
         text
     })
+}
+
+/// A node of a Graphviz graph, and its edges.
+pub(crate) fn dot_node<T: std::fmt::Display>(node: T, label: &str, inputs: Vec<T>) -> String {
+    let label = label.replace('\\', "\\\\").replace('"', "\\\"").replace('&', "&amp;");
+    let edges: String = inputs.iter().map(|input| format!(" {input} -> {node};")).collect();
+    format!("  {node} [label=\"{label}\"];{edges}\n")
 }

@@ -93,6 +93,11 @@ impl Demand {
         Rc::new(Self { producer: Some(producer).into(), wanted: RefCell::default() })
     }
 
+    /// Whether it can hold a producer back.
+    pub fn is_paced(&self) -> bool {
+        self.producer.borrow().is_some()
+    }
+
     /// Adds a consumer, which wants nothing yet.
     pub fn demand_handle(self: &Rc<Self>) -> DemandHandle {
         self.wanted.borrow_mut().push(false);
@@ -139,7 +144,7 @@ impl WalkTurns {
         Self { context: Rc::clone(context), turns, start: Rc::default() }
     }
 
-    /// SortedSource the last range, and says whether this worker may start on `range`, of `bytes`, now.
+    /// Leaves the last range, and says whether this worker may start on `range`, of `bytes`, now.
     pub fn may_enter(&self, range: usize, bytes: u64) -> bool {
         let Process { budget, arena, .. } = &*self.context.process;
         self.turns.stand(self.worker(), self.start.get() + range as u64);

@@ -9,6 +9,7 @@ use std::sync::{Arc, Mutex};
 use timely::dataflow::Scope;
 
 use super::bad_rows::BadRows;
+use super::mapper_turn::MapperTurns;
 use super::worker_pool::{Increment, WorkerState};
 use super::{Epoch, RowStream};
 use crate::Result;
@@ -24,6 +25,8 @@ pub(super) struct ProcessContext {
     pub bad_rows: Option<BadRows>,
     /// Roughly how much text the job reads.
     pub input_bytes: u64,
+    /// What hash joins have left of the arena, of which combiners and Bloom filters take their shares.
+    pub arena_bytes: usize,
     pub increment: Option<Increment>,
     arena: Arena,
     /// What this graph has asked of the arena, and the most that any graph of the job has.
@@ -39,6 +42,10 @@ pub(crate) struct WorkerContext {
     /// This worker among all of the job's.
     pub index: usize,
     pub peers: usize,
+    pub(super) mapper_turns: Rc<MapperTurns>,
+    /// What has been reserved for the combiner whose turn it is, and for all Bloom filters.
+    pub(super) combiner_bytes: Cell<usize>,
+    pub(super) bloom_bytes: Cell<usize>,
     next_object: Cell<usize>,
     counters: RefCell<Vec<(String, Counter)>>,
 }
@@ -49,11 +56,11 @@ impl ProcessContext {
         bad_rows: Option<BadRows>,
         input_bytes: u64,
         increment: Option<Increment>,
-        arena: Arena,
+        (arena, arena_bytes): (Arena, usize),
         reserved: usize,
     ) -> Self {
         let (objects, reserved) = (Mutex::default(), Mutex::new((0, reserved)));
-        Self { objects, bad_rows, input_bytes, increment, arena, reserved }
+        Self { objects, bad_rows, input_bytes, arena_bytes, increment, arena, reserved }
     }
 
     /// Takes `bytes` from the arena for another use. What earlier graphs took is used first.
@@ -84,6 +91,9 @@ impl WorkerContext {
             state,
             index,
             peers,
+            mapper_turns: Rc::default(),
+            combiner_bytes: Cell::new(0),
+            bloom_bytes: Cell::new(0),
             next_object: Cell::new(0),
             counters: RefCell::default(),
         })
@@ -185,6 +195,10 @@ impl<'scope> Graph<'scope> {
         }
         // Each holds the graph.
         graph.rejects.take();
+    }
+
+    pub(crate) fn is_first_worker(&self) -> bool {
+        self.context.index == 0
     }
 
     pub(super) fn takes_rejects(&self) -> bool {

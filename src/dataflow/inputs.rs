@@ -86,7 +86,7 @@ impl Job {
         let listing: usize = all.iter().map(Input::memory).sum();
         if listing > (budget.arena / 2).max(LEAST_LISTING_LIMIT) {
             let [listing, more] =
-                [listing, 2 * listing].map(|bytes| bytesize::ByteSize(bytes as u64));
+                [listing, listing * 5 / 2].map(|bytes| bytesize::ByteSize(bytes as u64));
             return Err(Error::Usage(format!(
                 "the list of the inputs' files takes {listing}, which is too much of --memory; raise that by {more}"
             )));

@@ -37,6 +37,8 @@ pub struct Job {
     worker_pool: OnceCell<WorkerPool>,
     /// What its dataflows have taken from the arena.
     reserved: Cell<usize>,
+    /// What the tables of its hash joins take.
+    pub(super) hash_tables: Cell<usize>,
     audit: RefCell<Audit>,
 }
 
@@ -65,7 +67,8 @@ impl Job {
         let outcome = abort
             .ok(Process::new(running, Arc::clone(&cluster), abort.clone()))
             .and_then(|process| {
-                let (inputs, outputs, worker_pool, reserved, audit) = Default::default();
+                let (inputs, outputs, worker_pool, reserved, hash_tables, audit) =
+                    Default::default();
                 let job = Self {
                     process: Arc::new(process),
                     running: running.clone(),
@@ -75,6 +78,7 @@ impl Job {
                     outputs,
                     worker_pool,
                     reserved,
+                    hash_tables,
                     audit,
                 };
                 let outcome = abort.ok(body(&job));
@@ -153,10 +157,12 @@ impl Job {
         build: impl Fn(&Graph<'_>) -> Result<()> + Send + Sync + 'static,
     ) -> Result<()> {
         let process_context = self.process_context(&self.inputs.borrow(), None, None);
-        match self.running.explain {
-            Some(form) => self.explain(form, process_context, build, "\n"),
-            None => self.work(process_context, build),
-        }
+        self.work(process_context, build)
+    }
+
+    /// Whether it only says what it would do.
+    pub(crate) fn is_explaining(&self) -> bool {
+        self.running.explain.is_some()
     }
 
     fn process_context(
@@ -172,7 +178,7 @@ impl Job {
             bad_rows.map(BadRows::new),
             input_bytes,
             increment,
-            arena.clone(),
+            (arena.clone(), budget.arena - self.hash_tables.get()),
             self.reserved.get(),
         );
         let decoder = if inputs.iter().any(Input::needs_decoder) { DECODER_MEMORY } else { 0 };
@@ -188,9 +194,8 @@ impl Job {
         form: Explain,
         process_context: Arc<ProcessContext>,
         build: impl FnOnce(&Graph<'_>) -> Result<()>,
-        end: &str,
     ) -> Result<()> {
-        let text = explain::describe(form, &self.process, process_context, build)? + end;
+        let text = explain::describe(form, &self.process, process_context, build)?;
         print(text.as_bytes())
     }
 
@@ -208,7 +213,7 @@ impl Job {
         let inputs = self.inputs.take();
         let process_context = self.process_context(&inputs, bad_rows.transpose()?, increment);
         if let Some(form) = running.explain {
-            return self.explain(form, process_context, build, "").map(|()| BTreeMap::new());
+            return self.explain(form, process_context, build).map(|()| BTreeMap::new());
         }
         let is_first = process.cluster.index() == 0;
         let stats_file = running

@@ -14,6 +14,7 @@ use super::block::ShuffleBlock;
 use super::flow::{DemandHandle, SendCredit};
 use super::graph::WorkerContext;
 use super::keyed::{MapChunk, Overflow};
+use super::mapper_turn::MapperTurn;
 use super::pause::pausable;
 use super::range_planner::RangePlanner;
 use super::runtime_filter::RuntimeFilter;
@@ -22,11 +23,24 @@ use super::{Epoch, Keyed};
 use crate::files::rows::Span;
 use crate::files::{Input, Rows};
 use crate::format::text::Scan;
-use crate::shuffle::{Emitter, KeyLayout, MapOutput, Sample, Scatter, ShuffleFilter};
+use crate::shuffle::{
+    Emitter, KeyLayout, MapOutput, MapOutputQueue, Sample, Scatter, ShuffleFilter,
+};
 use crate::{Error, Result};
 
+/// Where a mapper takes the sample from which its exchange's ranges are chosen.
+pub(super) enum SampleSource {
+    /// Places all over its input.
+    Input(Input),
+    /// All of its records, which it keeps until the ranges are known.
+    AllRecords,
+    FirstRows,
+    /// Another operator samples for it, or there is only one range.
+    Elsewhere,
+}
+
 /// One mapper's place in its exchange.
-pub(super) struct Lane {
+pub(super) struct MapperSpec {
     pub tag: usize,
     pub layout: KeyLayout,
     pub planner: Rc<RangePlanner>,
@@ -34,9 +48,11 @@ pub(super) struct Lane {
     /// The filter that this mapper's keys go into, and the one that it must wait for.
     pub fills: Option<Rc<RuntimeFilter>>,
     pub awaits: Option<Rc<RuntimeFilter>>,
-    /// Whether another operator samples for it.
-    pub is_foreseen: bool,
-    /// The size at which a map output is sifted and sent.
+    pub sample_source: SampleSource,
+    /// What it waits for before it maps, and before it sends records that it has kept.
+    pub turn: Option<MapperTurn>,
+    pub turn_to_send: Option<MapperTurn>,
+    /// The size at which a map output is filtered and sent.
     pub map_output_bytes: usize,
     /// What it may have sent that its receivers have not yet dealt with.
     pub window_bytes: usize,
@@ -46,7 +62,7 @@ pub(super) struct Lane {
 pub(super) fn add_key_operator<'scope>(
     mut operator: OperatorBuilder<'scope, Epoch>,
     keyed: Keyed<'scope>,
-    lane: Lane,
+    spec: MapperSpec,
 ) -> (Stream<'scope, Epoch, ShuffleBlock>, Rc<SendCredit>) {
     let Keyed { rows, map, .. } = keyed;
     let (graph, address) = (rows.graph, operator.operator_info().address);
@@ -54,30 +70,32 @@ pub(super) fn add_key_operator<'scope>(
     let (port, pages) = operator.new_output();
     let intake = Intake::new(&graph, &mut operator);
     let context = graph.context.clone();
-    let window = SendCredit::new(graph.scope, address.clone(), lane.window_bytes);
-    lane.planner.notify(graph.scope.activator_for(address));
+    let window = SendCredit::new(graph.scope, address.clone(), spec.window_bytes);
+    spec.planner.notify(graph.scope.activator_for(address));
 
-    let mut emitter = Emitter::new(lane.layout.clone(), lane.tag);
+    let mut emitter = Emitter::new(spec.layout.clone(), spec.tag);
     emitter.state_limit =
         context.process.budget.state_limit(context.process_context.increment.is_some());
+    let unsent = matches!(spec.sample_source, SampleSource::AllRecords).then(|| Unsent {
+        queue: MapOutputQueue::new(&context.workspace),
+        sample: Some(spec.planner.new_sample()),
+    });
     let partitioner = Partitioner {
         context: context.clone(),
-        lane,
+        spec,
         port,
         window: Rc::clone(&window),
         scatter: Scatter::default(),
+        unsent,
     };
     operator.build(move |capabilities| {
         let (demand_handle, held) = (rows.demand.demand_handle(), capabilities.into_iter().next());
-        let has_sampled = partitioner.lane.is_foreseen;
-        let mut mapper = Mapper {
+        let mut mapper = MapOperator {
             map,
             emitter,
             intake,
             partitioner,
             demand_handle,
-            input: rows.input,
-            has_sampled,
             held,
             filtered_to: None,
             is_draining: false,
@@ -94,7 +112,8 @@ pub(super) fn add_key_operator<'scope>(
                     pause(());
                 };
                 own.attempt(|| mapper.step(frontier, &pause_within));
-                if frontier.is_empty() && mapper.held.is_none() && mapper.intake.queue.is_empty() {
+                let holds_nothing = mapper.held.is_none() && mapper.partitioner.unsent.is_none();
+                if frontier.is_empty() && holds_nothing && mapper.intake.queue.is_empty() {
                     return;
                 }
                 if !has_paused.get() {
@@ -125,14 +144,12 @@ impl Frontier {
     }
 }
 
-struct Mapper {
+struct MapOperator {
     map: MapChunk,
     emitter: Emitter,
     intake: Intake,
     partitioner: Partitioner,
     demand_handle: DemandHandle,
-    input: Option<Input>,
-    has_sampled: bool,
     /// For the epoch in hand. It keeps the arrangement open until the ranges are known and the filters
     /// are drained.
     held: Option<Capability<Epoch>>,
@@ -141,15 +158,22 @@ struct Mapper {
     is_draining: bool,
 }
 
-impl Mapper {
+impl MapOperator {
     /// It may `pause` until the operator is next woken.
     fn step(&mut self, frontier: Frontier, pause: &dyn Fn()) -> Result<()> {
-        if self.partitioner.lane.planner.ranges().is_none() {
-            return self.sample(frontier);
+        match &self.partitioner.unsent {
+            Some(Unsent { sample: None, .. }) => return self.send_kept(),
+            None if self.partitioner.spec.planner.ranges().is_none() => {
+                return self.sample(frontier);
+            }
+            _ if self.partitioner.spec.turn.as_ref().is_some_and(|turn| !turn.has_come()) => {
+                return Ok(());
+            }
+            _ => {}
         }
         if self
             .partitioner
-            .lane
+            .spec
             .awaits
             .as_ref()
             .is_some_and(|runtime_filter| !runtime_filter.is_ready())
@@ -159,7 +183,7 @@ impl Mapper {
         while self.partitioner.window.is_open() {
             let epoch = self.held.as_ref().map(|held| *held.time());
             let next = self.intake.queue.front();
-            // Sieves must see one epoch's rows, in order.
+            // Filters must see one epoch's rows, in order.
             let is_break = match next {
                 Some(next) => {
                     Some(*next.capability.time()) != epoch
@@ -169,15 +193,24 @@ impl Mapper {
             };
             self.is_draining |= self.filtered_to.is_some()
                 && (is_break
-                    || self.partitioner.lane.filters.iter().any(|filter| filter.is_full()));
+                    || self.partitioner.spec.filters.iter().any(|filter| filter.is_full()));
             if self.is_draining {
                 self.drain()?;
             } else if let Some(chunk) = self.intake.queue.pop_front() {
                 self.map_chunks(chunk, pause)?;
             } else {
-                self.held.take_if(|_| is_break);
+                let Partitioner { unsent, spec, .. } = &mut self.partitioner;
+                let sample = unsent
+                    .as_mut()
+                    .filter(|_| frontier.is_empty())
+                    .and_then(|unsent| unsent.sample.take());
+                if let Some(sample) = sample {
+                    spec.planner.submit(true, sample);
+                    spec.turn = None;
+                }
+                self.held.take_if(|_| is_break && unsent.is_none());
                 self.partitioner
-                    .lane
+                    .spec
                     .fills
                     .take_if(|_| frontier.is_empty())
                     .inspect(|runtime_filter| runtime_filter.filled());
@@ -192,7 +225,7 @@ impl Mapper {
     fn map_chunks(&mut self, first: Waiting, pause: &dyn Fn()) -> Result<()> {
         let Self { map, emitter, intake, partitioner, .. } = self;
         let capability = &*self.held.insert(first.capability.clone());
-        let full_at = partitioner.lane.map_output_bytes;
+        let full_at = partitioner.spec.map_output_bytes;
         emitter.map_output.position = first.rows.span.from;
         let (workspace, mut next) = (Rc::clone(&partitioner.context.workspace), Some(first));
         while let Some(chunk) = next {
@@ -235,12 +268,34 @@ impl Mapper {
         Ok(())
     }
 
+    /// Sends the records that it has kept, once the ranges are known.
+    fn send_kept(&mut self) -> Result<()> {
+        let Self { partitioner, emitter, .. } = self;
+        let spec = &partitioner.spec;
+        if spec.planner.ranges().is_none()
+            || spec.turn_to_send.as_ref().is_some_and(|turn| !turn.has_come())
+        {
+            return Ok(());
+        }
+        while partitioner.window.is_open()
+            && let Some(unsent) = &mut partitioner.unsent
+        {
+            match unsent.queue.pop(&mut emitter.map_output)? {
+                Some((span, capability)) => {
+                    partitioner.send_pages(&mut emitter.map_output, span, &capability)?
+                }
+                None => (partitioner.unsent, self.held) = (None, None),
+            }
+        }
+        Ok(())
+    }
+
     /// Sends one map output of what the filters hold.
     fn drain(&mut self) -> Result<()> {
         let (map_output, most) =
             (&mut self.emitter.map_output, self.partitioner.context.process.budget.chunk * 2);
         self.is_draining =
-            self.partitioner.lane.filters.iter_mut().any(|filter| filter.drain(map_output, most));
+            self.partitioner.spec.filters.iter_mut().any(|filter| filter.drain(map_output, most));
         if !self.is_draining {
             self.filtered_to = None;
         }
@@ -253,17 +308,19 @@ impl Mapper {
         self.partitioner.send(
             map_output,
             u64::MAX,
-            self.held.as_ref().expect("sieves are drained within their epoch"),
+            self.held.as_ref().expect("filters are drained within their epoch"),
         )
     }
 
     /// Sends worker 0 a sample: of the whole input, or else of the first rows to arrive.
     fn sample(&mut self, frontier: Frontier) -> Result<()> {
-        if self.has_sampled {
-            return Ok(());
-        }
-        let Self { map, emitter, intake, partitioner, input, .. } = self;
-        let (context, planner) = (&partitioner.context, &partitioner.lane.planner);
+        let Self { map, emitter, intake, partitioner, .. } = self;
+        let input = match &partitioner.spec.sample_source {
+            SampleSource::Input(input) => Some(input),
+            SampleSource::FirstRows => None,
+            SampleSource::AllRecords | SampleSource::Elsewhere => return Ok(()),
+        };
+        let (context, planner) = (&partitioner.context, &partitioner.spec.planner);
         let (mut sample, chunk) = (planner.new_sample(), context.process.budget.chunk);
         let mut offer = |rows: &Rows, weight: f64| {
             sample_chunk(map, emitter, &mut intake.scan, rows, weight, &mut sample)
@@ -290,7 +347,7 @@ impl Mapper {
             context.uncounted(|| intake.queue.iter().for_each(|chunk| offer(&chunk.rows, weight)));
         }
         planner.submit(input.is_some(), sample);
-        self.has_sampled = true;
+        partitioner.spec.sample_source = SampleSource::Elsewhere;
         Ok(())
     }
 }
@@ -324,10 +381,18 @@ fn sample_chunk(
 /// The way from a map output to the wire.
 struct Partitioner {
     context: Rc<WorkerContext>,
-    lane: Lane,
+    spec: MapperSpec,
     port: Port<Epoch, ShuffleBlock>,
     window: Rc<SendCredit>,
     scatter: Scatter,
+    unsent: Option<Unsent>,
+}
+
+/// The records of a mapper that samples all of them.
+struct Unsent {
+    queue: MapOutputQueue<(Span, Capability<Epoch>)>,
+    /// It is submitted when the mapper's rows end.
+    sample: Option<Sample>,
 }
 
 impl Partitioner {
@@ -338,22 +403,44 @@ impl Partitioner {
         capability: &Capability<Epoch>,
     ) -> Result<()> {
         map_output.pad();
-        self.lane.filters.iter_mut().try_for_each(|filter| filter.apply(map_output))?;
+        self.spec.filters.iter_mut().try_for_each(|filter| filter.apply(map_output))?;
         self.send(map_output, end, capability)
     }
 
-    /// Sends every worker its page of a padded map output, whose rows end at `end`. Empty pages go too,
-    /// so that a receiver knows which of its pages adjoin.
+    /// Sends or keeps a padded map output, whose rows end at `end`.
     fn send(
         &mut self,
         map_output: &mut MapOutput,
         end: u64,
         capability: &Capability<Epoch>,
     ) -> Result<()> {
-        let Self { context, lane, port, window, scatter } = self;
+        let span =
+            Span { part: self.spec.tag, from: map_output.position, to: end, ..Span::default() };
+        map_output.position = end;
+        let Some(Unsent { queue, sample: Some(sample) }) = &mut self.unsent else {
+            return self.send_pages(map_output, span, capability);
+        };
+        sample.offer_groups(map_output, 1.0);
+        queue.push(map_output, &mut self.scatter, (span, capability.clone()))?;
+        self.clear(map_output);
+        Ok(())
+    }
+
+    fn clear(&self, map_output: &mut MapOutput) {
+        map_output.clear(self.spec.map_output_bytes.max(self.context.process.budget.chunk) * 8 / 5);
+    }
+
+    /// Sends every worker its page of a padded map output. Empty pages go too, so that a receiver knows
+    /// which of its pages adjoin.
+    fn send_pages(
+        &mut self,
+        map_output: &mut MapOutput,
+        span: Span,
+        capability: &Capability<Epoch>,
+    ) -> Result<()> {
+        let Self { context, spec, port, window, scatter, .. } = self;
         let (sender, epoch, meter) = (context.index, *capability.time(), context.meter());
-        let span = Span { part: lane.tag, from: map_output.position, to: end, ..Span::default() };
-        let ranges = lane.planner.ranges().expect("nothing is mapped before the ranges are known");
+        let ranges = spec.planner.ranges().expect("nothing is mapped before the ranges are known");
         let mut session = port.activate();
         ranges.partition(map_output, scatter, &context.process.arena, |receiver, page, rows| {
             window.charge(page.len());
@@ -373,8 +460,8 @@ impl Partitioner {
                 },
             );
         })?;
-        map_output.clear(lane.map_output_bytes.max(context.process.budget.chunk) * 8 / 5);
-        map_output.position = end;
+        drop(session);
+        self.clear(map_output);
         Ok(())
     }
 }

@@ -6,8 +6,8 @@ use std::rc::Rc;
 use super::RowStream;
 use super::stream::Reject;
 use crate::Result;
-use crate::files::Rows;
 use crate::files::rows::{Filled, visit_each};
+use crate::files::{Input, Rows};
 use crate::format::text::{Dialect, Row, Scan};
 use crate::shuffle::{
     Combine, Emitter, FirstRows, KeyLayout, MapOutput, Partial, ShuffleFilter, TopRows,
@@ -56,6 +56,8 @@ pub struct Keyed<'scope> {
     pub(super) filter_factory: Option<FilterFactory>,
     /// The tag of the mapper whose groups this one's records must be in.
     pub(super) within: Option<usize>,
+    /// Roughly how many records it makes.
+    pub(super) estimate: Option<u64>,
     /// Set if the values are written as rows of this dialect, by [`Arranged::values`](super::Arranged::values).
     pub(super) line_dialect: Rc<Cell<Option<Dialect>>>,
 }
@@ -164,8 +166,21 @@ pub(super) fn map_rows(
 }
 
 impl<'scope> Keyed<'scope> {
-    pub(super) fn new(rows: RowStream<'scope>, map: MapChunk) -> Self {
-        Self { rows, map, filter_factory: None, within: None, line_dialect: Rc::default() }
+    pub(crate) fn new(rows: RowStream<'scope>, map: MapChunk) -> Self {
+        let estimate = rows.input.as_ref().and_then(Input::estimated_rows);
+        Self {
+            rows,
+            map,
+            filter_factory: None,
+            within: None,
+            estimate,
+            line_dialect: Rc::default(),
+        }
+    }
+
+    /// Says roughly how many records it makes, if that is known.
+    pub(crate) fn estimated(self, estimate: Option<u64>) -> Self {
+        Self { estimate, ..self }
     }
 
     /// Has `fold` merge the values of equal keys before the exchange: Hadoop's combiner.

@@ -1,73 +1,69 @@
 //! The map-side join: a first graph puts one input's groups in memory, where all workers of the
 //! process look up the other's records as they come.
 
-use std::sync::{Arc, RwLock};
+use std::sync::{Arc, Mutex};
 
-use corosensei::CoroutineResult;
-use timely::dataflow::channels::pact::Pipeline;
-use timely::dataflow::operators::generic::builder_rc::OperatorBuilder;
-
-use super::keyed::{MapChunk, Overflow};
-use super::pause::pausable;
-use super::stream::{Intake, Waiting};
-use super::{Arranged, Job, Keyed, RowStream, RowWriter};
-use crate::Result;
-use crate::files::rows::Span;
-use crate::files::{Input, Rows};
+use super::{Arranged, ChunkOutput, Job, Keyed, Overflow, RowStream};
 use crate::format::text::Dialect;
 use crate::shuffle::{Emitter, KeyIndex, KeyLayout, Lookup, MapOutput, Matches, Record};
 
 /// Records are looked up when they take this much, so that they are still in cache.
 const MAP_OUTPUT_BYTES: usize = 256 << 10;
 
-/// The size that is assumed of a pipe that streams past: no less than any input that can be held.
-const ENDLESS_PIPE: u64 = 1 << 40;
-
 /// Workers add their groups in turn. Past this many, a second sort is soon faster.
 const WORKERS_THAT_FILL: usize = 4;
 
-/// Groups that one process holds. Clones share them.
+/// How many times its likely size a table may come to take, if there is the memory.
+const HEADROOM: usize = 8;
+
+/// The groups of a hash join's smaller input, while they are added. Clones share them.
 #[derive(Clone)]
-pub(crate) struct Held {
-    lookup: Arc<RwLock<Lookup>>,
-    bytes: usize,
+pub(crate) struct BuildSide {
+    lookup: Arc<Mutex<Option<Lookup>>>,
+    /// What the arena has given up for it.
+    reserved: usize,
 }
 
-impl Held {
-    /// Room for the groups of `input`, if those are likely to fit and to be worth holding while `other`
-    /// streams past. It must be possible to read `input` again, in case they do not.
-    pub fn for_input(job: &Job, input: &Input, other: &Input) -> Option<Self> {
-        let (budget, text, rows) =
-            (job.process.budget, input.text_size(0), input.estimated_rows()?);
-        let likely = (text + rows * Lookup::BYTES_FOR_A_ROW) as usize;
-        let most = (budget.arena / 2).min(KeyIndex::MOST_BYTES);
+impl BuildSide {
+    /// Room for about so many `rows` of so many `bytes` in all, if those are likely to fit and to be worth
+    /// holding while `other_bytes` stream past. A pipe's size is not known, and is taken to be large.
+    pub fn new(job: &Job, (rows, bytes): (f64, f64), other_bytes: Option<f64>) -> Option<Self> {
+        let budget = job.process.budget;
+        let likely = (bytes + rows * Lookup::BYTES_FOR_A_ROW as f64) as usize;
+        let most =
+            (budget.arena / 2).saturating_sub(job.hash_tables.get()).min(KeyIndex::MOST_BYTES);
         // The estimate may be low, and an index stops short of its bytes.
-        let (fits, bytes) =
-            (likely + likely / 3 <= most, most.min(2 * likely + budget.sort_buffer));
-        let other_text = other.text_size(ENDLESS_PIPE).max(budget.chunk as u64);
-        let pays = text * budget.workers.div_ceil(WORKERS_THAT_FILL) as u64 <= other_text;
+        let fits = likely.saturating_add(likely / 3) <= most;
+        let cost = bytes * budget.workers.div_ceil(WORKERS_THAT_FILL) as f64;
+        let pays = other_bytes.is_none_or(|other| cost <= other.max(budget.chunk as f64));
         let is_alone = job.process.cluster.count() == 1 && job.running.bad_rows.is_none();
-        let lookup = || Arc::new(RwLock::new(Lookup::new(bytes, rows as usize)));
-        (fits && pays && is_alone).then(|| Self { lookup: lookup(), bytes })
+        (fits && pays && is_alone).then(|| {
+            let limit = most.min(HEADROOM * likely + budget.sort_buffer);
+            let lookup = Arc::new(Mutex::new(Some(Lookup::new(limit, rows as usize))));
+            Self { lookup, reserved: job.process.arena.reserve(limit) }
+        })
     }
 
-    /// Whether all groups have fitted.
-    pub fn is_whole(&self) -> bool {
-        self.lookup.read().unwrap().is_whole()
+    /// The table, if all groups have fitted. The arena gets back what that does not take.
+    pub fn finish(self, job: &Job) -> Option<Arc<Lookup>> {
+        let mut lookup = self.lookup.lock().unwrap().take().filter(Lookup::is_whole);
+        let used = lookup.as_mut().map_or(0, Lookup::finish);
+        job.hash_tables.set(job.hash_tables.get() + used);
+        job.process.arena.take_back(self.reserved.saturating_sub(used));
+        lookup.map(Arc::new)
     }
 }
 
 impl Arranged<'_> {
-    /// Puts the groups in `held`.
-    pub(crate) fn hold(self, held: &Held) {
-        let (process_context, held) =
-            (Arc::clone(&self.graph.context.process_context), held.clone());
-        self.graph.context.shared(|| process_context.reserve(held.bytes));
+    /// Puts the groups in `table`.
+    pub(crate) fn hold(self, table: &BuildSide) {
+        let lookup = Arc::clone(&table.lookup);
         let _no_rows = self.walk("Hold in memory by key", Dialect::TSV, move |cursor, _| {
             // A range's first sort buffer, which is usually all of it, is sorted before the lock is taken.
-            let mut lookup = None;
+            let mut locked = None;
             cursor.for_each_buffer(|sort_buffer, _| {
-                lookup.get_or_insert_with(|| held.lookup.write().unwrap()).add(sort_buffer);
+                let lookup = locked.get_or_insert_with(|| lookup.lock().unwrap());
+                lookup.iter_mut().for_each(|lookup| lookup.add(sort_buffer));
                 Ok(())
             })
         });
@@ -75,105 +71,31 @@ impl Arranged<'_> {
 }
 
 impl<'scope> Keyed<'scope> {
-    /// Has `join` write rows in `dialect` for each record, in the input's order, from the values that are
-    /// `held` for its group. Only a sink can take the rows, since several chunks may have one position.
+    /// Has `join` write rows in `dialect` for each record, in the input's order, from the values that
+    /// `lookup` has for its group. Several chunks may have one position, so only a sink keeps their order.
     pub(crate) fn look_up(
         self,
-        (held, layout): (&Held, KeyLayout),
+        (lookup, layout): (&Arc<Lookup>, KeyLayout),
         dialect: Dialect,
-        join: impl FnMut(Record<'_>, Matches<'_>, &mut RowWriter<'_>) + 'static,
+        mut join: impl FnMut(Record<'_>, Matches<'_>, &mut ChunkOutput<'_>) + 'static,
     ) -> RowStream<'scope> {
-        let Self { rows: RowStream { graph, stream, demand: upstream, .. }, map, .. } = self;
-        let mut operator = OperatorBuilder::new(format!("Look up: {layout}"), graph.scope);
-        let mut input = operator.new_input(stream, Pipeline);
-        let (mut output, stream) = operator.new_output::<Rows>();
-        let intake = Intake::new(&graph, &mut operator);
-        let (demand_handle, (joined, demand)) =
-            (upstream.demand_handle(), RowStream::paced(&graph, &operator, stream));
-        let (context, emitter, held) = (graph.context, Emitter::new(layout, 0), held.clone());
-        let size = context.process.budget.chunk;
-        let (mut idle, mut busy) =
-            (Some(Prober { intake, map, emitter, held, join, dialect, size }), None);
-        operator.build(move |_| {
-            move |_| {
-                context.attempt(|| {
-                    while demand.is_open() {
-                        if let Some(mut prober) = idle.take() {
-                            prober.intake.receive(&mut input);
-                            let Some(chunk) = prober.intake.queue.pop_front() else {
-                                idle = Some(prober);
-                                demand_handle.want();
-                                break;
-                            };
-                            let capability = chunk.capability.clone();
-                            busy = Some((
-                                capability,
-                                pausable(move |pause| prober.join_chunk(chunk, pause))?,
-                            ));
-                        }
-                        let Some((capability, joining)) = &mut busy else { break };
-                        let mut rows = match joining.resume(()) {
-                            CoroutineResult::Yield(rows) => rows,
-                            CoroutineResult::Return(outcome) => {
-                                let (prober, rows) = outcome?;
-                                idle = Some(prober);
-                                rows
-                            }
-                        };
-                        output.activate().give(capability, &mut rows);
-                        demand.produced();
-                        busy.take_if(|_| idle.is_some());
-                    }
-                    Ok(())
-                });
-            }
-        });
-        joined
-    }
-}
-
-/// What joins one chunk after another. It moves to a stack of its own for each, to pause there.
-struct Prober<F> {
-    intake: Intake,
-    map: MapChunk,
-    emitter: Emitter,
-    held: Held,
-    join: F,
-    dialect: Dialect,
-    /// The size of the pieces of output.
-    size: usize,
-}
-
-impl<F: FnMut(Record<'_>, Matches<'_>, &mut RowWriter<'_>)> Prober<F> {
-    /// Returns itself and the chunk's last rows. Earlier ones start and end where the chunk starts.
-    fn join_chunk(mut self, chunk: Waiting, pause: &dyn Fn(Rows)) -> Result<(Self, Rows)> {
-        let Self { intake, map, emitter, held, join, dialect, size } = &mut self;
-        let (mut span, dialect, lookup) = (chunk.rows.span, *dialect, held.lookup.read().unwrap());
-        let mut pass_on = |text| {
-            let opens_part = std::mem::take(&mut span.opens_part);
-            let span = Span { to: span.from, opens_part, closes_part: false, ..span };
-            pause(Rows { text, dialect, span, ..Rows::default() });
-        };
-        let mut out =
-            RowWriter::in_pieces(dialect, chunk.rows.span.part, *size * 7 / 8, &mut pass_on);
-        let mut empty = |map_output: &mut MapOutput, _| {
-            map_output.pad();
-            lookup.visit(
-                map_output,
-                #[inline(always)]
-                |record, matches| join(record, matches, &mut out),
-            );
-            map_output.clear(4 * MAP_OUTPUT_BYTES);
-            Ok(())
-        };
-        intake.visit(&chunk, |rows, scan, reject| {
+        let (Self { rows, mut map, .. }, lookup) = (self, Arc::clone(lookup));
+        let (name, mut emitter) = (format!("Look up: {layout}"), Emitter::new(layout, 0));
+        rows.map_chunks(&name, dialect, move |rows, scan, reject, out| {
+            let mut empty = |map_output: &mut MapOutput, _| {
+                map_output.pad();
+                lookup.visit(
+                    map_output,
+                    #[inline(always)]
+                    |record, matches| join(record, matches, out),
+                );
+                map_output.clear(4 * MAP_OUTPUT_BYTES);
+                Ok(())
+            };
             let overflow =
                 Overflow { full_at: MAP_OUTPUT_BYTES, is_sample: false, empty: &mut empty };
-            map(rows, scan, emitter, overflow, reject)
-        })?;
-        empty(&mut emitter.map_output, 0)?;
-        let text = out.into_text();
-        drop(lookup);
-        Ok((self, Rows { text, dialect, span, ..Rows::default() }))
+            let count = map(rows, scan, &mut emitter, overflow, reject)?;
+            empty(&mut emitter.map_output, 0).map(|()| count)
+        })
     }
 }

@@ -32,6 +32,8 @@ pub(crate) fn pausable<Yield: 'static, T: 'static>(
     work: impl FnOnce(&dyn Fn(Yield)) -> T + 'static,
 ) -> Result<Pausable<Yield, T>> {
     let stack = DefaultStack::new(STACK).cannot(|| "make an operator's stack".into())?;
+    // A coroutine copies its closure to its stack, and refuses a large one.
+    let work = Box::new(work);
     let work =
         Coroutine::with_stack(stack, move |yielder, ()| work(&|value| yielder.suspend(value)));
     Ok(Pausable(Some(work)))

@@ -40,9 +40,12 @@ impl RuntimeFilter {
     /// The size of a filter for `keys`, if there is room for one that is worth having.
     pub fn size(graph: &Graph<'_>, keys: u64) -> Option<usize> {
         let process = &graph.context.process;
-        let (ideal, room) =
-            (Bloom::bytes_for(keys), process.budget.arena / 6 / process.cluster.count());
-        (ideal / 3 <= room).then_some(ideal.min(room))
+        let (ideal, taken) = (Bloom::bytes_for(keys), &graph.context.bloom_bytes);
+        let room = (graph.context.process_context.arena_bytes / 6 / process.cluster.count())
+            .saturating_sub(taken.get());
+        (ideal / 3 <= room && room > 0)
+            .then_some(ideal.min(room))
+            .inspect(|bytes| taken.set(taken.get() + bytes))
     }
 
     /// A filter of `bytes`, whose readiness wakes `operator`.

@@ -26,6 +26,31 @@ impl<'scope> Graph<'scope> {
         self.source_in_parts(input, output.parts())
     }
 
+    /// The chunks that `next` gives this worker, as they are wanted.
+    pub(crate) fn chunks(
+        &self,
+        name: &str,
+        mut next: impl FnMut() -> crate::Result<Option<Rows>> + 'static,
+    ) -> RowStream<'scope> {
+        let mut operator = OperatorBuilder::new(name.into(), self.scope);
+        let (mut output, stream) = operator.new_output::<Rows>();
+        let ((rows, demand), context) =
+            (RowStream::paced(self, &operator, stream), self.context.clone());
+        operator.build(move |mut capabilities| {
+            move |_| {
+                let Some(capability) = capabilities.first().filter(|_| demand.is_open()) else {
+                    return;
+                };
+                match context.process.abort.ok(next()).flatten() {
+                    Some(mut rows) => output.activate().give(capability, &mut rows),
+                    None => capabilities.clear(),
+                }
+                demand.produced();
+            }
+        });
+        rows
+    }
+
     fn source_in_parts(&self, input: &Input, parts: usize) -> RowStream<'scope> {
         let (context, process) = (self.context.clone(), &self.context.process);
         let share = (process.cluster.index(), process.cluster.count());

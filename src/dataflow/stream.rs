@@ -7,7 +7,6 @@ use std::sync::atomic::Ordering::Relaxed;
 use timely::communication::Pull;
 use timely::dataflow::Stream;
 use timely::dataflow::channels::Message;
-use timely::dataflow::channels::pact::Pipeline;
 use timely::dataflow::channels::pushers::Output as Port;
 use timely::dataflow::operators::Capability;
 use timely::dataflow::operators::generic::InputHandleCore;
@@ -20,6 +19,7 @@ use super::{Epoch, Graph, RowWriter};
 use crate::files::{Input, Rows};
 use crate::format::text::{Dialect, Row, Scan};
 use crate::memory::Buffer;
+use crate::shuffle::PADDING;
 use crate::{Error, Result};
 
 /// Rows in a graph. A clone is a second reader of the same rows.
@@ -51,6 +51,10 @@ impl<'scope> RowStream<'scope> {
         Self { graph: graph.clone(), stream, demand, input: None, downstream }
     }
 
+    pub(super) fn is_pipe(&self) -> bool {
+        self.input.as_ref().is_some_and(|input| input.size().is_none())
+    }
+
     /// The dialect that the rows' cells were read in, as far as that is known.
     pub(super) fn source_dialect(&self) -> Dialect {
         let made = self.downstream.dialect.as_ref().map(|dialect| dialect.get());
@@ -63,7 +67,7 @@ impl<'scope> RowStream<'scope> {
         map: impl FnMut(&Row<'_>, &mut RowWriter<'_>) -> Result<()> + 'static,
     ) -> Self {
         let dialect = DialectChoice::new(self.source_dialect());
-        self.add_map(Rc::clone(&dialect), map).in_dialect_of_sink(dialect)
+        self.map_rows(Rc::clone(&dialect), map).in_dialect_of_sink(dialect)
     }
 
     /// Lets a sink choose the `dialect` that the stream's operator writes.
@@ -78,45 +82,21 @@ impl<'scope> RowStream<'scope> {
         dialect: Dialect,
         map: impl FnMut(&Row<'_>, &mut RowWriter<'_>) -> Result<()> + 'static,
     ) -> Self {
-        self.add_map(DialectChoice::fixed(dialect), map)
+        self.map_rows(DialectChoice::fixed(dialect), map)
     }
 
-    fn add_map(
+    fn map_rows(
         self,
         dialect: Rc<DialectChoice>,
         mut map: impl FnMut(&Row<'_>, &mut RowWriter<'_>) -> Result<()> + 'static,
     ) -> Self {
-        let Self { graph, stream, demand: upstream, downstream, .. } = self;
-        let mut operator = OperatorBuilder::new("Map".into(), graph.scope);
-        let mut input = operator.new_input(stream, Pipeline);
-        let (mut output, stream) = operator.new_output::<Rows>();
-        let mut intake = Intake::new(&graph, &mut operator);
-        let (demand_handle, (mut mapped, demand)) =
-            (upstream.demand_handle(), Self::paced(&graph, &operator, stream));
-        mapped.downstream.parts = downstream.parts;
-        let context = graph.context;
-        operator.build(move |_| {
-            move |_| {
-                intake.receive(&mut input);
-                context.attempt(|| {
-                    while let Some(chunk) = intake.queue.pop_front_if(|_| demand.is_open()) {
-                        let mut out = RowWriter::whole(dialect.get());
-                        intake.visit(&chunk, |rows, scan, reject| {
-                            rows.visit(scan, |row| out.all_or_none(|out| map(row, out)), reject)
-                        })?;
-                        output
-                            .activate()
-                            .give(&chunk.capability, &mut out.into_rows(chunk.rows.span));
-                        demand.produced();
-                    }
-                    Ok(())
-                });
-                if intake.queue.is_empty() && demand.is_open() {
-                    demand_handle.want();
-                }
-            }
-        });
-        mapped
+        self.add_map("Map", dialect, move |rows, scan, reject, out| {
+            let map_row = |row: &Row<'_>| {
+                out.pass_on_if_full(|| row.position());
+                out.writer.all_or_none(|out| map(row, out))
+            };
+            rows.visit(scan, map_row, reject)
+        })
     }
 }
 
@@ -128,7 +108,7 @@ pub(super) struct Waiting {
 }
 
 /// Takes a row that a mapper rejects, and either fails the job or sets the row aside.
-pub(super) type Reject<'a> = &'a mut dyn FnMut(Row<'_>, Error) -> Result<()>;
+pub(crate) type Reject<'a> = &'a mut dyn FnMut(Row<'_>, Error) -> Result<()>;
 
 /// The input side of an operator that calls a user's code on rows: its queue, and what becomes of
 /// rows that the code rejects.
@@ -170,6 +150,9 @@ impl Intake {
         input.for_each(|time, rows| {
             let retain = |port| time.retain_least(port).expect("rows have a time");
             let for_rejects = self.rejects.is_some().then(|| retain(1));
+            // Cells and records are loaded and copied at fixed sizes, which may pass the last row.
+            rows.text.reserve_exact(PADDING);
+            rows.text.extend_from_slice(&[0; PADDING]);
             self.queue.push_back(Waiting {
                 rows: std::mem::take(rows),
                 capability: retain(0),

@@ -5,7 +5,7 @@ use std::cell::{Cell, OnceCell, RefCell};
 
 use super::vector::CellOrigin;
 use super::{Attribute, Cells, DataType, Evaluator, Numbers, Texts, Values, Vector, packed, read};
-use crate::batch::{BATCH, Places, Subset, all_of, members};
+use crate::batch::{BATCH, Lanes, Places, Subset, all_of, members};
 use crate::format::text::{Dialect, RowBatch};
 use crate::key::Notation;
 use crate::shuffle::PADDING;
@@ -15,8 +15,10 @@ use crate::{BadRow, Error};
 pub(crate) enum Slot {
     /// The cells in this column of a text.
     Cells(usize),
-    /// A text's whole rows.
-    Line,
+    /// A text's whole rows: as the file has them, or as the output would.
+    Line {
+        is_carried: bool,
+    },
     /// The values of the cells in another slot.
     Read(usize, DataType),
     /// This column of packed rows: of the chunk's own for source 0, and of a join's matches for a later one.
@@ -98,10 +100,9 @@ impl PackedRows<'_> {
 
 enum Source<'a> {
     Text(RowBatch<'a>),
-    /// The chunk's first position, where the batch's rows start, where the next one does, and where they end.
+    /// The position of the batch's first row, where the next batch starts, and where the chunk's rows end.
     Packed {
         base: u64,
-        starts: [u32; BATCH],
         next: usize,
         end: usize,
     },
@@ -129,11 +130,7 @@ impl<'a> Batch<'a> {
     /// A batch of no rows, before the first of the packed `rows`, which end in [`PADDING`] bytes and start
     /// at the position `base`.
     pub fn of_packed(table: &'a SlotTable, rows: &'a [u8], base: u64) -> Self {
-        Self::new(
-            table,
-            Source::Packed { base, starts: [0; BATCH], next: 0, end: rows.len() - PADDING },
-            rows,
-        )
+        Self::new(table, Source::Packed { base, next: 0, end: rows.len() - PADDING }, rows)
     }
 
     fn new(table: &'a SlotTable, source: Source<'a>, bytes: &'a [u8]) -> Self {
@@ -163,12 +160,12 @@ impl<'a> Batch<'a> {
                 self.table.text.most_columns.inspect(|&width| self.check_width(width));
                 Some(self.len - blank)
             }
-            Source::Packed { starts, next, end, .. } => {
+            Source::Packed { base, next, end } => {
+                *base += self.len as u64;
                 let rows = &mut self.packed[0];
                 rows.columns.iter_mut().for_each(|column| column.1 = 0);
                 let (mut len, limit) = (0, (*end).min(*next + RowBatch::MOST_BYTES));
                 while *next < limit && len < BATCH {
-                    starts[len] = *next as u32;
                     (*next, len) = (rows.index(len, *next), len + 1);
                 }
                 (len > 0).then(|| {
@@ -270,6 +267,11 @@ impl<'a> Batch<'a> {
         }
     }
 
+    #[inline(always)]
+    pub fn has_rejected(&self) -> bool {
+        !self.rejected.borrow().is_empty()
+    }
+
     /// The rows that have been rejected since the last call, in order.
     #[inline]
     pub fn take_rejected(&self) -> Vec<(usize, Error)> {
@@ -283,8 +285,14 @@ impl<'a> Batch<'a> {
     pub fn position(&self, at: usize) -> u64 {
         match &self.source {
             Source::Text(rows) => rows.position(at),
-            Source::Packed { base, starts, .. } => base + u64::from(starts[at % BATCH]),
+            Source::Packed { base, .. } => base + at as u64,
         }
+    }
+
+    /// The [position](Self::position) of every row.
+    #[inline(always)]
+    pub fn positions(&self, positions: &mut Lanes<u64>) {
+        positions.iter_mut().enumerate().for_each(|(at, position)| *position = self.position(at));
     }
 
     /// The column in `slot`, for the rows that are live.
@@ -298,25 +306,29 @@ impl<'a> Batch<'a> {
         self.made.borrow_mut().push(slot);
         self.vectors[slot].get_or_init(|| match self.table.slots[slot] {
             Slot::Cells(column) => self.cells(column),
-            Slot::Line => {
-                let rows = self.text().expect("only text has lines");
-                let (raw, origin) =
-                    (self.padded(rows.places().clone()), CellOrigin::Scanned(rows.scan(), 0));
-                Vector {
-                    valid: Subset::MAX,
-                    values: Values::Cells(Cells { raw, unusual: Subset::MAX, origin }),
-                }
-            }
+            Slot::Line { is_carried } => self.lines(is_carried),
             Slot::Read(cells, data_type) => read::cells_as(self, self.vector(cells), data_type),
             Slot::Packed { source, column, data_type } => self.unpack(source, column, data_type),
             Slot::Computed(ref evaluator) => evaluator.evaluate(self, self.live()).into_owned(),
         })
     }
 
+    fn lines(&self, is_carried: bool) -> Vector<'a> {
+        let (rows, dialect) = (self.text().expect("only text has lines"), self.table.carried);
+        let lines = if !is_carried || rows.row(0).reads_as(dialect) {
+            self.padded(rows.places().clone())
+        } else {
+            Texts::build(self.live(), |at, out| {
+                rows.row(at).convert(dialect, out).unwrap_or_else(|error| self.reject(at, error))
+            })
+        };
+        Vector { valid: Subset::MAX, values: Values::Texts(lines) }
+    }
+
     #[inline(always)]
     fn cells(&self, column: usize) -> Vector<'a> {
         let (rows, mut places) = (self.text().expect("only text has cells"), Places::EMPTY);
-        let unusual = rows.find(column, column, &mut places) & self.live();
+        let unusual = rows.find(column, &mut places) & self.live();
         let raw = if unusual == 0 { self.padded(places) } else { self.one_by_one(column) };
         let origin = CellOrigin::Scanned(rows.scan(), column);
         Vector { valid: Subset::MAX, values: Values::Cells(Cells { raw, unusual, origin }) }
@@ -333,7 +345,7 @@ impl<'a> Batch<'a> {
         })
     }
 
-    /// The pieces of the text at `places`. Those of the chunk's last batch are copied, to be padded.
+    /// The pieces of the text at `places`. They are copied if the text has no padding after them.
     #[inline(always)]
     pub fn padded(&self, places: Places) -> Texts<'a> {
         let rows = self.text().expect("only text has no padding");

@@ -7,7 +7,7 @@ use bigdecimal::BigDecimal;
 use super::{DataType, Number, Value};
 use crate::batch::{BATCH, Lanes, Places, Subset, members};
 use crate::format::text::{Cell, Dialect, Scan};
-use crate::shuffle::{PADDING, Padded};
+use crate::shuffle::PADDING;
 
 /// The values of one column or expression for the rows of a batch.
 #[derive(Clone)]
@@ -92,11 +92,6 @@ impl<'a> Texts<'a> {
         let (start, len) = self.places.get(at);
         &self.bytes[start as usize..start as usize + len as usize]
     }
-
-    #[inline(always)]
-    pub fn padded(&self, at: usize) -> Padded<'_> {
-        Padded::at(&self.bytes, self.places.get(at))
-    }
 }
 
 /// Cells as they are spelled.
@@ -122,15 +117,6 @@ impl Cells<'_> {
         match self.origin {
             CellOrigin::Scanned(scan, column) => scan.cell(self.raw.get(at), column),
             CellOrigin::Packed(dialect) => Cell::carried(self.raw.get(at), dialect),
-        }
-    }
-
-    /// How the cells are spelled.
-    #[inline(always)]
-    pub fn dialect(&self) -> Dialect {
-        match self.origin {
-            CellOrigin::Scanned(scan, _) => scan.dialect(),
-            CellOrigin::Packed(dialect) => dialect,
         }
     }
 

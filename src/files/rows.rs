@@ -1,6 +1,5 @@
 //! A chunk of whole rows: what sources and reducers produce, and mappers and sinks take.
 
-use std::ops::Range;
 use std::sync::Arc;
 
 use timely::Accountable;
@@ -14,7 +13,8 @@ use crate::{Error, Result};
 #[derive(Clone, Copy, Debug, Default)]
 pub(crate) struct Span {
     pub part: usize,
-    /// The chunk's first position, and the next chunk's. A row's position is `from` plus its offset.
+    /// The chunk's first position, and the next chunk's. A row's position is `from` plus its offset, or
+    /// for a packed row its number.
     pub from: u64,
     pub to: u64,
     pub opens_part: bool,
@@ -24,7 +24,7 @@ pub(crate) struct Span {
 /// About a megabyte of whole rows. It is the container of a [`RowStream`](crate::RowStream).
 #[derive(Clone, Default)]
 pub struct Rows {
-    /// Each row ends in LF.
+    /// Each row ends in LF. An operator may add padding after the last.
     pub(crate) text: Buffer,
     pub(crate) dialect: Dialect,
     /// The scan of `text`, if reading it needed one.
@@ -76,19 +76,13 @@ impl Rows {
     /// The rows that hold anything.
     #[inline(always)]
     pub(crate) fn all<'a>(&'a self, scan: &'a Scan) -> Filled<'a> {
-        self.within(scan, self.rules(), 0..scan.whole_len())
+        let rows = scan.rows_in(&self.text, 0..scan.whole_len());
+        Filled { rows, rules: self.rules(), keeps_blank: self.keeps_blank_lines() }
     }
 
-    /// As [`all`](Self::all), of the whole lines in `span`.
-    #[inline(always)]
-    pub(crate) fn within<'a>(
-        &'a self,
-        scan: &'a Scan,
-        rules: Rules,
-        span: Range<usize>,
-    ) -> Filled<'a> {
-        let keeps_blank = self.origin.as_ref().is_none_or(|origin| origin.rules().1);
-        Filled { rows: scan.rows_in(&self.text, span), rules, keeps_blank }
+    /// Whether a blank line is a row.
+    pub(crate) fn keeps_blank_lines(&self) -> bool {
+        self.origin.as_ref().is_none_or(|origin| origin.rules().1)
     }
 
     /// `error`, with the file and line of `row` if it is about the row.

@@ -6,6 +6,7 @@ use crate::batch::{BATCH, Lanes, Places, Subset, subset};
 use crate::cpu::with_wide_vectors;
 
 /// How each row's encoding starts, and how long it is.
+#[derive(Clone)]
 pub(crate) struct Codes {
     /// The first eight bytes, as a big-endian number with zeros past the end.
     pub words: Lanes<u64>,

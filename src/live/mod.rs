@@ -16,7 +16,7 @@ mod step;
 
 pub use epochs::Day;
 pub use operators::{Changes, Counts, Kept, WindowBounds};
-pub(crate) use operators::{Consolidator, changed_line, counted};
+pub(crate) use operators::{Consolidator, counted};
 pub use options::{Follow, LiveJob, WindowLength};
 pub(crate) use state::{Fold, Pass, PresentTags, Sign, Status};
 pub use step::Step;

@@ -154,14 +154,21 @@ impl Arena {
     }
 
     /// Gives up `bytes` of the capacity to another use, but keeps enough to spill in runs. Memory past
-    /// the new capacity goes back to the system as it becomes free.
-    pub fn reserve(&self, bytes: usize) {
+    /// the new capacity goes back to the system as it becomes free. Returns what it has given up.
+    pub fn reserve(&self, bytes: usize) -> usize {
         let mut state = self.0.state.lock().unwrap();
         let least = (self.0.map.len() / 8).min(16 << 20);
-        state.capacity = state.capacity.saturating_sub(bytes).max(least);
+        let given = bytes.min(state.capacity.saturating_sub(least));
+        state.capacity -= given;
         for (&start, &room) in &state.free {
             self.0.release(start.max(state.capacity)..start + room, &state);
         }
+        given
+    }
+
+    /// Takes back `bytes` that it has [given up](Self::reserve).
+    pub fn take_back(&self, bytes: usize) {
+        self.0.state.lock().unwrap().capacity += bytes;
     }
 
     /// Reserves, for the rest of the job, what the workers need to handle `len` bytes in one piece.

@@ -12,6 +12,8 @@ pub struct Aggregation {
     pub keys: Vec<(Attribute, SortKey)>,
     /// Each aggregate, and the attribute of its [type](Aggregate::data_type) that has its value.
     pub aggregates: Vec<(Attribute, Aggregate)>,
+    /// Keys that every row must have, although no aggregate may read them.
+    pub checked_keys: Vec<SortKey>,
 }
 
 impl Aggregation {

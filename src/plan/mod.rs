@@ -6,15 +6,19 @@
 //! Every node's rows have an order that depends on the plan and its inputs alone.
 
 mod aggregate;
+mod estimate;
 mod join;
 mod node;
 mod optimize;
+mod properties;
 mod window;
 
 pub use aggregate::{Aggregate, Aggregation, Pick, Ties};
+pub use estimate::Estimate;
 pub use join::{AsOf, How, Join, JoinKey, JoinOrder, Side};
 pub use node::{
-    Compute, Difference, Filter, MapReduce, Plan, Scan, Shared, Sort, SortKey, Union, Values,
+    BuildSteps, Compute, Difference, Filter, MapReduce, Plan, Scan, Shared, Sort, SortKey, Union,
+    Values,
 };
 pub use optimize::optimize;
 pub use window::{Frame, FrameBound, Window, WindowFunction};

@@ -1,14 +1,12 @@
 //! What a mapper emits its records into.
 
-use std::ops::Range;
-
 use super::KeyLayout;
 use super::map_output::MapOutput;
 use super::record::{HEADER, Header, Padded};
-use crate::batch::{BATCH, Places};
+use crate::batch::{BATCH, Places, Subset};
 use crate::cpu::with_bit_instructions;
 use crate::format::text::{Cell, Dialect};
-use crate::key::{Codes, Field, KeyType, Presence};
+use crate::key::{Codes, KeyType, Presence};
 use crate::{Result, copy};
 
 /// Takes a mapper's records: Hadoop's `context.write`.
@@ -46,14 +44,51 @@ impl Emitter {
         record.value(value)
     }
 
-    /// The key's field, if records can be emitted a batch at a time: it is one number, or bare text.
-    pub(crate) fn batch_field(&self) -> Option<Field> {
-        match self.layout.fields[..] {
-            [field] if self.layout.grouping == 1 && self.tag <= Header::MOST_SHORT_TAG => {
-                Some(field).filter(|field| field.kind == KeyType::Num || self.bare)
+    pub(crate) fn layout(&self) -> &KeyLayout {
+        &self.layout
+    }
+
+    /// Whether its records can have the short headers of [`emit_batch`](Self::emit_batch).
+    #[inline(always)]
+    pub(crate) fn takes_batches(&self) -> bool {
+        self.tag <= Header::MOST_SHORT_TAG
+    }
+
+    /// Emits the encoded key and the value that `write` appends. That returns the lengths of the group key
+    /// and the key.
+    #[inline(always)]
+    pub(crate) fn emit_with(&mut self, write: impl FnOnce(&mut Vec<u8>) -> (usize, usize)) {
+        self.map_output.push_with(self.tag, write);
+    }
+
+    /// As [`emit_with`](Self::emit_with), for a `write` that may change the tag, drop the record or fail.
+    #[inline(always)]
+    pub(crate) fn try_emit(
+        &mut self,
+        write: impl FnOnce(&mut usize, &mut Vec<u8>) -> Result<Option<(usize, usize)>>,
+    ) -> Result<()> {
+        let (map_output, mut tag) = (&mut self.map_output, self.tag);
+        let start = map_output.open();
+        match write(&mut tag, &mut map_output.bytes) {
+            Ok(Some((mark, key_len))) => {
+                let len = map_output.bytes.len() - start - HEADER;
+                map_output.close(start, Header { len, key_len, mark, shared: false, tag });
+                Ok(())
             }
-            _ => None,
+            other => {
+                map_output.bytes.truncate(start);
+                other.map(drop)
+            }
         }
+    }
+
+    /// Emits `value` under a bare `key`, if that is a piece of it.
+    #[inline(always)]
+    pub(crate) fn emit_if_within(&mut self, key: &[u8], value: &[u8]) -> bool {
+        let Some(key_start) = start_within(key, value) else { return false };
+        let start = self.map_output.open();
+        self.map_output.close_shared(start, value, key_start..key_start + key.len(), self.tag);
+        true
     }
 
     /// Emits the `values` of some `rows` of a batch under `keys`. The values are in `text`, with
@@ -61,7 +96,7 @@ impl Emitter {
     #[inline(never)]
     pub(crate) fn emit_batch(
         &mut self,
-        rows: Range<usize>,
+        rows: Subset,
         keys: BatchKeys<'_>,
         (text, values): (&[u8], &Places),
     ) {
@@ -126,6 +161,13 @@ impl Emitter {
     }
 }
 
+/// Where `piece` starts in `whole`, if it is a piece of that very memory.
+#[inline(always)]
+fn start_within(piece: &[u8], whole: &[u8]) -> Option<usize> {
+    let start = piece.as_ptr().addr().wrapping_sub(whole.as_ptr().addr());
+    (start < whole.len() && piece.len() <= whole.len() - start).then_some(start)
+}
+
 /// One record on its way into an [`Emitter`]: each field of the key in order, then the value.
 #[must_use]
 pub struct RecordBuilder<'e, 'c> {
@@ -183,21 +225,6 @@ impl<'c> RecordBuilder<'_, 'c> {
         Ok(())
     }
 
-    /// Gives all of the key, as `write` appends it. That returns the length of the group key.
-    #[inline(always)]
-    pub(crate) fn encoded_key(&mut self, write: impl FnOnce(&mut Vec<u8>) -> usize) {
-        debug_assert!(self.fields == 0 && !self.emitter.bare);
-        (self.group_len, self.fields) =
-            (write(&mut self.emitter.map_output.bytes), self.emitter.layout.fields.len());
-    }
-
-    /// Gives all of the fields that follow the group's, as `write` appends them.
-    #[inline(always)]
-    pub(crate) fn encoded_order(&mut self, write: impl FnOnce(&mut Vec<u8>)) {
-        write(&mut self.emitter.map_output.bytes);
-        self.fields = self.emitter.layout.fields.len();
-    }
-
     /// Replaces the [tag](super::Record::tag) that the reducer sees. The order of records stays.
     #[inline(always)]
     pub fn tag(&mut self, tag: usize) {
@@ -208,13 +235,13 @@ impl<'c> RecordBuilder<'_, 'c> {
     #[inline(always)]
     pub fn value(self, value: &[u8]) -> Result<()> {
         let key = self.bare_key;
-        let key_start = key.as_ptr().addr().wrapping_sub(value.as_ptr().addr());
-        if key_start < value.len() && key.len() <= value.len() - key_start && self.fields == 1 {
-            let map_output = &mut self.emitter.map_output;
-            copy::append(&mut map_output.bytes, value);
-            let (len, key_len, tag) = (value.len(), key.len(), self.tag);
-            map_output
-                .close(self.start, Header { len, key_len, mark: key_start, shared: true, tag });
+        if let Some(start) = start_within(key, value).filter(|_| self.fields == 1) {
+            self.emitter.map_output.close_shared(
+                self.start,
+                value,
+                start..start + key.len(),
+                self.tag,
+            );
             return Ok(());
         }
         self.value_with(
@@ -237,7 +264,7 @@ impl<'c> RecordBuilder<'_, 'c> {
             copy::append(&mut map_output.bytes, self.bare_key);
         }
         let key_len = map_output.bytes.len() - self.start - HEADER;
-        write(&mut map_output.bytes)?;
+        write(&mut map_output.bytes).inspect_err(|_| map_output.bytes.truncate(self.start))?;
         let len = map_output.bytes.len() - self.start - HEADER;
         let mark = if *bare { key_len } else { self.group_len };
         map_output.close(self.start, Header { len, key_len, mark, shared: false, tag: self.tag });

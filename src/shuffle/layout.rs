@@ -84,7 +84,7 @@ impl KeyLayout {
 
     /// The error for a key with other fields.
     #[inline(always)]
-    pub(super) fn misfit(&self) -> crate::Error {
+    pub(crate) fn misfit(&self) -> crate::Error {
         #[cold]
         fn message(layout: &KeyLayout) -> Box<dyn std::error::Error + Send + Sync> {
             format!("a mapper emitted a key that does not have the fields of: {layout}").into()

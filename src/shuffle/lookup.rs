@@ -2,8 +2,8 @@
 
 use super::map_output::MapOutput;
 use super::record::Record;
-use super::{KeyIndex, Probe, SortBuffer};
-use crate::batch::{BATCH, all_of, subset};
+use super::{KeyIndex, PADDING, Padded, Probe, SortBuffer};
+use crate::batch::{BATCH, Lanes, Subset, all_of, subset};
 use crate::copy;
 use crate::cpu::with_bit_instructions;
 use crate::memory::{prefetch_at, with_huge_pages};
@@ -17,11 +17,19 @@ pub(crate) struct Lookup {
     /// Each behind its length.
     values: Vec<u8>,
     is_whole: bool,
+    has_unique_keys: bool,
 }
 
 /// The values of one group, in order.
 #[derive(Default)]
 pub(crate) struct Matches<'a>(&'a [u8]);
+
+impl Matches<'_> {
+    #[inline(always)]
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+}
 
 impl<'a> Iterator for Matches<'a> {
     type Item = &'a [u8];
@@ -43,7 +51,7 @@ impl Lookup {
     pub fn new(bytes: usize, rows: usize) -> Self {
         let mut index = KeyIndex::new(bytes, &[0]);
         index.expect(rows);
-        Self { index, values: with_huge_pages(bytes), is_whole: true }
+        Self { index, values: with_huge_pages(bytes), is_whole: true, has_unique_keys: true }
     }
 
     /// Whether all that was added has fitted.
@@ -51,9 +59,53 @@ impl Lookup {
         self.is_whole
     }
 
+    /// Whether no group has several values.
+    pub fn has_unique_keys(&self) -> bool {
+        self.has_unique_keys
+    }
+
+    /// Ends the adding, and returns the bytes that it takes.
+    pub fn finish(&mut self) -> usize {
+        self.values.extend_from_slice(&[0; PADDING]);
+        self.index.used()
+    }
+
+    /// The padded buffer that holds all values.
+    #[inline(always)]
+    pub fn values(&self) -> &[u8] {
+        &self.values
+    }
+
+    /// Those of `count` keys that have a group, and where its first value is in [`values`](Self::values).
+    #[inline(always)]
+    pub fn first_values<'k>(
+        &self,
+        count: usize,
+        key: impl Fn(usize) -> Padded<'k> + Copy,
+    ) -> (Subset, Lanes<u32>) {
+        let (table, mut probe, mut starts) = (self.index.table(), Probe::default(), [0; BATCH]);
+        if count == 0 {
+            return (0, starts);
+        }
+        with_bit_instructions(
+            #[inline(always)]
+            || {
+                table.hash(&mut probe, count, key);
+                table.guess(&mut probe);
+                table.confirm(&mut probe, key);
+                let found = subset(|at| probe.numbers[at] != 0) & all_of(count);
+                for at in crate::batch::members(found) {
+                    starts[at] = table.words(probe.numbers[at] as usize)[0] as u32 + LENGTH as u32;
+                    prefetch_at(&self.values, starts[at] as usize);
+                }
+                (found, starts)
+            },
+        )
+    }
+
     /// Adds the records of a sorted `sort_buffer`. No other group may come between those of one.
     pub fn add(&mut self, sort_buffer: &SortBuffer) {
-        let Self { index, values, is_whole } = self;
+        let Self { index, values, is_whole, has_unique_keys } = self;
         for first in (0..sort_buffer.len()).step_by(BATCH) {
             let (len, record) =
                 (BATCH.min(sort_buffer.len() - first), |at: usize| sort_buffer.record(first + at));
@@ -64,6 +116,7 @@ impl Lookup {
             }
             index.seek(len, |at| record(at).padded_group());
             let new = index.settle(|at| record(at).padded_group(), |_| Some(0));
+            *has_unique_keys &= new == all_of(len);
             let mut groups = index.found();
             *is_whole = subset(|at| groups.numbers[at] == 0) & all_of(len) == 0;
             for at in 0..len {

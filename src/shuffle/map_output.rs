@@ -3,6 +3,7 @@
 use std::ops::Range;
 
 use super::record::{HEADER, Header, PADDING, Padded, Record};
+use crate::batch::{Subset, members};
 
 /// Where one record lies in a [`MapOutput`].
 #[derive(Clone, Copy, Default)]
@@ -25,7 +26,7 @@ pub(crate) struct MapOutput {
 }
 
 impl MapOutput {
-    /// SortedSource room for a header, and returns where the record starts.
+    /// Leaves room for a header, and returns where the record starts.
     #[inline(always)]
     pub fn open(&mut self) -> usize {
         let start = self.bytes.len();
@@ -38,6 +39,43 @@ impl MapOutput {
     pub(super) fn close(&mut self, start: usize, header: Header) {
         header.write(&mut self.bytes, start);
         self.records.push(RecordEntry::of(header, start..self.bytes.len()));
+    }
+
+    /// Ends the record that was opened at `start` with a `value`, which holds its `key`.
+    #[inline(always)]
+    pub(super) fn close_shared(
+        &mut self,
+        start: usize,
+        value: &[u8],
+        key: Range<usize>,
+        tag: usize,
+    ) {
+        crate::copy::append(&mut self.bytes, value);
+        self.close(
+            start,
+            Header { len: value.len(), key_len: key.len(), mark: key.start, shared: true, tag },
+        );
+    }
+
+    /// Makes entries for the records that are all of its bytes, and pads those.
+    pub(super) fn index(&mut self) {
+        let (mut start, end) = (0, self.bytes.len());
+        self.pad();
+        while start < end {
+            let record = Record::at(&self.bytes, start);
+            let (group, size) = (record.padded_group(), record.size());
+            let group = (
+                (group.bytes().as_ptr().addr() - self.bytes.as_ptr().addr()) as u32,
+                group.len() as u32,
+            );
+            self.records.push(RecordEntry {
+                start: start as u32,
+                size: size as u32,
+                group,
+                part: 0,
+            });
+            start += size;
+        }
     }
 
     /// Adds a record whose key and value `write` appends. That returns the lengths of the group key and the key.
@@ -71,17 +109,17 @@ impl MapOutput {
     #[inline(always)]
     pub(super) fn push_batch<'v>(
         &mut self,
-        rows: Range<usize>,
+        rows: Subset,
         header: impl Fn(usize) -> Header,
         key: impl Fn(usize) -> u64,
         value: impl Fn(usize) -> Padded<'v>,
     ) {
         let (first, mut at) = (self.records.len(), self.bytes.len());
-        let end = at + rows.clone().map(|row| HEADER + header(row).len).sum::<usize>();
+        let end = at + members(rows).map(|row| HEADER + header(row).len).sum::<usize>();
         self.bytes.resize(end + PADDING, 0);
-        self.records.resize(first + rows.len(), RecordEntry::default());
+        self.records.resize(first + rows.count_ones() as usize, RecordEntry::default());
         let bytes = &mut self.bytes[..];
-        for (row, entry) in rows.zip(&mut self.records[first..]) {
+        for (row, entry) in members(rows).zip(&mut self.records[first..]) {
             let (header, value, start) = (header(row), value(row), at as u32 as usize);
             let head = &mut bytes[start..start + HEADER + size_of::<u64>()];
             head[..HEADER].copy_from_slice(&header.short());

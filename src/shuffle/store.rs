@@ -130,6 +130,24 @@ impl Store {
         Ok(())
     }
 
+    /// Moves the records of the first page, which has one range, to `out`.
+    pub(super) fn take_first(&self, out: &mut Vec<u8>) -> Result<()> {
+        match self.pages.borrow_mut().remove(0).1 {
+            PageLocation::Memory(page) => {
+                self.held.set(self.held() - page.len());
+                out.extend_from_slice(page::segment(&page, 0));
+                Ok(())
+            }
+            PageLocation::Disk(offset) => {
+                let mut index = [0; 2 * OFFSET];
+                self.read_at(&mut index, offset)?;
+                let extent = page::extent(&index);
+                out.resize((extent.end - extent.start) as usize, 0);
+                self.read_at(out, offset + extent.start)
+            }
+        }
+    }
+
     fn place(&self, stretch: Stretch, place: PageLocation) {
         let mut pages = self.pages.borrow_mut();
         let at = pages.partition_point(|(other, _)| *other <= stretch);

@@ -17,7 +17,7 @@ fn the_plan_follows_the_job_s_shape() {
     ] {
         let line = format!("join -k 1 --keep-order --explain left {rest}");
         assert_eq!(
-            scratch.bykey(&line).stdin("a\tx\n").ok().contains("Look up"),
+            scratch.bykey(&line).stdin("a\tx\n").ok().contains("; hash:"),
             looks_up,
             "{line}"
         );
@@ -55,7 +55,7 @@ fn a_right_input_that_cannot_be_held_is_sorted_after_all() {
         scratch.write("left", left);
         scratch.bykey("cat right -o right.zst").ok();
         let line = "join left right.zst -k 1 --keep-order -m 50M -w 2";
-        assert!(scratch.bykey(&format!("{line} --explain")).ok().contains("Look up"));
+        assert!(scratch.bykey(&format!("{line} --explain")).ok().contains("; hash:"));
         assert_same(scratch.bykey(line).ok().as_bytes(), expected.as_bytes(), line);
     };
     // It is far larger than its file suggests.

@@ -63,11 +63,11 @@ fn a_frequent_key_costs_its_change_and_not_its_product() {
 }
 
 #[test]
-fn explain_shows_the_standing_dataflow_and_writes_nothing() {
+fn explain_shows_the_live_plan_and_writes_nothing() {
     let scratch = Scratch::new();
     publish(&scratch, "in/1", "a\n");
     let graph = scratch.bykey("group in -k 1 --agg count --follow -o out --explain").ok();
-    assert!(graph.contains("Arrange across epochs") && graph.contains("Sink"), "{graph}");
+    assert!(graph.contains("each epoch") && graph.contains("Aggregate by c1"), "{graph}");
     assert_eq!(scratch.list(""), ["in"]);
 }
 

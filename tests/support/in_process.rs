@@ -2,7 +2,7 @@
 
 use std::sync::mpsc::channel;
 
-use bykey::jobs::{Cat, Diff, GroupBy, Join, Sort};
+use bykey::cli::commands::{CatCommand, DiffCommand, GroupCommand, JoinCommand, SortCommand};
 use bykey::{Budget, Job, Running};
 use clap::{Args, Command, FromArgMatches};
 
@@ -42,11 +42,11 @@ pub fn run_in_process(scratch: &Scratch, line: &str, budget: Budget) -> bykey::R
     let (report, outcome) = channel();
     std::thread::spawn(move || {
         report.send(match &*words[0] {
-            "sort" => run(&words, budget, Sort::run),
-            "join" => run(&words, budget, Join::run),
-            "group" => run(&words, budget, GroupBy::run),
-            "diff" => run(&words, budget, Diff::run),
-            "cat" => run(&words, budget, Cat::run),
+            "sort" => run(&words, budget, SortCommand::run),
+            "join" => run(&words, budget, JoinCommand::run),
+            "group" => run(&words, budget, GroupCommand::run),
+            "diff" => run(&words, budget, DiffCommand::run),
+            "cat" => run(&words, budget, CatCommand::run),
             other => panic!("{other} is no command"),
         })
     });

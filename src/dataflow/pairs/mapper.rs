@@ -99,12 +99,14 @@ impl<'scope> RowStream<'scope> {
         PairStream::new(Keyed::new(self, map), slot)
     }
 
-    /// Keys each row by its cell in `column`, counted from 0. It is
-    /// `pairs(|row, out| out.emit(row.cell(column)?, row))`, and faster on text and integers.
-    pub fn pairs_by(self, column: usize) -> PairStream<'scope, RowValue<'static>> {
+    /// The pairs of the mapper that `key` makes, whose values are whole rows in the dialect that it is told.
+    pub(crate) fn row_pairs(
+        self,
+        key: impl FnOnce(Self, Box<dyn Fn() -> Dialect>) -> Keyed<'scope>,
+    ) -> PairStream<'scope, RowValue<'static>> {
         let slot = DialectSlot::default();
         let own = slot.clone();
-        PairStream::new(self.key_by_piece(Some(column), move || own.get()), slot)
+        PairStream::new(key(self, Box::new(move || own.get())), slot)
     }
 }
 

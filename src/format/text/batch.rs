@@ -1,7 +1,5 @@
 //! Up to [`BATCH`] rows of scanned text, whose cells are found for all of them at once.
 
-use std::ops::Range;
-
 use super::cell::Form;
 use super::row::{NEAR_COLUMNS, near_span, place_of};
 use super::{Cell, Row, Scan};
@@ -11,7 +9,7 @@ use crate::cpu::{with_bit_instructions, with_wide_vectors};
 /// Neighbouring rows, blank ones too.
 pub(crate) struct RowBatch<'a> {
     scan: &'a Scan,
-    /// The text's complete rows.
+    /// What follows its last complete row is only padding.
     text: &'a [u8],
     rules: Rules,
     len: usize,
@@ -40,7 +38,6 @@ impl<'a> RowBatch<'a> {
 
     /// A batch of no rows, before the first of the `text` that was scanned.
     pub fn new(scan: &'a Scan, text: &'a [u8], rules: Rules) -> Self {
-        let text = &text[..scan.whole_len()];
         Self { scan, text, rules, len: 0, rows: Places::EMPTY, next: 0, cell_starts: [0; BATCH] }
     }
 
@@ -49,7 +46,7 @@ impl<'a> RowBatch<'a> {
     #[inline(never)]
     pub fn advance(&mut self) -> Option<Subset> {
         let Self { scan, text, rules, next, .. } = *self;
-        if next == text.len() {
+        if next == scan.whole_len() {
             return None;
         }
         Some(with_wide_vectors(
@@ -136,14 +133,6 @@ impl<'a> RowBatch<'a> {
         &self.rows
     }
 
-    /// Where the lines of some rows are in the text.
-    #[inline(always)]
-    pub fn lines(&self, rows: Range<usize>) -> Range<usize> {
-        let start =
-            |at: usize| if at < self.len { self.rows.get(at).0 as usize } else { self.next };
-        start(rows.start)..start(rows.end)
-    }
-
     #[inline(always)]
     pub fn row(&self, at: usize) -> Row<'a> {
         let (start, len) = self.rows.get(at);
@@ -157,10 +146,24 @@ impl<'a> RowBatch<'a> {
         self.rules.base + u64::from(self.rows.get(at).0)
     }
 
-    /// Finds each row's cells from `first` to `last`. Returns the rows that must be read as a [`Row`],
-    /// such as those that lack the cells, whose places are empty.
+    /// Finds each row's cell in `column`. Returns the rows that must be read as a [`Row`],
+    /// such as those that lack the cell, whose places are empty.
+    #[inline(always)]
+    pub fn find(&self, column: usize, cells: &mut Places) -> Subset {
+        let (lacking, unusual) = self.find_run(column, column, cells);
+        // Under a header, a cell that is absent is empty.
+        unusual | if column < self.rules.columns { 0 } else { lacking }
+    }
+
+    /// Finds each row's cells from `first` to `last`, as one piece. Returns the rows that lack any of them.
+    #[inline(always)]
+    pub fn find_whole(&self, first: usize, last: usize, cells: &mut Places) -> Subset {
+        self.find_run(first, last, cells).0
+    }
+
+    /// Returns the rows that lack a cell, and those where a single cell's value is not its bytes.
     #[inline(never)]
-    pub fn find(&self, first: usize, last: usize, cells: &mut Places) -> Subset {
+    fn find_run(&self, first: usize, last: usize, cells: &mut Places) -> (Subset, Subset) {
         let far = match last {
             ..NEAR_COLUMNS => with_wide_vectors(
                 #[inline(always)]
@@ -200,13 +203,10 @@ impl<'a> RowBatch<'a> {
                 for at in members(far) {
                     let (start, len) = (self.rows.starts[at] as usize, self.rows.lens[at] as usize);
                     let span = place_of(&self.scan.stops, start..start + len, first, last);
-                    // Under a header, a cell that is absent is empty.
-                    lacking |= Subset::from(
-                        span.is_none() && (first < last || last >= self.rules.columns),
-                    ) << at;
+                    lacking |= Subset::from(span.is_none()) << at;
                     cells.set(at, span.unwrap_or(start..start));
                 }
-                if self.scan.is_plain { lacking } else { lacking | self.trim(first, last, cells) }
+                (lacking, if self.scan.is_plain { 0 } else { self.trim(first, last, cells) })
             },
         )
     }
@@ -223,34 +223,6 @@ impl<'a> RowBatch<'a> {
             unusual |= Subset::from(first == last && cell.form > Form::MayDoubleQuotes) << at;
         }
         unusual
-    }
-
-    /// Takes the quotes off `cells`. Returns the rows whose cells hold doubled quotes too, and stay as they are.
-    #[inline(always)]
-    pub fn unquote(&self, cells: &mut Places) -> Subset {
-        let mut escaped = 0;
-        for at in 0..if self.scan.has_quotes { self.len } else { 0 } {
-            let cell = self.cell(cells.get(at), 0);
-            match cell.plain_text().filter(|_| cell.form != Form::Null) {
-                Some(text) => {
-                    let quote = (cells.lens[at] - text.len() as u32) / 2;
-                    (cells.starts[at], cells.lens[at]) =
-                        (cells.starts[at] + quote, text.len() as u32);
-                }
-                None => escaped |= 1 << at,
-            }
-        }
-        escaped
-    }
-
-    /// The rows whose `pieces` have no more than `padding` bytes of the text after them.
-    #[inline(always)]
-    pub fn near_end(&self, pieces: &Places, padding: usize) -> Subset {
-        let end = self.text.len().saturating_sub(padding);
-        if self.next <= end {
-            return 0;
-        }
-        subset(|at| pieces.starts[at].wrapping_add(pieces.lens[at]) as usize >= end) & self.all()
     }
 
     /// The cell that was [found](Self::find) in `column`.

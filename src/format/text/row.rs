@@ -149,6 +149,8 @@ impl<'a> Row<'a> {
     pub(crate) fn is_blank(&self) -> bool {
         let separator = self.dialect().separator;
         match self.bytes() {
+            // That is how a table of one column spells an empty cell.
+            b"\"\"" if self.columns == 1 => false,
             [b'"', b'"', ..] => has_no_text(self.scan, self.line, self.start),
             [first, ..] if *first == separator => has_no_text(self.scan, self.line, self.start),
             [b' ' | b'\t', ..] if self.columns > 1 => self.bytes().trim_ascii().is_empty(),

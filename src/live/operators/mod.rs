@@ -23,7 +23,6 @@ mod standing;
 mod totals;
 
 pub use arrangement::WindowBounds;
-pub(crate) use change_record::changed_line;
 pub use changes::Changes;
 pub(crate) use consolidate::{Consolidator, counted};
 pub use counts::Counts;

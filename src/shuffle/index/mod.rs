@@ -48,6 +48,11 @@ impl KeyIndex {
         (self.used, self.is_stale) = (0, false);
     }
 
+    /// The bytes that it and its user have taken.
+    pub fn used(&self) -> usize {
+        self.used
+    }
+
     /// One more than the highest number.
     pub fn end(&self) -> usize {
         self.table.end

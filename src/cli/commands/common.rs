@@ -1,0 +1,119 @@
+//! The flags that the commands share.
+
+use std::path::PathBuf;
+
+use crate::key::{Column, KeySpec};
+use crate::{Error, Job, Needs, Output, Partition, ReadOptions, Result, Shape, WriteOptions};
+
+/// How a command reads and where it writes.
+#[derive(Clone, Default, clap::Args)]
+pub struct Files {
+    /// Write to this file, or with --parts this directory [default: standard output]
+    #[arg(short, long, value_name = "PATH", help_heading = "Output")]
+    pub output: Option<PathBuf>,
+
+    /// Write only these columns, in this order: numbers from 1, or names
+    #[arg(long, value_name = "COLUMNS", value_delimiter = ',', help_heading = "Output")]
+    pub select: Vec<Column>,
+
+    /// How inputs are read.
+    #[command(flatten)]
+    pub read: ReadOptions,
+
+    /// How the output is written.
+    #[command(flatten)]
+    pub write: WriteOptions,
+}
+
+impl Files {
+    pub(super) fn output(&self, job: &Job, shape: &Shape) -> Result<Output> {
+        job.output(self.output.as_deref(), &self.write, shape)
+    }
+
+    /// What a job that is keyed by `keys`, and whose output has its input's columns, needs of that input.
+    pub(super) fn needs<'k>(&self, keys: impl IntoIterator<Item = &'k KeySpec>) -> Needs {
+        let keys: Vec<Column> = keys.into_iter().map(|key| key.column.clone()).collect();
+        let nothing_else = !keys.is_empty() && !self.select.is_empty();
+        let copies = most_repeats(&keys).max(most_repeats(&self.select));
+        Needs {
+            columns: [keys, self.select.clone()].concat(),
+            nothing_else,
+            copies,
+            ..Needs::default()
+        }
+    }
+}
+
+/// How often the most frequent of `columns` is listed.
+pub(super) fn most_repeats<'c>(columns: impl IntoIterator<Item = &'c Column>) -> usize {
+    let mut names: Vec<_> = columns.into_iter().map(Column::to_string).collect();
+    names.sort_unstable();
+    names.chunk_by(String::eq).map(<[_]>::len).max().unwrap_or(0)
+}
+
+/// How a command shares rows among parts.
+#[derive(Clone, Default, clap::Args)]
+#[command(next_help_heading = "Output")]
+pub struct Partitioning {
+    /// How keys are dealt to parts [default: range for sort and diff, hash for join and group]
+    #[arg(long, value_enum, value_name = "HOW")]
+    pub partition: Option<Scheme>,
+
+    /// The first key of the second part, of the third and so on, in place of sampled ones
+    #[arg(long, value_name = "KEYS", value_delimiter = ',', allow_hyphen_values = true)]
+    pub cuts: Vec<String>,
+}
+
+/// A way to share rows among parts.
+#[derive(Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
+pub enum Scheme {
+    /// The parts, read in order, are the whole result
+    Range,
+    /// Hadoop's hash of the key
+    Hash,
+}
+
+impl Partitioning {
+    /// The partitioner, which is `default` unless the flags name one. Cuts set the number of parts in
+    /// `write` if that has none.
+    pub fn resolve(&self, default: Scheme, write: &mut WriteOptions) -> Result<Partition> {
+        if self.cuts.is_empty() {
+            return Ok(if self.partition.unwrap_or(default) == Scheme::Hash {
+                Partition::Hash
+            } else {
+                Partition::Range
+            });
+        }
+        if self.partition == Some(Scheme::Hash) {
+            return Err(Error::Usage(
+                "--cuts makes range parts; leave out --partition hash".into(),
+            ));
+        }
+        write.parts.get_or_insert(self.cuts.len() + 1);
+        Ok(Partition::Cuts(self.cuts.iter().map(|cut| cut.clone().into_bytes()).collect()))
+    }
+}
+
+pub(super) fn has_name<'c>(columns: impl IntoIterator<Item = &'c Column>) -> bool {
+    columns.into_iter().any(|column| matches!(column, Column::Name(_)))
+}
+
+/// What tells one live job from another: a command's `own` settings, and those of the flags that commands share.
+pub(super) fn live_settings(
+    own: impl IntoIterator<Item = (&'static str, String)>,
+    files: &Files,
+    partitioning: &Partitioning,
+    partition: &Partition,
+) -> Vec<(&'static str, String)> {
+    let scheme = if partition.is_ordered() { "range" } else { "hash" };
+    let shared = [
+        ("--select", list(&files.select)),
+        ("--partition", scheme.into()),
+        ("--cuts", list(&partitioning.cuts)),
+    ];
+    own.into_iter().chain(shared).collect()
+}
+
+pub(super) fn list(values: impl IntoIterator<Item = impl ToString>) -> String {
+    values.into_iter().map(|value| value.to_string()).collect::<Vec<_>>().join(",")
+}

@@ -1,0 +1,51 @@
+//! A command's keys, as the keys of a plan.
+
+use crate::key::{Column, Field, KeySpec, KeyType, quoted};
+use crate::plan::{Scan, SortKey};
+use crate::{Error, Input, Job, Result};
+
+/// The columns of `keys` in `input`.
+pub(super) fn key_columns(keys: &[KeySpec], input: &Input) -> Result<Vec<usize>> {
+    KeySpec::check_list(keys).map_err(Error::Usage)?;
+    keys.iter().map(|key| input.column(&key.column)).collect()
+}
+
+/// `keys` over the cells of `scan`.
+pub(super) fn sort_keys(keys: &[KeySpec], scan: &Scan) -> Result<Vec<SortKey>> {
+    let key = |(key, column): (&KeySpec, usize)| SortKey {
+        expr: scan.cell(column).into(),
+        field: key.field,
+    };
+    Ok(keys.iter().zip(key_columns(keys, &scan.input)?).map(key).collect())
+}
+
+/// Notes a text key whose first cells are all numbers, if text would put them in another order.
+pub(super) fn note_numbers_as_text(job: &Job, input: &Input, keys: &[KeySpec]) -> Result<()> {
+    let columns = key_columns(keys, input)?;
+    let whole_line = [KeySpec { column: Column::Index(0), field: Field::TEXT }];
+    let (keys, columns) = match input.width() {
+        Some(1) if keys.is_empty() => (&whole_line[..], &[0][..]),
+        _ => (keys, &columns[..]),
+    };
+    for (key, &column) in
+        keys.iter().zip(columns).filter(|(key, _)| key.field.kind == KeyType::Text)
+    {
+        let cells = input.first_rows().iter().filter_map(|line| line.row().get(column));
+        let numbers = cells.filter(|cell| !cell.is_null()).map(|cell| {
+            let mut number = Vec::new();
+            cell.encode(Field::NUM, input.notation(), &mut number).map(|_| (cell.text(), number))
+        });
+        let mut numbers: Vec<_> = numbers.collect::<Result<_, _>>().unwrap_or_default();
+        numbers.sort();
+        if let Some(pair) = numbers.windows(2).find(|pair| pair[0].1 > pair[1].1) {
+            let [first, second] = [&pair[0].0, &pair[1].0].map(|text| quoted(text));
+            let numeric =
+                KeySpec { field: Field { kind: KeyType::Num, ..key.field }, ..key.clone() };
+            job.note(&format!(
+                "column {} is sorted as text, where {first} is less than {second}; write the key as {numeric} to sort numbers",
+                key.column
+            ));
+        }
+    }
+    Ok(())
+}

@@ -1,0 +1,145 @@
+//! `string_agg`. A state lists its texts in any order, each behind its rank, and they are sorted at the end.
+//!
+//! ```text
+//! length of the entries │ room │ entries │ room          entry: rank's length │ text's length │ rank │ text
+//! ```
+
+use super::accumulator::{Accumulator, Grouped, Merged, Ranked};
+use crate::Result;
+use crate::batch::members;
+use crate::exec::rows::Encoding;
+use crate::expr::{Batch, Value, Values};
+use crate::shuffle::Found;
+
+/// Two `u32`s.
+const HEADER: usize = 8;
+
+/// A group's word is one more than its index in `lists`, or 0.
+#[derive(Clone)]
+pub(super) struct Concat {
+    slot: usize,
+    rank: Option<usize>,
+    separator: Vec<u8>,
+    lists: Vec<Vec<u8>>,
+}
+
+fn header(bytes: &[u8]) -> [usize; 2] {
+    [0, 4].map(|at| u32::from_le_bytes(bytes[at..at + 4].try_into().unwrap()) as usize)
+}
+
+fn push_header(lengths: [usize; 2], out: &mut Vec<u8>) {
+    out.extend(lengths.iter().flat_map(|&len| (len as u32).to_le_bytes()));
+}
+
+fn push_state(entries: [&[u8]; 2], room: usize, out: &mut Vec<u8>) {
+    push_header([entries[0].len() + entries[1].len(), room], out);
+    out.extend(entries.concat());
+    out.resize(out.len() + room, 0);
+}
+
+/// Where each entry's rank and text are in the state that `bytes` starts with.
+fn entries(bytes: &[u8]) -> Vec<[std::ops::Range<usize>; 2]> {
+    let (end, mut at, mut entries) = (HEADER + header(bytes)[0], HEADER, Vec::new());
+    while at < end {
+        let ([rank, text], start) = (header(&bytes[at..]), at + HEADER);
+        at = start + rank + text;
+        entries.push([start..start + rank, start + rank..at]);
+    }
+    entries
+}
+
+impl Concat {
+    pub fn new(slot: usize, rank: Option<usize>, separator: Vec<u8>) -> Self {
+        Self { slot, rank, separator, lists: Vec::new() }
+    }
+
+    /// The entry of the row `at`, which is nothing if its text is null.
+    fn entry(&self, input: Ranked<'_, '_>, at: usize) -> Vec<u8> {
+        let (vector, mut rank, mut entry) = (input.batch.vector(self.slot), Vec::new(), Vec::new());
+        if let (Values::Texts(texts), 1) = (&vector.values, vector.valid >> at & 1) {
+            self.rank.inspect(|&own| input.ranks[own].append(at, &mut rank));
+            rank.extend_from_slice(&input.batch.position(at).to_be_bytes());
+            push_header([rank.len(), texts.get(at).len()], &mut entry);
+            entry.extend([&rank, texts.get(at)].concat());
+        }
+        entry
+    }
+}
+
+impl Accumulator for Concat {
+    fn fresh(&self) -> &'static [u64] {
+        &[0]
+    }
+
+    fn read(&mut self, batch: &Batch<'_>) {
+        batch.vector(self.slot);
+    }
+
+    fn update(
+        &mut self,
+        input: Ranked<'_, '_>,
+        rows: Grouped,
+        mut groups: Found<'_>,
+        word: usize,
+    ) -> usize {
+        let mut taken = 0;
+        for at in members(rows.rows) {
+            let ([list], entry) = (groups.array(at, word), self.entry(input, at));
+            if *list == 0 {
+                self.lists.push(Vec::new());
+                (*list, taken) = (self.lists.len() as u64, taken + 3 * size_of::<Vec<u8>>());
+            }
+            taken += 2 * entry.len();
+            self.lists[*list as usize - 1].extend(entry);
+        }
+        taken
+    }
+
+    fn state(&mut self, _: u32, words: &[u64], out: &mut Vec<u8>) {
+        let list =
+            (words[0] as usize).checked_sub(1).map(|list| std::mem::take(&mut self.lists[list]));
+        push_state([&list.unwrap_or_default(), &[]], 0, out);
+    }
+
+    fn row_state(&self, input: Ranked<'_, '_>, at: usize, out: &mut Vec<u8>) {
+        push_state([&self.entry(input, at), &[]], 0, out);
+    }
+
+    fn clear(&mut self) {
+        self.lists = Vec::new();
+    }
+
+    fn size(&self, bytes: &[u8]) -> usize {
+        HEADER + header(bytes).iter().sum::<usize>()
+    }
+
+    fn merge(&self, held: &mut [u8], other: &[u8], grown: &mut Vec<u8>) -> Merged {
+        let ([len, room], more) = (header(held), &other[HEADER..][..header(other)[0]]);
+        let merged =
+            Merged { held: self.size(held), other: self.size(other), has_grown: more.len() > room };
+        if merged.has_grown {
+            // Room in proportion keeps many small merges linear.
+            push_state([&held[HEADER..][..len], more], len / 4, grown);
+        } else {
+            held[HEADER + len..][..more.len()].copy_from_slice(more);
+            push_header([len + more.len(), room - more.len()], grown);
+            held[..HEADER].copy_from_slice(grown);
+            grown.clear();
+        }
+        merged
+    }
+
+    fn finish(&self, bytes: &[u8], encoding: &Encoding, out: &mut Vec<u8>) -> Result<()> {
+        let mut entries = entries(bytes);
+        entries.sort_by_key(|[rank, _]| &bytes[rank.clone()]);
+        let texts: Vec<_> = entries.into_iter().map(|[_, text]| &bytes[text]).collect();
+        encoding.push_value(
+            &if texts.is_empty() {
+                Value::Null
+            } else {
+                Value::Text(texts.join(&self.separator[..]))
+            },
+            out,
+        )
+    }
+}

@@ -1,0 +1,97 @@
+//! One count of distinct values. The reducer counts them in key order; this spares it most repeats.
+
+use crate::Emitter;
+use crate::batch::{Lanes, Places, Subset, members, subset};
+use crate::exec::keys::EncodedKeys;
+use crate::shuffle::{KeyIndex, PADDING, Padded};
+
+/// Which count of distinct values a record is for, from 1, or 0 for states. It is big-endian in keys.
+pub(super) type DistinctNumber = u16;
+
+pub(super) struct DistinctValues {
+    number: DistinctNumber,
+    /// Which of the batch's ranks is the value.
+    value: usize,
+    /// The pairs of a group's number and a value that have been emitted.
+    emitted: KeyIndex,
+    is_resting: bool,
+    /// The batch's pairs, and padding.
+    pairs: Vec<u8>,
+}
+
+impl DistinctValues {
+    pub fn new(number: DistinctNumber, value: usize, bytes: usize) -> Self {
+        Self {
+            number,
+            value,
+            emitted: KeyIndex::new(bytes, &[]),
+            is_resting: false,
+            pairs: Vec::new(),
+        }
+    }
+
+    pub fn open_chunk(&mut self) {
+        self.is_resting = self.emitted.is_resting();
+    }
+
+    pub fn close_chunk(&mut self) {
+        if !self.is_resting {
+            self.emitted.judge(self.emitted.met());
+        }
+        if self.emitted.is_stale() {
+            self.clear();
+        }
+    }
+
+    /// Emits the values of `rows` under their `keys`, but for those that it knows to have been emitted.
+    /// It can know that of the `grouped` rows, whose numbers are in `groups`.
+    #[inline(never)]
+    pub fn emit_new(
+        &mut self,
+        (rows, grouped): (Subset, Subset),
+        groups: &Lanes<u32>,
+        (keys, ranks): (&EncodedKeys, &[EncodedKeys]),
+        out: &mut Emitter,
+    ) {
+        let values = &ranks[self.value];
+        let mut unsent = rows & values.first_is_valid;
+        if !self.is_resting && unsent & grouped != 0 {
+            unsent &= !self.repeats(unsent & grouped, groups, values);
+        }
+        for at in members(unsent) {
+            out.emit_with(
+                #[inline(always)]
+                |key| {
+                    let start = key.len();
+                    keys.append(at, key);
+                    let group_len = key.len() - start;
+                    key.extend_from_slice(&self.number.to_be_bytes());
+                    values.append(at, key);
+                    (group_len, key.len() - start)
+                },
+            );
+        }
+    }
+
+    /// Those of `rows` whose groups have had their values before.
+    fn repeats(&mut self, rows: Subset, groups: &Lanes<u32>, values: &EncodedKeys) -> Subset {
+        let (pairs, mut places) = (&mut self.pairs, Places::EMPTY);
+        pairs.clear();
+        for (nth, at) in members(rows).enumerate() {
+            let start = pairs.len();
+            pairs.extend_from_slice(&groups[at].to_le_bytes());
+            values.append(at, pairs);
+            places.set(nth, start..pairs.len());
+        }
+        pairs.extend_from_slice(&[0; PADDING]);
+        let pair = |nth: usize| Padded::at(pairs, places.get(nth));
+        self.emitted.seek(rows.count_ones() as usize, pair);
+        let new = self.emitted.settle(pair, |_| Some(0));
+        let numbers = self.emitted.found().numbers;
+        crate::batch::spread(subset(|nth| numbers[nth] != 0) & !new, rows)
+    }
+
+    pub fn clear(&mut self) {
+        self.emitted.clear();
+    }
+}

@@ -1,0 +1,290 @@
+//! Grouping. Workers aggregate what they can before the exchange, and the reducer merges their states.
+//!
+//! To count distinct values without holding them, a record's key goes on past its group, and the sort brings
+//! equal values together:
+//!
+//! ```text
+//! group │ 0 │       ─► states
+//! group │ n │ value ─► nothing     for the n-th count of distinct values
+//! ```
+
+mod accumulator;
+mod concat;
+mod count;
+mod distinct;
+mod partial;
+mod pick;
+mod pick_state;
+mod reducer;
+mod spelled_keys;
+mod sum;
+
+use std::cell::RefCell;
+use std::rc::Rc;
+
+use super::keys::{self, EncodedKeys, KeyEncoder};
+use super::lower::{Lowering, Request};
+use super::operator::{Build, Explained, Operator};
+use super::pipeline::{Pipeline, PipelineBuilder};
+use super::rows::Encoding;
+use super::sources::ValuesOperator;
+use crate::expr::{Attribute, Expr};
+use crate::key::Field;
+use crate::live::{Changes, Fold, WindowBounds};
+use crate::plan::{Aggregate, Aggregation, Pick, SortKey, Ties};
+use crate::{Error, Exchange, KeyLayout, Keyed, Partition, Result, RowStream};
+use accumulator::{Accumulator, AnyAccumulator, StateMerger, dispatch};
+use distinct::DistinctNumber;
+use partial::{GroupTable, TableSpec};
+use reducer::{FinalAggregate, OutputColumn};
+
+struct AggregateOperator {
+    pipeline: Pipeline,
+    table: TableSpec,
+    layout: KeyLayout,
+    partition: Option<Partition>,
+    columns: Vec<OutputColumn>,
+    encoding: Encoding,
+    line: String,
+}
+
+/// Where `item` is in `list`, to which it is added if it is new.
+fn place_of<T: PartialEq>(item: T, list: &mut Vec<T>) -> usize {
+    list.iter().position(|other| *other == item).unwrap_or_else(|| {
+        list.push(item);
+        list.len() - 1
+    })
+}
+
+impl Lowering<'_> {
+    /// The columns of the `request` must be attributes.
+    pub(super) fn aggregation(
+        &self,
+        aggregation: &Aggregation,
+        request: &Request,
+    ) -> Result<Box<dyn Operator>> {
+        let keys: Vec<SortKey> = aggregation.keys.iter().map(|key| key.1.clone()).collect();
+        let (mut aggregates, mut distinct) = (Vec::new(), Vec::new());
+        let column = |attribute: Attribute| {
+            if let Some(index) = aggregation.keys.iter().position(|key| key.0 == attribute) {
+                return OutputColumn::Key(index, attribute.data_type);
+            }
+            match &aggregation
+                .aggregates
+                .iter()
+                .find(|own| own.0 == attribute)
+                .expect("it is provided")
+                .1
+            {
+                Aggregate::CountDistinct(value) => {
+                    OutputColumn::Distinct(place_of(value.clone(), &mut distinct))
+                }
+                Aggregate::Mean(terms) => {
+                    OutputColumn::Mean(place_of(Aggregate::Sum(terms.clone()), &mut aggregates))
+                }
+                other => OutputColumn::Value(place_of(other.clone(), &mut aggregates)),
+            }
+        };
+        let columns = request.columns.iter().filter_map(Expr::as_attribute).map(column).collect();
+        if distinct.len() > DistinctNumber::MAX.into() {
+            return Err(Error::Usage(format!(
+                "a job counts at most {} kinds of distinct values",
+                DistinctNumber::MAX
+            )));
+        }
+        let all_keys =
+            keys.iter().chain(&distinct).chain(&aggregation.checked_keys).map(|key| &key.expr);
+        let needed = all_keys
+            .chain(aggregates.iter().flat_map(Aggregate::exprs))
+            .flat_map(Expr::attributes)
+            .collect();
+        let mut pipeline = self.pipeline(
+            &aggregation.input,
+            needed,
+            request.below(aggregation.needs_input_order()),
+        )?;
+
+        let mut layout = keys::layout(&keys, &[], &self.notation);
+        if !distinct.is_empty() {
+            layout = layout.order_by([Field::TEXT]);
+        }
+        let key_columns: Option<Vec<usize>> = keys
+            .iter()
+            .map(|key| pipeline.text_column(&key.expr).map(|column| column.0 as usize))
+            .collect();
+        let key_columns = key_columns.filter(|columns| {
+            !columns.is_empty() && !columns.contains(&(Attribute::LINE as usize))
+        });
+        let (encoding, mut ranks) = (self.encoding(request), Vec::new());
+        let is_ordered = aggregation.needs_input_order() || aggregation.input.is_always_ordered();
+        let mut make = |aggregate| {
+            accumulator(aggregate, (&keys, is_ordered), &encoding, &mut ranks, &mut pipeline)
+        };
+        let accumulators = aggregates.iter().map(&mut make).collect::<Result<_>>()?;
+        let distinct =
+            distinct.into_iter().map(|value| place_of(vec![value], &mut ranks)).collect();
+        if !aggregation.checked_keys.is_empty()
+            && !ranks.iter().any(|rank| rank.ends_with(&aggregation.checked_keys))
+        {
+            ranks.push(aggregation.checked_keys.clone());
+        }
+        let rank =
+            |keys: &Vec<SortKey>| KeyEncoder::new(keys, false, &mut pipeline).map(EncodedKeys::new);
+        let ranks = ranks.iter().map(rank).collect::<Result<_>>()?;
+        let table = TableSpec {
+            keys: KeyEncoder::new(&keys, layout.is_bare(), &mut pipeline)?,
+            key_columns,
+            ranks,
+            accumulators,
+            distinct,
+        };
+        let by = if keys.is_empty() {
+            "all rows".into()
+        } else {
+            format!("by {}", self.names.keys(&keys))
+        };
+        let used = aggregation
+            .aggregates
+            .iter()
+            .map(|own| own.0)
+            .filter(|own| request.columns.contains(&(*own).into()));
+        let line = format!("Aggregate {by}: {}; partly before the exchange", self.names.list(used));
+        let (pipeline, partition) = (pipeline.finish(), self.partition(request));
+        Ok(Box::new(AggregateOperator {
+            pipeline,
+            table,
+            layout,
+            partition,
+            columns,
+            encoding,
+            line,
+        }))
+    }
+}
+
+/// The accumulator of an `aggregate` of groups by `keys`, whose rows may come in their order. It adds what
+/// it ranks rows by to `ranks`.
+fn accumulator(
+    aggregate: &Aggregate,
+    (keys, is_ordered): (&[SortKey], bool),
+    encoding: &Encoding,
+    ranks: &mut Vec<Vec<SortKey>>,
+    pipeline: &mut PipelineBuilder,
+) -> Result<AnyAccumulator> {
+    let mut rank = |keys: Vec<SortKey>| (!keys.is_empty()).then(|| place_of(keys, ranks));
+    Ok(match aggregate {
+        Aggregate::Count(value) => AnyAccumulator::Count(count::Count::new(
+            value.as_ref().map(|value| pipeline.slot(value)).transpose()?,
+        )),
+        Aggregate::Sum(terms) => AnyAccumulator::Sum(Box::new(sum::Sum::new(
+            pipeline.slot(terms)?,
+            aggregate.data_type(),
+        ))),
+        Aggregate::Pick(Pick { value, by, order_by, ties }) => {
+            let rank = (rank(by.iter().chain(order_by).cloned().collect()), by.is_some());
+            let ties = if *ties == Ties::Any && is_ordered { Ties::First } else { *ties };
+            // A row that has a key's cell has all cells before it.
+            let column = |expr| pipeline.text_column(expr).map(|column| column.0);
+            let is_checked = column(value).is_some()
+                && keys.iter().any(|key| column(&key.expr) >= column(value));
+            let value = (pipeline.slot(value)?, value.data_type);
+            AnyAccumulator::Pick(Box::new(pick::Picker::new(
+                value, rank, ties, is_checked, encoding,
+            )))
+        }
+        Aggregate::Concat { value, separator, order_by } => AnyAccumulator::Concat(Box::new(
+            concat::Concat::new(pipeline.slot(value)?, rank(order_by.clone()), separator.clone()),
+        )),
+        Aggregate::Mean(_) | Aggregate::CountDistinct(_) => {
+            unreachable!("these have no accumulators of their own")
+        }
+    })
+}
+
+impl AggregateOperator {
+    fn exchange<'scope>(
+        &self,
+        build: &Build<'_, 'scope>,
+        partition: Option<&Partition>,
+    ) -> Result<Exchange<'scope>> {
+        let ((rows, mut runner), spec) = (self.pipeline.start(build)?, self.table.clone());
+        let keyed = rows.key_aggregating(
+            move |bytes| GroupTable::new(spec, bytes),
+            move |table, rows, scan, (emitter, mut overflow), reject| {
+                table.open_chunk(rows.dialect, overflow.is_sample);
+                let count = runner
+                    .run(rows, scan, reject, |batch| table.add(batch, emitter, &mut overflow))?;
+                table.close_chunk();
+                Ok(count)
+            },
+        );
+        let mut inputs = vec![keyed];
+        if self.layout.is_one_group() {
+            // The one group has a row even if the input has none.
+            let mut table = GroupTable::new(self.table.clone(), 0);
+            let emit = move |_: &_,
+                             _: &mut _,
+                             emitter: &mut _,
+                             _: crate::dataflow::Overflow<'_>,
+                             _: crate::dataflow::Reject<'_>| {
+                table.emit_empty(emitter);
+                Ok(0)
+            };
+            inputs.push(Keyed::new(ValuesOperator::one_row().rows(build)?, Box::new(emit)));
+        }
+        Ok(build.exchange(inputs, &self.layout, partition))
+    }
+}
+
+impl Operator for AggregateOperator {
+    fn rows<'scope>(&self, build: &Build<'_, 'scope>) -> Result<RowStream<'scope>> {
+        let (groups, mut reducer) =
+            (self.exchange(build, self.partition.as_ref())?.arrange(), FinalAggregate::new(self));
+        Ok(groups
+            .reduce_streaming(self.encoding.dialect, move |group, out| reducer.reduce(group, out)))
+    }
+
+    fn changes<'scope>(
+        &self,
+        build: &Build<'_, 'scope>,
+        windows: &[WindowBounds],
+    ) -> Result<Changes<'scope>> {
+        if self.layout.is_one_group() {
+            return Err(Error::Usage("--follow needs a key to group by; give -k".into()));
+        }
+        let fold = StateFold(StateMerger::new(self.table.accumulators.clone()).into());
+        let (kept, mut reducer) = (
+            self.exchange(build, None)?.keep_folded(windows, Some(Rc::new(fold)))?,
+            FinalAggregate::new(self),
+        );
+        Ok(kept.reduce(self.encoding.dialect, move |group, out| reducer.reduce(group, out)))
+    }
+
+    fn explain(&self) -> Explained {
+        Explained::new(&self.line, [self.pipeline.explained.clone()])
+    }
+}
+
+/// Merges the states that a live job keeps.
+struct StateFold(RefCell<StateMerger>);
+
+impl Fold for StateFold {
+    fn fold(&self, held: &mut Vec<u8>, states: &[u8]) {
+        if held.is_empty() {
+            held.extend_from_slice(states);
+        } else if !states.is_empty() {
+            self.0.borrow_mut().merge(held, states);
+        }
+    }
+
+    fn date(&self, mut states: &mut [u8], epoch: u64) {
+        if states.is_empty() {
+            return;
+        }
+        for any in &self.0.borrow().accumulators {
+            dispatch!(any, own => own.set_position(states, epoch));
+            let size = dispatch!(any, own => own.size(states));
+            states = &mut states[size..];
+        }
+    }
+}

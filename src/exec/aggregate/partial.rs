@@ -1,0 +1,328 @@
+//! Aggregation before the exchange: a hash table of groups, to which rows are added a batch at a time.
+//!
+//! ```text
+//! batch ─► keys ─► groups' entries ─► each accumulator's words there ─► one record a group
+//! ```
+//!
+//! A row whose group has no entry, as when keys hardly repeat, is a record by itself.
+
+use super::accumulator::{Accumulator, AnyAccumulator, Grouped, Ranked, check_size, dispatch};
+use super::distinct::{DistinctNumber, DistinctValues};
+use super::spelled_keys::SpelledKeys;
+use crate::batch::{BATCH, Lanes, Subset, all_of, members, spread, subset};
+use crate::cpu::with_bit_instructions;
+use crate::dataflow::{Overflow, PartialAggregate};
+use crate::exec::keys::{EncodedKeys, KeyEncoder};
+use crate::expr::Batch;
+use crate::format::text::Dialect;
+use crate::memory::{vacate, with_huge_pages};
+use crate::shuffle::{KeyIndex, Padded};
+use crate::{Emitter, Result, copy};
+
+const KEY_LENGTH: usize = size_of::<u32>();
+
+/// What each worker's table is made from.
+#[derive(Clone)]
+pub(super) struct TableSpec {
+    pub keys: KeyEncoder,
+    /// The columns of a text that the keys are, if they are that. Groups are then found by how those are
+    /// spelled, so a key is read only when it is new. `1` and `1.0` are two groups here, and meet in the reducer.
+    pub key_columns: Option<Vec<usize>>,
+    pub ranks: Vec<EncodedKeys>,
+    pub accumulators: Vec<AnyAccumulator>,
+    /// For each count of distinct values, which of the ranks they are.
+    pub distinct: Vec<usize>,
+}
+
+impl TableSpec {
+    /// What follows the group key in the key of a record of states.
+    pub fn state_key_end(&self) -> &'static [u8] {
+        if self.distinct.is_empty() { &[] } else { &[0; size_of::<DistinctNumber>()] }
+    }
+}
+
+/// The groups that one worker has met.
+pub(super) struct GroupTable {
+    spec: TableSpec,
+    index: KeyIndex,
+    /// Where each accumulator's words start.
+    words: Vec<usize>,
+    spelled: Option<SpelledKeys>,
+    encoded: EncodedKeys,
+    distinct: Vec<DistinctValues>,
+    /// Each group's encoded key behind its length.
+    keys: Vec<u8>,
+    /// How the rows that are held are spelled, and whether a chunk has come that is spelled otherwise.
+    dialect: Option<Dialect>,
+    has_other_dialect: bool,
+    /// Whether the chunk in hand is added to the table, and how many of its rows have been.
+    is_adding: bool,
+    added: usize,
+    /// The last group that has been drained, and where the next one's key is.
+    drained: (u32, usize),
+}
+
+impl GroupTable {
+    /// A table that takes about `bytes` at most.
+    pub fn new(mut spec: TableSpec, bytes: usize) -> Self {
+        let (share, mut fresh, mut words) =
+            (bytes / (1 + spec.distinct.len()), Vec::new(), Vec::new());
+        for any in &mut spec.accumulators {
+            words.push(fresh.len());
+            fresh.extend_from_slice(dispatch!(&*any, own => own.fresh()));
+        }
+        let heap = share / spec.accumulators.len().max(1);
+        spec.accumulators.iter_mut().for_each(|any| dispatch!(any, own => own.reserve(heap)));
+        let distinct = spec.distinct.iter().zip(1..=DistinctNumber::MAX);
+        Self {
+            index: KeyIndex::new(share, &fresh),
+            words,
+            spelled: spec.key_columns.as_deref().map(SpelledKeys::new),
+            encoded: EncodedKeys::new(spec.keys.clone()),
+            distinct: distinct
+                .map(|(&value, number)| DistinctValues::new(number, value, share))
+                .collect(),
+            keys: with_huge_pages(share),
+            dialect: None,
+            has_other_dialect: false,
+            is_adding: false,
+            added: 0,
+            drained: (0, 0),
+            spec,
+        }
+    }
+
+    /// Starts on a chunk in `dialect`. Chunks come in input order between drains. A sample is not added.
+    pub fn open_chunk(&mut self, dialect: Dialect, is_sample: bool) {
+        self.has_other_dialect |= !is_sample && *self.dialect.get_or_insert(dialect) != dialect;
+        (self.is_adding, self.added) =
+            (!is_sample && !self.has_other_dialect && !self.index.is_resting(), 0);
+        if self.is_adding {
+            self.distinct.iter_mut().for_each(DistinctValues::open_chunk);
+        }
+    }
+
+    pub fn close_chunk(&mut self) {
+        if self.is_adding {
+            self.settle();
+            self.index.judge(self.added);
+            self.distinct.iter_mut().for_each(DistinctValues::close_chunk);
+        }
+    }
+
+    fn settle(&mut self) {
+        for (any, &word) in self.spec.accumulators.iter_mut().zip(&self.words) {
+            dispatch!(any, own => own.settle(&mut self.index, word));
+        }
+    }
+
+    /// Adds the live rows of `batch` to their groups, or else emits them.
+    #[inline(never)]
+    pub fn add(
+        &mut self,
+        batch: &Batch<'_>,
+        out: &mut Emitter,
+        overflow: &mut Overflow<'_>,
+    ) -> Result<()> {
+        let is_adding = self.is_adding && !self.index.is_overfull();
+        let grouped = match is_adding {
+            true => with_bit_instructions(
+                #[inline(always)]
+                || self.find_groups(batch),
+            ),
+            false => {
+                self.spec.keys.prepare(batch);
+                read_arguments(&mut self.spec.ranks, &mut self.spec.accumulators, batch);
+                Grouped { rows: 0, firsts: 0 }
+            }
+        };
+        if !self.distinct.is_empty() {
+            self.encoded.read(batch);
+        }
+        let input = Ranked { batch, ranks: &self.spec.ranks };
+        let (mut groups, mut taken) = (self.index.found(), 0);
+        groups.len = batch.len();
+        for (any, &word) in
+            self.spec.accumulators.iter_mut().zip(&self.words).filter(|_| grouped.rows != 0)
+        {
+            taken += dispatch!(any, own => own.update(input, grouped, groups.local(), word));
+        }
+        for values in &mut self.distinct {
+            overflow.make_room(out, batch.position(0))?;
+            values.emit_new(
+                (batch.live(), grouped.rows),
+                groups.numbers,
+                (&self.encoded, input.ranks),
+                out,
+            );
+        }
+        self.index.charge(taken);
+        self.added += grouped.rows.count_ones() as usize;
+        let alone = batch.live() & !grouped.rows;
+        if alone != 0 && is_adding {
+            self.spec.keys.prepare(batch);
+        }
+        self.emit_alone(batch, alone & batch.live(), out, overflow)
+    }
+
+    /// Finds the rows' groups, and meanwhile reads all else that a row can be rejected for.
+    #[inline(always)]
+    fn find_groups(&mut self, batch: &Batch<'_>) -> Grouped {
+        let Self { spec, index, words, spelled, encoded, keys, .. } = self;
+        let (bytes, places, has_key) = match spelled {
+            Some(spelled) => spelled.read(batch),
+            None => {
+                let (bytes, places, _) = encoded.read_padded(batch);
+                (bytes, places, Subset::MAX)
+            }
+        };
+        // The table sees only the rows that are live, one after another.
+        let sought = batch.live() & has_key;
+        let (count, mut compact) = (sought.count_ones() as usize, None);
+        if count == 0 {
+            read_arguments(&mut spec.ranks, &mut spec.accumulators, batch);
+            return Grouped { rows: 0, firsts: 0 };
+        }
+        let is_dense = sought == all_of(count);
+        let mut rows: Lanes<u8> = std::array::from_fn(|at| at as u8);
+        let places = if is_dense {
+            places
+        } else {
+            let compact = compact.insert(places.clone());
+            for (nth, at) in members(sought).enumerate() {
+                (compact.starts[nth], compact.lens[nth], rows[nth]) =
+                    (places.starts[at], places.lens[at], at as u8);
+            }
+            compact
+        };
+        let key = |nth: usize| Padded::at(bytes, places.get(nth));
+        index.seek(count, key);
+        read_arguments(&mut spec.ranks, &mut spec.accumulators, batch);
+        for (any, &word) in spec.accumulators.iter_mut().zip(&*words) {
+            dispatch!(any, own => own.settle(index, word));
+        }
+        let mut is_prepared = false;
+        let new = index.settle(
+            key,
+            #[inline(always)]
+            |nth| {
+                if !std::mem::replace(&mut is_prepared, true) {
+                    spec.keys.prepare(batch);
+                }
+                let (at, start) = (usize::from(rows[nth]), keys.len());
+                keys.extend_from_slice(&[0; KEY_LENGTH]);
+                // A key that cannot be read is reported when its row is emitted alone.
+                if batch.live() >> at & 1 == 0 || spec.keys.append(batch, at, keys).is_err() {
+                    keys.truncate(start);
+                    return None;
+                }
+                let len = (keys.len() - start - KEY_LENGTH) as u32;
+                keys[start..start + KEY_LENGTH].copy_from_slice(&len.to_ne_bytes());
+                Some(keys.len() - start)
+            },
+        );
+        let numbers = index.found().numbers;
+        if !is_dense {
+            let compact = std::mem::replace(numbers, [0; BATCH]);
+            members(sought).zip(compact).for_each(|(at, number)| numbers[at] = number);
+        }
+        members(!(sought & batch.live()) & all_of(batch.len())).for_each(|at| numbers[at] = 0);
+        Grouped {
+            rows: subset(|at| numbers[at] != 0) & all_of(batch.len()),
+            firsts: if is_dense { new } else { spread(new, sought) },
+        }
+    }
+
+    /// Emits a record of states for each of `rows`.
+    #[inline(always)]
+    fn emit_alone(
+        &self,
+        batch: &Batch<'_>,
+        rows: Subset,
+        out: &mut Emitter,
+        overflow: &mut Overflow<'_>,
+    ) -> Result<()> {
+        let (TableSpec { keys, accumulators, ranks, .. }, limit) = (&self.spec, out.state_limit);
+        let key_end = self.spec.state_key_end();
+        // With nothing but counts of distinct values, the record of a value shows that its group is there.
+        let has_value = |shown, &value: &usize| shown | ranks[value].first_is_valid;
+        let shown =
+            if accumulators.is_empty() { self.spec.distinct.iter().fold(0, has_value) } else { 0 };
+        for at in members(rows & !shown) {
+            overflow.make_room(out, batch.position(at))?;
+            let made = out.try_emit(
+                #[inline(always)]
+                |_, out| {
+                    let start = out.len();
+                    keys.append(batch, at, out)?;
+                    let group_len = out.len() - start;
+                    copy::append(out, key_end);
+                    for any in accumulators {
+                        dispatch!(any, own => own.row_state(Ranked { batch, ranks }, at, out));
+                        check_size(out.len() - start, limit)?;
+                    }
+                    Ok(Some((group_len, group_len + key_end.len())))
+                },
+            );
+            made.unwrap_or_else(|error| batch.reject(at, error));
+        }
+        Ok(())
+    }
+
+    /// Emits the states of no rows, under no key.
+    pub fn emit_empty(&mut self, out: &mut Emitter) {
+        let key_end = self.spec.state_key_end();
+        out.emit_with(|out| {
+            out.extend_from_slice(key_end);
+            self.spec
+                .accumulators
+                .iter_mut()
+                .for_each(|any| dispatch!(any, own => own.state(0, own.fresh(), out)));
+            (0, key_end.len())
+        });
+    }
+}
+
+#[inline(always)]
+fn read_arguments(
+    ranks: &mut [EncodedKeys],
+    accumulators: &mut [AnyAccumulator],
+    batch: &Batch<'_>,
+) {
+    ranks.iter_mut().for_each(|rank| rank.read(batch));
+    accumulators.iter_mut().for_each(|any| dispatch!(any, own => own.read(batch)));
+}
+
+impl PartialAggregate for GroupTable {
+    fn is_full(&self) -> bool {
+        self.has_other_dialect || self.index.is_stale()
+    }
+
+    fn has_record(&mut self) -> bool {
+        let has_record = self.drained.0 as usize + 1 < self.index.end();
+        if !has_record {
+            (self.dialect, self.has_other_dialect, self.drained) = (None, false, (0, 0));
+            self.index.clear();
+            vacate(&mut self.keys);
+            self.spec.accumulators.iter_mut().for_each(|any| dispatch!(any, own => own.clear()));
+            self.distinct.iter_mut().for_each(DistinctValues::clear);
+        }
+        has_record
+    }
+
+    #[inline(always)]
+    fn drain_record(&mut self, body: &mut Vec<u8>) -> (usize, usize) {
+        let (number, rest) = (self.drained.0 + 1, &self.keys[self.drained.1..]);
+        let (len, rest) = rest.split_first_chunk().expect("each group has a key");
+        let (key, key_end) =
+            (&rest[..u32::from_ne_bytes(*len) as usize], self.spec.state_key_end());
+        copy::append(body, key);
+        copy::append(body, key_end);
+        let words = self.index.words(number as usize);
+        for (any, &word) in self.spec.accumulators.iter_mut().zip(&self.words) {
+            dispatch!(any, own => own.state(number, &words[word..], body));
+        }
+        self.drained = (number, self.drained.1 + KEY_LENGTH + key.len());
+        (key.len(), key.len() + key_end.len())
+    }
+}

@@ -1,0 +1,265 @@
+//! `min`, `max`, `first` and `last`: the value of each group's best row. A state is a [`PickState`].
+//!
+//! Most rows lose on the first word of their rank. Only the others, the *rivals*, are written out.
+
+use super::accumulator::{Accumulator, Grouped, Merged, Ranked};
+use super::pick_state::PickState;
+use crate::batch::{BATCH, Lanes, Subset, all_of, members, subset};
+use crate::cpu::{with_bit_instructions, with_wide_vectors};
+use crate::exec::keys::EncodedKeys;
+use crate::exec::rows::Encoding;
+use crate::expr::{Batch, DataType};
+use crate::memory::{prefetch_at, vacate};
+use crate::plan::Ties;
+use crate::shuffle::{Found, KeyIndex};
+use crate::{Result, copy};
+
+/// A group's words are its *place* and its *bar*. The place is `room << 32 | start` of the best state in
+/// the heap. The bar is the first word of the best rank, turned so that the lowest is the best.
+#[derive(Clone)]
+pub(super) struct Picker {
+    value: (usize, DataType),
+    /// Which of the batch's ranks orders rows before their ties do.
+    rank: Option<usize>,
+    /// Whether a row is left out if the first field of its rank is null.
+    needs_rank: bool,
+    /// Whether something else has made sure that each row has the value.
+    is_checked: bool,
+    ties: Ties,
+    encoding: Encoding,
+    heap: Vec<u8>,
+    /// The last batch's rivals, end to end. They wait here while their places come into cache.
+    rivals: Vec<u8>,
+    /// Each one's group, and whether it surely wins.
+    waiting: Vec<(u32, bool)>,
+}
+
+impl Picker {
+    pub fn new(
+        value: (usize, DataType),
+        (rank, needs_rank): (Option<usize>, bool),
+        ties: Ties,
+        is_checked: bool,
+        encoding: &Encoding,
+    ) -> Self {
+        let (heap, rivals, waiting) = Default::default();
+        Self {
+            value,
+            rank,
+            needs_rank,
+            is_checked,
+            ties,
+            encoding: encoding.clone(),
+            heap,
+            rivals,
+            waiting,
+        }
+    }
+
+    /// Whether a group's first row wins, since rows come in order. It then needs no bar.
+    fn takes_first(&self) -> bool {
+        self.rank.is_none() && self.ties == Ties::First
+    }
+
+    /// The rows that take part.
+    #[inline(always)]
+    fn ranked(&self, ranks: &[EncodedKeys]) -> Subset {
+        self.rank.filter(|_| self.needs_rank).map_or(Subset::MAX, |rank| ranks[rank].first_is_valid)
+    }
+
+    /// Each row's word, and the rows that may be better than an earlier one with the same word.
+    #[inline(always)]
+    fn words(&self, input: Ranked<'_, '_>, rows: Subset) -> (Lanes<u64>, Subset) {
+        let (turn, mut words) = (u64::from(self.ties == Ties::Last).wrapping_neg(), [0; BATCH]);
+        let codes = self.rank.map(|rank| &input.ranks[rank].codes);
+        if codes.is_none() && self.ties != Ties::Any {
+            input.batch.positions(&mut words);
+        }
+        let may_win_tie = subset(
+            #[inline(always)]
+            |at| {
+                let (word, len) =
+                    codes.map_or((words[at], u32::MAX), |codes| (codes.words[at], codes.lens[at]));
+                words[at] = if rows >> at & 1 == 1 { word ^ turn } else { u64::MAX };
+                // A tie on the whole rank goes to the earlier row, if that is what is wanted.
+                (self.ties != Ties::First) | (len > 8) | (word ^ turn == u64::MAX)
+            },
+        );
+        (words, may_win_tie)
+    }
+
+    /// Appends the state of the row `at`.
+    #[inline(always)]
+    fn append(&self, input: Ranked<'_, '_>, at: usize, out: &mut Vec<u8>) {
+        let start = PickState::open(out);
+        self.rank.inspect(|&rank| input.ranks[rank].append(at, out));
+        out.extend_from_slice(&input.batch.position(at).to_be_bytes());
+        let value = out.len();
+        self.encoding.carry_slot(input.batch, self.value, at, out);
+        if self.ties == Ties::Any {
+            let hash = rapidhash::v3::rapidhash_v3(&out[value..]);
+            out[value - 8..value].copy_from_slice(&hash.to_be_bytes());
+        }
+        PickState::close(out, start, value);
+    }
+}
+
+/// Returns the rows that lower their groups' bars for the last time in the batch, and the others whose
+/// `words` are those bars.
+#[inline(always)]
+fn lower_bars(mut groups: Found<'_>, bar_word: usize, words: &Lanes<u64>) -> (Subset, Subset) {
+    let mut before = [0; BATCH];
+    for at in 0..groups.len.min(BATCH) {
+        let [bar] = groups.array(at, bar_word);
+        (before[at], *bar) = (*bar, words[at].min(*bar));
+    }
+    let mut rivals = subset(|at| words[at] <= before[at]) & all_of(groups.len);
+    for at in members(rivals) {
+        rivals ^= Subset::from(*groups.array(at, bar_word) != [words[at]]) << at;
+    }
+    let lower = subset(|at| words[at] < before[at]);
+    (rivals & lower, rivals & !lower)
+}
+
+impl Accumulator for Picker {
+    fn fresh(&self) -> &'static [u64] {
+        if self.takes_first() { &[0] } else { &[0, u64::MAX] }
+    }
+
+    #[inline(always)]
+    fn read(&mut self, batch: &Batch<'_>) {
+        if !self.is_checked {
+            batch.vector(self.value.0);
+        }
+    }
+
+    #[inline(never)]
+    fn update(
+        &mut self,
+        input: Ranked<'_, '_>,
+        rows: Grouped,
+        mut groups: Found<'_>,
+        word: usize,
+    ) -> usize {
+        if self.takes_first() {
+            let mut heap = std::mem::take(&mut self.heap);
+            let before = heap.len();
+            for at in members(rows.firsts) {
+                let start = heap.len();
+                self.append(input, at, &mut heap);
+                *groups.array(at, word) = [((heap.len() - start) as u64) << 32 | start as u64];
+            }
+            self.heap = heap;
+            return self.heap.len() - before;
+        }
+        let rows = rows.rows & self.ranked(input.ranks);
+        let (winners, tied) = with_wide_vectors(
+            #[inline(always)]
+            || {
+                let (words, may_win_tie) = self.words(input, rows);
+                let (winners, tied) = lower_bars(groups.local(), word + 1, &words);
+                (winners & rows, tied & may_win_tie & rows)
+            },
+        );
+        let (mut rivals, mut waiting) =
+            (std::mem::take(&mut self.rivals), std::mem::take(&mut self.waiting));
+        with_bit_instructions(
+            #[inline(always)]
+            || {
+                for at in members(winners | tied) {
+                    let [place] = *groups.array(at, word);
+                    prefetch_at(&self.heap, place as u32 as usize);
+                    prefetch_at(&self.heap, (place + (place >> 32)) as u32 as usize);
+                    self.append(input, at, &mut rivals);
+                    waiting.push((groups.numbers[at], winners >> at & 1 == 1));
+                }
+            },
+        );
+        (self.rivals, self.waiting) = (rivals, waiting);
+        0
+    }
+
+    /// Puts the rivals that win in their groups' places.
+    #[inline(never)]
+    fn settle(&mut self, table: &mut KeyIndex, word: usize) {
+        let (heap, highest) = (&mut self.heap, self.ties == Ties::Last);
+        let (mut rivals, before) = (&self.rivals[..], heap.len());
+        for (number, wins) in self.waiting.drain(..) {
+            let rival =
+                rivals.split_off(..PickState::at(rivals).size).expect("it was appended whole");
+            let place = &mut table.words_mut(number as usize)[word];
+            let held = &mut heap[*place as u32 as usize..][..(*place >> 32) as usize];
+            if !(wins
+                || held.is_empty()
+                || PickState::at(rival).beats(rival, PickState::at(held), held, highest))
+            {
+                continue;
+            }
+            if rival.len() <= held.len() {
+                copy::overwrite(held, rival);
+            } else {
+                *place = (rival.len() as u64) << 32 | heap.len() as u64;
+                copy::append(heap, rival);
+            }
+        }
+        self.rivals.clear();
+        table.charge(heap.len() - before);
+    }
+
+    #[inline(always)]
+    fn state(&mut self, _: u32, words: &[u64], out: &mut Vec<u8>) {
+        match words[0] {
+            0 => PickState::append_none(out),
+            place => {
+                let state = &self.heap[place as u32 as usize..];
+                copy::append(out, &state[..PickState::at(state).size]);
+            }
+        }
+    }
+
+    #[inline(always)]
+    fn row_state(&self, input: Ranked<'_, '_>, at: usize, out: &mut Vec<u8>) {
+        if self.ranked(input.ranks) >> at & 1 == 1 {
+            self.append(input, at, out)
+        } else {
+            PickState::append_none(out)
+        }
+    }
+
+    fn reserve(&mut self, bytes: usize) {
+        self.heap = crate::memory::with_huge_pages(bytes);
+    }
+
+    fn clear(&mut self) {
+        // The next groups may divide their memory among the accumulators otherwise.
+        vacate(&mut self.heap);
+    }
+
+    #[inline(always)]
+    fn size(&self, bytes: &[u8]) -> usize {
+        PickState::at(bytes).size
+    }
+
+    #[inline(always)]
+    fn merge(&self, held: &mut [u8], other: &[u8], grown: &mut Vec<u8>) -> Merged {
+        let (best, rival) = (PickState::at(held), PickState::at(other));
+        let has_grown = rival.beats(other, best, held, self.ties == Ties::Last)
+            && !rival.replace(other, best, held);
+        if has_grown {
+            grown.extend_from_slice(&other[..rival.size]);
+        }
+        Merged { held: best.size, other: rival.size, has_grown }
+    }
+
+    fn set_position(&self, bytes: &mut [u8], position: u64) {
+        if self.ties != Ties::Any {
+            PickState::at(bytes).set_position(bytes, position);
+        }
+    }
+
+    #[inline(always)]
+    fn finish(&self, bytes: &[u8], encoding: &Encoding, out: &mut Vec<u8>) -> Result<()> {
+        encoding
+            .push_carried(PickState::at(bytes).cell(bytes).unwrap_or(encoding.dialect.null()), out)
+    }
+}

@@ -1,0 +1,203 @@
+//! The rows that two inputs do not hold equally often.
+
+use super::keys::{self, KeyEncoder};
+use super::lower::{Lowering, Request};
+use super::operator::{Build, Explained, Operator};
+use super::pipeline::Pipeline;
+use super::rows::RowEncoder;
+use crate::batch::members;
+use crate::expr::{Batch, Expr};
+use crate::format::text::{Dialect, NULL, Scan};
+use crate::key::Field;
+use crate::live::Consolidator;
+use crate::memory::free_if_long;
+use crate::plan::{Difference, Plan, SortKey};
+use crate::{Error, KeyLayout, Keyed, Partition, Result, RowStream, copy};
+
+/// A record's key is the row's keys and then its line, which is stored nowhere else.
+struct DifferenceOperator {
+    inputs: Vec<(Pipeline, KeyEncoder, RowEncoder)>,
+    layout: KeyLayout,
+    partition: Option<Partition>,
+    dialect: Dialect,
+    width: Option<usize>,
+    line: String,
+}
+
+impl Lowering<'_> {
+    /// The `request` must be for both attributes of the `difference`, as text.
+    pub(super) fn difference(
+        &self,
+        difference: &Difference,
+        request: &Request,
+    ) -> Result<Box<dyn Operator>> {
+        if request.dialect == Dialect::PACKED
+            || request.columns != difference.attributes.map(Expr::from)
+        {
+            return Err(Error::Usage("a difference can only be written as it is".into()));
+        }
+        let keys = &difference.inputs[0].1;
+        let layout = match keys.is_empty() {
+            true => KeyLayout::group_by([Field::TEXT]),
+            false => keys::layout(keys, &[], &self.notation).order_by([Field::TEXT]),
+        };
+        let input = |(plan, keys, columns): &(Plan, Vec<SortKey>, Vec<Expr>)| {
+            let needed = columns
+                .iter()
+                .chain(keys.iter().map(|key| &key.expr))
+                .flat_map(Expr::attributes)
+                .collect();
+            let mut pipeline = self.pipeline(plan, needed, request.below(false))?;
+            let keys = KeyEncoder::new(keys, false, &mut pipeline)?;
+            let line = RowEncoder::new(columns, &self.encoding(request), &mut pipeline)?;
+            Ok((pipeline.finish(), keys, line))
+        };
+        let by = if keys.is_empty() { "whole line".into() } else { self.names.keys(keys) };
+        Ok(Box::new(DifferenceOperator {
+            inputs: difference.inputs.iter().map(input).collect::<Result<_>>()?,
+            layout,
+            partition: self.partition(request),
+            dialect: request.dialect,
+            width: difference.width,
+            line: format!(
+                "Sort both inputs by {by}, and count each row in the second less the first"
+            ),
+        }))
+    }
+}
+
+impl DifferenceOperator {
+    fn keyed<'scope>(
+        &self,
+        input: &(Pipeline, KeyEncoder, RowEncoder),
+        build: &Build<'_, 'scope>,
+    ) -> Result<Keyed<'scope>> {
+        let ((rows, mut runner), mut keys, mut encoder) =
+            (input.0.start(build)?, input.1.clone(), input.2.clone());
+        let (mut canon, has_keys) = (Canon::new(self.dialect, self.width), keys.len() > 0);
+        Ok(Keyed::new(
+            rows,
+            Box::new(move |rows, scan, emitter, mut overflow, reject| {
+                runner.run(rows, scan, reject, |batch: &Batch<'_>| {
+                    keys.prepare(batch);
+                    encoder.prepare(batch);
+                    for at in members(batch.live()) {
+                        overflow.make_room(emitter, batch.position(at))?;
+                        let made = emitter.try_emit(
+                            #[inline(always)]
+                            |_, out| {
+                                let start = out.len();
+                                keys.append(batch, at, out)?;
+                                let line = out.len();
+                                encoder.append(batch, at, out)?;
+                                canon.iter_mut().try_for_each(|canon| canon.respell(line, out))?;
+                                Ok(Some((
+                                    if has_keys { line } else { out.len() } - start,
+                                    out.len() - start,
+                                )))
+                            },
+                        );
+                        made.unwrap_or_else(|error| batch.reject(at, error));
+                    }
+                    Ok(())
+                })
+            }),
+        ))
+    }
+}
+
+impl Operator for DifferenceOperator {
+    fn rows<'scope>(&self, build: &Build<'_, 'scope>) -> Result<RowStream<'scope>> {
+        let inputs =
+            self.inputs.iter().map(|input| self.keyed(input, build)).collect::<Result<Vec<_>>>()?;
+        let (mut consolidator, has_keys) =
+            (Consolidator::new(build.graph.spool()), !self.layout.is_bare());
+        let groups = build.exchange(inputs, &self.layout, self.partition.as_ref()).arrange();
+        Ok(groups.reduce_streaming(self.dialect, move |group, out| {
+            consolidator.reduce(
+                group,
+                |record| &record.key()[if has_keys { record.group_key().len() } else { 0 }..],
+                out,
+            )
+        }))
+    }
+
+    fn explain(&self) -> Explained {
+        Explained::new(&self.line, self.inputs.iter().map(|input| input.0.explained.clone()))
+    }
+}
+
+/// Gives all lines that have the same cells one spelling.
+struct Canon {
+    dialect: Dialect,
+    /// The header's, up to which a missing cell is an empty one.
+    width: Option<usize>,
+    scan: Scan,
+    scanned: Vec<u8>,
+}
+
+impl Canon {
+    /// `None` where cells have but one spelling anyway.
+    fn new(dialect: Dialect, width: Option<usize>) -> Option<Self> {
+        let (scan, scanned) = Default::default();
+        (dialect.quoted || !dialect.variant.is_plain() || width.is_some()).then_some(Self {
+            dialect,
+            width,
+            scan,
+            scanned,
+        })
+    }
+
+    /// Gives the line at `start` of `out` no needless quotes or escapes, and makes it as wide as the header.
+    #[inline]
+    fn respell(&mut self, start: usize, out: &mut Vec<u8>) -> Result<()> {
+        let (dialect, line) = (self.dialect, &out[start..]);
+        let is_plain = dialect.variant.is_plain()
+            && (!dialect.quoted || memchr::memchr2(b'"', b'\r', line).is_none());
+        let mut cells = match self.width {
+            _ if !is_plain => self.requote(start, out)?,
+            Some(_) => memchr::memchr_iter(dialect.separator, line).count() + 1,
+            None => 0,
+        };
+        let width = self.width.unwrap_or(cells);
+        while cells > width
+            && out.len() > start
+            && out.pop_if(|last| *last == dialect.separator).is_some()
+        {
+            cells -= 1;
+        }
+        for _ in cells..width {
+            dialect.push_separator(out);
+            out.extend_from_slice(dialect.padding());
+        }
+        dialect.keep_row_visible(start, out);
+        Ok(())
+    }
+
+    /// Spells the cells of the line anew, and returns how many there are.
+    fn requote(&mut self, start: usize, out: &mut Vec<u8>) -> Result<usize> {
+        let Self { dialect, scan, scanned, .. } = self;
+        scanned.clear();
+        scanned.extend(out.drain(start..));
+        scanned.push(b'\n');
+        scan.run(scanned, *dialect).map_err(Error::custom)?;
+        let row = scan.rows(scanned).next().expect("a line is a row");
+        dialect.push_each(row.cells(), out, |cell, out| {
+            let text = cell.text();
+            // In a container, quotes tell the string `\N` from NULL.
+            if cell.raw() == NULL
+                || (dialect.hive && *text == *NULL)
+                || !dialect.push_cell(&text, out)
+            {
+                copy::append(out, cell.raw());
+            }
+            Ok::<_, Error>(())
+        })?;
+        let width = row.width();
+        free_if_long(scanned);
+        if scanned.is_empty() {
+            *scan = Scan::default();
+        }
+        Ok(width)
+    }
+}

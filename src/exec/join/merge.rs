@@ -1,0 +1,193 @@
+//! The reduce-side join. Both inputs go into one arrangement, where a key's right rows come before its
+//! left rows. The reducer holds the right ones, and streams the left ones past them.
+
+use super::assemble::Assembler;
+use super::condition::Condition;
+use super::{NULL_TAG, live};
+use crate::exec::mapper::Mapper;
+use crate::exec::operator::{Build, Explained, Operator};
+use crate::exec::pipeline::Pipeline;
+use crate::format::text::Dialect;
+use crate::live::{Changes, WindowBounds};
+use crate::plan::Side;
+use crate::{Error, Exchange, Group, KeyLayout, Partition, Result, RowStream, RowWriter, Spool};
+
+const RIGHT: usize = Side::Right as usize;
+const LEFT: usize = Side::Left as usize;
+const NULL_RIGHT: usize = RIGHT + NULL_TAG;
+
+pub(super) struct MergeJoin {
+    /// By [`Side`], with roughly how many rows each has.
+    pub sides: [(Pipeline, Mapper, Option<u64>); 2],
+    pub layout: KeyLayout,
+    pub partition: Option<Partition>,
+    pub dialect: Dialect,
+    pub assembler: Assembler,
+    pub condition: Option<Condition>,
+    /// Whether a left row matches only the right row that comes last before it.
+    pub is_as_of: bool,
+    pub line: String,
+}
+
+impl MergeJoin {
+    fn exchange<'scope>(
+        &self,
+        build: &Build<'_, 'scope>,
+        partition: Option<&Partition>,
+    ) -> Result<Exchange<'scope>> {
+        let keyed = |(side, other): (Side, Side)| {
+            let (pipeline, mapper, rows) = &self.sides[side as usize];
+            let keyed = mapper.keyed(pipeline, build)?.estimated(*rows);
+            let is_kept = self.assembler.how.keeps_unmatched(side)
+                || (self.assembler.is_marked && side == Side::Left);
+            Ok(if is_kept || self.layout.is_one_group() {
+                keyed
+            } else {
+                keyed.within(other as usize)
+            })
+        };
+        let inputs = [(Side::Right, Side::Left), (Side::Left, Side::Right)].map(keyed);
+        Ok(build.exchange(inputs.into_iter().collect::<Result<Vec<_>>>()?, &self.layout, partition))
+    }
+
+    fn reducer(&self, build: &Build<'_, '_>) -> Joiner {
+        let (rights, null_rights) = (build.graph.spool(), build.graph.spool());
+        let (assembler, condition) = (self.assembler.clone(), self.condition.clone());
+        Joiner {
+            assembler,
+            condition,
+            is_as_of: self.is_as_of,
+            rights,
+            null_rights,
+            matched: Vec::new(),
+        }
+    }
+}
+
+impl Operator for MergeJoin {
+    fn rows<'scope>(&self, build: &Build<'_, 'scope>) -> Result<RowStream<'scope>> {
+        let (groups, mut joiner) =
+            (self.exchange(build, self.partition.as_ref())?.arrange(), self.reducer(build));
+        Ok(groups.reduce_streaming(self.dialect, move |group, out| joiner.reduce(group, out)))
+    }
+
+    fn changes<'scope>(
+        &self,
+        build: &Build<'_, 'scope>,
+        windows: &[WindowBounds],
+    ) -> Result<Changes<'scope>> {
+        if self.condition.is_some() || self.is_as_of {
+            return Err(Error::Usage("--follow cannot keep this kind of join up to date".into()));
+        }
+        let (mut joiner, how) = (self.reducer(build), self.assembler.how);
+        let kept = self.exchange(build, None)?.keep(&[windows[1], windows[0]])?;
+        let changes = kept.reduce(self.dialect, move |group, out| joiner.reduce(group, out));
+        Ok(changes.in_passes(move |presence, sign| live::passes(how, presence, sign)))
+    }
+
+    fn explain(&self) -> Explained {
+        Explained::new(&self.line, self.sides.iter().rev().map(|side| side.0.explained.clone()))
+    }
+}
+
+/// Joins one key's rows.
+struct Joiner {
+    assembler: Assembler,
+    condition: Option<Condition>,
+    is_as_of: bool,
+    rights: Spool,
+    null_rights: Spool,
+    /// Under a condition, a bit for each right row that has a match.
+    matched: Vec<u64>,
+}
+
+impl Joiner {
+    #[inline(always)]
+    fn reduce(&mut self, group: &mut Group<'_, '_>, out: &mut RowWriter<'_>) -> Result<()> {
+        let Self { assembler, condition, is_as_of, rights, null_rights, matched } = self;
+        let (how, mut has_right, mut has_left) = (assembler.how, false, false);
+        while let Some(record) = group.next_record()? {
+            let (key, value) = (record.group_key(), record.value());
+            match record.tag() {
+                RIGHT => {
+                    has_right = true;
+                    if *is_as_of {
+                        rights.clear();
+                    }
+                    if how.has_pairs() || condition.is_some() {
+                        rights.push(value)?;
+                    }
+                }
+                NULL_RIGHT => null_rights.push(value)?,
+                LEFT if has_right && let Some(condition) = condition => {
+                    join_where(condition, (key, value), (rights, matched), assembler, out)?
+                }
+                LEFT if has_right => {
+                    has_left = true;
+                    if how.has_pairs() {
+                        rights.for_each(
+                            #[inline(always)]
+                            |right| {
+                                assembler.write(key, Some(value), Some(right), out);
+                                Ok(())
+                            },
+                        )?;
+                    }
+                    assembler.end_left(key, value, true, out);
+                }
+                _ => assembler.end_left(key, value, false, out),
+            }
+        }
+        if how.keeps_unmatched(Side::Right) {
+            let mut nth = 0;
+            for unmatched in [&*rights, &*null_rights].into_iter().skip(usize::from(has_left)) {
+                unmatched.for_each(|right| {
+                    if matched.get(nth / 64).is_none_or(|bits| bits >> (nth % 64) & 1 == 0) {
+                        assembler.write(&[], None, Some(right), out);
+                    }
+                    nth += 1;
+                    Ok(())
+                })?;
+            }
+            null_rights.clear();
+            matched.clear();
+        }
+        rights.clear();
+        Ok(())
+    }
+}
+
+/// Joins a left value with those of the `rights` for which `condition` holds, and notes them in `matched`.
+#[inline(never)]
+fn join_where(
+    condition: &mut Condition,
+    (key, left): (&[u8], &[u8]),
+    (rights, matched): (&Spool, &mut Vec<u64>),
+    assembler: &Assembler,
+    out: &mut RowWriter<'_>,
+) -> Result<()> {
+    let (how, is_matched, mut nth) = (assembler.how, std::cell::Cell::new(false), 0);
+    let mut on_match = |nth: usize, right: &[u8]| {
+        is_matched.set(true);
+        if how.has_pairs() {
+            assembler.write(key, Some(left), Some(right), out);
+        }
+        if how.keeps_unmatched(Side::Right) {
+            matched.resize(matched.len().max(nth / 64 + 1), 0);
+            matched[nth / 64] |= 1 << (nth % 64);
+        }
+    };
+    let columns = &left[if assembler.place.is_some() { size_of::<u64>() } else { 0 }..];
+    rights.for_each(|right| {
+        nth += 1;
+        // A semi or anti join needs only one match.
+        if is_matched.get() && !how.has_pairs() {
+            Ok(())
+        } else {
+            condition.offer(columns, (nth - 1, right), &mut on_match)
+        }
+    })?;
+    condition.flush(&mut on_match)?;
+    assembler.end_left(key, left, is_matched.get(), out);
+    Ok(())
+}

@@ -1,0 +1,417 @@
+//! Joins. The lowering picks a hash join where the right input fits in memory, and a merge join otherwise.
+
+mod assemble;
+mod condition;
+mod hash;
+mod live;
+mod merge;
+
+use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
+
+use super::keys::{self, EncodedKeys, KeyEncoder};
+use super::lower::{Lowering, Needed, Position, Request};
+use super::mapper::{Mapper, OnNull};
+use super::operator::{Explained, Operator};
+use super::pipeline::{Pipeline, PipelineBuilder};
+use super::rows::RowEncoder;
+use super::sort::{Selection, SortOperator};
+use crate::dataflow::BuildSide;
+use crate::expr::{Attribute, Comparison, DataType, Evaluator, Expr, RelationId};
+use crate::format::text::Dialect;
+use crate::key::Field;
+use crate::plan::{How, Join, JoinKey, JoinOrder, Plan, Side, SortKey};
+use crate::shuffle::Lookup;
+use crate::{KeyLayout, Partition, Result};
+use assemble::{Assembler, PART_BYTES, Place};
+use condition::Condition;
+use hash::HashJoin;
+pub(super) use hash::Probe;
+use merge::MergeJoin;
+
+/// Added to a side's tag for a row whose key matches nothing.
+const NULL_TAG: usize = 2;
+
+/// A join, with the columns that are wanted of it.
+struct Joining<'a> {
+    join: &'a Join,
+    /// The output's columns, as runs that each come from one side.
+    runs: Vec<(Side, Vec<Attribute>)>,
+    /// The right columns that only the condition reads, in a join that writes none.
+    hidden: Vec<Attribute>,
+    request: Request,
+    layout: KeyLayout,
+    has_matched: Arc<AtomicBool>,
+}
+
+impl Joining<'_> {
+    fn input(&self, side: Side) -> &Plan {
+        if side == Side::Left { &self.join.left } else { &self.join.right }
+    }
+
+    fn keys(&self, side: Side) -> Vec<SortKey> {
+        let key = |key: &JoinKey| SortKey {
+            expr: if side == Side::Left { &key.left } else { &key.right }.clone(),
+            field: key.field,
+        };
+        let mut keys: Vec<_> = self.join.keys.iter().map(key).collect();
+        keys.extend(self.join.as_of.iter().map(|as_of| {
+            let descending = matches!(as_of.comparison, Comparison::Less | Comparison::LessOrEqual);
+            SortKey { field: Field { descending, ..as_of.times.field }, ..key(&as_of.times) }
+        }));
+        keys
+    }
+
+    /// The columns in each segment of the values of `side`.
+    fn segments(&self, side: Side) -> Vec<Vec<Expr>> {
+        let stand_in = |left: &Attribute| {
+            let right = self.join.stand_ins.iter().find(|pair| pair.0 == *left);
+            right.map_or(Expr::null(DataType::Null), |pair| pair.1.into())
+        };
+        let segments = self.runs.iter().filter_map(|(own, columns)| match side {
+            _ if *own == side => Some(columns.iter().map(|&column| column.into()).collect()),
+            Side::Right if self.join.how.keeps_unmatched(side) => {
+                Some(columns.iter().map(stand_in).collect())
+            }
+            _ => None,
+        });
+        let hidden = self.hidden.iter().map(|&column| column.into()).collect();
+        segments.chain((side == Side::Right).then_some(hidden)).collect()
+    }
+
+    fn needed(&self, side: Side) -> Needed {
+        let exprs =
+            self.keys(side).into_iter().map(|key| key.expr).chain(self.segments(side).concat());
+        exprs.flat_map(|expr| expr.attributes()).collect()
+    }
+
+    fn assembler(&self) -> Assembler {
+        let runs: Vec<_> = self.runs.iter().map(|(side, columns)| (*side, columns.len())).collect();
+        let mut assembler = Assembler::new(
+            self.join.how,
+            &runs,
+            self.request.dialect,
+            Arc::clone(&self.has_matched),
+        );
+        assembler.is_marked = self.join.mark.is_some();
+        assembler
+    }
+}
+
+impl Lowering<'_> {
+    /// Whether a join can write the columns of `request` itself, without a pipeline after it.
+    pub(super) fn joins_directly(join: &Join, request: &Request) -> bool {
+        let are_cells = request
+            .columns
+            .iter()
+            .all(|column| column.as_attribute().is_some_and(|own| own.data_type == DataType::Cell));
+        // Other columns are packed, so that only the rows that match are printed.
+        are_cells
+            && join.condition.is_none()
+            && join.mark.is_none()
+            && request.dialect != Dialect::PACKED
+    }
+
+    /// A join that [writes its columns itself](Self::joins_directly).
+    pub(super) fn join(&self, join: &Join, request: &Request) -> Result<Box<dyn Operator>> {
+        let columns: Vec<_> = request.columns.iter().filter_map(Expr::as_attribute).collect();
+        let joining = self.joining(join, &columns, Vec::new(), request.clone());
+        match self.build_side(&joining)? {
+            Some(rights) => self.hash_join(&joining, rights),
+            None => self.merge_join(&joining),
+        }
+    }
+
+    /// The rows of a join, with the `needed` columns.
+    pub(super) fn join_pipeline(
+        &self,
+        join: &Join,
+        mut needed: Needed,
+        position: Position,
+    ) -> Result<PipelineBuilder> {
+        needed.extend(join.condition.iter().flat_map(Expr::attributes));
+        // An inner join's condition is a filter, which sees the pairs a whole batch at a time.
+        if let (Some(condition), How::Inner, None) = (&join.condition, join.how, &join.as_of) {
+            return self.pipeline(
+                &Plan::Join(Box::new(Join { condition: None, ..join.clone() }))
+                    .filter(condition.clone()),
+                needed,
+                position,
+            );
+        }
+        let of = |plan: &Plan| {
+            needed.iter().copied().filter(|&own| plan.provides(own)).collect::<Vec<_>>()
+        };
+        let (mut columns, mut rights) = (of(&join.left), of(&join.right));
+        let hidden =
+            if join.has_right_attributes() { Vec::new() } else { std::mem::take(&mut rights) };
+        columns.extend(&rights);
+        let joining = self.joining(join, &columns, hidden, Request::packed(&columns, position));
+        let operator = match self.build_side(&joining)? {
+            Some((table, explained))
+                if (table.has_unique_keys() || !join.how.has_pairs()) && is_probed_whole(join) =>
+            {
+                let mut left = self.pipeline(&join.left, joining.needed(Side::Left), position)?;
+                let keys = KeyEncoder::new(
+                    &joining.keys(Side::Left),
+                    joining.layout.is_bare(),
+                    &mut left,
+                )?;
+                let source = left
+                    .table
+                    .add_packed(join.mark.as_ref().map_or(&rights[..], std::slice::from_ref));
+                let (how, is_strict) = (join.how, join.keys.iter().all(|key| !key.matches_nulls));
+                left.probe(Probe {
+                    keys: EncodedKeys::new(keys),
+                    rights: table,
+                    how,
+                    is_strict,
+                    source,
+                    is_marked: join.mark.is_some(),
+                });
+                left.explained.wrap(self.describe_join(&joining, HASH), [explained]);
+                return Ok(left);
+            }
+            // Several pairs have one position, so only an output can keep them in order.
+            Some(rights) if !position.is_ordered => self.hash_join(&joining, rights)?,
+            _ => self.merge_join(&joining)?,
+        };
+        columns.extend(join.mark);
+        Ok(PipelineBuilder::of_packed(operator, self.slot_table(), &columns))
+    }
+
+    fn joining<'a>(
+        &self,
+        join: &'a Join,
+        columns: &[Attribute],
+        hidden: Vec<Attribute>,
+        request: Request,
+    ) -> Joining<'a> {
+        let side =
+            |column: &Attribute| if join.left.provides(*column) { Side::Left } else { Side::Right };
+        let runs = columns
+            .chunk_by(|one, other| side(one) == side(other))
+            .map(|run| (side(&run[0]), run.to_vec()));
+        let mut joining = Joining {
+            join,
+            runs: runs.collect(),
+            hidden,
+            request,
+            layout: KeyLayout::default(),
+            has_matched: self.match_flag(join),
+        };
+        let keys = joining.keys(Side::Left);
+        joining.layout =
+            keys::layout(&keys[..join.keys.len()], &keys[join.keys.len()..], &self.notation);
+        joining
+    }
+
+    /// The pipeline and the mapper of one `side`.
+    fn side(
+        &self,
+        joining: &Joining<'_>,
+        side: Side,
+        position: Position,
+    ) -> Result<(Pipeline, Mapper)> {
+        let (join, encoding) = (joining.join, self.encoding(&joining.request));
+        let mut pipeline = self.pipeline(joining.input(side), joining.needed(side), position)?;
+        let encoder = |columns: &Vec<Expr>| RowEncoder::new(columns, &encoding, &mut pipeline);
+        let segments = joining.segments(side).iter().map(encoder).collect::<Result<_>>()?;
+        let mut mapper =
+            Mapper::new(&joining.keys(side), &joining.layout, segments, &mut pipeline)?;
+        mapper.strict_fields = join
+            .keys
+            .iter()
+            .map(|key| !key.matches_nulls)
+            .chain(join.as_of.iter().map(|_| true))
+            .collect();
+        if join.how.keeps_unmatched(side) || (join.mark.is_some() && side == Side::Left) {
+            mapper.on_null = OnNull::Tag(side as usize + NULL_TAG);
+        }
+        // Where equal times do not match, a left row goes before the right ones of its time.
+        if join
+            .as_of
+            .as_ref()
+            .is_some_and(|as_of| matches!(as_of.comparison, Comparison::Less | Comparison::Greater))
+        {
+            mapper.key_end = if side == Side::Left { &[0] } else { &[1] };
+        }
+        Ok((pipeline.finish(), mapper))
+    }
+
+    /// Puts the right input in memory, if a hash join can serve and that input proves to fit.
+    fn build_side(&self, joining: &Joining<'_>) -> Result<Option<(Arc<Lookup>, Explained)>> {
+        let (join, Position { is_ordered, is_last }) = (joining.join, joining.request.position);
+        let is_possible = (!is_ordered || join.order == JoinOrder::Left)
+            && !join.how.keeps_unmatched(Side::Right)
+            && join.condition.is_none()
+            && join.as_of.is_none()
+            && !(is_last && self.output.parts() > 1)
+            && !self.is_live;
+        let needed = joining.needed(Side::Right);
+        let size = join
+            .right
+            .estimate()
+            .map(|estimate| estimate.of_columns(&needed))
+            .filter(|_| is_possible && join.right.is_repeatable());
+        let other = join.left.estimate().map(|estimate| estimate.bytes());
+        let Some(table) =
+            size.and_then(|size| BuildSide::new(self.job, (size.rows, size.bytes()), other))
+        else {
+            return Ok(None);
+        };
+        let is_ordered = is_ordered && join.how.has_pairs();
+        let (pipeline, mapper) =
+            self.side(joining, Side::Right, Position { is_ordered, is_last: false })?;
+        let (explained, layout, filled) =
+            (pipeline.explained.clone(), joining.layout.clone(), table.clone());
+        self.prelude(move |build| {
+            build
+                .exchange([mapper.keyed(&pipeline, build)?], &layout, None)
+                .arrange()
+                .hold(&filled);
+            Ok(())
+        })?;
+        Ok(table.finish(self.job).map(|table| (table, explained)))
+    }
+
+    fn hash_join(
+        &self,
+        joining: &Joining<'_>,
+        (rights, explained): (Arc<Lookup>, Explained),
+    ) -> Result<Box<dyn Operator>> {
+        let left = self.side(joining, Side::Left, joining.request.position)?;
+        let explained = Explained::new(
+            self.describe_join(joining, HASH),
+            [left.0.explained.clone(), explained],
+        );
+        let (layout, dialect) = (joining.layout.clone(), joining.request.dialect);
+        Ok(Box::new(HashJoin {
+            left,
+            rights,
+            layout,
+            dialect,
+            assembler: joining.assembler(),
+            explained,
+        }))
+    }
+
+    fn merge_join(&self, joining: &Joining<'_>) -> Result<Box<dyn Operator>> {
+        let (join, request) = (joining.join, &joining.request);
+        let mut assembler = joining.assembler();
+        assembler.place = match join.order {
+            _ if !request.position.is_ordered => None,
+            JoinOrder::Left => Some(Place::Left),
+            JoinOrder::Key | JoinOrder::Any => join.as_of.as_ref().map(|_| Place::KeyThenLeft),
+        };
+        let side = |side: Side| {
+            let is_ordered = join.needs_input_order(side, request.position.is_ordered);
+            let (pipeline, mut mapper) =
+                self.side(joining, side, Position { is_ordered, is_last: false })?;
+            mapper.is_positioned = assembler.place.is_some() && side == Side::Left;
+            Ok::<_, crate::Error>((
+                pipeline,
+                mapper,
+                joining.input(side).estimate().map(|estimate| estimate.rows as u64),
+            ))
+        };
+        let place = assembler.place;
+        let merge = Box::new(MergeJoin {
+            sides: [side(Side::Right)?, side(Side::Left)?],
+            layout: joining.layout.clone(),
+            partition: self.partition(request),
+            dialect: if place.is_some() { Dialect::PACKED } else { request.dialect },
+            assembler,
+            condition: join
+                .condition
+                .as_ref()
+                .map(|condition| self.condition(joining, condition))
+                .transpose()?,
+            is_as_of: join.as_of.is_some(),
+            line: self.describe_join(joining, MERGE),
+        });
+        self.count_exchange();
+        match place {
+            Some(place) => self.sort_by_place(merge, place, request),
+            None => Ok(merge),
+        }
+    }
+
+    fn condition(&self, joining: &Joining<'_>, condition: &Expr) -> Result<Condition> {
+        let of = |side| {
+            joining
+                .runs
+                .iter()
+                .filter(|run| run.0 == side)
+                .flat_map(|run| run.1.clone())
+                .collect::<Vec<_>>()
+        };
+        let (lefts, rights, mut table) =
+            (of(Side::Left), [of(Side::Right), joining.hidden.clone()].concat(), self.slot_table());
+        table.add_packed(&[&lefts[..], &rights].concat());
+        let evaluator = Evaluator::new(condition, &table)?;
+        let skips_left = joining.join.how.keeps_unmatched(Side::Right) && !lefts.is_empty();
+        Ok(Condition::new(table, evaluator, [!lefts.is_empty(), !rights.is_empty()], skips_left))
+    }
+
+    /// Sorts the rows of a merge join by their places, within the parts that they are in.
+    fn sort_by_place(
+        &self,
+        merge: Box<dyn Operator>,
+        place: Place,
+        request: &Request,
+    ) -> Result<Box<dyn Operator>> {
+        let relation = RelationId::fresh();
+        let [key, row] = [0, 1].map(|index| relation.attribute(index, DataType::Text));
+        let mut pipeline = PipelineBuilder::of_packed(merge, self.slot_table(), &[key, row]);
+        let value = RowEncoder::of_written(pipeline.slot(&row.into())?, &self.encoding(request));
+        let layout = KeyLayout::group_by([Field::TEXT]);
+        let mapper = Mapper::new(&[SortKey::new(key, false)], &layout, vec![value], &mut pipeline)?;
+        let cuts = (1..self.output.parts() as u32)
+            .map(|part| part.to_be_bytes()[size_of::<u32>() - PART_BYTES..].to_vec());
+        Ok(Box::new(SortOperator {
+            inputs: vec![(pipeline.finish(), mapper)],
+            layout,
+            partition: self.partition(request).map(|_| Partition::Cuts(cuts.collect())),
+            dialect: request.dialect,
+            selection: Selection::default(),
+            // Key order says nothing of positions.
+            is_sampled_early: place == Place::Left,
+            keeps_blank_lines: false,
+            line: format!(
+                "Sort {}into the left input's order",
+                if place == Place::Left { "" } else { "each key's rows " }
+            ),
+        }))
+    }
+
+    fn describe_join(&self, joining: &Joining<'_>, strategy: &str) -> String {
+        let (join, names) = (joining.join, &self.names);
+        let kind = match (join.mark, join.how, &join.as_of) {
+            (Some(_), ..) => "Mark".into(),
+            (_, how, Some(_)) => format!("{how:?} as-of"),
+            (_, how, None) => format!("{how:?}"),
+        };
+        let keys = join
+            .keys
+            .iter()
+            .map(|key| format!("{} = {}", names.expr(&key.left), names.expr(&key.right)));
+        let terms: Vec<_> =
+            keys.chain(join.condition.iter().map(|condition| names.expr(condition))).collect();
+        let on = if terms.is_empty() {
+            "of all pairs".into()
+        } else {
+            format!("on {}", terms.join(" and "))
+        };
+        format!("{kind} join {on}; {strategy}")
+    }
+}
+
+const HASH: &str = "hash: the second input is held in memory, and the first streams past it";
+const MERGE: &str =
+    "merge: both inputs are sorted, and a Bloom filter of the smaller may thin out the larger";
+
+/// Whether a probe can tell the rows that match nothing by their whole keys.
+fn is_probed_whole(join: &Join) -> bool {
+    join.keys.windows(2).all(|pair| pair[0].matches_nulls == pair[1].matches_nulls)
+}

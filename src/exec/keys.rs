@@ -1,0 +1,384 @@
+//! Encodes the keys of a batch's rows so that their bytes order them, and reads such keys back.
+
+use super::pipeline::PipelineBuilder;
+use super::rows::Encoding;
+use crate::batch::{BATCH, Places, Subset, members, subset};
+use crate::expr::{Batch, DataType, Number, Value, Values, Vector};
+use crate::key::{Codes, Field, Integers, KeyType, Notation, Presence};
+use crate::plan::SortKey;
+use crate::shuffle::{PADDING, Padded};
+use crate::{KeyLayout, Result, copy};
+
+/// The layout of a key whose groups are by `keys`, each in the order of `order_by`.
+pub(super) fn layout(keys: &[SortKey], order_by: &[SortKey], notation: &Notation) -> KeyLayout {
+    let fields = |keys: &[SortKey]| keys.iter().map(|key| key.field).collect::<Vec<_>>();
+    KeyLayout::group_by(fields(keys)).order_by(fields(order_by)).notation(notation)
+}
+
+/// One field of a key.
+#[derive(Clone)]
+struct KeyColumn {
+    slot: usize,
+    field: Field,
+    data_type: DataType,
+    /// The rows whose encodings are short, and were made all at once.
+    coded: Subset,
+    codes: Codes,
+}
+
+/// Encodes some fields of a key, end to end.
+#[derive(Clone)]
+pub(super) struct KeyEncoder {
+    columns: Vec<KeyColumn>,
+    /// Whether the key is one text's own bytes. Those of the rows in `coded` are then at `places`.
+    is_bare: bool,
+    places: Places,
+}
+
+impl KeyEncoder {
+    pub fn new(keys: &[SortKey], is_bare: bool, pipeline: &mut PipelineBuilder) -> Result<Self> {
+        let column = |SortKey { expr, field }: &SortKey| {
+            let (slot, data_type) = (pipeline.slot(expr)?, expr.data_type);
+            Ok(KeyColumn { slot, field: *field, data_type, coded: 0, codes: Codes::EMPTY })
+        };
+        Ok(Self {
+            columns: keys.iter().map(column).collect::<Result<_>>()?,
+            is_bare,
+            places: Places::EMPTY,
+        })
+    }
+
+    pub fn len(&self) -> usize {
+        self.columns.len()
+    }
+
+    /// Does for all rows of `batch` what can be done for all at once.
+    #[inline]
+    pub fn prepare(&mut self, batch: &Batch<'_>) {
+        for column in &mut self.columns {
+            let vector = batch.vector(column.slot);
+            column.coded = match self.is_bare {
+                true => column.find_bare(vector, batch.live(), &mut self.places),
+                false => column.encode_short(vector),
+            };
+        }
+    }
+
+    /// The codes of a key of one field, and the rows that have one. None of those is null.
+    #[inline(always)]
+    pub fn codes(&self) -> Option<(&Codes, Subset)> {
+        match &self.columns[..] {
+            [only] if !self.is_bare => Some((&only.codes, only.coded)),
+            _ => None,
+        }
+    }
+
+    /// The buffer and the places of a bare key, and the rows whose keys are there. None of those is null.
+    #[inline(always)]
+    pub fn bare<'b>(&self, batch: &'b Batch<'_>) -> Option<(&'b [u8], &Places, Subset)> {
+        let only = self.columns.first().filter(|_| self.is_bare)?;
+        match &batch.vector(only.slot).values {
+            Values::Texts(texts) => Some((&texts.bytes, &self.places, only.coded)),
+            Values::Cells(cells) => Some((&cells.raw.bytes, &self.places, only.coded)),
+            _ => None,
+        }
+    }
+
+    /// Appends field `index` of the row `at`. Returns whether that has a value.
+    #[inline(always)]
+    pub fn append_field(
+        &self,
+        index: usize,
+        batch: &Batch<'_>,
+        at: usize,
+        out: &mut Vec<u8>,
+    ) -> Result<bool> {
+        let column = &self.columns[index];
+        if column.coded >> at & 1 == 1 && !self.is_bare {
+            let (word, len) = (column.codes.words[at % BATCH], column.codes.lens[at % BATCH]);
+            copy::append_first(out, word.to_be_bytes(), len as usize);
+            return Ok(true);
+        }
+        let (vector, notation) = (batch.vector(column.slot), batch.notation());
+        match &vector.values {
+            Values::Cells(cells) => {
+                let cell = cells.get(at);
+                if self.is_bare {
+                    copy::append(out, &cell.text());
+                    return Ok(!cell.is_null());
+                }
+                match cell.encode(column.field, notation, out) {
+                    Ok(_) if column.field.kind.is_textual() => Ok(!cell.is_null()),
+                    Ok(presence) => Ok(presence == Presence::Present),
+                    Err(unreadable) => Err(cell.unreadable(unreadable)),
+                }
+            }
+            _ => column.append_value(vector, (at, self.is_bare), notation, out),
+        }
+    }
+
+    /// Appends all fields of the row `at`. Returns whether each has a value.
+    #[inline(always)]
+    pub fn append(&self, batch: &Batch<'_>, at: usize, out: &mut Vec<u8>) -> Result<bool> {
+        let mut is_whole = true;
+        for index in 0..self.columns.len() {
+            is_whole &= self.append_field(index, batch, at, out)?;
+        }
+        Ok(is_whole)
+    }
+}
+
+impl KeyColumn {
+    /// Finds the texts that are their own keys, and returns those rows.
+    #[inline(always)]
+    fn find_bare(&self, vector: &Vector<'_>, live: Subset, places: &mut Places) -> Subset {
+        let (texts, mut unusual) = match &vector.values {
+            Values::Cells(cells) => (&cells.raw, cells.unusual),
+            Values::Texts(texts) if self.data_type == DataType::Cell => {
+                places.clone_from(&texts.places);
+                return Subset::MAX;
+            }
+            Values::Texts(texts) => {
+                places.clone_from(&texts.places);
+                let is_escaped = |at| texts.bytes[texts.places.get(at).0 as usize] == LAST_BYTE;
+                return members(live)
+                    .fold(vector.valid, |plain, at| plain & !(Subset::from(is_escaped(at)) << at));
+            }
+            _ => return 0,
+        };
+        places.clone_from(&texts.places);
+        if let Values::Cells(cells) = &vector.values
+            && cells.may_be_quoted()
+        {
+            for at in members(live & !unusual) {
+                let Some(text) = cells.get(at).plain_text() else {
+                    unusual |= 1 << at;
+                    continue;
+                };
+                let quote = (places.lens[at] - text.len() as u32) / 2;
+                (places.starts[at], places.lens[at]) =
+                    (places.starts[at] + quote, text.len() as u32);
+            }
+        }
+        // Of null's spellings, none is longer than `\N`.
+        for at in members(subset(|at| places.lens[at] <= 2) & live) {
+            let (start, len) = places.get(at);
+            unusual |= Subset::from(len == 0 || texts.bytes[start as usize] == b'\\') << at;
+        }
+        !unusual
+    }
+
+    /// Encodes the values that fit a word, and returns those rows.
+    #[inline(always)]
+    fn encode_short(&mut self, vector: &Vector<'_>) -> Subset {
+        let (Field { kind, descending }, codes) = (self.field, &mut self.codes);
+        let mut encode = |mut integers: Integers| {
+            integers.encode(descending, codes);
+            integers.plain
+        };
+        match (&vector.values, kind) {
+            (Values::Cells(cells), KeyType::Num) => {
+                encode(Integers::read(&cells.raw.bytes, &cells.raw.places)) & !cells.unusual
+            }
+            (Values::Cells(cells), KeyType::Text) => {
+                codes.encode_text(&cells.raw.bytes, &cells.raw.places, descending) & !cells.unusual
+            }
+            (Values::Numbers(numbers), KeyType::Num) => {
+                let plain = subset(|at| {
+                    (numbers.scales[at] == 0) & (numbers.units[at].unsigned_abs() < 1 << 53)
+                });
+                encode(Integers {
+                    values: numbers.units,
+                    plain: plain & vector.valid & !numbers.wide,
+                })
+            }
+            (Values::Texts(texts), KeyType::Text) => {
+                let coded = codes.encode_text(&texts.bytes, &texts.places, descending);
+                coded
+                    & vector.valid
+                    & subset(|at| descending | ((codes.words[at] >> 56) as u8 != LAST_BYTE))
+            }
+            _ => 0,
+        }
+    }
+
+    #[inline(never)]
+    fn append_value(
+        &self,
+        vector: &Vector<'_>,
+        (at, is_bare): (usize, bool),
+        notation: &Notation,
+        out: &mut Vec<u8>,
+    ) -> Result<bool> {
+        let (field, is_valid, mut text) = (self.field, vector.valid >> at & 1 == 1, Vec::new());
+        let mut encode = |text: &[u8], notation| match field.encode(text, notation, out) {
+            Ok(presence) => Ok(is_valid && presence == Presence::Present),
+            Err(unreadable) => Err(crate::Error::bad_row(unreadable.describe(text))),
+        };
+        let Values::Texts(texts) = &vector.values else {
+            match vector.value(at, self.data_type) {
+                Value::Null => {}
+                Value::Float(float) => text = format!("{float:e}").into(),
+                value => value.to_number().iter().for_each(|number| number.write(b'.', &mut text)),
+            }
+            return encode(&text, &Notation::default());
+        };
+        let value = if is_valid { texts.get(at) } else { b"" };
+        let prefix = match self.data_type == DataType::Text && field.kind.is_textual() {
+            true => null_last_prefix(is_valid.then_some(value), field.descending),
+            false => b"",
+        };
+        if !prefix.is_empty() {
+            text = [prefix, value].concat();
+        }
+        let value = if prefix.is_empty() { value } else { &text };
+        if is_bare {
+            copy::append(out, value);
+            return Ok(is_valid);
+        }
+        encode(value, notation)
+    }
+}
+
+const LAST_BYTE: u8 = 0xff;
+
+/// What goes before a text, or in place of a null one, so that null is last. The usual text gets nothing.
+fn null_last_prefix(text: Option<&[u8]>, descending: bool) -> &'static [u8] {
+    match (text, descending) {
+        (None, false) => &[LAST_BYTE, LAST_BYTE],
+        (Some([LAST_BYTE, ..]), false) => &[LAST_BYTE, 0],
+        (Some([] | [0, ..]), true) => &[0],
+        _ => &[],
+    }
+}
+
+/// Appends the value of `data_type` that field `index` of an encoded `key` has.
+#[inline]
+pub(super) fn write(
+    layout: &KeyLayout,
+    key: &[u8],
+    (index, data_type): (usize, DataType),
+    encoding: &Encoding,
+    out: &mut Vec<u8>,
+) -> Result<()> {
+    let field = layout.fields()[index];
+    if !matches!(data_type, DataType::Text | DataType::Cell | DataType::Float)
+        && let Some(integer) = layout.int(key, index)
+    {
+        return encoding.push_value(&Value::of_number(integer.into(), data_type), out);
+    }
+    let mut decoded = Vec::new();
+    let text = if layout.is_bare() {
+        key
+    } else {
+        layout.text(key, index, &mut decoded);
+        &decoded
+    };
+    let value = match (data_type, text, field.descending || !field.kind.is_textual()) {
+        (DataType::Cell, ..) => return encoding.push_cell(text.into(), out),
+        (DataType::Text, [LAST_BYTE, LAST_BYTE], false) | (DataType::Text, [], true) => Value::Null,
+        (DataType::Text, [LAST_BYTE, 0, text @ ..], false)
+        | (DataType::Text, [0, text @ ..], true)
+        | (DataType::Text, text, _) => {
+            return encoding.push_text(text, out);
+        }
+        (DataType::Float, ..) => {
+            String::from_utf8_lossy(text).parse().map_or(Value::Null, Value::Float)
+        }
+        _ => bigdecimal::BigDecimal::parse_bytes(text, 10)
+            .map_or(Value::Null, |number| Value::Number(Number::from(number))),
+    };
+    encoding.push_value(&value, out)
+}
+
+/// The whole encoded keys of a batch's rows, for comparing or hashing them.
+#[derive(Clone)]
+pub(super) struct EncodedKeys {
+    encoder: KeyEncoder,
+    /// How each key starts, and its length.
+    pub codes: Codes,
+    /// The rows whose first field has a value, and those where all have.
+    pub first_is_valid: Subset,
+    pub all_are_valid: Subset,
+    /// The keys that are longer than their words, and where.
+    bytes: Vec<u8>,
+    places: Places,
+}
+
+impl EncodedKeys {
+    pub fn new(encoder: KeyEncoder) -> Self {
+        Self {
+            encoder,
+            codes: Codes::EMPTY,
+            first_is_valid: 0,
+            all_are_valid: 0,
+            bytes: Vec::new(),
+            places: Places::EMPTY,
+        }
+    }
+
+    /// Encodes the live rows of `batch`, and rejects one whose key cannot be read.
+    #[inline(never)]
+    pub fn read(&mut self, batch: &Batch<'_>) {
+        let Self { encoder, codes, first_is_valid, all_are_valid, bytes, places } = self;
+        encoder.prepare(batch);
+        let coded = encoder.codes().map_or(0, |(short, coded)| {
+            codes.clone_from(short);
+            coded
+        });
+        (*first_is_valid, *all_are_valid) = (coded, coded);
+        crate::memory::free_if_long(bytes);
+        bytes.clear();
+        for at in members(batch.live() & !coded) {
+            let (start, mut is_whole) = (bytes.len(), true);
+            for index in 0..encoder.len() {
+                match encoder.append_field(index, batch, at, bytes) {
+                    Ok(is_valid) => is_whole &= is_valid,
+                    Err(error) => batch.reject(at, error),
+                }
+                *first_is_valid |= Subset::from(index == 0 && is_whole) << at;
+            }
+            *all_are_valid |= Subset::from(is_whole) << at;
+            places.set(at, start..bytes.len());
+        }
+        bytes.extend_from_slice(&[0; PADDING]);
+        for at in members(batch.live() & !coded) {
+            (codes.words[at], codes.lens[at]) =
+                (Padded::at(bytes, places.get(at)).word(), places.lens[at]);
+        }
+    }
+
+    /// Appends the key of the row `at`.
+    #[inline(always)]
+    pub fn append(&self, at: usize, out: &mut Vec<u8>) {
+        let (word, len) = (self.codes.words[at % BATCH], self.codes.lens[at % BATCH] as usize);
+        if len <= size_of_val(&word) {
+            copy::append_first(out, word.to_be_bytes(), len);
+        } else {
+            Padded::at(&self.bytes, self.places.get(at)).append_to(out);
+        }
+    }
+
+    /// Reads `batch`. Returns a buffer, where the key of each live row is in it, and the rows whose keys have no null.
+    #[inline(always)]
+    pub fn read_padded<'k>(&'k mut self, batch: &'k Batch<'_>) -> (&'k [u8], &'k Places, Subset) {
+        if self.encoder.is_bare {
+            self.encoder.prepare(batch);
+        }
+        let is_in_place = self.encoder.bare(batch).is_some_and(|bare| batch.live() & !bare.2 == 0);
+        if is_in_place {
+            self.encoder.bare(batch).expect("it was just found")
+        } else {
+            self.read(batch);
+            // The short keys get a word each, after the long ones.
+            let (start, coded) =
+                (self.bytes.len(), self.encoder.codes().map_or(0, |codes| codes.1));
+            self.bytes.extend_from_slice(self.codes.words.map(u64::to_be_bytes).as_flattened());
+            self.bytes.extend_from_slice(&[0; PADDING]);
+            members(coded).for_each(|at| {
+                self.places.set(at, start + 8 * at..start + 8 * at + self.codes.lens[at] as usize)
+            });
+            (&self.bytes[..], &self.places, self.all_are_valid)
+        }
+    }
+}

@@ -1,0 +1,349 @@
+//! Turns a plan into operators. It picks each join's strategy, and carries only the columns that are read.
+
+use std::cell::{Cell, RefCell};
+use std::collections::{BTreeSet, HashMap};
+use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
+
+use super::explain::Names;
+use super::operator::{Build, Explained, Operator};
+use super::pipeline::PipelineBuilder;
+use super::rows::{Encoding, RowEncoder};
+use super::sources::{CachedRows, Project, ScanOperator, UserSteps, ValuesOperator};
+use crate::dataflow::RowCache;
+use crate::expr::{Attribute, Expr, SlotTable, TextRules, packed};
+use crate::format::text::Dialect;
+use crate::key::Notation;
+use crate::plan::{Join, MapReduce, Plan, Scan, Shared, Values};
+use crate::{Job, Output, Partition, Result};
+
+/// The attributes that are read above a node.
+pub(super) type Needed = BTreeSet<Attribute>;
+
+/// Where a node stands in its plan.
+#[derive(Clone, Copy)]
+pub(super) struct Position {
+    /// Whether anything above it can tell the order of its rows.
+    pub is_ordered: bool,
+    /// Whether no exchange lies between it and the output, so that it must share its rows among the parts.
+    pub is_last: bool,
+}
+
+/// The rows that are wanted of a node.
+#[derive(Clone)]
+pub(super) struct Request {
+    pub columns: Vec<Expr>,
+    pub dialect: Dialect,
+    pub position: Position,
+}
+
+impl Request {
+    pub fn packed(columns: &[Attribute], position: Position) -> Self {
+        Self {
+            columns: columns.iter().map(|&column| column.into()).collect(),
+            dialect: Dialect::PACKED,
+            position,
+        }
+    }
+
+    /// The attributes that its columns and some `other` expressions read.
+    pub fn with_exprs<'e>(&'e self, other: impl IntoIterator<Item = &'e Expr>) -> Needed {
+        self.columns.iter().chain(other).flat_map(Expr::attributes).collect()
+    }
+
+    /// The position of the input of an exchange.
+    pub fn below(&self, is_ordered: bool) -> Position {
+        Position { is_ordered, is_last: false }
+    }
+}
+
+/// Rows that several nodes read.
+#[derive(Default)]
+struct SharedRows {
+    columns: Needed,
+    is_ordered: bool,
+    cache: Option<Arc<RowCache>>,
+}
+
+pub(super) struct Lowering<'a> {
+    pub job: &'a Job,
+    pub output: &'a Output,
+    partition: Partition,
+    pub notation: Notation,
+    pub is_live: bool,
+    pub names: Names,
+    exchanges: Cell<usize>,
+    shared: RefCell<HashMap<*const Plan, SharedRows>>,
+    /// For the join that notes if it has no match, whether it has one.
+    pub has_matched: Arc<AtomicBool>,
+}
+
+impl<'a> Lowering<'a> {
+    pub fn new(
+        job: &'a Job,
+        plan: &Plan,
+        output: &'a Output,
+        partition: Partition,
+        is_live: bool,
+    ) -> Self {
+        let notation =
+            plan.scans().first().map(|scan| scan.input.notation().clone()).unwrap_or_default();
+        let (exchanges, shared, has_matched) = Default::default();
+        let lowering = Self {
+            job,
+            output,
+            partition,
+            notation,
+            is_live,
+            names: Names::of(plan),
+            exchanges,
+            shared,
+            has_matched,
+        };
+        lowering.find_shared(plan, true);
+        lowering
+    }
+
+    /// Notes what each use of shared rows in `plan` needs of them.
+    fn find_shared(&self, plan: &Plan, is_ordered: bool) {
+        if let Plan::Shared(Shared { input, columns }) = plan {
+            let mut all = self.shared.borrow_mut();
+            let is_new = !all.contains_key(&Arc::as_ptr(input));
+            let rows = all.entry(Arc::as_ptr(input)).or_default();
+            rows.columns.extend(columns.iter().map(|column| column.1));
+            let is_news = is_new || (is_ordered && !rows.is_ordered);
+            rows.is_ordered |= is_ordered;
+            drop(all);
+            if is_news {
+                self.find_shared(input, is_ordered);
+            }
+        }
+        for (input, is_ordered) in
+            plan.inputs().into_iter().zip(plan.needs_input_orders(is_ordered))
+        {
+            self.find_shared(input, is_ordered);
+        }
+    }
+
+    /// The operator that writes the rows of `plan` as they are requested.
+    pub fn operator(&self, plan: &Plan, request: &Request) -> Result<Box<dyn Operator>> {
+        let are_attributes = request.columns.iter().all(|column| column.as_attribute().is_some());
+        match plan {
+            Plan::Join(join) if Self::joins_directly(join, request) => {
+                return self.join(join, request);
+            }
+            Plan::Compute(compute)
+                if request.with_exprs([]).iter().all(|&own| compute.input.provides(own)) =>
+            {
+                return self.operator(&compute.input, request);
+            }
+            Plan::Sort(_) | Plan::Union(_) | Plan::Difference(_) => {}
+            Plan::Aggregation(_) if are_attributes => {}
+            _ => {
+                let mut pipeline = self.pipeline(plan, request.with_exprs([]), request.position)?;
+                let encoder =
+                    RowEncoder::new(&request.columns, &self.encoding(request), &mut pipeline)?;
+                return Ok(Box::new(Project {
+                    pipeline: pipeline.finish(),
+                    encoder,
+                    dialect: request.dialect,
+                }));
+            }
+        }
+        self.count_exchange();
+        match plan {
+            Plan::Sort(sort) => self.sort(sort, request),
+            Plan::Union(union) => self.union(union, request),
+            Plan::Difference(difference) => self.difference(difference, request),
+            Plan::Aggregation(aggregation) => self.aggregation(aggregation, request),
+            _ => unreachable!("the others have returned"),
+        }
+    }
+
+    /// The rows of `plan` as batches that have the `needed` attributes, for more steps to follow.
+    pub fn pipeline(
+        &self,
+        plan: &Plan,
+        mut needed: Needed,
+        position: Position,
+    ) -> Result<PipelineBuilder> {
+        match plan {
+            Plan::Scan(scan) => self.scan(scan, &needed, position),
+            Plan::Values(values) => Ok(self.values(values)),
+            Plan::Filter(filter) => {
+                needed.extend(filter.condition.attributes());
+                let mut pipeline = self.pipeline(&filter.input, needed, position)?;
+                pipeline.filter(&filter.condition)?;
+                pipeline
+                    .explained
+                    .wrap(format!("Filter {}", self.names.expr(&filter.condition)), []);
+                Ok(pipeline)
+            }
+            Plan::Compute(compute) => {
+                let used: Vec<_> =
+                    compute.columns.iter().filter(|column| needed.remove(&column.0)).collect();
+                needed.extend(used.iter().flat_map(|column| column.1.attributes()));
+                let mut pipeline = self.pipeline(&compute.input, needed, position)?;
+                used.into_iter()
+                    .for_each(|(attribute, expr)| pipeline.define(*attribute, expr.clone()));
+                Ok(pipeline)
+            }
+            Plan::Join(join) => self.join_pipeline(join, needed, position),
+            Plan::Window(_) => {
+                Err(crate::Error::Usage("window functions are not supported".into()))
+            }
+            Plan::Shared(shared) => self.shared(shared),
+            Plan::MapReduce(steps) => self.map_reduce(steps, &needed),
+            Plan::Sort(_) | Plan::Union(_) | Plan::Difference(_) | Plan::Aggregation(_) => {
+                let columns = Vec::from_iter(needed);
+                let operator = self.operator(plan, &Request::packed(&columns, position))?;
+                Ok(PipelineBuilder::of_packed(operator, self.slot_table(), &columns))
+            }
+        }
+    }
+
+    fn scan(&self, scan: &Scan, needed: &Needed, position: Position) -> Result<PipelineBuilder> {
+        let is_whole = needed.iter().any(|attribute| attribute.index == Attribute::LINE);
+        let mut columns: Vec<_> = needed.iter().map(|attribute| attribute.index as usize).collect();
+        columns.dedup();
+        let most_columns =
+            scan.input.width().filter(|_| scan.refuses_wider_rows && scan.input.header().is_none());
+        let explained = Explained::new(self.names.scan(scan, (!is_whole).then_some(&columns)), []);
+        let input = scan.input.with_columns((!is_whole).then_some(columns));
+        let table = SlotTable {
+            text: TextRules { pads: scan.pads, most_columns },
+            notation: input.notation().clone(),
+            ..self.slot_table()
+        };
+        let source = Box::new(ScanOperator { input, feeds_output: position.is_last, explained });
+        PipelineBuilder::of_text(
+            source,
+            table,
+            scan.relation,
+            &Vec::from_iter(needed.iter().copied()),
+        )
+    }
+
+    fn values(&self, Values { attributes, rows }: &Values) -> PipelineBuilder {
+        let mut text = Vec::new();
+        for row in rows {
+            let Ok(()) = Dialect::PACKED.push_each(row, &mut text, |value, out| {
+                packed::push_value(value, out);
+                Ok::<_, std::convert::Infallible>(())
+            });
+            text.push(b'\n');
+        }
+        PipelineBuilder::of_packed(
+            Box::new(ValuesOperator { rows: text, count: rows.len() }),
+            self.slot_table(),
+            attributes,
+        )
+    }
+
+    /// The first use of shared rows computes them, in a dataflow of their own.
+    fn shared(&self, Shared { input, columns }: &Shared) -> Result<PipelineBuilder> {
+        let (kept, is_ordered, cache) = {
+            let rows = &self.shared.borrow()[&Arc::as_ptr(input)];
+            (Vec::from_iter(rows.columns.iter().copied()), rows.is_ordered, rows.cache.clone())
+        };
+        let mut explained = Explained::new("Read the rows that were computed once, and kept", []);
+        let cache = match cache {
+            Some(cache) => cache,
+            None => {
+                let operator = self.operator(
+                    input,
+                    &Request::packed(&kept, Position { is_ordered, is_last: false }),
+                )?;
+                explained =
+                    Explained::new("Compute once, and keep for each use", [operator.explain()]);
+                let cache = RowCache::new(self.job);
+                let filled = Arc::clone(&cache);
+                self.prelude(move |build| Ok(operator.rows(build)?.cache(&filled)))?;
+                self.shared
+                    .borrow_mut()
+                    .entry(Arc::as_ptr(input))
+                    .or_default()
+                    .cache
+                    .insert(cache)
+                    .clone()
+            }
+        };
+        let mut pipeline = PipelineBuilder::of_packed(
+            Box::new(CachedRows { cache, explained }),
+            self.slot_table(),
+            &kept,
+        );
+        columns.iter().for_each(|&(own, source)| pipeline.define(own, source.into()));
+        Ok(pipeline)
+    }
+
+    fn map_reduce(&self, steps: &MapReduce, needed: &Needed) -> Result<PipelineBuilder> {
+        let position = Position { is_ordered: true, is_last: false };
+        let input = |(plan, columns): &(Plan, Vec<Expr>)| {
+            self.operator(
+                plan,
+                &Request { columns: columns.clone(), dialect: self.output.dialect(), position },
+            )
+        };
+        let source = UserSteps {
+            inputs: steps.inputs.iter().map(input).collect::<Result<_>>()?,
+            build: Arc::clone(&steps.build),
+        };
+        let table =
+            SlotTable { text: TextRules { pads: true, most_columns: None }, ..self.slot_table() };
+        PipelineBuilder::of_text(
+            Box::new(source),
+            table,
+            steps.relation,
+            &Vec::from_iter(needed.iter().copied()),
+        )
+    }
+
+    /// Runs a dataflow that prepares for later ones. Under `--explain` nothing runs.
+    pub fn prelude(
+        &self,
+        add: impl Fn(&Build<'_, '_>) -> Result<()> + Send + Sync + 'static,
+    ) -> Result<()> {
+        let output = self.output.clone();
+        match self.job.is_explaining() {
+            true => Ok(()),
+            false => self
+                .job
+                .prelude(move |graph| add(&Build { graph, output: &output, takes_turns: true })),
+        }
+    }
+
+    pub fn count_exchange(&self) {
+        self.exchanges.set(self.exchanges.get() + 1);
+    }
+
+    pub fn has_several_exchanges(&self) -> bool {
+        self.exchanges.get() > 1
+    }
+
+    /// How an exchange shares its groups among the output's parts, if it is the last.
+    pub fn partition(&self, request: &Request) -> Option<Partition> {
+        request.position.is_last.then(|| self.partition.clone())
+    }
+
+    pub fn encoding(&self, request: &Request) -> Encoding {
+        Encoding {
+            dialect: request.dialect,
+            carried: self.output.dialect(),
+            notation: self.notation.clone(),
+        }
+    }
+
+    pub fn slot_table(&self) -> SlotTable {
+        SlotTable {
+            notation: self.notation.clone(),
+            carried: self.output.dialect(),
+            ..SlotTable::default()
+        }
+    }
+
+    /// Where `join` says that it has met a match.
+    pub fn match_flag(&self, join: &Join) -> Arc<AtomicBool> {
+        if join.notes_no_match { Arc::clone(&self.has_matched) } else { Arc::default() }
+    }
+}

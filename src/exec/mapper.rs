@@ -1,0 +1,218 @@
+//! The mapper of every exchange that passes rows on: it makes a record of each row of a batch.
+
+use super::keys::KeyEncoder;
+use super::operator::Build;
+use super::pipeline::{Pipeline, PipelineBuilder, Runner};
+use super::rows::RowEncoder;
+use crate::batch::{Subset, members, subset};
+use crate::dataflow::{MapChunk, Overflow};
+use crate::expr::Batch;
+use crate::plan::SortKey;
+use crate::shuffle::{BatchKeys, Padded};
+use crate::{Emitter, KeyLayout, Keyed, Result};
+
+/// The longest value, and the furthest start and greatest length of a key in it, of records that are
+/// made all at once. Those have short headers.
+const LONGEST_VALUE: u32 = 1 << 11;
+const LONGEST_KEY: u32 = u8::MAX as u32;
+
+/// The length before each segment of a value but the last.
+const LENGTH: usize = size_of::<u32>();
+
+/// What becomes of a row whose key has a null that matches nothing.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum OnNull {
+    Drop,
+    /// It gets this tag in place of its mapper's.
+    Tag(usize),
+}
+
+/// Makes the records of one input of an exchange.
+#[derive(Clone)]
+pub(super) struct Mapper {
+    keys: KeyEncoder,
+    /// How many fields make the group.
+    grouping: usize,
+    /// For each field, whether a null there matches nothing. None does unless this is set.
+    pub strict_fields: Vec<bool>,
+    pub on_null: OnNull,
+    /// What follows the fields in each key.
+    pub key_end: &'static [u8],
+    /// Whether the value starts with the row's position.
+    pub is_positioned: bool,
+    /// The segments of the value, each but the last behind its length.
+    segments: Vec<RowEncoder>,
+}
+
+impl Mapper {
+    /// For records of `layout`, with the fields of `keys`.
+    pub fn new(
+        keys: &[SortKey],
+        layout: &KeyLayout,
+        segments: Vec<RowEncoder>,
+        pipeline: &mut PipelineBuilder,
+    ) -> Result<Self> {
+        Ok(Self {
+            keys: KeyEncoder::new(keys, layout.is_bare(), pipeline)?,
+            grouping: layout.grouping_fields(),
+            strict_fields: Vec::new(),
+            on_null: OnNull::Drop,
+            key_end: &[],
+            is_positioned: false,
+            segments: segments.into_iter().filter(|segment| !segment.is_empty()).collect(),
+        })
+    }
+
+    /// The records of the rows that come out of `pipeline`.
+    pub fn keyed<'scope>(
+        &self,
+        pipeline: &Pipeline,
+        build: &Build<'_, 'scope>,
+    ) -> Result<Keyed<'scope>> {
+        let (rows, runner) = pipeline.start(build)?;
+        Ok(Keyed::new(rows, self.clone().after(runner)))
+    }
+
+    /// Maps what `runner` leaves of each chunk.
+    pub fn after(mut self, mut runner: Runner) -> MapChunk {
+        Box::new(move |rows, scan, emitter, mut overflow, reject| {
+            runner.run(rows, scan, reject, |batch| self.map(batch, emitter, &mut overflow))
+        })
+    }
+
+    #[inline(never)]
+    fn map(
+        &mut self,
+        batch: &Batch<'_>,
+        emitter: &mut Emitter,
+        overflow: &mut Overflow<'_>,
+    ) -> Result<()> {
+        self.keys.prepare(batch);
+        self.segments.iter_mut().for_each(|segment| segment.prepare(batch));
+        let is_simple =
+            self.grouping == self.keys.len() && self.key_end.is_empty() && !self.is_positioned;
+        let value = match &self.segments[..] {
+            [only] if is_simple => only.in_place(batch),
+            _ => None,
+        };
+        let (bare, mut rest) = (self.keys.bare(batch), batch.live());
+        let quick = value.filter(|_| emitter.takes_batches()).and_then(|(bytes, values, found)| {
+            let short = found & subset(|at| values.lens[at] <= LONGEST_VALUE);
+            if let Some((codes, coded)) = self.keys.codes() {
+                return Some((BatchKeys::Encoded(codes), (bytes, values), short & coded));
+            }
+            let (_, keys, plain) = bare.filter(|bare| std::ptr::eq(bare.0, bytes))?;
+            let is_within = subset(|at| {
+                let start = keys.starts[at].wrapping_sub(values.starts[at]);
+                ((start | keys.lens[at]) <= LONGEST_KEY)
+                    & (start.wrapping_add(keys.lens[at]) <= values.lens[at])
+            });
+            Some((BatchKeys::Within(keys), (bytes, values), short & plain & is_within))
+        });
+        let slow = rest & !quick.map_or(0, |quick| quick.2);
+        while rest != 0 {
+            // The rows before the next slow one, and then the slow ones before the next quick one.
+            let before = |rows: Subset| rest & (rows & rest).wrapping_sub(1) & !(rows & rest);
+            if let (Some((keys, values, _)), rows @ 1..) = (quick, before(slow)) {
+                overflow.make_room(emitter, batch.position(rows.trailing_zeros() as usize))?;
+                emitter.emit_batch(rows, keys, values);
+                rest &= !rows;
+                continue;
+            }
+            let rows = before(!slow);
+            for at in members(rows) {
+                overflow.make_room(emitter, batch.position(at))?;
+                let key = bare
+                    .filter(|bare| bare.2 >> at & 1 == 1)
+                    .map(|(bytes, keys, _)| Padded::at(bytes, keys.get(at)));
+                let value = value
+                    .filter(|value| value.2 >> at & 1 == 1)
+                    .map(|(bytes, values, _)| Padded::at(bytes, values.get(at)));
+                if !key
+                    .zip(value)
+                    .is_some_and(|(key, value)| emitter.emit_if_within(key.bytes(), value.bytes()))
+                {
+                    self.map_row(batch, at, (key, value), emitter);
+                }
+            }
+            rest &= !rows;
+        }
+        Ok(())
+    }
+
+    /// Makes the record of the row `at`, whose bare key and value may be known.
+    #[inline(always)]
+    fn map_row(
+        &self,
+        batch: &Batch<'_>,
+        at: usize,
+        known: (Option<Padded<'_>>, Option<Padded<'_>>),
+        emitter: &mut Emitter,
+    ) {
+        let made = emitter.try_emit(
+            #[inline(always)]
+            |tag, out| {
+                let start = out.len();
+                let (mut group_end, mut is_null) = (start, false);
+                if let Some(key) = known.0 {
+                    key.append_to(out);
+                    group_end = out.len();
+                } else {
+                    for index in 0..self.keys.len() {
+                        is_null |= !self.keys.append_field(index, batch, at, out)?
+                            && self.strict_fields.get(index) == Some(&true);
+                        group_end = if index < self.grouping { out.len() } else { group_end };
+                    }
+                }
+                match self.on_null {
+                    OnNull::Drop if is_null => return Ok(None),
+                    OnNull::Tag(other) if is_null => *tag = other,
+                    _ => {}
+                }
+                if !self.key_end.is_empty() {
+                    out.extend_from_slice(self.key_end);
+                }
+                let key_end = out.len();
+                match known.1 {
+                    Some(value) => value.append_to(out),
+                    None => self.append_value(batch, at, out)?,
+                }
+                Ok(Some((group_end - start, key_end - start)))
+            },
+        );
+        if let Err(error) = made {
+            batch.reject(at, error);
+        }
+    }
+
+    #[inline(always)]
+    fn append_value(&self, batch: &Batch<'_>, at: usize, out: &mut Vec<u8>) -> Result<()> {
+        if self.is_positioned {
+            out.extend_from_slice(&batch.position(at).to_be_bytes());
+        }
+        for (nth, segment) in self.segments.iter().enumerate() {
+            let (start, is_last) = (out.len(), nth + 1 == self.segments.len());
+            if !is_last {
+                out.extend_from_slice(&[0; LENGTH]);
+            }
+            segment.append(batch, at, out)?;
+            if !is_last {
+                let len = (out.len() - start - LENGTH) as u32;
+                out[start..start + LENGTH].copy_from_slice(&len.to_le_bytes());
+            }
+        }
+        Ok(())
+    }
+}
+
+/// Takes the next segment off a value.
+#[inline(always)]
+pub(super) fn next_segment<'v>(value: &mut &'v [u8], is_last: bool) -> &'v [u8] {
+    if is_last {
+        return value;
+    }
+    let (len, rest) = value.split_first_chunk::<LENGTH>().expect("the mapper wrote a length");
+    let (segment, rest) = rest.split_at(u32::from_le_bytes(*len) as usize);
+    *value = rest;
+    segment
+}

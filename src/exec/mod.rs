@@ -1,0 +1,131 @@
+//! Runs a plan: one lowering picks the operators, for batch and live jobs alike.
+//!
+//! ```text
+//! scan ─► filter, compute, hash probe ─► mapper ═► reducer ─► filter, ... ─► mapper ═► reducer ─► output
+//! └────────────── a pipeline ──────────────────┘             └──── a pipeline ─────┘
+//! ```
+//!
+//! A pipeline takes a batch of 64 rows at a time from its source to the next exchange. A reducer writes the
+//! output's text if nothing follows it, and packed rows otherwise.
+
+mod aggregate;
+mod difference;
+mod explain;
+mod join;
+mod key_by;
+mod keys;
+mod lower;
+mod mapper;
+mod operator;
+mod pipeline;
+mod rows;
+mod sort;
+mod sources;
+
+use std::sync::atomic::Ordering::Relaxed;
+
+use crate::expr::Expr;
+use crate::live::Step;
+use crate::plan::{JoinKey, Plan, optimize};
+use crate::{Job, Output, Partition, Result};
+use lower::{Lowering, Position, Request};
+use operator::{Build, Explained, Operator};
+
+/// A plan, and what of it is written.
+#[derive(Clone)]
+pub struct Query {
+    /// What is computed.
+    pub plan: Plan,
+    /// The output's columns.
+    pub columns: Vec<Expr>,
+    /// How the last exchange shares its groups among the output's parts.
+    pub partition: Partition,
+}
+
+impl Query {
+    /// Runs it as a batch job, and commits the `output`.
+    pub fn run(&self, job: &Job, output: &Output) -> Result<()> {
+        let plan = optimize(self.plan.clone(), &self.columns);
+        let lowering = Lowering::new(job, &plan, output, self.partition.clone(), false);
+        let operator = self.lower(&plan, &lowering)?;
+        if job.is_explaining() {
+            return explain(job, format!("Write {}", output.describe()), &*operator);
+        }
+        let (output, takes_turns) = (output.clone(), lowering.has_several_exchanges());
+        job.dataflow(move |graph| {
+            operator.rows(&Build { graph, output: &output, takes_turns })?.sink(&output);
+            Ok(())
+        })?;
+        self.note_no_match(job, lowering.has_matched.load(Relaxed))
+    }
+
+    /// Runs one `step` of a live job, and writes its change to `output`.
+    pub fn run_step(&self, job: &Job, step: &Step<'_>, output: &Output) -> Result<()> {
+        let operator = self.lower(
+            &self.plan,
+            &Lowering::new(job, &self.plan, output, self.partition.clone(), true),
+        )?;
+        if job.is_explaining() {
+            return explain(
+                job,
+                format!(
+                    "Keep the state of each epoch, and write its change to {}",
+                    output.describe()
+                ),
+                &*operator,
+            );
+        }
+        let (output, windows, partition) =
+            (output.clone(), step.windows.clone(), self.partition.clone());
+        step.dataflow(move |graph| {
+            operator
+                .changes(&Build { graph, output: &output, takes_turns: false }, &windows)?
+                .sink(partition.clone(), &output)
+        })
+    }
+
+    fn lower(&self, plan: &Plan, lowering: &Lowering<'_>) -> Result<Box<dyn Operator>> {
+        let position = Position { is_ordered: true, is_last: true };
+        lowering.operator(
+            plan,
+            &Request {
+                columns: self.columns.clone(),
+                dialect: lowering.output.dialect(),
+                position,
+            },
+        )
+    }
+
+    /// Shows a key of each input of a join that wants a note if it has no match.
+    fn note_no_match(&self, job: &Job, has_matched: bool) -> Result<()> {
+        let mut noted = None;
+        self.plan.visit(&mut |plan| {
+            if let Plan::Join(join) = plan
+                && join.notes_no_match
+            {
+                noted = Some(join);
+            }
+        });
+        let Some(join) = noted else { return Ok(()) };
+        if job.process.cluster.all_gather(&has_matched)?.contains(&true) {
+            return Ok(());
+        }
+        let columns = |input: &'_ Plan, expr: fn(&JoinKey) -> &Expr| {
+            let Plan::Scan(scan) = input else { return None };
+            let columns =
+                join.keys.iter().map(|key| Some(expr(key).as_attribute()?.index as usize));
+            Some((scan.input.clone(), columns.collect::<Option<Vec<_>>>()?))
+        };
+        if let (Some(left), Some(right)) =
+            (columns(&join.left, |key| &key.left), columns(&join.right, |key| &key.right))
+        {
+            job.note_no_match([(&left.0, &left.1), (&right.0, &right.1)]);
+        }
+        Ok(())
+    }
+}
+
+fn explain(job: &Job, line: String, operator: &dyn Operator) -> Result<()> {
+    let form = job.running.explain.expect("the job is explained");
+    crate::storage::local::print(Explained::new(line, [operator.explain()]).render(form).as_bytes())
+}

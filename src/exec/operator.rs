@@ -1,0 +1,64 @@
+//! What a plan is lowered to: operators that each worker adds to its graph.
+
+use crate::live::{Changes, WindowBounds};
+use crate::{Error, Exchange, Graph, KeyLayout, Keyed, Output, Partition, Result, RowStream};
+
+/// One worker's graph, while a lowered plan is added to it.
+pub(super) struct Build<'a, 'scope> {
+    pub graph: &'a Graph<'scope>,
+    pub output: &'a Output,
+    /// Whether the plan has several exchanges, whose mappers must not all hold buffers at once.
+    pub takes_turns: bool,
+}
+
+impl<'scope> Build<'_, 'scope> {
+    /// The exchange of `inputs`. The last of a plan has the `partition` of the output.
+    pub fn exchange(
+        &self,
+        inputs: impl IntoIterator<Item = Keyed<'scope>>,
+        layout: &KeyLayout,
+        partition: Option<&Partition>,
+    ) -> Exchange<'scope> {
+        let exchange = self.graph.exchange(inputs, layout.clone()).taking_turns(self.takes_turns);
+        match partition {
+            Some(partition) => exchange.partition(partition.clone(), self.output),
+            None => exchange,
+        }
+    }
+}
+
+/// A node of a lowered plan. Workers share it.
+pub(super) trait Operator: Send + Sync {
+    /// Adds it and all below it to a graph, and returns its rows.
+    fn rows<'scope>(&self, build: &Build<'_, 'scope>) -> Result<RowStream<'scope>>;
+
+    /// As [`rows`](Self::rows), for one step of a live job: how the step changes them. There is one of
+    /// `windows` for each scan, from left to right.
+    fn changes<'scope>(
+        &self,
+        _build: &Build<'_, 'scope>,
+        _windows: &[WindowBounds],
+    ) -> Result<Changes<'scope>> {
+        Err(Error::Usage(format!("--follow cannot keep this up to date: {}", self.explain().line)))
+    }
+
+    fn explain(&self) -> Explained;
+}
+
+/// What `--explain` says of an operator and its inputs.
+#[derive(Clone, Default)]
+pub(super) struct Explained {
+    pub line: String,
+    pub inputs: Vec<Explained>,
+}
+
+impl Explained {
+    pub fn new(line: impl Into<String>, inputs: impl IntoIterator<Item = Self>) -> Self {
+        Self { line: line.into(), inputs: inputs.into_iter().collect() }
+    }
+
+    /// Puts an operator above this one.
+    pub fn wrap(&mut self, line: impl Into<String>, other_inputs: impl IntoIterator<Item = Self>) {
+        *self = Self::new(line, [std::mem::take(self)].into_iter().chain(other_inputs));
+    }
+}

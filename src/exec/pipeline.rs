@@ -1,0 +1,224 @@
+//! The steps that a batch goes through between two exchanges: filters, computed columns and hash probes.
+
+use std::sync::Arc;
+
+use super::join::Probe;
+use super::operator::{Build, Explained, Operator};
+use crate::dataflow::Reject;
+use crate::expr::{Attribute, Batch, DataType, Evaluator, Expr, RelationId, Slot, SlotTable};
+use crate::files::Rows;
+use crate::format::text::{Dialect, RowBatch, Scan};
+use crate::{Error, Result, RowStream};
+
+#[derive(Clone)]
+enum Step {
+    /// Reads the column in a slot for every row, so that no bad cell depends on a filter to be noticed.
+    Read(usize),
+    /// Keeps the rows for which the boolean in a slot is true.
+    Filter(usize),
+    Probe(Box<Probe>),
+}
+
+/// A pipeline that is being put together, from its source up.
+pub(super) struct PipelineBuilder {
+    source: Box<dyn Operator>,
+    /// The relation whose columns the source has as text, unless its rows are packed.
+    text: Option<RelationId>,
+    pub table: SlotTable,
+    steps: Vec<Step>,
+    /// The expressions of attributes that have no slot yet.
+    computed: foldhash::HashMap<Attribute, Expr>,
+    /// The slots of expressions that are not attributes.
+    exprs: foldhash::HashMap<Expr, usize>,
+    pub explained: Explained,
+}
+
+impl PipelineBuilder {
+    /// For the text of `relation`, of which `needed` is read.
+    pub fn of_text(
+        source: Box<dyn Operator>,
+        table: SlotTable,
+        relation: RelationId,
+        needed: &[Attribute],
+    ) -> Result<Self> {
+        let mut pipeline = Self::new(source, table, Some(relation));
+        for attribute in needed
+            .iter()
+            .filter(|needed| !matches!(needed.data_type, DataType::Text | DataType::Cell))
+        {
+            let slot = pipeline.slot(&(*attribute).into())?;
+            pipeline.steps.push(Step::Read(slot));
+        }
+        Ok(pipeline)
+    }
+
+    /// For packed rows of `columns`.
+    pub fn of_packed(
+        source: Box<dyn Operator>,
+        mut table: SlotTable,
+        columns: &[Attribute],
+    ) -> Self {
+        table.add_packed(columns);
+        Self::new(source, table, None)
+    }
+
+    fn new(source: Box<dyn Operator>, table: SlotTable, text: Option<RelationId>) -> Self {
+        let (explained, (steps, computed, exprs)) = (source.explain(), Default::default());
+        Self { source, text, table, steps, computed, exprs, explained }
+    }
+
+    /// Says how `attribute` is computed, should it be asked for.
+    pub fn define(&mut self, attribute: Attribute, expr: Expr) {
+        self.computed.insert(attribute, expr);
+    }
+
+    /// Keeps the rows for which `condition` is true.
+    pub fn filter(&mut self, condition: &Expr) -> Result<()> {
+        for conjunct in condition.clone().into_conjuncts() {
+            // A slot is made for the rows that are live then, so each conjunct sees fewer.
+            let slot = self.slot(&conjunct)?;
+            self.steps.push(Step::Filter(slot));
+        }
+        Ok(())
+    }
+
+    pub fn probe(&mut self, probe: Probe) {
+        self.steps.push(Step::Probe(probe.into()));
+    }
+
+    /// The column of the source's text that `expr` is, if it is one, and its type.
+    pub fn text_column(&self, expr: &Expr) -> Option<(u32, DataType)> {
+        let attribute = expr.as_attribute()?;
+        match self.computed.get(&attribute) {
+            Some(expr) => self.text_column(expr),
+            None => (Some(attribute.relation) == self.text)
+                .then_some((attribute.index, attribute.data_type)),
+        }
+    }
+
+    /// The slot that has the values of `expr`.
+    pub fn slot(&mut self, expr: &Expr) -> Result<usize> {
+        if let Some(attribute) = expr.as_attribute() {
+            return self.attribute_slot(attribute);
+        }
+        if let Some(&slot) = self.exprs.get(expr) {
+            return Ok(slot);
+        }
+        for attribute in expr.attributes() {
+            self.attribute_slot(attribute)?;
+        }
+        self.table.slots.push(Slot::Computed(Evaluator::new(expr, &self.table)?));
+        self.exprs.insert(expr.clone(), self.table.slots.len() - 1);
+        Ok(self.table.slots.len() - 1)
+    }
+
+    fn attribute_slot(&mut self, attribute: Attribute) -> Result<usize> {
+        if let Some(&slot) = self.table.attributes.get(&attribute) {
+            return Ok(slot);
+        }
+        if let Some(expr) = self.computed.get(&attribute).cloned() {
+            let slot = self.slot(&expr)?;
+            self.table.attributes.insert(attribute, slot);
+            return Ok(slot);
+        }
+        let slot = match attribute {
+            _ if Some(attribute.relation) != self.text => {
+                return Err(Error::custom(format!(
+                    "the plan reads {attribute:?} where no node provides it"
+                )));
+            }
+            Attribute { index: Attribute::LINE, data_type, .. } => {
+                Slot::Line { is_carried: data_type == DataType::Cell }
+            }
+            Attribute { index, data_type: DataType::Cell, .. } => Slot::Cells(index as usize),
+            Attribute { data_type, .. } => Slot::Read(
+                self.attribute_slot(Attribute { data_type: DataType::Cell, ..attribute })?,
+                data_type,
+            ),
+        };
+        Ok(self.table.add(attribute, slot))
+    }
+
+    pub fn finish(self) -> Pipeline {
+        let Self { source, table, steps, explained, .. } = self;
+        Pipeline { source, runner: Runner { table: Arc::new(table), steps }, explained }
+    }
+}
+
+/// A source of rows, and the steps that follow it.
+pub(super) struct Pipeline {
+    source: Box<dyn Operator>,
+    pub runner: Runner,
+    pub explained: Explained,
+}
+
+impl Pipeline {
+    /// The source's rows, and one worker's means of taking them through the steps.
+    pub fn start<'scope>(&self, build: &Build<'_, 'scope>) -> Result<(RowStream<'scope>, Runner)> {
+        Ok((self.source.rows(build)?, self.runner.clone()))
+    }
+}
+
+/// Takes chunks through a pipeline's steps.
+#[derive(Clone)]
+pub(super) struct Runner {
+    table: Arc<SlotTable>,
+    steps: Vec<Step>,
+}
+
+impl Runner {
+    /// Shows `consume` each batch of `rows` that has any left after the steps. Rows that either rejects go to
+    /// `reject`, in order. Returns the number of rows.
+    #[inline(always)]
+    pub fn run(
+        &mut self,
+        rows: &Rows,
+        scan: &mut Scan,
+        reject: Reject<'_>,
+        mut consume: impl FnMut(&Batch<'_>) -> Result<()>,
+    ) -> Result<u64> {
+        let (table, mut count, keeps_blank) = (&*self.table, 0, rows.keeps_blank_lines());
+        // The batch borrows the probes' tables, while their buffers change.
+        let tables: Vec<_> = self
+            .steps
+            .iter()
+            .map(|step| if let Step::Probe(probe) = step { Some(probe.table()) } else { None })
+            .collect();
+        let mut batch = match rows.dialect {
+            Dialect::PACKED => Batch::of_packed(table, &rows.text, rows.span.from),
+            _ => {
+                Batch::of_text(table, RowBatch::new(rows.scanned(scan)?, &rows.text, rows.rules()))
+            }
+        };
+        while let Some(len) = batch.advance(keeps_blank) {
+            count += len as u64;
+            for (step, table) in self.steps.iter_mut().zip(&tables) {
+                match step {
+                    _ if batch.live() == 0 => break,
+                    Step::Read(slot) => _ = batch.vector(*slot),
+                    Step::Filter(slot) => batch.keep(batch.vector(*slot).truths()),
+                    Step::Probe(probe) => {
+                        probe.apply(table.as_ref().expect("a probe has a table"), &mut batch)
+                    }
+                }
+            }
+            if batch.live() != 0 {
+                consume(&batch)?;
+            }
+            if batch.has_rejected() {
+                report(&batch, reject)?;
+            }
+        }
+        Ok(count)
+    }
+}
+
+#[cold]
+fn report(batch: &Batch<'_>, reject: Reject<'_>) -> Result<()> {
+    batch.take_rejected().into_iter().try_for_each(|(at, error)| match (batch.text(), error) {
+        (Some(rows), error) => reject(rows.row(at), error),
+        // A packed row is no line of any file, so it cannot be set aside.
+        (None, Error::Row(bad)) => Err(Error::custom(bad)),
+        (None, error) => Err(error),
+    })
+}

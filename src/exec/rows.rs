@@ -1,0 +1,346 @@
+//! Writes some columns of a batch's rows, as the output's text or as packed rows.
+
+use super::pipeline::PipelineBuilder;
+use crate::batch::{Places, Subset};
+use crate::expr::{Attribute, Batch, DataType, Expr, Value, Values, packed};
+use crate::format::text::{Cell, Dialect, Row};
+use crate::key::Notation;
+use crate::shuffle::{PADDING, Padded};
+use crate::{Result, copy};
+
+/// Each run of a text's columns is searched for from the start of its row. With more runs, listing all
+/// cells is faster.
+const MOST_SEARCHED_RUNS: usize = 32;
+
+/// How values are written: in the output's dialect, or packed.
+#[derive(Clone)]
+pub(super) struct Encoding {
+    pub dialect: Dialect,
+    /// The output's, in which packed rows hold the cells that they carry.
+    pub carried: Dialect,
+    pub notation: Notation,
+}
+
+impl Encoding {
+    #[inline(always)]
+    pub fn is_packed(&self) -> bool {
+        self.dialect == Dialect::PACKED
+    }
+
+    /// Appends a `cell` of text, in the spelling that it has.
+    #[inline(always)]
+    pub fn push_cell(&self, cell: Cell<'_>, out: &mut Vec<u8>) -> Result<()> {
+        if !self.is_packed() {
+            return cell.write(self.dialect, out);
+        }
+        let start = packed::open(out);
+        cell.carry(self.carried, out);
+        packed::close(start, out);
+        Ok(())
+    }
+
+    /// Appends a text that is not null.
+    #[inline(always)]
+    pub fn push_text(&self, text: &[u8], out: &mut Vec<u8>) -> Result<()> {
+        match self.dialect {
+            Dialect::PACKED => packed::push_bytes(text, out),
+            // CSV tells the empty string from null by its quotes.
+            Dialect { quoted: true, hive: false, .. } if text.is_empty() => {
+                Dialect::push_quoted(text, out)
+            }
+            dialect => return Cell::from(text).write(dialect, out),
+        }
+        Ok(())
+    }
+
+    #[inline(always)]
+    pub fn push_value(&self, value: &Value, out: &mut Vec<u8>) -> Result<()> {
+        match value {
+            Value::Text(text) => return self.push_text(text, out),
+            _ if self.is_packed() => packed::push_value(value, out),
+            Value::Null => out.extend_from_slice(self.dialect.null()),
+            _ => return self.push_printed(|out| value.write(self.notation.point(), out), out),
+        }
+        Ok(())
+    }
+
+    #[inline(always)]
+    pub fn push_integer(&self, integer: i64, out: &mut Vec<u8>) -> Result<()> {
+        let mut digits = itoa::Buffer::new();
+        match self.dialect {
+            Dialect::PACKED => packed::push_small(integer, 0, out),
+            Dialect { separator: b'-' | b'0'..=b'9', .. } => {
+                return self.push_cell(digits.format(integer).into(), out);
+            }
+            _ => copy::append(out, digits.format(integer).as_bytes()),
+        }
+        Ok(())
+    }
+
+    /// Appends a cell of the text that `print` appends.
+    #[inline(always)]
+    pub fn push_printed(&self, print: impl FnOnce(&mut Vec<u8>), out: &mut Vec<u8>) -> Result<()> {
+        let start = out.len();
+        print(out);
+        if !self.is_packed() && self.dialect.holds_bare(&out[start..]) {
+            return Ok(());
+        }
+        self.push_cell(Cell::from(&out.split_off(start)), out)
+    }
+
+    /// As [`push_slot`](Self::push_slot), for a value that may never be written, and so need not fit the
+    /// output. [`push_carried`](Self::push_carried) writes it.
+    #[inline(always)]
+    pub fn carry_slot(
+        &self,
+        batch: &Batch<'_>,
+        slot: (usize, DataType),
+        at: usize,
+        out: &mut Vec<u8>,
+    ) {
+        if self.push_slot(batch, slot, at, out).is_err() {
+            let mut text = Vec::new();
+            batch.vector(slot.0).value(at, slot.1).write(self.notation.point(), &mut text);
+            Cell::from(&text).carry(self.dialect, out);
+        }
+    }
+
+    #[inline(always)]
+    pub fn push_carried(&self, carried: &[u8], out: &mut Vec<u8>) -> Result<()> {
+        if self.is_packed() {
+            copy::append(out, carried);
+            return Ok(());
+        }
+        Cell::carried(carried, self.dialect).write(self.dialect, out)
+    }
+
+    /// Appends the value of the row `at` in a `slot` of `data_type`.
+    #[inline(always)]
+    pub fn push_slot(
+        &self,
+        batch: &Batch<'_>,
+        (slot, data_type): (usize, DataType),
+        at: usize,
+        out: &mut Vec<u8>,
+    ) -> Result<()> {
+        let vector = batch.vector(slot);
+        match &vector.values {
+            _ if vector.valid >> at & 1 == 0 => out.extend_from_slice(self.dialect.null()),
+            Values::Cells(cells) => return self.push_cell(cells.get(at), out),
+            Values::Texts(texts) => return self.push_text(texts.get(at), out),
+            Values::Numbers(numbers) if self.is_packed() => {
+                packed::push_number(&numbers.get(at), out)
+            }
+            _ => return self.push_value(&vector.value(at, data_type), out),
+        }
+        Ok(())
+    }
+}
+
+/// One or more neighbouring columns of the rows that are written.
+#[derive(Clone)]
+enum Piece {
+    /// The whole row of a text.
+    Line,
+    /// Columns of a text.
+    Run(Box<Run>),
+    Slot(usize, DataType),
+    /// The text in a slot, which is columns that have been written already.
+    Written(usize),
+}
+
+#[derive(Clone)]
+struct Run {
+    first: usize,
+    last: usize,
+    /// The rows where it is copied as it is, and where it is in those.
+    found: Subset,
+    places: Places,
+}
+
+/// Writes some columns of each row, with separators between them.
+#[derive(Clone)]
+pub(super) struct RowEncoder {
+    pieces: Vec<Piece>,
+    encoding: Encoding,
+    is_scattered: bool,
+    /// Whether the batch's lines are copied as they are.
+    keeps_lines: bool,
+}
+
+impl RowEncoder {
+    pub fn new(
+        columns: &[Expr],
+        encoding: &Encoding,
+        pipeline: &mut PipelineBuilder,
+    ) -> Result<Self> {
+        let mut pieces = Vec::new();
+        for expr in columns {
+            match (pipeline.text_column(expr), pieces.last_mut()) {
+                (Some((Attribute::LINE, DataType::Cell)), _) => pieces.push(Piece::Line),
+                (Some((column, DataType::Cell)), Some(Piece::Run(run)))
+                    if run.last + 1 == column as usize =>
+                {
+                    run.last += 1
+                }
+                (Some((column, DataType::Cell)), _) => {
+                    let column = column as usize;
+                    pieces.push(Piece::Run(Box::new(Run {
+                        first: column,
+                        last: column,
+                        found: 0,
+                        places: Places::EMPTY,
+                    })));
+                }
+                _ => pieces.push(Piece::Slot(pipeline.slot(expr)?, expr.data_type)),
+            }
+        }
+        let is_scattered = pieces.iter().filter(|piece| matches!(piece, Piece::Run(_))).count()
+            > MOST_SEARCHED_RUNS;
+        Ok(Self { pieces, encoding: encoding.clone(), is_scattered, keeps_lines: false })
+    }
+
+    /// For rows that an earlier stage has written whole, as the text in `slot`.
+    pub fn of_written(slot: usize, encoding: &Encoding) -> Self {
+        Self {
+            pieces: vec![Piece::Written(slot)],
+            encoding: encoding.clone(),
+            is_scattered: false,
+            keeps_lines: false,
+        }
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.pieces.is_empty()
+    }
+
+    /// Finds the columns in all rows of `batch`, and computes those that must be. That may reject rows.
+    #[inline]
+    pub fn prepare(&mut self, batch: &Batch<'_>) {
+        let (Encoding { dialect, carried, .. }, is_packed) =
+            (&self.encoding, self.encoding.is_packed());
+        let target = if is_packed { *carried } else { *dialect };
+        for piece in &mut self.pieces {
+            match (piece, batch.text()) {
+                (Piece::Line, Some(rows)) => self.keeps_lines = rows.row(0).reads_as(target),
+                (Piece::Run(run), Some(rows)) => {
+                    let is_copied = !self.is_scattered
+                        && (!is_packed || run.first == run.last)
+                        && rows.row(0).spans_read_as(target);
+                    run.found = if is_copied {
+                        !rows.find_whole(run.first, run.last, &mut run.places)
+                    } else {
+                        0
+                    };
+                }
+                (Piece::Slot(slot, _) | Piece::Written(slot), _) => _ = batch.vector(*slot),
+                _ => unreachable!("only text has lines and runs"),
+            }
+        }
+    }
+
+    /// Where the written rows are in the batch's own bytes, and the rows for which that is so.
+    #[inline(always)]
+    pub fn in_place<'b>(&'b self, batch: &'b Batch<'_>) -> Option<(&'b [u8], &'b Places, Subset)> {
+        let text =
+            || batch.text().filter(|rows| rows.is_padded(PADDING) && !self.encoding.is_packed());
+        match &self.pieces[..] {
+            [Piece::Line] if self.keeps_lines => {
+                text().map(|rows| (rows.text(), rows.places(), Subset::MAX))
+            }
+            [Piece::Run(run)] => text().map(|rows| (rows.text(), &run.places, run.found)),
+            [Piece::Written(slot)] => match &batch.vector(*slot).values {
+                Values::Texts(texts) => Some((&texts.bytes, &texts.places, Subset::MAX)),
+                _ => None,
+            },
+            _ => None,
+        }
+    }
+
+    /// Appends the row `at`.
+    #[inline(always)]
+    pub fn append(&self, batch: &Batch<'_>, at: usize, out: &mut Vec<u8>) -> Result<()> {
+        let encoding = &self.encoding;
+        let rows = || batch.text().expect("only text has lines and runs");
+        let cells: Vec<Cell<'_>> =
+            if self.is_scattered { rows().row(at).cells().collect() } else { Vec::new() };
+        encoding.dialect.push_each(
+            &self.pieces,
+            out,
+            #[inline(always)]
+            |piece, out| {
+                let copy = |place: (u32, u32), out: &mut Vec<u8>| {
+                    let start = encoding.is_packed().then(|| packed::open(out));
+                    match rows() {
+                        rows if rows.is_padded(PADDING) => {
+                            Padded::at(rows.text(), place).append_to(out)
+                        }
+                        rows => {
+                            copy::append(out, &rows.text()[place.0 as usize..][..place.1 as usize])
+                        }
+                    }
+                    start.inspect(|&start| packed::close(start, out));
+                };
+                match piece {
+                    Piece::Line if self.keeps_lines => copy(rows().places().get(at), out),
+                    Piece::Line if encoding.is_packed() => {
+                        let start = packed::open(out);
+                        rows().row(at).convert(encoding.carried, out)?;
+                        packed::close(start, out);
+                    }
+                    Piece::Line => rows().row(at).convert(encoding.dialect, out)?,
+                    Piece::Run(run) if run.found >> at & 1 == 1 => copy(run.places.get(at), out),
+                    Piece::Run(run) if self.is_scattered => self.append_each(
+                        batch,
+                        rows().row(at),
+                        run,
+                        cells.iter().copied().skip(run.first),
+                        out,
+                    )?,
+                    Piece::Run(run) => self.append_each(
+                        batch,
+                        rows().row(at),
+                        run,
+                        rows().row(at).cells().skip(run.first),
+                        out,
+                    )?,
+                    &Piece::Slot(slot, data_type) => {
+                        encoding.push_slot(batch, (slot, data_type), at, out)?
+                    }
+                    Piece::Written(_) => {
+                        self.in_place(batch).iter().for_each(|(bytes, places, _)| {
+                            Padded::at(bytes, places.get(at)).append_to(out)
+                        })
+                    }
+                }
+                Ok(())
+            },
+        )
+    }
+
+    /// Appends the `cells` of a `run` one by one, and what stands for those that the `row` lacks.
+    #[inline(never)]
+    fn append_each<'r>(
+        &self,
+        batch: &Batch<'_>,
+        row: Row<'r>,
+        run: &Run,
+        mut cells: impl Iterator<Item = Cell<'r>>,
+        out: &mut Vec<u8>,
+    ) -> Result<()> {
+        let (encoding, pads) = (&self.encoding, batch.table().text.pads);
+        encoding.dialect.push_each(run.first..=run.last, out, |column, out| match cells.next() {
+            Some(cell) => encoding.push_cell(cell, out),
+            None if pads => {
+                let is_null = row.dialect().hive || encoding.is_packed();
+                out.extend_from_slice(if is_null {
+                    encoding.dialect.null()
+                } else {
+                    encoding.dialect.padding()
+                });
+                Ok(())
+            }
+            None => encoding.push_cell(row.cell(column)?, out),
+        })
+    }
+}

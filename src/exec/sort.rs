@@ -1,0 +1,212 @@
+//! Sorting, with each group's first rows and a limit. A union is a sort by no key.
+
+use super::keys;
+use super::lower::{Lowering, Request};
+use super::mapper::Mapper;
+use super::operator::{Build, Explained, Operator};
+use super::pipeline::Pipeline;
+use super::rows::RowEncoder;
+use crate::dataflow::write_values;
+use crate::expr::{Attribute, Expr};
+use crate::format::text::Dialect;
+use crate::live::{Changes, WindowBounds};
+use crate::plan::{Plan, Sort, SortKey, Union};
+use crate::{Exchange, Group, KeyLayout, Partition, Result, RowStream, RowWriter};
+
+pub(super) struct SortOperator {
+    pub inputs: Vec<(Pipeline, Mapper)>,
+    pub layout: KeyLayout,
+    pub partition: Option<Partition>,
+    pub dialect: Dialect,
+    pub selection: Selection,
+    /// Whether its input's first rows are a fair sample of the keys.
+    pub is_sampled_early: bool,
+    /// Whether the rows are whole lines by which they are sorted, and so a blank one stays blank.
+    pub keeps_blank_lines: bool,
+    pub line: String,
+}
+
+/// Which of the sorted rows are kept.
+#[derive(Clone, Copy, Default)]
+pub(super) struct Selection {
+    first: Option<usize>,
+    offset: usize,
+    limit: Option<usize>,
+}
+
+impl Selection {
+    /// Writes what is kept of `group`, and counts that off.
+    #[inline(always)]
+    fn take(&mut self, group: &mut Group<'_, '_>, out: &mut RowWriter<'_>) -> Result<()> {
+        for _ in 0..self.first.unwrap_or(usize::MAX) {
+            let Some(record) = group.next_record()?.filter(|_| self.limit != Some(0)) else {
+                break;
+            };
+            if self.offset > 0 {
+                self.offset -= 1;
+                continue;
+            }
+            out.value(record);
+            out.end_row();
+            self.limit = self.limit.map(|limit| limit - 1);
+        }
+        Ok(())
+    }
+
+    /// Whether it counts rows across groups, which one worker must then do.
+    fn is_global(self) -> bool {
+        self.limit.is_some() || self.offset > 0
+    }
+}
+
+impl Lowering<'_> {
+    pub(super) fn sort(&self, sort: &Sort, request: &Request) -> Result<Box<dyn Operator>> {
+        let selection = Selection { first: sort.first, offset: sort.offset, limit: sort.limit };
+        // The best few can be told before the exchange only where each record's key stands by itself.
+        if selection.is_global()
+            && sort.first.is_some_and(|first| first != 1 || !sort.order_by.is_empty())
+        {
+            let groups = Plan::Sort(Box::new(Sort { offset: 0, limit: None, ..sort.clone() }));
+            return self.sort(
+                &Sort { offset: sort.offset, limit: sort.limit, ..Sort::new(groups, Vec::new()) },
+                request,
+            );
+        }
+        let keys = [&sort.keys[..], &sort.order_by].concat();
+        let needed = request.with_exprs(keys.iter().map(|key| &key.expr));
+        let mut pipeline = self.pipeline(
+            &sort.input,
+            needed,
+            request.below(sort.needs_input_order(request.position.is_ordered)),
+        )?;
+        let layout = keys::layout(&sort.keys, &sort.order_by, &self.notation);
+        let value = RowEncoder::new(&request.columns, &self.encoding(request), &mut pipeline)?;
+        let mapper = Mapper::new(&keys, &layout, vec![value], &mut pipeline)?;
+        let is_line = |expr: &Expr| {
+            expr.as_attribute().is_some_and(|attribute| attribute.index == Attribute::LINE)
+        };
+        Ok(Box::new(SortOperator {
+            inputs: vec![(pipeline.finish(), mapper)],
+            layout,
+            partition: self
+                .partition(request)
+                .map(|partition| if selection.is_global() { Partition::Range } else { partition }),
+            dialect: request.dialect,
+            selection,
+            is_sampled_early: false,
+            keeps_blank_lines: request.columns.iter().any(is_line)
+                && keys.iter().any(|key| is_line(&key.expr)),
+            line: self.describe_sort(sort),
+        }))
+    }
+
+    pub(super) fn union(&self, union: &Union, request: &Request) -> Result<Box<dyn Operator>> {
+        let layout = KeyLayout::default();
+        let input = |(plan, exprs): &(Plan, Vec<Expr>)| {
+            let own = |attribute: Attribute| Some(exprs[attribute.index as usize].clone());
+            let request = Request {
+                columns: request.columns.iter().map(|column| column.substitute(&own)).collect(),
+                ..request.clone()
+            };
+            let mut pipeline = self.pipeline(
+                plan,
+                request.with_exprs([]),
+                request.below(request.position.is_ordered),
+            )?;
+            let value = RowEncoder::new(&request.columns, &self.encoding(&request), &mut pipeline)?;
+            let mapper = Mapper::new(&[], &layout, vec![value], &mut pipeline)?;
+            Ok((pipeline.finish(), mapper))
+        };
+        Ok(Box::new(SortOperator {
+            inputs: union.inputs.iter().map(input).collect::<Result<_>>()?,
+            layout,
+            partition: self.partition(request),
+            dialect: request.dialect,
+            selection: Selection::default(),
+            is_sampled_early: false,
+            keeps_blank_lines: false,
+            line: "Union: the rows of each input in turn".into(),
+        }))
+    }
+
+    fn describe_sort(&self, sort: &Sort) -> String {
+        let list = |keys: &[SortKey]| self.names.keys(keys);
+        let mut line = match (&sort.keys[..], &sort.order_by[..]) {
+            ([], []) => "Take rows in their order".into(),
+            (keys, []) | ([], keys) => format!("Sort by {}", list(keys)),
+            (keys, order_by) => {
+                format!("Group by {}, and sort each group by {}", list(keys), list(order_by))
+            }
+        };
+        line.extend(sort.first.map(|first| format!("; keep the first {first} of each key")));
+        line.extend((sort.offset > 0).then(|| format!("; skip {}", sort.offset)));
+        line.extend(sort.limit.map(|limit| format!("; keep the first {limit}")));
+        line
+    }
+}
+
+impl SortOperator {
+    fn exchange<'scope>(
+        &self,
+        build: &Build<'_, 'scope>,
+        partition: Option<&Partition>,
+    ) -> Result<Exchange<'scope>> {
+        let Selection { first, offset, limit } = self.selection;
+        let keyed = |(pipeline, mapper): &(Pipeline, Mapper)| {
+            let keyed = mapper.keyed(pipeline, build)?;
+            Ok(match self.selection.is_global() {
+                true => keyed.top(
+                    limit.map_or(usize::MAX, |limit| limit.saturating_add(offset)),
+                    first.is_some(),
+                ),
+                false => keyed.first(first.unwrap_or(usize::MAX)),
+            })
+        };
+        let inputs = self.inputs.iter().map(keyed).collect::<Result<Vec<_>>>()?;
+        Ok(build.exchange(inputs, &self.layout, partition).sampled_early(self.is_sampled_early))
+    }
+}
+
+impl Operator for SortOperator {
+    fn rows<'scope>(&self, build: &Build<'_, 'scope>) -> Result<RowStream<'scope>> {
+        let (mut selection, keeps_blank_lines) = (self.selection, self.keeps_blank_lines);
+        let sorted = self.exchange(build, self.partition.as_ref())?.arrange();
+        Ok(sorted.walk("Sort", self.dialect, move |cursor, out| {
+            if keeps_blank_lines {
+                out.keep_blank_lines();
+            }
+            if selection.first.is_none() && !selection.is_global() {
+                return write_values(cursor, out);
+            }
+            cursor.for_each_group(
+                #[inline(always)]
+                |group| selection.take(group, out),
+            )
+        }))
+    }
+
+    fn changes<'scope>(
+        &self,
+        build: &Build<'_, 'scope>,
+        windows: &[WindowBounds],
+    ) -> Result<Changes<'scope>> {
+        let mut selection = self.selection;
+        if selection.is_global() {
+            return Err(crate::Error::Usage(
+                "--follow cannot keep a limit up to date; leave out --limit".into(),
+            ));
+        }
+        let windows: Vec<_> = windows
+            .iter()
+            .map(|window| selection.first.map_or(*window, |first| window.first(first)))
+            .collect();
+        Ok(self
+            .exchange(build, None)?
+            .keep(&windows)?
+            .reduce(self.dialect, move |group, out| selection.take(group, out)))
+    }
+
+    fn explain(&self) -> Explained {
+        Explained::new(&self.line, self.inputs.iter().map(|input| input.0.explained.clone()))
+    }
+}
