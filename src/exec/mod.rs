@@ -26,7 +26,7 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use crate::expr::Expr;
 use crate::live::Step;
-use crate::plan::{JoinKey, Plan, optimize};
+use crate::plan::{JoinKey, Plan, optimize, optimize_keeping_scans};
 use crate::{Job, Output, Partition, Result};
 use lower::{Lowering, Position, Request};
 use operator::{Build, Explained, Operator};
@@ -45,6 +45,8 @@ pub struct Query {
 impl Query {
     /// Runs it as a batch job, and commits the `output`.
     pub fn run(&self, job: &Job, output: &Output) -> Result<()> {
+        let optimize =
+            if job.running.bad_rows.is_some() { optimize_keeping_scans } else { optimize };
         let plan = optimize(self.plan.clone(), &self.columns);
         let lowering = Lowering::new(job, &plan, output, self.partition.clone(), false);
         let operator = self.lower(&plan, &lowering)?;
@@ -56,7 +58,7 @@ impl Query {
             operator.rows(&Build { graph, output: &output, takes_turns })?.sink(&output);
             Ok(())
         })?;
-        self.note_no_match(job, lowering.has_matched.load(Relaxed))
+        Self::note_no_match(&plan, job, lowering.has_matched.load(Relaxed))
     }
 
     /// Runs one `step` of a live job, and writes its change to `output`.
@@ -97,9 +99,9 @@ impl Query {
     }
 
     /// Shows a key of each input of a join that wants a note if it has no match.
-    fn note_no_match(&self, job: &Job, has_matched: bool) -> Result<()> {
+    fn note_no_match(plan: &Plan, job: &Job, has_matched: bool) -> Result<()> {
         let mut noted = None;
-        self.plan.visit(&mut |plan| {
+        plan.visit(&mut |plan| {
             if let Plan::Join(join) = plan
                 && join.notes_no_match
             {

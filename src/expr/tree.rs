@@ -146,6 +146,11 @@ impl Expr {
         if let ExprKind::Call(_, arguments) = &self.kind { arguments } else { &[] }
     }
 
+    /// How many attributes, constants and calls it is made of.
+    pub(crate) fn size(&self) -> usize {
+        1 + self.arguments().iter().map(Self::size).sum::<usize>()
+    }
+
     /// The attributes that it reads, with repeats.
     pub fn attributes(&self) -> Vec<Attribute> {
         let nested = self.arguments().iter().flat_map(Self::attributes);

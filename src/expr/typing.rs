@@ -69,6 +69,27 @@ impl Expr {
         is_own_fault || arguments.iter().any(Self::can_fail)
     }
 
+    /// As [`call`](Self::call), for `arguments` that have the types that `function` takes already.
+    pub(crate) fn folded(function: Function, arguments: Vec<Self>, data_type: DataType) -> Self {
+        simplify::simplified(function, arguments, data_type)
+    }
+
+    /// Whether it is a call that is null wherever one of its arguments is.
+    pub(crate) fn propagates_nulls(&self) -> bool {
+        let ExprKind::Call(function, arguments) = &self.kind else { return false };
+        match *function {
+            Function::Not | Function::Compare(_) | Function::Cast(_) | Function::TryCast(_) => true,
+            Function::Named(name) => !functions::overload_for(name, arguments).takes_nulls,
+            _ => false,
+        }
+    }
+
+    /// Whether it has a regular expression, which is slow to compile and to match.
+    pub(crate) fn has_regexp(&self) -> bool {
+        matches!(self.kind, ExprKind::Call(Function::Named(name), _) if name.starts_with("regexp"))
+            || self.arguments().iter().any(Self::has_regexp)
+    }
+
     /// The text that it is, if it is a constant one.
     pub(super) fn as_text(&self) -> Option<&[u8]> {
         if let Value::Text(text) = self.as_literal()? { Some(text) } else { None }

@@ -11,6 +11,7 @@ mod join;
 mod node;
 mod optimize;
 mod properties;
+mod statistics;
 mod window;
 
 pub use aggregate::{Aggregate, Aggregation, Pick, Ties};
@@ -21,4 +22,6 @@ pub use node::{
     Values,
 };
 pub use optimize::optimize;
+pub(crate) use optimize::optimize_keeping_scans;
+pub use statistics::Statistics;
 pub use window::{Frame, FrameBound, Window, WindowFunction};

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::{Aggregation, Join, Window};
+use super::{Aggregation, Join, Statistics, Window};
 use crate::expr::{Attribute, DataType, Expr, RelationId, Value};
 use crate::key::{Field, KeyType};
 use crate::{Graph, Input, Result, RowStream};
@@ -39,6 +39,8 @@ pub struct Scan {
     pub pads: bool,
     /// Whether a row with more cells than the input's first is an error.
     pub refuses_wider_rows: bool,
+    /// What estimates have learnt of the input.
+    pub statistics: Statistics,
 }
 
 impl Scan {
@@ -50,6 +52,7 @@ impl Scan {
             input: input.clone(),
             pads: false,
             refuses_wider_rows: false,
+            statistics: Statistics::default(),
         }
     }
 

@@ -249,11 +249,7 @@ impl Lowering<'_> {
             && !(is_last && self.output.parts() > 1)
             && !self.is_live;
         let needed = joining.needed(Side::Right);
-        let size = join
-            .right
-            .estimate()
-            .map(|estimate| estimate.of_columns(&needed))
-            .filter(|_| is_possible && join.right.is_repeatable());
+        let size = is_possible.then(|| join.right.estimate_of(&needed)).flatten();
         let other = join.left.estimate().map(|estimate| estimate.bytes());
         let Some(table) =
             size.and_then(|size| BuildSide::new(self.job, (size.rows, size.bytes()), other))

@@ -139,6 +139,11 @@ impl Input {
         input_schema.or(first).unwrap_or((Format::Tsv, Dialect::TSV))
     }
 
+    /// Whether the `other` is a clone of it.
+    pub(crate) fn is_same(&self, other: &Self) -> bool {
+        Arc::ptr_eq(&self.0, &other.0)
+    }
+
     /// The first file's format.
     pub fn format(&self) -> Format {
         self.format_and_dialect().0

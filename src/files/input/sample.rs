@@ -21,6 +21,11 @@ const STREAM_HEAD: usize = 512 << 10;
 const FIRST_BYTES: usize = 16 << 10;
 const FIRST_ROWS: usize = 200;
 
+/// The places and the rows at each that estimates go by, and the least bytes of an input that needs them.
+const SPREAD_SPOTS: u64 = 32;
+const SPREAD_ROWS: usize = 16;
+const LEAST_SPREAD_BYTES: u64 = 1 << 20;
+
 /// A longer row is not sampled.
 pub(super) const LONGEST_ROW: u64 = 1 << 20;
 
@@ -51,20 +56,35 @@ impl Input {
             let has_rows = |file: &InputFile| file.layout.width.is_some();
             let file = self.0.files.iter().position(has_rows);
             let mut lines = Vec::new();
-            let mut keep = |rows: &Rows, _| {
-                let mut scan = Scan::default();
-                let all = rows.scanned(&mut scan).into_iter().flat_map(|scan| rows.all(scan));
-                lines.extend(
-                    all.filter(|row| row.bytes().len() <= FIRST_BYTES)
-                        .take(FIRST_ROWS)
-                        .map(Line::from),
-                );
-            };
+            let mut keep = |rows: &Rows, _| keep_lines(rows, FIRST_ROWS, &mut lines);
             file.inspect(|&file| {
                 _ = sample_start(&Origin::new(self, file), FIRST_BYTES, 0, &mut keep)
             });
             lines
         })
+    }
+
+    /// Rows from all over it for estimates, the same in every process. `None` if it is small or can be read
+    /// only from its start, so that its [first rows](Self::first_rows) have to do.
+    pub(crate) fn spread_rows(&self) -> Option<Vec<Line>> {
+        let (files, mut lines) = (&self.0.files, Vec::new());
+        if files.iter().any(|file| file.is_local) {
+            return Some(lines);
+        }
+        if self.size()? < LEAST_SPREAD_BYTES || !files.iter().all(InputFile::has_line_splits) {
+            return None;
+        }
+        let sampling = Sampling {
+            spots: SPREAD_SPOTS,
+            rows: SPREAD_ROWS,
+            thorough: None,
+            pipe_bytes: 0,
+            arena: &Arena::new(0, 1).ok()?,
+            worker: 0,
+            peers: 1,
+        };
+        self.sample(&sampling, &mut |rows, _| keep_lines(rows, SPREAD_ROWS, &mut lines)).ok()?;
+        Some(lines)
     }
 
     /// Shows `visit` this worker's share of the sample, with how many rows each row stands for.
@@ -111,6 +131,13 @@ impl Input {
         }
         Ok(())
     }
+}
+
+/// Adds up to `most` of `rows` to `lines`. Long ones are left out.
+fn keep_lines(rows: &Rows, most: usize, lines: &mut Vec<Line>) {
+    let mut scan = Scan::default();
+    let all = rows.scanned(&mut scan).into_iter().flat_map(|scan| rows.all(scan));
+    lines.extend(all.filter(|row| row.bytes().len() <= FIRST_BYTES).take(most).map(Line::from));
 }
 
 /// Whether a stream's sample may have `len` bytes.
