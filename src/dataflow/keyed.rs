@@ -34,6 +34,7 @@ impl Overflow<'_> {
 }
 
 /// A mapper, run over a whole chunk so that it is inlined in the loop. It returns the number of rows.
+/// The chunk's text ends in padding, unless it is a sample of an input.
 pub(crate) type MapChunk =
     Box<dyn FnMut(&Rows, &mut Scan, &mut Emitter, Overflow<'_>, Reject<'_>) -> Result<u64>>;
 

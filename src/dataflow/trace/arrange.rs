@@ -57,7 +57,7 @@ impl<'scope> Arranged<'scope> {
         });
         let map: MapChunk = Box::new(|rows, _, emitter, mut overflow, _| {
             let mut at = 0;
-            while at < rows.text.len() {
+            while at + crate::shuffle::PADDING < rows.text.len() {
                 overflow.make_room(emitter, rows.span.from + at as u64)?;
                 let [key, value] = [(); 2].map(|()| take_bytes(&rows.text, &mut at));
                 emitter.map_output.push(&rows.text[key], &rows.text[value], 0);

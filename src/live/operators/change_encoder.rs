@@ -3,7 +3,7 @@
 
 use std::rc::Rc;
 
-use super::change_record::{end_changes, push_change};
+use super::change_record::push_change;
 use super::delta_reducer::DeltaReducer;
 use crate::dataflow::{Pausable, RangePlanner, WorkerContext, pausable};
 use crate::files::Rows;
@@ -61,9 +61,8 @@ impl ChangeEncoder {
 
 /// A chunk that holds change `records` in place of text. Its span starts at `from`, which is moved past
 /// it.
-pub(super) fn chunk(mut records: Buffer, from: &mut u64) -> Rows {
-    end_changes(&mut records);
-    let to = *from + records.len() as u64;
+pub(super) fn chunk(records: Buffer, from: &mut u64) -> Rows {
+    let to = *from + records.len().max(1) as u64;
     let span = Span { from: std::mem::replace(from, to), to, ..Span::default() };
     Rows { text: records, span, ..Rows::default() }
 }

@@ -41,11 +41,6 @@ pub(crate) fn buffer_changes(
     Ok(())
 }
 
-/// Appends the padding that a reader of `records` needs.
-pub(crate) fn end_changes(records: &mut Vec<u8>) {
-    records.extend_from_slice(&[0; PADDING]);
-}
-
 impl KeyLayout {
     /// The key of the changes to these groups' rows.
     pub(crate) fn of_changes(&self) -> Self {
