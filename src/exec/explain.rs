@@ -6,7 +6,7 @@ use std::fmt::Write;
 use super::operator::Explained;
 use crate::expr::{Attribute, DataType, Expr, RelationId};
 use crate::key::Field;
-use crate::plan::{Aggregate, Pick, Plan, Scan, SortKey, Ties};
+use crate::plan::{Aggregate, FrameBound, Pick, Plan, Scan, SortKey, Ties, WindowFunction};
 use crate::runtime::Explain;
 
 /// What a plan's attributes are called.
@@ -49,6 +49,10 @@ impl Names {
                         .map(|(own, aggregate)| (*own, self.aggregate(aggregate))),
                 )
                 .collect()
+            }
+            Plan::Window(window) => {
+                let functions = window.functions.iter();
+                functions.map(|(own, function)| (*own, self.window_function(function))).collect()
             }
             Plan::Union(union) => {
                 let first = union.inputs.first().map_or(&[][..], |input| &input.1);
@@ -127,6 +131,31 @@ impl Names {
             Aggregate::Concat { value, .. } => ("string_agg", value),
         };
         format!("{function}({})", self.expr(argument))
+    }
+
+    fn window_function(&self, function: &WindowFunction) -> String {
+        let bound = |bound: &FrameBound, side: &str| match bound {
+            FrameBound::Unbounded => format!("the {side} row"),
+            FrameBound::Rows(0) => "this row".into(),
+            FrameBound::Rows(rows @ ..0) => format!("{} preceding", rows.unsigned_abs()),
+            FrameBound::Rows(rows) => format!("{rows} following"),
+            FrameBound::Peers => format!("this row's {side} peer"),
+            FrameBound::Value(value) => self.expr(value),
+        };
+        match function {
+            WindowFunction::RowNumber => "row_number()".into(),
+            WindowFunction::Rank => "rank()".into(),
+            WindowFunction::DenseRank => "dense_rank()".into(),
+            WindowFunction::Ntile(tiles) => format!("ntile({tiles})"),
+            WindowFunction::Shift { value, rows, .. } => {
+                let name = if *rows > 0 { "lead" } else { "lag" };
+                format!("{name}({}, {})", self.expr(value), rows.unsigned_abs())
+            }
+            WindowFunction::Aggregate(aggregate, frame) => {
+                let (start, end) = (bound(&frame.start, "first"), bound(&frame.end, "last"));
+                format!("{} over ({start} to {end})", self.aggregate(aggregate))
+            }
+        }
     }
 
     /// The line for a scan that reads some `columns`, or whole rows.

@@ -10,6 +10,7 @@ use super::operator::{Build, Explained, Operator};
 use super::pipeline::PipelineBuilder;
 use super::rows::{Encoding, RowEncoder};
 use super::sources::{CachedRows, Project, ScanOperator, UserSteps, ValuesOperator};
+use super::window::FilteredWindow;
 use crate::dataflow::RowCache;
 use crate::expr::{Attribute, Expr, SlotTable, TextRules, packed};
 use crate::format::text::Dialect;
@@ -128,6 +129,12 @@ impl<'a> Lowering<'a> {
     /// The operator that writes the rows of `plan` as they are requested.
     pub fn operator(&self, plan: &Plan, request: &Request) -> Result<Box<dyn Operator>> {
         let are_attributes = request.columns.iter().all(|column| column.as_attribute().is_some());
+        if let Some(filtered) = FilteredWindow::of(plan)
+            && filtered.rest.is_none()
+            && are_attributes
+        {
+            return self.window(&filtered, request);
+        }
         match plan {
             Plan::Join(join) if Self::joins_directly(join, request) => {
                 return self.join(join, request);
@@ -167,16 +174,16 @@ impl<'a> Lowering<'a> {
         mut needed: Needed,
         position: Position,
     ) -> Result<PipelineBuilder> {
+        if let Some(filtered) = FilteredWindow::of(plan) {
+            return self.window_pipeline(&filtered, needed, position);
+        }
         match plan {
             Plan::Scan(scan) => self.scan(scan, &needed, position),
             Plan::Values(values) => Ok(self.values(values)),
             Plan::Filter(filter) => {
                 needed.extend(filter.condition.attributes());
                 let mut pipeline = self.pipeline(&filter.input, needed, position)?;
-                pipeline.filter(&filter.condition)?;
-                pipeline
-                    .explained
-                    .wrap(format!("Filter {}", self.names.expr(&filter.condition)), []);
+                self.filter(&mut pipeline, &filter.condition)?;
                 Ok(pipeline)
             }
             Plan::Compute(compute) => {
@@ -189,9 +196,7 @@ impl<'a> Lowering<'a> {
                 Ok(pipeline)
             }
             Plan::Join(join) => self.join_pipeline(join, needed, position),
-            Plan::Window(_) => {
-                Err(crate::Error::Usage("window functions are not supported".into()))
-            }
+            Plan::Window(_) => unreachable!("a window has returned"),
             Plan::Shared(shared) => self.shared(shared),
             Plan::MapReduce(steps) => self.map_reduce(steps, &needed),
             Plan::Sort(_) | Plan::Union(_) | Plan::Difference(_) | Plan::Aggregation(_) => {
@@ -200,6 +205,12 @@ impl<'a> Lowering<'a> {
                 Ok(PipelineBuilder::of_packed(operator, self.slot_table(), &columns))
             }
         }
+    }
+
+    /// Keeps the rows of `pipeline` for which `condition` is true.
+    pub fn filter(&self, pipeline: &mut PipelineBuilder, condition: &Expr) -> Result<()> {
+        pipeline.explained.wrap(format!("Filter {}", self.names.expr(condition)), []);
+        pipeline.filter(condition)
     }
 
     fn scan(&self, scan: &Scan, needed: &Needed, position: Position) -> Result<PipelineBuilder> {

@@ -27,9 +27,38 @@ pub(super) enum OnNull {
     Tag(usize),
 }
 
+/// Writes one segment of each record's value.
+pub(super) trait SegmentEncoder: Clone + 'static {
+    /// Computes what it needs for all rows of `batch`. That may reject rows.
+    fn prepare(&mut self, batch: &Batch<'_>);
+
+    /// What writes it, if it is columns. Those may be copied from where they lie.
+    fn as_columns(&self) -> Option<&RowEncoder>;
+
+    /// Appends the segment of the row `at`.
+    fn append(&self, batch: &Batch<'_>, at: usize, out: &mut Vec<u8>) -> Result<()>;
+}
+
+impl SegmentEncoder for RowEncoder {
+    #[inline(always)]
+    fn prepare(&mut self, batch: &Batch<'_>) {
+        Self::prepare(self, batch);
+    }
+
+    #[inline(always)]
+    fn as_columns(&self) -> Option<&RowEncoder> {
+        Some(self)
+    }
+
+    #[inline(always)]
+    fn append(&self, batch: &Batch<'_>, at: usize, out: &mut Vec<u8>) -> Result<()> {
+        Self::append(self, batch, at, out)
+    }
+}
+
 /// Makes the records of one input of an exchange.
 #[derive(Clone)]
-pub(super) struct Mapper {
+pub(super) struct Mapper<S = RowEncoder> {
     keys: KeyEncoder,
     /// How many fields make the group.
     grouping: usize,
@@ -41,17 +70,18 @@ pub(super) struct Mapper {
     /// Whether the value starts with the row's position.
     pub is_positioned: bool,
     /// The segments of the value, each but the last behind its length.
-    segments: Vec<RowEncoder>,
+    segments: Vec<S>,
 }
 
-impl Mapper {
+impl<S: SegmentEncoder> Mapper<S> {
     /// For records of `layout`, with the fields of `keys`.
     pub fn new(
         keys: &[SortKey],
         layout: &KeyLayout,
-        segments: Vec<RowEncoder>,
+        mut segments: Vec<S>,
         pipeline: &mut PipelineBuilder,
     ) -> Result<Self> {
+        segments.retain(|segment| !segment.as_columns().is_some_and(RowEncoder::is_empty));
         Ok(Self {
             keys: KeyEncoder::new(keys, layout.is_bare(), pipeline)?,
             grouping: layout.grouping_fields(),
@@ -59,7 +89,7 @@ impl Mapper {
             on_null: OnNull::Drop,
             key_end: &[],
             is_positioned: false,
-            segments: segments.into_iter().filter(|segment| !segment.is_empty()).collect(),
+            segments,
         })
     }
 
@@ -92,7 +122,7 @@ impl Mapper {
         let is_simple =
             self.grouping == self.keys.len() && self.key_end.is_empty() && !self.is_positioned;
         let value = match &self.segments[..] {
-            [only] if is_simple => only.in_place(batch),
+            [only] if is_simple => only.as_columns().and_then(|only| only.in_place(batch)),
             _ => None,
         };
         let (bare, mut rest) = (self.keys.bare(batch), batch.live());

@@ -21,6 +21,7 @@ mod pipeline;
 mod rows;
 mod sort;
 mod sources;
+mod window;
 
 use std::sync::atomic::Ordering::Relaxed;
 

@@ -47,6 +47,17 @@ impl Number {
         BigDecimal::parse_bytes(&text, 10).map(Self::from)
     }
 
+    /// The mean of `count` terms, without needless zeros, if it is a small number.
+    #[inline]
+    pub(crate) fn of_small_mean(sum: &Decimal, count: u64) -> Option<Self> {
+        let (units, mut scale) = sum.small_mean(count)?;
+        let mut units = i64::try_from(units).ok()?;
+        while scale > 0 && units % 10 == 0 {
+            (units, scale) = (units / 10, scale - 1);
+        }
+        (scale <= Self::MOST_SCALE.into()).then_some(Self::Small { units, scale: scale as u8 })
+    }
+
     /// Appends its digits, with `point` before any decimal places.
     #[inline]
     pub(crate) fn write(&self, point: u8, out: &mut Vec<u8>) {

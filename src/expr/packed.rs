@@ -10,7 +10,7 @@
 
 use bigdecimal::BigDecimal;
 
-use super::{DataType, Number, Value};
+use super::{Number, Value};
 use crate::copy;
 use crate::format::text::Dialect;
 
@@ -108,35 +108,10 @@ pub(crate) fn number_at(rows: &[u8], start: usize, len: usize) -> Number {
     Number::Small { units, scale: bytes[0] }
 }
 
-/// Takes the first cell off `row`, with its length and without its separator.
-#[inline(always)]
-pub(crate) fn take_cell<'a>(row: &mut &'a [u8]) -> &'a [u8] {
-    let (start, len, _) = cell_at(row, 0);
-    let cell = &row[..start + len];
-    *row = row.get(cell.len() + 1..).unwrap_or_default();
-    cell
-}
-
-/// The value of a `cell` of `data_type`.
-#[inline]
-pub(crate) fn value_of(cell: &[u8], data_type: DataType) -> Value {
-    let (start, len, is_valid) = cell_at(cell, 0);
-    let bytes = &cell[start..start + len];
-    match data_type {
-        _ if !is_valid => Value::Null,
-        DataType::Text | DataType::Cell => Value::Text(bytes.into()),
-        _ if len >= 9 => Value::of_number(number_at(bytes, 0, len), data_type),
-        _ => {
-            let mut padded = [0; 9];
-            padded[..len].copy_from_slice(bytes);
-            Value::of_number(number_at(&padded, 0, len), data_type)
-        }
-    }
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::expr::DataType;
 
     #[test]
     fn values_read_back_as_they_were() {
@@ -155,9 +130,17 @@ mod tests {
             push_value(value, &mut row);
             row.push(b'\t');
         }
-        let mut rest = &row[..];
+        row.extend_from_slice(&[0; 8]);
+        let mut at = 0;
         for value in values {
-            assert_eq!(value_of(take_cell(&mut rest), value.data_type()), value);
+            let (start, len, is_valid) = cell_at(&row, at);
+            let read = match value.data_type() {
+                _ if !is_valid => Value::Null,
+                DataType::Text => Value::Text(row[start..start + len].into()),
+                data_type => Value::of_number(number_at(&row, start, len), data_type),
+            };
+            assert_eq!(read, value);
+            at = start + len + 1;
         }
     }
 }

@@ -218,11 +218,7 @@ impl Decimal {
         if count == 0 {
             return;
         }
-        if let Value::Small { units, scale } = self.0
-            && let Some(units) = units.checked_mul(TENS[MEAN_PLACES as usize])
-        {
-            let mean = divide_half_even(units, count.into());
-            let scale = u32::from(scale) + MEAN_PLACES;
+        if let Some((mean, scale)) = self.small_mean(count) {
             write_scaled(itoa::Buffer::new().format(mean), scale, notation, out);
         } else if let Some((limbs, scale)) = self.finite() {
             let mean = divide_half_even(limbs.units(scale + MEAN_PLACES), count.into());
@@ -232,6 +228,14 @@ impl Decimal {
         }
         while out.pop_if(|digit| *digit == b'0').is_some() {}
         out.pop_if(|last| *last == notation.point());
+    }
+
+    /// The units and the scale of the mean of `count` terms, with any zeros at its end, if the sum is small.
+    #[inline]
+    pub(crate) fn small_mean(&self, count: u64) -> Option<(i128, u32)> {
+        let (units, scale) = self.as_small()?;
+        let units = units.checked_mul(TENS[MEAN_PLACES as usize])?;
+        Some((divide_half_even(units, count.into()), u32::from(scale) + MEAN_PLACES))
     }
 
     /// Appends a form that [`load`](Self::load) reads: 17 bytes for a sum of up to 38 digits.

@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 use std::sync::Arc;
 
-use super::{Aggregation, Join, Plan, Scan, Side, Sort};
+use super::{Aggregation, Join, Plan, Scan, Side, Sort, Window};
 
 impl Plan {
     /// Shows `visit` each node after its inputs. A shared plan is visited once.
@@ -53,7 +53,8 @@ impl Plan {
             Self::Aggregation(aggregation) => vec![aggregation.needs_input_order()],
             Self::Sort(sort) => vec![sort.needs_input_order(is_ordered)],
             Self::Difference(_) => vec![false; 2],
-            Self::Window(_) | Self::MapReduce(_) => vec![true; self.inputs().len()],
+            Self::Window(window) => vec![window.needs_input_order(is_ordered)],
+            Self::MapReduce(_) => vec![true; self.inputs().len()],
             _ => vec![is_ordered; self.inputs().len()],
         }
     }
@@ -71,6 +72,12 @@ impl Join {
 impl Aggregation {
     pub(crate) fn needs_input_order(&self) -> bool {
         self.aggregates.iter().any(|(_, aggregate)| aggregate.needs_order())
+    }
+}
+
+impl Window {
+    pub(crate) fn needs_input_order(&self, is_ordered: bool) -> bool {
+        is_ordered || self.functions.iter().any(|(_, function)| function.needs_order())
     }
 }
 

@@ -40,6 +40,45 @@ pub enum WindowFunction {
     Aggregate(Aggregate, Frame),
 }
 
+impl WindowFunction {
+    /// The expressions that it reads.
+    pub fn exprs(&self) -> Vec<&Expr> {
+        match self {
+            Self::Shift { value, default, .. } => vec![value, default],
+            Self::Aggregate(aggregate, Frame { start, end }) => {
+                let bounds = [start, end].into_iter().filter_map(|bound| match bound {
+                    FrameBound::Value(value) => Some(value),
+                    _ => None,
+                });
+                aggregate.exprs().into_iter().chain(bounds).collect()
+            }
+            _ => Vec::new(),
+        }
+    }
+
+    /// Whether its value may depend on the order of peers.
+    pub fn needs_order(&self) -> bool {
+        match self {
+            Self::Rank | Self::DenseRank => false,
+            Self::Aggregate(aggregate, Frame { start, end }) => {
+                let counts_rows = |bound: &FrameBound| matches!(bound, FrameBound::Rows(_));
+                aggregate.needs_order() || counts_rows(start) || counts_rows(end)
+            }
+            _ => true,
+        }
+    }
+
+    /// Whether its value may depend on later rows.
+    pub fn looks_ahead(&self) -> bool {
+        match self {
+            Self::RowNumber | Self::Rank | Self::DenseRank => false,
+            Self::Ntile(_) => true,
+            Self::Shift { rows, .. } => *rows > 0,
+            Self::Aggregate(_, frame) => !matches!(frame.end, FrameBound::Rows(..=0)),
+        }
+    }
+}
+
 /// The rows of a partition that an aggregate sees from one of them.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Frame {
@@ -59,6 +98,7 @@ pub enum FrameBound {
     /// The row's first peer for a start, and its last for an end.
     Peers,
     /// The first row whose one `ORDER BY` key is not before this expression, or for an end the last that
-    /// is not after it. `RANGE 3 PRECEDING` on an ascending `x` is `x - 3`.
+    /// is not after it. `RANGE 3 PRECEDING` on an ascending `x` is `x - 3`. It must not move back as the key
+    /// moves on. Other keys may come before that key, as one that puts nulls first does.
     Value(Expr),
 }

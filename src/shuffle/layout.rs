@@ -116,8 +116,9 @@ impl KeyLayout {
         field.decode_instant(self.starting_at(key, index))
     }
 
+    /// An encoded `key` from its field `index` on.
     #[inline]
-    fn starting_at<'k>(&self, key: &'k [u8], index: usize) -> &'k [u8] {
+    pub(crate) fn starting_at<'k>(&self, key: &'k [u8], index: usize) -> &'k [u8] {
         self.fields[..index].iter().fold(key, |rest, field| &rest[field.skip(rest)..])
     }
 

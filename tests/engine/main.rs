@@ -14,3 +14,4 @@ mod sort;
 #[path = "../support/mod.rs"]
 mod support;
 mod table;
+mod windows;

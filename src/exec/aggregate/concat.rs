@@ -48,6 +48,14 @@ fn entries(bytes: &[u8]) -> Vec<[std::ops::Range<usize>; 2]> {
     entries
 }
 
+/// Makes the `state` of one row say that the row is at `position`, which ends its entry's rank.
+pub(super) fn set_row_position(state: &mut [u8], position: u64) {
+    if header(state)[0] > 0 {
+        let rank_end = 2 * HEADER + header(&state[HEADER..])[0];
+        state[rank_end - 8..rank_end].copy_from_slice(&position.to_be_bytes());
+    }
+}
+
 impl Concat {
     pub fn new(slot: usize, rank: Option<usize>, separator: Vec<u8>) -> Self {
         Self { slot, rank, separator, lists: Vec::new() }

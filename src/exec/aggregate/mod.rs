@@ -16,6 +16,7 @@ mod partial;
 mod pick;
 mod pick_state;
 mod reducer;
+mod single;
 mod spelled_keys;
 mod sum;
 
@@ -37,6 +38,7 @@ use accumulator::{Accumulator, AnyAccumulator, StateMerger, dispatch};
 use distinct::DistinctNumber;
 use partial::{GroupTable, TableSpec};
 use reducer::{FinalAggregate, OutputColumn};
+pub(super) use single::SingleAggregate;
 
 struct AggregateOperator {
     pipeline: Pipeline,

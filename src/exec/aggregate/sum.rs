@@ -128,8 +128,9 @@ impl Sum {
             DataType::Float => {
                 Value::Float(String::from_utf8_lossy(&plain()).parse().unwrap_or(f64::NAN))
             }
-            _ if is_mean => bigdecimal::BigDecimal::parse_bytes(&plain(), 10)
-                .map_or(Value::Null, |mean| Value::Number(mean.into())),
+            _ if is_mean => Number::of_small_mean(&total, terms)
+                .or_else(|| bigdecimal::BigDecimal::parse_bytes(&plain(), 10).map(Number::from))
+                .map_or(Value::Null, Value::Number),
             data_type => {
                 Number::of_sum(&total).map_or(Value::Null, |sum| Value::of_number(sum, data_type))
             }
