@@ -80,6 +80,7 @@ pub(crate) struct Demand {
     producer: RefCell<Option<Activator>>,
     /// For each consumer, whether it wants a chunk.
     wanted: RefCell<Vec<bool>>,
+    is_cancelled: Cell<bool>,
 }
 
 /// One consumer's hold on a [`Demand`].
@@ -90,7 +91,16 @@ pub(crate) struct DemandHandle {
 
 impl Demand {
     pub fn new(producer: Activator) -> Rc<Self> {
-        Rc::new(Self { producer: Some(producer).into(), wanted: RefCell::default() })
+        Rc::new(Self { producer: Some(producer).into(), ..Self::default() })
+    }
+
+    /// Says that the stream's only consumer needs no more rows.
+    pub fn cancel(&self) {
+        self.is_cancelled.set(true);
+    }
+
+    pub fn is_cancelled(&self) -> bool {
+        self.is_cancelled.get()
     }
 
     /// Whether it can hold a producer back.

@@ -17,13 +17,18 @@ use crate::memory::Turns;
 impl<'scope> Graph<'scope> {
     /// The rows of `input`: Hadoop's `InputFormat`. Workers take its splits as they have time.
     pub fn source(&self, input: &Input) -> RowStream<'scope> {
-        self.source_in_parts(input, 1)
+        self.source_in_parts(input, 1, false)
     }
 
     /// As [`source`](Self::source), for rows that go to `output` in their own order: each part gets
     /// a run of the splits.
     pub fn source_for(&self, input: &Input, output: &Output) -> RowStream<'scope> {
-        self.source_in_parts(input, output.parts())
+        self.source_in_parts(input, output.parts(), false)
+    }
+
+    /// As [`source`](Self::source), for a reader that may want only the first rows. One worker reads them in order.
+    pub(crate) fn serial_source(&self, input: &Input) -> RowStream<'scope> {
+        self.source_in_parts(input, 1, true)
     }
 
     /// The chunks that `next` gives this worker, as they are wanted.
@@ -51,9 +56,10 @@ impl<'scope> Graph<'scope> {
         rows
     }
 
-    fn source_in_parts(&self, input: &Input, parts: usize) -> RowStream<'scope> {
+    fn source_in_parts(&self, input: &Input, parts: usize, is_serial: bool) -> RowStream<'scope> {
         let (context, process) = (self.context.clone(), &self.context.process);
-        let share = (process.cluster.index(), process.cluster.count());
+        let share =
+            if is_serial { (0, 1) } else { (process.cluster.index(), process.cluster.count()) };
         let (feed, parts) = (context.shared(OnceLock::new), PartCount::new(parts));
         let (files, count, process) = (input.clone(), Rc::clone(&parts), Arc::clone(process));
         let worker = context.index % process.budget.workers;
@@ -74,6 +80,7 @@ impl<'scope> Graph<'scope> {
         rows.downstream.parts = Some(parts);
         operator.build(move |mut capabilities| {
             move |_| {
+                capabilities.pop_if(|_| demand.is_cancelled() || (is_serial && context.index > 0));
                 let Some(capability) = capabilities.first().filter(|_| demand.is_open()) else {
                     return;
                 };

@@ -103,6 +103,29 @@ impl<S: SegmentEncoder> Mapper<S> {
         Ok(Keyed::new(rows, self.clone().after(runner)))
     }
 
+    /// As [`keyed`](Self::keyed), where only the first `count` rows matter.
+    pub fn keyed_first<'scope>(
+        &self,
+        count: usize,
+        pipeline: &Pipeline,
+        build: &Build<'_, 'scope>,
+    ) -> Result<Keyed<'scope>> {
+        let ((rows, mut runner), mut mapper) =
+            (pipeline.start_for_first(count, build)?, self.clone());
+        let demand = std::rc::Rc::clone(&rows.demand);
+        Ok(Keyed::new(
+            rows,
+            Box::new(move |rows, scan, emitter, mut overflow, reject| {
+                let count = runner
+                    .run(rows, scan, reject, |batch| mapper.map(batch, emitter, &mut overflow));
+                if runner.is_done() {
+                    demand.cancel();
+                }
+                count
+            }),
+        ))
+    }
+
     /// Maps what `runner` leaves of each chunk.
     pub fn after(mut self, mut runner: Runner) -> MapChunk {
         Box::new(move |rows, scan, emitter, mut overflow, reject| {

@@ -42,6 +42,11 @@ pub(super) trait Operator: Send + Sync {
         Err(Error::Usage(format!("--follow cannot keep this up to date: {}", self.explain().line)))
     }
 
+    /// Its rows in order on one worker, if it can stop as soon as no more are wanted.
+    fn first_rows<'scope>(&self, _build: &Build<'_, 'scope>) -> Option<RowStream<'scope>> {
+        None
+    }
+
     fn explain(&self) -> Explained;
 }
 

@@ -141,7 +141,11 @@ impl PipelineBuilder {
 
     pub fn finish(self) -> Pipeline {
         let Self { source, table, steps, explained, .. } = self;
-        Pipeline { source, runner: Runner { table: Arc::new(table), steps }, explained }
+        Pipeline {
+            source,
+            runner: Runner { table: Arc::new(table), steps, wanted: usize::MAX },
+            explained,
+        }
     }
 }
 
@@ -157,6 +161,19 @@ impl Pipeline {
     pub fn start<'scope>(&self, build: &Build<'_, 'scope>) -> Result<(RowStream<'scope>, Runner)> {
         Ok((self.source.rows(build)?, self.runner.clone()))
     }
+
+    /// As [`start`](Self::start), where only the first `count` rows are wanted. With no step that could drop
+    /// or check later rows, those are not read.
+    pub fn start_for_first<'scope>(
+        &self,
+        count: usize,
+        build: &Build<'_, 'scope>,
+    ) -> Result<(RowStream<'scope>, Runner)> {
+        match self.runner.steps.is_empty().then(|| self.source.first_rows(build)).flatten() {
+            Some(rows) => Ok((rows, Runner { wanted: count, ..self.runner.clone() })),
+            None => self.start(build),
+        }
+    }
 }
 
 /// Takes chunks through a pipeline's steps.
@@ -164,9 +181,16 @@ impl Pipeline {
 pub(super) struct Runner {
     table: Arc<SlotTable>,
     steps: Vec<Step>,
+    /// How many more rows it passes on.
+    wanted: usize,
 }
 
 impl Runner {
+    /// Whether it passes on no more rows.
+    pub fn is_done(&self) -> bool {
+        self.wanted == 0
+    }
+
     /// Shows `consume` each batch of `rows` that has any left after the steps. Rows that either rejects go to
     /// `reject`, in order. Returns the number of rows.
     #[inline(always)]
@@ -190,7 +214,12 @@ impl Runner {
                 Batch::of_text(table, RowBatch::new(rows.scanned(scan)?, &rows.text, rows.rules()))
             }
         };
-        while let Some(len) = batch.advance(keeps_blank) {
+        while self.wanted > 0
+            && let Some(len) = batch.advance(keeps_blank)
+        {
+            if self.wanted < len {
+                batch.truncate(self.wanted);
+            }
             count += len as u64;
             for (step, table) in self.steps.iter_mut().zip(&tables) {
                 match step {
@@ -208,6 +237,7 @@ impl Runner {
             if batch.has_rejected() {
                 report(&batch, reject)?;
             }
+            self.wanted = self.wanted.saturating_sub(batch.live().count_ones() as usize);
         }
         Ok(count)
     }

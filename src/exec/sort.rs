@@ -153,12 +153,13 @@ impl SortOperator {
     ) -> Result<Exchange<'scope>> {
         let Selection { first, offset, limit } = self.selection;
         let keyed = |(pipeline, mapper): &(Pipeline, Mapper)| {
-            let keyed = mapper.keyed(pipeline, build)?;
+            let count = limit.map_or(usize::MAX, |limit| limit.saturating_add(offset));
+            let keyed = match limit.is_some() && self.layout.fields().is_empty() {
+                true => mapper.keyed_first(count, pipeline, build)?,
+                false => mapper.keyed(pipeline, build)?,
+            };
             Ok(match self.selection.is_global() {
-                true => keyed.top(
-                    limit.map_or(usize::MAX, |limit| limit.saturating_add(offset)),
-                    first.is_some(),
-                ),
+                true => keyed.top(count, first.is_some()),
                 false => keyed.first(first.unwrap_or(usize::MAX)),
             })
         };

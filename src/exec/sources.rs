@@ -32,6 +32,10 @@ impl Operator for ScanOperator {
         })
     }
 
+    fn first_rows<'scope>(&self, build: &Build<'_, 'scope>) -> Option<RowStream<'scope>> {
+        Some(build.graph.serial_source(&self.input))
+    }
+
     fn explain(&self) -> Explained {
         self.explained.clone()
     }

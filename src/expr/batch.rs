@@ -98,11 +98,13 @@ impl PackedRows<'_> {
     }
 }
 
+#[allow(clippy::large_enum_variant, reason = "a chunk has one, and it is read for every row")]
 enum Source<'a> {
     Text(RowBatch<'a>),
-    /// The position of the batch's first row, where the next batch starts, and where the chunk's rows end.
+    /// The position of the batch's first row, where it and the next batch start, and where the chunk's rows end.
     Packed {
         base: u64,
+        first: usize,
         next: usize,
         end: usize,
     },
@@ -130,7 +132,11 @@ impl<'a> Batch<'a> {
     /// A batch of no rows, before the first of the packed `rows`, which end in [`PADDING`] bytes and start
     /// at the position `base`.
     pub fn of_packed(table: &'a SlotTable, rows: &'a [u8], base: u64) -> Self {
-        Self::new(table, Source::Packed { base, next: 0, end: rows.len() - PADDING }, rows)
+        Self::new(
+            table,
+            Source::Packed { base, first: 0, next: 0, end: rows.len() - PADDING },
+            rows,
+        )
     }
 
     fn new(table: &'a SlotTable, source: Source<'a>, bytes: &'a [u8]) -> Self {
@@ -160,8 +166,8 @@ impl<'a> Batch<'a> {
                 self.table.text.most_columns.inspect(|&width| self.check_width(width));
                 Some(self.len - blank)
             }
-            Source::Packed { base, next, end } => {
-                *base += self.len as u64;
+            Source::Packed { base, first, next, end } => {
+                (*base, *first) = (*base + self.len as u64, *next);
                 let rows = &mut self.packed[0];
                 rows.columns.iter_mut().for_each(|column| column.1 = 0);
                 let (mut len, limit) = (0, (*end).min(*next + RowBatch::MOST_BYTES));
@@ -246,6 +252,15 @@ impl<'a> Batch<'a> {
         self.len
     }
 
+    /// The bytes of its rows in their chunk.
+    #[inline(always)]
+    pub fn source_bytes(&self) -> usize {
+        match &self.source {
+            Source::Text(rows) => rows.bytes(),
+            Source::Packed { first, next, .. } => next - first,
+        }
+    }
+
     /// The rows that have been neither filtered out nor rejected.
     #[inline(always)]
     pub fn live(&self) -> Subset {
@@ -256,6 +271,15 @@ impl<'a> Batch<'a> {
     #[inline(always)]
     pub fn keep(&self, rows: Subset) {
         self.live.set(self.live() & rows);
+    }
+
+    /// Forgets all rows after the first `count` that are live, and any errors of theirs.
+    #[cold]
+    pub fn truncate(&self, count: usize) {
+        if let Some(last) = members(self.live()).nth(count - 1) {
+            self.keep(all_of(last + 1));
+            self.rejected.borrow_mut().retain(|&(at, _)| at <= last);
+        }
     }
 
     /// Takes the row `at` out for an `error`, which fails the job or sets the row aside. The first counts.

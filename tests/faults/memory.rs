@@ -1,5 +1,7 @@
 //! `--memory` bounds the peak resident size, whatever the input's shape.
 
+use std::sync::LazyLock;
+
 use crate::rows;
 use crate::support::{Outcome, Scratch, has_tool};
 
@@ -8,8 +10,19 @@ const MIB: usize = 1 << 20;
 /// The row limit of small budgets, up to 40M a worker.
 const LIMIT: usize = 5 * MIB / 4;
 
-/// How much more an unoptimised program has resident when it sorts one line.
-const UNOPTIMISED_CODE: usize = if cfg!(debug_assertions) { 8 * MIB } else { 0 };
+/// What an optimised program has resident when it sorts one line.
+const OPTIMISED_CODE: usize = 9 * MIB;
+
+/// How much more this program has, if it is unoptimised.
+static UNOPTIMISED_CODE: LazyLock<usize> = LazyLock::new(|| {
+    let scratch = Scratch::new();
+    scratch.shell("echo a > in; env time -f %M -o peak $BYKEY sort in -m 30M -w 1").ok();
+    if cfg!(debug_assertions) { peak(&scratch).saturating_sub(OPTIMISED_CODE) } else { 0 }
+});
+
+fn peak(scratch: &Scratch) -> usize {
+    scratch.text("peak").lines().last().unwrap().parse::<usize>().unwrap() << 10
+}
 
 /// Runs `script`, in which `$RUN` is the program, and asserts that it peaked within `most` bytes.
 #[track_caller]
@@ -18,8 +31,8 @@ fn within(most: usize, scratch: &Scratch, script: &str) -> Outcome {
         return scratch.shell(&format!("RUN=$BYKEY; {script}")).run();
     }
     let outcome = scratch.shell(&format!("RUN=\"env time -f %M -o peak $BYKEY\"; {script}")).run();
-    let peak = scratch.text("peak").lines().last().unwrap().parse::<usize>().unwrap() << 10;
-    assert!(peak <= most + UNOPTIMISED_CODE, "{} MiB: {outcome}", peak / MIB);
+    let peak = peak(scratch);
+    assert!(peak <= most + *UNOPTIMISED_CODE, "{} MiB: {outcome}", peak / MIB);
     outcome
 }
 

@@ -21,6 +21,9 @@ use crate::{Emitter, Result, copy};
 
 const KEY_LENGTH: usize = size_of::<u32>();
 
+/// The most that the table's accumulators may copy of one batch.
+const MOST_COPIED_BYTES: usize = 1 << 20;
+
 /// What each worker's table is made from.
 #[derive(Clone)]
 pub(super) struct TableSpec {
@@ -47,6 +50,8 @@ pub(super) struct GroupTable {
     index: KeyIndex,
     /// Where each accumulator's words start.
     words: Vec<usize>,
+    /// How many accumulators copy cells.
+    picks: usize,
     spelled: Option<SpelledKeys>,
     encoded: EncodedKeys,
     distinct: Vec<DistinctValues>,
@@ -77,6 +82,11 @@ impl GroupTable {
         Self {
             index: KeyIndex::new(share, &fresh),
             words,
+            picks: spec
+                .accumulators
+                .iter()
+                .filter(|any| matches!(any, AnyAccumulator::Pick(_)))
+                .count(),
             spelled: spec.key_columns.as_deref().map(SpelledKeys::new),
             encoded: EncodedKeys::new(spec.keys.clone()),
             distinct: distinct
@@ -124,7 +134,9 @@ impl GroupTable {
         out: &mut Emitter,
         overflow: &mut Overflow<'_>,
     ) -> Result<()> {
-        let is_adding = self.is_adding && !self.index.is_overfull();
+        // Each pick may copy every row of a batch. Rows that go alone are bounded one by one.
+        let copies = self.picks.saturating_mul(batch.source_bytes());
+        let is_adding = self.is_adding && !self.index.is_overfull() && copies <= MOST_COPIED_BYTES;
         let grouped = match is_adding {
             true => with_bit_instructions(
                 #[inline(always)]

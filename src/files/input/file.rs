@@ -126,7 +126,8 @@ impl InputFile {
 
     /// A regular file's bytes from `offset`. Growth is ignored; any other change is an error.
     pub fn slice(&self, offset: u64) -> io::Result<FileRange> {
-        let version = self.version.as_ref().expect("only regular files are sliced");
+        let version =
+            self.version.as_ref().ok_or_else(|| io::Error::other("only process 0 reads a pipe"))?;
         let storage = storage::of(self.path()).map_err(io::Error::other)?;
         Ok(FileRange {
             file: storage.open_version(self.path(), version)?,

@@ -108,6 +108,12 @@ impl<'a> RowBatch<'a> {
         self.scan
     }
 
+    /// The bytes of its lines.
+    #[inline(always)]
+    pub fn bytes(&self) -> usize {
+        self.next - self.rows.starts[0] as usize
+    }
+
     /// Whether `padding` bytes of the text follow its last row.
     #[inline(always)]
     pub fn is_padded(&self, padding: usize) -> bool {
