@@ -99,6 +99,6 @@ pub enum FrameBound {
     Peers,
     /// The first row whose one `ORDER BY` key is not before this expression, or for an end the last that
     /// is not after it. `RANGE 3 PRECEDING` on an ascending `x` is `x - 3`. It must not move back as the key
-    /// moves on. Other keys may come before that key, as one that puts nulls first does.
+    /// moves on, but for months that are added to a time. Other keys may come before that key, as one that puts nulls first does.
     Value(Expr),
 }

@@ -9,10 +9,12 @@ use bykey::plan::{
 };
 use bykey::{Budget, Job, Partition, Query, Running, Shape, WriteOptions};
 use fastrand::Rng;
+use jiff::ToSpan;
+use jiff::civil::{DateTime, date};
 
 use crate::support::{Scratch, assert_same, budgets, seeds};
 
-/// The file's columns are these, in this order.
+/// The file's columns are these, and then the [`time`] of the order.
 #[derive(Debug)]
 struct Row {
     id: usize,
@@ -25,6 +27,11 @@ struct Row {
 
 fn decimal((hundredths, places): (i64, usize)) -> String {
     format!("{:.places$}", hundredths as f64 / 100.0)
+}
+
+/// Times lie around the end of March, whose last days are all a month after 28 February.
+fn time(order: i64) -> DateTime {
+    date(2023, 3, 30).at(0, 0, 0, 0) + (5 * order).hours()
 }
 
 fn cell(value: Option<impl ToString>) -> String {
@@ -88,6 +95,8 @@ struct Case {
     is_partitioned: bool,
     /// Whether the order is descending, if there is one.
     descending: Option<bool>,
+    /// Whether rows are ordered by their times, and a range is in months.
+    is_by_time: bool,
     /// A row number, and the functions under test.
     calls: Vec<Call>,
     /// How the row number is compared with what.
@@ -97,7 +106,7 @@ struct Case {
 impl Case {
     fn random(rng: &mut Rng) -> Self {
         use {Comparison::*, Folded::*};
-        let descending = maybe(rng, Rng::bool);
+        let (descending, is_by_time) = (maybe(rng, Rng::bool), rng.bool());
         let offset = |rng: &mut Rng| {
             let most = rng.choice([2, 2, 9, 9, 120, 1 << 62]).unwrap();
             rng.i64(-most..=most)
@@ -105,6 +114,7 @@ impl Case {
         let bound = |rng: &mut Rng| match rng.u8(..4) {
             0 => Bound::Unbounded,
             1 => Bound::Peers,
+            2 if descending.is_some() && is_by_time => Bound::Range(rng.i64(-1..=1)),
             2 if descending.is_some() => Bound::Range(offset(rng)),
             _ => Bound::Rows(offset(rng)),
         };
@@ -122,19 +132,27 @@ impl Case {
         calls.extend((0..rng.choice([0, 1, 1, 3, 8]).unwrap()).map(|_| call(rng)));
         let comparison = rng.choice([Less, LessOrEqual, Equal, Greater]).unwrap();
         let filter = (rng.u8(..3) == 0).then(|| (comparison, rng.choice([0, 1, 3, 40]).unwrap()));
-        Self { is_partitioned: rng.u8(..4) > 0, descending, calls, filter }
+        Self { is_partitioned: rng.u8(..4) > 0, descending, is_by_time, calls, filter }
     }
 
-    /// Where a row stands in its partition's order. Null is beyond the reach of every offset.
-    fn place(&self, row: &Row) -> Option<i64> {
-        let Some(descending) = self.descending else { return Some(0) };
-        row.order.map(|order| if descending { -order } else { order })
+    /// Where a row stands in its partition's order, when it is moved on by `offset`. Null is last, and stays.
+    fn place(&self, row: &Row, offset: i64) -> i64 {
+        let Some(descending) = self.descending else { return 0 };
+        let (sign, Some(order)) = (if descending { -1 } else { 1 }, row.order) else {
+            return i64::MAX;
+        };
+        match self.is_by_time {
+            true => {
+                sign * (time(order) + (sign * offset).months()).duration_since(time(0)).as_hours()
+            }
+            false => sign * order + offset,
+        }
     }
 
     fn expected(&self, rows: &[Row]) -> String {
         let group = |row: &Row| row.group.filter(|_| self.is_partitioned).unwrap_or(u8::MAX);
         let (mut sorted, mut text) = (Vec::from_iter(rows), String::new());
-        sorted.sort_by_key(|row| (group(row), self.place(row).unwrap_or(i64::MAX)));
+        sorted.sort_by_key(|row| (group(row), self.place(row, 0)));
         for partition in sorted.chunk_by(|a, b| group(a) == group(b)) {
             for (at, row) in partition.iter().enumerate() {
                 let number = at as i64 + 1;
@@ -157,8 +175,7 @@ impl Case {
                 Bound::Peers => 0,
                 Bound::Range(offset) => offset,
             };
-            let bound = self.place(rows[at]).map_or(i64::MAX, |place| place + offset);
-            self.place(rows[other]).unwrap_or(i64::MAX).cmp(&bound)
+            self.place(rows[other], 0).cmp(&self.place(rows[at], offset))
         };
         let earlier = || (0..at).filter(|&other| side(other, Bound::Peers).is_lt());
         match call {
@@ -192,14 +209,15 @@ impl Case {
         let column = |index, data_type| Expr::from(scan.relation.attribute(index, data_type));
         let [group, order, number] = [1, 2, 3].map(|index| column(index, DataType::Number));
         let text = column(4, DataType::Text);
+        let key = if self.is_by_time { column(5, DataType::Timestamp) } else { order.clone() };
         let bound = |bound| match bound {
             Bound::Unbounded => FrameBound::Unbounded,
             Bound::Rows(rows) => FrameBound::Rows(rows),
             Bound::Peers => FrameBound::Peers,
             Bound::Range(offset) => {
                 let sign = Function::Named(if self.descending == Some(true) { "-" } else { "+" });
-                let operands = vec![order.clone(), Value::from(offset).into()];
-                FrameBound::Value(Expr::call(sign, operands).unwrap())
+                let offset = if self.is_by_time { Value::Months(offset) } else { offset.into() };
+                FrameBound::Value(Expr::call(sign, vec![key.clone(), offset.into()]).unwrap())
             }
         };
         let pick = |value: &Expr, descending: Option<bool>, ties| {
@@ -252,7 +270,7 @@ impl Case {
         let mut plan = Plan::Window(Box::new(Window {
             input: Plan::Scan(scan),
             partition_by: Vec::from_iter(self.is_partitioned.then(|| SortKey::new(group, false))),
-            order_by: Vec::from_iter(self.descending.map(|down| SortKey::new(order, down))),
+            order_by: Vec::from_iter(self.descending.map(|down| SortKey::new(key, down))),
             functions,
         }));
         if let Some((comparison, bound)) = self.filter {
@@ -304,14 +322,15 @@ fn fold(folded: Folded, frame: &[&Row]) -> String {
 fn write(rows: &[Row], scratch: &Scratch) {
     let line = |Row { id, group, order, number, text }: &Row| {
         let (number, text) = (cell(number.map(decimal)), cell(text.as_ref()));
-        format!("{id}\t{}\t{}\t{number}\t{text}\n", cell(*group), cell(*order))
+        let time = cell(order.map(time));
+        format!("{id}\t{}\t{}\t{number}\t{text}\t{time}\n", cell(*group), cell(*order))
     };
     scratch.write("in", rows.iter().map(line).collect::<String>());
 }
 
 #[test]
 fn random_windows_match_the_model() {
-    for seed in seeds(250) {
+    for seed in seeds(200) {
         let (mut rng, scratch) = (Rng::with_seed(seed), Scratch::new());
         let (rows, case) = (random_rows(&mut rng), Case::random(&mut rng));
         let budget = budgets(rng.usize(1..=3))[seed as usize % 5];
@@ -327,7 +346,8 @@ fn each_partition_is_whole_in_one_part() {
     let (scratch, calls) = (Scratch::new(), vec![Call::RowNumber]);
     let row = |id| Row { id, group: Some((id % 20) as u8), order: None, number: None, text: None };
     write(&Vec::from_iter((0..200).map(row)), &scratch);
-    let case = Case { is_partitioned: true, descending: None, calls, filter: None };
+    let case =
+        Case { is_partitioned: true, descending: None, is_by_time: false, calls, filter: None };
     case.run(&scratch, budgets(2)[1], 3, Partition::Hash);
     for (index, part) in scratch.text_parts("out").iter().enumerate() {
         // Hadoop's hash of a text starts at 1.

@@ -3,6 +3,7 @@
 //! A float is added as the shortest decimal that reads back as it, so no order of additions rounds.
 
 use std::collections::HashMap;
+use std::io::Write;
 
 use super::accumulator::{Accumulator, Grouped, Merged, Ranked};
 use super::count;
@@ -89,7 +90,11 @@ impl Sum {
                 sum.iter_mut().zip(parse(b"-inf")?).for_each(|(sum, other)| sum.add(&other));
                 Ok(sum)
             }),
-            Value::Float(float) => parse(format!("{float:e}").as_bytes()),
+            Value::Float(float) => {
+                let mut digits = std::io::Cursor::new([0; 32]);
+                write!(digits, "{float:e}").expect("a float has at most 17 digits");
+                parse(&digits.get_ref()[..digits.position() as usize])
+            }
             _ => {
                 value.write(b'.', &mut text);
                 parse(&text)
@@ -126,7 +131,11 @@ impl Sum {
                 return encoding.push_printed(|out| write(&encoding.notation, out), out);
             }
             DataType::Float => {
-                Value::Float(String::from_utf8_lossy(&plain()).parse().unwrap_or(f64::NAN))
+                let start = out.len();
+                write(&Notation::default(), out);
+                let float = String::from_utf8_lossy(&out[start..]).parse().unwrap_or(f64::NAN);
+                out.truncate(start);
+                Value::Float(float)
             }
             _ if is_mean => Number::of_small_mean(&total, terms)
                 .or_else(|| bigdecimal::BigDecimal::parse_bytes(&plain(), 10).map(Number::from))

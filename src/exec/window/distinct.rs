@@ -7,6 +7,7 @@
 use std::ops::Range;
 
 use super::WindowStage;
+use super::frame::moves_back;
 use super::partition::{PartitionRows, RowReader};
 use crate::Result;
 use crate::exec::lower::{Lowering, Needed, Position, Request};
@@ -91,6 +92,9 @@ impl SlidingDistinct {
 
     /// Moves to the frame `to`, and returns its count.
     pub fn slide(&mut self, rows: &mut PartitionRows<'_, '_, '_>, to: Range<u64>) -> Result<u64> {
+        if moves_back(&self.frame, &to) {
+            self.reset();
+        }
         if let Some(leaving) = self.leaving {
             for index in self.frame.start..to.start.min(self.frame.end) {
                 let next = repeats(rows.argument(leaving, index)?).map(|[_, next]| next);

@@ -5,7 +5,7 @@ use std::ops::Range;
 use super::partition::{PartitionRows, RowReader};
 use crate::Result;
 
-/// Follows one end of a frame through a partition. It never moves back.
+/// Follows one end of a frame through a partition.
 #[derive(Clone)]
 pub(super) enum FrameEdge {
     First,
@@ -23,7 +23,9 @@ pub(super) enum FrameEdge {
         keys: RowReader,
         bound: RowReader,
         is_start: bool,
+        may_move_back: bool,
         at: u64,
+        /// The last row's bound.
         held: Vec<u8>,
     },
 }
@@ -46,14 +48,17 @@ impl FrameEdge {
                 }
                 *at
             }
-            Self::Value { keys, bound, is_start, at, held } => {
+            Self::Value { keys, bound, is_start, may_move_back, at, held } => {
+                let bound = rows.argument(*bound, rows.index())?;
+                let mut step = u64::from(*may_move_back && bound < held.as_slice());
                 held.clear();
-                crate::copy::append(held, rows.argument(*bound, rows.index())?);
-                while rows.has(*at)? {
-                    let order = rows.argument(*keys, *at)?.cmp(held);
-                    if order.is_gt() || (order.is_eq() && *is_start) {
-                        break;
-                    }
+                crate::copy::append(held, bound);
+                let is_passed =
+                    |key: &[u8]| if *is_start { key < &held[..] } else { key <= &held[..] };
+                while step > 0 && *at > 0 && !is_passed(rows.argument(*keys, *at - 1)?) {
+                    (*at, step) = (at.saturating_sub(step), 2 * step);
+                }
+                while rows.has(*at)? && is_passed(rows.argument(*keys, *at)?) {
                     *at += 1;
                 }
                 *at
@@ -68,6 +73,12 @@ impl FrameEdge {
     }
 }
 
+/// Whether an end of the frame `to` is before that of `from`. What is known of `from` is then of no use.
+#[inline(always)]
+pub(super) fn moves_back(from: &Range<u64>, to: &Range<u64>) -> bool {
+    to.start < from.start || to.end < from.end
+}
+
 /// Both ends of a frame.
 #[derive(Clone)]
 pub(super) struct FrameEdges {
@@ -76,7 +87,7 @@ pub(super) struct FrameEdges {
 }
 
 impl FrameEdges {
-    /// The indexes of the frame's rows. Neither end of it is before that of an earlier row's frame.
+    /// The indexes of the frame's rows.
     #[inline(always)]
     pub fn find(&mut self, rows: &mut PartitionRows<'_, '_, '_>) -> Result<Range<u64>> {
         let (start, end) = (self.start.find(rows)?, self.end.find(rows)?);

@@ -4,13 +4,13 @@ use super::WindowStage;
 use super::argument::{ArgumentEncoder, WindowArgument};
 use super::distinct::SlidingDistinct;
 use super::frame::{FrameEdge, FrameEdges};
-use super::partition::{CURRENT, PartitionRows, RowReader};
+use super::partition::{CURRENT, PartitionRows, PartitionSpec, RowReader};
 use super::sliding::SlidingAggregate;
 use crate::exec::pipeline::PipelineBuilder;
 use crate::exec::rows::Encoding;
 use crate::expr::{DataType, Expr, Value};
 use crate::plan::{Aggregate, Frame, FrameBound, SortKey, WindowFunction};
-use crate::{Error, Result, copy};
+use crate::{Error, KeyLayout, Result, copy};
 
 /// One function, or some neighbouring columns that are only carried.
 #[derive(Clone)]
@@ -100,6 +100,14 @@ fn tile_of(index: u64, count: u64, tiles: u64) -> u64 {
     }
 }
 
+/// Whether `bound` may be earlier for a later time. A month before 30 March 23:00 is 28 February 23:00, and a
+/// month before 31 March 01:00 is 28 February 01:00.
+fn adds_months_to_time(bound: &Expr) -> bool {
+    let has = |data_type| bound.arguments().iter().any(|own| own.data_type == data_type);
+    (has(DataType::Months) && has(DataType::Timestamp))
+        || bound.arguments().iter().any(adds_months_to_time)
+}
+
 /// Plans a stage's columns, and gathers the arguments and the cursors that they need.
 pub(super) struct ColumnPlanner<'a> {
     stage: &'a WindowStage<'a>,
@@ -107,6 +115,7 @@ pub(super) struct ColumnPlanner<'a> {
     pipeline: &'a mut PipelineBuilder,
     arguments: Vec<(WindowArgument, ArgumentEncoder)>,
     last_cursor: usize,
+    rewinds: bool,
 }
 
 impl<'a> ColumnPlanner<'a> {
@@ -115,7 +124,14 @@ impl<'a> ColumnPlanner<'a> {
         encoding: &'a Encoding,
         pipeline: &'a mut PipelineBuilder,
     ) -> Self {
-        Self { stage, encoding, pipeline, arguments: Vec::new(), last_cursor: CURRENT }
+        Self {
+            stage,
+            encoding,
+            pipeline,
+            arguments: Vec::new(),
+            last_cursor: CURRENT,
+            rewinds: false,
+        }
     }
 
     /// Each of `attributes` is a function's or the input's.
@@ -132,9 +148,18 @@ impl<'a> ColumnPlanner<'a> {
         .collect()
     }
 
-    /// The encoders of the arguments, and the number of cursors.
-    pub fn finish(self) -> (Vec<ArgumentEncoder>, usize) {
-        (self.arguments.into_iter().map(|argument| argument.1).collect(), self.last_cursor + 1)
+    /// The encoders of the arguments, and how the columns read a partition whose keys have `layout`.
+    pub fn finish(self, layout: &KeyLayout) -> (Vec<ArgumentEncoder>, PartitionSpec) {
+        let WindowStage { functions, tie_breaker, first, .. } = self.stage;
+        let looks_ahead = functions.iter().any(|function| function.1.looks_ahead());
+        let spec = PartitionSpec {
+            arguments: self.arguments.len(),
+            cursors: self.last_cursor + 1,
+            tie_breaker: tie_breaker.is_some().then(|| layout.clone()),
+            rewinds: self.rewinds,
+            most_rows: first.filter(|_| !looks_ahead).unwrap_or(usize::MAX),
+        };
+        (self.arguments.into_iter().map(|argument| argument.1).collect(), spec)
     }
 
     fn function(&mut self, function: &WindowFunction) -> Result<WindowColumn> {
@@ -193,9 +218,11 @@ impl<'a> ColumnPlanner<'a> {
             (FrameBound::Peers, false) if self.stage.order_by.is_empty() => FrameEdge::PastLast,
             (FrameBound::Peers, false) => FrameEdge::PastPeers { cursor: self.new_cursor(), at: 0 },
             (FrameBound::Value(bound), _) => {
+                let may_move_back = adds_months_to_time(bound);
+                self.rewinds |= may_move_back;
                 let [keys, bound] = self.compared_keys(bound)?.map(WindowArgument::Keys);
                 let (keys, bound) = (self.reader(keys)?, self.current(bound)?);
-                FrameEdge::Value { keys, bound, is_start, at: 0, held: Vec::new() }
+                FrameEdge::Value { keys, bound, is_start, may_move_back, at: 0, held: Vec::new() }
             }
         })
     }

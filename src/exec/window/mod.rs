@@ -4,7 +4,7 @@
 //! partition keys │ order keys ─► carried columns │ each function's argument
 //! ```
 //!
-//! The reducer reads a partition through several cursors that only move forward, so its time is linear in the
+//! The reducer reads a partition through several cursors that move forward, so its time is linear in the
 //! rows whatever the frames. The rows between the first cursor and the last wait in memory, or else on disk.
 
 mod argument;
@@ -125,14 +125,7 @@ impl Lowering<'_> {
         let encoding = self.encoding(request);
         let mut planner = ColumnPlanner::new(&stage, &encoding, &mut pipeline);
         let columns = planner.columns(&request.columns)?;
-        let (arguments, cursors) = planner.finish();
-        let looks_ahead = stage.functions.iter().any(|function| function.1.looks_ahead());
-        let spec = PartitionSpec {
-            arguments: arguments.len(),
-            cursors,
-            tie_breaker: stage.tie_breaker.is_some().then(|| layout.clone()),
-            most_rows: stage.first.filter(|_| !looks_ahead).unwrap_or(usize::MAX),
-        };
+        let (arguments, spec) = planner.finish(&layout);
         let keys = [stage.partition_by, order].concat();
         let mapper = Mapper::new(&keys, &layout, arguments, &mut pipeline)?;
         Ok(Box::new(WindowOperator {

@@ -1,4 +1,4 @@
-//! The rows of one partition, read through several cursors that only move forward.
+//! The rows of one partition, read through several cursors that move forward.
 //!
 //! Rows are taken from the sort when a cursor asks for them, and dropped when all cursors have passed them.
 //! They lie end to end, and an offset counts bytes from the partition's start:
@@ -39,6 +39,8 @@ pub(super) struct PartitionSpec {
     pub cursors: usize,
     /// The layout of the keys, if their last field only orders peers.
     pub tie_breaker: Option<KeyLayout>,
+    /// Whether a cursor may move back. No row is then dropped.
+    pub rewinds: bool,
     /// No function reads more rows of a partition than these.
     pub most_rows: usize,
 }
@@ -62,6 +64,8 @@ pub(super) struct PartitionBuffer {
     memory_start: u64,
     file: SpillFile,
     file_start: u64,
+    /// The indexes and offsets of some rows, where a cursor that moves back can start again.
+    checkpoints: Vec<(u64, u64)>,
     /// The order keys of the last row that has been taken.
     last_order: HeldKey,
 }
@@ -80,6 +84,7 @@ impl PartitionBuffer {
             memory_start: 0,
             file: SpillFile::default(),
             file_start: 0,
+            checkpoints: Vec::new(),
             last_order: HeldKey::new(),
         }
     }
@@ -96,15 +101,22 @@ impl PartitionBuffer {
         }
         self.memory.clear();
         self.file.clear();
+        self.checkpoints.clear();
         (self.memory_start, self.file_start) = (0, 0);
         let (taken, is_whole, written, first_peer, peer_groups) = Default::default();
         PartitionRows { buffer: self, group, taken, is_whole, written, first_peer, peer_groups }
     }
 
-    /// Drops the rows that all cursors have passed, or spills if too many are left.
-    fn make_room(&mut self) -> Result<()> {
+    /// Before the row at `index` is taken, drops those that all cursors have passed, or spills if too many
+    /// are left.
+    fn make_room(&mut self, index: u64) -> Result<()> {
         let oldest = self.cursors.iter().map(|cursor| cursor.offset).min().unwrap_or(0);
-        if let Some(passed) = oldest.checked_sub(self.memory_start) {
+        if self.spec.rewinds {
+            // The gaps grow with the partition, so there are a few thousand at most.
+            if self.checkpoints.last().is_none_or(|last| index - last.0 > index / 256) {
+                self.checkpoints.push((index, self.memory_start + self.memory.len() as u64));
+            }
+        } else if let Some(passed) = oldest.checked_sub(self.memory_start) {
             // With no less dropped than moved, each byte pays for one move.
             if 2 * passed as usize >= self.memory.len() {
                 self.memory.drain(..passed as usize);
@@ -125,13 +137,24 @@ impl PartitionBuffer {
     /// peers, and its value.
     #[inline(always)]
     fn seek(&mut self, cursor: usize, index: u64) -> Result<(bool, &[u8])> {
-        debug_assert!(self.cursors[cursor].index <= index, "a cursor only moves forward");
+        if index < self.cursors[cursor].index {
+            self.rewind(cursor, index);
+        }
         while self.cursors[cursor].index < index {
             let size = HEADER + self.row(cursor)?.1.len();
             let cursor = &mut self.cursors[cursor];
             (cursor.index, cursor.offset) = (cursor.index + 1, cursor.offset + size as u64);
         }
         self.row(cursor)
+    }
+
+    /// Moves a cursor back to the row at `index` or an earlier one.
+    #[cold]
+    fn rewind(&mut self, cursor: usize, index: u64) {
+        assert!(self.spec.rewinds, "the row may have been dropped");
+        let checkpoint = self.checkpoints.iter().rfind(|checkpoint| checkpoint.0 <= index);
+        let (index, offset) = checkpoint.copied().unwrap_or_default();
+        self.cursors[cursor] = RowCursor { index, offset, block: Vec::new(), block_start: offset };
     }
 
     #[inline(always)]
@@ -264,7 +287,7 @@ impl PartitionRows<'_, '_, '_> {
     #[inline(never)]
     fn take_rows(&mut self) -> Result<()> {
         if self.taken > 0 {
-            self.buffer.make_room()?;
+            self.buffer.make_room(self.taken)?;
         }
         let PartitionBuffer { spec, memory, memory_limit, last_order, .. } = &mut *self.buffer;
         let full = memory.len() + TAKEN_AT_ONCE.min(*memory_limit / 2);

@@ -7,6 +7,7 @@
 
 use std::ops::Range;
 
+use super::frame::moves_back;
 use super::partition::{PartitionRows, RowReader};
 use super::spill::SpillStack;
 use crate::exec::aggregate::SingleAggregate;
@@ -78,6 +79,9 @@ impl SlidingAggregate {
         encoding: &Encoding,
     ) -> Result<&[u8]> {
         if !self.has_value || to != self.frame {
+            if to.start >= self.frame.end || moves_back(&self.frame, &to) {
+                self.restart_at(to.start);
+            }
             self.remove_before(to.start, rows)?;
             self.add_before(to.end, rows)?;
             self.finish(rows, encoding)?;
@@ -87,9 +91,6 @@ impl SlidingAggregate {
 
     #[inline(always)]
     fn remove_before(&mut self, start: u64, rows: &PartitionRows<'_, '_, '_>) -> Result<()> {
-        if start >= self.frame.end {
-            self.restart_at(start);
-        }
         let (space, limit) = (rows.space(), rows.state_limit());
         for _ in self.frame.start..start {
             if self.front.top(space)?.is_none() {
