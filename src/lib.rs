@@ -94,6 +94,7 @@ mod memory;
 pub mod plan;
 pub mod runtime;
 mod shuffle;
+pub mod sql;
 mod storage;
 mod trial;
 

@@ -2,7 +2,9 @@
 
 use clap::CommandFactory;
 
-use super::commands::{CatCommand, DiffCommand, GroupCommand, JoinCommand, SortCommand};
+use super::commands::{
+    CatCommand, DiffCommand, GroupCommand, JoinCommand, SortCommand, SqlCommand,
+};
 use super::{habits, manual};
 use crate::storage::local::print;
 use crate::{Error, IoContext, Job, Result, Running};
@@ -13,7 +15,8 @@ use crate::{Error, IoContext, Job, Result, Running};
 #[command(before_help = "Examples:
   bykey sort sales.csv -k amount:num:desc -o sorted.csv
   bykey join orders.tsv customers.tsv -k 2 --right-key 1
-  bykey group events/ -k user --agg count,max:time:time")]
+  bykey group events/ -k user --agg count,max:time:time
+  bykey sql \"select class, count(*) from 'school.csv' group by class\"")]
 pub struct Bykey {
     #[command(subcommand)]
     command: Command,
@@ -31,6 +34,8 @@ enum Command {
     Diff(Run<DiffCommand>),
     /// Read any format and write any format, in input order
     Cat(Run<CatCommand>),
+    /// Run a SQL query over files
+    Sql(Run<SqlCommand>),
     /// Print a shell's completion script
     #[command(before_help = "Examples:\n  source <(bykey completions bash)")]
     Completions {
@@ -39,10 +44,10 @@ enum Command {
     },
     /// Print the man page of bykey, or of one command
     #[command(
-        before_help = "Examples:\n  bykey man sort | man -l -\n  mkdir -p ~/.local/share/man/man1 && cd ~/.local/share/man/man1\n  bykey man > bykey.1; for c in sort join group diff cat; do bykey man $c > bykey-$c.1; done"
+        before_help = "Examples:\n  bykey man sort | man -l -\n  mkdir -p ~/.local/share/man/man1 && cd ~/.local/share/man/man1\n  bykey man > bykey.1; for c in sort join group diff cat sql; do bykey man $c > bykey-$c.1; done"
     )]
     Man {
-        /// sort, join, group, diff or cat [default: bykey itself]
+        /// sort, join, group, diff, cat or sql [default: bykey itself]
         command: Option<String>,
     },
 }
@@ -69,6 +74,7 @@ impl Bykey {
             Command::Group(Run { own, running }) => Job::run(&running, |job| own.run(job)),
             Command::Diff(Run { own, running }) => Job::run(&running, |job| own.run(job)),
             Command::Cat(Run { own, running }) => Job::run(&running, |job| own.run(job)),
+            Command::Sql(Run { own, running }) => own.run(&running),
             Command::Completions { shell } => {
                 let mut script = Vec::new();
                 clap_complete::generate(shell, &mut Self::command(), "bykey", &mut script);

@@ -37,26 +37,32 @@ impl RowCache {
 impl RowStream<'_> {
     /// Puts the rows, which are packed, in `cache`.
     pub(crate) fn cache(self, cache: &Arc<RowCache>) {
-        let mut operator =
-            OperatorBuilder::new("Keep for later dataflows".into(), self.graph.scope);
+        let (context, cache) = (self.graph.context.clone(), Arc::clone(cache));
+        self.for_each_chunk("Keep for later dataflows", move |rows| {
+            let (CachedChunks { file, chunks }, workspace) =
+                (&mut *cache.of(&context), &context.workspace);
+            let file = file
+                .take()
+                .map_or_else(|| workspace.spill_file(), Ok)
+                .map(|own| file.insert(own))?;
+            let start = chunks.last().map_or(0, |last| last.1.end);
+            chunks.push((rows.span, start..start + rows.text.len() as u64));
+            workspace.on_disk(file.write_all_at(&rows.text, start))
+        });
+    }
+
+    /// Ends the stream in an operator of this `name`, which shows `visit` each chunk.
+    pub(crate) fn for_each_chunk(
+        self,
+        name: &str,
+        mut visit: impl FnMut(&Rows) -> crate::Result<()> + 'static,
+    ) {
+        let mut operator = OperatorBuilder::new(name.into(), self.graph.scope);
         let mut input = operator.new_input(self.stream, Pipeline);
-        let (context, cache, demand_handle) =
-            (self.graph.context, Arc::clone(cache), self.demand.demand_handle());
+        let (context, demand_handle) = (self.graph.context, self.demand.demand_handle());
         operator.build(move |_| {
             move |_| {
-                input.for_each(|_, rows| {
-                    context.attempt(|| {
-                        let (CachedChunks { file, chunks }, workspace) =
-                            (&mut *cache.of(&context), &context.workspace);
-                        let file = file
-                            .take()
-                            .map_or_else(|| workspace.spill_file(), Ok)
-                            .map(|own| file.insert(own))?;
-                        let start = chunks.last().map_or(0, |last| last.1.end);
-                        chunks.push((rows.span, start..start + rows.text.len() as u64));
-                        workspace.on_disk(file.write_all_at(&rows.text, start))
-                    })
-                });
+                input.for_each(|_, rows| context.attempt(|| visit(rows)));
                 demand_handle.want();
             }
         });

@@ -81,6 +81,9 @@ impl Job {
         for pipe in opened.iter().filter(|input| cluster.index() == 0 && input.size().is_none()) {
             pipe.first_rows();
         }
+        if opened.iter().any(|input| input.size().is_none()) {
+            self.restart.is_impossible.set(true);
+        }
         let mut all = self.inputs.borrow_mut();
         all.extend(opened.iter().cloned());
         let listing: usize = all.iter().map(Input::memory).sum();

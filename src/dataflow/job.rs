@@ -9,6 +9,7 @@ use std::sync::Arc;
 
 use super::bad_rows::{Audit, BadRows};
 use super::graph::{ProcessContext, WorkerContext};
+use super::restart::Restart;
 use super::worker_pool::{Increment, WorkerPool, WorkerState};
 use super::{Graph, explain};
 use crate::files::input::Skipped;
@@ -40,6 +41,7 @@ pub struct Job {
     /// What the tables of its hash joins take.
     pub(super) hash_tables: Cell<usize>,
     audit: RefCell<Audit>,
+    pub(super) restart: Restart,
 }
 
 impl Job {
@@ -80,6 +82,7 @@ impl Job {
                     reserved,
                     hash_tables,
                     audit,
+                    restart: Restart::default(),
                 };
                 let outcome = abort.ok(body(&job));
                 job.outputs.take().iter().for_each(Output::discard);
@@ -266,6 +269,7 @@ impl Job {
         // The other processes wait here to learn whether the commit succeeded.
         process.cluster.all_gather(&())?;
         self.outputs.take();
+        self.restart.is_impossible.set(true);
         if let Some(report) = report.filter(|_| is_first) {
             _ = writeln!(std::io::stderr(), "{report}");
         }

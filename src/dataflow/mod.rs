@@ -28,6 +28,7 @@ mod partial_aggregate;
 mod pause;
 mod range_planner;
 mod reduce;
+mod restart;
 mod runtime_filter;
 mod sink;
 mod source;

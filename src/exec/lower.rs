@@ -214,6 +214,9 @@ impl<'a> Lowering<'a> {
     }
 
     fn scan(&self, scan: &Scan, needed: &Needed, position: Position) -> Result<PipelineBuilder> {
+        let declared = needed.iter().map(|attribute| attribute.index as usize);
+        let declared =
+            declared.filter(|&column| scan.input.declared_type(column).is_some()).collect();
         let is_whole = needed.iter().any(|attribute| attribute.index == Attribute::LINE);
         let mut columns: Vec<_> = needed.iter().map(|attribute| attribute.index as usize).collect();
         columns.dedup();
@@ -223,6 +226,7 @@ impl<'a> Lowering<'a> {
         let input = scan.input.with_columns((!is_whole).then_some(columns));
         let table = SlotTable {
             text: TextRules { pads: scan.pads, most_columns },
+            declared,
             notation: input.notation().clone(),
             ..self.slot_table()
         };

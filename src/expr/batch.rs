@@ -47,6 +47,8 @@ pub(crate) struct SlotTable {
     /// How many columns each source of packed rows has. The first is the chunk, unless that is text.
     pub packed_columns: Vec<usize>,
     pub text: TextRules,
+    /// The columns of the text whose types the user gave. Those of the others are guesses.
+    pub declared: Vec<usize>,
     pub notation: Notation,
     /// How packed rows spell the cells that they carry.
     pub carried: Dialect,
@@ -331,7 +333,10 @@ impl<'a> Batch<'a> {
         self.vectors[slot].get_or_init(|| match self.table.slots[slot] {
             Slot::Cells(column) => self.cells(column),
             Slot::Line { is_carried } => self.lines(is_carried),
-            Slot::Read(cells, data_type) => read::cells_as(self, self.vector(cells), data_type),
+            Slot::Read(cells, data_type) => {
+let is_declared = || matches!(self.table.slots[cells], Slot::Cells(column) if self.table.declared.binary_search(&column).is_ok());
+read::cells_as(self, self.vector(cells), data_type, is_declared)
+}
             Slot::Packed { source, column, data_type } => self.unpack(source, column, data_type),
             Slot::Computed(ref evaluator) => evaluator.evaluate(self, self.live()).into_owned(),
         })

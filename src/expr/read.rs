@@ -10,12 +10,17 @@ use super::{Batch, Cells, DataType, Number, Numbers, Texts, Value, Values, Vecto
 use crate::batch::{BATCH, Subset, members, subset};
 use crate::key::{Dates, Decimal, Decimals, Notation, is_missing, parse_time, quoted};
 
-/// The values in the live rows of a vector of `cells`, from a column whose type was guessed. A cell that
-/// is not of `data_type` rejects its row.
+/// Ends the message for a cell that shows a column's guessed type to be wrong. A job knows by this that it
+/// may start again, whichever process met the cell.
+pub(crate) const WRONG_GUESS: &str = "the column's type was guessed from its first rows. Give it with \
+    --schema, as in --schema id,zip:string, or for a file with a header --header --schema zip:string";
+
+/// The values in the live rows of a vector of `cells`. A cell that is not of `data_type` rejects its row.
 pub(super) fn cells_as<'a>(
     batch: &Batch<'a>,
     cells: &Vector<'a>,
     data_type: DataType,
+    is_declared: impl Fn() -> bool,
 ) -> Vector<'a> {
     let Values::Cells(cells) = &cells.values else { unreachable!("the slot holds cells") };
     if data_type.is_text() {
@@ -28,7 +33,12 @@ pub(super) fn cells_as<'a>(
         if cell.is_null() {
             return Value::Null;
         }
-        column_text_as(&cell.text(), data_type, batch.notation()).unwrap_or_else(|problem| {
+        let value = match is_declared() {
+            true => text_as(&cell.text(), data_type, batch.notation()),
+            false => column_text_as(&cell.text(), data_type, batch.notation())
+                .map_err(|problem| format!("{problem}; {WRONG_GUESS}")),
+        };
+        value.unwrap_or_else(|problem| {
             batch.reject(at, cell.reject(problem));
             Value::Null
         })

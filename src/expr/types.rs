@@ -2,8 +2,12 @@
 
 use std::fmt;
 
+use serde::{Deserialize, Serialize};
+
+use crate::format::hadoop::HiveType;
+
 /// The type of a column or an expression. Any value may be null.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
 pub enum DataType {
     /// The type of a bare `NULL`, which becomes any other.
     Null,
@@ -56,6 +60,22 @@ impl DataType {
     /// Whether it is [`Text`](Self::Text), or a [`Cell`](Self::Cell), which is read like text.
     pub fn is_text(self) -> bool {
         matches!(self, Self::Text | Self::Cell)
+    }
+}
+
+impl From<HiveType> for DataType {
+    fn from(declared: HiveType) -> Self {
+        use HiveType as Hive;
+        match declared {
+            Hive::String | Hive::Varchar(_) | Hive::Char(_) | Hive::Opaque => Self::Text,
+            Hive::Boolean => Self::Boolean,
+            Hive::TinyInt | Hive::SmallInt | Hive::Int | Hive::BigInt | Hive::Decimal { .. } => {
+                Self::Number
+            }
+            Hive::Float | Hive::Double => Self::Float,
+            Hive::Date => Self::Date,
+            Hive::Timestamp => Self::Timestamp,
+        }
     }
 }
 

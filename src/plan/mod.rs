@@ -11,6 +11,7 @@ mod join;
 mod node;
 mod optimize;
 mod properties;
+mod rewrite;
 mod statistics;
 mod window;
 

@@ -1,6 +1,6 @@
 //! What can be told of a plan without running it.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
 use super::{Aggregation, Join, Plan, Scan, Side, Sort, Window};
@@ -28,6 +28,18 @@ impl Plan {
             scans.extend(if let Self::Scan(scan) = plan { Some(scan) } else { None })
         });
         scans
+    }
+
+    /// How many nodes it has, and how many lie on the longest path from a source to its top.
+    pub(crate) fn size(&self) -> (usize, usize) {
+        let mut depths: HashMap<*const Self, usize> = HashMap::new();
+        self.visit(&mut |node| {
+            let inputs =
+                if let Self::Shared(shared) = node { vec![&*shared.input] } else { node.inputs() };
+            let below = inputs.into_iter().map(|input| depths[&std::ptr::from_ref(input)]).max();
+            depths.insert(node, below.unwrap_or(0) + 1);
+        });
+        (depths.len(), depths[&std::ptr::from_ref(self)])
     }
 
     /// Whether it can be run twice, as it reads no pipe.

@@ -76,6 +76,11 @@ pub(crate) trait OutputCommitter: Send + Sync {
 
     /// Removes whatever is not committed. Parts that are still open may fail from now on.
     fn discard(&self);
+
+    /// Whether nothing reaches a reader before the commit. It does on a pipe or a device.
+    fn is_staged(&self) -> bool {
+        true
+    }
 }
 
 /// One file of a result, which is written from start to end.

@@ -12,6 +12,7 @@ mod join_columns;
 mod keys;
 mod selection;
 mod sort;
+mod sql;
 
 pub use aggregate_spec::AggregateSpec;
 pub use cat::CatCommand;
@@ -20,3 +21,4 @@ pub use diff::DiffCommand;
 pub use group::GroupCommand;
 pub use join::JoinCommand;
 pub use sort::SortCommand;
+pub use sql::SqlCommand;

@@ -30,7 +30,7 @@ pub(crate) use sample::Sampling;
 pub(crate) use split_queue::{SourceReader, SplitQueue};
 
 use crate::format::Format;
-use crate::format::hadoop::Limits;
+use crate::format::hadoop::{HiveType, Limits};
 use crate::format::text::{CellRules, Dialect, Line};
 use crate::key::{Column, ColumnNames, Notation};
 use crate::{Abort, Error, Result};
@@ -196,6 +196,11 @@ impl Input {
         }
         let index = column.resolve(self.0.names.as_ref());
         index.map_err(|problem| Error::Usage(format!("{}: {problem}", self.name())))
+    }
+
+    /// The type that `--schema` gives the column of this one's name.
+    pub(crate) fn declared_type(&self, column: usize) -> Option<HiveType> {
+        self.options().hive.schema.as_ref()?.type_of(self.0.names.as_ref()?.get(column)?)
     }
 
     /// What messages call it: its first file.

@@ -60,6 +60,9 @@ pub struct Needs {
     pub columns: Vec<Column>,
     /// Whether the job names a column elsewhere, which also means there is a header.
     pub header: bool,
+    /// For SQL, the names in the query, of which any may be this input's columns. Hive's text then has no
+    /// header unless the user says so.
+    pub possible_names: Option<Vec<String>>,
     /// Whether it reads no other column, so that a columnar file need not decode the others. Asking a
     /// [`Row`](crate::Row) of such a file for one of them fails the job.
     pub nothing_else: bool,

@@ -26,6 +26,10 @@ const SPREAD_SPOTS: u64 = 32;
 const SPREAD_ROWS: usize = 16;
 const LEAST_SPREAD_BYTES: u64 = 1 << 20;
 
+/// How much is read of how many files for the types of their columns.
+const TYPED_BYTES: usize = 64 << 10;
+const TYPED_FILES: usize = 4;
+
 /// A longer row is not sampled.
 pub(super) const LONGEST_ROW: u64 = 1 << 20;
 
@@ -85,6 +89,19 @@ impl Input {
         };
         self.sample(&sampling, &mut |rows, _| keep_lines(rows, SPREAD_ROWS, &mut lines)).ok()?;
         Some(lines)
+    }
+
+    /// Shows `visit` the first rows of its first few files. Returns whether those were all of its rows.
+    pub(crate) fn sample_heads(&self, visit: &mut dyn FnMut(&Rows)) -> Result<bool> {
+        let mut files =
+            self.0.files.iter().enumerate().filter(|file| file.1.layout.width.is_some());
+        let mut is_all = true;
+        for (index, file) in files.by_ref().take(TYPED_FILES) {
+            // A pipe cannot be read again if the sample misleads.
+            let head = if file.size().is_some() { TYPED_BYTES } else { STREAM_HEAD };
+            is_all &= sample_start(&Origin::new(self, index), head, 0, &mut |rows, _| visit(rows))?;
+        }
+        Ok(is_all && files.next().is_none())
     }
 
     /// Shows `visit` this worker's share of the sample, with how many rows each row stands for.
@@ -167,13 +184,13 @@ fn sample_spots(
     Ok(())
 }
 
-/// Samples the first `head` bytes of a stream.
+/// Samples the first `head` bytes of a stream. Returns whether that was all of it.
 fn sample_start(
     origin: &Origin,
     head: usize,
     stands_for: u64,
     visit: &mut dyn FnMut(&Rows, f64),
-) -> Result<()> {
+) -> Result<bool> {
     let look = |reader: ByteStream| -> Result<(Option<Rows>, bool)> {
         let mut stream = origin.clone().reader(reader, 0..u64::MAX)?;
         Ok((stream.next(head, &is_sampled)?, stream.is_done()))
@@ -181,11 +198,11 @@ fn sample_start(
     let file = origin.file();
     let (rows, is_all) =
         file.preview(&origin.input.0.reading, look).map_err(|cause| file.error(cause))??;
-    let Some(rows) = rows else { return Ok(()) };
+    let Some(rows) = rows else { return Ok(is_all) };
     let stands_for =
         if is_all && file.size().is_none() { rows.text.len() as u64 } else { stands_for };
     visit(&rows, stands_for as f64 / rows.text.len().max(1) as f64);
-    Ok(())
+    Ok(is_all)
 }
 
 /// Samples every row of a file.

@@ -14,6 +14,7 @@ mod reducer;
 mod shape;
 
 use std::path::Path;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Arc, OnceLock};
 
 use encoding::Encoding;
@@ -44,6 +45,8 @@ struct OutputState {
     keeps_comments: bool,
     row_limit: usize,
     parts: Vec<PartQueue>,
+    /// Whether this process has begun to write it.
+    has_rows: AtomicBool,
     abort: Abort,
 }
 
@@ -71,6 +74,7 @@ impl Output {
             keeps_comments: options.keeps_comments(path, shape),
             row_limit,
             parts,
+            has_rows: false.into(),
             abort,
         })))
     }
@@ -148,6 +152,14 @@ impl Output {
     /// Puts the result in its place. Process 0 does this, once all have finished.
     pub(crate) fn commit(&self) -> Result<()> {
         self.0.committer.get().map_or(Ok(()), |committer| committer.commit())
+    }
+
+    /// Whether discarding it now leaves no trace, so that it can be written again.
+    pub(crate) fn can_start_again(&self) -> bool {
+        match self.is_stdout() {
+            true => !self.0.has_rows.load(Relaxed),
+            false => self.0.committer.get().is_none_or(|committer| committer.is_staged()),
+        }
     }
 
     /// Removes whatever was staged.

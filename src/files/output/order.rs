@@ -1,6 +1,7 @@
 //! Pieces come from any worker in any order, and each part takes them in turn.
 
 use std::collections::BTreeMap;
+use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, Mutex};
 
 use timely::bytes::arc::Bytes;
@@ -127,6 +128,7 @@ impl Output {
     ) -> Result<(Arc<PartWriter>, Vec<TextBlock>)> {
         let OutputState { committer, encoding, reducer, parts, abort, .. } = &*self.0;
         abort.check()?;
+        self.0.has_rows.fetch_or(is_last || !text.is_empty(), Relaxed);
         let mut slot = parts[part].open.lock().unwrap();
         let open = match &mut *slot {
             Some(open) => open,
@@ -135,7 +137,7 @@ impl Output {
                     committer.get().expect("a process gets only its own parts").open(part)?;
                 let limit = self.line_limit();
                 let writer =
-                    Arc::new(PartWriter::new(file, Arc::clone(encoding), limit, abort.clone())?);
+                    Arc::new(PartWriter::new(file, Arc::clone(encoding), limit, abort.clone()));
                 let start = |command: &String| {
                     ReducerProcess::start(command, (part, parts.len()), Arc::clone(&writer), abort)
                 };

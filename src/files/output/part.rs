@@ -43,28 +43,32 @@ pub(super) struct TextBlock {
 
 impl PartWriter {
     pub fn new(
-        mut file: Box<dyn PartFile>,
+        file: Box<dyn PartFile>,
         encoding: Arc<Encoding>,
         line_limit: Option<usize>,
         abort: Abort,
-    ) -> Result<Self> {
+    ) -> Self {
         let mut uncut = Uncut::default();
-        if encoding.format.is_none() {
-            file.write_all(&encoding.header)?;
-        } else {
-            uncut.text.extend_from_slice(&encoding.header);
-        }
+        uncut.text.extend_from_slice(&encoding.header);
         let (uncut, file) = (Mutex::new(uncut), Mutex::new((Some(file), 0)));
-        Ok(Self { encoding, line_limit, abort, uncut, file, turn_changed: Condvar::new() })
+        Self { encoding, line_limit, abort, uncut, file, turn_changed: Condvar::new() }
     }
 
     /// Takes the next text. The caller must [`write`](Self::write) the blocks, and may first let the
     /// next caller in.
     pub fn accept(&self, text: &[u8], is_last: bool) -> Result<Vec<TextBlock>> {
-        let Some(format) = &self.encoding.format else {
-            return put(&mut self.file.lock().unwrap().0, text, is_last).map(|()| Vec::new());
-        };
         let (uncut, mut blocks) = (&mut *self.uncut.lock().unwrap(), Vec::new());
+        // The header waits for the first row, so that a job with no rows out yet can start again.
+        if text.is_empty() && !is_last {
+            return Ok(blocks);
+        }
+        let Some(format) = &self.encoding.format else {
+            let file = &mut self.file.lock().unwrap().0;
+            if !uncut.text.is_empty() {
+                put(file, &std::mem::take(&mut uncut.text), false)?;
+            }
+            return put(file, text, is_last).map(|()| blocks);
+        };
         let mut rest = text;
         // A reducer's long line comes in many pieces, and is scanned only once its end has come.
         if uncut.text.len() >= BLOCK && !is_last && memchr::memchr(b'\n', text).is_none() {

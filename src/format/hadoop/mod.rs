@@ -16,6 +16,7 @@ mod writer;
 
 pub(crate) use container::{Container, ContainerRows, Outline};
 pub(crate) use header::is_container;
+pub(crate) use schema::HiveType;
 pub use schema::{HiveOptions, HiveSchema, Serde};
 pub(crate) use writer::ContainerWriter;
 

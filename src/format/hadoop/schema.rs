@@ -38,7 +38,7 @@ pub(super) struct HiveColumn {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum HiveType {
+pub(crate) enum HiveType {
     String,
     Varchar(u32),
     Char(u32),
@@ -60,6 +60,15 @@ pub(super) enum HiveType {
 }
 
 impl HiveSchema {
+    /// The type of the column `name`, if the user gave one.
+    pub(crate) fn type_of(&self, name: &[u8]) -> Option<HiveType> {
+        let column = self
+            .fields
+            .iter()
+            .find(|column| crate::key::same_name(column.name.as_bytes(), name))?;
+        column.is_typed().then_some(column.kind)
+    }
+
     /// The columns' names in order.
     pub fn names(&self) -> Vec<String> {
         self.fields.iter().map(|field| field.name.clone()).collect()

@@ -3,35 +3,15 @@
 use std::collections::BTreeSet;
 
 use crate::expr::{Attribute, Expr};
-use crate::plan::{FrameBound, MapReduce, Plan, SortKey, Union, Values, WindowFunction};
+use crate::plan::{MapReduce, Plan, SortKey, Union};
 
 /// The attributes that are read above a node.
 pub(super) type Needed = BTreeSet<Attribute>;
 
 impl Plan {
-    /// As [`inputs`](Self::inputs).
-    pub(super) fn inputs_mut(&mut self) -> Vec<&mut Self> {
-        match self {
-            Self::Scan(_) | Self::Values(_) | Self::Shared(_) => Vec::new(),
-            Self::Filter(filter) => vec![&mut filter.input],
-            Self::Compute(compute) => vec![&mut compute.input],
-            Self::Join(join) => vec![&mut join.left, &mut join.right],
-            Self::Aggregation(aggregation) => vec![&mut aggregation.input],
-            Self::Window(window) => vec![&mut window.input],
-            Self::Sort(sort) => vec![&mut sort.input],
-            Self::Union(Union { inputs, .. }) | Self::MapReduce(MapReduce { inputs, .. }) => {
-                inputs.iter_mut().map(|input| &mut input.0).collect()
-            }
-            Self::Difference(difference) => {
-                difference.inputs.iter_mut().map(|input| &mut input.0).collect()
-            }
-        }
-    }
-
     /// Puts what `rewrite` makes of it in its place.
     pub(super) fn replace_with(&mut self, rewrite: impl FnOnce(Self) -> Self) {
-        let empty = Self::Values(Values { attributes: Vec::new(), rows: Vec::new() });
-        *self = rewrite(std::mem::replace(self, empty));
+        *self = rewrite(self.take());
     }
 
     /// The same node over what `rewrite` makes of each input.
@@ -55,7 +35,7 @@ impl Plan {
 
     /// What the node itself reads of its inputs, if only those of its own attributes are read for which
     /// `is_needed` holds.
-    pub(super) fn reads(&self, is_needed: &dyn Fn(&Attribute) -> bool) -> Vec<Attribute> {
+    pub(crate) fn reads(&self, is_needed: &dyn Fn(&Attribute) -> bool) -> Vec<Attribute> {
         fn of_keys(keys: &[SortKey]) -> impl Iterator<Item = &Expr> {
             keys.iter().map(|key| &key.expr)
         }
@@ -81,7 +61,7 @@ impl Plan {
             }
             Self::Window(window) => {
                 exprs.extend(of_keys(&window.partition_by).chain(of_keys(&window.order_by)));
-                exprs.extend(window.functions.iter().flat_map(|own| window_arguments(&own.1)));
+                exprs.extend(window.functions.iter().flat_map(|own| own.1.exprs()));
             }
             Self::Sort(sort) => exprs.extend(of_keys(&sort.keys).chain(of_keys(&sort.order_by))),
             Self::Union(Union { inputs, .. }) | Self::MapReduce(MapReduce { inputs, .. }) => {
@@ -93,22 +73,5 @@ impl Plan {
             }
         }
         exprs.into_iter().flat_map(Expr::attributes).chain(stand_ins).collect()
-    }
-}
-
-fn window_arguments(function: &WindowFunction) -> Vec<&Expr> {
-    match function {
-        WindowFunction::Shift { value, default, .. } => vec![value, default],
-        WindowFunction::Aggregate(aggregate, frame) => {
-            let bounds = [&frame.start, &frame.end].into_iter().filter_map(|bound| match bound {
-                FrameBound::Value(value) => Some(value),
-                _ => None,
-            });
-            bounds.chain(aggregate.exprs()).collect()
-        }
-        WindowFunction::RowNumber
-        | WindowFunction::Rank
-        | WindowFunction::DenseRank
-        | WindowFunction::Ntile(_) => Vec::new(),
     }
 }

@@ -1,21 +1,21 @@
 //! The layout of a text file: its line ends, then its dialect, then its header.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
-use super::head::{Expecting, TextHead};
+use super::head::{Expecting, TextHead, lines};
 use super::preamble::{Preamble, is_void, rows_start};
 use super::{FileLayout, SchemaDetector};
 use crate::Result;
 use crate::files::input::bytes::peek;
 use crate::format::text::{Dialect, Line, Row, Scan, Variant, header, sniff};
 use crate::format::{Delimiter, Format};
-use crate::key::{Column, ColumnNames};
+use crate::key::{Column, ColumnNames, fold_name};
 use crate::storage::ByteStream;
 
 impl SchemaDetector<'_> {
     /// The layout of the text in `reader`.
     pub fn text(&self, reader: &mut ByteStream) -> Result<FileLayout> {
-        let named = self.needs.named();
+        let mut named = self.needs.named();
         let mut expecting = Expecting {
             is_csv: self.is_named_csv(),
             has_header: self.expects_header(&named),
@@ -27,12 +27,23 @@ impl SchemaDetector<'_> {
             head.map_err(|cause| self.error(cause))
         };
         let mut head = read(expecting)?;
+        let options = &self.reading.options;
+        if let Some(names) = self
+            .needs
+            .possible_names
+            .as_ref()
+            .filter(|_| expecting.has_header && options.hive.schema.is_none())
+        {
+            named = likeliest_names(head.rows(), names);
+        }
         if !expecting.is_csv && self.proves_csv(&evidence(&head, expecting, &named), &named) {
             expecting.is_csv = true;
             head = read(expecting)?;
         }
         let evidence = evidence(&head, expecting, &named);
         let (format, dialect) = self.dialect((&head, &evidence), expecting.is_csv, &named)?;
+        expecting.has_header &=
+            format != Format::Hive || self.needs.possible_names.is_none() || options.header;
         let has_header =
             expecting.has_header && !self.schema_stands_in(&evidence, format, dialect, &named);
         let start = match has_header {
@@ -172,6 +183,32 @@ impl SchemaDetector<'_> {
             || head.declared.is_some()
             || options.format == Some(Format::Tsv)
     }
+}
+
+/// Those of `names` that are cells of the first line of `text` which has the most of them.
+fn likeliest_names(text: &[u8], names: &[String]) -> Vec<Column> {
+    /// Titles stand above a header, but not many.
+    const MOST_LINES: usize = 16;
+    let (mut likeliest, mut others) = (Vec::new(), 0);
+    for (_, line) in lines(text) {
+        let cells = line.split(|byte| b"\t,;|".contains(byte)).map(|cell| {
+            let cell = cell.trim_ascii();
+            fold_name(
+                cell.strip_prefix(b"\"").and_then(|cell| cell.strip_suffix(b"\"")).unwrap_or(cell),
+            )
+        });
+        let cells: HashSet<_> = cells.collect();
+        let held: Vec<_> =
+            names.iter().filter(|name| cells.contains(&fold_name(name.as_bytes()))).collect();
+        if held.len() > likeliest.len() {
+            likeliest = held;
+        }
+        others += usize::from(!line.starts_with(b"#"));
+        if others == MOST_LINES {
+            break;
+        }
+    }
+    likeliest.into_iter().cloned().map(Column::Name).collect()
 }
 
 /// The text that shows the format of `head`. Comments are free text and would mislead, so they are left

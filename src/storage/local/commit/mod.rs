@@ -137,6 +137,10 @@ impl OutputCommitter for LocalCommitter {
         self.staging.as_deref()
     }
 
+    fn is_staged(&self) -> bool {
+        !matches!(*self.pending(), Some(Pending::Stream(_)))
+    }
+
     fn open(&self, part: usize) -> Result<Box<dyn PartFile>> {
         let pending = self.pending();
         let whole = |file: &File, writeback| match (part, self.parts.opened()) {

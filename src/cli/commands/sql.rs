@@ -1,0 +1,96 @@
+//! `bykey sql`.
+
+use std::path::PathBuf;
+
+use crate::sql::{self, Catalog};
+use crate::storage::STDIN;
+use crate::{IoContext, ReadOptions, Result, Running, WriteOptions};
+
+/// Run a SQL query over files
+#[derive(Clone, Default, clap::Args)]
+#[command(before_help = r#"Examples:
+  bykey sql "select class, count(student) from 'school.csv' group by class"
+  bykey sql 'select a.imei from all_imei a join active_imei b where a.imei = b.imei' \
+      --table all_imei=all/20161126 --table active_imei=active/20161126 --schema imei,wm
+  bykey sql -f report.sql --tables warehouse/ --param day=2016-11-26 -o report.csv"#)]
+pub struct SqlCommand {
+    /// The query. A table is a --table, one of --tables, a path in single quotes ('-' is standard input), or
+    /// read('PATH', OPTION => VALUE, ...) with input flags as options
+    #[arg(required_unless_present = "file", conflicts_with = "file")]
+    pub query: Option<String>,
+
+    /// Read the query from this file
+    #[arg(short, long, value_name = "FILE")]
+    pub file: Option<PathBuf>,
+
+    /// Name a file, directory, quoted glob or pipe as a table; repeat for more
+    #[arg(long = "table", value_name = "NAME=INPUT", value_parser = assignment)]
+    pub named_tables: Vec<(String, String)>,
+
+    /// Make a table of each file and folder in DIR, named by what stands before its first dot
+    #[arg(long = "tables", value_name = "DIR")]
+    pub directories: Vec<PathBuf>,
+
+    /// Give $NAME a value, which is never read as SQL; repeat for more
+    #[arg(long = "param", value_name = "NAME=VALUE", value_parser = assignment)]
+    pub params: Vec<(String, String)>,
+
+    /// Write to this file, or with --parts this directory [default: standard output]
+    #[arg(short, long, value_name = "PATH", help_heading = "Output")]
+    pub output: Option<PathBuf>,
+
+    /// How every table is read.
+    #[command(flatten)]
+    pub read: ReadOptions,
+
+    /// How the output is written.
+    #[command(flatten)]
+    pub write: WriteOptions,
+}
+
+fn assignment(text: &str) -> Result<(String, String), &'static str> {
+    let (name, value) = text
+        .split_once('=')
+        .filter(|parts| !parts.0.is_empty())
+        .ok_or("write a name, then = and its value")?;
+    Ok((name.into(), value.into()))
+}
+
+impl SqlCommand {
+    /// Runs it as a job.
+    pub fn run(self, running: &Running) -> Result<()> {
+        let catalog = Catalog {
+            read: self.read,
+            tables: self
+                .named_tables
+                .into_iter()
+                .map(|(name, input)| (name, input.into()))
+                .collect(),
+            directories: self.directories,
+            params: self
+                .params
+                .into_iter()
+                .map(|(name, value)| (name, value.as_str().into()))
+                .collect(),
+        };
+        // Only the first process reads the file, and only once, since it may be a pipe.
+        let known = std::cell::OnceCell::new();
+        crate::Job::run_restarting(running, |job| {
+            let cluster = &job.process.cluster;
+            let own = match (known.get().or(self.query.as_ref()), &self.file) {
+                (None, Some(file)) if cluster.index() == 0 => {
+                    let text = if file.as_os_str() == STDIN {
+                        std::io::read_to_string(std::io::stdin())
+                    } else {
+                        std::fs::read_to_string(file)
+                    };
+                    text.cannot(|| format!("read the query in {}", file.display()))?
+                }
+                (text, _) => text.cloned().unwrap_or_default(),
+            };
+            let shared = cluster.all_gather(&own)?.swap_remove(0);
+            let text = known.get_or_init(|| shared).trim_start_matches('\u{feff}');
+            sql::bind(job, text, &catalog)?.run(job, self.output.as_deref(), &self.write)
+        })
+    }
+}

@@ -1,0 +1,50 @@
+//! Starts a job again when the guess at a column's type has proved wrong.
+
+use std::cell::Cell;
+
+use super::Job;
+use crate::expr::read::WRONG_GUESS;
+use crate::{Result, Running};
+
+/// What a job knows about starting again.
+#[derive(Default)]
+pub(super) struct Restart {
+    pub has_restarted: Cell<bool>,
+    /// Whether it has read a pipe, or committed an output.
+    pub is_impossible: Cell<bool>,
+}
+
+impl Job {
+    /// As [`run`](Self::run), for a `body` that [guesses the types](crate::sql::Relation::scan) of columns.
+    ///
+    /// If a cell shows that a guess was wrong, the job starts once more, with all its processes, and reads the
+    /// columns through for their types first. It fails instead if it has read a pipe or printed a row.
+    pub fn run_restarting<T>(running: &Running, body: impl Fn(&Self) -> Result<T>) -> Result<T> {
+        let can_restart = Cell::new(false);
+        let attempt = |is_second: bool| {
+            Self::run(running, |job| {
+                // A process that was launched for the second attempt has had no first one.
+                job.restart.has_restarted.set(job.process.cluster.all_gather(&is_second)?[0]);
+                let outcome = body(job);
+                // Processes that a scheduler started decide each by itself, and only one sees standard output.
+                let is_scheduled = running.cluster.process.is_some();
+                let is_clean = job.outputs.borrow().iter().all(|output| {
+                    output.can_start_again() && !(is_scheduled && output.is_stdout())
+                });
+                can_restart.set(is_clean && !job.restart.is_impossible.get());
+                outcome
+            })
+        };
+        match attempt(false) {
+            Err(error) if can_restart.get() && error.to_string().contains(WRONG_GUESS) => {
+                attempt(true)
+            }
+            outcome => outcome,
+        }
+    }
+
+    /// Whether a wrong guess at a type has already made it start again.
+    pub(crate) fn doubts_type_guesses(&self) -> bool {
+        self.restart.has_restarted.get()
+    }
+}

@@ -1,0 +1,111 @@
+//! The tables and parameters that a query may name.
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+
+use clap::parser::ValueSource;
+use clap::{ArgAction, Args, FromArgMatches};
+
+use super::errors;
+use crate::expr::Value;
+use crate::{ReadOptions, Result, storage};
+
+/// What a query's names mean.
+#[derive(Clone, Default)]
+pub struct Catalog {
+    /// How every table is read, but for the options that `read(...)` gives.
+    pub read: ReadOptions,
+    /// Each table's name, and a file, directory, glob or pipe. A name that is repeated has all its inputs.
+    pub tables: Vec<(String, PathBuf)>,
+    /// Directories whose files and folders are tables, named by what stands before their first dot.
+    pub directories: Vec<PathBuf>,
+    /// The value of each `$NAME`. A text is read as a number or a time where the query needs one.
+    pub params: BTreeMap<String, Value>,
+}
+
+impl Catalog {
+    /// Adds `input` to the table `name`.
+    #[must_use]
+    pub fn table(mut self, name: impl Into<String>, input: impl Into<PathBuf>) -> Self {
+        self.tables.push((name.into(), input.into()));
+        self
+    }
+
+    /// Gives `$name` a value.
+    #[must_use]
+    pub fn param(mut self, name: impl Into<String>, value: impl Into<Value>) -> Self {
+        self.params.insert(name.into(), value.into());
+        self
+    }
+
+    /// The tables in its directories.
+    pub(super) fn listed_tables(&self) -> Result<Vec<(String, PathBuf)>> {
+        let mut tables = Vec::new();
+        for directory in &self.directories {
+            for (file, _) in storage::of(directory)?.list(directory)? {
+                let entry =
+                    file.strip_prefix(directory).ok().and_then(|below| below.components().next());
+                let path = entry.map_or_else(|| file.clone(), |entry| directory.join(entry));
+                tables.push((stem(&path), path));
+            }
+        }
+        tables.dedup();
+        Ok(tables)
+    }
+
+    /// How a table is read under some `options` of `read(...)`, which are the input flags.
+    pub(super) fn options(&self, options: &[(String, String)]) -> Result<ReadOptions, String> {
+        // A switch takes `true` or `false` here, so that a table can opt out of one on the command line.
+        let command =
+            ReadOptions::augment_args_for_update(clap::Command::new("read").no_binary_name(true));
+        let command = command.mut_args(|flag| match flag.get_action() {
+            ArgAction::SetTrue => {
+                flag.action(ArgAction::Set).value_parser(clap::value_parser!(bool))
+            }
+            _ => flag,
+        });
+        let mut read = self.read.clone();
+        for (name, value) in options {
+            let flags: Vec<_> = command
+                .get_arguments()
+                .filter_map(|flag| Some(flag.get_long()?.replace('-', "_")))
+                .collect();
+            if name == "window" {
+                return Err("read(..., window => N) is for queries that follow their tables, which is not supported".into());
+            } else if !flags.contains(name) {
+                return Err(errors::unknown(
+                    "option",
+                    name,
+                    &Vec::from_iter(flags.iter().map(String::as_str)),
+                ));
+            }
+            let parsed = command
+                .clone()
+                .try_get_matches_from([format!("--{}={value}", name.replace('_', "-"))]);
+            let updated = parsed.and_then(|mut matches| {
+                for id in command.get_arguments().map(|flag| flag.get_id().as_str()) {
+                    if matches.value_source(id) == Some(ValueSource::DefaultValue) {
+                        _ = matches.try_clear_id(id);
+                    }
+                }
+                read.update_from_arg_matches(&matches)
+            });
+            updated.map_err(|error| {
+                error.to_string().lines().next().unwrap_or_default().replacen("error: ", "", 1)
+            })?;
+            match name.as_str() {
+                "header" => read.no_header = !read.header,
+                "no_header" => read.header = !read.no_header,
+                "escaped" => read.no_escapes = !read.escaped,
+                "no_escapes" => read.escaped &= !read.no_escapes,
+                _ => {}
+            }
+        }
+        Ok(read)
+    }
+}
+
+/// The name of the table at `path`.
+pub(super) fn stem(path: &Path) -> String {
+    path.file_prefix().unwrap_or(path.as_os_str()).to_string_lossy().into_owned()
+}

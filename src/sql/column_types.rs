@@ -1,0 +1,159 @@
+//! The types of a text's columns: those of `--schema`, or else guessed from its cells.
+//!
+//! A column has the narrowest type that holds all its cells. The guess comes from the first rows, so it can
+//! only be too narrow, and a scan then meets a cell that shows this. Where that would come too late, or is
+//! already known to happen, the guess is in doubt, and a query that uses the column reads it through first.
+
+use std::sync::{Arc, Mutex};
+
+use serde::{Deserialize, Serialize};
+
+use crate::expr::DataType;
+use crate::expr::read::guess_type;
+use crate::files::Rows;
+use crate::files::input::Sampling;
+use crate::format::text::Scan;
+use crate::key::Notation;
+use crate::{Input, Job, Result};
+
+/// The places all over an input at which the guesses are tried, and the rows at each.
+const SPOTS: u64 = 16;
+const ROWS_AT_A_SPOT: usize = 16;
+
+#[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
+enum Certainty {
+    Known,
+    Guessed,
+    Doubted,
+}
+
+/// The type of each column of an input.
+#[derive(Clone, Serialize, Deserialize)]
+pub(super) struct ColumnTypes(Vec<(DataType, Certainty)>);
+
+impl ColumnTypes {
+    /// Guesses those of the first `width` columns of `input`.
+    pub fn guess(job: &Job, input: &Input, width: usize) -> Result<Self> {
+        let cluster = &job.process.cluster;
+        let own = (cluster.index() == 0)
+            .then(|| Self::sample(job, &input.with_columns(None), width))
+            .transpose()?;
+        Ok(cluster.all_gather(&own)?.swap_remove(0).expect("process 0 has sampled the input"))
+    }
+
+    fn sample(job: &Job, input: &Input, width: usize) -> Result<Self> {
+        let declared = Vec::from_iter(
+            (0..width).map(|column| input.declared_type(column).map(DataType::from)),
+        );
+        let mut types: Vec<_> =
+            declared.iter().map(|own| own.map_or(DataType::Null, |_| DataType::Text)).collect();
+        let is_whole = input.sample_heads(&mut |rows| widen(&mut types, rows, input.notation()))?;
+        let can_read_again = !is_whole && input.size().is_some();
+        // A spot may start inside a quoted cell, so what it shows is only a reason to doubt.
+        let mut elsewhere = types.clone();
+        if can_read_again {
+            let arena = &job.process.arena;
+            let sampling = Sampling {
+                spots: SPOTS,
+                rows: ROWS_AT_A_SPOT,
+                thorough: None,
+                pipe_bytes: 0,
+                arena,
+                worker: 0,
+                peers: 1,
+            };
+            input
+                .sample(&sampling, &mut |rows, _| widen(&mut elsewhere, rows, input.notation()))?;
+        }
+        // Under `--bad-rows` a cell that shows a wrong guess would be set aside, although it is not bad.
+        let doubts_all = job.doubts_type_guesses() || job.running.bad_rows.is_some();
+        let column = |column: usize| match (declared[column], types[column]) {
+            (Some(declared), _) => (declared, Certainty::Known),
+            (_, own) if !can_read_again || own == DataType::Text => (own, Certainty::Known),
+            (_, own) if doubts_all || own == DataType::Null || own != elsewhere[column] => {
+                (own, Certainty::Doubted)
+            }
+            (_, own) => (own, Certainty::Guessed),
+        };
+        Ok(Self((0..width).map(column).collect()))
+    }
+
+    /// The type of `column`. One with no value at all is text.
+    pub fn get(&self, column: usize) -> DataType {
+        self.0
+            .get(column)
+            .map(|own| own.0)
+            .filter(|&own| own != DataType::Null)
+            .unwrap_or(DataType::Text)
+    }
+
+    /// Puts the type of `column` in doubt, if it is a guess.
+    pub fn doubt(&mut self, column: usize) {
+        if let Some((_, certainty @ Certainty::Guessed)) = self.0.get_mut(column) {
+            *certainty = Certainty::Doubted;
+        }
+    }
+
+    /// Reads all of `input` for the types of the used columns that are in doubt. Returns whether any changed.
+    pub fn settle(
+        &mut self,
+        job: &Job,
+        input: &Input,
+        is_used: impl Fn(usize) -> bool,
+    ) -> Result<bool> {
+        let is_wanted = |&column: &usize| self.0[column].1 == Certainty::Doubted && is_used(column);
+        let columns: Vec<usize> = (0..self.0.len()).filter(is_wanted).collect();
+        let Some(&last) = columns.last().filter(|_| job.running.explain.is_none()) else {
+            return Ok(false);
+        };
+        let mut start = vec![DataType::Text; last + 1];
+        columns.iter().for_each(|&column| start[column] = self.0[column].0);
+        let (found, input) =
+            (Arc::new(Mutex::new(start)), input.with_columns(Some(columns.clone())));
+        let shared = Arc::clone(&found);
+        job.prelude(move |graph| {
+            let (shared, notation) = (Arc::clone(&shared), input.notation().clone());
+            graph.source(&input).for_each_chunk("Find the columns' types", move |rows| {
+                let mut types = shared.lock().unwrap().clone();
+                widen(&mut types, rows, &notation);
+                shared
+                    .lock()
+                    .unwrap()
+                    .iter_mut()
+                    .zip(types)
+                    .for_each(|(all, own)| *all = wider(*all, own));
+                Ok(())
+            });
+            Ok(())
+        })?;
+        let all = job.process.cluster.all_gather(&*found.lock().unwrap())?;
+        let mut has_changed = false;
+        for column in columns {
+            let before = self.get(column);
+            self.0[column] = (
+                all.iter().map(|types| types[column]).fold(DataType::Null, wider),
+                Certainty::Known,
+            );
+            has_changed |= self.get(column) != before;
+        }
+        Ok(has_changed)
+    }
+}
+
+fn wider(a: DataType, b: DataType) -> DataType {
+    DataType::common(a, b).unwrap_or(DataType::Text)
+}
+
+/// Widens the `types` of the first columns to hold the cells of `rows`. Malformed rows are left for the scan.
+fn widen(types: &mut [DataType], rows: &Rows, notation: &Notation) {
+    let mut scratch = Scan::default();
+    let Ok(scan) = rows.scanned(&mut scratch) else { return };
+    for row in rows.all(scan).filter(|row| !row.overhangs() || row.check_overhang().is_ok()) {
+        for (own, cell) in types.iter_mut().zip(row.cells()) {
+            if *own != DataType::Text && !cell.is_null() {
+                *own = guess_type(&cell.text(), notation)
+                    .map_or(*own, |narrowest| wider(*own, narrowest));
+            }
+        }
+    }
+}

@@ -1,0 +1,172 @@
+//! Parses SQL, on a stack that is large enough for the deepest tree that the text can have.
+
+use std::any::TypeId;
+use std::ops::ControlFlow;
+
+use corosensei::stack::DefaultStack;
+use sqlparser::ast::{self, Visit};
+use sqlparser::dialect::{Dialect, DuckDbDialect, Precedence};
+use sqlparser::parser::{Parser, ParserError};
+use sqlparser::tokenizer::{Location, Span, Token, Tokenizer};
+
+use super::{MOST_NESTING, errors};
+use crate::{Error, IoContext, Result};
+
+/// A chain such as `a OR b OR ...` is a tree with a level for each operator. The parser builds it in a
+/// loop, but printing, searching and dropping it recurse. Stack that is not used costs no memory.
+const STACK: usize = 64 << 20;
+const STACK_PER_WORD: usize = 8 << 10;
+
+/// How many names, keywords and operators a text may have. Constants and commas do not count.
+const MOST_WORDS: usize = 200_000;
+
+/// The parser counts a subquery as several levels.
+const PARSER_LEVELS: usize = 4 * MOST_NESTING;
+
+/// DuckDB's syntax, and a little of Hive's and MySQL's.
+#[derive(Debug)]
+struct Syntax;
+
+macro_rules! supported {
+    ($($feature:ident)*) => { $(fn $feature(&self) -> bool { true })* };
+}
+
+impl Dialect for Syntax {
+    fn dialect(&self) -> TypeId {
+        TypeId::of::<DuckDbDialect>()
+    }
+
+    fn is_identifier_start(&self, symbol: char) -> bool {
+        DuckDbDialect.is_identifier_start(symbol)
+    }
+
+    fn is_identifier_part(&self, symbol: char) -> bool {
+        DuckDbDialect.is_identifier_part(symbol)
+    }
+
+    /// sqlparser has `||` bind as tightly as `*`, and `^` more loosely than `+`.
+    fn get_next_precedence(&self, parser: &Parser<'_>) -> Option<Result<u8, ParserError>> {
+        match parser.peek_token_ref().token {
+            Token::StringConcat => Some(Ok(self.prec_value(Precedence::PlusMinus) - 1)),
+            Token::Caret => Some(Ok(self.prec_value(Precedence::MulDivModOp) + 1)),
+            _ => None,
+        }
+    }
+
+    supported! {
+        allow_extract_custom allow_extract_single_quotes supports_comma_separated_trim
+        supports_cte_materialization supports_filter_during_aggregation supports_from_first_select
+        supports_group_by_expr supports_group_by_with_modifier supports_limit_comma
+        supports_named_fn_args_with_assignment_operator supports_named_fn_args_with_eq_operator
+        supports_nested_comments supports_notnull_operator supports_numeric_literal_underscores
+        supports_order_by_all supports_select_wildcard_exclude supports_select_wildcard_rename
+        supports_select_wildcard_replace supports_string_escape_constant
+        supports_tilde_like_match_operator supports_trailing_commas
+        supports_window_clause_named_window_reference supports_window_function_null_treatment_arg
+    }
+}
+
+/// Gives `take` the statements of `text`.
+pub(super) fn statements<T>(
+    text: &str,
+    take: impl FnOnce(&[ast::Statement]) -> Result<T>,
+) -> Result<T> {
+    parse(text, |parser| parser.parse_statements(), |statements| take(statements))
+}
+
+/// Gives `take` the one expression that `text` is.
+pub(super) fn expression<T>(text: &str, take: impl FnOnce(&ast::Expr) -> Result<T>) -> Result<T> {
+    parse(text, |parser| parser.parse_expr(), take)
+}
+
+fn parse<Tree, T>(
+    text: &str,
+    read: impl FnOnce(&mut Parser<'_>) -> Result<Tree, ParserError>,
+    take: impl FnOnce(&Tree) -> Result<T>,
+) -> Result<T> {
+    let point = |location| Span::new(location, location);
+    let tokens = Tokenizer::new(&Syntax, text).tokenize_with_location();
+    let tokens = tokens.map_err(|error| {
+        errors::at(
+            text,
+            point(error.location),
+            format!("syntax error: {}", error.message.to_lowercase()),
+        )
+    })?;
+    let (mut words, mut depth, mut end) = (0, 0_usize, Location::new(1, 1));
+    for token in tokens.iter().filter(|token| !matches!(token.token, Token::Whitespace(_))) {
+        match token.token {
+            Token::LParen => depth += 1,
+            Token::RParen => depth = depth.saturating_sub(1),
+            Token::Comma | Token::Number(..) | Token::SingleQuotedString(_) => {}
+            _ => words += 1,
+        }
+        if depth > MOST_NESTING {
+            return Err(errors::at(text, token.span, errors::too_deep()));
+        }
+        end = token.span.end;
+    }
+    if words > MOST_WORDS {
+        return Err(Error::Usage(format!(
+            "the query has more than {MOST_WORDS} names, keywords and operators, which is the limit; put long lists of values in IN (...) or in a file"
+        )));
+    }
+    let stack = DefaultStack::new(STACK + STACK_PER_WORD * words)
+        .cannot(|| "make a stack for the query".into())?;
+    corosensei::on_stack(stack, || {
+        let mut parser = Parser::new(&Syntax)
+            .with_recursion_limit(PARSER_LEVELS)
+            .with_tokens_with_locations(tokens);
+        let tree = read(&mut parser).and_then(|tree| match parser.peek_token() {
+            next if next.token == Token::EOF => Ok(tree),
+            next => parser.expected("the end", next),
+        });
+        take(&tree.map_err(|error| match error {
+            ParserError::RecursionLimitExceeded => {
+                errors::at(text, parser.peek_token().span, errors::too_deep())
+            }
+            ParserError::ParserError(message) | ParserError::TokenizerError(message) => {
+                let (problem, location) = located(&message).unwrap_or((&message, end));
+                let problem = problem.replacen("Expected: ", "expected ", 1).replacen(
+                    "found: EOF",
+                    "but the query ends",
+                    1,
+                );
+                errors::at(
+                    text,
+                    point(location),
+                    format!("syntax error: {}", problem.replacen("found: ", "but found ", 1)),
+                )
+            }
+        })?)
+    })
+}
+
+/// One of sqlparser's messages, and the place that it ends with.
+fn located(message: &str) -> Option<(&str, Location)> {
+    let (problem, place) = message.rsplit_once(" at Line: ")?;
+    let (line, column) = place.split_once(", Column: ")?;
+    Some((problem, Location::new(line.parse().ok()?, column.parse().ok()?)))
+}
+
+/// The names of the columns that the SQL expression `text` mentions, each once.
+pub fn columns_in(text: &str) -> Result<Vec<String>> {
+    expression(text, |expr| Ok(mentioned_columns(expr)))
+}
+
+pub(super) fn mentioned_columns(tree: &impl Visit) -> Vec<String> {
+    let mut names = Vec::new();
+    let _: ControlFlow<()> = ast::visit_expressions(tree, |expr| {
+        match expr {
+            ast::Expr::Identifier(name) => names.push(name.value.clone()),
+            ast::Expr::CompoundIdentifier(parts) => {
+                names.extend(parts.last().map(|name| name.value.clone()))
+            }
+            _ => {}
+        }
+        ControlFlow::Continue(())
+    });
+    let mut seen = foldhash::HashSet::default();
+    names.retain(|name| seen.insert(name.clone()));
+    names
+}

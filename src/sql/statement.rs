@@ -1,0 +1,134 @@
+//! A whole query, ready to run.
+
+use std::path::Path;
+
+use super::binder::Binder;
+use super::relation::column_names;
+use super::tables::Tables;
+use super::{Catalog, NamedColumn, Relation, parse};
+use crate::exec::Query;
+use crate::expr::Expr;
+use crate::format::text::Line;
+use crate::plan::{How, Plan, Scan};
+use crate::{Job, Partition, Result, Running, Shape, WriteOptions};
+
+/// A query whose names have been found and whose types have been checked.
+#[derive(Clone)]
+pub struct Statement {
+    /// Its rows, before the optimizer has seen them.
+    pub plan: Plan,
+    /// What is written of each row. A whole line of a scan may stand for all of them.
+    pub columns: Vec<Expr>,
+    /// The result's columns, with their names and typed values.
+    pub named_columns: Vec<NamedColumn>,
+    /// The output's format and header.
+    pub shape: Shape,
+    /// How the rows are shared among the output's parts.
+    pub partition: Partition,
+}
+
+/// Opens the tables of the query `text`, and plans it.
+pub fn bind(job: &Job, text: &str, catalog: &Catalog) -> Result<Statement> {
+    parse::statements(text, |statements| {
+        let mentioned = statements.iter().flat_map(parse::mentioned_columns).collect();
+        let mut tables = Tables::new(job, catalog, mentioned);
+        // Each further round has the true type of at least one more column.
+        loop {
+            let mut binder = Binder::new(text, &mut tables);
+            let bound = binder.script(statements);
+            let (suspects_guesses, distribution) = (binder.suspects_guesses, binder.distribution);
+            match bound {
+                Ok(relation) => {
+                    let statement = Statement::new(relation, distribution, &tables);
+                    if !tables.settle_used(&statement.plan, &statement.columns)? {
+                        return Ok(statement);
+                    }
+                }
+                Err(_) if suspects_guesses && tables.settle_mentioned()? => {}
+                Err(error) => return Err(error),
+            }
+        }
+    })
+}
+
+/// Runs the query `text` as a job, which writes to `path`, or else to standard output. It starts again if a
+/// guess at a column's type proves wrong.
+pub fn run(
+    running: &Running,
+    text: &str,
+    catalog: &Catalog,
+    path: Option<&Path>,
+    write: &WriteOptions,
+) -> Result<()> {
+    Job::run_restarting(running, |job| bind(job, text, catalog)?.run(job, path, write))
+}
+
+impl Statement {
+    fn new(relation: Relation, distribution: Option<Partition>, tables: &Tables<'_>) -> Self {
+        let names: Vec<_> = relation.columns.iter().map(|column| &column.name).collect();
+        let (columns, shape) = match (whole_rows(&relation), tables.first()) {
+            (Some(scan), Some(first)) if scan.input.is_same(first) => {
+                (vec![scan.line().into()], Shape::of(first))
+            }
+            (_, first) => {
+                let header = || (!tables.catalog.read.no_header).then(|| Line::of_cells(&names));
+                let shape = match first {
+                    // An input with no rows has no header either, and the result still names its columns.
+                    Some(first)
+                        if first.width().is_none()
+                            && first.names().is_none()
+                            && !names.is_empty() =>
+                    {
+                        Shape::formatted_as(first).columns(names.len()).header(header())
+                    }
+                    Some(first) => Shape::with_columns(first, &names),
+                    None => Shape::default().columns(names.len()).header(header()),
+                };
+                (relation.columns.iter().map(NamedColumn::output).collect(), shape)
+            }
+        };
+        let partition = distribution.unwrap_or_else(|| usual_partition(&relation.plan));
+        Self { plan: relation.plan, columns, named_columns: relation.columns, shape, partition }
+    }
+
+    /// Writes the result to `path`, or else to standard output.
+    pub fn run(&self, job: &Job, path: Option<&Path>, write: &WriteOptions) -> Result<()> {
+        let output = job.output(path, write, &self.shape)?;
+        Query {
+            plan: self.plan.clone(),
+            columns: self.columns.clone(),
+            partition: self.partition.clone(),
+        }
+        .run(job, &output)
+    }
+}
+
+/// The scan whose lines the rows of `relation` are, if it has just that one's columns under their own names.
+fn whole_rows(Relation { plan, columns }: &Relation) -> Option<&Scan> {
+    let first = columns.first()?.spelling?;
+    let scan = plan.scans().into_iter().find(|scan| scan.relation == first.relation)?;
+    let mut has_outer_join = false;
+    plan.visit(&mut |node| {
+        has_outer_join |= matches!(node, Plan::Join(join) if matches!(join.how, How::Right | How::Full) || (join.how == How::Left && join.right.provides(first)));
+    });
+    // Rows may be narrower or wider than a schema.
+    let has_schema = scan.input.options().hive.schema.is_some();
+    let names = column_names(&scan.input);
+    let is_own = |(index, column): (usize, &NamedColumn)| {
+        column.spelling == Some(scan.cell(index)) && column.name == names[index]
+    };
+    (!has_outer_join
+        && !has_schema
+        && names.len() == columns.len()
+        && columns.iter().enumerate().all(is_own))
+    .then_some(scan)
+}
+
+/// Hadoop's hash for groups and joins, as in the commands, and ranges wherever the order is the point.
+fn usual_partition(plan: &Plan) -> Partition {
+    match plan {
+        Plan::Filter(_) | Plan::Compute(_) => usual_partition(plan.inputs()[0]),
+        Plan::Aggregation(_) | Plan::Join(_) => Partition::Hash,
+        _ => Partition::Range,
+    }
+}

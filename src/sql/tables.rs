@@ -1,0 +1,117 @@
+//! The inputs that a query has opened. They outlast one binding of it, since a pipe opens only once.
+
+use std::collections::HashSet;
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use super::column_types::ColumnTypes;
+use super::relation::{column_names, is_named};
+use super::{Catalog, Relation, sharing};
+use crate::expr::{DataType, Expr};
+use crate::plan::{Plan, Scan, Shared};
+use crate::{Input, Job, Needs, ReadOptions, Result};
+
+/// An input's paths, and the options that `read(...)` gives.
+pub(super) type TableSource = (Vec<PathBuf>, Vec<(String, String)>);
+
+struct OpenTable {
+    source: TableSource,
+    input: Input,
+    types: ColumnTypes,
+    /// The one scan of a pipe.
+    pipe: Option<(Arc<Plan>, Relation)>,
+}
+
+pub(super) struct Tables<'a> {
+    pub job: &'a Job,
+    pub catalog: &'a Catalog,
+    /// The names that the query may mean columns by.
+    mentioned: Vec<String>,
+    open: Vec<OpenTable>,
+}
+
+impl<'a> Tables<'a> {
+    pub fn new(job: &'a Job, catalog: &'a Catalog, mentioned: Vec<String>) -> Self {
+        Self { job, catalog, mentioned, open: Vec::new() }
+    }
+
+    /// The input that the query names first.
+    pub fn first(&self) -> Option<&Input> {
+        self.open.first().map(|table| &table.input)
+    }
+
+    /// One use of the table at `source`, which is read with `options`.
+    pub fn scan(&mut self, source: TableSource, options: &ReadOptions) -> Result<Relation> {
+        let index = match self.open.iter().position(|table| table.source == source) {
+            Some(index) => index,
+            None => {
+                let needs = Needs {
+                    header: !options.no_header,
+                    possible_names: Some(self.mentioned.clone()),
+                    matches_keys: !self.mentioned.is_empty(),
+                    ..Needs::default()
+                };
+                let input = self.job.input(&source.0, options, &needs)?;
+                let types = ColumnTypes::guess(self.job, &input, column_names(&input).len())?;
+                self.open.push(OpenTable { source, input, types, pipe: None });
+                self.open.len() - 1
+            }
+        };
+        let OpenTable { input, types, pipe, .. } = &mut self.open[index];
+        let scan =
+            || Relation::of_scan(Scan { pads: true, ..Scan::new(input) }, types, &self.mentioned);
+        if input.size().is_some() {
+            return Ok(scan());
+        }
+        let (plan, relation) = pipe.get_or_insert_with(|| {
+            let relation = scan();
+            (Arc::new(relation.plan.clone()), relation)
+        });
+        Ok(sharing::use_of(plan, &relation.columns))
+    }
+
+    /// Settles the doubted types of the columns whose values `plan` and its `outputs` read. Returns whether
+    /// any changed.
+    pub fn settle_used(&mut self, plan: &Plan, outputs: &[Expr]) -> Result<bool> {
+        let (mut read, mut nodes) =
+            (HashSet::<_>::from_iter(outputs.iter().flat_map(Expr::attributes)), Vec::new());
+        plan.visit(&mut |node| nodes.push(node));
+        for node in nodes.into_iter().rev() {
+            read.extend(match node {
+                Plan::Shared(Shared { columns, .. }) => {
+                    columns.iter().filter(|own| read.contains(&own.0)).map(|own| own.1).collect()
+                }
+                _ => node.reads(&|own| read.contains(own)),
+            });
+        }
+        let (scans, mut has_changed) = (plan.scans(), false);
+        for OpenTable { input, types, .. } in &mut self.open {
+            let own: HashSet<_> = scans
+                .iter()
+                .filter(|scan| scan.input.is_same(input))
+                .map(|scan| scan.relation)
+                .collect();
+            let values = read
+                .iter()
+                .filter(|read| own.contains(&read.relation) && read.data_type != DataType::Cell);
+            let columns: HashSet<_> = values.map(|value| value.index as usize).collect();
+            has_changed |= types.settle(self.job, input, |column| columns.contains(&column))?;
+        }
+        Ok(has_changed)
+    }
+
+    /// Settles the guessed types of all columns that the query mentions. Returns whether any changed.
+    pub fn settle_mentioned(&mut self) -> Result<bool> {
+        let mut has_changed = false;
+        for OpenTable { input, types, .. } in &mut self.open {
+            let names = column_names(input);
+            let is_mentioned =
+                |column: usize| self.mentioned.iter().any(|name| is_named(name, &names[column]));
+            (0..names.len())
+                .filter(|&column| is_mentioned(column))
+                .for_each(|column| types.doubt(column));
+            has_changed |= types.settle(self.job, input, is_mentioned)?;
+        }
+        Ok(has_changed)
+    }
+}
