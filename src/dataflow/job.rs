@@ -160,7 +160,20 @@ impl Job {
         build: impl Fn(&Graph<'_>) -> Result<()> + Send + Sync + 'static,
     ) -> Result<()> {
         let process_context = self.process_context(&self.inputs.borrow(), None, None);
+        // The links between processes serve only one set of workers, which must stay for the later graphs.
+        if self.process.cluster.count() > 1 {
+            self.started_pool()?;
+        }
         self.work(process_context, build)
+    }
+
+    fn started_pool(&self) -> Result<&WorkerPool> {
+        match self.worker_pool.get() {
+            Some(worker_pool) => Ok(worker_pool),
+            None => {
+                WorkerPool::start(&self.process).map(|own| self.worker_pool.get_or_init(|| own))
+            }
+        }
     }
 
     /// Whether it only says what it would do.
@@ -231,7 +244,8 @@ impl Job {
         process
             .cluster
             .share_progress(move || watched.upgrade().map_or([0; 4], |process| process.advance()));
-        let shows_bar = is_first && !running.quiet && self.worker_pool.get().is_none();
+        let is_later_increment = increment.is_some() && self.worker_pool.get().is_some();
+        let shows_bar = is_first && !running.quiet && !is_later_increment;
         let bar = (shows_bar && std::io::stderr().is_terminal()).then(|| {
             let shares_terminal =
                 outputs.iter().any(Output::is_stdout) && std::io::stdout().is_terminal();
@@ -284,13 +298,8 @@ impl Job {
         build: impl Fn(&Graph<'_>) -> Result<()> + Send + Sync + 'static,
     ) -> Result<()> {
         let (process, shared) = (Arc::clone(&self.process), Arc::clone(&process_context));
-        if process_context.increment.is_some() {
-            let worker_pool = match self.worker_pool.get() {
-                Some(worker_pool) => worker_pool,
-                None => WorkerPool::start(&self.process)
-                    .map(|worker_pool| self.worker_pool.get_or_init(|| worker_pool))?,
-            };
-            worker_pool.run(shared, Arc::new(build))?;
+        if process_context.increment.is_some() || self.worker_pool.get().is_some() {
+            self.started_pool()?.run(shared, Arc::new(build))?;
         } else {
             run_workers(&self.process, move |worker| {
                 let (index, peers, state) =

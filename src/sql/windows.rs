@@ -311,13 +311,9 @@ impl Binder<'_, '_> {
                     | WindowFrameBound::Following(Some(distance)),
                     _,
                 ) => {
-                    let is_nulls_first =
-                        spec.order_by.iter().any(|key| key.options.nulls_first == Some(true));
-                    self.refuse(
-                        place,
-                        &[(is_nulls_first, "NULLS FIRST in a RANGE frame with a distance")],
-                    )?;
-                    FrameBound::Value(self.range_bound(order_by, distance, is_preceding)?)
+                    // `NULLS FIRST` puts a key of its own before the one that was written.
+                    let written = &order_by[order_by.len() - spec.order_by.len()..];
+                    FrameBound::Value(self.range_bound(written, distance, is_preceding)?)
                 }
             })
         };
