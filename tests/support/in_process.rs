@@ -2,7 +2,9 @@
 
 use std::sync::mpsc::channel;
 
-use bykey::cli::commands::{CatCommand, DiffCommand, GroupCommand, JoinCommand, SortCommand};
+use bykey::cli::commands::{
+    CatCommand, DiffCommand, GroupCommand, JoinCommand, SortCommand, SqlCommand,
+};
 use bykey::{Budget, Job, Running};
 use clap::{Args, Command, FromArgMatches};
 
@@ -47,6 +49,10 @@ pub fn run_in_process(scratch: &Scratch, line: &str, budget: Budget) -> bykey::R
             "group" => run(&words, budget, GroupCommand::run),
             "diff" => run(&words, budget, DiffCommand::run),
             "cat" => run(&words, budget, CatCommand::run),
+            "sql" => {
+                let (command, running) = parse::<SqlCommand>(&words, budget);
+                command.run(&running)
+            }
             other => panic!("{other} is no command"),
         })
     });
@@ -58,8 +64,13 @@ fn run<Flags: Args + FromArgMatches>(
     budget: Budget,
     body: fn(Flags, &Job) -> bykey::Result<()>,
 ) -> bykey::Result<()> {
+    let (flags, running) = parse(words, budget);
+    Job::run(&running, |job| body(flags, job))
+}
+
+fn parse<Flags: Args + FromArgMatches>(words: &[String], budget: Budget) -> (Flags, Running) {
     let command = Running::augment_args(Flags::augment_args(Command::new("bykey")));
     let matches = command.try_get_matches_from(words).unwrap_or_else(|error| panic!("{error}"));
     let running = Running { budget: Some(budget), ..Running::from_arg_matches(&matches).unwrap() };
-    Job::run(&running, |job| body(Flags::from_arg_matches(&matches).unwrap(), job))
+    (Flags::from_arg_matches(&matches).unwrap(), running)
 }

@@ -1,0 +1,8 @@
+//! `bykey sql`.
+
+mod generator;
+mod model;
+mod random;
+mod regressions;
+#[path = "../support/mod.rs"]
+mod support;

@@ -1,0 +1,157 @@
+//! Random queries give the model's rows, and the same bytes however they run.
+//!
+//! `SEEDS=FROM..TO cargo test --test sql random` runs more of them.
+
+use std::panic::{AssertUnwindSafe, catch_unwind};
+
+use bigdecimal::BigDecimal;
+use bykey::expr::Expr;
+use bykey::plan::{JoinOrder, Plan, optimize};
+use bykey::sql::{Catalog, bind};
+use bykey::{Budget, Job, Running};
+
+use crate::generator::{Case, Kind, Table};
+use crate::model;
+use crate::support::{Scratch, assert_same, budgets, run_in_process, seeds};
+
+type Rows = Vec<Vec<String>>;
+
+#[test]
+fn queries_give_the_rows_of_the_model() {
+    for_each_case(300, |seed, case| {
+        let scratch = Scratch::new();
+        write_tables(&scratch, &case.tables);
+        let line =
+            format!("sql {} --tables @tables -o @out.csv", shlex::try_quote(&case.sql).unwrap());
+        let run = |budget: Budget, flags: &str| {
+            run_in_process(&scratch, &format!("{line} {flags}"), budget).unwrap();
+            scratch.read("out.csv")
+        };
+        let bytes = run(budgets(1)[0], "--workers 1");
+
+        let (plan, columns) = bound(&scratch, case);
+        let optimized = optimized_rows(case, &plan, &columns);
+        assert_rows(&by_value(case, parse(&bytes).split_off(1)), &optimized, "the engine");
+
+        let mut ways = Vec::new();
+        for (workers, flags) in [(3, ""), (1, ""), (3, "--bad-rows @bad.csv")] {
+            ways.extend(budgets(workers).map(|own| (own, format!("--workers {workers} {flags}"))));
+        }
+        // One case in sixteen runs in every way, and each of the others in one.
+        for (_, (budget, flags)) in (1..).zip(ways).filter(|way| [0, way.0].contains(&(seed % 16)))
+        {
+            assert_same(&run(budget, &flags), &bytes, &format!("{flags} {budget:?}"));
+        }
+        if seed % 11 == 0 {
+            let program = scratch.bykey("sql --tables tables --processes 2 -o out.csv --quiet");
+            program.arg(&case.sql).ok();
+            assert_same(&scratch.read("out.csv"), &bytes, "--processes 2");
+        }
+    });
+}
+
+/// Some rules of the optimizer pay only on large files. The model runs their plans on the small tables.
+#[test]
+fn plans_for_large_tables_give_the_rows_of_the_model() {
+    let scratch = Scratch::new();
+    let table = |(name, rows)| Table::with_rows(name, rows, &mut fastrand::Rng::with_seed(1));
+    write_tables(&scratch, &[("t", 150_000), ("u", 60_000), ("v", 20)].map(table));
+    for_each_case(300, |_, case| {
+        let (plan, columns) = bound(&scratch, case);
+        optimized_rows(case, &plan, &columns);
+    });
+}
+
+/// Checks every case, and then names those that fail, with the shortest queries first.
+fn for_each_case(count: u64, check: impl Fn(u64, &Case)) {
+    let mut failures = Vec::new();
+    for seed in seeds(count) {
+        let case = Case::new(seed);
+        if let Err(panic) = catch_unwind(AssertUnwindSafe(|| check(seed, &case))) {
+            let problem = panic.downcast_ref::<String>().map_or("a panic", String::as_str);
+            failures.push((case.sql.len(), format!("seed {seed}: {}\n{problem}\n", case.sql)));
+        }
+    }
+    failures.sort();
+    let shortest = Vec::from_iter(failures.iter().take(10).map(|failure| &*failure.1));
+    assert!(failures.is_empty(), "{} cases fail:\n{}", failures.len(), shortest.join("\n"));
+}
+
+fn write_tables(scratch: &Scratch, tables: &[Table]) {
+    for table in tables {
+        scratch.write(&format!("tables/{}.csv", table.name), table.csv());
+    }
+}
+
+/// The plan of a case before it is optimized, and the output's columns.
+fn bound(scratch: &Scratch, case: &Case) -> (Plan, Vec<Expr>) {
+    let catalog = Catalog { directories: vec![scratch.path("tables")], ..Catalog::default() };
+    let running = Running { workers: Some(1), ..Running::default() };
+    let statement = Job::run(&running, |job| bind(job, &case.sql, &catalog)).unwrap();
+    (statement.plan, statement.named_columns.iter().map(|column| column.output()).collect())
+}
+
+/// The model's rows for the optimized `plan`, once they are known to be those of `plan` itself.
+fn optimized_rows(case: &Case, plan: &Plan, columns: &[Expr]) -> Rows {
+    let evaluate = |plan: &Plan| {
+        let texts =
+            |row: &model::Row| columns.iter().map(|own| row.value(own).to_string()).collect();
+        by_value(case, model::rows(plan, &case.tables).iter().map(texts).collect())
+    };
+    let (plain, optimized) = (evaluate(plan), evaluate(&optimize(plan.clone(), columns)));
+    let mut has_free_order = false;
+    plan.visit(&mut |node| {
+        has_free_order |= matches!(node, Plan::Join(join) if join.order == JoinOrder::Any);
+    });
+    if !has_free_order || (case.is_sorted && !case.depends_on_order) {
+        assert_rows(&optimized, &plain, "the optimizer");
+    } else if !case.depends_on_order {
+        assert_rows(&sorted(optimized.clone()), &sorted(plain), "the optimizer");
+    }
+    optimized
+}
+
+fn sorted(mut rows: Rows) -> Rows {
+    rows.sort();
+    rows
+}
+
+/// Spells equal numbers alike. SQL does not say whether the least of `1.5` and `1.50` has a zero.
+fn by_value(case: &Case, mut rows: Rows) -> Rows {
+    for (cell, kind) in rows.iter_mut().flat_map(|row| row.iter_mut().zip(&case.kinds)) {
+        if let (Kind::Integer | Kind::Decimal | Kind::Wide, Ok(number)) =
+            (kind, cell.parse::<BigDecimal>())
+        {
+            *cell = number.normalized().to_plain_string();
+        }
+    }
+    rows
+}
+
+fn assert_rows(actual: &Rows, expected: &Rows, suspect: &str) {
+    let lines = |rows: &Rows| {
+        String::from_iter(rows.iter().map(|row| format!("{row:?}\n").replace('"', "'")))
+    };
+    assert_same(lines(actual).as_bytes(), lines(expected).as_bytes(), suspect);
+}
+
+/// The cells of some CSV.
+fn parse(csv: &[u8]) -> Rows {
+    let (mut rows, mut row, mut cell) = (Vec::new(), Vec::new(), String::new());
+    let (mut is_quoted, mut previous) = (false, '\n');
+    for next in str::from_utf8(csv).unwrap().chars() {
+        match next {
+            '"' => {
+                cell.extend((!is_quoted && previous == '"').then_some('"'));
+                is_quoted = !is_quoted;
+            }
+            ',' | '\n' if !is_quoted => {
+                row.push(std::mem::take(&mut cell));
+                rows.extend((next == '\n').then(|| std::mem::take(&mut row)));
+            }
+            _ => cell.push(next),
+        }
+        previous = next;
+    }
+    rows
+}

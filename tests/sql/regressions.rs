@@ -1,0 +1,26 @@
+//! Queries that random ones have shown to be hard, with their right results.
+
+use crate::support::Scratch;
+
+/// The output of `query` with some `flags`, over the tables `t` and `u`.
+#[track_caller]
+fn output(query: &str, flags: &str) -> String {
+    let scratch = Scratch::new();
+    scratch.write("t.csv", "id,a,d,s\n1,2,1.50,x\n2,,1.5,\n3,1,,y\n4,2,2,x\n");
+    scratch.write("u.csv", "id,a,d,s\n1,2,2.0,x\n2,5,,\n3,,1.5,z\n");
+    scratch.bykey(&format!("sql --table t=t.csv --table u=u.csv {flags}")).arg(query).ok()
+}
+
+#[test]
+fn rows_that_are_computed_once_serve_several_processes() {
+    let query = "with c as (select a, count(*) n from t group by a) \
+                 select c.a, e.n from c join c e on c.a = e.n order by 1";
+    assert_eq!(output(query, "--processes 2"), "a,n\n1,1\n1,1\n2,2\n");
+}
+
+#[test]
+fn a_range_frame_may_have_nulls_first() {
+    let query = "select id, sum(id) over (order by a nulls first \
+                 range between 1 preceding and current row) n from t order by id";
+    assert_eq!(output(query, ""), "id,n\n1,8\n2,2\n3,3\n4,8\n");
+}
