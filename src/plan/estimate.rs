@@ -34,8 +34,8 @@ pub(super) mod cost {
     pub const EXCHANGE: f64 = 60.0;
     /// Looking a row up in a small hash table.
     pub const PROBE: f64 = 10.0;
-    /// Keeping a narrow row in a spill file, and reading it back.
-    pub const KEEP_ROW: f64 = 30.0;
+    /// Keeping a narrow row in a spill file, and reading it back for two uses.
+    pub const KEEP_ROW: f64 = 60.0;
 
     /// Reading an input and finding its cells.
     pub fn scan(input: Estimate) -> f64 {

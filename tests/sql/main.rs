@@ -2,6 +2,7 @@
 
 mod generator;
 mod model;
+mod plans;
 mod random;
 mod regressions;
 #[path = "../support/mod.rs"]

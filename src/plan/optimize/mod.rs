@@ -20,6 +20,7 @@ mod conditions;
 mod drop_sorts;
 mod implied_filters;
 mod join_keys;
+mod key_sources;
 mod order_joins;
 mod outer_joins;
 mod prune_columns;

@@ -13,7 +13,7 @@ use super::conditions::{equality, logical, sort_by_cost};
 use super::join_keys::{as_condition, as_key, find_keys, lenient};
 use crate::expr::{Attribute, Comparison, Expr, Function};
 use crate::plan::estimate::Estimator;
-use crate::plan::{Estimate, How, Join, JoinKey, JoinOrder, Plan, Side, Values};
+use crate::plan::{Estimate, How, Join, JoinKey, JoinOrder, Plan, Side};
 
 /// A right input is far smaller than the left if that has this many times its rows.
 const FAR_SMALLER: f64 = 4.0;
@@ -150,8 +150,7 @@ impl JoinGraph {
             }
             Plan::Join(mut join) if is_inside => {
                 find_keys(&mut join);
-                let no_rows = Plan::Values(Values { attributes: Vec::new(), rows: Vec::new() });
-                self.add(std::mem::replace(&mut join.left, no_rows), estimator);
+                self.add(join.left.take(), estimator);
                 join.right.replace_with(|right| order_joins(right, estimator));
                 let exprs = join.keys.iter().map(|key| &key.left).chain(&join.condition);
                 let read =

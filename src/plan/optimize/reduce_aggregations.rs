@@ -13,7 +13,7 @@
 //! help, since a merge join's Bloom filter does the same for it.
 
 use super::join_keys::is_compared_as_usual;
-use crate::expr::Expr;
+use super::key_sources::{cost_of_copy, key_sources};
 use crate::plan::estimate::{Estimator, cost};
 use crate::plan::{How, Join, JoinKey, JoinOrder, Plan, Side};
 
@@ -53,15 +53,13 @@ fn reduce(groups: &mut Plan, other: &Plan, keys: &[JoinKey], estimator: &mut Est
         }) else {
             continue;
         };
-        let (rows, mut sources) = (estimator.estimate(&aggregation.input).rows, Vec::new());
-        find_sources(other, &key.left, &mut sources);
-        for (source, values) in sources {
+        let rows = estimator.estimate(&aggregation.input).rows;
+        for (source, values) in key_sources(other, &key.left) {
             let key = JoinKey { left: grouped.expr.clone(), right: values, ..key.clone() };
             let held = estimator.estimate(source).rows;
             let dropped = rows * (1.0 - estimator.matched_share(held, std::slice::from_ref(&key)));
-            let scans = source.scans().into_iter().map(|scan| cost::scan(estimator.scan(scan)));
-            let spent = scans.sum::<f64>() + held * cost::EXCHANGE + rows * cost::PROBE;
-            let gain = dropped * cost::EXCHANGE - spent - cost::DATAFLOW;
+            let gain =
+                dropped * cost::EXCHANGE - rows * cost::PROBE - cost_of_copy(source, estimator);
             if gain > best.as_ref().map_or(0.0, |best| best.0) {
                 best = Some((gain, source, key));
             }
@@ -69,44 +67,6 @@ fn reduce(groups: &mut Plan, other: &Plan, keys: &[JoinKey], estimator: &mut Est
     }
     if let Some((_, source, key)) = best {
         add_semi_join(&mut aggregation.input, source.clone(), key);
-    }
-}
-
-/// Lists parts of `plan` that can be run again, each with an expression that takes every value there that
-/// `key` takes in `plan`, null aside.
-fn find_sources<'p>(plan: &'p Plan, key: &Expr, sources: &mut Vec<(&'p Plan, Expr)>) {
-    let Some(attribute) = key.as_attribute().filter(|&own| plan.provides(own)) else { return };
-    if is_plain(plan) {
-        sources.push((plan, key.clone()));
-    }
-    match plan {
-        Plan::Filter(_) | Plan::Compute(_) => find_sources(plan.inputs()[0], key, sources),
-        Plan::Join(join) if join.stand_ins.is_empty() && join.mark != Some(attribute) => {
-            let is_left = join.left.provides(attribute);
-            let (own, other) =
-                if is_left { (&join.left, &join.right) } else { (&join.right, &join.left) };
-            find_sources(own, key, sources);
-            let is_matched = matches!(join.how, How::Inner | How::Semi) && join.mark.is_none();
-            for JoinKey { left, right, field, .. } in join.keys.iter().filter(|_| is_matched) {
-                let (own, equal) = if is_left { (left, right) } else { (right, left) };
-                if own == key && is_compared_as_usual(own, *field) {
-                    find_sources(other, equal, sources);
-                }
-            }
-        }
-        _ => {}
-    }
-}
-
-/// Whether `plan` only filters and joins files. A copy of such a plan holds no aggregation, so the
-/// attributes that it repeats are never in scope twice.
-fn is_plain(plan: &Plan) -> bool {
-    match plan {
-        Plan::Scan(scan) => scan.input.size().is_some(),
-        Plan::Values(_) | Plan::Filter(_) | Plan::Compute(_) | Plan::Join(_) => {
-            plan.inputs().into_iter().all(is_plain)
-        }
-        _ => false,
     }
 }
 

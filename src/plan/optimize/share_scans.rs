@@ -11,6 +11,7 @@
 use std::sync::Arc;
 
 use super::conditions::{conjuncts_of, logical};
+use super::key_sources::{cost_of_copy, key_sources};
 use super::same_rows::{Renaming, is_same_scan};
 use super::tree::Needed;
 use crate::expr::{Attribute, DataType, Expr, Function, RelationId};
@@ -24,8 +25,8 @@ struct ScanUse {
     filter: Option<Expr>,
     /// What is read of it above that.
     columns: Needed,
-    /// The inputs that its rows must match, each with keys that have the scan on the left.
-    reducers: Vec<(Plan, Vec<JoinKey>)>,
+    /// The inputs that its rows must match, each with a key that has the scan on the left.
+    reducers: Vec<(Plan, JoinKey)>,
 }
 
 pub(super) fn share_scans(mut plan: Plan, needed: &Needed, estimator: &mut Estimator) -> Plan {
@@ -73,11 +74,17 @@ fn find_uses<'p>(
 ) {
     if let Some((scan, filter)) = as_use(plan, wanted) {
         needed.retain(|own| own.relation == scan.relation);
-        let reducers = joins.into_iter().filter(|join| {
-            let is_own = |key: &JoinKey| plan.can_evaluate(&key.left) && !key.left.can_fail();
-            !join.keys.is_empty() && join.keys.iter().all(is_own)
-        });
-        let reducers = reducers.map(|join| (join.right.clone(), join.keys.clone())).collect();
+        let is_own = |key: &JoinKey| plan.can_evaluate(&key.left) && !key.left.can_fail();
+        let mut reducers = Vec::new();
+        for join in joins {
+            for key in join.keys.iter().filter(|key| is_own(key) && !key.matches_nulls) {
+                let sources = key_sources(&join.right, &key.right).into_iter();
+                reducers.extend(
+                    sources
+                        .map(|(source, right)| (source.clone(), JoinKey { right, ..key.clone() })),
+                );
+            }
+        }
         return uses.push(ScanUse {
             scan: scan.clone(),
             filter: filter.cloned(),
@@ -147,19 +154,20 @@ fn share(uses: &[ScanUse], estimator: &mut Estimator) -> Option<Vec<Plan>> {
     }
 
     let mut spent = cost::DATAFLOW;
-    for (right, keys) in &uses[0].reducers {
-        let keys = renaming(&uses[0]).apply_to_keys(keys);
+    for (right, key) in &uses[0].reducers {
+        let keys = renaming(&uses[0]).apply_to_keys(std::slice::from_ref(key));
         let is_had_by = |other: &ScanUse| {
-            other.reducers.iter().any(|(other_right, other_keys)| {
+            other.reducers.iter().any(|(other_right, other_key)| {
                 let mut renaming = renaming(other);
-                renaming.unify(other_right, right) && renaming.apply_to_keys(other_keys) == keys
+                renaming.unify(other_right, right)
+                    && renaming.apply_to_keys(std::slice::from_ref(other_key)) == keys
             })
         };
-        if !right.is_repeatable() || !uses[1..].iter().all(is_had_by) {
+        if !uses[1..].iter().all(is_had_by) {
             continue;
         }
         let (rows, held) = (estimator.estimate(&input).rows, estimator.estimate(right).rows);
-        let again = rereading(right, estimator) + held * cost::EXCHANGE + cost::DATAFLOW;
+        let again = cost_of_copy(right, estimator) + rows * cost::PROBE;
         if rows * (1.0 - estimator.matched_share(held, &keys)) * cost::KEEP_ROW > again {
             let join = Join::new(input, right.clone(), How::Semi, keys);
             input = Plan::Join(Box::new(Join { order: JoinOrder::Left, ..join }));
@@ -187,12 +195,4 @@ fn share(uses: &[ScanUse], estimator: &mut Estimator) -> Option<Vec<Plan>> {
         Plan::Shared(Shared { input: Arc::clone(&input), columns }).filter_all(flag)
     };
     Some(uses.iter().zip(filters).map(replacement).collect())
-}
-
-/// What the scans of a copy of `plan` cost. Shared rows are there already.
-fn rereading(plan: &Plan, estimator: &mut Estimator) -> f64 {
-    match plan {
-        Plan::Scan(scan) => cost::scan(estimator.scan(scan)),
-        _ => plan.inputs().into_iter().map(|input| rereading(input, estimator)).sum(),
-    }
 }
