@@ -95,6 +95,7 @@ pub mod plan;
 pub mod runtime;
 mod shuffle;
 pub mod sql;
+mod stack;
 mod storage;
 mod trial;
 

@@ -17,6 +17,7 @@ use crate::format::text::Dialect;
 use crate::memory::Arena;
 use crate::runtime::{Meter, Process};
 use crate::shuffle::{KeyLayout, Spool, Workspace};
+use crate::stack::with_deep_stack;
 
 /// What the workers of a process share while they run one graph.
 pub(super) struct ProcessContext {
@@ -180,7 +181,7 @@ impl<'scope> Graph<'scope> {
         build: impl FnOnce(&Self) -> Result<()>,
     ) {
         let graph = Self { scope, context, rejects: Rc::default() };
-        graph.context.attempt(|| build(&graph));
+        graph.context.attempt(|| with_deep_stack(0, || build(&graph)));
         // They stay listed, because mappers are numbered by the length of the list.
         let rejects = graph.rejects.borrow().clone();
         // After a failure, this worker may have built less than the others have.

@@ -15,6 +15,13 @@ use crate::key::{Dates, Decimal, Decimals, Notation, is_missing, parse_time, quo
 pub(crate) const WRONG_GUESS: &str = "the column's type was guessed from its first rows. Give it with \
     --schema, as in --schema id,zip:string, or for a file with a header --header --schema zip:string";
 
+/// What is wrong with a text, without the advice on flags that suits a cell of a file.
+pub(crate) fn without_advice(problem: &str) -> &str {
+    let advice =
+        problem.rfind("\" is not ").and_then(|start| Some(start + problem[start..].find("; ")?));
+    advice.filter(|&at| problem[at..].contains(" --")).map_or(problem, |at| &problem[..at])
+}
+
 /// The values in the live rows of a vector of `cells`. A cell that is not of `data_type` rejects its row.
 pub(super) fn cells_as<'a>(
     batch: &Batch<'a>,
@@ -36,7 +43,7 @@ pub(super) fn cells_as<'a>(
         let value = match is_declared() {
             true => text_as(&cell.text(), data_type, batch.notation()),
             false => column_text_as(&cell.text(), data_type, batch.notation())
-                .map_err(|problem| format!("{problem}; {WRONG_GUESS}")),
+                .map_err(|problem| format!("{}; {WRONG_GUESS}", without_advice(&problem))),
         };
         value.unwrap_or_else(|problem| {
             batch.reject(at, cell.reject(problem));

@@ -202,7 +202,8 @@ impl<'a, 'job> Binder<'a, 'job> {
     ) -> Result<()> {
         let mut relation = self.nested(query, |binder| binder.query(query))?;
         self.rename(&mut relation, columns)?;
-        let is_correlated = self.scopes.iter().any(|scope| !scope.outer_references.is_empty());
+        check_size(&relation.plan)?;
+        let is_correlated = self.may_be_correlated();
         let Relation { plan, columns } = relation;
         self.named_queries.push(NamedQuery {
             name: name.value.clone(),
@@ -229,6 +230,11 @@ impl<'a, 'job> Binder<'a, 'job> {
             }
         };
         self.order_relation(relation, ordering)
+    }
+
+    /// Whether a query that has just been bound may read columns of an outer one.
+    pub fn may_be_correlated(&self) -> bool {
+        self.scopes.iter().any(|scope| !scope.outer_references.is_empty())
     }
 
     /// Whether the clause being bound is one of the outermost query.

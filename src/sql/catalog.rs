@@ -3,9 +3,6 @@
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
-use clap::parser::ValueSource;
-use clap::{ArgAction, Args, FromArgMatches};
-
 use super::errors;
 use crate::expr::Value;
 use crate::{ReadOptions, Result, storage};
@@ -55,51 +52,19 @@ impl Catalog {
 
     /// How a table is read under some `options` of `read(...)`, which are the input flags.
     pub(super) fn options(&self, options: &[(String, String)]) -> Result<ReadOptions, String> {
-        // A switch takes `true` or `false` here, so that a table can opt out of one on the command line.
-        let command =
-            ReadOptions::augment_args_for_update(clap::Command::new("read").no_binary_name(true));
-        let command = command.mut_args(|flag| match flag.get_action() {
-            ArgAction::SetTrue => {
-                flag.action(ArgAction::Set).value_parser(clap::value_parser!(bool))
-            }
-            _ => flag,
-        });
         let mut read = self.read.clone();
         for (name, value) in options {
-            let flags: Vec<_> = command
-                .get_arguments()
-                .filter_map(|flag| Some(flag.get_long()?.replace('-', "_")))
-                .collect();
+            let names = ReadOptions::names();
             if name == "window" {
                 return Err("read(..., window => N) is for queries that follow their tables, which is not supported".into());
-            } else if !flags.contains(name) {
+            } else if !names.contains(name) {
                 return Err(errors::unknown(
                     "option",
                     name,
-                    &Vec::from_iter(flags.iter().map(String::as_str)),
+                    &Vec::from_iter(names.iter().map(String::as_str)),
                 ));
             }
-            let parsed = command
-                .clone()
-                .try_get_matches_from([format!("--{}={value}", name.replace('_', "-"))]);
-            let updated = parsed.and_then(|mut matches| {
-                for id in command.get_arguments().map(|flag| flag.get_id().as_str()) {
-                    if matches.value_source(id) == Some(ValueSource::DefaultValue) {
-                        _ = matches.try_clear_id(id);
-                    }
-                }
-                read.update_from_arg_matches(&matches)
-            });
-            updated.map_err(|error| {
-                error.to_string().lines().next().unwrap_or_default().replacen("error: ", "", 1)
-            })?;
-            match name.as_str() {
-                "header" => read.no_header = !read.header,
-                "no_header" => read.header = !read.no_header,
-                "escaped" => read.no_escapes = !read.escaped,
-                "no_escapes" => read.escaped &= !read.no_escapes,
-                _ => {}
-            }
+            read.set(name, value)?;
         }
         Ok(read)
     }

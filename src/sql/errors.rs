@@ -44,7 +44,7 @@ pub(super) fn nearest<'n>(
         let distance = strsim::damerau_levenshtein(&wanted, &lower);
         let is_part = wanted.len().min(lower.len()) >= 3
             && (lower.contains(&wanted) || wanted.contains(&lower));
-        (is_part || distance <= wanted.chars().count().div_ceil(3)).then_some((distance, name))
+        (is_part || distance <= (wanted.chars().count() + 1) / 3).then_some((distance, name))
     });
     close.min_by_key(|&(distance, _)| distance).map(|(_, name)| name)
 }

@@ -5,6 +5,7 @@ use sqlparser::ast::{self, BinaryOperator as Operator, Spanned, UnaryOperator};
 use super::binder::Binder;
 use super::{MOST_NESTING, NamedColumn, errors};
 use crate::Result;
+use crate::expr::read::without_advice;
 use crate::expr::{Comparison, DataType, Expr, Function, Value};
 
 /// How many operators and operands an expression may have, once aliases are written out.
@@ -161,7 +162,7 @@ impl Binder<'_, '_> {
             true => bound.value(&|_| Value::Null, &Default::default()),
             false => Err(format!("{what} must be a constant")),
         };
-        value.map_err(|problem| self.error(place.span(), problem))
+        value.map_err(|problem| self.error(place.span(), without_advice(&problem)))
     }
 
     /// The constant `expr` as a count, unless it is null.
@@ -209,7 +210,7 @@ impl Binder<'_, '_> {
         let call = build(arguments).map_err(|problem| {
             // In `code = 'A1'` the column may be text after all, though its first cells are numbers.
             self.suspects_guesses = mixes_text;
-            self.error(place.span(), problem)
+            self.error(place.span(), without_advice(&problem))
         })?;
         match measure(&call) {
             (_, depth) if depth > MOST_NESTING => Err(self.error(place.span(), errors::too_deep())),

@@ -36,7 +36,21 @@ impl<'job> Binder<'_, 'job> {
 
     fn joined_tables(&mut self, tables: &ast::TableWithJoins) -> Result<Relation> {
         let mut relation = self.table(&tables.relation)?;
+        let mut previous = &tables.relation;
         for join in &tables.joins {
+            // The parser takes the word for an alias, and the rest for a cross join.
+            if let TableFactor::Table { alias: Some(alias), .. }
+            | TableFactor::Derived { alias: Some(alias), .. } = previous
+            {
+                self.refuse(
+                    alias,
+                    &[(
+                        !alias.explicit && alias.name.value.eq_ignore_ascii_case("positional"),
+                        "POSITIONAL JOIN",
+                    )],
+                )?;
+            }
+            previous = &join.relation;
             let right = self.table(&join.relation)?;
             relation = self.join_clause(relation, right, join)?;
             check_size(&relation.plan)?;

@@ -3,18 +3,18 @@
 use std::any::TypeId;
 use std::ops::ControlFlow;
 
-use corosensei::stack::DefaultStack;
 use sqlparser::ast::{self, Visit};
 use sqlparser::dialect::{Dialect, DuckDbDialect, Precedence};
+use sqlparser::keywords::Keyword;
 use sqlparser::parser::{Parser, ParserError};
 use sqlparser::tokenizer::{Location, Span, Token, Tokenizer};
 
 use super::{MOST_NESTING, errors};
-use crate::{Error, IoContext, Result};
+use crate::stack::with_deep_stack;
+use crate::{Error, Result};
 
 /// A chain such as `a OR b OR ...` is a tree with a level for each operator. The parser builds it in a
-/// loop, but printing, searching and dropping it recurse. Stack that is not used costs no memory.
-const STACK: usize = 64 << 20;
+/// loop, but printing, searching and dropping it recurse.
 const STACK_PER_WORD: usize = 8 << 10;
 
 /// How many names, keywords and operators a text may have. Constants and commas do not count.
@@ -51,6 +51,14 @@ impl Dialect for Syntax {
             Token::Caret => Some(Ok(self.prec_value(Precedence::MulDivModOp) + 1)),
             _ => None,
         }
+    }
+
+    /// A sign binds more tightly than `^`.
+    fn parse_prefix(&self, parser: &mut Parser<'_>) -> Option<Result<ast::Expr, ParserError>> {
+        parser.consume_token(&Token::Minus).then(|| {
+            let operand = parser.parse_subexpr(self.prec_value(Precedence::MulDivModOp) + 1)?;
+            Ok(ast::Expr::UnaryOp { op: ast::UnaryOperator::Minus, expr: operand.into() })
+        })
     }
 
     supported! {
@@ -94,13 +102,26 @@ fn parse<Tree, T>(
         )
     })?;
     let (mut words, mut depth, mut end) = (0, 0_usize, Location::new(1, 1));
+    let mut has_as_of = false;
     for token in tokens.iter().filter(|token| !matches!(token.token, Token::Whitespace(_))) {
         match token.token {
             Token::LParen => depth += 1,
+            Token::Word(ref word) if word.keyword == Keyword::CASE => depth += 1,
+            Token::Word(ref word) if word.keyword == Keyword::END => {
+                depth = depth.saturating_sub(1)
+            }
             Token::RParen => depth = depth.saturating_sub(1),
-            Token::Comma | Token::Number(..) | Token::SingleQuotedString(_) => {}
-            _ => words += 1,
+            _ => {}
         }
+        words += usize::from(!matches!(
+            token.token,
+            Token::Comma
+                | Token::LParen
+                | Token::RParen
+                | Token::Number(..)
+                | Token::SingleQuotedString(_)
+        ));
+        has_as_of |= matches!(&token.token, Token::Word(word) if word.keyword == Keyword::ASOF);
         if depth > MOST_NESTING {
             return Err(errors::at(text, token.span, errors::too_deep()));
         }
@@ -111,9 +132,7 @@ fn parse<Tree, T>(
             "the query has more than {MOST_WORDS} names, keywords and operators, which is the limit; put long lists of values in IN (...) or in a file"
         )));
     }
-    let stack = DefaultStack::new(STACK + STACK_PER_WORD * words)
-        .cannot(|| "make a stack for the query".into())?;
-    corosensei::on_stack(stack, || {
+    with_deep_stack(STACK_PER_WORD * words, || {
         let mut parser = Parser::new(&Syntax)
             .with_recursion_limit(PARSER_LEVELS)
             .with_tokens_with_locations(tokens);
@@ -132,11 +151,11 @@ fn parse<Tree, T>(
                     "but the query ends",
                     1,
                 );
-                errors::at(
-                    text,
-                    point(location),
-                    format!("syntax error: {}", problem.replacen("found: ", "but found ", 1)),
-                )
+                let mut problem = problem.replacen("found: ", "but found ", 1);
+                if has_as_of && (problem.contains("MATCH_CONDITION") || problem.contains("expected JOIN")) {
+                    problem += "; write ASOF JOIN r MATCH_CONDITION (l.t >= r.t) ON l.k = r.k, which keeps unmatched left rows";
+                }
+                errors::at(text, point(location), format!("syntax error: {problem}"))
             }
         })?)
     })

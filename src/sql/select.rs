@@ -12,7 +12,7 @@ use super::windows::{WindowStep, add_windows};
 use super::{NamedColumn, Relation, errors};
 use crate::Result;
 use crate::expr::{Attribute, Expr};
-use crate::plan::{Plan, SortKey};
+use crate::plan::{JoinOrder, Plan, SortKey};
 
 /// One column of a select list.
 pub(super) struct SelectItem {
@@ -24,6 +24,21 @@ pub(super) struct SelectItem {
 impl SelectItem {
     pub fn of(column: &NamedColumn) -> Self {
         Self { name: column.name.clone(), value: column.value.into(), spelling: column.spelling }
+    }
+}
+
+fn left_depth(plan: &Plan) -> usize {
+    std::iter::successors(Some(plan), |plan| plan.inputs().first().copied()).count()
+}
+
+/// Has the joins that have been added to a plan of this `depth` keep its order, as the subqueries of a select
+/// list should.
+fn keep_left_order(plan: &mut Plan, depth: usize) {
+    if left_depth(plan) > depth
+        && let Plan::Join(join) = plan
+    {
+        join.order = JoinOrder::Left;
+        keep_left_order(&mut join.left, depth);
     }
 }
 
@@ -109,12 +124,16 @@ impl Binder<'_, '_> {
         plan = add_windows(plan, windows);
         qualify.into_iter().try_for_each(|qualify| self.filter(&mut plan, qualify))?;
 
+        let (is_sorted, depth) = (!keys.is_empty() || distinct.is_some(), left_depth(&plan));
         let others = distinct
             .iter_mut()
             .flatten()
             .chain(&mut distributed)
             .chain(keys.iter_mut().map(|key| &mut key.expr));
         self.resolve(&mut plan, items.iter_mut().map(|item| &mut item.value).chain(others))?;
+        if !is_sorted {
+            keep_left_order(&mut plan, depth);
+        }
         let (mut plan, values) = plan.compute(items.iter().map(|item| item.value.clone()));
         keys.retain(|key| key.expr.as_literal().is_none());
         if !distributed.is_empty() || !select.sort_by.is_empty() {

@@ -1,4 +1,4 @@
-//! Rows that a query reads more than once: those of a `WITH`, or of a pipe.
+//! Rows that a query reads more than once: those of a `WITH`, a pipe or a `NOT IN`.
 //!
 //! Each use is bound as [`Plan::Shared`]. Once all uses are known, a lone one gives way to the plan itself.
 
@@ -69,11 +69,9 @@ impl Inliner {
         }
         *input = Arc::clone(&self.rewritten[&address]);
         columns.iter_mut().for_each(|column| self.rename(&mut column.1));
-        let (operators, depth) = input.size();
         let is_repeated =
-            self.prefers_repeating && operators <= MOST_REPEATED && input.is_repeatable();
-        // A plan that is too deep is about to be refused, and copying it at each level would take long.
-        if (self.uses[&address] == 1 && depth <= super::MOST_PLAN_DEPTH) || is_repeated {
+            self.prefers_repeating && input.size().0 <= MOST_REPEATED && input.is_repeatable();
+        if self.uses[&address] == 1 || is_repeated {
             let mut copy = Plan::clone(input);
             copy.renew_attributes(columns.iter_mut().map(|column| &mut column.1));
             self.renamed.extend(columns.iter().copied());

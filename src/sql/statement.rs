@@ -10,6 +10,7 @@ use crate::exec::Query;
 use crate::expr::Expr;
 use crate::format::text::Line;
 use crate::plan::{How, Plan, Scan};
+use crate::stack::with_deep_stack;
 use crate::{Job, Partition, Result, Running, Shape, WriteOptions};
 
 /// A query whose names have been found and whose types have been checked.
@@ -94,12 +95,14 @@ impl Statement {
     /// Writes the result to `path`, or else to standard output.
     pub fn run(&self, job: &Job, path: Option<&Path>, write: &WriteOptions) -> Result<()> {
         let output = job.output(path, write, &self.shape)?;
-        Query {
-            plan: self.plan.clone(),
-            columns: self.columns.clone(),
-            partition: self.partition.clone(),
-        }
-        .run(job, &output)
+        with_deep_stack(0, || {
+            Query {
+                plan: self.plan.clone(),
+                columns: self.columns.clone(),
+                partition: self.partition.clone(),
+            }
+            .run(job, &output)
+        })
     }
 }
 

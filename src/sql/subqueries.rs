@@ -10,13 +10,13 @@
 
 use sqlparser::ast::{self, Spanned};
 
-use super::Relation;
 use super::aggregates::extreme;
 use super::binder::{Binder, check_size};
 use super::decorrelate::Correlation;
 use super::expressions::{built, compare, integer, is_null, matching, not, only_if, operator, row};
 use super::joins::{join_key, split_keys, unordered};
 use super::scope::fresh_attribute;
+use super::{Relation, sharing};
 use crate::Result;
 use crate::expr::{Attribute, Comparison, DataType, Expr, ExprKind, Function, Value};
 use crate::plan::{Aggregate, Aggregation, How, Join, JoinKey, Pick, Plan, Sort, SortKey, Ties};
@@ -101,6 +101,13 @@ impl Binder<'_, '_> {
         self.refuse(query, &[(self.tables.is_none(), "a subquery outside bykey sql")])?;
         let mut relation = self.query(query)?;
         relation.columns.retain(|_| kind != SubqueryKind::Exists);
+        // `NOT IN` and its like read their rows twice. That is cheaper than keeping them only for a plain scan.
+        if matches!(kind, SubqueryKind::Any(_))
+            && !self.may_be_correlated()
+            && !is_plain_scan(&relation.plan)
+        {
+            relation = sharing::use_of(&relation.plan.into(), &relation.columns);
+        }
         let correlation = Correlation(std::mem::take(&mut self.scope().outer_references));
         Ok(Subquery { kind, relation, correlation, operands })
     }
@@ -161,6 +168,13 @@ impl Binder<'_, '_> {
             }
         }
         Ok(())
+    }
+}
+
+fn is_plain_scan(plan: &Plan) -> bool {
+    match plan {
+        Plan::Filter(_) | Plan::Compute(_) => is_plain_scan(plan.inputs()[0]),
+        _ => plan.inputs().is_empty(),
     }
 }
 

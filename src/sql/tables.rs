@@ -46,7 +46,8 @@ impl<'a> Tables<'a> {
             Some(index) => index,
             None => {
                 let needs = Needs {
-                    header: !options.no_header,
+                    // A schema stands in for a header that is asked for.
+                    header: !options.no_header || options.hive.schema.is_some(),
                     possible_names: Some(self.mentioned.clone()),
                     matches_keys: !self.mentioned.is_empty(),
                     ..Needs::default()

@@ -3,8 +3,7 @@
 use std::path::PathBuf;
 
 use crate::sql::{self, Catalog};
-use crate::storage::STDIN;
-use crate::{IoContext, ReadOptions, Result, Running, WriteOptions};
+use crate::{IoContext, ReadOptions, Result, Running, WriteOptions, storage};
 
 /// Run a SQL query over files
 #[derive(Clone, Default, clap::Args)]
@@ -19,7 +18,7 @@ pub struct SqlCommand {
     #[arg(required_unless_present = "file", conflicts_with = "file")]
     pub query: Option<String>,
 
-    /// Read the query from this file
+    /// Read the query from this file, or for - from standard input
     #[arg(short, long, value_name = "FILE")]
     pub file: Option<PathBuf>,
 
@@ -79,11 +78,9 @@ impl SqlCommand {
             let cluster = &job.process.cluster;
             let own = match (known.get().or(self.query.as_ref()), &self.file) {
                 (None, Some(file)) if cluster.index() == 0 => {
-                    let text = if file.as_os_str() == STDIN {
-                        std::io::read_to_string(std::io::stdin())
-                    } else {
-                        std::fs::read_to_string(file)
-                    };
+                    let opened = storage::of(file)?.open(file, &job.process.abort);
+                    let text =
+                        opened.and_then(|opened| std::io::read_to_string(opened.into_stream()));
                     text.cannot(|| format!("read the query in {}", file.display()))?
                 }
                 (text, _) => text.cloned().unwrap_or_default(),

@@ -1,6 +1,8 @@
 //! The flags that say how inputs are read.
 
 use clap::builder::{NonEmptyStringValueParser, RangedU64ValueParser};
+use clap::parser::ValueSource;
+use clap::{ArgAction, Args, FromArgMatches};
 use encoding_rs::Encoding;
 
 use crate::format::hadoop::{HiveOptions, HiveSchema, Serde};
@@ -126,6 +128,58 @@ choices! {
         Text,
         /// LazyBinaryColumnarSerDe; needs --schema
         Binary,
+    }
+}
+
+/// The flags as named options, as SQL's `read(...)` takes them.
+impl ReadOptions {
+    /// A switch takes `true` or `false` here, so that one table can opt out of it.
+    fn command() -> clap::Command {
+        let command =
+            Self::augment_args_for_update(clap::Command::new("read").no_binary_name(true));
+        command.mut_args(|flag| match flag.get_action() {
+            ArgAction::SetTrue => {
+                flag.action(ArgAction::Set).value_parser(clap::value_parser!(bool))
+            }
+            _ => flag,
+        })
+    }
+
+    /// The flags' names, with `_` for `-`.
+    pub(crate) fn names() -> Vec<String> {
+        Self::command()
+            .get_arguments()
+            .filter_map(|flag| Some(flag.get_long()?.replace('-', "_")))
+            .collect()
+    }
+
+    /// Gives the option `name` a `value`, or says what is wrong with that.
+    pub(crate) fn set(&mut self, name: &str, value: &str) -> Result<(), String> {
+        let (command, flag) = (Self::command(), format!("--{}={value}", name.replace('_', "-")));
+        let updated = command.clone().try_get_matches_from([flag]).and_then(|mut matches| {
+            for id in command.get_arguments().map(|flag| flag.get_id().as_str()) {
+                if matches.value_source(id) == Some(ValueSource::DefaultValue) {
+                    _ = matches.try_clear_id(id);
+                }
+            }
+            self.update_from_arg_matches(&matches)
+        });
+        updated.map_err(|error| {
+            let lines = error.to_string();
+            lines
+                .lines()
+                .take_while(|line| !line.is_empty())
+                .collect::<String>()
+                .replacen("error: ", "", 1)
+        })?;
+        match name {
+            "header" => self.no_header = !self.header,
+            "no_header" => self.header = !self.no_header,
+            "escaped" => self.no_escapes = !self.escaped,
+            "no_escapes" => self.escaped &= !self.no_escapes,
+            _ => {}
+        }
+        Ok(())
     }
 }
 

@@ -28,12 +28,9 @@ impl SchemaDetector<'_> {
         };
         let mut head = read(expecting)?;
         let options = &self.reading.options;
-        if let Some(names) = self
-            .needs
-            .possible_names
-            .as_ref()
-            .filter(|_| expecting.has_header && options.hive.schema.is_none())
-        {
+        let has_schema = options.hive.schema.is_some();
+        let has_own_names = options.header || (expecting.has_header && !has_schema);
+        if let Some(names) = self.needs.possible_names.as_ref().filter(|_| has_own_names) {
             named = likeliest_names(head.rows(), names);
         }
         if !expecting.is_csv && self.proves_csv(&evidence(&head, expecting, &named), &named) {
@@ -42,8 +39,10 @@ impl SchemaDetector<'_> {
         }
         let evidence = evidence(&head, expecting, &named);
         let (format, dialect) = self.dialect((&head, &evidence), expecting.is_csv, &named)?;
-        expecting.has_header &=
-            format != Format::Hive || self.needs.possible_names.is_none() || options.header;
+        expecting.has_header &= format != Format::Hive
+            || self.needs.possible_names.is_none()
+            || options.header
+            || has_schema;
         let has_header =
             expecting.has_header && !self.schema_stands_in(&evidence, format, dialect, &named);
         let start = match has_header {
