@@ -359,3 +359,30 @@ fn each_partition_is_whole_in_one_part() {
         assert_eq!(*part, groups.flat_map(lines).collect::<String>());
     }
 }
+
+#[test]
+fn a_frame_in_months_moves_back_at_the_end_of_a_long_month() {
+    use {Bound::*, Folded::*};
+    let row = |id| {
+        let (order, number) = (id as i64 - 160, (id as i64 % 170 * 100, 0));
+        Row { id, group: None, order: Some(order), number: Some(number), text: None }
+    };
+    let rows = Vec::from_iter((0..340).map(row));
+    let frames = [(Range(-1), Peers), (Unbounded, Range(-1)), (Range(-1), Range(1))];
+    let calls = frames.iter().flat_map(|&(start, end)| {
+        [Sum, Distinct].map(|folded| Call::Aggregate(folded, start, end))
+    });
+    let calls = Vec::from_iter([Call::RowNumber].into_iter().chain(calls));
+    for descending in [Some(false), Some(true)] {
+        let calls = calls.clone();
+        let case =
+            Case { is_partitioned: false, descending, is_by_time: true, calls, filter: None };
+        let expected = case.expected(&rows);
+        for budget in [0, 2, 4].map(|nth| budgets(1)[nth]) {
+            let scratch = Scratch::new();
+            write(&rows, &scratch);
+            case.run(&scratch, budget, 1, Partition::Range);
+            assert_same(&scratch.parts("out")[0], expected.as_bytes(), &format!("{budget:?}"));
+        }
+    }
+}
