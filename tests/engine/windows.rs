@@ -386,3 +386,29 @@ fn a_frame_in_months_moves_back_at_the_end_of_a_long_month() {
         }
     }
 }
+
+#[test]
+fn cells_of_other_rows_are_quoted_as_the_output_needs() {
+    let scratch = Scratch::new();
+    scratch.write("in.csv", "user,day,note\nann,2,\"a,b\"\nbob,1,x\nann,1,\"say \"\"hi\"\"\"\n");
+    let query = "SELECT note, lag(note, 1, 'no,ne') OVER w AS before, min(note) OVER w AS least \
+        FROM 'in.csv' WINDOW w AS (PARTITION BY user ORDER BY day)";
+    assert_eq!(
+        scratch.bykey(&format!("sql \"{query}\"")).ok(),
+        "note,before,least\n\"say \"\"hi\"\"\",\"no,ne\",\"say \"\"hi\"\"\"\n\
+         \"a,b\",\"say \"\"hi\"\"\",\"a,b\"\nx,\"no,ne\",x\n"
+    );
+}
+
+#[test]
+fn a_bound_on_the_row_number_becomes_part_of_the_window() {
+    let scratch = Scratch::new();
+    scratch.write("in.csv", "user,day\nann,1\n");
+    let query = "SELECT day, rank() OVER w FROM 'in.csv' WINDOW w AS (PARTITION BY user ORDER BY day DESC) \
+        QUALIFY 3 > row_number() OVER w";
+    let explained = scratch.bykey(&format!("sql \"{query}\" --explain")).ok();
+    assert_eq!(
+        explained.lines().nth(1).unwrap().trim(),
+        "Window by user, sorted by day descending: rank(); keep the first 2 of each partition"
+    );
+}

@@ -442,3 +442,21 @@ fn fifty_thousand_small_files() {
     }
     check_in(BUDGETS[0], &scratch, "sort in -k 1", &lines(0..50_000, |nth| row(nth / 500)));
 }
+
+#[test]
+fn a_window_s_partition_and_frames_several_times_the_memory() {
+    const ROWS: usize = 200_000;
+    let scratch = Scratch::new();
+    let line = |n: usize| format!("{n}\t{n:06}{}\n", "x".repeat(1000));
+    scratch.write("in", (0..ROWS).rev().map(line).collect::<String>());
+    let query = "SELECT c1, count(*) OVER whole, lead(c1, 90000, -1) OVER sorted, \
+        first_value(c2) OVER (sorted ROWS 100000 PRECEDING) FROM 'in' \
+        WINDOW sorted AS (ORDER BY c1), \
+        whole AS (sorted ROWS BETWEEN UNBOUNDED PRECEDING AND UNBOUNDED FOLLOWING)";
+    let row = |n: usize| {
+        let later = if n + 90_000 < ROWS { n as i64 + 90_000 } else { -1 };
+        format!("{n}\t{ROWS}\t{later}\t{:06}\n", n.saturating_sub(100_000))
+    };
+    let expected: String = (0..ROWS).map(row).collect();
+    check(&scratch, &format!("$RUN sql \"{query}\" --no-header $FLAGS | tr -d x"), &expected);
+}
