@@ -1,6 +1,6 @@
 //! Parses a program's command line.
 
-use std::ffi::OsString;
+use std::ffi::{OsStr, OsString};
 
 use super::habits;
 use crate::{Error, Result};
@@ -8,7 +8,10 @@ use crate::{Error, Result};
 /// The program's arguments. Help, and clap's own errors, are printed and end the process.
 pub(super) fn parse<Args: clap::Parser>() -> Result<Args> {
     let mut words: Vec<OsString> = Vec::new();
-    for word in std::env::args_os() {
+    for mut word in std::env::args_os() {
+        if words.get(1).is_some_and(|command| command == "sql") && opens_with_comment(&word) {
+            word = OsString::from_iter([" ".into(), word]);
+        }
         // `--explain` takes the next word only if that is a form, so that a file may follow it.
         match words
             .last_mut()
@@ -25,4 +28,11 @@ pub(super) fn parse<Args: clap::Parser>() -> Result<Args> {
             None => error.exit(),
         }
     })
+}
+
+/// Whether `word` is a query whose first line is a comment, and so only looks like a flag.
+fn opens_with_comment(word: &OsStr) -> bool {
+    let text = word.to_string_lossy();
+    let name = text.split('=').next().unwrap_or_default();
+    text.starts_with("--") && text.contains('\n') && name.contains(char::is_whitespace)
 }

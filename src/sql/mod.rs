@@ -30,6 +30,7 @@ mod from;
 mod joins;
 mod literals;
 mod names;
+mod operators;
 mod order;
 mod parse;
 mod relation;

@@ -75,3 +75,24 @@ fn a_query_from_standard_input_reaches_every_process() {
         .ok();
     assert_eq!(printed, "v\n62\n");
 }
+
+#[test]
+fn a_query_may_open_with_a_comment() {
+    let program = Scratch::new();
+    let printed = program
+        .bykey("sql")
+        .arg("-- a = 1\nselect $n as n")
+        .arg("--param=n=x y\nz")
+        .arg("--output-format=csv")
+        .ok();
+    assert_eq!(printed, "n\n\"x y\nz\"\n");
+}
+
+#[test]
+fn an_rcfile_has_guessed_types() {
+    let scratch = Scratch::new();
+    scratch.write("in.tsv", "a\t9\na\t10\nb\t\\N\n");
+    scratch.bykey("cat in.tsv --output-format rcfile -o in.rc").ok();
+    let query = "select k, max(n) from 'in.rc' group by k";
+    assert_eq!(sql(&scratch, query, "--schema k,n --output-format csv").ok(), "a,10\nb,\n");
+}
