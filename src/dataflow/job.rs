@@ -34,7 +34,7 @@ pub struct Job {
     pub(super) inputs: RefCell<Vec<Input>>,
     /// The outputs that are not yet committed.
     pub(super) outputs: RefCell<Vec<Output>>,
-    /// The workers that run its increments.
+    /// The workers that run its increments, or all dataflows of a job with several processes.
     worker_pool: OnceCell<WorkerPool>,
     /// What its dataflows have taken from the arena.
     reserved: Cell<usize>,
@@ -160,10 +160,6 @@ impl Job {
         build: impl Fn(&Graph<'_>) -> Result<()> + Send + Sync + 'static,
     ) -> Result<()> {
         let process_context = self.process_context(&self.inputs.borrow(), None, None);
-        // The links between processes serve only one set of workers, which must stay for the later graphs.
-        if self.process.cluster.count() > 1 {
-            self.started_pool()?;
-        }
         self.work(process_context, build)
     }
 
@@ -298,7 +294,8 @@ impl Job {
         build: impl Fn(&Graph<'_>) -> Result<()> + Send + Sync + 'static,
     ) -> Result<()> {
         let (process, shared) = (Arc::clone(&self.process), Arc::clone(&process_context));
-        if process_context.increment.is_some() || self.worker_pool.get().is_some() {
+        // The links between processes serve one set of workers, so those stay for any later dataflow.
+        if process_context.increment.is_some() || process.cluster.count() > 1 {
             self.started_pool()?.run(shared, Arc::new(build))?;
         } else {
             run_workers(&self.process, move |worker| {
