@@ -15,7 +15,7 @@ use crate::dataflow::RowCache;
 use crate::expr::{Attribute, Expr, SlotTable, TextRules, packed};
 use crate::format::text::Dialect;
 use crate::key::Notation;
-use crate::plan::{Join, MapReduce, Plan, Scan, Shared, Values};
+use crate::plan::{Join, MapReduce, Plan, Scan, Shared, Sort, Values};
 use crate::{Job, Output, Partition, Result};
 
 /// The attributes that are read above a node.
@@ -197,6 +197,11 @@ impl<'a> Lowering<'a> {
             }
             Plan::Join(join) => self.join_pipeline(join, needed, position),
             Plan::Window(_) => unreachable!("a window has returned"),
+            // The kept rows are not divided into parts.
+            Plan::Shared(_) if position.is_last && self.output.parts() > 1 => {
+                let sort = Sort::new(plan.clone(), Vec::new());
+                self.pipeline(&Plan::Sort(sort.into()), needed, position)
+            }
             Plan::Shared(shared) => self.shared(shared),
             Plan::MapReduce(steps) => self.map_reduce(steps, &needed),
             Plan::Sort(_) | Plan::Union(_) | Plan::Difference(_) | Plan::Aggregation(_) => {
@@ -294,11 +299,10 @@ impl<'a> Lowering<'a> {
 
     fn map_reduce(&self, steps: &MapReduce, needed: &Needed) -> Result<PipelineBuilder> {
         let position = Position { is_ordered: true, is_last: false };
+        // The steps may get cells that the output cannot hold, and must be able to tell nulls.
+        let dialect = Some(self.output.dialect()).filter(|own| own.quoted).unwrap_or(Dialect::CSV);
         let input = |(plan, columns): &(Plan, Vec<Expr>)| {
-            self.operator(
-                plan,
-                &Request { columns: columns.clone(), dialect: self.output.dialect(), position },
-            )
+            self.operator(plan, &Request { columns: columns.clone(), dialect, position })
         };
         let source = UserSteps {
             inputs: steps.inputs.iter().map(input).collect::<Result<_>>()?,

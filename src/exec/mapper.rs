@@ -69,6 +69,8 @@ pub(super) struct Mapper<S = RowEncoder> {
     pub key_end: &'static [u8],
     /// Whether the value starts with the row's position.
     pub is_positioned: bool,
+    /// For a mapper that has no keys, and keys each row by its place instead, the number of its input.
+    place_of_input: Option<u32>,
     /// The segments of the value, each but the last behind its length.
     segments: Vec<S>,
 }
@@ -89,8 +91,14 @@ impl<S: SegmentEncoder> Mapper<S> {
             on_null: OnNull::Drop,
             key_end: &[],
             is_positioned: false,
+            place_of_input: None,
             segments,
         })
+    }
+
+    /// For a mapper with no keys: makes the number of its `input` and each row's position one text field.
+    pub fn key_by_place(&mut self, input: usize) {
+        (self.place_of_input, self.grouping) = (Some(input as u32), 1);
     }
 
     /// The records of the rows that come out of `pipeline`.
@@ -99,7 +107,9 @@ impl<S: SegmentEncoder> Mapper<S> {
         pipeline: &Pipeline,
         build: &Build<'_, 'scope>,
     ) -> Result<Keyed<'scope>> {
-        let (rows, runner) = pipeline.start(build)?;
+        let (mut rows, runner) = pipeline.start(build)?;
+        // The rows of an input's sample do not have their true positions, so all records are sampled.
+        rows.input.take_if(|input| self.place_of_input.is_some() && input.size().is_some());
         Ok(Keyed::new(rows, self.clone().after(runner)))
     }
 
@@ -209,6 +219,10 @@ impl<S: SegmentEncoder> Mapper<S> {
                 let (mut group_end, mut is_null) = (start, false);
                 if let Some(key) = known.0 {
                     key.append_to(out);
+                    group_end = out.len();
+                } else if let Some(input) = self.place_of_input {
+                    out.extend_from_slice(&input.to_be_bytes());
+                    out.extend_from_slice(&batch.position(at).to_be_bytes());
                     group_end = out.len();
                 } else {
                     for index in 0..self.keys.len() {

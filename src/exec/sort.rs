@@ -9,6 +9,7 @@ use super::rows::RowEncoder;
 use crate::dataflow::write_values;
 use crate::expr::{Attribute, Expr};
 use crate::format::text::Dialect;
+use crate::key::Field;
 use crate::live::{Changes, WindowBounds};
 use crate::plan::{Plan, Sort, SortKey, Union};
 use crate::{Exchange, Group, KeyLayout, Partition, Result, RowStream, RowWriter};
@@ -85,7 +86,7 @@ impl Lowering<'_> {
         let is_line = |expr: &Expr| {
             expr.as_attribute().is_some_and(|attribute| attribute.index == Attribute::LINE)
         };
-        Ok(Box::new(SortOperator {
+        Ok(self.divided_among_parts(SortOperator {
             inputs: vec![(pipeline.finish(), mapper)],
             layout,
             partition: self
@@ -117,7 +118,7 @@ impl Lowering<'_> {
             let mapper = Mapper::new(&[], &layout, vec![value], &mut pipeline)?;
             Ok((pipeline.finish(), mapper))
         };
-        Ok(Box::new(SortOperator {
+        Ok(self.divided_among_parts(SortOperator {
             inputs: union.inputs.iter().map(input).collect::<Result<_>>()?,
             layout,
             partition: self.partition(request),
@@ -127,6 +128,19 @@ impl Lowering<'_> {
             keeps_blank_lines: false,
             line: "Union: the rows of each input in turn".into(),
         }))
+    }
+
+    /// Rows with no key are one group, which one part would get. If `sort` writes such rows to several
+    /// parts, this gives each part a run of them.
+    fn divided_among_parts(&self, mut sort: SortOperator) -> Box<dyn Operator> {
+        let keeps_all = sort.selection.first.is_none() && !sort.selection.is_global();
+        let writes_parts = sort.partition.is_some() && self.output.parts() > 1;
+        if sort.layout.fields().is_empty() && keeps_all && writes_parts && !self.is_live {
+            sort.inputs.iter_mut().enumerate().for_each(|(at, input)| input.1.key_by_place(at));
+            (sort.layout, sort.partition) =
+                (KeyLayout::group_by([Field::TEXT]), Some(Partition::Range));
+        }
+        Box::new(sort)
     }
 
     fn describe_sort(&self, sort: &Sort) -> String {
