@@ -1,7 +1,39 @@
 //! Sort, group and join files of any size by key, as graphs of timely and differential dataflow.
 //!
-//! A [`Job`] opens its [`Input`]s, creates its [`Output`]s, and has each worker build the same
-//! [`Graph`]. The graph's operators are MapReduce's steps:
+//! # Tables
+//!
+//! The [table API](table) filters, joins, groups and sorts named columns. All stages of a job run within one
+//! memory limit, on any number of threads, processes or hosts.
+//!
+//! ```
+//! use bykey::table::{How, count, mean};
+//! use bykey::{Job, Running};
+//! # let directory = tempfile::tempdir()?;
+//! # std::env::set_current_dir(&directory)?;
+//!
+//! std::fs::write("flights.csv", "carrier,delay\nUA,10\nAA,-2\nUA,5\nAA,30\n")?;
+//! std::fs::write("airlines.csv", "carrier,name\nAA,American\nUA,United\n")?;
+//! Job::run(&Running::default(), |job| {
+//!     job.read("flights.csv")
+//!         .filter("delay > 0")
+//!         .join(job.read("airlines.csv"), ["carrier"], How::Inner)
+//!         .group_by(["name"])
+//!         .aggregate([count(), mean("delay")])
+//!         .sort(["count:desc"])
+//!         .write("late.csv")
+//! })?;
+//! let late = std::fs::read_to_string("late.csv")?;
+//! assert_eq!(late, "name,count,mean_delay\nUnited,2,7.5\nAmerican,1,30\n");
+//! # Ok::<(), Box<dyn std::error::Error>>(())
+//! ```
+//!
+//! [`Job::sql`] makes a table of a query, and [`Table::map_reduce`](table::Table::map_reduce) puts steps of
+//! your own between two table operations. `docs/library.md` has a whole program with its `Cargo.toml`.
+//!
+//! # MapReduce steps
+//!
+//! For what tables cannot say, a [`Job`] opens its [`Input`]s, creates its [`Output`]s, and has each worker
+//! build the same [`Graph`]. The graph's operators are MapReduce's steps:
 //!
 //! | step | operator | it is given |
 //! |---|---|---|
@@ -15,7 +47,7 @@
 //! | reduce | [`Grouped::reduce`] | a function from a key and its values to rows |
 //! | write and commit | [`RowStream::sink`] | an output |
 //!
-//! # A whole job
+//! This job is made of such steps:
 //!
 //! ```
 //! use std::path::Path;
@@ -97,6 +129,7 @@ mod shuffle;
 pub mod sql;
 mod stack;
 mod storage;
+pub mod table;
 mod trial;
 
 pub use abort::Abort;
@@ -119,3 +152,7 @@ pub use {differential_dataflow, jiff, timely};
 #[cfg(doctest)]
 #[doc = include_str!("../docs/from-mapreduce.md")]
 struct FromMapReduce;
+
+#[cfg(doctest)]
+#[doc = include_str!("../docs/library.md")]
+struct Library;

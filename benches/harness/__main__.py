@@ -87,7 +87,8 @@ def choose(names: list[str]) -> list[Workload]:
 
 def programs(build: bool) -> Path:
     """The directory of the release build."""
-    if build and subprocess.run(["cargo", "build", "--release", "--bins"], cwd=ROOT, check=False).returncode:
+    command = ["cargo", "build", "--release", "--bins", "--examples"]
+    if build and subprocess.run(command, cwd=ROOT, check=False).returncode:
         raise SystemExit("bykey did not build")
     metadata = subprocess.check_output(["cargo", "metadata", "--no-deps", "--format-version=1"], cwd=ROOT)
     return Path(json.loads(metadata)["target_directory"]) / "release"

@@ -76,10 +76,12 @@ class Trial:
 
     def bykey_line(self) -> str:
         workload = self.workload
-        line = f"{quote(self.programs)}/{self._fill(workload.bykey, query=quote(self.tpch_text or ''))}"
-        line += f" -w {workload.workers or self.threads} --temp-dir {quote(self.scratch)}"
+        flags = f"-w {workload.workers or self.threads} --temp-dir {quote(self.scratch)}"
         if workload.memory:
-            line += f" -m {workload.memory}M"
+            flags += f" -m {workload.memory}M"
+        query = quote(self.tpch_text or "")
+        commands = [self._fill(command, query=query) for command in workload.bykey.split(" && ")]
+        line = " && ".join(f"{quote(self.programs)}/{command} {flags}" for command in commands)
         if workload.stats:
             line += f" --stats {quote(self.scratch / 'stats.json')}"
         match workload.mode:

@@ -21,7 +21,7 @@ class Workload:
     name: str
     about: str
     inputs: Mapping[str, Table]
-    #: The program and its arguments, without the running flags.
+    #: The program and its arguments, without the running flags. Several commands are joined by ` && `.
     bykey: str
     #: The output's name, whose extensions pick its format and codec. By default it has the input's format.
     output: str | None = None

@@ -43,6 +43,19 @@ impl Job {
         }
     }
 
+    /// Runs a `body` that guesses types, and commits outputs of its own, as a part of this job.
+    ///
+    /// A failed job cannot go on, so `body` gets a [restarting](Self::run_restarting) job to itself. A job of
+    /// several processes cannot start a second one, and reads the columns through for their types instead.
+    pub(crate) fn run_guessing_types<T>(&self, body: impl Fn(&Self) -> Result<T>) -> Result<T> {
+        if self.process.cluster.count() > 1 {
+            self.restart.has_restarted.set(true);
+            return body(self);
+        }
+        self.process.arena.trim();
+        Self::run_restarting(&self.running, body)
+    }
+
     /// Whether a wrong guess at a type has already made it start again.
     pub(crate) fn doubts_type_guesses(&self) -> bool {
         self.restart.has_restarted.get()

@@ -28,6 +28,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use crate::expr::Expr;
 use crate::live::Step;
 use crate::plan::{JoinKey, Plan, optimize, optimize_keeping_scans};
+use crate::storage::local::print;
 use crate::{Job, Output, Partition, Result};
 use lower::{Lowering, Position, Request};
 use operator::{Build, Explained, Operator};
@@ -46,20 +47,31 @@ pub struct Query {
 impl Query {
     /// Runs it as a batch job, and commits the `output`.
     pub fn run(&self, job: &Job, output: &Output) -> Result<()> {
-        let optimize =
-            if job.running.bad_rows.is_some() { optimize_keeping_scans } else { optimize };
-        let plan = optimize(self.plan.clone(), &self.columns);
+        if job.is_explaining() {
+            return print(self.explain(job, output)?.as_bytes());
+        }
+        let plan = self.optimized(job);
         let lowering = Lowering::new(job, &plan, output, self.partition.clone(), false);
         let operator = self.lower(&plan, &lowering)?;
-        if job.is_explaining() {
-            return explain(job, format!("Write {}", output.describe()), &*operator);
-        }
         let (output, takes_turns) = (output.clone(), lowering.has_several_exchanges());
         job.dataflow(move |graph| {
             operator.rows(&Build { graph, output: &output, takes_turns })?.sink(&output);
             Ok(())
         })?;
         Self::note_no_match(&plan, job, lowering.has_matched.load(Relaxed))
+    }
+
+    /// What [`run`](Self::run) would do, in a job that only explains.
+    pub(crate) fn explain(&self, job: &Job, output: &Output) -> Result<String> {
+        let plan = self.optimized(job);
+        let lowering = Lowering::new(job, &plan, output, self.partition.clone(), false);
+        Ok(explained(job, format!("Write {}", output.describe()), &*self.lower(&plan, &lowering)?))
+    }
+
+    fn optimized(&self, job: &Job) -> Plan {
+        let optimize =
+            if job.running.bad_rows.is_some() { optimize_keeping_scans } else { optimize };
+        optimize(self.plan.clone(), &self.columns)
     }
 
     /// Runs one `step` of a live job, and writes its change to `output`.
@@ -69,14 +81,11 @@ impl Query {
             &Lowering::new(job, &self.plan, output, self.partition.clone(), true),
         )?;
         if job.is_explaining() {
-            return explain(
-                job,
-                format!(
-                    "Keep the state of each epoch, and write its change to {}",
-                    output.describe()
-                ),
-                &*operator,
+            let line = format!(
+                "Keep the state of each epoch, and write its change to {}",
+                output.describe()
             );
+            return print(explained(job, line, &*operator).as_bytes());
         }
         let (output, windows, partition) =
             (output.clone(), step.windows.clone(), self.partition.clone());
@@ -128,7 +137,7 @@ impl Query {
     }
 }
 
-fn explain(job: &Job, line: String, operator: &dyn Operator) -> Result<()> {
+fn explained(job: &Job, line: String, operator: &dyn Operator) -> String {
     let form = job.running.explain.expect("the job is explained");
-    crate::storage::local::print(Explained::new(line, [operator.explain()]).render(form).as_bytes())
+    Explained::new(line, [operator.explain()]).render(form)
 }

@@ -22,16 +22,8 @@ pub struct KeySpec {
 }
 
 impl KeySpec {
-    /// Refuses what is really GNU sort's `-k2,2n` or `-k2,2`, with bykey's spelling of it.
-    pub fn check_list(keys: &[Self]) -> Result<(), String> {
-        keys.windows(2).find_map(|pair| gnu::range_advice(&pair[0], &pair[1])).map_or(Ok(()), Err)
-    }
-}
-
-impl FromStr for KeySpec {
-    type Err = String;
-
-    fn from_str(mut text: &str) -> Result<Self, String> {
+    /// The column of a key's `text`, its type if it names one, and whether it is descending.
+    pub(crate) fn split(mut text: &str) -> (&str, Option<KeyType>, bool) {
         let (mut kind, mut descending) = (None, None);
         // Suffixes are taken from the right, and one of each only, since a name may hold colons.
         while let Some((rest, suffix)) = text.rsplit_once(':') {
@@ -45,8 +37,24 @@ impl FromStr for KeySpec {
             }
             text = rest;
         }
-        let field = Field { kind: kind.unwrap_or_default(), descending: descending == Some(true) };
-        Ok(Self { column: text.parse()?, field })
+        (text, kind, descending == Some(true))
+    }
+
+    /// Refuses what is really GNU sort's `-k2,2n` or `-k2,2`, with bykey's spelling of it.
+    pub fn check_list(keys: &[Self]) -> Result<(), String> {
+        keys.windows(2).find_map(|pair| gnu::range_advice(&pair[0], &pair[1])).map_or(Ok(()), Err)
+    }
+}
+
+impl FromStr for KeySpec {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        let (column, kind, descending) = Self::split(text);
+        Ok(Self {
+            column: column.parse()?,
+            field: Field { kind: kind.unwrap_or_default(), descending },
+        })
     }
 }
 

@@ -25,6 +25,10 @@ pub(super) struct NamedQuery {
 }
 
 impl NamedQuery {
+    pub fn new(name: String, Relation { plan, columns }: Relation, is_correlated: bool) -> Self {
+        Self { name, plan: plan.into(), columns, is_correlated }
+    }
+
     pub fn relation(&self) -> Relation {
         match self.is_correlated {
             true => {
@@ -139,15 +143,9 @@ impl<'a, 'job> Binder<'a, 'job> {
                 }
             }
         }
-        let mut relation = result.ok_or_else(|| {
+        result.ok_or_else(|| {
             Error::Usage("there is no query; write one such as: select * from 'sales.csv'".into())
-        })?;
-        // Shared rows are computed by a dataflow that sets no bad rows aside.
-        let has_bad_rows =
-            self.tables.as_ref().is_some_and(|tables| tables.job.running.bad_rows.is_some());
-        sharing::inline(&mut relation, has_bad_rows);
-        check_size(&relation.plan)?;
-        Ok(relation)
+        })
     }
 
     pub fn query(&mut self, query: &ast::Query) -> Result<Relation> {
@@ -204,13 +202,7 @@ impl<'a, 'job> Binder<'a, 'job> {
         self.rename(&mut relation, columns)?;
         check_size(&relation.plan)?;
         let is_correlated = self.may_be_correlated();
-        let Relation { plan, columns } = relation;
-        self.named_queries.push(NamedQuery {
-            name: name.value.clone(),
-            plan: plan.into(),
-            columns,
-            is_correlated,
-        });
+        self.named_queries.push(NamedQuery::new(name.value.clone(), relation, is_correlated));
         Ok(())
     }
 

@@ -70,6 +70,33 @@ pub(super) fn split_keys(
     (keys, others)
 }
 
+/// The key by which a `left` value matches a `right` one, as in `USING`.
+pub(crate) fn matching_key(left: Expr, right: Expr) -> Result<JoinKey, String> {
+    let lefts = left.attributes();
+    let key = sides(&matching(left, right)?, &|attribute| lefts.contains(&attribute));
+    Ok(key.ok_or("it is always null, and so matches nothing")?.0)
+}
+
+/// The one column that a `left` key and its `right` one are in the rows of a `join`, unless that is the left one.
+pub(crate) fn merged_column(
+    join: &mut Plan,
+    left: &NamedColumn,
+    right: &NamedColumn,
+    how: How,
+) -> Result<Option<NamedColumn>, String> {
+    Ok(match how {
+        How::Right => Some(NamedColumn { name: left.name.clone(), ..right.shown() }),
+        How::Full => {
+            let either =
+                Expr::call(Function::Coalesce, vec![left.value.into(), right.value.into()])?;
+            let values;
+            (*join, values) = join.take().compute([either]);
+            Some(NamedColumn::new(&left.name, values[0]))
+        }
+        _ => None,
+    })
+}
+
 impl Binder<'_, '_> {
     pub(super) fn join_clause(
         &mut self,
@@ -224,24 +251,8 @@ impl Binder<'_, '_> {
     ) -> Result<Relation> {
         shared.sort_unstable();
         for (own, other) in shared.into_iter().rev() {
-            let name = left[own].name.clone();
-            let merged = match how {
-                How::Right => Some(NamedColumn {
-                    spelling: right[other].spelling,
-                    ..NamedColumn::new(name, right[other].value)
-                }),
-                How::Full => {
-                    let either = self.call(
-                        Function::Coalesce,
-                        vec![left[own].value.into(), right[other].value.into()],
-                        place,
-                    )?;
-                    let values;
-                    (plan, values) = plan.compute([either]);
-                    Some(NamedColumn::new(name, values[0]))
-                }
-                _ => None,
-            };
+            let merged = merged_column(&mut plan, &left[own], &right[other], how)
+                .map_err(|problem| self.error(place.span(), problem))?;
             right[other].visibility = Visibility::Qualified;
             left[own].visibility =
                 if merged.is_some() { Visibility::Qualified } else { Visibility::Shown };

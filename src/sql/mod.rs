@@ -20,6 +20,7 @@
 
 mod aggregates;
 mod binder;
+mod builder;
 mod calls;
 mod catalog;
 mod column_types;
@@ -44,8 +45,11 @@ mod tables;
 mod windows;
 
 pub use aggregates::{AggregateCall, AggregateSet};
+pub(crate) use builder::RelationBuilder;
 pub use catalog::Catalog;
+pub(crate) use joins::{matching_key, merged_column};
 pub use parse::columns_in;
+pub(crate) use parse::columns_in_query;
 pub use relation::{NamedColumn, Relation};
 pub use statement::{Statement, bind, run};
 

@@ -173,6 +173,11 @@ pub fn columns_in(text: &str) -> Result<Vec<String>> {
     expression(text, |expr| Ok(mentioned_columns(expr)))
 }
 
+/// As [`columns_in`], for a whole query.
+pub(crate) fn columns_in_query(text: &str) -> Result<Vec<String>> {
+    statements(text, |statements| Ok(statements.iter().flat_map(mentioned_columns).collect()))
+}
+
 pub(super) fn mentioned_columns(tree: &impl Visit) -> Vec<String> {
     let mut names = Vec::new();
     let _: ControlFlow<()> = ast::visit_expressions(tree, |expr| {

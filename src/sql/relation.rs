@@ -48,7 +48,12 @@ impl NamedColumn {
         self.spelling.unwrap_or(self.value).into()
     }
 
-    pub(super) fn is_shown(&self) -> bool {
+    /// The same column under no table's name, which `*` stands for too.
+    pub(crate) fn shown(&self) -> Self {
+        Self { spelling: self.spelling, ..Self::new(&self.name, self.value) }
+    }
+
+    pub(crate) fn is_shown(&self) -> bool {
         self.visibility == Visibility::Shown
     }
 
@@ -107,10 +112,13 @@ impl Relation {
 
     /// The column called `name`.
     pub fn column(&self, name: &str) -> Result<&NamedColumn> {
+        Ok(&self.columns[self.position(name)?])
+    }
+
+    pub(crate) fn position(&self, name: &str) -> Result<usize> {
         let found = super::scope::find(&self.columns, None, name).map_err(Error::Usage)?;
         let names = || Vec::from_iter(self.columns.iter().map(|column| column.name.as_str()));
-        Ok(&self.columns
-            [found.ok_or_else(|| Error::Usage(errors::unknown("column", name, &names())))?])
+        found.ok_or_else(|| Error::Usage(errors::unknown("column", name, &names())))
     }
 
     /// The SQL expression `text`, over its columns. It may have no aggregate, window function or subquery.
@@ -132,6 +140,10 @@ impl Relation {
     /// The same rows with the SQL expression `text` as the column `name`, in place of any of that name.
     pub fn with_column(self, name: &str, text: &str) -> Result<Self> {
         let expr = self.expr(text)?;
+        self.with_expr(name, expr)
+    }
+
+    pub(crate) fn with_expr(self, name: &str, expr: Expr) -> Result<Self> {
         let Self { plan, mut columns } = self;
         let spelling = super::scope::spelling(&columns, &expr);
         let (plan, values) = plan.compute([expr]);
@@ -143,6 +155,16 @@ impl Relation {
             _ => columns.push(column),
         }
         Ok(Self { plan, columns })
+    }
+
+    /// The first of each set of equal rows, sorted by all columns.
+    pub(crate) fn distinct(self) -> Self {
+        super::set_operations::distinct(self)
+    }
+
+    /// Itself, unless its plan is too large to lower.
+    pub(crate) fn check_size(self) -> Result<Self> {
+        super::binder::check_size(&self.plan).map(|()| self)
     }
 
     /// The same rows and columns under new attributes, so that one plan may have both.

@@ -67,20 +67,13 @@ impl Binder<'_, '_> {
         Ok(union(inputs, &types))
     }
 
-    /// Widens the `types` of some columns to hold `others` too.
     fn widen(
         &self,
         types: &mut [DataType],
         others: impl Iterator<Item = DataType>,
         place: &impl Spanned,
     ) -> Result<()> {
-        for (index, (own, other)) in types.iter_mut().zip(others).enumerate() {
-            let mixed =
-                || format!("column {} mixes {own} and {other}; CAST them to one type", index + 1);
-            *own =
-                DataType::common(*own, other).ok_or_else(|| self.error(place.span(), mixed()))?;
-        }
-        Ok(())
+        widen(types, others).map_err(|problem| self.error(place.span(), problem))
     }
 
     pub(super) fn values(&mut self, values: &ast::Values) -> Result<Relation> {
@@ -121,6 +114,19 @@ impl Binder<'_, '_> {
     }
 }
 
+/// Widens the `types` of some columns to hold `others` too.
+pub(super) fn widen(
+    types: &mut [DataType],
+    others: impl Iterator<Item = DataType>,
+) -> Result<(), String> {
+    for (index, (own, other)) in types.iter_mut().zip(others).enumerate() {
+        let mixed =
+            || format!("column {} mixes {own} and {other}; CAST them to one type", index + 1);
+        *own = DataType::common(*own, other).ok_or_else(mixed)?;
+    }
+    Ok(())
+}
+
 /// The values of `relation` as `types`. A cell that becomes text is the text that its file has.
 fn converted(relation: &Relation, types: &[DataType]) -> Vec<Expr> {
     let convert = |(column, &to): (&NamedColumn, &DataType)| {
@@ -134,7 +140,7 @@ fn converted(relation: &Relation, types: &[DataType]) -> Vec<Expr> {
 }
 
 /// The rows of each of `inputs` in turn. A column keeps its spelling if it has one in all of them.
-fn union(mut inputs: Vec<Relation>, types: &[DataType]) -> Relation {
+pub(super) fn union(mut inputs: Vec<Relation>, types: &[DataType]) -> Relation {
     while inputs.len() > MOST_INPUTS {
         inputs = inputs.chunks(MOST_INPUTS).map(|some| union(some.to_vec(), types)).collect();
     }
@@ -172,7 +178,7 @@ fn union(mut inputs: Vec<Relation>, types: &[DataType]) -> Relation {
     }
 }
 
-fn distinct(relation: Relation) -> Relation {
+pub(super) fn distinct(relation: Relation) -> Relation {
     let values = relation.values();
     Relation {
         plan: Ordering::default().apply_distinct(relation.plan, values, Vec::new()),

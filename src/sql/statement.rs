@@ -5,7 +5,7 @@ use std::path::Path;
 use super::binder::Binder;
 use super::relation::column_names;
 use super::tables::Tables;
-use super::{Catalog, NamedColumn, Relation, parse};
+use super::{Catalog, NamedColumn, Relation, parse, sharing};
 use crate::exec::Query;
 use crate::expr::Expr;
 use crate::format::text::Line;
@@ -32,24 +32,43 @@ pub struct Statement {
 pub fn bind(job: &Job, text: &str, catalog: &Catalog) -> Result<Statement> {
     parse::statements(text, |statements| {
         let mentioned = statements.iter().flat_map(parse::mentioned_columns).collect();
-        let mut tables = Tables::new(job, catalog, mentioned);
-        // Each further round has the true type of at least one more column.
-        loop {
-            let mut binder = Binder::new(text, &mut tables);
+        plan_with_settled_types(Tables::new(job, catalog, mentioned), |tables| {
+            let mut binder = Binder::new(text, tables);
             let bound = binder.script(statements);
-            let (suspects_guesses, distribution) = (binder.suspects_guesses, binder.distribution);
-            match bound {
-                Ok(relation) => {
-                    let statement = Statement::new(relation, distribution, &tables);
-                    if !tables.settle_used(&statement.plan, &statement.columns)? {
-                        return Ok(statement);
-                    }
-                }
-                Err(_) if suspects_guesses && tables.settle_mentioned()? => {}
-                Err(error) => return Err(error),
-            }
-        }
+            let Binder { suspects_guesses, distribution, .. } = binder;
+            Attempt { bound, suspects_guesses, distribution }
+        })
     })
+}
+
+/// What came of binding a statement once. The last two fields are those of its [`Binder`].
+pub(super) struct Attempt {
+    pub bound: Result<Relation>,
+    pub suspects_guesses: bool,
+    pub distribution: Option<Partition>,
+}
+
+/// Has `bind` make a statement of `tables`, and again whenever a column's type has proved wider.
+pub(super) fn plan_with_settled_types(
+    mut tables: Tables<'_>,
+    bind: impl Fn(&mut Tables<'_>) -> Attempt,
+) -> Result<Statement> {
+    // Each further round has the true type of at least one more column.
+    loop {
+        let Attempt { bound, suspects_guesses, distribution } = bind(&mut tables);
+        match bound {
+            Ok(mut relation) => {
+                // Shared rows are computed by a dataflow that sets no bad rows aside.
+                sharing::inline(&mut relation, tables.job.running.bad_rows.is_some());
+                let statement = Statement::new(relation.check_size()?, distribution, &tables);
+                if !tables.settle_used(&statement.plan, &statement.columns)? {
+                    return Ok(statement);
+                }
+            }
+            Err(_) if suspects_guesses && tables.settle_mentioned()? => {}
+            Err(error) => return Err(error),
+        }
+    }
 }
 
 /// Runs the query `text` as a job, which writes to `path`, or else to standard output. It starts again if a
@@ -95,14 +114,15 @@ impl Statement {
     /// Writes the result to `path`, or else to standard output.
     pub fn run(&self, job: &Job, path: Option<&Path>, write: &WriteOptions) -> Result<()> {
         let output = job.output(path, write, &self.shape)?;
-        with_deep_stack(0, || {
-            Query {
-                plan: self.plan.clone(),
-                columns: self.columns.clone(),
-                partition: self.partition.clone(),
-            }
-            .run(job, &output)
-        })
+        with_deep_stack(0, || self.query().run(job, &output))
+    }
+
+    pub(crate) fn query(&self) -> Query {
+        Query {
+            plan: self.plan.clone(),
+            columns: self.columns.clone(),
+            partition: self.partition.clone(),
+        }
     }
 }
 

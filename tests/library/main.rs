@@ -1,4 +1,4 @@
-//! The library's MapReduce level, used as a user's program uses it.
+//! The library's tables and MapReduce steps, used as a user's program uses it.
 
 #[path = "../support/mod.rs"]
 mod support;
@@ -6,6 +6,8 @@ mod support;
 mod bytes;
 mod differential;
 mod mistakes;
+mod table;
+mod table_calls;
 mod typed;
 
 use std::sync::mpsc::channel;
@@ -37,6 +39,22 @@ fn unless_it_hangs<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static)
     let (report, outcome) = channel();
     std::thread::spawn(move || report.send(work()));
     outcome.recv_timeout(Duration::from_secs(120)).expect("the job ends")
+}
+
+/// Runs `work` on `argument` in a new process, whose directory is `scratch`.
+///
+/// A job on several processes starts its own program again, which here is the test binary. So the new
+/// process runs the calling test alone, and ends when that test first comes here.
+fn in_own_process(scratch: &Scratch, argument: u64, work: impl FnOnce(u64) -> bykey::Result<()>) {
+    const ARGUMENT: &str = "BYKEY_TEST_ARGUMENT";
+    if let Ok(argument) = std::env::var(ARGUMENT) {
+        let outcome = work(argument.parse().unwrap()).inspect_err(|error| eprintln!("{error}"));
+        _ = std::fs::remove_dir_all(scratch.root());
+        std::process::exit(outcome.is_err().into());
+    }
+    let (binary, test) = (std::env::current_exe().unwrap(), std::thread::current());
+    let program = scratch.program(binary.to_str().unwrap(), "--exact --nocapture");
+    program.arg(test.name().unwrap()).env(ARGUMENT, argument.to_string()).ok();
 }
 
 /// Runs a graph from the file `from`, which holds `text`, to the files `to`, and returns their texts.

@@ -1,6 +1,6 @@
 """Every workload, by suite."""
 
-from . import cluster, core, formats, group, joins, live, memory, options, programs, real, shapes, sql
+from . import cluster, core, formats, group, joins, library, live, memory, options, programs, real, shapes, sql
 
 SUITES = {
     "core": core.SUITE,
@@ -8,6 +8,7 @@ SUITES = {
     "group": group.SUITE,
     "joins": joins.SUITE,
     "programs": programs.SUITE,
+    "library": library.SUITE,
     "cluster": cluster.SUITE,
     "formats": formats.SUITE,
     "live": live.SUITE,
