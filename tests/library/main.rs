@@ -8,6 +8,7 @@ mod differential;
 mod mistakes;
 mod table;
 mod table_calls;
+mod table_stages;
 mod typed;
 
 use std::sync::mpsc::channel;

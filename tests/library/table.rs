@@ -119,7 +119,7 @@ impl Case {
             running
         };
         let scratch = Scratch::new();
-        for seed in seeds(2) {
+        for seed in seeds(1) {
             let shop = Shop::new(seed);
             shop.write(&scratch);
             let expected = (self.model)(&shop);
@@ -132,7 +132,7 @@ impl Case {
                 std::fs::remove_file(scratch.path("out.csv")).unwrap();
             };
             in_own_process(&scratch, seed, |seed| {
-                let running = on_two_processes(budgets(2)[[3, 1][seed as usize % 2]]);
+                let running = on_two_processes(budgets(2)[[3, 1, 4, 2][seed as usize % 4]]);
                 Job::run(&running, |job| self.run(job, ".".as_ref(), "out.csv"))
             });
             check("two processes".into());

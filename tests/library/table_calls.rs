@@ -3,6 +3,7 @@
 use bykey::table::{How, Table, aggregate_expr, count, first, mean, median, min, on};
 use bykey::{Job, KeyLayout, Partition, ReadOptions, Running, WriteOptions, key::Field};
 
+use crate::in_own_process;
 use crate::support::{Scratch, budgets};
 
 const SALES: &str = "region,item,amount\nnorth,pen,1.50\nSouth,\"ink\",\nnorth,ink,10\n,cap,2\n";
@@ -221,4 +222,61 @@ fn any_last_operation_shares_its_rows_among_the_parts() {
         let sizes = Vec::from_iter(parts.iter().map(|part| part.lines().count()));
         assert!(sizes.iter().all(|&size| size > 600), "operation {at}: {sizes:?}");
     }
+}
+
+#[test]
+fn a_join_key_may_name_a_type_on_either_side() {
+    let joined = written("a,b\nAnn,ann\nbob,ANN\n", "out.csv", |rows| {
+        let rights = rows.clone().select(["b"]).with_column("spelled", "b");
+        rows.select(["a"]).join(rights, on(["a"]).right(["b:nocase"]), How::Inner).sort(["spelled"])
+    });
+    assert_eq!(joined.unwrap(), "a,spelled\nAnn,ANN\nAnn,ann\n");
+}
+
+#[test]
+fn an_empty_file_is_a_table_with_no_rows() {
+    let counted = written("", "out.csv", |rows| {
+        let both = rows.clone().filter("v > 0").join(rows, ["k"], How::Left);
+        both.group_by(["k"]).aggregate([count()]).sort(["count"])
+    });
+    assert_eq!(counted.unwrap(), "k,count\n");
+}
+
+#[test]
+fn two_processes_write_twice_and_find_a_late_text_cell() {
+    let scratch = Scratch::new();
+    let cells =
+        (0..30_000).map(|row| if row == 23_457 { "x\n".into() } else { format!("{row}\n") });
+    scratch.write("in.csv", format!("k\n{}", cells.collect::<String>()));
+    in_own_process(&scratch, 0, |_| {
+        let mut running = Running::default();
+        running.cluster.processes = Some(2);
+        Job::run(&running, |job| {
+            job.read("in.csv").aggregate([count()]).write("count.csv")?;
+            job.read("in.csv").sort(["k:desc"]).limit(2).write("last.csv")
+        })
+    });
+    assert_eq!(
+        ["count.csv", "last.csv"].map(|name| scratch.text(name)),
+        ["count\n30000\n", "k\nx\n9999\n"]
+    );
+}
+
+#[test]
+fn a_pipe_serves_every_use_in_one_write_and_no_later_write() {
+    let scratch = Scratch::new();
+    scratch.program("mkfifo", "in.csv").ok();
+    let pipe = scratch.path("in.csv");
+    std::thread::spawn(move || std::fs::write(pipe, SALES));
+    let second = Job::run(&Running::default(), |job| {
+        let sales = job.read(scratch.path("in.csv"));
+        let items = job.sql("select item from sales", [("sales", sales.clone())]);
+        items
+            .union(sales.clone().select(["item"]))
+            .aggregate([count()])
+            .write(scratch.path("out.csv"))?;
+        sales.write(scratch.path("again.csv"))
+    });
+    assert_eq!(scratch.text("out.csv"), "count\n8\n");
+    assert!(second.unwrap_err().to_string().contains("a pipe can be opened only once"));
 }
