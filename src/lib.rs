@@ -23,7 +23,7 @@
 //!         .write("late.csv")
 //! })?;
 //! let late = std::fs::read_to_string("late.csv")?;
-//! assert_eq!(late, "name,count,mean_delay\nUnited,2,7.5\nAmerican,1,30\n");
+//! assert_eq!(late, "name,count,mean_delay\nUnited,2,7.5\nAmerican,1,30.0\n");
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 //!

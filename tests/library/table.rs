@@ -119,7 +119,7 @@ impl Case {
             running
         };
         let scratch = Scratch::new();
-        for seed in seeds(1) {
+        for seed in seeds(2) {
             let shop = Shop::new(seed);
             shop.write(&scratch);
             let expected = (self.model)(&shop);
