@@ -26,7 +26,7 @@ impl Plan {
     }
 
     /// As [`inputs`](Self::inputs).
-    pub(crate) fn inputs_mut(&mut self) -> Vec<&mut Self> {
+    pub fn inputs_mut(&mut self) -> Vec<&mut Self> {
         match self {
             Self::Scan(_) | Self::Values(_) | Self::Shared(_) => Vec::new(),
             Self::Filter(filter) => vec![&mut filter.input],

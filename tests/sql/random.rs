@@ -3,10 +3,11 @@
 //! `SEEDS=FROM..TO cargo test --test sql random` runs more of them.
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::Arc;
 
 use bigdecimal::BigDecimal;
 use bykey::expr::Expr;
-use bykey::plan::{JoinOrder, Plan, optimize};
+use bykey::plan::{JoinOrder, Plan, Scan, optimize};
 use bykey::sql::{Catalog, bind};
 use bykey::{Budget, Job, Running};
 
@@ -29,7 +30,7 @@ fn queries_give_the_rows_of_the_model() {
         };
         let bytes = run(budgets(1)[0], "--workers 1");
 
-        let (plan, columns) = bound(&scratch, case);
+        let (plan, columns) = bound(&scratch, &case.sql);
         let optimized = optimized_rows(case, &plan, &columns);
         assert_rows(&by_value(case, parse(&bytes).split_off(1)), &optimized, "the engine");
 
@@ -56,10 +57,27 @@ fn plans_for_large_tables_give_the_rows_of_the_model() {
     let scratch = Scratch::new();
     let table = |(name, rows)| Table::with_rows(name, rows, &mut fastrand::Rng::with_seed(1));
     write_tables(&scratch, &[("t", 150_000), ("u", 60_000), ("v", 20)].map(table));
-    for_each_case(300, |_, case| {
-        let (plan, columns) = bound(&scratch, case);
+    let (all, _) = bound(&scratch, "select 1 from t, u, v");
+    for_each_case(500, |_, case| {
+        let scratch = Scratch::new();
+        write_tables(&scratch, &case.tables);
+        let (mut plan, columns) = bound(&scratch, &case.sql);
+        replace_scans(&mut plan, &all.scans());
         optimized_rows(case, &plan, &columns);
     });
+}
+
+/// Has `plan` read the files of the same names in `others`, which are then sampled only once.
+fn replace_scans(plan: &mut Plan, others: &[&Scan]) {
+    let file = |scan: &Scan| scan.input.name().rsplit('/').next().map(String::from);
+    match plan {
+        Plan::Scan(scan) => {
+            let other = others.iter().find(|other| file(other) == file(scan)).unwrap();
+            *scan = Scan { relation: scan.relation, ..Scan::clone(other) };
+        }
+        Plan::Shared(shared) => replace_scans(Arc::make_mut(&mut shared.input), others),
+        _ => plan.inputs_mut().into_iter().for_each(|input| replace_scans(input, others)),
+    }
 }
 
 /// Checks every case, and then names those that fail, with the shortest queries first.
@@ -83,11 +101,11 @@ fn write_tables(scratch: &Scratch, tables: &[Table]) {
     }
 }
 
-/// The plan of a case before it is optimized, and the output's columns.
-fn bound(scratch: &Scratch, case: &Case) -> (Plan, Vec<Expr>) {
+/// The plan of a query before it is optimized, and the output's columns.
+fn bound(scratch: &Scratch, query: &str) -> (Plan, Vec<Expr>) {
     let catalog = Catalog { directories: vec![scratch.path("tables")], ..Catalog::default() };
     let running = Running { workers: Some(1), ..Running::default() };
-    let statement = Job::run(&running, |job| bind(job, &case.sql, &catalog)).unwrap();
+    let statement = Job::run(&running, |job| bind(job, query, &catalog)).unwrap();
     (statement.plan, statement.named_columns.iter().map(|column| column.output()).collect())
 }
 

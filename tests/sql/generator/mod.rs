@@ -48,10 +48,11 @@ impl Case {
         let (most_rows, most_tables) = if rng.u8(..6) == 0 { (140, 1) } else { (10, 5) };
         let tables = Vec::from(["t", "u", "v"].map(|name| Table::new(name, most_rows, &mut rng)));
         let mut generator = Generator {
-            spare_tables: rng.usize(..=most_tables),
+            spare_tables: rng.usize(1..=most_tables),
             depth: rng.usize(..3),
             depends_on_order: rng.u8(..5) == 0,
             tables: tables.iter().map(Table::sql).collect(),
+            outer: Vec::new(),
             names: 0,
             ctes: Vec::new(),
             rng,
@@ -100,6 +101,8 @@ struct Generator {
     depends_on_order: bool,
     /// The SQL for each file.
     tables: Vec<String>,
+    /// What the queries around a subquery have.
+    outer: Vec<Scope>,
     names: usize,
     /// The name and the column types of each `WITH` query so far.
     ctes: Vec<(String, Vec<Kind>)>,

@@ -57,6 +57,11 @@ impl Generator {
         while self.chance(if conditions.is_empty() { 45 } else { 20 }) {
             conditions.push(self.condition(&source.scope, &source.scope));
         }
+        for outer in self.outer.clone() {
+            if !outer.terms.is_empty() && self.chance(40) {
+                conditions.push(self.pairing(&outer, &source.scope));
+            }
+        }
         let filter = if conditions.is_empty() { "" } else { " WHERE " };
         format!("FROM {}{filter}{}", source.sql, conditions.join(" AND "))
     }
@@ -115,7 +120,11 @@ impl Generator {
         }
         let named = columns.iter().enumerate().map(|(at, term)| format!("{} AS x{at}", term.sql));
         let opening = if is_distinct { "SELECT DISTINCT " } else { "SELECT " };
-        let sql = format!("{} {rest}", clause(opening, &Vec::from_iter(named)));
+        let mut sql = format!("{} {rest}", clause(opening, &Vec::from_iter(named)));
+        if self.chance(4) {
+            let alias = self.name("r");
+            sql = format!("SELECT * EXCLUDE (y) FROM (SELECT 1 AS y, * FROM ({sql}) {alias})");
+        }
         (sql, columns.iter().map(|column| column.kind).collect())
     }
 

@@ -21,11 +21,14 @@ impl Generator {
     /// `EXISTS`, `IN`, or a comparison with a scalar subquery.
     pub(super) fn subquery_test(&mut self, scope: &Scope, outer: &Scope) -> String {
         let (not, term) = (self.pick(&["", "NOT "]), self.term(scope));
-        match self.rng.u8(..7) {
+        match self.rng.u8(..10) {
             0 | 1 => format!("({not}EXISTS (SELECT 1 {}))", self.correlated(outer, 90).0),
-            2 => {
-                let query = self.query(Some(&[term.kind]), false);
-                format!("({} {not}IN ({}))", term.sql, query.sql)
+            2 | 7 => format!("({} {not}IN ({}))", term.sql, self.any_query(term.kind, outer)),
+            8 => format!("({not}EXISTS ({}))", self.any_query(term.kind, outer)),
+            9 => {
+                let (operator, quantifier) = (self.pick(&COMPARISONS), self.pick(&["ANY", "ALL"]));
+                let query = self.any_query(term.kind, outer);
+                format!("({} {operator} {quantifier} ({query}))", term.sql)
             }
             3 | 4 => {
                 let (rest, inner) = self.correlated(outer, 60);
@@ -71,6 +74,18 @@ impl Generator {
         if !outer.terms.is_empty() && self.chance(percent) {
             source.conditions.push(self.pairing(outer, &source.scope));
         }
-        (self.from_where(&source), source.scope)
+        (self.within(outer, |own| own.from_where(&source)), source.scope)
+    }
+
+    /// A query of one column, of which any `WHERE` may name a term of `outer`.
+    fn any_query(&mut self, kind: Kind, outer: &Scope) -> String {
+        self.within(outer, |own| own.query(Some(&[kind]), false).sql)
+    }
+
+    fn within(&mut self, outer: &Scope, make: impl FnOnce(&mut Self) -> String) -> String {
+        self.outer.push(outer.clone());
+        let sql = make(self);
+        self.outer.pop();
+        sql
     }
 }
