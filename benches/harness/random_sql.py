@@ -30,7 +30,7 @@ TYPES = {
 SPELLINGS = [
     (r"LEFT (SEMI|ANTI) JOIN", r"\1 JOIN"),
     (r"ASOF JOIN", "ASOF LEFT JOIN"),
-    (r"MATCH_CONDITION (\([^()]*\)) ON", r"ON \1 AND"),
+    (r"MATCH_CONDITION (.*?) ON", r"ON \1 AND"),
 ]
 
 AGREES = "agree"
@@ -67,7 +67,7 @@ class Case:
 def canonical(cell: str, kind: str) -> str:
     """bykey's numbers keep their own decimal places, and floats may differ in their last digits."""
     try:
-        if cell and kind == "Float":
+        if cell and kind in ("Ratio", "Float"):
             # The offset moves the rounding's ties off round numbers, and absorbs noise around zero.
             return f"{float(cell) + 0.0123456789:.7g}"
         if cell and kind in ("Integer", "Decimal", "Wide"):

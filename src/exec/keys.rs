@@ -218,6 +218,10 @@ impl KeyColumn {
         let Values::Texts(texts) = &vector.values else {
             match vector.value(at, self.data_type) {
                 Value::Null => {}
+                // A key has no NaN, which SQL puts above infinity. So NaN takes infinity's place, and
+                // infinity that of a number above all floats.
+                Value::Float(float) if float.is_nan() => text = NAN_KEY.into(),
+                Value::Float(f64::INFINITY) => text = b"1e309".into(),
                 Value::Float(float) => text = format!("{float:e}").into(),
                 value => value.to_number().iter().for_each(|number| number.write(b'.', &mut text)),
             }
@@ -241,6 +245,7 @@ impl KeyColumn {
 }
 
 const LAST_BYTE: u8 = 0xff;
+const NAN_KEY: &[u8] = b"inf";
 
 /// What goes before a text, or in place of a null one, so that null is last. The usual text gets nothing.
 fn null_last_prefix(text: Option<&[u8]>, descending: bool) -> &'static [u8] {
@@ -282,6 +287,7 @@ pub(super) fn write(
         | (DataType::Text, text, _) => {
             return encoding.push_text(text, out);
         }
+        (DataType::Float, NAN_KEY, _) => Value::Float(f64::NAN),
         (DataType::Float, ..) => {
             String::from_utf8_lossy(text).parse().map_or(Value::Null, Value::Float)
         }

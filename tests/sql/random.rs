@@ -137,7 +137,7 @@ fn sorted(mut rows: Rows) -> Rows {
 /// Spells equal numbers alike. SQL does not say whether the least of `1.5` and `1.50` has a zero.
 fn by_value(case: &Case, mut rows: Rows) -> Rows {
     for (cell, kind) in rows.iter_mut().flat_map(|row| row.iter_mut().zip(&case.kinds)) {
-        if let (Kind::Integer | Kind::Decimal | Kind::Wide, Ok(number)) =
+        if let (Kind::Integer | Kind::Decimal | Kind::Wide | Kind::Ratio, Ok(number)) =
             (kind, cell.parse::<BigDecimal>())
         {
             *cell = number.normalized().to_plain_string();

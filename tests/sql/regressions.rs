@@ -24,3 +24,14 @@ fn a_range_frame_may_have_nulls_first() {
                  range between 1 preceding and current row) n from t order by id";
     assert_eq!(output(query, ""), "id,n\n1,8\n2,2\n3,3\n4,8\n");
 }
+
+#[test]
+fn nan_is_a_key_above_infinity_and_is_not_null() {
+    let ratios = "(select (id - 1) / (a - 2) as x from t)";
+    let query = format!("select x, count(*) n from {ratios} group by x order by x desc");
+    assert_eq!(output(&query, ""), "x,n\nnan,1\ninf,1\n-2.0,1\n,1\n");
+    let query = format!("select l.x from {ratios} l join {ratios} r on l.x = r.x order by 1");
+    assert_eq!(output(&query, ""), "x\n-2.0\ninf\nnan\n");
+    let query = format!("select min(x) a, max(x) b, count(distinct x) c, sum(x) d from {ratios}");
+    assert_eq!(output(&query, ""), "a,b,c,d\n-2.0,nan,3,nan\n");
+}

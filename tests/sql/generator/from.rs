@@ -41,7 +41,9 @@ impl Generator {
     /// A file.
     pub(super) fn table(&mut self) -> (String, Scope) {
         let (table, alias) = (self.pick(&self.tables.clone()), self.name("r"));
-        let terms = COLUMNS.map(|(name, kind)| Term::new(format!("{alias}.{name}"), kind)).into();
+        let column = |(name, kind)| Term::new(format!("{alias}.{name}"), kind);
+        let mut terms = Vec::from(COLUMNS.map(column));
+        terms.push(Term::new(format!("({alias}.a % 3 / ({alias}.b % 2))"), Kind::Ratio));
         (format!("{table} {alias}"), Scope { terms, identity: vec![format!("{alias}.id")] })
     }
 

@@ -25,6 +25,8 @@ pub enum Kind {
     Date,
     Timestamp,
     Boolean,
+    /// The quotient of two integers: a float that all engines agree on, which may be infinite or NaN.
+    Ratio,
     /// Engines round these differently, so they are only ever output.
     Float,
 }

@@ -1,6 +1,6 @@
 //! Expressions over one row.
 
-use super::Kind::{self, Boolean, Date, Decimal, Float, Integer, Text, Timestamp, Wide};
+use super::Kind::{self, Boolean, Date, Decimal, Float, Integer, Ratio, Text, Timestamp, Wide};
 use super::{Generator, Scope, Term, tables};
 
 pub(super) const COMPARISONS: [&str; 6] = ["=", "<>", "<", "<=", ">", ">="];
@@ -75,6 +75,7 @@ fn forms(kind: Kind) -> &'static [&'static str] {
             "({d} >= {I})",
             "({m} < {T})",
         ],
+        Ratio => &["({i} / {I})"],
         Float => &["({d} / 3)", "({i} / 4)", "({i} / nullif({d}, 0))", "sqrt(abs({d}))"],
     }
 }

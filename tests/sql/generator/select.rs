@@ -78,7 +78,7 @@ impl Generator {
             let keys = self.several(0, 2, |own| own.term(&rows));
             let identity: Vec<_> = keys.iter().map(|key| key.sql.clone()).collect();
             rest += &clause(" GROUP BY ", &identity);
-            outer.terms.retain(|term| identity.contains(&term.sql));
+            outer.terms.retain(|term| identity.contains(&term.sql) && term.kind != Kind::Ratio);
             let aggregate = |own: &mut Self, kind| Term::new(own.aggregate(kind, &rows), kind);
             columns = self.several(1, 3, |own| {
                 let kind = own.kind_in(&rows);

@@ -59,6 +59,7 @@ pub(super) fn values(kind: Kind) -> &'static [&'static str] {
             "1969-12-31 23:59:59.5",
             "2024-01-31 08:00:00",
         ],
+        Kind::Ratio => &["(1 / 2)", "(0 / 0)", "(1 / 0)", "(2 / 1)"],
         Kind::Boolean => &["true", "false"],
     }
 }
