@@ -155,4 +155,4 @@ struct FromMapReduce;
 
 #[cfg(doctest)]
 #[doc = include_str!("../docs/library.md")]
-struct Library;
+struct LibraryGuide;

@@ -38,16 +38,16 @@ const MOST_DEPTH: usize = 500;
 #[must_use = "a table computes nothing until it is written"]
 pub struct Table<'job> {
     job: &'job Job,
-    operation: Rc<Operation>,
+    operation: Rc<TableOperation>,
 }
 
 /// Makes an operation's rows of those of its inputs. It is called again if a column's type proves wider.
 type Apply = dyn Fn(&mut RelationBuilder<'_, '_>, Vec<Relation>) -> Result<Relation>;
 
-struct Operation {
+struct TableOperation {
     /// How the program called it, for errors.
     call: String,
-    inputs: Vec<Rc<Operation>>,
+    inputs: Vec<Rc<TableOperation>>,
     apply: Box<Apply>,
     /// The names by which it and all operations below it may mean columns.
     mentioned: BTreeSet<String>,
@@ -64,7 +64,7 @@ impl<'job> Table<'job> {
     ) -> Self {
         let inputs: Vec<_> = inputs.into_iter().map(|input| input.operation).collect();
         let below = inputs.iter().flat_map(|input| input.mentioned.iter().cloned());
-        let operation = Operation {
+        let operation = TableOperation {
             call,
             mentioned: below.chain(mentioned).collect(),
             depth: 1 + inputs.iter().map(|input| input.depth).max().unwrap_or(0),
@@ -90,7 +90,7 @@ impl<'job> Table<'job> {
     }
 }
 
-impl Operation {
+impl TableOperation {
     fn relation(&self, builder: &mut RelationBuilder<'_, '_>) -> Result<Relation> {
         if self.depth > MOST_DEPTH {
             return Err(Error::Usage(format!(
