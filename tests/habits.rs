@@ -38,6 +38,19 @@ fn flags_of_other_tools_get_bykeys_spelling() {
         ("sort t -k 1 --desc", ":desc"),
         ("cat t -H", "--no-header"),
         ("group t --sep , -k 1 --first 1", "write -d"),
+        ("cat t --filter a=1", "--where"),
+        ("sort t --add x=1", "--set"),
+        ("cat t --head 3", "--limit"),
+        ("join t t -k 1 --columns 1", "--select"),
+        ("group t -k 1 --agg count --having count>1", "| bykey cat --where"),
+        ("group t -k 1 --agg count --sort count", "| bykey sort -k"),
+        ("group t -k 1 --agg avg:2", "write mean:2"),
+        ("group t -k 1 --agg m=std:2", "write stddev:2"),
+        ("group t -k 1 --agg 'sum(amount)'", "write sum:amount"),
+        ("group t -k 1 --agg 'count(*)'", "write count"),
+        ("group t -k 1 --agg 'count(distinct user)'", "write distinct:user"),
+        ("group t -k 1 --agg p101:2", "p0 to p100"),
+        ("group t -k 1 --agg mode:2", "median:COL"),
     ] {
         with_rows().bykey(command).fails(2, &[advice]);
     }

@@ -66,14 +66,22 @@ impl Bykey {
     /// Runs the command.
     pub fn run(self) -> Result<()> {
         match self.command {
-            Command::Sort(Run { own, running }) => Job::run(&running, |job| own.run(job)),
+            Command::Sort(Run { own, running }) => {
+                Job::run_restarting(&running, |job| own.clone().run(job))
+            }
             Command::Join(Run { own, running }) => {
                 habits::refuse_field_list(own.files.output.as_deref())?;
-                Job::run(&running, |job| own.run(job))
+                Job::run_restarting(&running, |job| own.clone().run(job))
             }
-            Command::Group(Run { own, running }) => Job::run(&running, |job| own.run(job)),
-            Command::Diff(Run { own, running }) => Job::run(&running, |job| own.run(job)),
-            Command::Cat(Run { own, running }) => Job::run(&running, |job| own.run(job)),
+            Command::Group(Run { own, running }) => {
+                Job::run_restarting(&running, |job| own.clone().run(job))
+            }
+            Command::Diff(Run { own, running }) => {
+                Job::run_restarting(&running, |job| own.clone().run(job))
+            }
+            Command::Cat(Run { own, running }) => {
+                Job::run_restarting(&running, |job| own.clone().run(job))
+            }
             Command::Sql(Run { own, running }) => own.run(&running),
             Command::Completions { shell } => {
                 let mut script = Vec::new();

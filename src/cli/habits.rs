@@ -5,6 +5,7 @@ use std::path::Path;
 
 use clap::error::{ContextKind, ContextValue, ErrorKind};
 
+use super::commands::AggregateSpec;
 use crate::{Error, Result};
 
 /// Commands, flags that they lack, and what to do instead.
@@ -52,7 +53,81 @@ const OTHERS: &[Advice] = &[
     ("sort group", &["--desc", "--descending"], "write :desc after a key, as in -k 2:num:desc"),
     ("sort join group diff cat", &["-H", "--headers"], "write --header or --no-header"),
     ("sort join group diff cat", &["--sep", "--separator"], "write -d, as in -d ';'"),
+    (
+        "sort join group diff cat",
+        &["--filter", "--if", "--query"],
+        "write --where with a SQL condition, as in --where 'amount > 5'",
+    ),
+    (
+        "sort join group diff cat",
+        &["--add", "--compute", "--derive", "--mutate", "--with-column"],
+        "write --set, as in --set 'total=price * quantity'",
+    ),
+    ("sort join group diff cat", &["--head", "--top"], "write --limit N"),
+    ("join group diff cat", &["-n"], "write --limit N for the first N rows"),
+    (
+        "sort join group cat",
+        &["--columns", "--cols", "--fields"],
+        "write --select, as in --select id,name",
+    ),
+    ("sort join group diff cat", &["--pretty", "--table"], "write --output-format table"),
+    (
+        "group",
+        &["--having"],
+        "--where filters the input's rows; filter the groups with a second job, as in \
+         | bykey cat --where 'count > 1', or with HAVING in bykey sql",
+    ),
+    (
+        "join group diff",
+        &["--sort", "--sort-by"],
+        "the result is in key order; give it another with a second job, as in \
+         | bykey sort -k count:num:desc, or with ORDER BY in bykey sql",
+    ),
+    ("sort", &["--sort", "--sort-by", "--order-by"], "write -k, as in -k amount:num:desc"),
+    (
+        "cat",
+        &["--sort", "--sort-by", "--order-by", "-k"],
+        "use bykey sort, which takes cat's flags too",
+    ),
+    ("group", &["--group-by"], "write -k, as in -k region"),
+    (
+        "group",
+        &["--count", "--sum", "--mean", "--avg", "--min", "--max"],
+        "write --agg, as in --agg count,sum:amount",
+    ),
+    ("sort", &["--distinct"], "write --unique"),
+    ("cat", &["--distinct", "--unique"], "use bykey sort --unique"),
+    ("join", &["--as-of"], "write --asof, as in --asof ts:time"),
 ];
+
+/// Other tools' names for the aggregates of `--agg`, and bykey's.
+const AGGREGATES: &[(&[&str], &str)] = &[
+    (&["avg", "average"], "mean"),
+    (&["std", "stdev", "sd", "stddev_samp", "sstdev"], "stddev"),
+    (&["nunique", "n_unique", "unique", "countunique", "count_distinct"], "distinct"),
+    (&["percentile", "quantile", "perc"], "p95"),
+    (&["n", "size", "len"], "count"),
+    (&["total"], "sum"),
+];
+
+/// How to write `spec` for `--agg`, if it is another tool's aggregate or a call as in SQL.
+pub(super) fn aggregate_advice(spec: &str) -> Option<String> {
+    let (function, column) =
+        spec.trim_end_matches(')').split_once([':', '(']).unwrap_or((spec, "COL"));
+    let function = function.trim().to_ascii_lowercase();
+    let own = AGGREGATES.iter().find(|(others, _)| others.contains(&&*function)).map(|own| own.1);
+    let advice = match (own.unwrap_or(&function), column.trim().split_once(' ')) {
+        ("count", Some((word, column))) if word.eq_ignore_ascii_case("distinct") => {
+            format!("distinct:{column}")
+        }
+        ("count", _) if matches!(column, "*" | "" | "COL") => "count".into(),
+        (function, _) => format!("{function}:{column}"),
+    };
+    // A name that is no aggregate here either gets the list of those that are.
+    (own.is_some()
+        || (spec.contains('(') && !advice.contains('(') && advice.parse::<AggregateSpec>().is_ok()))
+    .then(|| format!("write {advice}"))
+}
 
 /// What to say instead of clap's `error`, if that is about another tool's flag in `command`.
 pub(super) fn advice(command: &str, error: &clap::Error, words: &[OsString]) -> Option<String> {

@@ -90,8 +90,8 @@ impl Example {
     }
 }
 
-/// `problem` without a last clause that advises `--bad-rows`, which the user has given.
-fn without_own_flag(problem: &str) -> &str {
+/// `problem` without a last clause that advises `--bad-rows`, where the user has given that or it cannot help.
+pub(crate) fn without_own_flag(problem: &str) -> &str {
     let advice = problem.rfind([',', ';']).filter(|&at| problem[at..].contains("--bad-rows"));
     &problem[..advice.unwrap_or(problem.len())]
 }

@@ -40,6 +40,7 @@ mod worker_pool;
 mod writer;
 
 pub use arrange::Arranged;
+pub(crate) use bad_rows::without_own_flag;
 pub(crate) use cache::RowCache;
 pub use exchange::Exchange;
 pub(crate) use explain::dot_node;

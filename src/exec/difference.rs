@@ -4,10 +4,10 @@ use super::keys::{self, KeyEncoder};
 use super::lower::{Lowering, Request};
 use super::operator::{Build, Explained, Operator};
 use super::pipeline::Pipeline;
-use super::rows::RowEncoder;
+use super::rows::{Encoding, RowEncoder};
 use crate::batch::members;
 use crate::expr::{Batch, Expr};
-use crate::format::text::{Dialect, NULL, Scan};
+use crate::format::text::{Dialect, NULL, Scan, Variant};
 use crate::key::Field;
 use crate::live::Consolidator;
 use crate::memory::free_if_long;
@@ -20,23 +20,29 @@ struct DifferenceOperator {
     layout: KeyLayout,
     partition: Option<Partition>,
     dialect: Dialect,
-    width: Option<usize>,
+    canon: Option<Canon>,
     line: String,
 }
 
 impl Lowering<'_> {
-    /// The `request` must be for both attributes of the `difference`, as text.
+    /// The `request` must be for both attributes of the `difference`.
     pub(super) fn difference(
         &self,
         difference: &Difference,
         request: &Request,
     ) -> Result<Box<dyn Operator>> {
-        if request.dialect == Dialect::PACKED
-            || request.columns != difference.attributes.map(Expr::from)
-        {
+        if request.columns != difference.attributes.map(Expr::from) {
             return Err(Error::Usage("a difference can only be written as it is".into()));
         }
-        let keys = &difference.inputs[0].1;
+        if let Some(comparison) = &difference.cells {
+            return self.cell_difference(difference, comparison, request);
+        }
+        let (keys, line_dialect) = (&difference.inputs[0].1, self.output.dialect());
+        let mut scans = difference.inputs.iter().flat_map(|input| input.0.scans());
+        // A cell that a row lacks is empty under a header, and null under a schema.
+        let has_header = scans.any(|scan| scan.input.header().is_some());
+        let filler = if has_header { line_dialect.padding() } else { line_dialect.null() };
+        let encoding = Encoding { dialect: line_dialect, ..self.encoding(request) };
         let layout = match keys.is_empty() {
             true => KeyLayout::group_by([Field::TEXT]),
             false => keys::layout(keys, &[], &self.notation).order_by([Field::TEXT]),
@@ -49,7 +55,7 @@ impl Lowering<'_> {
                 .collect();
             let mut pipeline = self.pipeline(plan, needed, request.below(false))?;
             let keys = KeyEncoder::new(keys, false, &mut pipeline)?;
-            let line = RowEncoder::new(columns, &self.encoding(request), &mut pipeline)?;
+            let line = RowEncoder::new(columns, &encoding, &mut pipeline)?;
             Ok((pipeline.finish(), keys, line))
         };
         let by = if keys.is_empty() { "whole line".into() } else { self.names.keys(keys) };
@@ -58,7 +64,7 @@ impl Lowering<'_> {
             layout,
             partition: self.partition(request),
             dialect: request.dialect,
-            width: difference.width,
+            canon: Canon::new(line_dialect, difference.width, filler),
             line: format!(
                 "Sort both inputs by {by}, and count each row in the second less the first"
             ),
@@ -74,7 +80,7 @@ impl DifferenceOperator {
     ) -> Result<Keyed<'scope>> {
         let ((rows, mut runner), mut keys, mut encoder) =
             (input.0.start(build)?, input.1.clone(), input.2.clone());
-        let (mut canon, has_keys) = (Canon::new(self.dialect, self.width), keys.len() > 0);
+        let (mut canon, has_keys) = (self.canon.clone(), keys.len() > 0);
         Ok(Keyed::new(
             rows,
             Box::new(move |rows, scan, emitter, mut overflow, reject| {
@@ -128,21 +134,24 @@ impl Operator for DifferenceOperator {
 }
 
 /// Gives all lines that have the same cells one spelling.
+#[derive(Clone)]
 struct Canon {
     dialect: Dialect,
-    /// The header's, up to which a missing cell is an empty one.
+    /// That of the header or the schema, up to which a missing cell is the `filler`.
     width: Option<usize>,
+    filler: &'static [u8],
     scan: Scan,
     scanned: Vec<u8>,
 }
 
 impl Canon {
     /// `None` where cells have but one spelling anyway.
-    fn new(dialect: Dialect, width: Option<usize>) -> Option<Self> {
+    fn new(dialect: Dialect, width: Option<usize>, filler: &'static [u8]) -> Option<Self> {
         let (scan, scanned) = Default::default();
         (dialect.quoted || !dialect.variant.is_plain() || width.is_some()).then_some(Self {
             dialect,
             width,
+            filler,
             scan,
             scanned,
         })
@@ -168,7 +177,10 @@ impl Canon {
         }
         for _ in cells..width {
             dialect.push_separator(out);
-            out.extend_from_slice(dialect.padding());
+            out.extend_from_slice(self.filler);
+        }
+        if dialect.variant.has(Variant::TERMINATED) {
+            out.push(dialect.separator);
         }
         dialect.keep_row_visible(start, out);
         Ok(())

@@ -136,7 +136,7 @@ impl<'a> Lowering<'a> {
             return self.window(&filtered, request);
         }
         match plan {
-            Plan::Join(join) if Self::joins_directly(join, request) => {
+            Plan::Join(join) if self.joins_directly(join, request) => {
                 return self.join(join, request);
             }
             Plan::Compute(compute)

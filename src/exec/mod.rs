@@ -9,6 +9,7 @@
 //! output's text if nothing follows it, and packed rows otherwise.
 
 mod aggregate;
+mod cell_difference;
 mod difference;
 mod explain;
 mod join;

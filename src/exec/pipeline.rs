@@ -4,10 +4,11 @@ use std::sync::Arc;
 
 use super::join::Probe;
 use super::operator::{Build, Explained, Operator};
-use crate::dataflow::Reject;
+use crate::dataflow::{Reject, without_own_flag};
 use crate::expr::{Attribute, Batch, DataType, Evaluator, Expr, RelationId, Slot, SlotTable};
 use crate::files::Rows;
 use crate::format::text::{Dialect, RowBatch, Scan};
+use crate::key::HEADER_ADVICE;
 use crate::{Error, Result, RowStream};
 
 #[derive(Clone)]
@@ -248,7 +249,9 @@ fn report(batch: &Batch<'_>, reject: Reject<'_>) -> Result<()> {
     batch.take_rejected().into_iter().try_for_each(|(at, error)| match (batch.text(), error) {
         (Some(rows), error) => reject(rows.row(at), error),
         // A packed row is no line of any file, so it cannot be set aside.
-        (None, Error::Row(bad)) => Err(Error::custom(bad)),
+        (None, Error::Row(bad)) => {
+            Err(Error::custom(without_own_flag(&bad.problem).replacen(HEADER_ADVICE, "", 1)))
+        }
         (None, error) => Err(error),
     })
 }

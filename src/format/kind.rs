@@ -21,6 +21,8 @@ pub enum Format {
     Rcfile,
     /// Hadoop's SequenceFile
     Seqfile,
+    /// Aligned columns for a terminal, which are written and never read
+    Table,
 }
 
 impl Format {
@@ -39,15 +41,15 @@ impl Format {
     pub fn dialect(self) -> Dialect {
         match self {
             Self::Tsv => Dialect::TSV,
-            Self::Csv => Dialect::CSV,
+            Self::Csv | Self::Table => Dialect::CSV,
             Self::Hive => Dialect::HIVE,
             Self::Rcfile | Self::Seqfile => Dialect::CONTAINER,
         }
     }
 
-    /// Whether its files are delimited text, and not binary.
+    /// Whether its files are text, and not binary.
     pub fn is_text(self) -> bool {
-        matches!(self, Self::Tsv | Self::Csv | Self::Hive)
+        matches!(self, Self::Tsv | Self::Csv | Self::Hive | Self::Table)
     }
 }
 

@@ -51,4 +51,4 @@ pub use notation::{Notation, TimeFormat};
 pub use spec::KeySpec;
 pub(crate) use time::parse_time;
 pub use unreadable::Unreadable;
-pub(crate) use unreadable::quoted;
+pub(crate) use unreadable::{HEADER_ADVICE, quoted};

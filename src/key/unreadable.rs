@@ -127,11 +127,14 @@ fn number_advice(cell: &[u8], is_key: bool) -> String {
     format!("{divide}; else {otherwise}")
 }
 
+/// The part of a message that is left out where the input has a header.
+pub(crate) const HEADER_ADVICE: &str = "--header if this row names the columns, or ";
+
 /// The flags that get a job past `cell`.
 fn ways_to_skip(cell: &[u8], may_be_name: bool) -> String {
     let mut ways = String::new();
     if may_be_name && cell.iter().any(|&byte| byte.is_ascii_alphabetic() || !byte.is_ascii()) {
-        ways += "--header if this row names the columns, or ";
+        ways += HEADER_ADVICE;
     }
     // A marker is short, and its only digits are zeros, as in MySQL's 0000-00-00.
     let fits_marker = |letter: char| !matches!(letter, '1'..='9' | '\'') && !letter.is_control();

@@ -153,12 +153,26 @@ pub struct Union {
 /// The rows that two inputs do not hold equally often, by key and then by line. It has only its own attributes.
 #[derive(Clone)]
 pub struct Difference {
-    /// The signed change in how often a row occurs, and the row as one cell.
+    /// The signed change in how often a row occurs, as text, and the row as one cell.
     pub attributes: [Attribute; 2],
     /// The old rows and the new, each with its keys and the columns that are compared.
     pub inputs: [(Plan, Vec<SortKey>, Vec<Expr>); 2],
-    /// The columns of a header, up to which a missing cell is an empty one.
+    /// The columns of a header or a schema, up to which a missing cell counts as an empty or null one.
     pub width: Option<usize>,
+    /// Set if it compares cells, and not whole rows.
+    pub cells: Option<CellComparison>,
+}
+
+/// Makes a [`Difference`] have a row for each cell that differs between a key's old row and its new one.
+///
+/// Each input's columns are then a cell for each key, followed by the compared columns. The first attribute
+/// is the key's cells, and the second is the column's name, its old cell and its new cell.
+#[derive(Clone)]
+pub struct CellComparison {
+    /// Each compared column's name, and whether the old and the new input have it.
+    pub columns: Vec<(Vec<u8>, [bool; 2])>,
+    /// What the error for a repeated key calls each input.
+    pub input_names: [String; 2],
 }
 
 /// One use of rows that are computed once and read several times, in their order. It has only its own attributes.

@@ -274,7 +274,8 @@ impl AggregateSet {
         self.aggregates.iter_mut().flat_map(|own| own.1.exprs_mut()).chain(windows)
     }
 
-    fn push(&mut self, aggregate: Aggregate) -> Expr {
+    /// Adds one of a plan's own aggregates, and returns its value.
+    pub(crate) fn push(&mut self, aggregate: Aggregate) -> Expr {
         let known = self.aggregates.iter().find(|own| own.1 == aggregate).map(|own| own.0);
         let attribute = known.unwrap_or_else(|| fresh_attribute(aggregate.data_type()));
         self.aggregates.extend(known.is_none().then_some((attribute, aggregate)));

@@ -127,9 +127,8 @@ fn an_early_failure_under_bad_rows_is_one_message() {
 #[test]
 fn wrong_flags_name_the_way_out() {
     for (flags, words) in [
-        ("--agg avg:2", "mean:COL"),
+        ("--agg avg:2", "mean:2"),
         ("--agg sum", "sum:2"),
-        ("--agg count:2", "distinct:COL"),
         ("--agg max:0", "from 1"),
         ("--agg count --select 3", "only 2"),
         ("--agg count --first 1", "cannot be used with"),

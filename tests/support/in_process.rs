@@ -59,13 +59,13 @@ pub fn run_in_process(scratch: &Scratch, line: &str, budget: Budget) -> bykey::R
     outcome.recv_timeout(TIME_LIMIT).unwrap_or_else(|why| panic!("{line}\n{budget:?}\n{why}"))
 }
 
-fn run<Flags: Args + FromArgMatches>(
+fn run<Flags: Args + FromArgMatches + Clone>(
     words: &[String],
     budget: Budget,
     body: fn(Flags, &Job) -> bykey::Result<()>,
 ) -> bykey::Result<()> {
-    let (flags, running) = parse(words, budget);
-    Job::run(&running, |job| body(flags, job))
+    let (flags, running) = parse::<Flags>(words, budget);
+    Job::run_restarting(&running, |job| body(flags.clone(), job))
 }
 
 fn parse<Flags: Args + FromArgMatches>(words: &[String], budget: Budget) -> (Flags, Running) {

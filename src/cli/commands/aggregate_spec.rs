@@ -2,6 +2,9 @@
 
 use std::str::FromStr;
 
+use bigdecimal::BigDecimal;
+
+use crate::cli::habits;
 use crate::key::{Column, KeyType};
 
 /// One aggregate of `--agg`, such as `count`, `sum:amount` or `max:day:time`.
@@ -9,6 +12,8 @@ use crate::key::{Column, KeyType};
 pub enum AggregateSpec {
     /// The number of rows.
     Count,
+    /// The number of cells that are not null.
+    CountOf(Column),
     /// The exact sum of the numbers.
     Sum(Column),
     /// The sum over the count of the numbers, rounded half to even at six more places than the sum.
@@ -23,12 +28,62 @@ pub enum AggregateSpec {
     First(Column),
     /// The last row's cell.
     Last(Column),
+    /// The percentile at 50.
+    Median(Column),
+    /// An exact percentile of the numbers, interpolated between the two nearest. It is from 0 to 100.
+    Percentile(BigDecimal, Column),
+    /// The standard deviation of a sample of numbers.
+    Stddev(Column),
+}
+
+/// One `--agg [NAME=]SPEC`.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct NamedAggregate {
+    /// The output column's name, in place of one such as `sum_amount`.
+    pub name: Option<String>,
+    /// What it computes.
+    pub spec: AggregateSpec,
+}
+
+impl FromStr for NamedAggregate {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        // An `=` after a colon is part of a column's name.
+        match text.split_once('=').filter(|(name, _)| !name.contains(':')) {
+            Some((name, _)) if name.trim().is_empty() => Err("write a name before the =".into()),
+            Some((name, spec)) => Ok(Self { name: Some(name.trim().into()), spec: spec.parse()? }),
+            None => Ok(Self { name: None, spec: text.parse()? }),
+        }
+    }
+}
+
+impl std::fmt::Display for NamedAggregate {
+    fn fmt(&self, out: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        self.name.iter().try_for_each(|name| write!(out, "{name}="))?;
+        self.spec.fmt(out)
+    }
 }
 
 impl AggregateSpec {
-    /// The function's name, and its column.
-    pub(super) fn parts(&self) -> (&'static str, Option<&Column>) {
+    /// Which percentile it is, if it is one.
+    pub(super) fn percent(&self) -> Option<BigDecimal> {
         match self {
+            Self::Median(_) => Some(50.into()),
+            Self::Percentile(percent, _) => Some(percent.clone()),
+            _ => None,
+        }
+    }
+
+    /// The function's name, and its column.
+    pub(super) fn parts(&self) -> (String, Option<&Column>) {
+        let (function, column) = match self {
+            Self::Percentile(percent, column) => {
+                return (format!("p{}", percent.to_plain_string()), Some(column));
+            }
+            Self::CountOf(column) => ("count", Some(column)),
+            Self::Median(column) => ("median", Some(column)),
+            Self::Stddev(column) => ("stddev", Some(column)),
             Self::Count => ("count", None),
             Self::Sum(column) => ("sum", Some(column)),
             Self::Mean(column) => ("mean", Some(column)),
@@ -37,7 +92,8 @@ impl AggregateSpec {
             Self::Distinct(column, _) => ("distinct", Some(column)),
             Self::First(column) => ("first", Some(column)),
             Self::Last(column) => ("last", Some(column)),
-        }
+        };
+        (function.into(), column)
     }
 }
 
@@ -59,9 +115,7 @@ impl FromStr for AggregateSpec {
         };
         match function.as_str() {
             "count" if rest.is_err() => Ok(Self::Count),
-            "count" => {
-                Err("count counts rows and takes no column; distinct:COL counts values".into())
-            }
+            "count" => column().map(Self::CountOf),
             "sum" => column().map(Self::Sum),
             "mean" => column().map(Self::Mean),
             "min" => typed(KeyType::Num).map(|(column, kind)| Self::Min(column, kind)),
@@ -69,11 +123,25 @@ impl FromStr for AggregateSpec {
             "distinct" => typed(KeyType::Text).map(|(column, kind)| Self::Distinct(column, kind)),
             "first" => column().map(Self::First),
             "last" => column().map(Self::Last),
-            _ => Err("use count, sum:COL, mean:COL, min:COL[:TYPE], max:COL[:TYPE], \
-                      distinct:COL[:TYPE], first:COL or last:COL"
-                .into()),
+            "median" => column().map(Self::Median),
+            "stddev" => column().map(Self::Stddev),
+            _ if let Some(percent) = percent(&function) => match percent <= 100 {
+                true => column().map(|column| Self::Percentile(percent, column)),
+                false => Err("a percentile is from p0 to p100, such as p95 or p99.9".into()),
+            },
+            _ => Err(habits::aggregate_advice(text).unwrap_or_else(|| {
+                "use count, count:COL, sum:COL, mean:COL, median:COL, p95:COL (or any percentile), \
+                 stddev:COL, min:COL[:TYPE], max:COL[:TYPE], distinct:COL[:TYPE], first:COL or last:COL"
+                    .into()
+            })),
         }
     }
+}
+
+/// The number in a `function` such as `p99.9`.
+fn percent(function: &str) -> Option<BigDecimal> {
+    let digits = function.strip_prefix('p')?;
+    digits.bytes().all(|byte| matches!(byte, b'0'..=b'9' | b'.')).then(|| digits.parse().ok())?
 }
 
 impl std::fmt::Display for AggregateSpec {

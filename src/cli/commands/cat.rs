@@ -2,9 +2,10 @@
 
 use std::path::PathBuf;
 
-use super::Files;
 use super::selection::Selection;
-use crate::plan::{Plan, Scan};
+use super::source::NamedRows;
+use super::{Expressions, Files};
+use crate::plan::Scan;
 use crate::{Job, Partition, Query, Result};
 
 /// Read any format and write any format, in input order
@@ -12,11 +13,16 @@ use crate::{Job, Partition, Query, Result};
 #[command(before_help = "Examples:
   bykey cat table/                       # a directory of RCFiles, as text
   bykey cat day.csv.gz --header -o day.tsv.zst
-  bykey cat users.csv --select email,id")]
+  bykey cat users.csv --select email,id
+  bykey cat sales.csv --set 'total=price * quantity' --where 'total > 100' --output-format table")]
 pub struct CatCommand {
     /// Files, directories, quoted globs or pipes [default: standard input]
     #[arg(value_name = "INPUT")]
     pub inputs: Vec<PathBuf>,
+
+    /// Filters, computed columns and a limit.
+    #[command(flatten)]
+    pub expressions: Expressions,
 
     /// Formats and the output.
     #[command(flatten)]
@@ -26,18 +32,18 @@ pub struct CatCommand {
 impl CatCommand {
     /// Runs it in `job`.
     pub fn run(self, job: &Job) -> Result<()> {
-        let mut needs = self.files.needs([]);
-        needs.nothing_else = !self.files.select.is_empty();
-        needs.copies_text = self.files.write.is_one_text(self.files.output.as_deref());
-        let input = job.input(&self.inputs, &self.files.read, &needs)?;
-        let selection = Selection::new(&self.files.select, &input)?;
-        let output = self.files.output(job, &selection.shape(&input).with_comments_of(&input))?;
-        let scan = Scan::new(&input);
-        Query {
-            columns: selection.exprs(&scan),
-            plan: Plan::Scan(scan),
-            partition: Partition::Range,
-        }
-        .run(job, &output)
+        let Self { inputs, expressions, files } = &self;
+        expressions.check_limit(&files.write, false)?;
+        let mut needs = files.needs([]);
+        needs.nothing_else = !files.select.is_empty();
+        needs.copies_text = files.write.is_one_text(files.output.as_deref());
+        let needs = expressions.needs(needs)?;
+        let input = job.input(inputs, &files.read, &needs)?;
+        let source =
+            NamedRows::new(Scan::new(&input), expressions, &expressions.typing(job, false)?)?;
+        let selection = Selection::new(&files.select, &source)?;
+        let output = files.output(job, &selection.shape(&source).with_comments_of(&input))?;
+        let (columns, plan) = (selection.exprs(&source), expressions.limited(source.plan));
+        Query { plan, columns, partition: Partition::Range }.run(job, &output)
     }
 }

@@ -2,6 +2,7 @@
 
 use std::path::PathBuf;
 
+use super::Expressions;
 use crate::key::{Column, KeySpec};
 use crate::{Error, Job, Needs, Output, Partition, ReadOptions, Result, Shape, WriteOptions};
 
@@ -101,6 +102,7 @@ pub(super) fn has_name<'c>(columns: impl IntoIterator<Item = &'c Column>) -> boo
 /// What tells one live job from another: a command's `own` settings, and those of the flags that commands share.
 pub(super) fn live_settings(
     own: impl IntoIterator<Item = (&'static str, String)>,
+    expressions: &Expressions,
     files: &Files,
     partitioning: &Partitioning,
     partition: &Partition,
@@ -111,7 +113,7 @@ pub(super) fn live_settings(
         ("--partition", scheme.into()),
         ("--cuts", list(&partitioning.cuts)),
     ];
-    own.into_iter().chain(shared).collect()
+    own.into_iter().chain(shared).chain(expressions.live_settings()).collect()
 }
 
 pub(super) fn list(values: impl IntoIterator<Item = impl ToString>) -> String {

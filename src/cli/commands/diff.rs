@@ -2,20 +2,23 @@
 
 use std::path::PathBuf;
 
-use super::keys::sort_keys;
+use super::common::has_name;
+use super::diff_columns::ComparedColumns;
 use super::selection::Selection;
-use super::{Files, Partitioning, Scheme};
+use super::source::{NamedRows, Typing, of_one_type};
+use super::{Expressions, Files, Partitioning, Scheme};
 use crate::expr::{DataType, Expr, RelationId};
 use crate::key::{Column, KeySpec};
 use crate::live::counted;
-use crate::plan::{Difference, Plan, Scan};
-use crate::{Error, Input, Job, Query, Result};
+use crate::plan::{Difference, Plan, Scan, SortKey};
+use crate::{Error, Input, Job, Partition, Query, Result, Shape};
 
 /// Write the rows that two inputs do not hold equally often, each behind a signed count
 #[derive(Clone, Default, clap::Args)]
 #[command(before_help = "Examples:
   bykey diff monday.tsv tuesday.tsv
-  bykey diff old.csv new.csv -k id       # a changed row is -1 and then +1, side by side")]
+  bykey diff old.csv new.csv -k id       # a changed row is -1 and then +1, side by side
+  bykey diff old.csv new.csv -k id --columns     # id, column, old, new")]
 pub struct DiffCommand {
     /// A file, directory, quoted glob or pipe, or - for standard input
     pub old: PathBuf,
@@ -26,6 +29,14 @@ pub struct DiffCommand {
     /// The order of the changes: COLUMN[:text|nocase|natural|num|time][:desc] [default: the whole line]
     #[arg(short, long = "key", value_name = "KEY", value_delimiter = ',')]
     pub keys: Vec<KeySpec>,
+
+    /// Write a row for each cell that differs: the key, the column's name, the old cell and the new one
+    #[arg(long, requires = "keys")]
+    pub columns: bool,
+
+    /// Filters, computed columns and a limit.
+    #[command(flatten)]
+    pub expressions: Expressions,
 
     /// Formats and the output.
     #[command(flatten)]
@@ -38,41 +49,94 @@ pub struct DiffCommand {
 
 impl DiffCommand {
     /// Runs it in `job`.
-    pub fn run(self, job: &Job) -> Result<()> {
-        let Self { old, new, keys, mut files, partitioning } = self;
-        let partition = partitioning.resolve(Scheme::Range, &mut files.write)?;
-        if old == new && old == std::path::Path::new("-") {
+    pub fn run(mut self, job: &Job) -> Result<()> {
+        let partition = self.partitioning.resolve(Scheme::Range, &mut self.files.write)?;
+        self.expressions.check_limit(&self.files.write, false)?;
+        if self.old == self.new && self.old == std::path::Path::new("-") {
             return Err(Error::Usage("only one input can be standard input".into()));
         }
-        let needs = files.needs(&keys);
-        let [old, new] =
-            job.inputs([(&[old], &files.read, &needs), (&[new], &files.read, &needs)])?;
-        let selections =
-            [Selection::new(&files.select, &old)?, aligned(&files.select, &old, &new)?];
-        let side = |input: &Input, selection: &Selection| {
-            let scan = Scan::new(input);
-            let (keys, columns) = (sort_keys(&keys, &scan)?, selection.exprs(&scan));
-            Ok::<_, Error>((Plan::Scan(scan), keys, columns))
+        let mut needs = self.files.needs(&self.keys);
+        if self.columns {
+            // A selected column need be in only one of the inputs.
+            needs.header =
+                has_name(self.files.select.iter().filter(|own| !self.expressions.sets(own)));
+            needs.header |= self.files.read.hive.schema.is_some();
+            needs.columns.truncate(self.keys.len());
+            (needs.nothing_else, needs.matches_keys) = (false, true);
+        }
+        let needs = self.expressions.needs(needs)?;
+        let request = |path| (std::slice::from_ref(path), &self.files.read, &needs);
+        let [old, new] = job.inputs([request(&self.old), request(&self.new)])?;
+        let (query, shape) =
+            self.query([&old, &new], &self.expressions.typing(job, false)?, partition)?;
+        query.run(job, &self.files.output(job, &shape)?)
+    }
+
+    /// The difference between the old and the new of `inputs`, and the shape of its output.
+    fn query(
+        &self,
+        inputs: [&Input; 2],
+        typing: &Typing<'_>,
+        partition: Partition,
+    ) -> Result<(Query, Shape)> {
+        let source = |input| {
+            let scan =
+                Scan { pads: self.columns, refuses_wider_rows: self.columns, ..Scan::new(input) };
+            NamedRows::new(scan, &self.expressions, typing)
         };
-        let inputs = [side(&old, &selections[0])?, side(&new, &selections[1])?];
-        let (like, selection) =
-            if old.width().is_some() { (&old, &selections[0]) } else { (&new, &selections[1]) };
-        let output = files.output(job, &counted(&selection.shape(like)))?;
-        let width = like.header().and(like.width()).filter(|_| files.select.is_empty());
+        let (sources, select) = ([&source(inputs[0])?, &source(inputs[1])?], &self.files.select);
+        // The output follows the first input that has shown columns.
+        let lead = usize::from(sources[0].width().is_none());
+        let (columns, shape, cells, first_type) = if self.columns {
+            let compared = ComparedColumns::new(sources, &self.keys, select)?;
+            let columns = [0, 1].map(|side| compared.exprs(side));
+            (columns, compared.shape(lead), Some(compared.comparison()), DataType::Cell)
+        } else {
+            let selections = [Selection::new(select, sources[0])?, aligned(select, sources)?];
+            let columns = [0, 1].map(|side| selections[side].exprs(sources[side]));
+            (columns, counted(&selections[lead].shape(sources[lead])), None, DataType::Text)
+        };
+        let [old_keys, new_keys] = comparable_keys(&self.keys, sources)?;
+        let ([old, new], [old_columns, new_columns]) =
+            (sources.map(|own| own.plan.clone()), columns);
         let relation = RelationId::fresh();
-        let attributes = [0, 1].map(|index| relation.attribute(index, DataType::Cell));
-        let plan = Plan::Difference(Difference { attributes, inputs, width }.into());
-        Query { plan, columns: attributes.map(Expr::from).into(), partition }.run(job, &output)
+        let attributes = [relation.attribute(0, first_type), relation.attribute(1, DataType::Cell)];
+        let difference = Difference {
+            attributes,
+            inputs: [(old, old_keys, old_columns), (new, new_keys, new_columns)],
+            width: named_width(sources[lead]).filter(|_| select.is_empty()),
+            cells,
+        };
+        let plan = self.expressions.limited(Plan::Difference(difference.into()));
+        Ok((Query { plan, columns: attributes.map(Expr::from).into(), partition }, shape))
     }
 }
 
-/// The selection of `new` that has its columns in the order of `old`'s.
-fn aligned(select: &[Column], old: &Input, new: &Input) -> Result<Selection> {
+/// How many columns a header names, or the `--schema` of a text.
+fn named_width(source: &NamedRows) -> Option<usize> {
+    let input = source.input();
+    let schema = input.options().hive.schema.as_ref().filter(|_| input.format().is_text());
+    match (source.header(), source.line()) {
+        (None, Some(_)) => schema.map(|schema| schema.names().len()),
+        _ => source.width(),
+    }
+}
+
+/// The keys of both `sources`, which are compared alike even where `--set` gives them different types.
+fn comparable_keys(keys: &[KeySpec], [old, new]: [&NamedRows; 2]) -> Result<[Vec<SortKey>; 2]> {
+    let pairs = old.sort_keys(keys)?.into_iter().zip(new.sort_keys(keys)?);
+    let (old, new) = pairs.map(|(old, new)| of_one_type([old, new]).into()).unzip();
+    Ok([old, new])
+}
+
+/// The selection of the new input that has its columns in the order of the old one's.
+fn aligned(select: &[Column], [old, new]: [&NamedRows; 2]) -> Result<Selection> {
     let (Some(wanted), Some(found), true) = (old.names(), new.names(), select.is_empty()) else {
         return Selection::new(select, new);
     };
-    let order = wanted
-        .alignment(found)
-        .map_err(|problem| Error::input(new.name(), format!("{problem} in {}", old.name())))?;
+    let order = wanted.alignment(found).map_err(|problem| {
+        let advice = "-k with --columns compares inputs whose columns differ";
+        Error::input(new.input().name(), format!("{problem} in {}; {advice}", old.input().name()))
+    })?;
     Ok(Selection(order.unwrap_or_default()))
 }

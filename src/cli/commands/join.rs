@@ -4,13 +4,15 @@ use std::path::PathBuf;
 
 use super::common::{has_name, list, live_settings, most_repeats};
 use super::join_columns::JoinColumns;
-use super::keys::key_columns;
-use super::{Files, Partitioning, Scheme};
-use crate::expr::Attribute;
-use crate::key::{Field, KeySpec};
+use super::keys::note_numbers_as_text;
+use super::live_join::with_expressions_below;
+use super::source::{NamedRows, Typing, of_one_type};
+use super::{Expressions, Files, Partitioning, Scheme};
+use crate::expr::{Attribute, Comparison};
+use crate::key::{Column, Field, KeySpec, KeyType};
 use crate::live::{Follow, LiveJob};
-use crate::plan::{How, Join, JoinKey, JoinOrder, Plan, Scan, Side};
-use crate::{Error, Input, Job, Needs, Partition, Query, Result, Shape};
+use crate::plan::{AsOf, How, Join, JoinKey, JoinOrder, Plan, Scan, Side};
+use crate::{Error, Input, Job, Line, Needs, Partition, Query, Result, Shape};
 
 /// Join two inputs by key
 #[derive(Clone, Default, clap::Args)]
@@ -18,6 +20,7 @@ use crate::{Error, Input, Job, Needs, Partition, Query, Result, Shape};
   bykey join orders.csv customers.csv -k customer_id --right-key id
   bykey join all/20161126 active/20161126 -k 1 --how semi --parts 3 -o both
   bykey join clicks.tsv users.tsv -k 2:num --right-key 1 --how left --keep-order
+  bykey join trades.csv quotes.csv -k symbol --asof time:time --how left
   bykey join all active -k 1 --how semi --follow --window all,7 -o changes")]
 pub struct JoinCommand {
     /// A file, directory, quoted glob or pipe, or - for standard input
@@ -27,12 +30,26 @@ pub struct JoinCommand {
     pub right: PathBuf,
 
     /// COLUMN[:text|nocase|natural|num|time][:desc]; repeat or use commas for more
-    #[arg(short, long = "key", value_name = "KEY", value_delimiter = ',', required = true)]
+    #[arg(
+        short,
+        long = "key",
+        value_name = "KEY",
+        value_delimiter = ',',
+        required_unless_present = "asof"
+    )]
     pub keys: Vec<KeySpec>,
 
     /// The right input's key columns [default: those of --key]
     #[arg(long = "right-key", value_name = "KEY", value_delimiter = ',')]
     pub right_keys: Vec<KeySpec>,
+
+    /// Match each left row only with its key's latest right row at or before it in this column
+    #[arg(long, value_name = "KEY")]
+    pub asof: Option<KeySpec>,
+
+    /// The right input's column for --asof [default: that of --asof]
+    #[arg(long, value_name = "KEY", requires = "asof")]
+    pub right_asof: Option<KeySpec>,
 
     /// Which rows are written
     #[arg(long, value_enum, default_value = "inner")]
@@ -45,6 +62,10 @@ pub struct JoinCommand {
     /// Write rows in the left input's order, not in key order
     #[arg(long)]
     pub keep_order: bool,
+
+    /// Filters, computed columns and a limit.
+    #[command(flatten)]
+    pub expressions: Expressions,
 
     /// Formats and the output.
     #[command(flatten)]
@@ -72,11 +93,16 @@ impl JoinCommand {
             return self.run_live(job, &fields, &partition);
         }
         let right_options = self.right_table.options(&self.files.read);
+        let needs = [self.needs(Side::Left)?, self.needs(Side::Right)?];
         let [left, right] = job.inputs([
-            (std::slice::from_ref(&self.left), &self.files.read, &self.needs(Side::Left)),
-            (std::slice::from_ref(&self.right), &right_options, &self.needs(Side::Right)),
+            (std::slice::from_ref(&self.left), &self.files.read, &needs[0]),
+            (std::slice::from_ref(&self.right), &right_options, &needs[1]),
         ])?;
-        let (query, shape) = self.query(&fields, [&right, &left], partition)?;
+        let sources = self.sources([&right, &left], &self.expressions.typing(job, false)?)?;
+        if fields.last().is_some_and(|field| field.kind == KeyType::Text) {
+            note_numbers_as_text(job, &sources[Side::Left as usize], self.asof.as_slice())?;
+        }
+        let (query, shape) = self.query(&fields, sources, partition)?;
         query.run(job, &self.files.output(job, &shape)?)
     }
 
@@ -84,6 +110,11 @@ impl JoinCommand {
         if self.keep_order {
             return Err(Error::Usage(
                 "--follow writes changes by key; leave out --keep-order".into(),
+            ));
+        }
+        if self.asof.is_some() {
+            return Err(Error::Usage(
+                "--follow cannot keep an --asof join up to date; run it without --follow".into(),
             ));
         }
         let (table, right_read) = (&self.right_table, self.right_table.options(&self.files.read));
@@ -98,16 +129,26 @@ impl JoinCommand {
         ];
         let live = LiveJob {
             inputs: vec![
-                (self.left.clone(), &self.files.read, self.needs(Side::Left)),
-                (self.right.clone(), &right_read, self.needs(Side::Right)),
+                (self.left.clone(), &self.files.read, self.needs(Side::Left)?),
+                (self.right.clone(), &right_read, self.needs(Side::Right)?),
             ],
             output: self.files.output.as_deref(),
             write: &self.files.write,
-            settings: live_settings(own, &self.files, &self.partitioning, partition),
+            settings: live_settings(
+                own,
+                &self.expressions,
+                &self.files,
+                &self.partitioning,
+                partition,
+            ),
         };
         self.follow.run(job, &live, |step| {
-            let (query, shape) =
-                self.query(fields, [&step.inputs[1], &step.inputs[0]], partition.clone())?;
+            let sources = self.sources(
+                [&step.inputs[1], &step.inputs[0]],
+                &self.expressions.typing(job, true)?,
+            )?;
+            let (mut query, shape) = self.query(fields, sources, partition.clone())?;
+            query.plan = Plan::Join(with_expressions_below(query.plan)?);
             query.run_step(job, step, &step.output(&shape)?)
         })
     }
@@ -120,7 +161,31 @@ impl JoinCommand {
         }
     }
 
-    /// Refuses flags that cannot work, and returns the key's fields. A type given on one side is both's.
+    fn asof_of(&self, side: Side) -> Option<&KeySpec> {
+        self.right_asof.as_ref().filter(|_| side == Side::Right).or(self.asof.as_ref())
+    }
+
+    /// The keys of `side`, and then any column of `--asof`.
+    fn matched_by(&self, side: Side) -> impl Iterator<Item = &KeySpec> {
+        self.keys_of(side).iter().chain(self.asof_of(side))
+    }
+
+    /// The `--set` flags that are evaluated on the rows of `side`, because it is matched by their columns.
+    fn expressions_of(&self, side: Side) -> Result<(Expressions, Vec<bool>)> {
+        self.expressions.making(self.matched_by(side).map(|key| key.column.clone()).collect())
+    }
+
+    /// The expressions that are evaluated on the joined rows.
+    fn joined_expressions(&self) -> Result<Expressions> {
+        let (left, right) =
+            (self.expressions_of(Side::Left)?.1, self.expressions_of(Side::Right)?.1);
+        let (mut joined, mut is_early) = (self.expressions.clone(), left.into_iter().zip(right));
+        joined.assignments.retain(|_| is_early.next() == Some((false, false)));
+        Ok(joined)
+    }
+
+    /// Refuses flags that cannot work, and returns the fields that rows are [matched by](Self::matched_by).
+    /// A type given on one side is both's.
     fn check(&self) -> Result<Vec<Field>> {
         let refuse = |why: &str| Err(Error::Usage(why.into()));
         let (left, right) = (self.keys_of(Side::Left), self.keys_of(Side::Right));
@@ -129,6 +194,10 @@ impl JoinCommand {
             .map_err(Error::Usage)?;
         if left.len() != right.len() {
             return refuse("--right-key needs as many columns as --key has");
+        }
+        self.expressions.check_limit(&self.files.write, self.follow.follow)?;
+        if self.asof.is_some() && !matches!(self.how, How::Inner | How::Left) {
+            return refuse("--asof goes with --how inner or --how left");
         }
         if self.keep_order && self.how.keeps_unmatched(Side::Right) {
             return refuse(
@@ -144,75 +213,153 @@ impl JoinCommand {
             let agree = right.kind == kind || right.kind == Field::TEXT.kind;
             agree.then_some(Field { kind, descending: left.descending || right.descending })
         };
-        match left.iter().zip(right).map(field).collect() {
-            Some(fields) => Ok(fields),
-            None => Err(Error::Usage("--key and --right-key give a column different types".into())),
-        }
+        let pairs = self.matched_by(Side::Left).zip(self.matched_by(Side::Right));
+        let fields = pairs.map(field).enumerate().map(|(nth, field)| {
+            let flags =
+                if nth < left.len() { "--key and --right-key" } else { "--asof and --right-asof" };
+            field.ok_or_else(|| Error::Usage(format!("{flags} give a column different types")))
+        });
+        fields.collect()
     }
 
-    fn needs(&self, side: Side) -> Needs {
-        let all_keys = self.keys.iter().chain(&self.right_keys).map(|key| &key.column);
-        Needs {
-            columns: self.keys_of(side).iter().map(|key| key.column.clone()).collect(),
-            header: has_name(all_keys.chain(&self.files.select)),
-            nothing_else: side == Side::Right && !self.how.has_pairs(),
+    fn needs(&self, side: Side) -> Result<Needs> {
+        let keys = self.matched_by(Side::Left).chain(self.matched_by(Side::Right));
+        let named = keys.map(|key| &key.column).chain(&self.files.select);
+        let named = named.filter(|column| !self.expressions.sets(column));
+        self.expressions_of(side)?.0.needs(Needs {
+            columns: self.matched_by(side).map(|key| key.column.clone()).collect(),
+            header: has_name(named) || has_name(&self.expressions.input_columns()?),
+            nothing_else: side == Side::Right
+                && !self.how.has_pairs()
+                && self.expressions.is_empty(),
             matches_keys: true,
             copies: most_repeats(&self.files.select),
             ..Needs::default()
-        }
+        })
     }
 
-    /// The join of `inputs`, which are by [`Side`], and the shape of its output.
+    /// The rows that are joined. They and the `inputs` are by [`Side`].
+    fn sources(&self, inputs: [&Input; 2], typing: &Typing<'_>) -> Result<[NamedRows; 2]> {
+        let source = |side: Side| {
+            let is_written = side == Side::Left || self.how.has_pairs();
+            let scan = Scan::new(inputs[side as usize]);
+            let mut typing = typing.clone();
+            if !typing.used.is_empty() {
+                typing.used.extend(self.renamed_columns(side, &scan.input, &typing.used));
+            }
+            let scan = Scan { pads: true, refuses_wider_rows: is_written, ..scan };
+            NamedRows::new(scan, &self.expressions_of(side)?.0, &typing)
+        };
+        Ok([source(Side::Right)?, source(Side::Left)?])
+    }
+
+    /// The names in `input` of columns of `side` that expressions may read under other, `used` names.
+    fn renamed_columns(&self, side: Side, input: &Input, used: &[String]) -> Vec<String> {
+        if side == Side::Left {
+            return Vec::new();
+        }
+        let Some(names) = input.names().map(Line::names) else {
+            return (1..=input.width().unwrap_or(0)).map(|number| format!("c{number}")).collect();
+        };
+        let keys =
+            self.keys_of(side).iter().filter_map(|key| names.get(input.column(&key.column).ok()?));
+        let suffixed =
+            used.iter().map(|name| name.to_lowercase().trim_end_matches("_right").into());
+        keys.map(|name| String::from_utf8_lossy(name).into()).chain(suffixed).collect()
+    }
+
+    /// The places of the columns that each of `sources` is [matched by](Self::matched_by).
+    fn places(&self, [right, left]: &[NamedRows; 2]) -> Result<[Vec<usize>; 2]> {
+        let mut rights = Vec::new();
+        for (nth, key) in self.matched_by(Side::Right).enumerate() {
+            let (is_told, flag) = match nth < self.keys.len() {
+                true => (!self.right_keys.is_empty(), "key with --right-key"),
+                false => (self.right_asof.is_some(), "column with --right-asof"),
+            };
+            rights.push(right.column(&key.column).map_err(|error| match error {
+                Error::Usage(problem) if !is_told && left.column(&key.column).is_ok() => {
+                    Error::Usage(format!("{problem}; name the right input's {flag}"))
+                }
+                other => other,
+            })?);
+        }
+        let columns: Vec<&Column> = self.matched_by(Side::Left).map(|key| &key.column).collect();
+        // Named keys have no places in an input without columns, and each needs one of its own.
+        if left.width().is_none() && has_name(columns.iter().copied()) {
+            return Ok([rights, (0..columns.len()).collect()]);
+        }
+        Ok([rights, columns.into_iter().map(|column| left.column(column)).collect::<Result<_>>()?])
+    }
+
+    /// The left key columns, each with the right one that stands in for it where there is no left row.
+    fn stand_ins(
+        &self,
+        [right, left]: &mut [NamedRows; 2],
+        keys: &[Vec<usize>; 2],
+    ) -> Vec<(Attribute, Attribute)> {
+        let mut stand_ins = Vec::new();
+        for (&in_right, &in_left) in
+            keys[Side::Right as usize].iter().zip(&keys[Side::Left as usize])
+        {
+            // Such a column has the values of both inputs, and so they need one type.
+            let is_mixed = self.how.keeps_unmatched(Side::Right) && !self.expressions.is_empty();
+            let is_written_as_text = left.cell(in_left).data_type != right.cell(in_right).data_type;
+            if is_mixed
+                && (is_written_as_text
+                    || left.value(in_left).data_type != right.value(in_right).data_type)
+            {
+                left.read_as_text(in_left, is_written_as_text);
+                right.read_as_text(in_right, is_written_as_text);
+            }
+            stand_ins.push((left.cell(in_left), right.cell(in_right)));
+            stand_ins.extend(is_mixed.then(|| (left.value(in_left), right.value(in_right))));
+        }
+        stand_ins
+    }
+
+    /// The join of `sources`, which are by [`Side`], and the shape of its output.
     fn query(
         &self,
         fields: &[Field],
-        inputs: [&Input; 2],
+        mut sources: [NamedRows; 2],
         partition: Partition,
     ) -> Result<(Query, Shape)> {
-        let [right, left] = inputs;
-        let mut keys = [
-            key_columns(self.keys_of(Side::Right), right).map_err(|error| match error {
-                Error::Usage(problem)
-                    if self.right_keys.is_empty()
-                        && self.keys.iter().all(|key| left.column(&key.column).is_ok()) =>
-                {
-                    Error::Usage(format!("{problem}; name the right input's key with --right-key"))
-                }
-                other => other,
-            })?,
-            key_columns(self.keys_of(Side::Left), left)?,
-        ];
-        // Named keys have no places in an input without columns, and each needs one of its own.
-        if left.width().is_none() && has_name(self.keys.iter().map(|key| &key.column)) {
-            keys[Side::Left as usize] = (0..self.keys.len()).collect();
-        }
-        let output = JoinColumns::new(self.how, inputs, &keys, &self.keys, &self.files.select)?;
-        let is_written = |side| side == Side::Left || self.how.has_pairs();
-        let [rights, lefts] = [Side::Right, Side::Left].map(|side| Scan {
-            pads: true,
-            refuses_wider_rows: is_written(side),
-            ..Scan::new(inputs[side as usize])
+        let mut places = self.places(&sources)?;
+        let key = |(nth, &field): (usize, &Field)| {
+            let key = |side: usize| sources[side].key(places[side][nth], field);
+            let [right, left] = of_one_type([0, 1].map(key));
+            let matches_nulls = self.match_nulls && nth < self.keys.len();
+            JoinKey { left: left.expr, right: right.expr, field: left.field, matches_nulls }
+        };
+        let mut keys: Vec<_> = fields.iter().enumerate().map(key).collect();
+        let as_of = keys.pop_if(|_| self.asof.is_some()).map(|times| {
+            let is_forward = times.field.descending;
+            let comparison =
+                if is_forward { Comparison::LessOrEqual } else { Comparison::GreaterOrEqual };
+            AsOf { times, comparison }
         });
-        let cell = |&(side, column): &(Side, usize)| {
-            if side == Side::Left { &lefts } else { &rights }.cell(column).into()
-        };
-        let columns = output.columns.iter().map(cell).collect();
-        let pairs = keys[Side::Left as usize].iter().zip(&keys[Side::Right as usize]);
-        let stand_ins: Vec<_> =
-            pairs.map(|(&left, &right)| (lefts.cell(left), rights.cell(right))).collect();
-        let key = |(&(left, right), &field): (&(Attribute, Attribute), &Field)| JoinKey {
-            left: left.into(),
-            right: right.into(),
-            field,
-            matches_nulls: self.match_nulls,
-        };
-        let keys = stand_ins.iter().zip(fields).map(key).collect();
+        // The right input's time is written, unlike its keys.
+        places.iter_mut().for_each(|places| places.truncate(keys.len()));
+        let stand_ins = self.stand_ins(&mut sources, &places);
+        let [right, left] = &sources;
         let join = Join {
+            as_of,
             stand_ins,
             order: if self.keep_order { JoinOrder::Left } else { JoinOrder::Key },
-            notes_no_match: true,
-            ..Join::new(Plan::Scan(lefts), Plan::Scan(rights), self.how, keys)
+            // The note could blame the keys for rows that a filter, a limit or a time has ruled out.
+            notes_no_match: self.expressions.conditions.is_empty()
+                && self.expressions.limit.is_none()
+                && self.asof.is_none(),
+            ..Join::new(left.plan.clone(), right.plan.clone(), self.how, keys)
         };
-        Ok((Query { plan: Plan::Join(join.into()), columns, partition }, output.shape(left)))
+        let mut output = JoinColumns::new(self.how, [right, left], &places);
+        let plan = output.apply(
+            &self.joined_expressions()?,
+            Plan::Join(join.into()),
+            self.follow.follow,
+        )?;
+        output.select(&self.files.select, &self.keys, &places[Side::Left as usize])?;
+        let plan = self.expressions.limited(plan);
+        Ok((Query { plan, columns: output.exprs(), partition }, output.shape()))
     }
 }

@@ -2,53 +2,106 @@
 
 use std::collections::{HashMap, HashSet};
 
-use crate::format::text::{Cell, Dialect, Line};
+use super::Expressions;
+use super::source::{NamedRows, header_line};
+use crate::expr::{Attribute, Expr};
+use crate::format::text::Cell;
 use crate::key::{Column, ColumnNames, KeySpec, fold_name};
-use crate::plan::{How, Side};
-use crate::{Error, Input, Result, Shape};
+use crate::plan::{How, Plan, Side};
+use crate::sql::Relation;
+use crate::{Error, Result, Shape};
 
 /// The output's columns, and their names.
-pub(super) struct JoinColumns {
-    /// The input of each, and its place there.
-    pub columns: Vec<(Side, usize)>,
-    header: Option<Line>,
+pub(super) struct JoinColumns<'s> {
+    /// By [`Side`].
+    sources: [&'s NamedRows; 2],
+    /// The input of each joined column, and its place there.
+    places: Vec<(Side, usize)>,
+    /// What is written.
+    columns: Vec<Attribute>,
+    /// Those of `columns`, if the inputs have any.
+    names: Option<Vec<Name<'s>>>,
+    /// The columns of `--set`, which have their names even where no other column has one.
+    computed: Vec<(String, usize)>,
+    /// An input that has shown no columns may have any. It has no rows, so they are this null one.
+    unseen: Option<Attribute>,
 }
 
-impl JoinColumns {
-    /// `inputs` and `keys` are by [`Side`]. `left_specs` are the left keys as the user gave them.
-    pub fn new(
-        how: How,
-        inputs: [&Input; 2],
-        keys: &[Vec<usize>; 2],
-        left_specs: &[KeySpec],
-        select: &[Column],
-    ) -> Result<Self> {
-        let ([right, left], [right_keys, left_keys]) = (inputs, keys);
+impl<'s> JoinColumns<'s> {
+    /// `sources` and `keys` are by [`Side`].
+    pub fn new(how: How, sources: [&'s NamedRows; 2], keys: &[Vec<usize>; 2]) -> Self {
+        let ([right, left], [right_keys, left_keys]) = (sources, keys);
         // An input with no rows still has its key columns.
         let left_width =
             left.width().unwrap_or(0).max(left_keys.iter().max().map_or(0, |last| last + 1));
         let right_width = right.width().filter(|_| how.has_pairs()).unwrap_or(0);
-        let mut columns: Vec<(Side, usize)> =
-            (0..left_width).map(|column| (Side::Left, column)).collect();
-        columns.extend(
-            (0..right_width)
-                .filter(|column| !right_keys.contains(column))
-                .map(|column| (Side::Right, column)),
-        );
-
-        let mut names = names(&columns, inputs, keys);
-        if !select.is_empty() {
-            // An input that has shown no columns may have any. It has no rows, so they are null.
-            let unseen = match (left.width(), right.width()) {
-                (None, _) => Some((Side::Left, left_width)),
-                (_, None) if how.has_pairs() => Some((Side::Right, 0)),
+        let rights = (0..right_width).filter(|column| !right_keys.contains(column));
+        let places: Vec<_> = (0..left_width)
+            .map(|column| (Side::Left, column))
+            .chain(rights.map(|column| (Side::Right, column)))
+            .collect();
+        let computed = places.iter().enumerate().filter_map(|(nth, &(side, place))| {
+            Some((sources[side as usize].computed_name(place)?.to_owned(), nth))
+        });
+        Self {
+            sources,
+            columns: places
+                .iter()
+                .map(|&(side, place)| sources[side as usize].cell(place))
+                .collect(),
+            names: names(&places, sources, keys),
+            computed: computed.collect(),
+            unseen: match (left.width(), right.width()) {
+                (None, _) => Some(left.cell(left_width)),
+                (_, None) if how.has_pairs() => Some(right.cell(0)),
                 _ => None,
-            };
-            let texts: Option<ColumnNames> = names
-                .as_ref()
-                .map(|names| names.iter().map(|name| name.0.clone()).collect::<Vec<_>>().into());
-            let find = |column: &Column| {
-                let problem = match column.resolve(texts.as_ref()) {
+            },
+            places,
+        }
+    }
+
+    /// The rows of a `join` after `expressions`, whose columns it takes on.
+    pub fn apply(&mut self, expressions: &Expressions, join: Plan, is_live: bool) -> Result<Plan> {
+        if expressions.is_empty() {
+            return Ok(join);
+        }
+        let columns = self.places.iter().enumerate().map(|(nth, &(side, place))| {
+            let name = self.names.as_ref().map(|names| &names[nth].0[..]);
+            self.sources[side as usize].named(place, nth, name)
+        });
+        let relation = Relation { plan: join, columns: columns.collect() };
+        let (plan, computed) = expressions.apply(relation, self.unseen.is_some(), is_live)?;
+        for column in computed {
+            self.computed
+                .push((column.name.clone(), column.replaces.unwrap_or(self.columns.len())));
+            if let Some(place) = column.replaces {
+                self.columns[place] = column.attribute;
+                continue;
+            }
+            self.columns.push(column.attribute);
+            self.names.iter_mut().for_each(|names| names.push((column.name.clone().into(), None)));
+        }
+        Ok(plan)
+    }
+
+    /// Keeps the columns of `select`, if there are any. The left keys are `left_specs`, at `left_keys`.
+    pub fn select(
+        &mut self,
+        select: &[Column],
+        left_specs: &[KeySpec],
+        left_keys: &[usize],
+    ) -> Result<()> {
+        if select.is_empty() {
+            return Ok(());
+        }
+        let Self { columns, names, computed, .. } = &*self;
+        let texts: Option<ColumnNames> = names
+            .as_ref()
+            .map(|names| names.iter().map(|name| name.0.clone()).collect::<Vec<_>>().into());
+        let find = |column: &Column| {
+            let computed = computed.iter().find(|own| column.matches(own.0.as_bytes()));
+            let problem =
+                match computed.map_or_else(|| column.resolve(texts.as_ref()), |own| Ok(own.1)) {
                     Ok(index) if index < columns.len() => {
                         let name = names.as_ref().map(|names| names[index].clone());
                         return Ok((columns[index], name.unwrap_or_default()));
@@ -56,26 +109,32 @@ impl JoinColumns {
                     Ok(_) => format!("--select {column}: the join has {} column(s)", columns.len()),
                     Err(problem) => format!("--select: {problem}"),
                 };
-                let is_ambiguous =
-                    texts.iter().flat_map(|texts| texts.iter()).any(|name| column.matches(name));
-                let null = unseen.filter(|_| !is_ambiguous).ok_or(Error::Usage(problem))?;
-                let Column::Name(name) = column else { return Ok((null, Name::default())) };
-                let key = left_specs.iter().position(|key| key.column.matches(name.as_bytes()));
-                let place = key.map_or(null, |nth| (Side::Left, left_keys[nth]));
-                Ok((place, (name.clone().into_bytes(), None)))
-            };
-            let (picked, picked_names) = select.iter().map(find).collect::<Result<_>>()?;
-            (columns, names) = (picked, names.and(Some(picked_names)));
-        }
-
-        let header = names
-            .filter(|_| left.header().or(right.header()).is_some())
-            .map(|names| header(&names, left.dialect()));
-        Ok(Self { columns, header })
+            let is_ambiguous =
+                texts.iter().flat_map(|texts| texts.iter()).any(|name| column.matches(name));
+            let null = self.unseen.filter(|_| !is_ambiguous).ok_or(Error::Usage(problem))?;
+            let Column::Name(name) = column else { return Ok((null, Name::default())) };
+            let key = left_specs.iter().position(|key| key.column.matches(name.as_bytes()));
+            let cell =
+                key.map_or(null, |nth| self.sources[Side::Left as usize].cell(left_keys[nth]));
+            Ok((cell, (name.clone().into_bytes(), None)))
+        };
+        let (picked, picked_names) = select.iter().map(find).collect::<Result<_>>()?;
+        (self.columns, self.names) = (picked, self.names.take().and(Some(picked_names)));
+        Ok(())
     }
 
-    pub fn shape(&self, left: &Input) -> Shape {
-        Shape::extending(left).columns(self.columns.len()).header(self.header.clone())
+    pub fn exprs(&self) -> Vec<Expr> {
+        self.columns.iter().map(|&column| column.into()).collect()
+    }
+
+    pub fn shape(&self) -> Shape {
+        let [right, left] = self.sources;
+        let names = self.names.as_ref().filter(|_| left.header().or(right.header()).is_some());
+        let header = names.map(|names| {
+            let cells = names.iter().map(|(name, cell)| cell.unwrap_or(name.into()));
+            header_line(&Vec::from_iter(cells), left.input().dialect())
+        });
+        Shape::extending(left.input()).columns(self.columns.len()).header(header)
     }
 }
 
@@ -85,7 +144,7 @@ type Name<'a> = (Vec<u8>, Option<Cell<'a>>);
 /// The names of `columns`, if the inputs have any. One that is taken gets `_right` on the right.
 fn names<'a>(
     columns: &[(Side, usize)],
-    inputs: [&'a Input; 2],
+    inputs: [&'a NamedRows; 2],
     keys: &[Vec<usize>; 2],
 ) -> Option<Vec<Name<'a>>> {
     inputs[0].names().or(inputs[1].names())?;
@@ -109,15 +168,4 @@ fn names<'a>(
         names.push(name);
     }
     Some(names)
-}
-
-/// The header of `names`. It keeps their spelling where the left input's dialect can hold them all.
-fn header(names: &[Name<'_>], dialect: Dialect) -> Line {
-    let mut text = Vec::new();
-    let write =
-        |(name, cell): &Name<'_>, text: &mut _| cell.unwrap_or(name.into()).write(dialect, text);
-    match dialect.push_each(names, &mut text, write) {
-        Ok(()) => (text, dialect).into(),
-        Err(_) => Line::of_cells(names.iter().map(|name| &name.0)),
-    }
 }

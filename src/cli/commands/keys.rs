@@ -1,35 +1,20 @@
-//! A command's keys, as the keys of a plan.
+//! The note on a key whose numbers are sorted as text.
 
+use super::source::NamedRows;
 use crate::key::{Column, Field, KeySpec, KeyType, quoted};
-use crate::plan::{Scan, SortKey};
-use crate::{Error, Input, Job, Result};
-
-/// The columns of `keys` in `input`.
-pub(super) fn key_columns(keys: &[KeySpec], input: &Input) -> Result<Vec<usize>> {
-    KeySpec::check_list(keys).map_err(Error::Usage)?;
-    keys.iter().map(|key| input.column(&key.column)).collect()
-}
-
-/// `keys` over the cells of `scan`.
-pub(super) fn sort_keys(keys: &[KeySpec], scan: &Scan) -> Result<Vec<SortKey>> {
-    let key = |(key, column): (&KeySpec, usize)| SortKey {
-        expr: scan.cell(column).into(),
-        field: key.field,
-    };
-    Ok(keys.iter().zip(key_columns(keys, &scan.input)?).map(key).collect())
-}
+use crate::{Job, Result};
 
 /// Notes a text key whose first cells are all numbers, if text would put them in another order.
-pub(super) fn note_numbers_as_text(job: &Job, input: &Input, keys: &[KeySpec]) -> Result<()> {
-    let columns = key_columns(keys, input)?;
+pub(super) fn note_numbers_as_text(job: &Job, source: &NamedRows, keys: &[KeySpec]) -> Result<()> {
+    let (input, columns) = (source.input(), source.key_columns(keys)?);
     let whole_line = [KeySpec { column: Column::Index(0), field: Field::TEXT }];
-    let (keys, columns) = match input.width() {
+    let (keys, columns) = match source.width() {
         Some(1) if keys.is_empty() => (&whole_line[..], &[0][..]),
         _ => (keys, &columns[..]),
     };
-    for (key, &column) in
-        keys.iter().zip(columns).filter(|(key, _)| key.field.kind == KeyType::Text)
-    {
+    for (key, &column) in keys.iter().zip(columns).filter(|&(key, &column)| {
+        key.field.kind == KeyType::Text && source.computed_name(column).is_none()
+    }) {
         let cells = input.first_rows().iter().filter_map(|line| line.row().get(column));
         let numbers = cells.filter(|cell| !cell.is_null()).map(|cell| {
             let mut number = Vec::new();

@@ -1,31 +1,47 @@
 //! The columns that a command passes on.
 
+use super::source::NamedRows;
 use crate::expr::Expr;
 use crate::format::text::Line;
 use crate::key::Column;
-use crate::plan::Scan;
-use crate::{Input, Result, Shape};
+use crate::{Result, Shape};
 
 /// The columns of `--select`. With none, rows are passed on whole.
 pub(super) struct Selection(pub Vec<usize>);
 
 impl Selection {
-    pub fn new(select: &[Column], input: &Input) -> Result<Self> {
-        select.iter().map(|column| input.column(column)).collect::<Result<_>>().map(Self)
+    pub fn new(select: &[Column], source: &NamedRows) -> Result<Self> {
+        select.iter().map(|column| source.column(column)).collect::<Result<_>>().map(Self)
     }
 
-    pub fn exprs(&self, scan: &Scan) -> Vec<Expr> {
-        let cells = self.0.iter().map(|&column| scan.cell(column));
-        cells.chain(self.0.is_empty().then(|| scan.line())).map(Expr::from).collect()
+    /// The places of the selected columns, which are all of them if none is selected.
+    pub fn places(&self, source: &NamedRows) -> Vec<usize> {
+        if self.0.is_empty() { (0..source.width().unwrap_or(0)).collect() } else { self.0.clone() }
     }
 
-    /// The shape of the selected columns of `input`.
-    pub fn shape(&self, input: &Input) -> Shape {
-        if self.0.is_empty() {
-            return Shape::of(input);
+    pub fn exprs(&self, source: &NamedRows) -> Vec<Expr> {
+        match source.line().filter(|_| self.0.is_empty()) {
+            Some(line) => vec![line.into()],
+            None => {
+                self.places(source).into_iter().map(|place| source.cell(place).into()).collect()
+            }
         }
-        let header = input.header().map(|header| self.names(header));
-        Shape::formatted_as(input).columns(self.0.len()).header(header)
+    }
+
+    /// The shape of the selected columns of `source`.
+    pub fn shape(&self, source: &NamedRows) -> Shape {
+        let input = source.input();
+        match (self.0.is_empty(), source.line()) {
+            (true, Some(_)) => Shape::of(input),
+            (true, None) => {
+                let shape = Shape::extending(input).columns(self.places(source).len());
+                shape.header(source.header().cloned())
+            }
+            (false, _) => {
+                let header = source.header().map(|header| self.names(header));
+                Shape::formatted_as(input).columns(self.0.len()).header(header)
+            }
+        }
     }
 
     /// The selected cells of a `header`, spelled as they were.

@@ -2,11 +2,12 @@
 
 use std::path::PathBuf;
 
-use super::keys::{note_numbers_as_text, sort_keys};
+use super::keys::note_numbers_as_text;
 use super::selection::Selection;
-use super::{Files, Partitioning, Scheme};
+use super::source::NamedRows;
+use super::{Expressions, Files, Partitioning, Scheme};
 use crate::expr::{Attribute, DataType};
-use crate::key::KeySpec;
+use crate::key::{Field, KeySpec};
 use crate::plan::{Plan, Scan, Sort, SortKey};
 use crate::{Error, Job, Query, Result};
 
@@ -30,9 +31,9 @@ pub struct SortCommand {
     #[arg(short, long)]
     pub unique: bool,
 
-    /// Keep only the first N rows
-    #[arg(long, value_name = "N")]
-    pub limit: Option<usize>,
+    /// Filters, computed columns and a limit.
+    #[command(flatten)]
+    pub expressions: Expressions,
 
     /// Formats and the output.
     #[command(flatten)]
@@ -46,29 +47,38 @@ pub struct SortCommand {
 impl SortCommand {
     /// Runs it in `job`.
     pub fn run(self, job: &Job) -> Result<()> {
-        let Self { inputs, keys, unique, limit, mut files, partitioning } = self;
+        let Self { inputs, keys, unique, expressions, mut files, partitioning } = self;
         let partition = partitioning.resolve(Scheme::Range, &mut files.write)?;
-        if limit.is_some() && files.write.parts.is_some_and(|parts| parts > 1) {
-            return Err(Error::Usage(
-                "--limit writes one file; leave out --parts and --cuts".into(),
-            ));
-        }
+        expressions.check_limit(&files.write, false)?;
         KeySpec::check_list(&keys).map_err(Error::Usage)?;
         let mut needs = files.needs(&keys);
         needs.blank_lines = keys.is_empty();
+        let needs = expressions.needs(needs)?;
         let input = job.input(&inputs, &files.read, &needs)?;
-        let scan = Scan::new(&input);
+        let source =
+            NamedRows::new(Scan::new(&input), &expressions, &expressions.typing(job, false)?)?;
         let (mut by, selection) =
-            (sort_keys(&keys, &scan)?, Selection::new(&files.select, &input)?);
-        let output = files.output(job, &selection.shape(&input).with_comments_of(&input))?;
-        note_numbers_as_text(job, &input, &keys)?;
+            (source.sort_keys(&keys)?, Selection::new(&files.select, &source)?);
+        let output = files.output(job, &selection.shape(&source).with_comments_of(&input))?;
+        note_numbers_as_text(job, &source, &keys)?;
         if by.is_empty() {
-            // Whole rows are sorted as the output spells them, and selected ones as the input does.
-            let data_type = if files.select.is_empty() { DataType::Cell } else { DataType::Text };
-            by.push(SortKey::new(Attribute { data_type, ..scan.line() }, false));
+            by = whole_row(&source, files.select.is_empty());
         }
-        let columns = selection.exprs(&scan);
-        let sort = Sort { first: unique.then_some(1), limit, ..Sort::new(Plan::Scan(scan), by) };
-        Query { plan: Plan::Sort(sort.into()), columns, partition }.run(job, &output)
+        let columns = selection.exprs(&source);
+        let sort = Sort { first: unique.then_some(1), ..Sort::new(source.plan, by) };
+        let plan = expressions.limited(Plan::Sort(sort.into()));
+        Query { plan, columns, partition }.run(job, &output)
     }
+}
+
+/// The keys of a sort without `-k`: the line or, where `--set` has changed it, each column in turn.
+fn whole_row(source: &NamedRows, is_written_whole: bool) -> Vec<SortKey> {
+    let Some(line) = source.line() else {
+        return (0..source.width().unwrap_or(0))
+            .map(|place| source.key(place, Field::TEXT))
+            .collect();
+    };
+    // Whole rows are sorted as the output spells them, and selected ones as the input does.
+    let data_type = if is_written_whole { DataType::Cell } else { DataType::Text };
+    vec![SortKey::new(Attribute { data_type, ..line }, false)]
 }

@@ -9,6 +9,8 @@ use crate::format::hadoop::{HiveOptions, HiveSchema, Serde};
 use crate::format::{Delimiter, Format};
 use crate::key::{Notation, TimeFormat};
 use crate::{ReadOptions, RightTable};
+use clap::ValueEnum;
+use clap::builder::{PossibleValuesParser, TypedValueParser};
 
 /// A reader holds this many rows back until it knows that they are not the last.
 const MOST_FOOTER_ROWS: u64 = 1000;
@@ -17,7 +19,7 @@ flags! {
     #[command(next_help_heading = "Input")]
     ReadOptions {
         /// The inputs' format [default: by magic bytes, then csv for .csv, else tsv or hive]
-        #[arg(long, value_enum)]
+        #[arg(long, value_parser = input_formats())]
         format: Option<Format>,
 
         /// The byte between cells, such as ',' or '\x01', or `blank` for runs of spaces and tabs. It does
@@ -107,6 +109,13 @@ flags! {
     }
 }
 
+/// The formats that can be read.
+fn input_formats() -> impl TypedValueParser<Value = Format> {
+    let formats = Format::value_variants().iter().filter(|&&format| format != Format::Table);
+    PossibleValuesParser::new(formats.filter_map(Format::to_possible_value))
+        .try_map(|name| Format::from_str(&name, false))
+}
+
 choices! {
     Format {
         /// Delimited text with no quoting; tab-separated unless -d says otherwise
@@ -119,6 +128,8 @@ choices! {
         Rcfile,
         /// Hadoop's SequenceFile
         Seqfile,
+        /// Aligned columns, for a terminal
+        Table,
     }
 }
 

@@ -100,13 +100,10 @@ impl Joining<'_> {
 
 impl Lowering<'_> {
     /// Whether a join can write the columns of `request` itself, without a pipeline after it.
-    pub(super) fn joins_directly(join: &Join, request: &Request) -> bool {
-        let are_cells = request
-            .columns
-            .iter()
-            .all(|column| column.as_attribute().is_some_and(|own| own.data_type == DataType::Cell));
-        // Other columns are packed, so that only the rows that match are printed.
-        are_cells
+    pub(super) fn joins_directly(&self, join: &Join, request: &Request) -> bool {
+        // Other columns are packed, so that only the rows that match are printed. A live join has no later stage.
+        let is_direct = |own: Attribute| own.data_type == DataType::Cell || self.is_live;
+        request.columns.iter().all(|column| column.as_attribute().is_some_and(is_direct))
             && join.condition.is_none()
             && join.mark.is_none()
             && request.dialect != Dialect::PACKED

@@ -10,6 +10,7 @@ use super::Input;
 use super::file::InputFile;
 use super::format::ChunkReader;
 use crate::format::text::{CellRules, Dialect, Scan};
+use crate::key::HEADER_ADVICE;
 use crate::storage::ByteStream;
 use crate::{Error, Result};
 
@@ -106,7 +107,10 @@ impl Origin {
                 place += &format!(" ({})", String::from_utf8_lossy(name));
             }
         }
-        Error::input(place, problem)
+        match file.layout.has_header {
+            true => Error::input(place, problem.to_string().replacen(HEADER_ADVICE, "", 1)),
+            false => Error::input(place, problem),
+        }
     }
 
     /// The error for a row that is past the limit.

@@ -5,7 +5,7 @@ use std::path::Path;
 
 use super::Shape;
 use super::encoding::{Encoding, LINES};
-use super::format::{ContainerOutput, Packing};
+use super::format::{ContainerOutput, Packing, TableOutput};
 use crate::format::Format;
 use crate::format::codec::Codec;
 use crate::format::hadoop::{ContainerKind, ContainerWriter};
@@ -64,6 +64,7 @@ impl WriteOptions {
         }
         let mut encoding = match format {
             Format::Tsv | Format::Csv | Format::Hive => self.text(format, path, codec, shape)?,
+            Format::Table => self.table(codec, shape)?,
             Format::Rcfile => self.container(ContainerKind::RcFile, codec, shape)?,
             Format::Seqfile => self.container(ContainerKind::SequenceFile, codec, shape)?,
         };
@@ -94,7 +95,8 @@ impl WriteOptions {
     fn check_for_reducer(&self, path: Option<&Path>) -> Result<()> {
         // Under a container's name, a text format does say something: not to pack the lines.
         let is_idle = self.output_format.is_some_and(Format::is_text)
-            && path.and_then(Format::from_extension).is_none_or(Format::is_text);
+            && path.and_then(Format::from_extension).is_none_or(Format::is_text)
+            || self.output_format == Some(Format::Table);
         let flags = [
             (self.crlf, "--crlf"),
             (self.output_delimiter.is_some(), "--output-delimiter"),
@@ -157,6 +159,19 @@ impl WriteOptions {
             header,
             format: codec.map(|codec| Box::new(codec) as _),
         })
+    }
+
+    fn table(&self, codec: Option<Codec>, shape: &Shape) -> Result<Encoding> {
+        if self.crlf || self.output_delimiter.is_some() || codec.is_some() {
+            return Err(Error::Usage(
+                "--output-format table is for a terminal, and takes no --crlf, --output-delimiter \
+                 or compression; give --output-format csv or tsv"
+                    .into(),
+            ));
+        }
+        let text = self.text(Format::Table, None, None, shape)?;
+        let format = TableOutput { has_header: shape.header.is_some() };
+        Ok(Encoding { format: Some(Box::new(format)), ..text })
     }
 
     fn container(

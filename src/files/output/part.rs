@@ -6,8 +6,7 @@ use std::time::Duration;
 use bytesize::ByteSize;
 
 use super::encoding::Encoding;
-use super::format::{BLOCK, BlockEncoder};
-use crate::format::text::{Dialect, Scan};
+use super::format::{BLOCK, BlockEncoder, first_block};
 use crate::memory::Buffer;
 use crate::storage::PartFile;
 use crate::{Abort, Error, Result};
@@ -76,7 +75,7 @@ impl PartWriter {
             return self.check_line(uncut.text.len()).map(|()| blocks);
         }
         loop {
-            let cut = first_block(&uncut.text, format.row_dialect());
+            let cut = first_block(&uncut.text, &**format);
             self.check_line(cut.map_or(uncut.text.len(), |end| end - 1))?;
             if cut.is_none() && !rest.is_empty() {
                 // Each cut copies what follows it, so a long text comes a little at a time. A
@@ -136,21 +135,6 @@ impl PartWriter {
         }
         Ok(())
     }
-}
-
-/// The length of the first block of `text`, if more text could not change it. Given the `dialect` of the
-/// rows, the block ends where a row does.
-fn first_block(text: &[u8], dialect: Option<Dialect>) -> Option<usize> {
-    let most = text.get(..BLOCK)?;
-    let Some(dialect) = dialect else { return Some(BLOCK) };
-    let mut scan = Scan::default();
-    // Rows that we formatted ourselves are well formed.
-    let _ = scan.run(most, dialect);
-    if scan.whole_len() > 0 {
-        return Some(scan.whole_len());
-    }
-    let _ = scan.run(text, dialect);
-    scan.rows(text).next().map(|row| row.bytes().len() + 1)
 }
 
 fn unencodable(cause: std::io::Error) -> Error {

@@ -1,7 +1,8 @@
 //! The reducer that turns removed and added lines into signed counts.
 
+use crate::expr::packed;
 use crate::files::Shape;
-use crate::format::text::Line;
+use crate::format::text::{Dialect, Line};
 use crate::memory::free_if_long;
 use crate::{Group, Record, Result, RowWriter, Spool};
 
@@ -87,7 +88,13 @@ fn write(count: i64, line: &[u8], writes_count: bool, out: &mut RowWriter<'_>) -
     let (mut digits, mut signed) = (itoa::Buffer::new(), [if count < 0 { b'-' } else { b'+' }; 21]);
     let digits = digits.format(count.unsigned_abs()).as_bytes();
     signed[1..=digits.len()].copy_from_slice(digits);
-    out.cell(&signed[..=digits.len()])?;
+    let count = &signed[..=digits.len()];
+    if out.dialect() == Dialect::PACKED {
+        [count, line].into_iter().for_each(|cell| packed::push_bytes(cell, out.next_cell()));
+        out.end_row();
+        return Ok(());
+    }
+    out.cell(count)?;
     out.line(line);
     Ok(())
 }

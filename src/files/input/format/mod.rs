@@ -24,7 +24,7 @@ use crate::storage::{ByteStream, FileRange};
 /// The implementation that reads `format`.
 pub(super) fn of(format: Format) -> &'static dyn InputFormat {
     match format {
-        Format::Tsv | Format::Csv | Format::Hive => &TextInput,
+        Format::Tsv | Format::Csv | Format::Hive | Format::Table => &TextInput,
         Format::Rcfile | Format::Seqfile => &hadoop::ContainerInput,
     }
 }

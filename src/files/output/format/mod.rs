@@ -6,13 +6,15 @@
 
 mod compressed;
 mod hadoop;
+mod table;
 
 use std::io;
 use std::sync::Arc;
 
 pub(super) use hadoop::{ContainerOutput, Packing};
+pub(super) use table::TableOutput;
 
-use crate::format::text::Dialect;
+use crate::format::text::{Dialect, Scan};
 
 /// The text in a block, such as a compressed piece or a row group.
 pub(super) const BLOCK: usize = 1 << 20;
@@ -24,6 +26,11 @@ pub(super) trait OutputFormat: Send + Sync {
 
     /// The dialect of the text, if each block must hold whole rows. Otherwise blocks end anywhere.
     fn row_dialect(&self) -> Option<Dialect>;
+
+    /// The text in each of its blocks, which is at most [`BLOCK`].
+    fn block_size(&self) -> usize {
+        BLOCK
+    }
 
     /// The memory that encoding one block takes, besides copies of the block.
     fn memory(&self) -> usize;
@@ -42,4 +49,19 @@ pub(super) trait BlockEncoder: Send + Sync {
     fn footer(&self, _out: &mut Vec<u8>) -> io::Result<()> {
         Ok(())
     }
+}
+
+/// The length of the first block of `text`, if more text could not change it. If the `format` needs whole
+/// rows, the block ends where a row does.
+pub(super) fn first_block(text: &[u8], format: &dyn OutputFormat) -> Option<usize> {
+    let most = text.get(..format.block_size())?;
+    let Some(dialect) = format.row_dialect() else { return Some(most.len()) };
+    let mut scan = Scan::default();
+    // Rows that we formatted ourselves are well formed.
+    let _ = scan.run(most, dialect);
+    if scan.whole_len() > 0 {
+        return Some(scan.whole_len());
+    }
+    let _ = scan.run(text, dialect);
+    scan.rows(text).next().map(|row| row.bytes().len() + 1)
 }

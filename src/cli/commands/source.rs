@@ -1,0 +1,225 @@
+//! The step that all commands share: an input's rows, after `--set` and `--where`.
+
+use super::expressions::{ComputedColumn, Expressions};
+use crate::expr::{Attribute, DataType, Expr};
+use crate::format::text::{Cell, Line};
+use crate::key::{Column, Field, KeySpec, KeyType};
+use crate::plan::{Plan, Scan, SortKey};
+use crate::sql::{NamedColumn, Relation};
+use crate::{Error, Input, Job, Result};
+
+/// How a job gets the types in which expressions read a text's columns.
+#[derive(Clone)]
+pub(super) struct Typing<'j> {
+    pub job: &'j Job,
+    pub is_live: bool,
+    /// The names of the columns that expressions may read.
+    pub used: Vec<String>,
+}
+
+impl Typing<'_> {
+    /// The types of the first columns of `input`. The others are text.
+    fn of(&self, input: &Input) -> Result<Vec<DataType>> {
+        if self.used.is_empty() {
+            return Ok(Vec::new());
+        }
+        if self.is_live {
+            // A guess could differ between epochs, or after a restart.
+            let declared =
+                |column| input.declared_type(column).map_or(DataType::Text, DataType::from);
+            return Ok((0..input.width().unwrap_or(0)).map(declared).collect());
+        }
+        let columns = Relation::scan(self.job, input, &self.used)?.columns;
+        Ok(columns.iter().map(|column| column.value.data_type).collect())
+    }
+}
+
+/// An input's rows with any computed columns. Columns are counted from 0, and added ones come last.
+pub(super) struct NamedRows {
+    pub plan: Plan,
+    scan: Scan,
+    /// The type of each of the input's own columns, if expressions may read them.
+    types: Vec<DataType>,
+    /// By place.
+    computed: Vec<(usize, ComputedColumn)>,
+    /// The input's names and those of the added columns, if it has names and any were added.
+    extended_names: Option<Line>,
+}
+
+impl NamedRows {
+    /// The rows of `scan` after `expressions`.
+    pub fn new(mut scan: Scan, expressions: &Expressions, typing: &Typing<'_>) -> Result<Self> {
+        let width = scan.input.width();
+        // Cells past the last column would be lost, or taken for the added ones.
+        scan.refuses_wider_rows |= !expressions.assignments.is_empty();
+        let types = typing.of(&scan.input)?;
+        let plan = Plan::Scan(scan.clone());
+        let mut source = Self { plan, scan, types, computed: Vec::new(), extended_names: None };
+        if expressions.is_empty() {
+            return Ok(source);
+        }
+        let names = source.input().names().map(Line::names).unwrap_or_default();
+        let columns = (0..width.unwrap_or(0))
+            .map(|place| source.named(place, place, names.get(place).map(Vec::as_slice)));
+        let relation = Relation { columns: columns.collect(), plan: source.plan };
+        let (plan, computed) = expressions.apply(relation, width.is_none(), typing.is_live)?;
+        source.plan = plan;
+        let mut added = width.unwrap_or(1)..;
+        for column in computed {
+            source.computed.extend(column.replaces.or_else(|| added.next()).zip(Some(column)));
+        }
+        source.extended_names = source.extend_names();
+        Ok(source)
+    }
+
+    fn extend_names(&self) -> Option<Line> {
+        let (names, mut added) = (self.input().names()?.row(), self.added().peekable());
+        added.peek()?;
+        let own = names.cells().take(self.input().width()?);
+        let cells: Vec<Cell<'_>> =
+            own.chain(added.map(|column| Cell::from(&column.name))).collect();
+        Some(header_line(&cells, names.dialect()))
+    }
+
+    fn added(&self) -> impl Iterator<Item = &ComputedColumn> {
+        self.computed.iter().map(|own| &own.1).filter(|column| column.replaces.is_none())
+    }
+
+    fn computed(&self, place: usize) -> Option<&ComputedColumn> {
+        self.computed.iter().find(|own| own.0 == place).map(|own| &own.1)
+    }
+
+    pub fn input(&self) -> &Input {
+        &self.scan.input
+    }
+
+    /// The input's whole row as it was read, unless `--set` has changed the columns.
+    pub fn line(&self) -> Option<Attribute> {
+        (self.computed.is_empty() || self.width().is_none()).then(|| self.scan.line())
+    }
+
+    /// As [`Input::width`].
+    pub fn width(&self) -> Option<usize> {
+        Some(self.input().width()? + self.added().count())
+    }
+
+    /// As [`Input::names`].
+    pub fn names(&self) -> Option<&Line> {
+        self.extended_names.as_ref().or(self.input().names())
+    }
+
+    /// As [`Input::header`].
+    pub fn header(&self) -> Option<&Line> {
+        self.input().header().and(self.names())
+    }
+
+    /// The name that `--set` gave the column at `place`.
+    pub fn computed_name(&self, place: usize) -> Option<&str> {
+        self.computed(place).map(|column| &*column.name)
+    }
+
+    /// The place of `column`.
+    pub fn column(&self, column: &Column) -> Result<usize> {
+        let is_it = |(place, own): &&(usize, ComputedColumn)| {
+            *column == Column::Index(*place) || column.matches(own.name.as_bytes())
+        };
+        self.computed
+            .iter()
+            .find(is_it)
+            .map_or_else(|| self.input().column(column), |own| Ok(own.0))
+    }
+
+    /// The column at `place` as it is written: a cell as it was read, or a computed value.
+    pub fn cell(&self, place: usize) -> Attribute {
+        self.computed(place).map_or(self.scan.cell(place), |column| column.attribute)
+    }
+
+    /// The column at `place` as expressions read it.
+    pub fn value(&self, place: usize) -> Attribute {
+        let data_type = self.types.get(place).copied().unwrap_or(DataType::Text);
+        self.computed(place).map_or(self.scan.relation.attribute(place, data_type), |own| own.value)
+    }
+
+    /// The column at `place`, for expressions over rows where it is the `nth` and may have a `name`.
+    pub fn named(&self, place: usize, nth: usize, name: Option<&[u8]>) -> NamedColumn {
+        let given = name.filter(|name| !name.is_empty()).map(String::from_utf8_lossy);
+        let added = self.computed(place).filter(|column| column.replaces.is_none());
+        let name = given.map(String::from).or(added.map(|column| column.name.clone()));
+        let name = name.unwrap_or_else(|| format!("c{}", nth + 1));
+        let mut column = NamedColumn::new(name, self.value(place));
+        column.spelling = Some(self.cell(place)).filter(|cell| cell.data_type == DataType::Cell);
+        column
+    }
+
+    /// Has expressions read the column at `place` as text. If `is_written_so`, it is also written as text.
+    pub fn read_as_text(&mut self, place: usize, is_written_so: bool) {
+        self.types.get_mut(place).into_iter().for_each(|own| *own = DataType::Text);
+        let (plan, text) = self.plan.clone().compute([as_text(self.cell(place).into())]);
+        let own = self.computed.iter_mut().find(|own| own.0 == place).map(|own| &mut own.1);
+        match own {
+            Some(column) if is_written_so => (column.value, column.attribute) = (text[0], text[0]),
+            Some(column) => column.value = text[0],
+            None if is_written_so => {
+                let (name, replaces) = (String::new(), Some(place));
+                let column = ComputedColumn { name, replaces, value: text[0], attribute: text[0] };
+                self.computed.push((place, column));
+            }
+            None => return,
+        }
+        self.plan = plan;
+    }
+
+    /// The places of the columns of `keys`.
+    pub fn key_columns(&self, keys: &[KeySpec]) -> Result<Vec<usize>> {
+        KeySpec::check_list(keys).map_err(Error::Usage)?;
+        keys.iter().map(|key| self.column(&key.column)).collect()
+    }
+
+    /// `keys` as the keys of a plan.
+    pub fn sort_keys(&self, keys: &[KeySpec]) -> Result<Vec<SortKey>> {
+        let keys = keys.iter().zip(self.key_columns(keys)?);
+        Ok(keys.map(|(key, place)| self.key(place, key.field)).collect())
+    }
+
+    /// The column at `place` as a key. A cell is compared as `field` says, and a computed number by its value.
+    pub fn key(&self, place: usize, field: Field) -> SortKey {
+        let (expr, kind) = (Expr::from(self.cell(place)), field.kind);
+        match expr.data_type {
+            DataType::Cell | DataType::Text => SortKey { expr, field },
+            DataType::Number | DataType::Float | DataType::Interval | DataType::Months
+                if matches!(kind, KeyType::Text | KeyType::Num) =>
+            {
+                SortKey::new(expr, field.descending)
+            }
+            // Dates, timestamps and booleans print in their order, and `--cuts` gives them as they print.
+            _ => {
+                let kind = if kind == KeyType::Num { KeyType::Text } else { kind };
+                SortKey { expr: as_text(expr), field: Field { kind, ..field } }
+            }
+        }
+    }
+}
+
+/// Two inputs' `keys` in one type. If their types differ, both are read from their text.
+pub(super) fn of_one_type(keys: [SortKey; 2]) -> [SortKey; 2] {
+    let [one, other] = &keys;
+    if (one.expr.data_type, one.field) == (other.expr.data_type, other.field) {
+        return keys;
+    }
+    // Only a computed number has another field than the user gave.
+    let field = if one.expr.data_type.is_text() { other.field } else { one.field };
+    keys.map(|key| SortKey { expr: as_text(key.expr), field })
+}
+
+pub(super) fn as_text(expr: Expr) -> Expr {
+    expr.cast(DataType::Text).expect("any value can be written as text")
+}
+
+/// A header of `names`. It keeps their spelling where `dialect` can hold them all.
+pub(super) fn header_line(names: &[Cell<'_>], dialect: crate::Dialect) -> Line {
+    let mut text = Vec::new();
+    match dialect.push_each(names, &mut text, |name, text| name.write(dialect, text)) {
+        Ok(()) => (text, dialect).into(),
+        Err(_) => Line::of_cells(names.iter().map(Cell::text)),
+    }
+}

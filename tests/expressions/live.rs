@@ -1,0 +1,89 @@
+//! Expressions under `--follow`.
+
+use crate::support::Scratch;
+
+/// Two inputs of two epochs each. The first epoch's `v` would be guessed to be a number, and the second's text.
+fn epochs() -> Scratch {
+    let scratch = Scratch::new();
+    for (epoch, rows) in [
+        ("l/1", "k\tv\na\t5\nb\t10\n"),
+        ("l/2", "k\tv\na\t007\nB\t20\n"),
+        ("r/1", "k\tw\na\t1\n"),
+        ("r/2", "k\tw\nb\t2\n"),
+    ] {
+        scratch.write(&format!("{epoch}/part"), rows);
+        scratch.write(&format!("{epoch}/_SUCCESS"), "");
+    }
+    scratch
+}
+
+/// The changes of both epochs, where the job is started anew for each.
+fn changes(command: &str) -> [String; 2] {
+    let scratch = epochs();
+    [1, 2].map(|epoch| {
+        scratch.bykey(&format!("{command} --follow -o out --until {epoch}")).ok();
+        scratch.text_parts(&format!("out/{epoch}")).concat().replace('\t', " ")
+    })
+}
+
+#[test]
+fn groups_are_filtered_and_computed() {
+    assert_eq!(
+        changes(
+            "group l --set 'k=lower(k)' --set 'x=v*2' --where 'v > 6' -k k --agg n=count:x,sum:x"
+        ),
+        ["diff k n sum_x\n+1 b 1 20\n", "diff k n sum_x\n+1 a 1 14\n-1 b 1 20\n+1 b 2 60\n"]
+    );
+    assert_eq!(
+        changes("group l --set all=1 --set 'x=v+0' -k all --order-by x:desc --first 1"),
+        ["diff k v all x\n+1 b 10 1 10\n", "diff k v all x\n-1 b 10 1 10\n+1 B 20 1 20\n"]
+    );
+}
+
+#[test]
+fn joins_are_filtered_and_computed() {
+    assert_eq!(
+        changes(
+            "join l r --set 'k=lower(k)' -k k --set 'x=w+1' --where 'v <> 7 and x > 1' --select k,v,x"
+        ),
+        ["diff k v x\n+1 a 5 2\n", "diff k v x\n+1 b 10 3\n+1 b 20 3\n"]
+    );
+    assert_eq!(
+        changes("join l r -k k --how left --where 'v = 10'"),
+        ["diff k v w\n+1 b 10 \n", "diff k v w\n-1 b 10 \n+1 b 10 2\n"]
+    );
+}
+
+#[test]
+fn the_journal_has_expressions_only_if_they_are_given() {
+    let (scratch, group) = (epochs(), "group l -k k --agg count --follow");
+    scratch.bykey(&format!("{group} --until 1 -o out")).ok();
+    let journal = scratch.text("out/_journal");
+    assert!(!journal.contains("--where") && !journal.contains("--set"), "{journal}");
+    scratch
+        .bykey(&format!("{group} --until 2 -o out --where 'v > 1'"))
+        .fails(1, &["different job", "--where"]);
+}
+
+#[test]
+fn what_cannot_follow_is_refused_before_any_epoch() {
+    for (command, name) in [
+        ("group l -k k --agg count --limit 1", "--limit"),
+        ("group l -k k --agg p95:v", "p95:v"),
+        ("group l -k k --agg stddev:v", "stddev:v"),
+        ("group l --agg count", "-k all"),
+        ("group l -k k --first 1 --where 'k < v'", "a + 0 < b"),
+        ("join l r -k k --limit 1", "--limit"),
+        ("join l l -k k --asof v", "--asof"),
+        ("join l r -k k --where 'v + 0 > w'", "both inputs"),
+        ("join l r -k k --how left --set 'x=coalesce(w, 0)'", "--how inner"),
+    ] {
+        let scratch = epochs();
+        scratch
+            .bykey(&format!("{command} --follow --until 2 -o out"))
+            .fails(2, &["--follow", name]);
+        // The directory is still free for any job.
+        scratch.bykey("group l -k k --first 1 --follow --until 1 -o out").ok();
+        assert_eq!(scratch.list("out"), ["1", "_journal"], "{command}");
+    }
+}
