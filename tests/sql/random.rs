@@ -31,8 +31,9 @@ fn queries_give_the_rows_of_the_model() {
         let bytes = run(budgets(1)[0], "--workers 1");
 
         let (plan, columns) = bound(&scratch, &case.sql);
-        let optimized = optimized_rows(case, &plan, &columns);
-        assert_rows(&by_value(case, parse(&bytes).split_off(1)), &optimized, "the engine");
+        let expected = optimized_rows(case, &plan, &columns);
+        let actual = by_value(case, parse(&bytes).split_off(1));
+        expected.iter().for_each(|expected| assert_rows(&actual, expected, "the engine"));
 
         let mut ways = Vec::new();
         for (workers, flags) in [(3, ""), (1, ""), (3, "--bad-rows @bad.csv")] {
@@ -48,6 +49,7 @@ fn queries_give_the_rows_of_the_model() {
             program.arg(&case.sql).ok();
             assert_same(&scratch.read("out.csv"), &bytes, "--processes 2");
         }
+        expected.is_some()
     });
 }
 
@@ -63,7 +65,7 @@ fn plans_for_large_tables_give_the_rows_of_the_model() {
         write_tables(&scratch, &case.tables);
         let (mut plan, columns) = bound(&scratch, &case.sql);
         replace_scans(&mut plan, &all.scans());
-        optimized_rows(case, &plan, &columns);
+        optimized_rows(case, &plan, &columns).is_some()
     });
 }
 
@@ -80,12 +82,14 @@ fn replace_scans(plan: &mut Plan, others: &[&Scan]) {
     }
 }
 
-/// Checks every case, and then names those that fail, with the shortest queries first.
-fn for_each_case(count: u64, check: impl Fn(u64, &Case)) {
-    let mut failures = Vec::new();
+/// Checks every case, and then names those that fail, with the shortest queries first. `check` says
+/// whether the model could keep up, which it must for most cases.
+fn for_each_case(count: u64, check: impl Fn(u64, &Case) -> bool) {
+    let (mut failures, mut modelled) = (Vec::new(), 0);
     for seed in seeds(count) {
         let case = Case::new(seed);
-        if let Err(panic) = catch_unwind(AssertUnwindSafe(|| check(seed, &case))) {
+        let checked = || modelled += usize::from(check(seed, &case));
+        if let Err(panic) = catch_unwind(AssertUnwindSafe(checked)) {
             let problem = panic.downcast_ref::<String>().map_or("a panic", String::as_str);
             failures.push((case.sql.len(), format!("seed {seed}: {}\n{problem}\n", case.sql)));
         }
@@ -93,6 +97,8 @@ fn for_each_case(count: u64, check: impl Fn(u64, &Case)) {
     failures.sort();
     let shortest = Vec::from_iter(failures.iter().take(10).map(|failure| &*failure.1));
     assert!(failures.is_empty(), "{} cases fail:\n{}", failures.len(), shortest.join("\n"));
+    println!("{modelled} of {} cases were compared with the model", seeds(count).count());
+    assert!(modelled >= seeds(count).count() * 8 / 10);
 }
 
 fn write_tables(scratch: &Scratch, tables: &[Table]) {
@@ -110,13 +116,13 @@ fn bound(scratch: &Scratch, query: &str) -> (Plan, Vec<Expr>) {
 }
 
 /// The model's rows for the optimized `plan`, once they are known to be those of `plan` itself.
-fn optimized_rows(case: &Case, plan: &Plan, columns: &[Expr]) -> Rows {
+fn optimized_rows(case: &Case, plan: &Plan, columns: &[Expr]) -> Option<Rows> {
     let evaluate = |plan: &Plan| {
         let texts =
             |row: &model::Row| columns.iter().map(|own| row.value(own).to_string()).collect();
-        by_value(case, model::rows(plan, &case.tables).iter().map(texts).collect())
+        Some(by_value(case, model::rows(plan, &case.tables)?.iter().map(texts).collect()))
     };
-    let (plain, optimized) = (evaluate(plan), evaluate(&optimize(plan.clone(), columns)));
+    let (plain, optimized) = (evaluate(plan)?, evaluate(&optimize(plan.clone(), columns))?);
     let mut has_free_order = false;
     plan.visit(&mut |node| {
         has_free_order |= matches!(node, Plan::Join(join) if join.order == JoinOrder::Any);
@@ -126,7 +132,7 @@ fn optimized_rows(case: &Case, plan: &Plan, columns: &[Expr]) -> Rows {
     } else if !case.depends_on_order {
         assert_rows(&sorted(optimized.clone()), &sorted(plain), "the optimizer");
     }
-    optimized
+    Some(optimized)
 }
 
 fn sorted(mut rows: Rows) -> Rows {

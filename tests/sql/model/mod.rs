@@ -14,6 +14,9 @@ use bykey::plan::{Plan, Scan, Sort, SortKey};
 
 use crate::generator::Table;
 
+const MOST_ROWS: usize = 2000;
+const MOST_PAIRS: usize = 20_000;
+
 /// The values of some attributes. Any other is null, as on the missing side of an outer join.
 #[derive(Clone, Default)]
 pub struct Row(Vec<Rc<(Attribute, Value)>>);
@@ -78,32 +81,38 @@ fn groups(rows: Vec<Row>, keys: &[SortKey]) -> Vec<Vec<Row>> {
     rows.chunk_by(|one, other| compare_rows(one, other, keys).is_eq()).map(Vec::from).collect()
 }
 
-/// The rows of `plan`, whose scans read `tables`.
-pub fn rows(plan: &Plan, tables: &[Table]) -> Vec<Row> {
-    let input = |plan| rows(plan, tables);
-    match plan {
+/// The rows of `plan`, whose scans read `tables`, unless nested loops would take too long to find them.
+pub fn rows(plan: &Plan, tables: &[Table]) -> Option<Vec<Row>> {
+    let input = |plan| rows(plan, tables).filter(|rows| rows.len() <= MOST_ROWS);
+    let can_pair = |lefts: &[Row], rights: &[Row]| lefts.len() * rights.len() <= MOST_PAIRS;
+    Some(match plan {
         Plan::Scan(own) => scan(own, tables),
         Plan::Values(values) => {
             let row = |row: &Vec<_>| Row::of(values.attributes.iter().copied().zip(row.clone()));
             values.rows.iter().map(row).collect()
         }
         Plan::Filter(filter) => {
-            input(&filter.input).into_iter().filter(|row| row.holds(&filter.condition)).collect()
+            input(&filter.input)?.into_iter().filter(|row| row.holds(&filter.condition)).collect()
         }
         Plan::Compute(compute) => {
             let more = |row: &Row| {
                 row.with(compute.columns.iter().map(|(own, expr)| (*own, row.value(expr))))
             };
-            input(&compute.input).iter().map(more).collect()
+            input(&compute.input)?.iter().map(more).collect()
         }
-        Plan::Join(own) => join::rows(own, &input(&own.left), &input(&own.right)),
-        Plan::Aggregation(own) => aggregate::rows(own, input(&own.input)),
-        Plan::Window(own) => window::rows(own, input(&own.input)),
-        Plan::Sort(own) => sort(own, input(&own.input)),
+        Plan::Join(own) => {
+            let (lefts, rights) = (input(&own.left)?, input(&own.right)?);
+            can_pair(&lefts, &rights).then(|| join::rows(own, &lefts, &rights))?
+        }
+        Plan::Aggregation(own) => aggregate::rows(own, input(&own.input)?),
+        Plan::Window(own) => {
+            window::rows(own, input(&own.input).filter(|rows| can_pair(rows, rows))?)
+        }
+        Plan::Sort(own) => sort(own, input(&own.input)?),
         Plan::Union(union) => {
             let mut all = Vec::new();
             for (plan, exprs) in &union.inputs {
-                for row in input(plan) {
+                for row in input(plan)? {
                     let values = exprs.iter().map(|expr| row.value(expr));
                     all.push(Row::of(union.attributes.iter().copied().zip(values)));
                 }
@@ -114,10 +123,10 @@ pub fn rows(plan: &Plan, tables: &[Table]) -> Vec<Row> {
             let renamed = |row: &Row| {
                 Row::of(shared.columns.iter().map(|&(own, source)| (own, row.get(source))))
             };
-            input(&shared.input).iter().map(renamed).collect()
+            input(&shared.input)?.iter().map(renamed).collect()
         }
         _ => unreachable!("SQL makes no other node"),
-    }
+    })
 }
 
 fn scan(scan: &Scan, tables: &[Table]) -> Vec<Row> {
