@@ -292,7 +292,7 @@ fn fifty_tables_are_joined_with_no_cross_product() {
     let scratch = shop();
     // Neighbours in the list have no key in common.
     let tables: Vec<_> = (0..50).map(|at| format!("towns t{}", at * 7 % 50)).collect();
-    let key = |at: usize| if at % 2 == 0 { "id" } else { "name" };
+    let key = |at: usize| if at.is_multiple_of(2) { "id" } else { "name" };
     let keys: Vec<_> = (1..50).map(|at| format!("t{0}.{1} = t{at}.{1}", at - 1, key(at))).collect();
     let query =
         format!("select count(*) n from {} where {}", tables.join(", "), keys.join(" and "));
