@@ -160,7 +160,10 @@ fn push_cells<'c>(
     let start = is_packed.then(|| packed::open(row));
     dialect.push_each(cells, row, |cell, row| match cell {
         Some(cell) => cell.write(dialect, row),
-        None => Ok(row.extend_from_slice(dialect.null())),
+        None => {
+            row.extend_from_slice(dialect.null());
+            Ok(())
+        }
     })?;
     start.inspect(|&start| packed::close(start, row));
     Ok(())

@@ -51,7 +51,10 @@ impl Selection {
         let written =
             dialect.push_each(&self.0, &mut text, |&column, text| match cells.get(column) {
                 Some(cell) => cell.write(dialect, text),
-                None => Ok(text.extend_from_slice(dialect.padding())),
+                None => {
+                    text.extend_from_slice(dialect.padding());
+                    Ok(())
+                }
             });
         written.expect("a dialect holds its own cells");
         (text, dialect).into()
