@@ -145,7 +145,15 @@ impl Correlation {
     }
 
     /// The distinct values that the references have in `outer`.
-    fn domain(&self, outer: &Plan) -> (Plan, Vec<Expr>) {
+    fn domain(&self, mut outer: &Plan) -> (Plan, Vec<Expr>) {
+        // The joins of earlier subqueries keep every row. Copying them would double the plan each time.
+        let read: Vec<_> = self.0.iter().flat_map(|own| own.1.attributes()).collect();
+        while let Plan::Join(join) = outer
+            && (join.how == How::Left || join.mark.is_some())
+            && !read.iter().any(|&own| join.mark == Some(own) || join.right.provides(own))
+        {
+            outer = &join.left;
+        }
         let keys: Vec<_> = self
             .0
             .iter()

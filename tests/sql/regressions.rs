@@ -35,3 +35,11 @@ fn nan_is_a_key_above_infinity_and_is_not_null() {
     let query = format!("select min(x) a, max(x) b, count(distinct x) c, sum(x) d from {ratios}");
     assert_eq!(output(&query, ""), "a,b,c,d\n-2.0,nan,3,nan\n");
 }
+
+#[test]
+fn a_correlated_subquery_does_not_copy_those_before_it() {
+    let counts = (1..=12).map(|n| format!("(select count(*) from u where u.a < t.id + {n})"));
+    let query = format!("select {} as n from t order by id", Vec::from_iter(counts).join(" + "));
+    assert_eq!(output(&query, ""), "n\n19\n21\n22\n23\n");
+    assert!(output(&query, "--explain").matches("Scan").count() <= 25);
+}
