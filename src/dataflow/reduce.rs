@@ -63,7 +63,15 @@ impl<'scope> Arranged<'scope> {
         mut reduce: impl FnMut(&mut Group<'_, '_>, &mut RowWriter<'_>) -> Result<()> + 'static,
     ) -> RowStream<'scope> {
         self.walk("Reduce", dialect, move |cursor, out| {
-            cursor.for_each_group(|group| reduce(group, out))
+            with_bit_instructions(
+                #[inline(always)]
+                || {
+                    cursor.for_each_group(
+                        #[inline(always)]
+                        |group| reduce(group, out),
+                    )
+                },
+            )
         })
     }
 

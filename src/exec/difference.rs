@@ -119,13 +119,17 @@ impl Operator for DifferenceOperator {
         let (mut consolidator, has_keys) =
             (Consolidator::new(build.graph.spool()), !self.layout.is_bare());
         let groups = build.exchange(inputs, &self.layout, self.partition.as_ref()).arrange();
-        Ok(groups.reduce_streaming(self.dialect, move |group, out| {
-            consolidator.reduce(
-                group,
-                |record| &record.key()[if has_keys { record.group_key().len() } else { 0 }..],
-                out,
-            )
-        }))
+        Ok(groups.reduce_streaming(
+            self.dialect,
+            #[inline(always)]
+            move |group, out| {
+                consolidator.reduce(
+                    group,
+                    |record| &record.key()[if has_keys { record.group_key().len() } else { 0 }..],
+                    out,
+                )
+            },
+        ))
     }
 
     fn explain(&self) -> Explained {

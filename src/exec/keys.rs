@@ -3,8 +3,8 @@
 use super::pipeline::PipelineBuilder;
 use super::rows::Encoding;
 use crate::batch::{BATCH, Places, Subset, members, subset};
-use crate::expr::{Batch, DataType, Number, Value, Values, Vector};
-use crate::key::{Codes, Field, Integers, KeyType, Notation, Presence};
+use crate::expr::{Batch, Cells, DataType, Number, Value, Values, Vector};
+use crate::key::{Codes, Dates, Decimals, Field, Integers, KeyType, Notation, Presence};
 use crate::plan::SortKey;
 use crate::shuffle::{PADDING, Padded};
 use crate::{KeyLayout, Result, copy};
@@ -24,6 +24,8 @@ struct KeyColumn {
     /// The rows whose encodings are short, and were made all at once.
     coded: Subset,
     codes: Codes,
+    /// Whether the last batch had numbers that are not integers.
+    has_fractions: bool,
 }
 
 /// Encodes some fields of a key, end to end.
@@ -39,7 +41,14 @@ impl KeyEncoder {
     pub fn new(keys: &[SortKey], is_bare: bool, pipeline: &mut PipelineBuilder) -> Result<Self> {
         let column = |SortKey { expr, field }: &SortKey| {
             let (slot, data_type) = (pipeline.slot(expr)?, expr.data_type);
-            Ok(KeyColumn { slot, field: *field, data_type, coded: 0, codes: Codes::EMPTY })
+            Ok(KeyColumn {
+                slot,
+                field: *field,
+                data_type,
+                coded: 0,
+                codes: Codes::EMPTY,
+                has_fractions: false,
+            })
         };
         Ok(Self {
             columns: keys.iter().map(column).collect::<Result<_>>()?,
@@ -59,7 +68,7 @@ impl KeyEncoder {
             let vector = batch.vector(column.slot);
             column.coded = match self.is_bare {
                 true => column.find_bare(vector, batch.live(), &mut self.places),
-                false => column.encode_short(vector),
+                false => column.encode_short(vector, batch),
             };
         }
     }
@@ -170,27 +179,39 @@ impl KeyColumn {
 
     /// Encodes the values that fit a word, and returns those rows.
     #[inline(always)]
-    fn encode_short(&mut self, vector: &Vector<'_>) -> Subset {
-        let (Field { kind, descending }, codes) = (self.field, &mut self.codes);
-        let mut encode = |mut integers: Integers| {
-            integers.encode(descending, codes);
-            integers.plain
-        };
+    fn encode_short(&mut self, vector: &Vector<'_>, batch: &Batch<'_>) -> Subset {
+        let (Field { kind, descending }, codes, notation) =
+            (self.field, &mut self.codes, batch.notation());
         match (&vector.values, kind) {
-            (Values::Cells(cells), KeyType::Num) => {
-                encode(Integers::read(&cells.raw.bytes, &cells.raw.places)) & !cells.unusual
+            (Values::Cells(Cells { raw, unusual, .. }), KeyType::Num) => {
+                if !self.has_fractions {
+                    let Integers { values, plain } = Integers::read(&raw.bytes, &raw.places);
+                    self.has_fractions = (batch.live() & !plain).count_ones() > BATCH as u32 / 8;
+                    return codes.encode_numbers(&values, &[0; BATCH], descending)
+                        & plain
+                        & !unusual;
+                }
+                let Decimals { units, scales, plain } =
+                    Decimals::read(&raw.bytes, &raw.places, batch.live(), notation);
+                self.has_fractions = members(plain).any(|at| scales[at] > 0);
+                codes.encode_numbers(&units, &scales, descending) & plain & !unusual
+            }
+            (Values::Cells(Cells { raw, unusual, .. }), KeyType::Time)
+                if notation.time_format.is_none() =>
+            {
+                let Dates { units, plain } =
+                    Dates::read_microseconds(&raw.bytes, &raw.places, batch.live());
+                codes.encode_numbers(&units, &[MICROSECOND_PLACES; BATCH], descending)
+                    & plain
+                    & !unusual
             }
             (Values::Cells(cells), KeyType::Text) => {
                 codes.encode_text(&cells.raw.bytes, &cells.raw.places, descending) & !cells.unusual
             }
             (Values::Numbers(numbers), KeyType::Num) => {
-                let plain = subset(|at| {
-                    (numbers.scales[at] == 0) & (numbers.units[at].unsigned_abs() < 1 << 53)
-                });
-                encode(Integers {
-                    values: numbers.units,
-                    plain: plain & vector.valid & !numbers.wide,
-                })
+                codes.encode_numbers(&numbers.units, &numbers.scales, descending)
+                    & vector.valid
+                    & !numbers.wide
             }
             (Values::Texts(texts), KeyType::Text) => {
                 let coded = codes.encode_text(&texts.bytes, &texts.places, descending);
@@ -243,6 +264,8 @@ impl KeyColumn {
         encode(value, notation)
     }
 }
+
+const MICROSECOND_PLACES: u8 = 6;
 
 const LAST_BYTE: u8 = 0xff;
 const NAN_KEY: &[u8] = b"inf";

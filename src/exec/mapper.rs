@@ -5,6 +5,7 @@ use super::operator::Build;
 use super::pipeline::{Pipeline, PipelineBuilder, Runner};
 use super::rows::RowEncoder;
 use crate::batch::{Subset, members, subset};
+use crate::cpu::with_bit_instructions;
 use crate::dataflow::{MapChunk, Overflow};
 use crate::expr::Batch;
 use crate::plan::SortKey;
@@ -145,6 +146,19 @@ impl<S: SegmentEncoder> Mapper<S> {
 
     #[inline(never)]
     fn map(
+        &mut self,
+        batch: &Batch<'_>,
+        emitter: &mut Emitter,
+        overflow: &mut Overflow<'_>,
+    ) -> Result<()> {
+        with_bit_instructions(
+            #[inline(always)]
+            || self.map_batch(batch, emitter, overflow),
+        )
+    }
+
+    #[inline(always)]
+    fn map_batch(
         &mut self,
         batch: &Batch<'_>,
         emitter: &mut Emitter,

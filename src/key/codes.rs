@@ -1,5 +1,6 @@
 //! The encodings of a batch's cells, where those are short.
 
+use super::number::short_code;
 use super::text::needs_escape;
 use super::words::{mask, repeated, word_at};
 use crate::batch::{BATCH, Lanes, Places, Subset, subset};
@@ -15,6 +16,50 @@ pub(crate) struct Codes {
 
 impl Codes {
     pub const EMPTY: Self = Self { words: [0; BATCH], lens: [0; BATCH] };
+
+    /// Encodes as `num` those numbers of `units / 10^scale` that fit in a word, and returns them.
+    #[inline(never)]
+    pub fn encode_numbers(
+        &mut self,
+        units: &Lanes<i64>,
+        scales: &Lanes<u8>,
+        descending: bool,
+    ) -> Subset {
+        with_wide_vectors(
+            #[inline(always)]
+            || {
+                let (mut words, mut lens) = ([0; BATCH], [0; BATCH]);
+                let are_integers = *scales == [0; BATCH];
+                let fit = match are_integers {
+                    true => subset(
+                        #[inline(always)]
+                        |at| {
+                            let (word, len) = short_code(
+                                units[at].unsigned_abs(),
+                                0,
+                                (units[at] < 0) ^ descending,
+                            );
+                            (words[at], lens[at]) = (word, len as u32);
+                            len <= 8
+                        },
+                    ),
+                    false => subset(
+                        #[inline(always)]
+                        |at| {
+                            let (integer, fraction, is_exact) =
+                                split(units[at].unsigned_abs(), scales[at]);
+                            let (word, len) =
+                                short_code(integer, fraction, (units[at] < 0) ^ descending);
+                            (words[at], lens[at]) = (word, len as u32);
+                            (len <= 8) & is_exact
+                        },
+                    ),
+                };
+                *self = Self { words, lens };
+                fit
+            },
+        )
+    }
 
     /// Encodes as `text` those `cells` of `text` that fit in a word, and returns them. It passes over
     /// any that a format may read as other than their bytes: empty ones, and those that start with `"` or `\`.
@@ -51,10 +96,53 @@ impl Codes {
     }
 }
 
+/// The integer part of `units / 10^scale`, its fraction as eight digits, and whether those are right.
+/// Processors divide vectors only of floats, and those are exact below 2^52.
+#[inline(always)]
+fn split(units: u64, scale: u8) -> (u64, u32, bool) {
+    const OFFSET: f64 = (1_u64 << 52) as f64;
+    let integer = |float: f64| (float + OFFSET).to_bits() ^ OFFSET.to_bits();
+    let factor = |bit: u8, factor: f64| if scale & bit == 0 { 1.0 } else { factor };
+    let (float, power) = (
+        f64::from_bits(OFFSET.to_bits() | units) - OFFSET,
+        factor(1, 1e1) * factor(2, 1e2) * factor(4, 1e4),
+    );
+    let whole = (float / power).floor();
+    (
+        integer(whole),
+        integer((float - whole * power) * (1e8 / power)) as u32,
+        (units < 1 << 52) & (scale < 8),
+    )
+}
+
 #[cfg(test)]
 mod tests {
     use super::super::{Field, Notation};
     use super::*;
+
+    #[test]
+    fn numbers_agree_with_the_encoder_of_one_cell() {
+        let (mut random, mut count) = (fastrand::Rng::with_seed(9), 0);
+        for round in 0..400 {
+            let scales: Lanes<u8> =
+                std::array::from_fn(|_| random.u8(..if round < 50 { 1 } else { 10 }));
+            let units: Lanes<i64> = std::array::from_fn(|_| {
+                (random.i64(..) >> random.u32(..64)).saturating_mul(10_i64.pow(random.u32(..4)))
+            });
+            let (field, mut codes) =
+                (Field { descending: round % 2 == 1, ..Field::NUM }, Codes::EMPTY);
+            for at in crate::batch::members(codes.encode_numbers(&units, &scales, field.descending))
+            {
+                let (cell, mut code) = (format!("{}e-{}", units[at], scales[at]), Vec::new());
+                field.encode(cell.as_bytes(), &Notation::default(), &mut code).unwrap();
+                assert_eq!(code.len(), codes.lens[at] as usize, "{cell}");
+                code.resize(8, 0);
+                assert_eq!(code, codes.words[at].to_be_bytes(), "{cell}");
+                count += 1;
+            }
+        }
+        assert!(count > 10_000);
+    }
 
     #[test]
     fn agrees_with_the_encoder_of_one_cell() {

@@ -1,7 +1,5 @@
 //! A batch's cells that are plain integers, read all at once.
 
-use super::Codes;
-use super::number::integer_code;
 use super::numeral::sixteen_digits;
 use super::words::{over_nine, repeated, word_at};
 use crate::batch::{BATCH, Lanes, Places, Subset, subset};
@@ -47,31 +45,6 @@ impl Integers {
             },
         )
     }
-
-    /// Encodes the integers, and no longer counts as plain those whose encoding passes a word.
-    #[inline(never)]
-    pub fn encode(&mut self, descending: bool, codes: &mut Codes) {
-        let Self { values, plain } = self;
-        *plain &= with_wide_vectors(
-            #[inline(always)]
-            || {
-                let (mut words, mut lens) = ([0; BATCH], [0; BATCH]);
-                let fit = subset(
-                    #[inline(always)]
-                    |at| {
-                        let inverted = (values[at] < 0) ^ descending;
-                        let (head, rest, len) =
-                            integer_code(values[at].unsigned_abs(), false, inverted);
-                        let past_end = (u64::MAX >> 8) >> (8 * (len - 1) % 64);
-                        (words[at], lens[at]) = ((head << 56 | rest >> 8) & !past_end, len as u32);
-                        len <= 8
-                    },
-                );
-                *codes = Codes { words, lens };
-                fit
-            },
-        );
-    }
 }
 
 /// The integer in the last `len` bytes of two words, and whether they are one. It takes no branch.
@@ -92,7 +65,7 @@ fn parse(front: u64, back: u64, len: u64) -> (i64, bool) {
 
 #[cfg(test)]
 mod tests {
-    use super::super::{Field, Notation};
+    use super::super::{Codes, Field, Notation};
     use super::*;
 
     #[test]
@@ -113,7 +86,7 @@ mod tests {
             let (mut integers, mut codes) = (Integers::read(&text, &cells), Codes::EMPTY);
             let (plain, field) =
                 (integers.plain, Field { descending: round % 2 == 1, ..Field::NUM });
-            integers.encode(field.descending, &mut codes);
+            integers.plain &= codes.encode_numbers(&integers.values, &[0; BATCH], field.descending);
             for at in 0..BATCH {
                 let cell = &text[cells.starts[at] as usize..][..cells.lens[at] as usize];
                 let expected = str::from_utf8(cell).ok().and_then(|cell| cell.parse::<i64>().ok());

@@ -85,11 +85,27 @@ fn put_integer(integer: u64, has_fraction: bool, inverted: bool, out: &mut Vec<u
 
 /// An integer part's head, the next eight bytes as a big-endian number, and how many of the nine it takes.
 #[inline(always)]
-pub fn integer_code(integer: u64, has_fraction: bool, inverted: bool) -> (u64, u64, u64) {
+fn integer_code(integer: u64, has_fraction: bool, inverted: bool) -> (u64, u64, u64) {
     let tagged = integer << 1 | u64::from(has_fraction);
     let unused = u64::from((tagged | 1).leading_zeros()) / 8;
     let head = (u64::from(POSITIVE) + 8 - unused) ^ mask(inverted);
     (head & 0xff, tagged << (8 * unused) ^ mask(inverted), 9 - unused)
+}
+
+/// The encoding of `integer` and a `fraction` of eight digits as a big-endian word, and its length. The
+/// word is right if that is at most 8. It takes no branch.
+#[inline(always)]
+pub fn short_code(integer: u64, fraction: u32, inverted: bool) -> (u64, u64) {
+    let (head, rest, len) = integer_code(integer, fraction != 0, inverted);
+    let (high, low) = (fraction / 10_000, fraction % 10_000);
+    let pairs = u64::from((high / 100) << 24 | (high % 100) << 16 | (low / 100) << 8 | (low % 100));
+    let reaches = |pair: u64| u64::from(pairs << (32 + 8 * pair) != 0);
+    let count = reaches(0) + reaches(1) + reaches(2) + reaches(3);
+    let digits = (pairs << 33 | 0x0001_0101 << 40 << (32 - 8 * count)) ^ mask(inverted);
+    let past = |len: u64| (u64::MAX >> 8) >> (8 * (len - 1) % 64);
+    let word = (head << 56 | rest >> 8) & !past(len)
+        | digits >> (8 * len % 64) & past(len) & !past(len + count);
+    (word, len + count + (integer >> 63) * 8)
 }
 
 /// Writes a fraction of eight digit values, the first one in the lowest byte. Zero is no bytes.

@@ -165,6 +165,10 @@ impl<'scope, Inputs> Grouped<'scope, Inputs> {
         let Self { arranged, dialect, joined, .. } = self;
         let mut splitter = GroupSplitter::new(&arranged.graph, arranged.layout.clone());
         let rows = arranged.reduce_uninterrupted(Rc::clone(&dialect), move |group, out| {
+            // Most groups that an inner join drops have too few records to be worth splitting.
+            if joined.is_some() && group.in_buffer().is_some_and(|(_, records)| records.len() < N) {
+                return Ok(());
+            }
             let group = splitter.split(group, out.dialect())?;
             if let Some(joined) = &joined {
                 if group.counts.contains(&0) {

@@ -48,7 +48,12 @@ to_cells!(bool, f64, Timestamp => |value, out| out.cell(&value.to_string()));
 to_cells!(Cell<'_> => |cell, out| out.cell(*cell));
 to_cells!(OwnedCell => |cell, out| out.cell(cell.get()));
 to_cells!(Row<'_> => |row, out| row.cells().try_for_each(|cell| out.cell(cell)));
-to_cells!(KeyRef<'_> => |key, out| (0..key.fields).try_for_each(|at| out.field(key.layout, key.bytes, at)));
+to_cells!(KeyRef<'_> => |key, out| {
+    for index in 0..key.fields {
+        out.field(key.layout, key.bytes, index)?;
+    }
+    Ok(())
+});
 to_cells!(KeyField<'_> => |field, out| {
     let KeyField(key, index) = *field;
     key.check(index, None).and_then(|()| out.field(key.layout, key.bytes, index))

@@ -242,8 +242,11 @@ impl Operator for AggregateOperator {
     fn rows<'scope>(&self, build: &Build<'_, 'scope>) -> Result<RowStream<'scope>> {
         let (groups, mut reducer) =
             (self.exchange(build, self.partition.as_ref())?.arrange(), FinalAggregate::new(self));
-        Ok(groups
-            .reduce_streaming(self.encoding.dialect, move |group, out| reducer.reduce(group, out)))
+        Ok(groups.reduce_streaming(
+            self.encoding.dialect,
+            #[inline(always)]
+            move |group, out| reducer.reduce(group, out),
+        ))
     }
 
     fn changes<'scope>(

@@ -39,6 +39,8 @@ pub(super) enum Place {
 pub(super) struct Assembler {
     pub how: How,
     segments: Vec<Segment>,
+    /// Whether the columns are the left ones and then any right ones, as is usual.
+    is_left_then_right: bool,
     dialect: Dialect,
     pub place: Option<Place>,
     /// Whether every left row is written, with whether it has a match.
@@ -71,6 +73,10 @@ impl Assembler {
         Self {
             how,
             segments: segments.collect(),
+            is_left_then_right: matches!(
+                runs,
+                [(Side::Left, _)] | [(Side::Left, _), (Side::Right, _)]
+            ),
             dialect,
             place: None,
             is_marked: false,
@@ -112,6 +118,21 @@ impl Assembler {
         mark: Option<bool>,
         out: &mut RowWriter<'_>,
     ) {
+        if let (Some(left), true) =
+            (left, self.is_left_then_right && self.place.is_none() && mark.is_none())
+        {
+            out.spelled(left);
+            if let Some(segment) = self.segments.get(1) {
+                let right = right.map(|mut right| {
+                    if self.how.keeps_unmatched(Side::Right) {
+                        next_segment(&mut right, false);
+                    }
+                    right
+                });
+                out.spelled(right.unwrap_or(&segment.nulls));
+            }
+            return out.end_row();
+        }
         let part = (out.part() as u32).to_be_bytes();
         let (row, mut cell) = (out.next_cell(), None);
         if let Some(place) = self.place {

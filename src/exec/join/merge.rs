@@ -68,7 +68,11 @@ impl Operator for MergeJoin {
     fn rows<'scope>(&self, build: &Build<'_, 'scope>) -> Result<RowStream<'scope>> {
         let (groups, mut joiner) =
             (self.exchange(build, self.partition.as_ref())?.arrange(), self.reducer(build));
-        Ok(groups.reduce_streaming(self.dialect, move |group, out| joiner.reduce(group, out)))
+        Ok(groups.reduce_streaming(
+            self.dialect,
+            #[inline(always)]
+            move |group, out| joiner.reduce(group, out),
+        ))
     }
 
     fn changes<'scope>(
