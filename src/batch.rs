@@ -83,7 +83,8 @@ pub(crate) fn all_of(len: usize) -> Subset {
 
 /// The places in `subset`, in order.
 #[inline(always)]
-pub(crate) fn members(subset: Subset) -> impl Iterator<Item = usize> {
+pub(crate) fn members(subset: Subset) -> impl Iterator<Item = usize> + Clone {
+    #[derive(Clone)]
     struct Members(Subset);
     impl Iterator for Members {
         type Item = usize;

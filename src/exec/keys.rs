@@ -73,6 +73,11 @@ impl KeyEncoder {
         }
     }
 
+    /// In place of [`prepare`](Self::prepare), where few rows will be appended.
+    pub fn prepare_nothing(&mut self) {
+        self.columns.iter_mut().for_each(|column| column.coded = 0);
+    }
+
     /// The codes of a key of one field, and the rows that have one. None of those is null.
     #[inline(always)]
     pub fn codes(&self) -> Option<(&Codes, Subset)> {

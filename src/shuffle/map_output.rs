@@ -114,12 +114,27 @@ impl MapOutput {
         key: impl Fn(usize) -> u64,
         value: impl Fn(usize) -> Padded<'v>,
     ) {
+        // Usually no row has been left out, and counting is faster than finding bits.
+        if rows & rows.wrapping_add(1) == 0 {
+            self.push_rows(0..rows.count_ones() as usize, rows.count_ones(), (header, key, value));
+        } else {
+            self.push_rows(members(rows), rows.count_ones(), (header, key, value));
+        }
+    }
+
+    #[inline(always)]
+    fn push_rows<'v>(
+        &mut self,
+        rows: impl Iterator<Item = usize> + Clone,
+        count: u32,
+        (header, key, value): (impl Fn(usize) -> Header, impl Fn(usize) -> u64, impl Fn(usize) -> Padded<'v>),
+    ) {
         let (first, mut at) = (self.records.len(), self.bytes.len());
-        let end = at + members(rows).map(|row| HEADER + header(row).len).sum::<usize>();
+        let end = at + rows.clone().map(|row| HEADER + header(row).len).sum::<usize>();
         self.bytes.resize(end + PADDING, 0);
-        self.records.resize(first + rows.count_ones() as usize, RecordEntry::default());
+        self.records.resize(first + count as usize, RecordEntry::default());
         let bytes = &mut self.bytes[..];
-        for (row, entry) in members(rows).zip(&mut self.records[first..]) {
+        for (row, entry) in rows.zip(&mut self.records[first..]) {
             let (header, value, start) = (header(row), value(row), at as u32 as usize);
             let head = &mut bytes[start..start + HEADER + size_of::<u64>()];
             head[..HEADER].copy_from_slice(&header.short());

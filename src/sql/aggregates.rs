@@ -135,7 +135,9 @@ impl AggregateSet {
             && !call.arguments.is_empty()
             && !matches!(&*name, "min" | "max" | "bool_and" | "bool_or")
         {
-            if let ("count", [value], None) = (&*name, &call.arguments[..], &self.frame) {
+            if let ("count", [value]) = (&*name, &call.arguments[..])
+                && self.frame.as_ref().is_none_or(|own| own.1.start != FrameBound::Unbounded)
+            {
                 return Ok(self.push(Aggregate::CountDistinct(SortKey::new(
                     call.seen(value.clone()),
                     false,

@@ -63,6 +63,8 @@ pub(super) struct GroupTable {
     /// Whether the chunk in hand is added to the table, and how many of its rows have been.
     is_adding: bool,
     added: usize,
+    /// Whether much of the last batch was of new groups.
+    has_many_new: bool,
     /// The last group that has been drained, and where the next one's key is.
     drained: (u32, usize),
 }
@@ -97,6 +99,7 @@ impl GroupTable {
             has_other_dialect: false,
             is_adding: false,
             added: 0,
+            has_many_new: true,
             drained: (0, 0),
             spec,
         }
@@ -180,7 +183,7 @@ impl GroupTable {
     /// Finds the rows' groups, and meanwhile reads all else that a row can be rejected for.
     #[inline(always)]
     fn find_groups(&mut self, batch: &Batch<'_>) -> Grouped {
-        let Self { spec, index, words, spelled, encoded, keys, .. } = self;
+        let Self { spec, index, words, spelled, encoded, keys, has_many_new, .. } = self;
         let (bytes, places, has_key) = match spelled {
             Some(spelled) => spelled.read(batch),
             None => {
@@ -219,7 +222,8 @@ impl GroupTable {
             #[inline(always)]
             |nth| {
                 if !std::mem::replace(&mut is_prepared, true) {
-                    spec.keys.prepare(batch);
+                    // A few keys are encoded faster one by one than with the whole batch.
+                    if *has_many_new { spec.keys.prepare(batch) } else { spec.keys.prepare_nothing() }
                 }
                 let (at, start) = (usize::from(rows[nth]), keys.len());
                 keys.extend_from_slice(&[0; KEY_LENGTH]);
@@ -233,6 +237,7 @@ impl GroupTable {
                 Some(keys.len() - start)
             },
         );
+        *has_many_new = new.count_ones() as usize > BATCH / 4;
         let numbers = index.found().numbers;
         if !is_dense {
             let compact = std::mem::replace(numbers, [0; BATCH]);

@@ -92,7 +92,9 @@ impl Picker {
     #[inline(always)]
     fn append(&self, input: Ranked<'_, '_>, at: usize, out: &mut Vec<u8>) {
         let start = PickState::open(out);
-        self.rank.inspect(|&rank| input.ranks[rank].append(at, out));
+        if let Some(rank) = self.rank {
+            input.ranks[rank].append(at, out);
+        }
         out.extend_from_slice(&input.batch.position(at).to_be_bytes());
         let value = out.len();
         self.encoding.carry_slot(input.batch, self.value, at, out);
