@@ -174,21 +174,25 @@ impl<'scope> Exchange<'scope> {
         });
 
         // A pipe never waits, since its writer may feed another of the job's pipes too.
-        let mut turns: Vec<[_; 2]> = inputs.iter().map(|_| [None, None]).collect();
-        for round in 0..2 {
-            for &tag in order.iter().filter(|&&tag| takes_turns && !inputs[tag].rows.is_pipe()) {
+        order.retain(|&tag| takes_turns && !inputs[tag].rows.is_pipe());
+        let take_turns = |wanted: &dyn Fn(usize) -> bool| {
+            let mut turns: Vec<_> = inputs.iter().map(|_| None).collect();
+            for &tag in order.iter().filter(|&&tag| wanted(tag)) {
                 let operator = graph.scope.activator_for(operators[tag].operator_info().address);
-                let needs_turn = round == 0 || matches!(sources[tag], SampleSource::AllRecords);
-                turns[tag][round] = needs_turn.then(|| graph.context.mapper_turns.take(operator));
+                turns[tag] = Some(graph.context.mapper_turns.take(operator));
             }
-        }
+            turns
+        };
+        let turns = take_turns(&|_| true)
+            .into_iter()
+            .zip(take_turns(&|tag| matches!(sources[tag], SampleSource::AllRecords)));
 
         let (mut streams, mut windows, budget) =
             (Vec::new(), Vec::new(), graph.context.process.budget);
         // A worker's buffers have room for one mapper. A large sort buffer, which is idle meanwhile, has for another.
         let sharing = inputs.len().div_ceil(1 + budget.sort_buffer / (4 * budget.chunk));
         let mappers = inputs.into_iter().zip(operators).zip(sources.into_iter().zip(turns));
-        for (tag, ((mut keyed, operator), (sample_source, [turn, turn_to_send]))) in
+        for (tag, ((mut keyed, operator), (sample_source, (turn, turn_to_send)))) in
             mappers.enumerate()
         {
             let has_turn = turn.is_some();

@@ -278,7 +278,7 @@ impl<'a> Lowering<'a> {
                     Explained::new("Compute once, and keep for each use", [operator.explain()]);
                 let cache = RowCache::new(self.job);
                 let filled = Arc::clone(&cache);
-                self.prelude(move |build| Ok(operator.rows(build)?.cache(&filled)))?;
+                self.prelude(move |build| operator.rows(build).map(|rows| rows.cache(&filled)))?;
                 self.shared
                     .borrow_mut()
                     .entry(Arc::as_ptr(input))

@@ -345,7 +345,7 @@ read::cells_as(self, self.vector(cells), data_type, is_declared)
     fn lines(&self, is_carried: bool) -> Vector<'a> {
         let (rows, dialect) = (self.text().expect("only text has lines"), self.table.carried);
         let lines = if !is_carried || rows.row(0).reads_as(dialect) {
-            self.padded(rows.places().clone())
+            self.padded(rows.places().clone().into())
         } else {
             Texts::build(self.live(), |at, out| {
                 rows.row(at).convert(dialect, out).unwrap_or_else(|error| self.reject(at, error))
@@ -356,7 +356,8 @@ read::cells_as(self, self.vector(cells), data_type, is_declared)
 
     #[inline(always)]
     fn cells(&self, column: usize) -> Vector<'a> {
-        let (rows, mut places) = (self.text().expect("only text has cells"), Places::EMPTY);
+        let (rows, mut places) =
+            (self.text().expect("only text has cells"), Box::new(Places::EMPTY));
         let unusual = rows.find(column, &mut places) & self.live();
         let raw = if unusual == 0 { self.padded(places) } else { self.one_by_one(column) };
         let origin = CellOrigin::Scanned(rows.scan(), column);
@@ -376,7 +377,7 @@ read::cells_as(self, self.vector(cells), data_type, is_declared)
 
     /// The pieces of the text at `places`. They are copied if the text has no padding after them.
     #[inline(always)]
-    pub fn padded(&self, places: Places) -> Texts<'a> {
+    pub fn padded(&self, places: Box<Places>) -> Texts<'a> {
         let rows = self.text().expect("only text has no padding");
         let texts = Texts { bytes: Cow::Borrowed(rows.text()), places };
         if rows.is_padded(PADDING) {
@@ -388,7 +389,7 @@ read::cells_as(self, self.vector(cells), data_type, is_declared)
     fn unpack(&self, source: usize, column: usize, data_type: DataType) -> Vector<'a> {
         let PackedRows { bytes, ref columns } = self.packed[source];
         let (places, valid) = (&columns[column].0, columns[column].1);
-        let raw = || Texts { bytes: Cow::Borrowed(bytes), places: places.clone() };
+        let raw = || Texts { bytes: Cow::Borrowed(bytes), places: places.clone().into() };
         let values = match data_type {
             DataType::Text => Values::Texts(raw()),
             DataType::Cell => {

@@ -65,20 +65,20 @@ pub(super) fn plain_values(
     let valid;
     match data_type {
         DataType::Number | DataType::Float => {
-            Decimals { units: numbers.units, scales: numbers.scales, plain: valid } =
+            Decimals { units: *numbers.units, scales: numbers.scales, plain: valid } =
                 Decimals::read(bytes, places, rows, notation);
             if data_type == DataType::Float {
                 // The units of `-0.0` have lost its sign.
                 let (floats, exact) =
                     numbers.to_floats(valid & subset(|at| numbers.units[at] != 0));
-                return Vector { valid: exact, values: Values::Floats(floats) };
+                return Vector { valid: exact, values: Values::Floats(floats.into()) };
             }
         }
         DataType::Date if notation.time_format.is_none() => {
-            Dates { units: numbers.units, plain: valid } = Dates::read_days(bytes, places, rows);
+            Dates { units: *numbers.units, plain: valid } = Dates::read_days(bytes, places, rows);
         }
         DataType::Timestamp if notation.time_format.is_none() => {
-            Dates { units: numbers.units, plain: valid } =
+            Dates { units: *numbers.units, plain: valid } =
                 Dates::read_microseconds(bytes, places, rows);
         }
         _ => valid = 0,

@@ -17,13 +17,14 @@ pub(crate) struct Vector<'a> {
     pub values: Values<'a>,
 }
 
+/// Their arrays are boxed, since a vector is moved many times on its way from a kernel to its slot.
 #[derive(Clone)]
 pub(crate) enum Values<'a> {
     /// The rows that are true.
     Booleans(Subset),
     /// Numbers, and dates, timestamps and intervals as integers. A column of [`DataType::Null`] too.
     Numbers(Numbers),
-    Floats(Lanes<f64>),
+    Floats(Box<Lanes<f64>>),
     Texts(Texts<'a>),
     Cells(Cells<'a>),
 }
@@ -31,7 +32,7 @@ pub(crate) enum Values<'a> {
 #[derive(Clone)]
 pub(crate) struct Numbers {
     /// As in [`Number::Small`]. A wide row has its index in `wide_values` for its units.
-    pub units: Lanes<i64>,
+    pub units: Box<Lanes<i64>>,
     pub scales: Lanes<u8>,
     pub wide: Subset,
     wide_values: Vec<BigDecimal>,
@@ -40,7 +41,7 @@ pub(crate) struct Numbers {
 impl Numbers {
     #[inline(always)]
     pub fn integers(units: Lanes<i64>) -> Self {
-        Self { units, scales: [0; BATCH], wide: 0, wide_values: Vec::new() }
+        Self { units: Box::new(units), scales: [0; BATCH], wide: 0, wide_values: Vec::new() }
     }
 
     #[inline(always)]
@@ -70,14 +71,14 @@ impl Numbers {
 #[derive(Clone)]
 pub(crate) struct Texts<'a> {
     pub bytes: Cow<'a, [u8]>,
-    pub places: Places,
+    pub places: Box<Places>,
 }
 
 impl<'a> Texts<'a> {
     /// The texts that `write` appends for each of `rows`. The other rows are empty.
     #[inline(always)]
     pub fn build(rows: Subset, mut write: impl FnMut(usize, &mut Vec<u8>)) -> Self {
-        let (mut bytes, mut places) = (Vec::with_capacity(2 << 10), Places::EMPTY);
+        let (mut bytes, mut places) = (Vec::with_capacity(1 << 10), Box::new(Places::EMPTY));
         for at in members(rows) {
             let start = bytes.len();
             write(at, &mut bytes);
@@ -176,7 +177,9 @@ impl Values<'_> {
     pub fn of_numbers(numbers: Numbers, data_type: DataType) -> Self {
         match data_type {
             DataType::Boolean => Self::Booleans(crate::batch::subset(|at| numbers.units[at] != 0)),
-            DataType::Float => Self::Floats(numbers.units.map(|bits| f64::from_bits(bits as u64))),
+            DataType::Float => {
+                Self::Floats(numbers.units.map(|bits| f64::from_bits(bits as u64)).into())
+            }
             _ => Self::Numbers(numbers),
         }
     }

@@ -127,7 +127,11 @@ impl MapOutput {
         &mut self,
         rows: impl Iterator<Item = usize> + Clone,
         count: u32,
-        (header, key, value): (impl Fn(usize) -> Header, impl Fn(usize) -> u64, impl Fn(usize) -> Padded<'v>),
+        (header, key, value): (
+            impl Fn(usize) -> Header,
+            impl Fn(usize) -> u64,
+            impl Fn(usize) -> Padded<'v>,
+        ),
     ) {
         let (first, mut at) = (self.records.len(), self.bytes.len());
         let end = at + rows.clone().map(|row| HEADER + header(row).len).sum::<usize>();

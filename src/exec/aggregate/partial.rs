@@ -223,7 +223,11 @@ impl GroupTable {
             |nth| {
                 if !std::mem::replace(&mut is_prepared, true) {
                     // A few keys are encoded faster one by one than with the whole batch.
-                    if *has_many_new { spec.keys.prepare(batch) } else { spec.keys.prepare_nothing() }
+                    if *has_many_new {
+                        spec.keys.prepare(batch)
+                    } else {
+                        spec.keys.prepare_nothing()
+                    }
                 }
                 let (at, start) = (usize::from(rows[nth]), keys.len());
                 keys.extend_from_slice(&[0; KEY_LENGTH]);

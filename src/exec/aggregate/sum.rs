@@ -160,7 +160,7 @@ impl Accumulator for Sum {
         self.large.clear();
         let others = match &vector.values {
             Values::Numbers(numbers) => {
-                (self.units, self.scales) = (numbers.units, numbers.scales);
+                (self.units, self.scales) = (*numbers.units, numbers.scales);
                 numbers.wide
             }
             Values::Cells(cells) => {

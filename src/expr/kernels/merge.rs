@@ -15,7 +15,7 @@ impl Merged {
         let values = match data_type {
             DataType::Text => Values::Texts(Texts {
                 bytes: Vec::with_capacity(2 << 10).into(),
-                places: Places::EMPTY,
+                places: Places::EMPTY.into(),
             }),
             _ => Values::of_numbers(Numbers::integers([0; BATCH]), data_type),
         };

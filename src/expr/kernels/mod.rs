@@ -55,7 +55,7 @@ impl<'a> Vector<'a> {
         };
         let bytes = Texts::build(1, |_, out| out.extend_from_slice(text)).bytes;
         let places = Places { starts: [0; BATCH], lens: [text.len() as u32; BATCH] };
-        Self { valid: Subset::MAX, values: Values::Texts(Texts { bytes, places }) }
+        Self { valid: Subset::MAX, values: Values::Texts(Texts { bytes, places: places.into() }) }
     }
 
     #[inline(always)]

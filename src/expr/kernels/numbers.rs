@@ -141,7 +141,7 @@ pub fn floats(
     operation: impl Fn(f64, f64) -> f64,
 ) -> Option<Values<'static>> {
     let (Values::Floats(a), Values::Floats(b)) = (&a.values, &b.values) else { return None };
-    Some(Values::Floats(lanes(|at| operation(a[at], b[at]))))
+    Some(Values::Floats(lanes(|at| operation(a[at], b[at])).into()))
 }
 
 /// What `operation`, which must not panic, makes of each date or timestamp.
@@ -164,7 +164,7 @@ pub fn convert(vector: &Vector<'_>, from: DataType, to: DataType, rows: Subset) 
     let values = match (from, to, &vector.values) {
         (DataType::Number, DataType::Float, Values::Numbers(numbers)) => {
             let (floats, valid) = numbers.to_floats(rows);
-            return Vector { valid, values: Values::Floats(floats) };
+            return Vector { valid, values: Values::Floats(floats.into()) };
         }
         (DataType::Boolean, DataType::Number, &Values::Booleans(truths)) => {
             Some(Values::Numbers(Numbers::integers(lanes(|at| (truths >> at & 1) as i64))))

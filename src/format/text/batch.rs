@@ -53,8 +53,14 @@ impl<'a> RowBatch<'a> {
             #[inline(always)]
             || {
                 let mut starts = [next as u32; 1 + 2 * BATCH + 4];
-                self.len =
-                    scan.ends.list(next..next + Self::MOST_BYTES, &mut starts[1..]).min(BATCH);
+                let (span, out) = (next..next + Self::MOST_BYTES, &mut starts[1..]);
+                let has_long_rows = self.bytes() >= self.len.max(1) * 80;
+                let listed = if has_long_rows {
+                    scan.ends.list::<1>(span, out)
+                } else {
+                    scan.ends.list::<4>(span, out)
+                };
+                self.len = listed.min(BATCH);
                 self.next = starts[self.len] as usize;
                 let Places { starts: own, lens } = &mut self.rows;
                 for at in 0..BATCH {
@@ -70,16 +76,32 @@ impl<'a> RowBatch<'a> {
                 }
                 let mut odd = subset(|at| lens[at].wrapping_sub(1) >= Self::MOST_BYTES as u32);
                 if rules.columns > 0 {
-                    for (at, row) in (0..self.len).map(|at| (at, self.row(at))) {
-                        if row.is_blank() || row.width() > rules.columns {
-                            std::hint::cold_path();
-                            odd |= Subset::from(self.is_blank_or_too_wide(at)) << at;
+                    let widths = scan.stops.count_each(&starts, self.len);
+                    let widths = widths.unwrap_or_else(|| self.widths());
+                    let mut suspects = subset(|at| widths[at] as usize > rules.columns);
+                    let separator = scan.dialect.separator;
+                    for (at, &start) in starts[..self.len].iter().enumerate() {
+                        // Only a row that opens with one of these can be blank.
+                        let first = text[start as usize];
+                        if ((first == separator) | (first <= b'"')) && self.row(at).is_blank() {
+                            suspects |= 1 << at;
                         }
+                    }
+                    for at in members(suspects) {
+                        odd |= Subset::from(self.is_blank_or_too_wide(at)) << at;
                     }
                 }
                 odd & self.all()
             },
         ))
+    }
+
+    #[inline(always)]
+    fn widths(&self) -> Lanes<u32> {
+        crate::batch::lanes(
+            #[inline(always)]
+            |at| if at < self.len { self.row(at).width() as u32 } else { 0 },
+        )
     }
 
     #[cold]

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use crate::batch::BATCH;
+use crate::batch::{BATCH, Lanes};
 use crate::cpu::with_bit_instructions;
 
 /// The bytes that one word of bits stands for.
@@ -47,9 +47,9 @@ impl Bitmap {
 
     /// Lists what follows each set bit from the start of `span` on, and returns how many there are: a
     /// batch or more, or else all up to about its end. There must be one, and `out` must have room for two
-    /// batches and four.
+    /// batches and `AT_ONCE`, which is as many bits as most words have.
     #[inline(never)]
-    pub fn list(&self, span: Range<usize>, out: &mut [u32]) -> usize {
+    pub fn list<const AT_ONCE: usize>(&self, span: Range<usize>, out: &mut [u32]) -> usize {
         with_bit_instructions(
             #[inline(always)]
             move || {
@@ -61,15 +61,15 @@ impl Bitmap {
                     let mut bits =
                         u64::from_le_bytes(*word) & u64::MAX << std::mem::take(&mut skipped);
                     let (mut next, end) = (count, count + bits.count_ones() as usize);
-                    // Four at a time, set or not, so that the loop is as long for most words.
+                    // Several at a time, set or not, so that the loop is as long for most words.
                     loop {
-                        for place in &mut out[next..next + 4] {
+                        for place in &mut out[next..next + AT_ONCE] {
                             (*place, bits) = (
                                 at as u32 + 1 + bits.trailing_zeros(),
                                 bits & bits.wrapping_sub(1),
                             );
                         }
-                        next += 4;
+                        next += AT_ONCE;
                         if bits == 0 {
                             break;
                         }
@@ -93,6 +93,31 @@ impl Bitmap {
             at += Self::WINDOW;
         }
         (count + (self.window(at) & ((1 << (end - at)) - 1)).count_ones()) as usize
+    }
+
+    /// For each of the first `len` spans between rising `bounds`, how many bits are set. `None` if they
+    /// are too long to be counted together.
+    #[inline(always)]
+    pub fn count_each(&self, bounds: &[u32], len: usize) -> Option<Lanes<u32>> {
+        const MOST_WORDS: usize = 256;
+        let first = bounds[0] as usize / WORD;
+        let words = &self.0.as_chunks().0[first..=bounds[len] as usize / WORD];
+        let (mut before, mut total) = ([0_u16; MOST_WORDS], 0);
+        for (before, word) in before.get_mut(..words.len())?.iter_mut().zip(words) {
+            *before = total;
+            total += u64::from_le_bytes(*word).count_ones() as u16;
+        }
+        let rank = |bit: u32| {
+            let nth = bit as usize / WORD - first;
+            let below = u64::from_le_bytes(words[nth]) & !(u64::MAX << (bit % 64));
+            u32::from(before[nth % MOST_WORDS]) + below.count_ones()
+        };
+        let (mut counts, mut start) = ([0; BATCH], rank(bounds[0]));
+        for (count, &end) in counts.iter_mut().zip(&bounds[1..=len]) {
+            let end = rank(end);
+            (*count, start) = (end - start, end);
+        }
+        Some(counts)
     }
 
     /// The first set bit at or after `from`. There must be one.
