@@ -212,7 +212,8 @@ impl<'scope> Exchange<'scope> {
                 } else {
                     budget.chunk * 5 / 2 / sharing
                 },
-                window_bytes: budget.window / sharing,
+                // However many mappers share the window, each must be able to send.
+                window_bytes: budget.window.div_ceil(sharing),
             };
             match &runtime_filter {
                 Some((filter, runtime_filter)) if filter.filler == tag => {

@@ -1,6 +1,8 @@
 //! Queries that random ones have shown to be hard, with their right results.
 
-use crate::support::Scratch;
+use bykey::Budget;
+
+use crate::support::{Scratch, budgets, run_in_process};
 
 /// The output of `query` with some `flags`, over the tables `t` and `u`.
 #[track_caller]
@@ -42,4 +44,14 @@ fn a_correlated_subquery_does_not_copy_those_before_it() {
     let query = format!("select {} as n from t order by id", Vec::from_iter(counts).join(" + "));
     assert_eq!(output(&query, ""), "n\n19\n21\n22\n23\n");
     assert!(output(&query, "--explain").matches("Scan").count() <= 25);
+}
+
+#[test]
+fn an_exchange_may_have_more_inputs_than_its_window_has_bytes() {
+    let scratch = Scratch::new();
+    scratch.write("tables/t.csv", "a\n1\n");
+    let query = ["select a from t"; 5].join(" union all ");
+    let line = format!("sql '{query}' --tables @tables -o @out.csv --workers 1");
+    run_in_process(&scratch, &line, Budget { window: 2, ..budgets(1)[4] }).unwrap();
+    assert_eq!(scratch.text("out.csv"), "a\n1\n1\n1\n1\n1\n");
 }
