@@ -46,9 +46,8 @@ impl Generator {
 
     /// One whose value does not depend on the order of the rows, over a group or in a window of this `order`.
     fn unordered_aggregate(&mut self, kind: Kind, scope: &Scope, order: &str) -> String {
-        // bykey refuses `DISTINCT` where a frame's start moves, and quantiles where either end does.
+        // bykey refuses `DISTINCT` sums where a frame's start moves, and quantiles where either end does.
         let starts_fixed = order.is_empty() || order.contains("BETWEEN UNBOUNDED");
-        let distinct = self.maybe(if starts_fixed { 25 } else { 0 }, |_| "DISTINCT ".into());
         let (name, argument) = match kind {
             Integer if self.chance(25) => return "count(*)".into(),
             Integer if self.chance(40) => ("count", self.kind_in(scope)),
@@ -68,6 +67,8 @@ impl Generator {
             }
             _ => (self.pick(&["min", "max"]), kind),
         };
+        let percent = if starts_fixed || name != "sum" && name != "avg" { 25 } else { 0 };
+        let distinct = self.maybe(percent, |_| "DISTINCT ".into());
         format!("{name}({distinct}{})", self.scalar(argument, scope))
     }
 
