@@ -52,7 +52,8 @@ impl Generator {
         Query { sql, is_sorted: order.len() == kinds.len(), kinds }
     }
 
-    pub(super) fn from_where(&mut self, source: &Source) -> String {
+    /// `FROM` and `WHERE`.
+    pub(super) fn filtered(&mut self, source: &Source) -> String {
         let mut conditions = source.conditions.clone();
         while self.chance(if conditions.is_empty() { 45 } else { 20 }) {
             conditions.push(self.condition(&source.scope, &source.scope));
@@ -68,7 +69,7 @@ impl Generator {
 
     fn select(&mut self, wanted: Option<&[Kind]>, may_have_floats: bool) -> (String, Vec<Kind>) {
         let source = self.source();
-        let mut rest = self.from_where(&source);
+        let mut rest = self.filtered(&source);
         let is_distinct = self.chance(12);
         let has_floats = may_have_floats && !is_distinct;
         // `outer` is what subqueries may name, and `columns` are sure to be selected.

@@ -74,7 +74,7 @@ impl Generator {
         if !outer.terms.is_empty() && self.chance(percent) {
             source.conditions.push(self.pairing(outer, &source.scope));
         }
-        (self.within(outer, |own| own.from_where(&source)), source.scope)
+        (self.within(outer, |own| own.filtered(&source)), source.scope)
     }
 
     /// A query of one column, of which any `WHERE` may name a term of `outer`.
