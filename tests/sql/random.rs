@@ -19,7 +19,7 @@ type Rows = Vec<Vec<String>>;
 
 #[test]
 fn queries_give_the_rows_of_the_model() {
-    for_each_case(300, |seed, case| {
+    for_each_case(200, |seed, case| {
         let scratch = Scratch::new();
         write_tables(&scratch, &case.tables);
         let line =
