@@ -1,12 +1,14 @@
 //! A program on `bykey::live` gives one result with and without `--follow`, on any budget.
 
 use std::collections::BTreeMap;
+use std::rc::Rc;
+use std::sync::Mutex;
 
 use bykey::key::Field;
 use bykey::live::{Follow, LiveJob, Step};
 use bykey::{
-    Budget, Dialect, Group, Job, KeyLayout, Needs, Partition, ReadOptions, Result, RowWriter,
-    Running, Shape, WriteOptions,
+    Budget, Dialect, Error, Group, Job, KeyLayout, Needs, Partition, ReadOptions, Result,
+    RowWriter, Running, Shape, WriteOptions,
 };
 use differential_dataflow::VecCollection;
 
@@ -114,4 +116,48 @@ fn a_group_comes_by_input_then_epoch_then_row() {
         run(&scratch, &follow, "out", ending, budget);
         assert_eq!(total(&scratch, "out"), expected, "seed {seed}");
     }
+}
+
+/// The first reducer's rows fill many chunks. If it were paused at one, its worker would come to the second
+/// reducer while the lock is held.
+#[test]
+fn a_live_reducer_may_hold_a_lock_while_it_writes() {
+    const ROWS: usize = 200_000;
+    let scratch = Scratch::new();
+    std::fs::create_dir_all(scratch.path("in/1")).unwrap();
+    std::fs::write(scratch.path("in/1/part-0"), "a\t1\nb\t2\n").unwrap();
+    std::fs::write(scratch.path("in/1/_SUCCESS"), "").unwrap();
+    let (read, output) = (ReadOptions::default(), scratch.path("out"));
+    let live = LiveJob {
+        inputs: vec![(scratch.path("in"), &read, Needs::columns([0, 1]))],
+        output: Some(&output),
+        write: &WriteOptions::default(),
+        settings: Vec::new(),
+    };
+    let step = |step: &Step<'_>| {
+        let (input, windows) = (step.inputs[0].clone(), step.windows.clone());
+        let output = step.output(&Shape::default())?;
+        step.dataflow(move |graph| {
+            let keyed = graph.source(&input).key_by(0, Dialect::TSV);
+            let kept =
+                graph.exchange([keyed], KeyLayout::group_by([Field::TEXT])).keep(&windows)?;
+            let lock = Rc::new(Mutex::new(()));
+            let other_lock = Rc::clone(&lock);
+            let rows = kept.reduce(Dialect::TSV, move |group, out| {
+                let _held = lock.lock().unwrap();
+                let row = values(group)?;
+                (0..ROWS).for_each(|_| out.line(&row));
+                Ok(())
+            });
+            rows.sink(Partition::Range, &output)?;
+            let other = kept.counts(move |_, out| {
+                out.add(&());
+                other_lock.try_lock().map(drop).map_err(|_| Error::custom("the lock is held"))
+            });
+            other.map(drop)
+        })
+    };
+    Job::run(&Running::default(), |job| Follow::default().run(job, &live, step)).unwrap();
+    let expected = "a\t1\n".repeat(ROWS) + &"b\t2\n".repeat(ROWS);
+    assert!(std::fs::read_to_string(output).unwrap() == expected, "each group's rows, in order");
 }

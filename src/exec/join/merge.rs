@@ -85,7 +85,8 @@ impl Operator for MergeJoin {
         }
         let (mut joiner, how) = (self.reducer(build), self.assembler.how);
         let kept = self.exchange(build, None)?.keep(&[windows[1], windows[0]])?;
-        let changes = kept.reduce(self.dialect, move |group, out| joiner.reduce(group, out));
+        let changes =
+            kept.reduce_streaming(self.dialect, move |group, out| joiner.reduce(group, out));
         Ok(changes.in_passes(move |presence, sign| live::passes(how, presence, sign)))
     }
 

@@ -1,11 +1,12 @@
 //! Runs a reducer on a delta's groups, and tells which group each row came from.
 
 use std::cell::RefCell;
+use std::rc::Rc;
 
 use crate::format::text::{Dialect, Row, Scan};
 use crate::live::state::{Delta, Pass, PresentTags, Sign};
 use crate::memory::{Budget, Buffer};
-use crate::shuffle::Cursor;
+use crate::shuffle::{Cursor, Spool, Workspace};
 use crate::{Error, Group, Result, RowWriter};
 
 type ReduceCursor =
@@ -19,6 +20,8 @@ pub(super) struct DeltaReducer {
     /// How much text is written before its rows are passed on.
     piece: usize,
     walk: Box<ReduceCursor>,
+    /// For a reducer that must not be paused within a group: where its rows wait until it returns.
+    pub backlog_space: Option<Rc<Workspace>>,
     pub passes: Box<dyn Fn(PresentTags, Sign) -> [Pass; 2]>,
 }
 
@@ -43,12 +46,13 @@ impl DeltaReducer {
                 reduce(group, out)
             })
         });
-        Self { dialect, piece: budget.chunk / 4, walk, passes: Box::new(|_, _| Pass::WHOLE) }
+        let passes = Box::new(|_, _| Pass::WHOLE);
+        Self { dialect, piece: budget.chunk / 4, walk, backlog_space: None, passes }
     }
 
     /// Shows `visit` the rows that `delta` removes and adds, in no order. Many may cancel.
     pub fn run(&mut self, delta: &Delta, visit: VisitRow<'_>) -> Result<()> {
-        let Self { dialect, piece, walk, passes } = self;
+        let Self { dialect, piece, walk, backlog_space, passes } = self;
         let (starts, mut scan) = (RefCell::<GroupStarts>::default(), Scan::default());
         delta.walk(passes, &mut |sign, cursor| {
             let mut outcome = Ok(());
@@ -60,6 +64,9 @@ impl DeltaReducer {
                 }
             };
             let mut out = RowWriter::in_pieces(*dialect, 0, *piece, &mut pass_on);
+            if let Some(workspace) = backlog_space {
+                out.defer_pauses(Spool::new(workspace));
+            }
             walk(cursor, &mut out, &starts)?;
             let rest = out.into_text();
             pass_on(rest);

@@ -164,7 +164,22 @@ impl<'scope> Kept<'scope> {
     ///
     /// It is a batch job's reducer, and is run on each group that the step touches, as that was and as
     /// it is. A group's equal keys come input by input, in order of epoch and then of input.
+    ///
+    /// A call of `reduce` is never interrupted, so it may hold a lock.
     pub fn reduce(
+        &self,
+        dialect: Dialect,
+        mut reduce: impl FnMut(&mut Group<'_, '_>, &mut RowWriter<'_>) -> Result<()> + 'static,
+    ) -> Changes<'scope> {
+        let mut changes = self.reduce_streaming(dialect, move |group, out| {
+            reduce(group, out).and_then(|()| out.catch_up())
+        });
+        changes.reducer.backlog_space = Some(Rc::clone(&self.graph.context.workspace));
+        changes
+    }
+
+    /// As [`reduce`](Self::reduce), for a reducer that holds no lock, and so may be paused within a group.
+    pub(crate) fn reduce_streaming(
         &self,
         dialect: Dialect,
         reduce: impl FnMut(&mut Group<'_, '_>, &mut RowWriter<'_>) -> Result<()> + 'static,
