@@ -53,18 +53,17 @@ impl Catalog {
     /// How a table is read under some `options` of `read(...)`, which are the input flags.
     pub(super) fn options(&self, options: &[(String, String)]) -> Result<ReadOptions, String> {
         let mut read = self.read.clone();
+        if options.iter().any(|(name, _)| name == "null") {
+            // A table's own null texts replace those of the flags.
+            read.nulls.clear();
+        }
         for (name, value) in options {
-            let names = ReadOptions::names();
             if name == "window" {
                 return Err("read(..., window => N) is for queries that follow their tables, which is not supported".into());
-            } else if !names.contains(name) {
-                return Err(errors::unknown(
-                    "option",
-                    name,
-                    &Vec::from_iter(names.iter().map(String::as_str)),
-                ));
+            } else if !ReadOptions::NAMES.contains(&name.as_str()) {
+                return Err(errors::unknown("option", name, &ReadOptions::NAMES));
             }
-            read.set(name, value)?;
+            read.set(name, value).map_err(|why| format!("{name} cannot be '{value}': {why}"))?;
         }
         Ok(read)
     }

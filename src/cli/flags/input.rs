@@ -1,19 +1,15 @@
 //! The flags that say how inputs are read.
 
-use clap::builder::{NonEmptyStringValueParser, RangedU64ValueParser};
-use clap::parser::ValueSource;
-use clap::{ArgAction, Args, FromArgMatches};
+use clap::ValueEnum;
+use clap::builder::{
+    NonEmptyStringValueParser, PossibleValuesParser, RangedU64ValueParser, TypedValueParser,
+};
 use encoding_rs::Encoding;
 
 use crate::format::hadoop::{HiveOptions, HiveSchema, Serde};
 use crate::format::{Delimiter, Format};
 use crate::key::{Notation, TimeFormat};
 use crate::{ReadOptions, RightTable};
-use clap::ValueEnum;
-use clap::builder::{PossibleValuesParser, TypedValueParser};
-
-/// A reader holds this many rows back until it knows that they are not the last.
-const MOST_FOOTER_ROWS: u64 = 1000;
 
 flags! {
     #[command(next_help_heading = "Input")]
@@ -40,7 +36,7 @@ flags! {
         comment: Option<String>,
 
         /// Drop the last N rows of each text file. 0 says that a last row such as a total is data
-        #[arg(long, value_name = "N", value_parser = RangedU64ValueParser::<usize>::new().range(..=MOST_FOOTER_ROWS))]
+        #[arg(long, value_name = "N", value_parser = RangedU64ValueParser::<usize>::new().range(..=ReadOptions::MOST_FOOTER_ROWS as u64))]
         footer: Option<usize>,
 
         /// Read and write backslash escapes, as in the dumps of PostgreSQL, MySQL, Hive and Spark
@@ -56,7 +52,7 @@ flags! {
         nulls: Vec<String>,
 
         /// Convert text from this encoding, such as gbk or windows-1252, to UTF-8
-        #[arg(long, value_name = "NAME", value_parser = parse_encoding)]
+        #[arg(long, value_name = "NAME", value_parser = ReadOptions::parse_encoding)]
         encoding: Option<&'static Encoding>,
 
         #[command(flatten)]
@@ -142,59 +138,26 @@ choices! {
     }
 }
 
-/// The flags as named options, as SQL's `read(...)` takes them.
-impl ReadOptions {
-    /// A switch takes `true` or `false` here, so that one table can opt out of it.
-    fn command() -> clap::Command {
-        let command =
-            Self::augment_args_for_update(clap::Command::new("read").no_binary_name(true));
-        command.mut_args(|flag| match flag.get_action() {
-            ArgAction::SetTrue => {
-                flag.action(ArgAction::Set).value_parser(clap::value_parser!(bool))
-            }
-            _ => flag,
-        })
-    }
+#[cfg(test)]
+mod tests {
+    use clap::{Args, ValueEnum};
 
-    /// The flags' names, with `_` for `-`.
-    pub(crate) fn names() -> Vec<String> {
-        Self::command()
-            .get_arguments()
-            .filter_map(|flag| Some(flag.get_long()?.replace('-', "_")))
-            .collect()
-    }
+    use super::{Format, ReadOptions, Serde};
 
-    /// Gives the option `name` a `value`, or says what is wrong with that.
-    pub(crate) fn set(&mut self, name: &str, value: &str) -> Result<(), String> {
-        let (command, flag) = (Self::command(), format!("--{}={value}", name.replace('_', "-")));
-        let updated = command.clone().try_get_matches_from([flag]).and_then(|mut matches| {
-            for id in command.get_arguments().map(|flag| flag.get_id().as_str()) {
-                if matches.value_source(id) == Some(ValueSource::DefaultValue) {
-                    _ = matches.try_clear_id(id);
-                }
-            }
-            self.update_from_arg_matches(&matches)
-        });
-        updated.map_err(|error| {
-            let lines = error.to_string();
-            lines
-                .lines()
-                .take_while(|line| !line.is_empty())
-                .collect::<String>()
-                .replacen("error: ", "", 1)
-        })?;
-        match name {
-            "header" => self.no_header = !self.header,
-            "no_header" => self.header = !self.no_header,
-            "escaped" => self.no_escapes = !self.escaped,
-            "no_escapes" => self.escaped &= !self.no_escapes,
-            _ => {}
+    #[test]
+    fn every_input_flag_is_a_named_option() {
+        let command = ReadOptions::augment_args(clap::Command::new("read"));
+        let flags = command.get_arguments().filter_map(|flag| flag.get_long());
+        assert_eq!(Vec::from_iter(flags.map(|flag| flag.replace('-', "_"))), ReadOptions::NAMES);
+
+        let mut options = ReadOptions::default();
+        for format in Format::value_variants().iter().filter(|&&format| format != Format::Table) {
+            options.set("format", format.to_possible_value().unwrap().get_name()).unwrap();
+            assert_eq!(options.format, Some(*format));
         }
-        Ok(())
+        for serde in Serde::value_variants() {
+            options.set("serde", serde.to_possible_value().unwrap().get_name()).unwrap();
+            assert_eq!(options.hive.serde, Some(*serde));
+        }
     }
-}
-
-fn parse_encoding(name: &str) -> Result<&'static Encoding, &'static str> {
-    Encoding::for_label_no_replacement(name.as_bytes())
-        .ok_or("use a name such as gbk, shift_jis or latin1")
 }

@@ -11,6 +11,7 @@ mod format;
 mod layout;
 mod listing;
 mod location;
+mod named_options;
 mod options;
 mod origin;
 mod presumed_header;
