@@ -9,10 +9,10 @@ type Listener = Box<dyn FnOnce(&Error) + Send>;
 
 /// Holds a job's first error. Clones share it.
 #[derive(Clone, Default)]
-pub struct Abort(Arc<Shared>);
+pub struct Abort(Arc<AbortSignal>);
 
 #[derive(Default)]
-struct Shared {
+struct AbortSignal {
     failed: AtomicBool,
     state: Mutex<State>,
 }

@@ -25,17 +25,17 @@ pub struct Bykey {
 #[derive(clap::Subcommand)]
 enum Command {
     /// Sort rows by key; rows with equal keys stay in input order
-    Sort(Run<SortCommand>),
+    Sort(WithRunning<SortCommand>),
     /// Join two inputs by key
-    Join(Run<JoinCommand>),
+    Join(WithRunning<JoinCommand>),
     /// Group rows by key, order each group, and reduce it
-    Group(Run<GroupCommand>),
+    Group(WithRunning<GroupCommand>),
     /// Write the rows that two inputs do not hold equally often, each behind a signed count
-    Diff(Run<DiffCommand>),
+    Diff(WithRunning<DiffCommand>),
     /// Read any format and write any format, in input order
-    Cat(Run<CatCommand>),
+    Cat(WithRunning<CatCommand>),
     /// Run a SQL query over files
-    Sql(Run<SqlCommand>),
+    Sql(WithRunning<SqlCommand>),
     /// Print a shell's completion script
     #[command(before_help = "Examples:\n  source <(bykey completions bash)")]
     Completions {
@@ -55,7 +55,7 @@ enum Command {
 /// A command's own flags, and those for running it.
 #[derive(clap::Args)]
 #[group(skip)]
-struct Run<Own: clap::Args> {
+struct WithRunning<Own: clap::Args> {
     #[command(flatten)]
     own: Own,
     #[command(flatten)]
@@ -66,23 +66,23 @@ impl Bykey {
     /// Runs the command.
     pub fn run(self) -> Result<()> {
         match self.command {
-            Command::Sort(Run { own, running }) => {
+            Command::Sort(WithRunning { own, running }) => {
                 Job::run_restarting(&running, |job| own.clone().run(job))
             }
-            Command::Join(Run { own, running }) => {
+            Command::Join(WithRunning { own, running }) => {
                 habits::refuse_field_list(own.files.output.as_deref())?;
                 Job::run_restarting(&running, |job| own.clone().run(job))
             }
-            Command::Group(Run { own, running }) => {
+            Command::Group(WithRunning { own, running }) => {
                 Job::run_restarting(&running, |job| own.clone().run(job))
             }
-            Command::Diff(Run { own, running }) => {
+            Command::Diff(WithRunning { own, running }) => {
                 Job::run_restarting(&running, |job| own.clone().run(job))
             }
-            Command::Cat(Run { own, running }) => {
+            Command::Cat(WithRunning { own, running }) => {
                 Job::run_restarting(&running, |job| own.clone().run(job))
             }
-            Command::Sql(Run { own, running }) => own.run(&running),
+            Command::Sql(WithRunning { own, running }) => own.run(&running),
             Command::Completions { shell } => {
                 let mut script = Vec::new();
                 clap_complete::generate(shell, &mut Self::command(), "bykey", &mut script);

@@ -57,10 +57,10 @@ impl<'scope> Exchange<'scope> {
         Ba: Batcher<ShuffleBlock, Time = Epoch, Output = Tr::Batch> + 'static,
     {
         let context = Rc::clone(&self.graph.context);
-        let Sent { pages, planner, windows, description } = self.send()?;
+        let Sent { pages, planner, credits, description } = self.send()?;
         let name = format!("Exchange and arrange: {description}");
         let arranged = arrange_core(pages, to_receivers(), &name, |_, _| {
-            batcher(PageBatcher::new(context, windows), Rc::clone(&planner))
+            batcher(PageBatcher::new(context, credits), Rc::clone(&planner))
         });
         Ok((arranged, planner))
     }

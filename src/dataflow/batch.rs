@@ -66,8 +66,8 @@ impl PageBatcher {
             .ok_or_else(|| Error::Cluster("another process sent rows of another graph".into()))?;
         let new_store = || Store::new(&self.context.workspace, range_count(&page));
         let (store, len) = (self.stores.entry(block.epoch).or_insert_with(new_store), page.len());
-        let added =
-            store.insert(Stretch { lane: span.part as u64, from: span.from, to: span.to }, page)?;
+        let added = store
+            .insert(Stretch { mapper: span.part as u64, from: span.from, to: span.to }, page)?;
         send_credit.acknowledge(block.sender, len);
         meter.rows_arranged.fetch_add(block.rows, Relaxed);
         meter.bytes_arranged.fetch_add(added, Relaxed);

@@ -39,7 +39,7 @@ pub(super) struct Sent<'scope> {
     pub pages: Stream<'scope, Epoch, ShuffleBlock>,
     pub planner: Rc<RangePlanner>,
     /// One for each mapper.
-    pub windows: Vec<Rc<SendCredit>>,
+    pub credits: Vec<Rc<SendCredit>>,
     pub description: String,
 }
 
@@ -187,7 +187,7 @@ impl<'scope> Exchange<'scope> {
             .into_iter()
             .zip(take_turns(&|tag| matches!(sources[tag], SampleSource::AllRecords)));
 
-        let (mut streams, mut windows, budget) =
+        let (mut streams, mut credits, budget) =
             (Vec::new(), Vec::new(), graph.context.process.budget);
         // A worker's buffers have room for one mapper. A large sort buffer, which is idle meanwhile, has for another.
         let sharing = inputs.len().div_ceil(1 + budget.sort_buffer / (4 * budget.chunk));
@@ -212,8 +212,8 @@ impl<'scope> Exchange<'scope> {
                 } else {
                     budget.chunk * 5 / 2 / sharing
                 },
-                // However many mappers share the window, each must be able to send.
-                window_bytes: budget.window.div_ceil(sharing),
+                // However many mappers share the send credit, each must be able to send.
+                credit_bytes: budget.window.div_ceil(sharing),
             };
             match &runtime_filter {
                 Some((filter, runtime_filter)) if filter.filler == tag => {
@@ -233,13 +233,13 @@ impl<'scope> Exchange<'scope> {
                 graph.context.process_context.reserve(bytes.saturating_sub(earlier));
                 spec.filters.push((filter_factory.make)(&layout, tag, bytes));
             }
-            let (pages, window) = add_key_operator(operator, keyed, spec);
+            let (pages, credit) = add_key_operator(operator, keyed, spec);
             streams.push(pages);
-            windows.push(window);
+            credits.push(credit);
         }
         let pages =
             if streams.len() == 1 { streams.remove(0) } else { graph.scope.concatenate(streams) };
-        Ok(Sent { pages, planner, windows, description })
+        Ok(Sent { pages, planner, credits, description })
     }
 }
 
@@ -261,14 +261,14 @@ fn owner(key: &[u8], parts: usize) -> usize {
 
 /// A filter of one mapper's records by another's keys.
 #[derive(Clone, Copy)]
-struct Filter {
+struct FilterSides {
     filler: usize,
     filtered: usize,
     bytes: usize,
 }
 
 /// Of the filters that [`Keyed::within`] allows, one whose keys come from the smaller input.
-fn choose_filter(graph: &Graph<'_>, inputs: &[Keyed<'_>]) -> Option<Filter> {
+fn choose_filter(graph: &Graph<'_>, inputs: &[Keyed<'_>]) -> Option<FilterSides> {
     let rows = |tag: usize| inputs.get(tag)?.estimate;
     inputs.iter().enumerate().find_map(|(filtered, keyed)| {
         // A stream moves at the pace of its slowest reader, which may be the one that waits for its end.
@@ -277,6 +277,6 @@ fn choose_filter(graph: &Graph<'_>, inputs: &[Keyed<'_>]) -> Option<Filter> {
                 && inputs.get(tag).is_some_and(|other| !other.rows.downstream.is_shared())
         })?;
         let keys = rows(filler).filter(|&keys| rows(filtered).is_none_or(|own| keys <= own))?;
-        Some(Filter { filler, filtered, bytes: RuntimeFilter::size(graph, keys)? })
+        Some(FilterSides { filler, filtered, bytes: RuntimeFilter::size(graph, keys)? })
     })
 }

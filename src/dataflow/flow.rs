@@ -61,7 +61,7 @@ impl SendCredit {
         self.outstanding.set(self.outstanding.get() + bytes + Self::OVERHEAD);
     }
 
-    /// Tells `sender`'s window that a message of `bytes` has been dealt with.
+    /// Acknowledges a message of `bytes`, which gives `sender` that much credit back.
     pub fn acknowledge(&self, sender: usize, bytes: usize) {
         self.receipts.send(sender, bytes + Self::OVERHEAD);
     }

@@ -1,4 +1,4 @@
-//! The operator that runs a mapper, and deals its records into pages.
+//! The operator that runs a mapper, and partitions its records into pages.
 
 use std::cell::Cell;
 use std::rc::Rc;
@@ -55,10 +55,10 @@ pub(super) struct MapperSpec {
     /// The size at which a map output is filtered and sent.
     pub map_output_bytes: usize,
     /// What it may have sent that its receivers have not yet dealt with.
-    pub window_bytes: usize,
+    pub credit_bytes: usize,
 }
 
-/// Makes `operator` map the rows of `keyed`. Returns its pages, and the window that they count against.
+/// Makes `operator` map the rows of `keyed`. Returns its pages, and the credit that they count against.
 pub(super) fn add_key_operator<'scope>(
     mut operator: OperatorBuilder<'scope, Epoch>,
     keyed: Keyed<'scope>,
@@ -70,7 +70,7 @@ pub(super) fn add_key_operator<'scope>(
     let (port, pages) = operator.new_output();
     let intake = Intake::new(&graph, &mut operator);
     let context = graph.context.clone();
-    let window = SendCredit::new(graph.scope, address.clone(), spec.window_bytes);
+    let credit = SendCredit::new(graph.scope, address.clone(), spec.credit_bytes);
     spec.planner.notify(graph.scope.activator_for(address));
 
     let mut emitter = Emitter::new(spec.layout.clone(), spec.tag);
@@ -84,7 +84,7 @@ pub(super) fn add_key_operator<'scope>(
         context: context.clone(),
         spec,
         port,
-        window: Rc::clone(&window),
+        credit: Rc::clone(&credit),
         scatter: Scatter::default(),
         unsent,
     };
@@ -127,7 +127,7 @@ pub(super) fn add_key_operator<'scope>(
             mapping.take_if(|mapping| mapping.resume(()).as_return().is_some());
         }
     });
-    (pages, window)
+    (pages, credit)
 }
 
 /// The earliest epoch of which rows may still come.
@@ -180,7 +180,7 @@ impl MapOperator {
         {
             return Ok(());
         }
-        while self.partitioner.window.is_open() {
+        while self.partitioner.credit.is_open() {
             let epoch = self.held.as_ref().map(|held| *held.time());
             let next = self.intake.queue.front();
             // Filters must see one epoch's rows, in order.
@@ -236,7 +236,7 @@ impl MapOperator {
             let turn = workspace.make_way_for(chunk.rows.text.len())?;
             let mut empty = |map_output: &mut MapOutput, position: u64| {
                 // A chunk's records may be many times its size. Whoever has the turn at long rows must not wait.
-                while turn.is_none() && !partitioner.window.is_open() {
+                while turn.is_none() && !partitioner.credit.is_open() {
                     pause();
                 }
 
@@ -277,7 +277,7 @@ impl MapOperator {
         {
             return Ok(());
         }
-        while partitioner.window.is_open()
+        while partitioner.credit.is_open()
             && let Some(unsent) = &mut partitioner.unsent
         {
             match unsent.queue.pop(&mut emitter.map_output)? {
@@ -383,7 +383,7 @@ struct Partitioner {
     context: Rc<WorkerContext>,
     spec: MapperSpec,
     port: Port<Epoch, ShuffleBlock>,
-    window: Rc<SendCredit>,
+    credit: Rc<SendCredit>,
     scatter: Scatter,
     unsent: Option<Unsent>,
 }
@@ -438,12 +438,12 @@ impl Partitioner {
         span: Span,
         capability: &Capability<Epoch>,
     ) -> Result<()> {
-        let Self { context, spec, port, window, scatter, .. } = self;
+        let Self { context, spec, port, credit, scatter, .. } = self;
         let (sender, epoch, meter) = (context.index, *capability.time(), context.meter());
         let ranges = spec.planner.ranges().expect("nothing is mapped before the ranges are known");
         let mut session = port.activate();
         ranges.partition(map_output, scatter, &context.process.arena, |receiver, page, rows| {
-            window.charge(page.len());
+            credit.charge(page.len());
             if receiver != sender {
                 meter.rows_exchanged.fetch_add(rows as u64, Relaxed);
                 meter.bytes_exchanged.fetch_add(page.len() as u64, Relaxed);

@@ -31,7 +31,7 @@ const MOST_SPOTS: u64 = 1536;
 const SPOTS_FOR_A_PART: u64 = 48;
 
 #[derive(Serialize, Deserialize)]
-enum Message {
+enum PlannerMessage {
     /// Whether it is of an input, which every worker samples, and not of a stream's first rows.
     Sample(bool, Sample),
     Cuts(Cuts),
@@ -47,7 +47,7 @@ pub(crate) struct RangePlanner {
     pub parts: Rc<PartCount>,
     given_cuts: Vec<Vec<u8>>,
     ranges: OnceCell<Ranges>,
-    mailbox: OnceCell<Mailbox<Message>>,
+    mailbox: OnceCell<Mailbox<PlannerMessage>>,
     /// The operators that wait for the ranges.
     waiting: RefCell<Vec<Activator>>,
     /// In worker 0, the samples so far, and how many of inputs are still to come.
@@ -143,15 +143,15 @@ impl RangePlanner {
         self.mailbox
             .get()
             .expect("only exchanges with many ranges sample")
-            .send(0, Message::Sample(is_of_input, sample));
+            .send(0, PlannerMessage::Sample(is_of_input, sample));
     }
 
     fn receive(&self) {
         let mailbox = self.mailbox.get().expect("the operator has a mailbox");
         while let Some(message) = mailbox.receive().filter(|_| self.ranges().is_none()) {
             match message {
-                Message::Cuts(cuts) => self.adopt(&cuts),
-                Message::Sample(is_of_input, sample) => {
+                PlannerMessage::Cuts(cuts) => self.adopt(&cuts),
+                PlannerMessage::Sample(is_of_input, sample) => {
                     let mut all = self.sample.borrow_mut();
                     let all = all.get_or_insert_with(|| self.new_sample());
                     all.absorb(sample);
@@ -159,8 +159,9 @@ impl RangePlanner {
                     // A worker may get none of a stream's rows until others move on, so those are not waited for.
                     if self.missing.get() == 0 {
                         let cuts = self.choose(&std::mem::replace(all, Sample::new(0, 0)));
-                        (1..self.context.peers)
-                            .for_each(|worker| mailbox.send(worker, Message::Cuts(cuts.clone())));
+                        (1..self.context.peers).for_each(|worker| {
+                            mailbox.send(worker, PlannerMessage::Cuts(cuts.clone()))
+                        });
                         self.adopt(&cuts);
                     }
                 }

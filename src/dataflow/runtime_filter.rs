@@ -18,7 +18,7 @@ use crate::shuffle::Bloom;
 const WORDS_IN_A_MESSAGE: usize = 16 << 10;
 
 #[derive(Serialize, Deserialize)]
-enum Message {
+enum FilterMessage {
     /// Some of a process's filter, from this word on.
     Words(usize, Vec<u64>),
     /// A process has sent all of its filter.
@@ -31,7 +31,7 @@ pub(super) struct RuntimeFilter {
     context: Rc<WorkerContext>,
     /// The process's filter, and how many of its workers are still filling it.
     shared: Arc<(Bloom, AtomicUsize)>,
-    mailbox: Mailbox<Message>,
+    mailbox: Mailbox<FilterMessage>,
     processes_heard: Cell<usize>,
     is_ready: Cell<bool>,
 }
@@ -84,9 +84,10 @@ impl RuntimeFilter {
                 .filter(|_| other != process.cluster.index());
             for (nth, words) in pieces.enumerate() {
                 let words = words.iter().map(|word| word.load(Ordering::Relaxed)).collect();
-                self.mailbox.send(first_worker, Message::Words(nth * WORDS_IN_A_MESSAGE, words));
+                self.mailbox
+                    .send(first_worker, FilterMessage::Words(nth * WORDS_IN_A_MESSAGE, words));
             }
-            self.mailbox.send(first_worker, Message::Sent);
+            self.mailbox.send(first_worker, FilterMessage::Sent);
         }
     }
 
@@ -95,19 +96,19 @@ impl RuntimeFilter {
         let WorkerContext { process, index, .. } = &*self.context;
         while let Some(message) = self.mailbox.receive() {
             match message {
-                Message::Words(first, words) => {
+                FilterMessage::Words(first, words) => {
                     for (own, word) in self.bloom().words()[first..].iter().zip(words) {
                         own.fetch_or(word, Ordering::Relaxed);
                     }
                 }
-                Message::Sent => {
+                FilterMessage::Sent => {
                     self.processes_heard.set(self.processes_heard.get() + 1);
                     if self.processes_heard.get() == process.cluster.count() {
                         (*index..index + process.budget.workers)
-                            .for_each(|worker| self.mailbox.send(worker, Message::Ready));
+                            .for_each(|worker| self.mailbox.send(worker, FilterMessage::Ready));
                     }
                 }
-                Message::Ready => self.is_ready.set(true),
+                FilterMessage::Ready => self.is_ready.set(true),
             }
         }
         self.is_ready.get()

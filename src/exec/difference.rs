@@ -66,7 +66,7 @@ impl Lowering<'_> {
             dialect: request.dialect,
             canon: Canon::new(line_dialect, difference.width, filler),
             line: format!(
-                "Sort both inputs by {by}, and count each row in the second less the first"
+                "Sort both inputs by {by}, and keep the rows that one has more often than the other"
             ),
         }))
     }

@@ -12,7 +12,7 @@ use crate::key::HEADER_ADVICE;
 use crate::{Error, Result, RowStream};
 
 #[derive(Clone)]
-enum Step {
+enum PipelineStep {
     /// Reads the column in a slot for every row, so that no bad cell depends on a filter to be noticed.
     Read(usize),
     /// Keeps the rows for which the boolean in a slot is true.
@@ -26,7 +26,7 @@ pub(super) struct PipelineBuilder {
     /// The relation whose columns the source has as text, unless its rows are packed.
     text: Option<RelationId>,
     pub table: SlotTable,
-    steps: Vec<Step>,
+    steps: Vec<PipelineStep>,
     /// The expressions of attributes that have no slot yet.
     computed: foldhash::HashMap<Attribute, Expr>,
     /// The slots of expressions that are not attributes.
@@ -48,7 +48,7 @@ impl PipelineBuilder {
             .filter(|needed| !matches!(needed.data_type, DataType::Text | DataType::Cell))
         {
             let slot = pipeline.slot(&(*attribute).into())?;
-            pipeline.steps.push(Step::Read(slot));
+            pipeline.steps.push(PipelineStep::Read(slot));
         }
         Ok(pipeline)
     }
@@ -78,13 +78,13 @@ impl PipelineBuilder {
         for conjunct in condition.clone().into_conjuncts() {
             // A slot is made for the rows that are live then, so each conjunct sees fewer.
             let slot = self.slot(&conjunct)?;
-            self.steps.push(Step::Filter(slot));
+            self.steps.push(PipelineStep::Filter(slot));
         }
         Ok(())
     }
 
     pub fn probe(&mut self, probe: Probe) {
-        self.steps.push(Step::Probe(probe.into()));
+        self.steps.push(PipelineStep::Probe(probe.into()));
     }
 
     /// The column of the source's text that `expr` is, if it is one, and its type.
@@ -181,7 +181,7 @@ impl Pipeline {
 #[derive(Clone)]
 pub(super) struct Runner {
     table: Arc<SlotTable>,
-    steps: Vec<Step>,
+    steps: Vec<PipelineStep>,
     /// How many more rows it passes on.
     wanted: usize,
 }
@@ -207,7 +207,11 @@ impl Runner {
         let tables: Vec<_> = self
             .steps
             .iter()
-            .map(|step| if let Step::Probe(probe) = step { Some(probe.table()) } else { None })
+            .map(
+                |step| {
+                    if let PipelineStep::Probe(probe) = step { Some(probe.table()) } else { None }
+                },
+            )
             .collect();
         let mut batch = match rows.dialect {
             Dialect::PACKED => Batch::of_packed(table, &rows.text, rows.span.from),
@@ -225,9 +229,9 @@ impl Runner {
             for (step, table) in self.steps.iter_mut().zip(&tables) {
                 match step {
                     _ if batch.live() == 0 => break,
-                    Step::Read(slot) => _ = batch.vector(*slot),
-                    Step::Filter(slot) => batch.keep(batch.vector(*slot).truths()),
-                    Step::Probe(probe) => {
+                    PipelineStep::Read(slot) => _ = batch.vector(*slot),
+                    PipelineStep::Filter(slot) => batch.keep(batch.vector(*slot).truths()),
+                    PipelineStep::Probe(probe) => {
                         probe.apply(table.as_ref().expect("a probe has a table"), &mut batch)
                     }
                 }

@@ -143,14 +143,14 @@ enum Piece {
     /// The whole row of a text.
     Line,
     /// Columns of a text.
-    Run(Box<Run>),
+    CellRun(Box<CellRun>),
     Slot(usize, DataType),
     /// The text in a slot, which is columns that have been written already.
     Written(usize),
 }
 
 #[derive(Clone)]
-struct Run {
+struct CellRun {
     first: usize,
     last: usize,
     /// The rows where it is copied as it is, and where it is in those.
@@ -178,14 +178,14 @@ impl RowEncoder {
         for expr in columns {
             match (pipeline.text_column(expr), pieces.last_mut()) {
                 (Some((Attribute::LINE, DataType::Cell)), _) => pieces.push(Piece::Line),
-                (Some((column, DataType::Cell)), Some(Piece::Run(run)))
+                (Some((column, DataType::Cell)), Some(Piece::CellRun(run)))
                     if run.last + 1 == column as usize =>
                 {
                     run.last += 1
                 }
                 (Some((column, DataType::Cell)), _) => {
                     let column = column as usize;
-                    pieces.push(Piece::Run(Box::new(Run {
+                    pieces.push(Piece::CellRun(Box::new(CellRun {
                         first: column,
                         last: column,
                         found: 0,
@@ -195,7 +195,7 @@ impl RowEncoder {
                 _ => pieces.push(Piece::Slot(pipeline.slot(expr)?, expr.data_type)),
             }
         }
-        let is_scattered = pieces.iter().filter(|piece| matches!(piece, Piece::Run(_))).count()
+        let is_scattered = pieces.iter().filter(|piece| matches!(piece, Piece::CellRun(_))).count()
             > MOST_SEARCHED_RUNS;
         Ok(Self { pieces, encoding: encoding.clone(), is_scattered, keeps_lines: false })
     }
@@ -223,7 +223,7 @@ impl RowEncoder {
         for piece in &mut self.pieces {
             match (piece, batch.text()) {
                 (Piece::Line, Some(rows)) => self.keeps_lines = rows.row(0).reads_as(target),
-                (Piece::Run(run), Some(rows)) => {
+                (Piece::CellRun(run), Some(rows)) => {
                     let is_copied = !self.is_scattered
                         && (!is_packed || run.first == run.last)
                         && rows.row(0).spans_read_as(target);
@@ -248,7 +248,7 @@ impl RowEncoder {
             [Piece::Line] if self.keeps_lines => {
                 text().map(|rows| (rows.text(), rows.places(), Subset::MAX))
             }
-            [Piece::Run(run)] => text().map(|rows| (rows.text(), &run.places, run.found)),
+            [Piece::CellRun(run)] => text().map(|rows| (rows.text(), &run.places, run.found)),
             [Piece::Written(slot)] => match &batch.vector(*slot).values {
                 Values::Texts(texts) => Some((&texts.bytes, &texts.places, Subset::MAX)),
                 _ => None,
@@ -289,15 +289,17 @@ impl RowEncoder {
                         packed::close(start, out);
                     }
                     Piece::Line => rows().row(at).convert(encoding.dialect, out)?,
-                    Piece::Run(run) if run.found >> at & 1 == 1 => copy(run.places.get(at), out),
-                    Piece::Run(run) if self.is_scattered => self.append_each(
+                    Piece::CellRun(run) if run.found >> at & 1 == 1 => {
+                        copy(run.places.get(at), out)
+                    }
+                    Piece::CellRun(run) if self.is_scattered => self.append_each(
                         batch,
                         rows().row(at),
                         run,
                         cells.iter().copied().skip(run.first),
                         out,
                     )?,
-                    Piece::Run(run) => self.append_each(
+                    Piece::CellRun(run) => self.append_each(
                         batch,
                         rows().row(at),
                         run,
@@ -324,7 +326,7 @@ impl RowEncoder {
         &self,
         batch: &Batch<'_>,
         row: Row<'r>,
-        run: &Run,
+        run: &CellRun,
         mut cells: impl Iterator<Item = Cell<'r>>,
         out: &mut Vec<u8>,
     ) -> Result<()> {

@@ -19,7 +19,7 @@ pub(super) struct SortOperator {
     pub layout: KeyLayout,
     pub partition: Option<Partition>,
     pub dialect: Dialect,
-    pub selection: Selection,
+    pub selection: KeptRows,
     /// Whether its input's first rows are a fair sample of the keys.
     pub is_sampled_early: bool,
     /// Whether the rows are whole lines by which they are sorted, and so a blank one stays blank.
@@ -29,13 +29,13 @@ pub(super) struct SortOperator {
 
 /// Which of the sorted rows are kept.
 #[derive(Clone, Copy, Default)]
-pub(super) struct Selection {
+pub(super) struct KeptRows {
     first: Option<usize>,
     offset: usize,
     limit: Option<usize>,
 }
 
-impl Selection {
+impl KeptRows {
     /// Writes what is kept of `group`, and counts that off.
     #[inline(always)]
     fn take(&mut self, group: &mut Group<'_, '_>, out: &mut RowWriter<'_>) -> Result<()> {
@@ -62,7 +62,7 @@ impl Selection {
 
 impl Lowering<'_> {
     pub(super) fn sort(&self, sort: &Sort, request: &Request) -> Result<Box<dyn Operator>> {
-        let selection = Selection { first: sort.first, offset: sort.offset, limit: sort.limit };
+        let selection = KeptRows { first: sort.first, offset: sort.offset, limit: sort.limit };
         // The best few can be told before the exchange only where each record's key stands by itself.
         if selection.is_global()
             && sort.first.is_some_and(|first| first != 1 || !sort.order_by.is_empty())
@@ -123,7 +123,7 @@ impl Lowering<'_> {
             layout,
             partition: self.partition(request),
             dialect: request.dialect,
-            selection: Selection::default(),
+            selection: KeptRows::default(),
             is_sampled_early: false,
             keeps_blank_lines: false,
             line: "Union: the rows of each input in turn".into(),
@@ -152,9 +152,12 @@ impl Lowering<'_> {
                 format!("Group by {}, and sort each group by {}", list(keys), list(order_by))
             }
         };
-        line.extend(sort.first.map(|first| format!("; keep the first {first} of each key")));
+        let rows = |count: usize| if count == 1 { "row".into() } else { format!("{count} rows") };
+        line.extend(
+            sort.first.map(|first| format!("; keep the first {} of each key", rows(first))),
+        );
         line.extend((sort.offset > 0).then(|| format!("; skip {}", sort.offset)));
-        line.extend(sort.limit.map(|limit| format!("; keep the first {limit}")));
+        line.extend(sort.limit.map(|limit| format!("; keep the first {} in all", rows(limit))));
         line
     }
 }
@@ -165,7 +168,7 @@ impl SortOperator {
         build: &Build<'_, 'scope>,
         partition: Option<&Partition>,
     ) -> Result<Exchange<'scope>> {
-        let Selection { first, offset, limit } = self.selection;
+        let KeptRows { first, offset, limit } = self.selection;
         let keyed = |(pipeline, mapper): &(Pipeline, Mapper)| {
             let count = limit.map_or(usize::MAX, |limit| limit.saturating_add(offset));
             let keyed = match limit.is_some() && self.layout.fields().is_empty() {
@@ -218,7 +221,7 @@ impl Operator for SortOperator {
         Ok(self
             .exchange(build, None)?
             .keep(&windows)?
-            .reduce(self.dialect, move |group, out| selection.take(group, out)))
+            .reduce_streaming(self.dialect, move |group, out| selection.take(group, out)))
     }
 
     fn explain(&self) -> Explained {

@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 
 use super::functions::{self, Arguments, Overload};
-use super::kernels::{self, ConstantSet, Kernel, Merged};
+use super::kernels::{self, ConstantSet, Kernel, MergedVector};
 use super::{
     Batch, Comparison, DataType, Expr, ExprKind, Function, SlotTable, Texts, Value, Values, Vector,
     cast, read,
@@ -146,7 +146,7 @@ impl PreparedCall {
                 Vector::booleans(if set.has_null { found } else { known(&sought) }, found)
             }
             Operation::Case => {
-                let (mut merged, mut open) = (Merged::new(self.data_type), rows);
+                let (mut merged, mut open) = (MergedVector::new(self.data_type), rows);
                 let (branches, otherwise) = self.arguments.as_chunks();
                 for [condition, result] in branches {
                     let taken = condition.evaluate(batch, open).truths() & open;
@@ -157,7 +157,7 @@ impl PreparedCall {
                 merged.finish()
             }
             Operation::Coalesce => {
-                let (mut merged, mut open) = (Merged::new(self.data_type), rows);
+                let (mut merged, mut open) = (MergedVector::new(self.data_type), rows);
                 for argument in &self.arguments {
                     let vector = argument.evaluate(batch, open);
                     merged.take(&vector, open & batch.live());

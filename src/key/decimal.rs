@@ -49,11 +49,11 @@ const UNDEFINED: u8 = 0xff;
 /// assert_eq!(text, b"2.50");
 /// ```
 #[derive(Clone, Debug)]
-pub struct Decimal(Value);
+pub struct Decimal(Representation);
 
 /// A finite value prints with `scale` decimal places. A small one is `units / 10^scale`.
 #[derive(Clone, Debug)]
-enum Value {
+enum Representation {
     Small {
         units: i128,
         scale: u8,
@@ -71,7 +71,7 @@ enum Value {
 
 impl Default for Decimal {
     fn default() -> Self {
-        Self(Value::Small { units: 0, scale: 0 })
+        Self(Representation::Small { units: 0, scale: 0 })
     }
 }
 
@@ -89,7 +89,7 @@ impl Decimal {
             _ => integer * TENS[scale] as u64 + eight_digits(fraction << (64 - 8 * scale)),
         };
         let sign = -i64::from(negative);
-        Ok(Some(Self(Value::Small {
+        Ok(Some(Self(Representation::Small {
             units: ((units as i64 ^ sign) - sign).into(),
             scale: scale as u8,
         })))
@@ -100,7 +100,9 @@ impl Decimal {
         let numeral = Numeral::parse(cell, notation).map_err(Unreadable::in_sum)?;
         let Digits { negative, integer, fraction, exponent } = match numeral {
             Numeral::Missing => return Ok(None),
-            Numeral::Infinite { negative } => return Ok(Some(Self(Value::Infinite { negative }))),
+            Numeral::Infinite { negative } => {
+                return Ok(Some(Self(Representation::Infinite { negative })));
+            }
             Numeral::Finite(digits) => digits,
         };
         let len = integer.len() + fraction.len();
@@ -113,23 +115,23 @@ impl Decimal {
             let digits = integer.iter().chain(fraction).map(|digit| digit - b'0');
             let units = digits.fold(0, |units, digit| units * 10 + i128::from(digit));
             let units = if negative { -units } else { units } * TENS[padding as usize];
-            return Ok(Some(Self(Value::Small { units, scale: scale as u8 })));
+            return Ok(Some(Self(Representation::Small { units, scale: scale as u8 })));
         }
         let limbs = Limbs::new(negative, &[&*integer, fraction].concat(), -places);
-        Ok(Some(Self(Value::Big { limbs, scale })))
+        Ok(Some(Self(Representation::Big { limbs, scale })))
     }
 
     /// The number with these units and scale, as [`as_small`](Self::as_small) gives them.
     #[inline(always)]
     pub(crate) fn small((units, scale): (i128, u8)) -> Self {
-        Self(Value::Small { units, scale })
+        Self(Representation::Small { units, scale })
     }
 
     /// The units and scale of a finite number of up to 38 digits.
     #[inline(always)]
     pub(crate) fn as_small(&self) -> Option<(i128, u8)> {
         match self.0 {
-            Value::Small { units, scale } => Some((units, scale)),
+            Representation::Small { units, scale } => Some((units, scale)),
             _ => None,
         }
     }
@@ -166,7 +168,7 @@ impl Decimal {
 
     #[inline(never)]
     fn add_large(&mut self, term: &Self) {
-        use Value::{Big, Infinite, Small, Undefined};
+        use Representation::{Big, Infinite, Small, Undefined};
         if let (Small { .. }, Some((limbs, scale))) = (&self.0, self.finite()) {
             self.0 = Big { limbs: limbs.into_owned(), scale };
         }
@@ -187,12 +189,12 @@ impl Decimal {
     /// A finite value and its scale.
     fn finite(&self) -> Option<(Cow<'_, Limbs>, u32)> {
         match &self.0 {
-            &Value::Small { units, scale } => {
+            &Representation::Small { units, scale } => {
                 let mut buffer = itoa::Buffer::new();
                 let digits = buffer.format(units.unsigned_abs()).as_bytes();
                 Some((Cow::Owned(Limbs::new(units < 0, digits, -i64::from(scale))), scale.into()))
             }
-            Value::Big { limbs, scale } => Some((Cow::Borrowed(limbs), *scale)),
+            Representation::Big { limbs, scale } => Some((Cow::Borrowed(limbs), *scale)),
             _ => None,
         }
     }
@@ -200,15 +202,15 @@ impl Decimal {
     /// Appends the sum in plain digits, or `inf`, `-inf` or, for the sum of those two, `NaN`.
     pub fn write(&self, notation: &Notation, out: &mut Vec<u8>) {
         match &self.0 {
-            &Value::Small { units, scale } => {
+            &Representation::Small { units, scale } => {
                 write_scaled(itoa::Buffer::new().format(units), scale.into(), notation, out);
             }
-            Value::Big { limbs, scale } => {
+            Representation::Big { limbs, scale } => {
                 write_scaled(&limbs.units(*scale).to_string(), *scale, notation, out);
             }
-            Value::Infinite { negative: false } => out.extend_from_slice(b"inf"),
-            Value::Infinite { negative: true } => out.extend_from_slice(b"-inf"),
-            Value::Undefined => out.extend_from_slice(b"NaN"),
+            Representation::Infinite { negative: false } => out.extend_from_slice(b"inf"),
+            Representation::Infinite { negative: true } => out.extend_from_slice(b"-inf"),
+            Representation::Undefined => out.extend_from_slice(b"NaN"),
         }
     }
 
@@ -242,21 +244,21 @@ impl Decimal {
     #[inline(always)]
     pub fn store(&self, out: &mut Vec<u8>) {
         match &self.0 {
-            &Value::Small { units, scale } => {
+            &Representation::Small { units, scale } => {
                 let mut bytes = [scale; 17];
                 bytes[1..].copy_from_slice(&units.to_le_bytes());
                 out.extend_from_slice(&bytes);
             }
-            Value::Big { limbs, scale } => {
+            Representation::Big { limbs, scale } => {
                 let bytes = limbs.as_bytes();
                 out.push(BIG);
                 out.extend_from_slice(&scale.to_le_bytes());
                 out.extend_from_slice(&(bytes.len() as u32).to_le_bytes());
                 out.extend_from_slice(bytes);
             }
-            Value::Infinite { negative: false } => out.push(INFINITY),
-            Value::Infinite { negative: true } => out.push(NEGATIVE_INFINITY),
-            Value::Undefined => out.push(UNDEFINED),
+            Representation::Infinite { negative: false } => out.push(INFINITY),
+            Representation::Infinite { negative: true } => out.push(NEGATIVE_INFINITY),
+            Representation::Undefined => out.push(UNDEFINED),
         }
     }
 
@@ -283,16 +285,18 @@ impl Decimal {
     #[inline]
     pub fn load(stored: &mut &[u8]) -> Self {
         Self(match take(stored) {
-            [scale @ ..BIG] => Value::Small { units: i128::from_le_bytes(take(stored)), scale },
+            [scale @ ..BIG] => {
+                Representation::Small { units: i128::from_le_bytes(take(stored)), scale }
+            }
             [BIG] => {
                 let scale = u32::from_le_bytes(take(stored));
                 let len = u32::from_le_bytes(take(stored)) as usize;
                 let bytes = stored.split_off(..len).expect("a whole stored sum");
-                Value::Big { limbs: Limbs::from_bytes(bytes), scale }
+                Representation::Big { limbs: Limbs::from_bytes(bytes), scale }
             }
-            [INFINITY] => Value::Infinite { negative: false },
-            [NEGATIVE_INFINITY] => Value::Infinite { negative: true },
-            [UNDEFINED] => Value::Undefined,
+            [INFINITY] => Representation::Infinite { negative: false },
+            [NEGATIVE_INFINITY] => Representation::Infinite { negative: true },
+            [UNDEFINED] => Representation::Undefined,
         })
     }
 }

@@ -3,13 +3,13 @@
 use super::{Column, Field, KeySpec, KeyType};
 
 /// One end of a GNU key: `FIELD[.CHARACTER][LETTERS]`.
-struct Position<'a> {
+struct GnuPosition<'a> {
     field: &'a str,
     has_character: bool,
     letters: &'a str,
 }
 
-impl<'a> Position<'a> {
+impl<'a> GnuPosition<'a> {
     fn parse(text: &'a str) -> Option<Self> {
         let numbers = text.trim_end_matches(|letter| "bdfgiMhnRrV".contains(letter));
         let (field, character) = numbers.split_once('.').unwrap_or((numbers, "1"));
@@ -23,14 +23,14 @@ impl<'a> Position<'a> {
 
 /// bykey's spelling of `name`, if it is a key of GNU sort's and more than a number.
 pub fn advice(name: &str) -> Option<String> {
-    let position = Position::parse(name)?;
+    let position = GnuPosition::parse(name)?;
     (position.field != name).then(|| respell(&position, &position))
 }
 
 /// A message if two keys in a row are really GNU's `-k START,END` on one field.
 pub fn range_advice(start: &KeySpec, end: &KeySpec) -> Option<String> {
     let (first, last) = (start.column.to_string(), end.column.to_string());
-    let (from, to) = (Position::parse(&first)?, Position::parse(&last)?);
+    let (from, to) = (GnuPosition::parse(&first)?, GnuPosition::parse(&last)?);
     // Names such as 1.1 and 1.2, or 1d and 1h, can be a header's. Finding them there will tell.
     let two_names =
         matches!((&start.column, &end.column), (Column::Name(a), Column::Name(b)) if a != b);
@@ -40,7 +40,7 @@ pub fn range_advice(start: &KeySpec, end: &KeySpec) -> Option<String> {
         })
 }
 
-fn respell(start: &Position, end: &Position) -> String {
+fn respell(start: &GnuPosition, end: &GnuPosition) -> String {
     let has = |letters: &str| {
         start.letters.chars().chain(end.letters.chars()).any(|letter| letters.contains(letter))
     };

@@ -9,7 +9,7 @@ const MIB: usize = 1 << 20;
 /// The program, its stacks and the plan.
 const PROCESS: usize = 10 * MIB;
 
-/// A worker's chunks, bitmaps, stage and window. Its sort buffer comes on top.
+/// A worker's chunks, bitmaps, map output and unacknowledged pages. Its sort buffer comes on top.
 const WORKER: usize = 10 * MIB;
 
 /// The least with which a worker runs: its buffers, the smallest sort buffer and some of the arena.
@@ -37,7 +37,7 @@ pub struct Budget {
     pub range: usize,
     /// The most that a worker sorts at once. A larger range is split again.
     pub sort_buffer: usize,
-    /// What a worker may have sent that its receivers have not yet dealt with.
+    /// The send credit: what a worker may have sent that its receivers have not yet acknowledged.
     pub window: usize,
     /// The longest row.
     pub row: usize,

@@ -7,7 +7,7 @@ use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 /// Smaller vectors are the allocator's to reuse; larger ones held an unusual row.
 const KEPT_CAPACITY: std::ops::RangeInclusive<usize> = 64 << 10..=3 << 19;
 
-/// As many as a worker has in use at once: a chunk, and the pieces in its window.
+/// As many as a worker has in use at once: a chunk, and the pieces that it has sent.
 const SPARES_FOR_WORKER: usize = 4;
 
 static SPARE: Mutex<Vec<Vec<u8>>> = Mutex::new(Vec::new());
@@ -48,7 +48,7 @@ impl Buffer {
                 &mut self.0
             }
         }
-        // Windows count lengths, so a few bytes must not keep a large vector from being used again.
+        // Send credit counts lengths, so a few bytes must not keep a large vector from being used again.
         let buffer = if self.len() < self.capacity() / 4 { self.clone() } else { self };
         timely::bytes::arc::BytesMut::from(Slice(buffer)).freeze()
     }

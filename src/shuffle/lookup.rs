@@ -2,7 +2,7 @@
 
 use super::map_output::MapOutput;
 use super::record::Record;
-use super::{KeyIndex, PADDING, Padded, Probe, SortBuffer};
+use super::{KeyBatch, KeyIndex, PADDING, Padded, SortBuffer};
 use crate::batch::{BATCH, Lanes, Subset, all_of, subset};
 use crate::copy;
 use crate::cpu::with_bit_instructions;
@@ -83,7 +83,7 @@ impl Lookup {
         count: usize,
         key: impl Fn(usize) -> Padded<'k> + Copy,
     ) -> (Subset, Lanes<u32>) {
-        let (table, mut probe, mut starts) = (self.index.table(), Probe::default(), [0; BATCH]);
+        let (table, mut probe, mut starts) = (self.index.table(), KeyBatch::default(), [0; BATCH]);
         if count == 0 {
             return (0, starts);
         }
@@ -133,8 +133,8 @@ impl Lookup {
     #[inline(always)]
     pub fn visit(&self, map_output: &MapOutput, mut visit: impl FnMut(Record<'_>, Matches<'_>)) {
         let (table, bytes, mut probes) =
-            (self.index.table(), &map_output.bytes[..], <[Probe; 4]>::default());
-        let word = |probe: &Probe, at: usize| table.words(probe.numbers[at] as usize)[0];
+            (self.index.table(), &map_output.bytes[..], <[KeyBatch; 4]>::default());
+        let word = |probe: &KeyBatch, at: usize| table.words(probe.numbers[at] as usize)[0];
         let batches = map_output.records.len().div_ceil(BATCH);
         // A batch takes one step a round, so that what it has asked of memory comes during the others' steps.
         let at_step = |round: usize, step: usize| {

@@ -41,7 +41,7 @@ pub use emitter::{Emitter, RecordBuilder};
 pub use filter::Partial;
 pub(crate) use filter::{Bloom, Combine, FirstRows, ShuffleFilter, TopRows};
 pub(crate) use held_key::HeldKey;
-pub(crate) use index::{Found, KeyIndex, Probe};
+pub(crate) use index::{Found, KeyBatch, KeyIndex};
 pub use layout::KeyLayout;
 pub(crate) use lookup::{Lookup, Matches};
 pub(crate) use map_output::MapOutput;

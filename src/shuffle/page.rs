@@ -18,7 +18,7 @@ pub(super) const OFFSET: usize = size_of::<u64>();
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) struct Stretch {
     /// The mapper's number.
-    pub lane: u64,
+    pub mapper: u64,
     pub from: u64,
     pub to: u64,
 }
@@ -26,7 +26,7 @@ pub(crate) struct Stretch {
 impl Stretch {
     /// Whether nothing can come between this stretch and `next`.
     pub fn adjoins(self, next: Self) -> bool {
-        self.lane == next.lane && self.to == next.from
+        self.mapper == next.mapper && self.to == next.from
     }
 }
 

@@ -32,7 +32,7 @@ impl<T> MapOutputQueue<T> {
         self.labels.push_back(label);
         self.pushed += 1;
         // No two pages have one tag, so a spill joins none.
-        self.store.insert(Stretch { lane: self.pushed, ..Stretch::default() }, page).map(drop)
+        self.store.insert(Stretch { mapper: self.pushed, ..Stretch::default() }, page).map(drop)
     }
 
     /// Moves the first one's records to an empty `map_output`, and pads that.

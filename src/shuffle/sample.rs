@@ -19,23 +19,23 @@ pub(crate) struct Sample {
     most_keys: usize,
     most_bytes: usize,
     /// One key of this many is kept. It doubles whenever the sample is full.
-    thinning: u64,
+    keeps_one_in: u64,
     random: u64,
 }
 
 impl Sample {
     pub fn new(most_keys: usize, most_bytes: usize) -> Self {
         let (keys, entries) = Default::default();
-        Self { keys, entries, bytes: 0.0, most_keys, most_bytes, thinning: 1, random: 1 }
+        Self { keys, entries, bytes: 0.0, most_keys, most_bytes, keeps_one_in: 1, random: 1 }
     }
 
     /// Offers the key of a record of `size` bytes that stands for `weight` records.
     #[inline]
     pub fn offer(&mut self, key: &[u8], size: usize, weight: f64) {
         self.bytes += size as f64 * weight;
-        if self.draw() & (self.thinning - 1) == 0 {
+        if self.draw() & (self.keeps_one_in - 1) == 0 {
             self.keys.extend_from_slice(key);
-            self.entries.push((key.len() as u32, (weight * self.thinning as f64) as f32));
+            self.entries.push((key.len() as u32, (weight * self.keeps_one_in as f64) as f32));
             self.fit();
         }
     }
@@ -82,7 +82,7 @@ impl Sample {
             self.entries.push((pair[kept].0, pair.iter().map(|entry| entry.1).sum()));
             start += pair.iter().map(|entry| entry.0 as usize).sum::<usize>();
         }
-        self.thinning = (self.thinning * 2).min(1 << 39);
+        self.keeps_one_in = (self.keeps_one_in * 2).min(1 << 39);
     }
 
     /// Adds another worker's sample.
@@ -102,7 +102,7 @@ impl Sample {
     pub fn long_key_if_fewer_than(&self, wanted: usize) -> Option<&[u8]> {
         const LONG_KEY: usize = 256;
         let &(len, _) = self.entries.first()?;
-        let is_thin = self.thinning > 1 && self.len() < wanted;
+        let is_thin = self.keeps_one_in > 1 && self.len() < wanted;
         (is_thin && self.keys.len() > LONG_KEY * self.len()).then(|| &self.keys[..len as usize])
     }
 

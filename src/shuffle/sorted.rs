@@ -192,7 +192,7 @@ impl SortedRange {
         sort_buffer.reset(budget.sort_buffer);
         for from in 0.. {
             let is_last = fill(sort_buffer, &mut reader, budget.range)?;
-            let stretch = Stretch { lane: 0, from, to: from + 1 };
+            let stretch = Stretch { mapper: 0, from, to: from + 1 };
             let only = sort_buffer.encoded().next().filter(|_| sort_buffer.len() == 1);
             if let Some(long) = only.filter(|only| is_long(only.len())) {
                 store.insert_long(stretch, range_of(long.record()) as usize, long.bytes())?;

@@ -107,7 +107,7 @@ fn stats_add_up() {
 fn explain_shows_the_plan_and_writes_nothing() {
     let scratch = scratch();
     let text = scratch.bykey("join in bad -k 1 --parts 2 -o out --stats stats --explain").ok();
-    for step in ["Write 2 part(s) in out", "Inner join on c1 = c1; merge", "Scan in", "Scan bad"] {
+    for step in ["Write 2 parts in out", "Inner join on c1 = c1; merge", "Scan in", "Scan bad"] {
         assert!(text.contains(step), "{step}: {text}");
     }
     assert!(scratch.bykey("sort in --explain dot").ok().starts_with("digraph"));

@@ -56,7 +56,7 @@ pub(super) fn most_repeats<'c>(columns: impl IntoIterator<Item = &'c Column>) ->
 #[derive(Clone, Default, clap::Args)]
 #[command(next_help_heading = "Output")]
 pub struct Partitioning {
-    /// How keys are dealt to parts [default: range for sort and diff, hash for join and group]
+    /// How keys are assigned to parts [default: range for sort and diff, hash for join and group]
     #[arg(long, value_enum, value_name = "HOW")]
     pub partition: Option<Scheme>,
 

@@ -25,13 +25,13 @@ pub(super) struct Ranked<'b, 'a> {
 
 /// The rows of a batch that have groups in the table, and those that are the first of theirs.
 #[derive(Clone, Copy)]
-pub(super) struct Grouped {
+pub(super) struct GroupedRows {
     pub rows: Subset,
     pub firsts: Subset,
 }
 
 /// The sizes of two states that have been merged, and whether the result has outgrown the first one's place.
-pub(super) struct Merged {
+pub(super) struct MergedSizes {
     pub held: usize,
     pub other: usize,
     pub has_grown: bool,
@@ -50,7 +50,7 @@ pub(super) trait Accumulator {
     fn update(
         &mut self,
         input: Ranked<'_, '_>,
-        rows: Grouped,
+        rows: GroupedRows,
         groups: Found<'_>,
         word: usize,
     ) -> usize;
@@ -74,7 +74,7 @@ pub(super) trait Accumulator {
     fn size(&self, bytes: &[u8]) -> usize;
 
     /// Merges the state that `other` starts with into that of `held`, or else appends the result to `grown`.
-    fn merge(&self, held: &mut [u8], other: &[u8], grown: &mut Vec<u8>) -> Merged;
+    fn merge(&self, held: &mut [u8], other: &[u8], grown: &mut Vec<u8>) -> MergedSizes;
 
     /// Makes the state that `bytes` starts with say that all of its rows were at `position`.
     fn set_position(&self, _bytes: &mut [u8], _position: u64) {}

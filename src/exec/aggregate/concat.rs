@@ -4,7 +4,7 @@
 //! length of the entries │ room │ entries │ room          entry: rank's length │ text's length │ rank │ text
 //! ```
 
-use super::accumulator::{Accumulator, Grouped, Merged, Ranked};
+use super::accumulator::{Accumulator, GroupedRows, MergedSizes, Ranked};
 use crate::Result;
 use crate::batch::members;
 use crate::exec::rows::Encoding;
@@ -86,7 +86,7 @@ impl Accumulator for Concat {
     fn update(
         &mut self,
         input: Ranked<'_, '_>,
-        rows: Grouped,
+        rows: GroupedRows,
         mut groups: Found<'_>,
         word: usize,
     ) -> usize {
@@ -121,10 +121,13 @@ impl Accumulator for Concat {
         HEADER + header(bytes).iter().sum::<usize>()
     }
 
-    fn merge(&self, held: &mut [u8], other: &[u8], grown: &mut Vec<u8>) -> Merged {
+    fn merge(&self, held: &mut [u8], other: &[u8], grown: &mut Vec<u8>) -> MergedSizes {
         let ([len, room], more) = (header(held), &other[HEADER..][..header(other)[0]]);
-        let merged =
-            Merged { held: self.size(held), other: self.size(other), has_grown: more.len() > room };
+        let merged = MergedSizes {
+            held: self.size(held),
+            other: self.size(other),
+            has_grown: more.len() > room,
+        };
         if merged.has_grown {
             // Room in proportion keeps many small merges linear.
             push_state([&held[HEADER..][..len], more], len / 4, grown);

@@ -1,6 +1,6 @@
 //! `count`. A state is a `u64`.
 
-use super::accumulator::{Accumulator, Grouped, Merged, Ranked};
+use super::accumulator::{Accumulator, GroupedRows, MergedSizes, Ranked};
 use crate::Result;
 use crate::batch::{Subset, members};
 use crate::exec::rows::Encoding;
@@ -53,7 +53,7 @@ impl Accumulator for Count {
     fn update(
         &mut self,
         _: Ranked<'_, '_>,
-        rows: Grouped,
+        rows: GroupedRows,
         mut groups: Found<'_>,
         word: usize,
     ) -> usize {
@@ -77,9 +77,9 @@ impl Accumulator for Count {
     }
 
     #[inline(always)]
-    fn merge(&self, held: &mut [u8], other: &[u8], _: &mut Vec<u8>) -> Merged {
+    fn merge(&self, held: &mut [u8], other: &[u8], _: &mut Vec<u8>) -> MergedSizes {
         add(held, other);
-        Merged { held: 8, other: 8, has_grown: false }
+        MergedSizes { held: 8, other: 8, has_grown: false }
     }
 
     #[inline(always)]

@@ -145,12 +145,23 @@ impl Lowering<'_> {
         } else {
             format!("by {}", self.names.keys(&keys))
         };
+        // The aggregates that keep a key's own text are no news to the user.
+        let is_key = |aggregate: &Aggregate| match aggregate {
+            Aggregate::Pick(pick) if pick.by.is_none() => {
+                keys.iter().any(|key| self.names.expr(&key.expr) == self.names.expr(&pick.value))
+            }
+            _ => false,
+        };
         let used = aggregation
             .aggregates
             .iter()
+            .filter(|own| !is_key(&own.1))
             .map(|own| own.0)
             .filter(|own| request.columns.contains(&(*own).into()));
-        let line = format!("Aggregate {by}: {}; partly before the exchange", self.names.list(used));
+        let line = format!(
+            "Aggregate {by}: {}; each worker aggregates its own rows first",
+            self.names.list(used)
+        );
         let (pipeline, partition) = (pipeline.finish(), self.partition(request));
         Ok(Box::new(AggregateOperator {
             pipeline,
@@ -262,7 +273,8 @@ impl Operator for AggregateOperator {
             self.exchange(build, None)?.keep_folded(windows, Some(Rc::new(fold)))?,
             FinalAggregate::new(self),
         );
-        Ok(kept.reduce(self.encoding.dialect, move |group, out| reducer.reduce(group, out)))
+        Ok(kept
+            .reduce_streaming(self.encoding.dialect, move |group, out| reducer.reduce(group, out)))
     }
 
     fn explain(&self) -> Explained {

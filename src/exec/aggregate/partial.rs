@@ -6,7 +6,7 @@
 //!
 //! A row whose group has no entry, as when keys hardly repeat, is a record by itself.
 
-use super::accumulator::{Accumulator, AnyAccumulator, Grouped, Ranked, check_size, dispatch};
+use super::accumulator::{Accumulator, AnyAccumulator, GroupedRows, Ranked, check_size, dispatch};
 use super::distinct::{DistinctNumber, DistinctValues};
 use super::spelled_keys::SpelledKeys;
 use crate::batch::{BATCH, Lanes, Subset, all_of, members, spread, subset};
@@ -148,7 +148,7 @@ impl GroupTable {
             false => {
                 self.spec.keys.prepare(batch);
                 read_arguments(&mut self.spec.ranks, &mut self.spec.accumulators, batch);
-                Grouped { rows: 0, firsts: 0 }
+                GroupedRows { rows: 0, firsts: 0 }
             }
         };
         if !self.distinct.is_empty() {
@@ -182,7 +182,7 @@ impl GroupTable {
 
     /// Finds the rows' groups, and meanwhile reads all else that a row can be rejected for.
     #[inline(always)]
-    fn find_groups(&mut self, batch: &Batch<'_>) -> Grouped {
+    fn find_groups(&mut self, batch: &Batch<'_>) -> GroupedRows {
         let Self { spec, index, words, spelled, encoded, keys, has_many_new, .. } = self;
         let (bytes, places, has_key) = match spelled {
             Some(spelled) => spelled.read(batch),
@@ -196,7 +196,7 @@ impl GroupTable {
         let (count, mut compact) = (sought.count_ones() as usize, None);
         if count == 0 {
             read_arguments(&mut spec.ranks, &mut spec.accumulators, batch);
-            return Grouped { rows: 0, firsts: 0 };
+            return GroupedRows { rows: 0, firsts: 0 };
         }
         let is_dense = sought == all_of(count);
         let mut rows: Lanes<u8> = std::array::from_fn(|at| at as u8);
@@ -248,7 +248,7 @@ impl GroupTable {
             members(sought).zip(compact).for_each(|(at, number)| numbers[at] = number);
         }
         members(!(sought & batch.live()) & all_of(batch.len())).for_each(|at| numbers[at] = 0);
-        Grouped {
+        GroupedRows {
             rows: subset(|at| numbers[at] != 0) & all_of(batch.len()),
             firsts: if is_dense { new } else { spread(new, sought) },
         }

@@ -2,7 +2,7 @@
 //!
 //! Most rows lose on the first word of their rank. Only the others, the *rivals*, are written out.
 
-use super::accumulator::{Accumulator, Grouped, Merged, Ranked};
+use super::accumulator::{Accumulator, GroupedRows, MergedSizes, Ranked};
 use super::pick_state::PickState;
 use crate::batch::{BATCH, Lanes, Subset, all_of, members, subset};
 use crate::cpu::{with_bit_instructions, with_wide_vectors};
@@ -139,7 +139,7 @@ impl Accumulator for Picker {
     fn update(
         &mut self,
         input: Ranked<'_, '_>,
-        rows: Grouped,
+        rows: GroupedRows,
         mut groups: Found<'_>,
         word: usize,
     ) -> usize {
@@ -243,14 +243,14 @@ impl Accumulator for Picker {
     }
 
     #[inline(always)]
-    fn merge(&self, held: &mut [u8], other: &[u8], grown: &mut Vec<u8>) -> Merged {
+    fn merge(&self, held: &mut [u8], other: &[u8], grown: &mut Vec<u8>) -> MergedSizes {
         let (best, rival) = (PickState::at(held), PickState::at(other));
         let has_grown = rival.beats(other, best, held, self.ties == Ties::Last)
             && !rival.replace(other, best, held);
         if has_grown {
             grown.extend_from_slice(&other[..rival.size]);
         }
-        Merged { held: best.size, other: rival.size, has_grown }
+        MergedSizes { held: best.size, other: rival.size, has_grown }
     }
 
     fn set_position(&self, bytes: &mut [u8], position: u64) {

@@ -5,7 +5,7 @@
 use std::collections::HashMap;
 use std::io::Write;
 
-use super::accumulator::{Accumulator, Grouped, Merged, Ranked};
+use super::accumulator::{Accumulator, GroupedRows, MergedSizes, Ranked};
 use super::count;
 use crate::Result;
 use crate::batch::{BATCH, Lanes, Subset, members};
@@ -189,7 +189,7 @@ impl Accumulator for Sum {
     fn update(
         &mut self,
         _: Ranked<'_, '_>,
-        rows: Grouped,
+        rows: GroupedRows,
         mut groups: Found<'_>,
         word: usize,
     ) -> usize {
@@ -244,10 +244,10 @@ impl Accumulator for Sum {
     }
 
     #[inline(always)]
-    fn merge(&self, held: &mut [u8], other: &[u8], grown: &mut Vec<u8>) -> Merged {
+    fn merge(&self, held: &mut [u8], other: &[u8], grown: &mut Vec<u8>) -> MergedSizes {
         if let Some(size) = Decimal::add_stored(&mut held[8..], &other[8..]) {
             count::add(held, other);
-            return Merged { held: 8 + size, other: 8 + size, has_grown: false };
+            return MergedSizes { held: 8 + size, other: 8 + size, has_grown: false };
         }
         let ((terms, mut total, held_size), (more, term, other_size)) =
             (decode(held), decode(other));
@@ -258,7 +258,7 @@ impl Accumulator for Sum {
             held[..held_size].copy_from_slice(grown);
             grown.clear();
         }
-        Merged { held: held_size, other: other_size, has_grown }
+        MergedSizes { held: held_size, other: other_size, has_grown }
     }
 
     #[inline(always)]

@@ -15,7 +15,7 @@ use super::mapper::{Mapper, OnNull};
 use super::operator::{Explained, Operator};
 use super::pipeline::{Pipeline, PipelineBuilder};
 use super::rows::RowEncoder;
-use super::sort::{Selection, SortOperator};
+use super::sort::{KeptRows, SortOperator};
 use crate::dataflow::BuildSide;
 use crate::expr::{Attribute, Comparison, DataType, Evaluator, Expr, RelationId};
 use crate::format::text::Dialect;
@@ -33,7 +33,7 @@ use merge::MergeJoin;
 const NULL_TAG: usize = 2;
 
 /// A join, with the columns that are wanted of it.
-struct Joining<'a> {
+struct ProjectedJoin<'a> {
     join: &'a Join,
     /// The output's columns, as runs that each come from one side.
     runs: Vec<(Side, Vec<Attribute>)>,
@@ -44,7 +44,7 @@ struct Joining<'a> {
     has_matched: Arc<AtomicBool>,
 }
 
-impl Joining<'_> {
+impl ProjectedJoin<'_> {
     fn input(&self, side: Side) -> &Plan {
         if side == Side::Left { &self.join.left } else { &self.join.right }
     }
@@ -183,13 +183,13 @@ impl Lowering<'_> {
         columns: &[Attribute],
         hidden: Vec<Attribute>,
         request: Request,
-    ) -> Joining<'a> {
+    ) -> ProjectedJoin<'a> {
         let side =
             |column: &Attribute| if join.left.provides(*column) { Side::Left } else { Side::Right };
         let runs = columns
             .chunk_by(|one, other| side(one) == side(other))
             .map(|run| (side(&run[0]), run.to_vec()));
-        let mut joining = Joining {
+        let mut joining = ProjectedJoin {
             join,
             runs: runs.collect(),
             hidden,
@@ -206,7 +206,7 @@ impl Lowering<'_> {
     /// The pipeline and the mapper of one `side`.
     fn side(
         &self,
-        joining: &Joining<'_>,
+        joining: &ProjectedJoin<'_>,
         side: Side,
         position: Position,
     ) -> Result<(Pipeline, Mapper)> {
@@ -237,7 +237,7 @@ impl Lowering<'_> {
     }
 
     /// Puts the right input in memory, if a hash join can serve and that input proves to fit.
-    fn build_side(&self, joining: &Joining<'_>) -> Result<Option<(Arc<Lookup>, Explained)>> {
+    fn build_side(&self, joining: &ProjectedJoin<'_>) -> Result<Option<(Arc<Lookup>, Explained)>> {
         let (join, Position { is_ordered, is_last }) = (joining.join, joining.request.position);
         let is_possible = (!is_ordered || join.order == JoinOrder::Left)
             && !join.how.keeps_unmatched(Side::Right)
@@ -270,7 +270,7 @@ impl Lowering<'_> {
 
     fn hash_join(
         &self,
-        joining: &Joining<'_>,
+        joining: &ProjectedJoin<'_>,
         (rights, explained): (Arc<Lookup>, Explained),
     ) -> Result<Box<dyn Operator>> {
         let left = self.side(joining, Side::Left, joining.request.position)?;
@@ -289,7 +289,7 @@ impl Lowering<'_> {
         }))
     }
 
-    fn merge_join(&self, joining: &Joining<'_>) -> Result<Box<dyn Operator>> {
+    fn merge_join(&self, joining: &ProjectedJoin<'_>) -> Result<Box<dyn Operator>> {
         let (join, request) = (joining.join, &joining.request);
         let mut assembler = joining.assembler();
         assembler.place = match join.order {
@@ -330,7 +330,7 @@ impl Lowering<'_> {
         }
     }
 
-    fn condition(&self, joining: &Joining<'_>, condition: &Expr) -> Result<Condition> {
+    fn condition(&self, joining: &ProjectedJoin<'_>, condition: &Expr) -> Result<Condition> {
         let of = |side| {
             joining
                 .runs
@@ -367,7 +367,7 @@ impl Lowering<'_> {
             layout,
             partition: self.partition(request).map(|_| Partition::Cuts(cuts.collect())),
             dialect: request.dialect,
-            selection: Selection::default(),
+            selection: KeptRows::default(),
             // Key order says nothing of positions.
             is_sampled_early: place == Place::Left,
             keeps_blank_lines: false,
@@ -378,7 +378,7 @@ impl Lowering<'_> {
         }))
     }
 
-    fn describe_join(&self, joining: &Joining<'_>, strategy: &str) -> String {
+    fn describe_join(&self, joining: &ProjectedJoin<'_>, strategy: &str) -> String {
         let (join, names) = (joining.join, &self.names);
         let kind = match (join.mark, join.how, &join.as_of) {
             (Some(_), ..) => "Mark".into(),
@@ -402,7 +402,7 @@ impl Lowering<'_> {
 
 const HASH: &str = "hash: the second input is held in memory, and the first streams past it";
 const MERGE: &str =
-    "merge: both inputs are sorted, and a Bloom filter of the smaller may thin out the larger";
+    "merge: both inputs are sorted, and a Bloom filter of the smaller may drop rows of the larger";
 
 /// Whether a probe can tell the rows that match nothing by their whole keys.
 fn is_probed_whole(join: &Join) -> bool {

@@ -7,9 +7,9 @@ use crate::expr::{DataType, Numbers, Texts, Values, Vector};
 use crate::shuffle::PADDING;
 
 /// A vector whose rows are null until they are taken from another.
-pub struct Merged(Vector<'static>);
+pub struct MergedVector(Vector<'static>);
 
-impl Merged {
+impl MergedVector {
     #[inline]
     pub fn new(data_type: DataType) -> Self {
         let values = match data_type {

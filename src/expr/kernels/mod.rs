@@ -8,7 +8,7 @@ mod merge;
 pub(super) mod numbers;
 
 pub(super) use compare::{ConstantSet, compare};
-pub(super) use merge::Merged;
+pub(super) use merge::MergedVector;
 pub(super) use numbers::convert;
 
 #[cfg(doc)]

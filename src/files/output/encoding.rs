@@ -7,7 +7,7 @@ use crate::format::text::Dialect;
 pub(super) const LINES: Dialect = Dialect { hive: true, ..Dialect::TSV };
 
 /// All that decides the bytes of an output's files, besides its rows.
-pub(super) struct Encoding {
+pub(super) struct FileEncoding {
     /// The dialect in which the output takes rows.
     pub dialect: Dialect,
     pub crlf: bool,
@@ -17,7 +17,7 @@ pub(super) struct Encoding {
     pub format: Option<Box<dyn OutputFormat>>,
 }
 
-impl Encoding {
+impl FileEncoding {
     /// What the names of part files end in.
     pub fn extension(&self) -> String {
         self.format.as_ref().map_or("", |format| format.extension()).into()

@@ -17,7 +17,7 @@ use std::path::Path;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Arc, OnceLock};
 
-use encoding::Encoding;
+use encoding::FileEncoding;
 pub use options::WriteOptions;
 pub(crate) use order::OutputPiece;
 use order::PartQueue;
@@ -40,7 +40,7 @@ struct OutputState {
     target: Target,
     /// Set in each process that writes any of it.
     committer: OnceLock<Box<dyn OutputCommitter>>,
-    encoding: Arc<Encoding>,
+    encoding: Arc<FileEncoding>,
     reducer: Option<String>,
     keeps_comments: bool,
     row_limit: usize,
@@ -144,7 +144,8 @@ impl Output {
         let place = match &self.0.target {
             Target::Stdout => "standard output".into(),
             Target::File(path) => path.display().to_string(),
-            Target::Parts { dir, count, .. } => format!("{count} part(s) in {}", dir.display()),
+            Target::Parts { dir, count: 1, .. } => format!("1 part in {}", dir.display()),
+            Target::Parts { dir, count, .. } => format!("{count} parts in {}", dir.display()),
         };
         self.0.reducer.iter().fold(place, |place, command| format!("{place}, through `{command}`"))
     }

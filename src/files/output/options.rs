@@ -4,7 +4,7 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 
 use super::Shape;
-use super::encoding::{Encoding, LINES};
+use super::encoding::{FileEncoding, LINES};
 use super::format::{ContainerOutput, Packing, TableOutput};
 use crate::format::Format;
 use crate::format::codec::Codec;
@@ -32,7 +32,7 @@ pub struct WriteOptions {
 
 impl WriteOptions {
     /// Where the output goes. No `path`, or `-`, is standard output.
-    pub(super) fn target(&self, path: Option<&Path>, encoding: &Encoding) -> Result<Target> {
+    pub(super) fn target(&self, path: Option<&Path>, encoding: &FileEncoding) -> Result<Target> {
         let Some(path) = path.filter(|path| *path != Path::new("-")) else {
             return match self.parts {
                 Some(_) => Err(Error::Usage(
@@ -53,7 +53,7 @@ impl WriteOptions {
     }
 
     /// How the rows of `shape` are written to `path`.
-    pub(super) fn encoding(&self, path: Option<&Path>, shape: &Shape) -> Result<Encoding> {
+    pub(super) fn encoding(&self, path: Option<&Path>, shape: &Shape) -> Result<FileEncoding> {
         let path = shape.named.as_deref().or(path).filter(|path| *path != Path::new("-"));
         let codec = self.compress.or(path.and_then(Codec::from_extension));
         let format = self.format(path, shape);
@@ -139,7 +139,7 @@ impl WriteOptions {
         path: Option<&Path>,
         codec: Option<Codec>,
         shape: &Shape,
-    ) -> Result<Encoding> {
+    ) -> Result<FileEncoding> {
         let dialect = self.dialect(format, path, shape);
         let (mut header, end) = (Vec::new(), if self.crlf { &b"\r\n"[..] } else { b"\n" });
         if self.keeps_comments(path, shape) {
@@ -153,7 +153,7 @@ impl WriteOptions {
             dialect.keep_row_visible(start, &mut header);
             header.extend_from_slice(end);
         }
-        Ok(Encoding {
+        Ok(FileEncoding {
             dialect,
             crlf: self.crlf,
             header,
@@ -161,7 +161,7 @@ impl WriteOptions {
         })
     }
 
-    fn table(&self, codec: Option<Codec>, shape: &Shape) -> Result<Encoding> {
+    fn table(&self, codec: Option<Codec>, shape: &Shape) -> Result<FileEncoding> {
         if self.crlf || self.output_delimiter.is_some() || codec.is_some() {
             return Err(Error::Usage(
                 "--output-format table is for a terminal, and takes no --crlf, --output-delimiter \
@@ -171,7 +171,7 @@ impl WriteOptions {
         }
         let text = self.text(Format::Table, None, None, shape)?;
         let format = TableOutput { has_header: shape.header.is_some() };
-        Ok(Encoding { format: Some(Box::new(format)), ..text })
+        Ok(FileEncoding { format: Some(Box::new(format)), ..text })
     }
 
     fn container(
@@ -179,7 +179,7 @@ impl WriteOptions {
         kind: ContainerKind,
         codec: Option<Codec>,
         shape: &Shape,
-    ) -> Result<Encoding> {
+    ) -> Result<FileEncoding> {
         if self.crlf || self.output_delimiter.is_some() {
             return Err(Error::Usage(format!(
                 "--crlf and --output-delimiter are for text, and the output's format is {kind}; \
@@ -193,7 +193,12 @@ impl WriteOptions {
         };
         let writer = ContainerWriter::new(kind, codec, &shape.hive).map_err(Error::Usage)?;
         let format = ContainerOutput { writer, codec, packing, dialect, columns };
-        Ok(Encoding { dialect, crlf: false, header: Vec::new(), format: Some(Box::new(format)) })
+        Ok(FileEncoding {
+            dialect,
+            crlf: false,
+            header: Vec::new(),
+            format: Some(Box::new(format)),
+        })
     }
 }
 

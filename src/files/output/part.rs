@@ -5,14 +5,14 @@ use std::time::Duration;
 
 use bytesize::ByteSize;
 
-use super::encoding::Encoding;
+use super::encoding::FileEncoding;
 use super::format::{BLOCK, BlockEncoder, first_block};
 use crate::memory::Buffer;
 use crate::storage::PartFile;
 use crate::{Abort, Error, Result};
 
 pub(super) struct PartWriter {
-    encoding: Arc<Encoding>,
+    encoding: Arc<FileEncoding>,
     /// The longest line that a container takes. Only a reducer's lines have not been checked before.
     line_limit: Option<usize>,
     abort: Abort,
@@ -43,7 +43,7 @@ pub(super) struct TextBlock {
 impl PartWriter {
     pub fn new(
         file: Box<dyn PartFile>,
-        encoding: Arc<Encoding>,
+        encoding: Arc<FileEncoding>,
         line_limit: Option<usize>,
         abort: Abort,
     ) -> Self {

@@ -1,6 +1,6 @@
-//! timely's communication layer over the data lanes.
+//! timely's communication layer over the data channels.
 //!
-//! timely panics on any I/O error, so it is never shown one: a broken lane fails the job through
+//! timely panics on any I/O error, so it is never shown one: a broken channel fails the job through
 //! the abort signal, after which writes are dropped and reads never return.
 
 use std::any::Any;
@@ -21,7 +21,7 @@ use timely::communication::{AllocatorBuilder, Hooks};
 
 use super::control::Control;
 use super::tls;
-use super::wire::{self, Incoming, Outgoing, PeerLane};
+use super::wire::{self, Incoming, Outgoing, PeerChannel};
 use crate::{Abort, Error, IoContext, Result};
 
 /// The size of timely's buffers, while no message is larger.
@@ -31,7 +31,7 @@ const SLAB_BYTES: usize = 1 << 20;
 const POOL_BYTES: usize = 4 * SLAB_BYTES;
 
 /// What one worker's messages take on the way to or from one peer. The buffers that it fills and
-/// that timely has yet to reclaim take half. The other half is for the window of the peer's worker,
+/// that timely has yet to reclaim take half. The other half is for the send credit of the peer's worker,
 /// all of which may wait here for its turn in an ordered output.
 const BYTES_FOR_WORKER: usize = 6 * SLAB_BYTES;
 
@@ -43,17 +43,17 @@ pub(super) fn memory_reserve(peers: usize, workers: usize) -> usize {
 }
 
 pub(super) fn allocators(
-    lanes: Vec<Option<PeerLane>>,
+    channels: Vec<Option<PeerChannel>>,
     workers: usize,
     control: &Arc<Control>,
 ) -> Result<(Vec<AllocatorBuilder>, Box<dyn Any + Send>)> {
     silence_knock_on_panics(control);
-    let stream = |(peer, lane): (usize, Option<PeerLane>)| {
-        let PeerLane { incoming, outgoing } = lane?;
+    let stream = |(peer, channel): (usize, Option<PeerChannel>)| {
+        let PeerChannel { incoming, outgoing } = channel?;
         let (incoming, outgoing) = (Arc::new(incoming.into()), Arc::new(outgoing.into()));
         Some(DataStream { peer, incoming, outgoing, control: Arc::clone(control) })
     };
-    let streams = lanes.into_iter().enumerate().map(stream).collect();
+    let streams = channels.into_iter().enumerate().map(stream).collect();
     let hooks = Hooks { refill: pooled_refill(), ..Hooks::default() };
     let threads = ProcessBuilder::new_typed_vector(workers, hooks.refill.clone(), None);
     let (builders, guard) =
@@ -83,7 +83,7 @@ fn silence_knock_on_panics(control: &Arc<Control>) {
     }));
 }
 
-/// One data lane. Of its clones, timely reads from one and writes to another.
+/// One data channel. Of its clones, timely reads from one and writes to another.
 #[derive(Clone)]
 struct DataStream {
     peer: usize,
@@ -123,7 +123,7 @@ impl Read for DataStream {
 
 impl Write for DataStream {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
-        self.send(|lane| lane.write_all(bytes));
+        self.send(|channel| channel.write_all(bytes));
         Ok(bytes.len())
     }
 
@@ -137,13 +137,13 @@ impl Stream for DataStream {
         Ok(self.clone())
     }
 
-    /// timely only ever asks for blocking, which lanes are.
+    /// timely only ever asks for blocking, which channels are.
     fn set_nonblocking(&self, _: bool) -> io::Result<()> {
         Ok(())
     }
 
     fn shutdown(&self, _: Shutdown) -> io::Result<()> {
-        self.send(|lane| lane.close().map(|()| self.control.announce_data_end(self.peer)));
+        self.send(|channel| channel.close().map(|()| self.control.announce_data_end(self.peer)));
         Ok(())
     }
 }

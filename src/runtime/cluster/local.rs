@@ -1,4 +1,4 @@
-//! Lanes between the processes of one machine.
+//! Channels between the processes of one machine.
 //!
 //! They are socket pairs, which have no name by which anyone else could reach them. The launcher
 //! makes them all, and hands each child its ends over the lifeline, in the order of its peers.
@@ -20,7 +20,7 @@ use rustix::net::{
 
 use super::children::Children;
 use super::control::Control;
-use super::wire::{Outgoing, PeerLane};
+use super::wire::{Outgoing, PeerChannel};
 use crate::{IoContext, Result};
 
 /// Lets a sender hand over several messages before its receiver has to be scheduled.
@@ -35,11 +35,11 @@ impl Outgoing for UnixStream {
     }
 }
 
-/// In the launcher: links every two processes, and returns its own data lanes.
-pub(super) fn deal_lanes(
+/// In the launcher: links every two processes, and returns its own data channels.
+pub(super) fn distribute_channels(
     children: &mut Children,
     control: &Arc<Control>,
-) -> Result<Vec<Option<PeerLane>>> {
+) -> Result<Vec<Option<PeerChannel>>> {
     let mut own = Vec::new();
     for low in 0..control.count() {
         for high in low + 1..control.count() {
@@ -63,11 +63,11 @@ pub(super) fn deal_lanes(
     open(own, control)
 }
 
-/// In a launched process: takes its sockets, and returns its data lanes.
-pub(super) fn receive_lanes(
+/// In a launched process: takes its sockets, and returns its data channels.
+pub(super) fn receive_channels(
     lifeline: &File,
     control: &Arc<Control>,
-) -> Result<Vec<Option<PeerLane>>> {
+) -> Result<Vec<Option<PeerChannel>>> {
     let ends: io::Result<_> = control.others().map(|_| take_over(lifeline)).collect();
     open(ends.cannot(|| "receive sockets from the launcher".into())?, control)
 }
@@ -102,23 +102,23 @@ fn take_over(mut lifeline: &File) -> io::Result<Ends> {
     Ok(ends)
 }
 
-fn open(ends: Vec<Ends>, control: &Arc<Control>) -> Result<Vec<Option<PeerLane>>> {
+fn open(ends: Vec<Ends>, control: &Arc<Control>) -> Result<Vec<Option<PeerChannel>>> {
     let action = || "set up the sockets between the processes".to_owned();
-    let lane = |socket: UnixStream| -> Result<PeerLane> {
-        Ok(PeerLane {
+    let channel = |socket: UnixStream| -> Result<PeerChannel> {
+        Ok(PeerChannel {
             incoming: Box::new(socket.try_clone().cannot(action)?),
             outgoing: Box::new(socket),
         })
     };
-    let mut lanes = Vec::new();
+    let mut channels = Vec::new();
     for (peer, [control_socket, data_socket]) in control.others().zip(ends) {
         control_socket.set_read_timeout(Some(control.timeout())).cannot(action)?;
         sockopt::set_socket_send_buffer_size(&data_socket, SOCKET_BUFFER_BYTES).cannot(action)?;
-        let PeerLane { incoming, outgoing } = lane(control_socket)?;
+        let PeerChannel { incoming, outgoing } = channel(control_socket)?;
         control.open_outgoing(peer, outgoing)?;
         control.open_incoming(peer, incoming)?;
-        lanes.push(Some(lane(data_socket)?));
+        channels.push(Some(channel(data_socket)?));
     }
-    lanes.insert(control.index(), None);
-    Ok(lanes)
+    channels.insert(control.index(), None);
+    Ok(channels)
 }

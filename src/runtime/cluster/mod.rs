@@ -1,6 +1,6 @@
 //! The processes of a job: how they start, find each other, talk and fail together.
 //!
-//! Every process runs the same program with the same arguments, and has two lanes to each other one:
+//! Every process runs the same program with the same arguments, and has two channels to each other one:
 //!
 //! ```text
 //!              control: heartbeats, gathered values, errors, goodbye     (control/)
@@ -8,7 +8,7 @@
 //!              data: timely's own messages                               (data.rs)
 //! ```
 //!
-//! The lanes are socket pairs on one machine (`local.rs`) and TLS between hosts (`network/`).
+//! The channels are socket pairs on one machine (`local.rs`) and TLS between hosts (`network/`).
 
 mod children;
 mod control;
@@ -35,7 +35,7 @@ use self::launch::{Invitation, Transport};
 use self::network::PeerListener;
 pub use self::options::ClusterOptions;
 use self::options::{Role, StartedBy};
-use self::wire::PeerLane;
+use self::wire::PeerChannel;
 use crate::{Abort, Error, Result};
 
 /// This process's place among the processes of its job.
@@ -49,8 +49,8 @@ pub struct Cluster {
 
 struct Peers {
     control: Arc<Control>,
-    /// The data lane to each other process, until timely takes them.
-    data: Mutex<Vec<Option<PeerLane>>>,
+    /// The data channel to each other process, until timely takes them.
+    data: Mutex<Vec<Option<PeerChannel>>>,
     children: Mutex<Children>,
 }
 
@@ -136,9 +136,9 @@ impl Cluster {
             let config = if workers == 1 { Config::Thread } else { Config::Process(workers) };
             return config.try_build().map_err(Error::Cluster);
         };
-        let lanes = std::mem::take(&mut *peers.data.lock().unwrap());
-        assert!(!lanes.is_empty(), "a cluster gives out its allocators once");
-        data::allocators(lanes, workers, &peers.control)
+        let channels = std::mem::take(&mut *peers.data.lock().unwrap());
+        assert!(!channels.is_empty(), "a cluster gives out its allocators once");
+        data::allocators(channels, workers, &peers.control)
     }
 
     /// The resident bytes that the links to all other processes take, with the messages in flight.
@@ -174,20 +174,20 @@ impl Drop for Cluster {
     }
 }
 
-/// Starts the other processes if that falls to this one, and opens the lanes to them all.
+/// Starts the other processes if that falls to this one, and opens the channels to them all.
 fn link(
     options: &ClusterOptions,
     role: &Role,
     control: &Arc<Control>,
     children: &mut Children,
-) -> Result<Vec<Option<PeerLane>>> {
+) -> Result<Vec<Option<PeerChannel>>> {
     let invitation = |index| Invitation { index, transport: role.transport.clone() };
     let others = 1..control.count();
     match (&role.transport, &role.origin) {
         (Transport::Local { .. }, StartedBy::Launched(lifeline)) => {
-            let lanes = local::receive_lanes(lifeline, control)?;
+            let channels = local::receive_channels(lifeline, control)?;
             launch::end_with_launcher(lifeline, control)?;
-            Ok(lanes)
+            Ok(channels)
         }
         (Transport::Local { .. }, _) => {
             for index in others {
@@ -198,7 +198,7 @@ fn link(
                     control.timeout(),
                 )?;
             }
-            local::deal_lanes(children, control)
+            local::distribute_channels(children, control)
         }
         (Transport::Network { hosts, key }, origin) => {
             let listener = PeerListener::bind(hosts, role.index)?;

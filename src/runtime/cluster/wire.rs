@@ -1,4 +1,4 @@
-//! Lanes between processes, and the frames in which everything but rows crosses them.
+//! Channels between processes, and the frames in which everything but rows crosses them.
 
 use std::io::{self, Read, Write};
 use std::thread;
@@ -14,14 +14,14 @@ pub(super) const VERSION: &str = env!("CARGO_PKG_VERSION");
 
 pub(super) type Incoming = Box<dyn Read + Send>;
 
-/// The sending half of a lane.
+/// The sending half of a channel.
 pub(super) trait Outgoing: Write + Send {
     /// Lets the other end read to the end of the stream.
     fn close(&mut self) -> io::Result<()>;
 }
 
 /// A stream each way to one peer. The two share no lock, so neither holds up the other.
-pub(super) struct PeerLane {
+pub(super) struct PeerChannel {
     pub incoming: Incoming,
     pub outgoing: Box<dyn Outgoing>,
 }
@@ -57,7 +57,7 @@ pub(super) fn timed_out(error: &io::Error) -> bool {
     matches!(error.kind(), io::ErrorKind::WouldBlock | io::ErrorKind::TimedOut)
 }
 
-/// Starts a thread that serves a lane. It may block on a peer for ever, so nothing joins it.
+/// Starts a thread that serves a channel. It may block on a peer for ever, so nothing joins it.
 pub(super) fn spawn(name: String, work: impl FnOnce() + Send + 'static) -> Result<()> {
     thread::Builder::new().name(name).spawn(work).map(drop).cannot(|| "start a thread".into())
 }

@@ -7,7 +7,7 @@ mod table;
 
 pub(super) use head::KeyHead;
 use table::KeyTable;
-pub(crate) use table::{Found, Probe};
+pub(crate) use table::{Found, KeyBatch};
 
 use super::backoff::Backoff;
 use super::record::Padded;
@@ -17,7 +17,7 @@ use crate::batch::{Subset, members};
 pub(crate) struct KeyIndex {
     table: KeyTable,
     /// The current batch.
-    probe: Probe,
+    probe: KeyBatch,
     /// The bytes in use, with those of its owner, and the limit at which it takes no new key.
     used: usize,
     limit: usize,

@@ -63,14 +63,14 @@ fn place(buckets: &mut [Bucket], hash: u64, number: u32) {
 }
 
 /// A batch of keys that are being looked up.
-pub(crate) struct Probe {
+pub(crate) struct KeyBatch {
     pub(super) len: usize,
     heads: Lanes<(KeyHead, u64)>,
     /// 0 for a key that has none.
     pub numbers: Lanes<u32>,
 }
 
-impl Default for Probe {
+impl Default for KeyBatch {
     fn default() -> Self {
         Self { len: 0, heads: [Default::default(); BATCH], numbers: [0; BATCH] }
     }
@@ -153,14 +153,14 @@ impl KeyTable {
     }
 
     #[inline(always)]
-    pub fn found<'a>(&'a mut self, probe: &'a mut Probe) -> Found<'a> {
+    pub fn found<'a>(&'a mut self, probe: &'a mut KeyBatch) -> Found<'a> {
         let stride = self.fresh.len();
         Found { numbers: &mut probe.numbers, len: probe.len, entries: &mut self.entries, stride }
     }
 
     /// Hashes `len` keys, and prefetches their buckets.
     #[inline(always)]
-    pub fn hash<'k>(&self, probe: &mut Probe, len: usize, key: impl Fn(usize) -> Padded<'k>) {
+    pub fn hash<'k>(&self, probe: &mut KeyBatch, len: usize, key: impl Fn(usize) -> Padded<'k>) {
         let (buckets, mask) = (&self.buckets[..], self.buckets.len() - 1);
         for (at, place) in probe.heads[..len].iter_mut().enumerate() {
             let head = KeyHead::of(key(at));
@@ -172,7 +172,7 @@ impl KeyTable {
 
     /// Guesses the keys' numbers by their marks, and prefetches their entries.
     #[inline(always)]
-    pub fn guess(&self, probe: &mut Probe) {
+    pub fn guess(&self, probe: &mut KeyBatch) {
         let (buckets, entries, stride) = (&self.buckets[..], &self.entries[..], self.fresh.len());
         let mask = buckets.len().checked_sub(1).expect("there is a bucket");
         for (&(_, hash), number) in probe.heads[..probe.len].iter().zip(&mut probe.numbers) {
@@ -186,7 +186,7 @@ impl KeyTable {
 
     /// Corrects the guessed numbers, and adds no key.
     #[inline(always)]
-    pub fn confirm<'k>(&self, probe: &mut Probe, key: impl Fn(usize) -> Padded<'k>) {
+    pub fn confirm<'k>(&self, probe: &mut KeyBatch, key: impl Fn(usize) -> Padded<'k>) {
         let buckets = &self.buckets[..];
         // A key with no mark in a bucket that has room is surely absent.
         let is_absent = |at: usize| {
@@ -202,7 +202,7 @@ impl KeyTable {
 
     /// The keys whose guesses are wrong, or cannot be told right by their heads. It takes no branch on that.
     #[inline(always)]
-    pub fn doubtful(&self, probe: &Probe) -> Subset {
+    pub fn doubtful(&self, probe: &KeyBatch) -> Subset {
         let (entries, stride, mut wrong) = (&self.entries[..], self.fresh.len(), 0);
         for (&(head, _), &number) in probe.heads[..probe.len].iter().zip(&probe.numbers).rev() {
             wrong = wrong << 1 | Subset::from(!head_of(entries, stride, number).is_like(head));
@@ -212,7 +212,7 @@ impl KeyTable {
 
     /// The number of `key`, which is at `at` in the batch, or 0.
     #[inline(always)]
-    pub fn find(&self, probe: &Probe, at: usize, key: Padded<'_>) -> u32 {
+    pub fn find(&self, probe: &KeyBatch, at: usize, key: Padded<'_>) -> u32 {
         let (head, hash) = probe.heads[at];
         let mut at = hash as usize;
         loop {
@@ -235,7 +235,7 @@ impl KeyTable {
 
     /// Gives the next number to `key`, which is at `at` in the batch. Returns the bytes that it takes.
     #[inline(always)]
-    pub fn insert(&mut self, probe: &mut Probe, at: usize, key: Padded<'_>) -> usize {
+    pub fn insert(&mut self, probe: &mut KeyBatch, at: usize, key: Padded<'_>) -> usize {
         let (mut head, hash) = probe.heads[at];
         let mut bytes = size_of_val(&self.fresh[..]) + 2 * size_of::<Bucket>() / LOAD;
         if head.is_long() {

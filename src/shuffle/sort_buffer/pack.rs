@@ -23,9 +23,9 @@ pub(super) fn pack(
 ) -> Option<Packed> {
     let room = keys.offset_mask.leading_zeros();
     loop {
-        let Survey { varying, shortest, longest } = with_bit_instructions(
+        let KeySummary { varying, shortest, longest } = with_bit_instructions(
             #[inline(always)]
-            || survey(keys, run, words, depth),
+            || summarize(keys, run, words, depth),
         );
         let ends_here = longest <= depth + 16;
         if varying == 0 && ends_here {
@@ -51,7 +51,7 @@ pub(super) fn pack(
     }
 }
 
-struct Survey {
+struct KeySummary {
     /// The bits of the 16 bytes at the depth that are not the same in all keys.
     varying: u128,
     shortest: usize,
@@ -60,7 +60,7 @@ struct Survey {
 
 /// Loads each key's 16 bytes at `depth` into `words`.
 #[inline(always)]
-fn survey(keys: EntryKeys<'_>, run: &[u64], words: &mut [[u64; 2]], depth: usize) -> Survey {
+fn summarize(keys: EntryKeys<'_>, run: &[u64], words: &mut [[u64; 2]], depth: usize) -> KeySummary {
     let (mut shortest, mut longest) = (usize::MAX, 0);
     for (&entry, words) in run.iter().zip(&mut *words) {
         let key = keys.of(entry);
@@ -71,7 +71,7 @@ fn survey(keys: EntryKeys<'_>, run: &[u64], words: &mut [[u64; 2]], depth: usize
     let [high, low] = words.iter().fold([0; 2], |bits, words| {
         [bits[0] | (words[0] ^ first[0]), bits[1] | (words[1] ^ first[1])]
     });
-    Survey { varying: u128::from(high) << 64 | u128::from(low), shortest, longest }
+    KeySummary { varying: u128::from(high) << 64 | u128::from(low), shortest, longest }
 }
 
 /// Puts the bits of `words` that are under `masks` at the top of their entries.

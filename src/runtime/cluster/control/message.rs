@@ -1,4 +1,4 @@
-//! What crosses a control lane.
+//! What crosses a control channel.
 
 use serde::{Deserialize, Serialize};
 
@@ -8,7 +8,7 @@ use crate::Error;
 pub enum ControlMessage {
     Heartbeat([u64; 4]),
     Gathered(Vec<u8>),
-    /// The sender has written its data lane to the end.
+    /// The sender has written its data channel to the end.
     DataEnded,
     /// The sender's last message after a failure.
     Failed(Failure),

@@ -1,6 +1,6 @@
-//! The control lanes: heartbeats, gathered values, and the spread of a failure.
+//! The control channels: heartbeats, gathered values, and the spread of a failure.
 
-mod lanes;
+mod channels;
 mod message;
 #[cfg(test)]
 mod tests;
@@ -19,7 +19,7 @@ const GRACE: Duration = Duration::from_secs(2);
 
 type ReadProgress = Box<dyn Fn() -> [u64; 4] + Send + Sync>;
 
-/// One process's end of all its control lanes.
+/// One process's end of all its control channels.
 pub(super) struct Control {
     index: usize,
     names: Vec<String>,
@@ -37,13 +37,13 @@ struct ControlState {
     failure: Option<Failure>,
     /// Whether this process has queued its last message.
     left: bool,
-    /// How many lanes have yet to write that message.
+    /// How many channels have yet to write that message.
     writers: usize,
 }
 
 struct Peer {
     outbox: Sender<Arc<ControlMessage>>,
-    /// Holds what is sent before the lane opens.
+    /// Holds what is sent before the channel opens.
     unopened: Option<Receiver<Arc<ControlMessage>>>,
     gathered: VecDeque<Vec<u8>>,
     progress: [u64; 4],
@@ -65,7 +65,7 @@ impl Peer {
     }
 
     fn send(&self, message: Arc<ControlMessage>) {
-        // The queue closes when the lane breaks, and reporting that falls to the lane's reader.
+        // The queue closes when the channel breaks, and reporting that falls to the channel's reader.
         let _ = self.outbox.send(message);
     }
 }
@@ -148,7 +148,7 @@ impl Control {
         self.state().peers[peer].send(Arc::new(ControlMessage::DataEnded));
     }
 
-    /// Succeeds if `peer` meant to end its data lane, which has just ended.
+    /// Succeeds if `peer` meant to end its data channel, which has just ended.
     pub fn confirm_data_end(&self, peer: usize) -> Result<()> {
         self.wait_for(peer, |peer| peer.data_ended.then_some(()))
     }

@@ -1,7 +1,7 @@
 use std::os::unix::net::UnixStream;
 use std::thread;
 
-use super::lanes::HEARTBEAT;
+use super::channels::HEARTBEAT;
 use super::*;
 
 /// The controls of `count` processes, all in this one.

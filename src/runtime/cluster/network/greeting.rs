@@ -1,4 +1,4 @@
-//! How one connection becomes a lane: both ends prove the key, say who they are, and compare jobs.
+//! How one connection becomes a channel: both ends prove the key, say who they are, and compare jobs.
 
 use std::io;
 use std::net::TcpStream;
@@ -25,7 +25,7 @@ const MAX_PAUSE: Duration = Duration::from_millis(250);
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(5);
 
 #[derive(Clone, Copy, Serialize, Deserialize)]
-pub enum LanePurpose {
+pub enum ChannelPurpose {
     Control,
     Data,
 }
@@ -33,7 +33,7 @@ pub enum LanePurpose {
 /// What each end says after its version, once both have authenticated.
 #[derive(Serialize, Deserialize)]
 struct Hello {
-    purpose: LanePurpose,
+    purpose: ChannelPurpose,
     count: usize,
     job: Invocation,
 }
@@ -47,7 +47,7 @@ struct Introduction {
     hello: Vec<u8>,
 }
 
-/// Why a connection did not become a lane.
+/// Why a connection did not become a channel.
 enum GreetingError {
     Io(io::Error),
     /// `process` holds the job's secret, but differs as `problem` says.
@@ -64,8 +64,8 @@ impl From<io::Error> for GreetingError {
 }
 
 pub enum Event {
-    Dialled(usize, LanePurpose, TlsStream),
-    Accepted(usize, LanePurpose, TlsStream),
+    Dialled(usize, ChannelPurpose, TlsStream),
+    Accepted(usize, ChannelPurpose, TlsStream),
     /// Why the last try to reach a process failed.
     Unreachable(usize, String),
     WrongSecret,
@@ -80,10 +80,10 @@ pub struct Joining {
     events: Sender<Event>,
 }
 
-/// Dials `peer` until both lanes are open, or this process has stopped joining.
+/// Dials `peer` until both channels are open, or this process has stopped joining.
 pub fn keep_dialling(joining: &Weak<Joining>, peer: usize, host: &Host) {
     let start = Instant::now();
-    for purpose in [LanePurpose::Control, LanePurpose::Data] {
+    for purpose in [ChannelPurpose::Control, ChannelPurpose::Data] {
         loop {
             let Some(joining) = joining.upgrade() else { return };
             let event = match joining.dial(peer, host, purpose) {
@@ -133,7 +133,7 @@ impl Joining {
         &self,
         peer: usize,
         host: &Host,
-        purpose: LanePurpose,
+        purpose: ChannelPurpose,
     ) -> Result<TlsStream, GreetingError> {
         let mut socket = Err(io::ErrorKind::AddrNotAvailable.into());
         for address in host.resolve()? {
@@ -153,7 +153,7 @@ impl Joining {
     /// both ends can name the difference.
     fn answer(&self, mut stream: TlsStream) -> Result<Event, GreetingError> {
         let verdict = self.compare(wire::receive(&mut stream)?);
-        self.introduce(&mut stream, LanePurpose::Control)?;
+        self.introduce(&mut stream, ChannelPurpose::Control)?;
         verdict.map(|(peer, purpose)| Event::Accepted(peer, purpose, stream))
     }
 
@@ -161,7 +161,7 @@ impl Joining {
         socket.set_nonblocking(false)?;
         socket.set_nodelay(true)?;
         socket.set_read_timeout(Some(self.control.timeout()))?;
-        // Data lanes carry no heartbeats, and a firewall may forget one that is idle. Buffer sizes
+        // Data channels carry no heartbeats, and a firewall may forget one that is idle. Buffer sizes
         // are left alone: setting them would turn off the system's tuning, which goes higher.
         sockopt::set_socket_keepalive(&socket, true)?;
         sockopt::set_tcp_keepidle(&socket, Duration::from_secs(30))?;
@@ -172,7 +172,7 @@ impl Joining {
         Ok(socket)
     }
 
-    fn introduce(&self, stream: &mut TlsStream, purpose: LanePurpose) -> io::Result<()> {
+    fn introduce(&self, stream: &mut TlsStream, purpose: ChannelPurpose) -> io::Result<()> {
         let hello = Hello { purpose, count: self.control.count(), job: self.job.clone() };
         let hello = wire::encode(&hello).map_err(io::Error::other)?;
         wire::send(
@@ -185,7 +185,7 @@ impl Joining {
     fn compare(
         &self,
         Introduction { version, process, hello }: Introduction,
-    ) -> Result<(usize, LanePurpose), GreetingError> {
+    ) -> Result<(usize, ChannelPurpose), GreetingError> {
         let refuse = |problem| Err(GreetingError::Mismatch { process, problem });
         if version != VERSION {
             return refuse(format!(
@@ -239,7 +239,7 @@ mod tests {
         let tls = Tls::new(&tls::JobKey::fresh().unwrap()).unwrap();
         let joining = Joining::new(tls, control, std::sync::mpsc::channel().0);
         let verdict = |version: &str, count| {
-            let hello = Hello { purpose: LanePurpose::Data, count, job: joining.job.clone() };
+            let hello = Hello { purpose: ChannelPurpose::Data, count, job: joining.job.clone() };
             let hello = wire::encode(&hello).unwrap();
             let Err(GreetingError::Mismatch { process, problem }) =
                 joining.compare(Introduction { version: version.into(), process: 1, hello })

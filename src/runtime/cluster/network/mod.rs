@@ -1,4 +1,4 @@
-//! Lanes between hosts.
+//! Channels between hosts.
 //!
 //! Each process dials every other one twice, for control and for data. It only writes on what it
 //! dialled and only reads on what it accepted, so no TLS session is shared between threads.
@@ -13,19 +13,19 @@ mod listener;
 use std::sync::{Arc, mpsc};
 use std::time::{Duration, Instant};
 
-use self::greeting::{Event, Joining, LanePurpose, keep_dialling};
+use self::greeting::{ChannelPurpose, Event, Joining, keep_dialling};
 pub(super) use self::listener::PeerListener;
 use super::children::Children;
 use super::control::Control;
 use super::hosts::Host;
 use super::tls::{JobKey, Tls};
-use super::wire::{self, Incoming, Outgoing, PeerLane};
+use super::wire::{self, Incoming, Outgoing, PeerChannel};
 use crate::{Error, IoContext, Result};
 
 /// How often a process that is joining looks for connections and for failed children.
 const TICK: Duration = Duration::from_millis(2);
 
-/// How far the lanes to one peer have come.
+/// How far the channels to one peer have come.
 #[derive(Default)]
 struct JoinProgress {
     control_in: bool,
@@ -41,14 +41,14 @@ impl JoinProgress {
     }
 }
 
-/// Links this process to every other one, and returns its data lanes.
+/// Links this process to every other one, and returns its data channels.
 pub(super) fn join(
     mut listener: PeerListener,
     hosts: &[Host],
     key: &JobKey,
     control: &Arc<Control>,
     children: &mut Children,
-) -> Result<Vec<Option<PeerLane>>> {
+) -> Result<Vec<Option<PeerChannel>>> {
     let tls =
         Tls::new(key).map_err(|cause| Error::Cluster(format!("cannot set up TLS: {cause}")))?;
     let (events, news) = mpsc::channel();
@@ -69,19 +69,21 @@ pub(super) fn join(
         }
         listener.admit_waiting(&joining);
         match news.recv_timeout(TICK) {
-            Ok(Event::Dialled(peer, LanePurpose::Control, stream)) => {
+            Ok(Event::Dialled(peer, ChannelPurpose::Control, stream)) => {
                 peers[peer].control_out = true;
                 control.open_outgoing(peer, Box::new(stream))?;
             }
-            Ok(Event::Dialled(peer, LanePurpose::Data, stream)) => {
+            Ok(Event::Dialled(peer, ChannelPurpose::Data, stream)) => {
                 peers[peer].data_out = Some(Box::new(stream));
                 peers[peer].obstacle = None;
             }
-            Ok(Event::Accepted(peer, LanePurpose::Control, stream)) if !peers[peer].control_in => {
+            Ok(Event::Accepted(peer, ChannelPurpose::Control, stream))
+                if !peers[peer].control_in =>
+            {
                 peers[peer].control_in = true;
                 control.open_incoming(peer, Box::new(stream))?;
             }
-            Ok(Event::Accepted(peer, LanePurpose::Data, stream))
+            Ok(Event::Accepted(peer, ChannelPurpose::Data, stream))
                 if peers[peer].data_in.is_none() =>
             {
                 stream.socket().set_read_timeout(None).cannot(|| "set up a connection".into())?;
@@ -98,7 +100,7 @@ pub(super) fn join(
     }
     Ok(peers
         .into_iter()
-        .map(|peer| Some(PeerLane { incoming: peer.data_in?, outgoing: peer.data_out? }))
+        .map(|peer| Some(PeerChannel { incoming: peer.data_in?, outgoing: peer.data_out? }))
         .collect())
 }
 

@@ -18,7 +18,7 @@ fn shake_hands(client: &Tls, server: &Tls) -> (io::Result<TlsStream>, io::Result
     })
 }
 
-/// A lane is only written at one end and only read at the other, yet must outlive many keys.
+/// A channel is only written at one end and only read at the other, yet must outlive many keys.
 #[test]
 fn a_one_way_stream_survives_key_updates() {
     let tls = fresh();

@@ -1,4 +1,4 @@
-//! The two threads that serve each control lane.
+//! The two threads that serve each control channel.
 
 use std::io::{self, BufReader};
 use std::sync::Arc;
@@ -15,24 +15,28 @@ pub const HEARTBEAT: Duration = Duration::from_millis(250);
 
 impl Control {
     /// Starts to send `peer` its messages, with heartbeats between them.
-    pub fn open_outgoing(self: &Arc<Self>, peer: usize, mut lane: Box<dyn Outgoing>) -> Result<()> {
+    pub fn open_outgoing(
+        self: &Arc<Self>,
+        peer: usize,
+        mut channel: Box<dyn Outgoing>,
+    ) -> Result<()> {
         let queue = self.update(|state| {
             state.writers += 1;
-            state.peers[peer].unopened.take().expect("a lane opens once")
+            state.peers[peer].unopened.take().expect("a channel opens once")
         });
         let control = Arc::clone(self);
         wire::spawn(format!("control-to-{peer}"), move || {
-            // The reader reports a broken lane, after any error that the peer sent before it went.
-            let _ = control.write_messages(&queue, &mut *lane);
+            // The reader reports a broken channel, after any error that the peer sent before it went.
+            let _ = control.write_messages(&queue, &mut *channel);
             control.update(|state| state.writers -= 1);
         })
     }
 
-    /// Starts to act on what `peer` sends. Reads from `lane` must time out after [`Self::timeout`].
-    pub fn open_incoming(self: &Arc<Self>, peer: usize, lane: Incoming) -> Result<()> {
+    /// Starts to act on what `peer` sends. Reads from `channel` must time out after [`Self::timeout`].
+    pub fn open_incoming(self: &Arc<Self>, peer: usize, channel: Incoming) -> Result<()> {
         let control = Arc::clone(self);
         wire::spawn(format!("control-from-{peer}"), move || {
-            if let Err(cause) = control.read_messages(peer, lane) {
+            if let Err(cause) = control.read_messages(peer, channel) {
                 control.fail(control.lost(peer, &cause));
             }
         })
@@ -41,7 +45,7 @@ impl Control {
     fn write_messages(
         &self,
         queue: &Receiver<Arc<ControlMessage>>,
-        lane: &mut dyn Outgoing,
+        channel: &mut dyn Outgoing,
     ) -> io::Result<()> {
         loop {
             let message = match queue.recv_timeout(HEARTBEAT) {
@@ -52,17 +56,17 @@ impl Control {
                 }
                 Err(RecvTimeoutError::Disconnected) => return Ok(()),
             };
-            wire::send(lane, &*message)?;
+            wire::send(channel, &*message)?;
             if matches!(*message, ControlMessage::Failed(_) | ControlMessage::Goodbye) {
-                return lane.close();
+                return channel.close();
             }
         }
     }
 
-    fn read_messages(&self, peer: usize, lane: Incoming) -> io::Result<()> {
-        let mut lane = BufReader::new(lane);
+    fn read_messages(&self, peer: usize, channel: Incoming) -> io::Result<()> {
+        let mut channel = BufReader::new(channel);
         loop {
-            match wire::receive(&mut lane)? {
+            match wire::receive(&mut channel)? {
                 ControlMessage::Heartbeat(progress) => self.state().peers[peer].progress = progress,
                 ControlMessage::Gathered(value) => {
                     self.update(|state| state.peers[peer].gathered.push_back(value))
@@ -87,7 +91,7 @@ impl Control {
         }
     }
 
-    /// The error for a lane to `peer` that broke with `cause`.
+    /// The error for a channel to `peer` that broke with `cause`.
     pub fn lost(&self, peer: usize, cause: &io::Error) -> Error {
         use io::ErrorKind::{BrokenPipe, ConnectionReset, UnexpectedEof};
         let name = self.name(peer);
