@@ -293,6 +293,9 @@ impl Job {
         process_context: Arc<ProcessContext>,
         build: impl Fn(&Graph<'_>) -> Result<()> + Send + Sync + 'static,
     ) -> Result<()> {
+        if self.process.budget.is_tight() {
+            crate::memory::release_code_pages();
+        }
         let (process, shared) = (Arc::clone(&self.process), Arc::clone(&process_context));
         // The links between processes serve one set of workers, so those stay for any later dataflow.
         if process_context.increment.is_some() || process.cluster.count() > 1 {

@@ -356,10 +356,9 @@ read::cells_as(self, self.vector(cells), data_type, is_declared)
 
     #[inline(always)]
     fn cells(&self, column: usize) -> Vector<'a> {
-        let (rows, mut places) =
-            (self.text().expect("only text has cells"), Box::new(Places::EMPTY));
+        let (rows, mut places) = (self.text().expect("only text has cells"), Places::EMPTY);
         let unusual = rows.find(column, &mut places) & self.live();
-        let raw = if unusual == 0 { self.padded(places) } else { self.one_by_one(column) };
+        let raw = if unusual == 0 { self.padded(places.into()) } else { self.one_by_one(column) };
         let origin = CellOrigin::Scanned(rows.scan(), column);
         Vector { valid: Subset::MAX, values: Values::Cells(Cells { raw, unusual, origin }) }
     }
@@ -409,10 +408,14 @@ read::cells_as(self, self.vector(cells), data_type, is_declared)
                 return Vector { valid: Subset::MAX, values: Values::Cells(cells) };
             }
             _ => {
-                let mut numbers = Numbers::integers([0; BATCH]);
-                for (at, (start, len)) in
-                    members(valid & self.live()).map(|at| (at, places.get(at)))
-                {
+                let (rows, mut units, mut scales, mut wide) =
+                    (valid & self.live(), [0; BATCH], [0; BATCH], 0);
+                for (at, (start, len)) in members(rows).map(|at| (at % BATCH, places.get(at))) {
+                    (units[at], scales[at]) = packed::small_at(bytes, start as usize, len as usize);
+                    wide |= Subset::from(scales[at] == packed::WIDE) << at;
+                }
+                let mut numbers = Numbers::small(units, scales);
+                for (at, (start, len)) in members(wide).map(|at| (at, places.get(at))) {
                     numbers.set(at, packed::number_at(bytes, start as usize, len as usize));
                 }
                 Values::of_numbers(numbers, data_type)

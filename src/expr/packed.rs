@@ -16,7 +16,7 @@ use crate::format::text::Dialect;
 
 const LONG: u8 = 0xfe;
 const NULL: u8 = Dialect::PACKED_NULL;
-const WIDE: u8 = 0xff;
+pub(crate) const WIDE: u8 = 0xff;
 
 /// Starts a cell whose bytes are appended next, and returns where.
 #[inline(always)]
@@ -96,16 +96,22 @@ pub(crate) fn cell_at(rows: &[u8], at: usize) -> (usize, usize, bool) {
 /// The number in the `len` bytes at `start`, where at least eight bytes follow their first.
 #[inline(always)]
 pub(crate) fn number_at(rows: &[u8], start: usize, len: usize) -> Number {
-    let bytes: &[u8; 9] = rows[start..start + 9].try_into().unwrap();
-    if bytes[0] == WIDE {
+    let (units, scale) = small_at(rows, start, len);
+    if scale == WIDE {
         std::hint::cold_path();
         return BigDecimal::parse_bytes(&rows[start + 1..start + len], 10)
             .unwrap_or_default()
             .into();
     }
-    let unused = (72 - 8 * len as u32) % 64;
-    let units = i64::from_le_bytes(bytes[1..].try_into().unwrap()) << unused >> unused;
-    Number::Small { units, scale: bytes[0] }
+    Number::Small { units, scale }
+}
+
+/// As [`number_at`], for its units and its scale, which may be [`WIDE`].
+#[inline(always)]
+pub(crate) fn small_at(rows: &[u8], start: usize, len: usize) -> (i64, u8) {
+    let bytes: &[u8; 9] = rows[start..start + 9].try_into().unwrap();
+    let unused = 72_u32.wrapping_sub(8 * len as u32) % 64;
+    (i64::from_le_bytes(bytes[1..].try_into().unwrap()) << unused >> unused, bytes[0])
 }
 
 #[cfg(test)]

@@ -61,27 +61,21 @@ pub(super) fn plain_values(
     data_type: DataType,
     notation: &Notation,
 ) -> Vector<'static> {
-    let (Texts { bytes, places }, mut numbers) = (texts, Numbers::integers([0; BATCH]));
-    let valid;
-    match data_type {
+    let (Texts { bytes, places }, is_iso) = (texts, notation.time_format.is_none());
+    let of_dates = |Dates { units, plain }| (Numbers::integers(units), plain);
+    let (numbers, valid) = match data_type {
         DataType::Number | DataType::Float => {
-            Decimals { units: *numbers.units, scales: numbers.scales, plain: valid } =
-                Decimals::read(bytes, places, rows, notation);
-            if data_type == DataType::Float {
-                // The units of `-0.0` have lost its sign.
-                let (floats, exact) =
-                    numbers.to_floats(valid & subset(|at| numbers.units[at] != 0));
-                return Vector { valid: exact, values: Values::Floats(floats.into()) };
-            }
+            let Decimals { units, scales, plain } = Decimals::read(bytes, places, rows, notation);
+            (Numbers::small(units, scales), plain)
         }
-        DataType::Date if notation.time_format.is_none() => {
-            Dates { units: *numbers.units, plain: valid } = Dates::read_days(bytes, places, rows);
-        }
-        DataType::Timestamp if notation.time_format.is_none() => {
-            Dates { units: *numbers.units, plain: valid } =
-                Dates::read_microseconds(bytes, places, rows);
-        }
-        _ => valid = 0,
+        DataType::Date if is_iso => of_dates(Dates::read_days(bytes, places, rows)),
+        DataType::Timestamp if is_iso => of_dates(Dates::read_microseconds(bytes, places, rows)),
+        _ => (Numbers::integers([0; BATCH]), 0),
+    };
+    if data_type == DataType::Float {
+        // The units of `-0.0` have lost its sign.
+        let (floats, exact) = numbers.to_floats(valid & subset(|at| numbers.units[at] != 0));
+        return Vector { valid: exact, values: Values::Floats(floats.into()) };
     }
     Vector { valid, values: Values::of_numbers(numbers, data_type) }
 }

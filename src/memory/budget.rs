@@ -76,6 +76,11 @@ impl Budget {
         })
     }
 
+    /// Whether its slack is too little for the code that only runs before the workers start.
+    pub(crate) fn is_tight(&self) -> bool {
+        self.arena < 256 * MIB
+    }
+
     /// The most that a reducer may keep of one group's cells. A live job copies them twice as often.
     pub(crate) fn state_limit(&self, is_live: bool) -> usize {
         const HEADERS: usize = 4 << 10;

@@ -3,12 +3,14 @@
 mod arena;
 mod budget;
 mod buffer;
+mod code;
 mod huge;
 mod turns;
 
 pub(crate) use arena::{Arena, is_long};
 pub use budget::Budget;
 pub(crate) use buffer::Buffer;
+pub(crate) use code::release_code_pages;
 pub(crate) use huge::{vacate, with_huge_pages};
 pub(crate) use turns::Turns;
 

@@ -27,7 +27,7 @@ fn uniform(values: &Lanes<u8>, rows: Subset) -> Option<u8> {
 
 impl Numbers {
     #[inline(always)]
-    fn small(units: Lanes<i64>, scales: Lanes<u8>) -> Self {
+    pub(crate) fn small(units: Lanes<i64>, scales: Lanes<u8>) -> Self {
         let mut numbers = Self::integers(units);
         numbers.scales = scales;
         numbers

@@ -3,8 +3,22 @@
 use super::cell::Form;
 use super::row::{NEAR_COLUMNS, near_span, place_of};
 use super::{Cell, Row, Scan};
-use crate::batch::{BATCH, Lanes, Places, Subset, all_of, members, subset};
+use crate::batch::{BATCH, Lanes, Places, Subset, all_of, lanes, members, subset};
 use crate::cpu::{with_bit_instructions, with_wide_vectors};
+
+/// So few rows are searched faster one by one than with the whole batch.
+const FEW_ROWS: u32 = 6;
+
+/// How many windows of a batch's rows are searched together.
+const MOST_WINDOWS: usize = 12;
+
+#[inline(always)]
+fn without_lowest(mut bits: Lanes<u64>, count: usize) -> Lanes<u64> {
+    for _ in 0..count {
+        bits.iter_mut().for_each(|bits| *bits &= bits.wrapping_sub(1));
+    }
+    bits
+}
 
 /// Neighbouring rows, blank ones too.
 pub(crate) struct RowBatch<'a> {
@@ -98,7 +112,7 @@ impl<'a> RowBatch<'a> {
 
     #[inline(always)]
     fn widths(&self) -> Lanes<u32> {
-        crate::batch::lanes(
+        lanes(
             #[inline(always)]
             |at| if at < self.len { self.row(at).width() as u32 } else { 0 },
         )
@@ -196,12 +210,6 @@ impl<'a> RowBatch<'a> {
             ..NEAR_COLUMNS => with_wide_vectors(
                 #[inline(always)]
                 || {
-                    let without_lowest = |mut bits: Lanes<u64>, count: usize| {
-                        for _ in 0..count {
-                            bits.iter_mut().for_each(|bits| *bits &= bits.wrapping_sub(1));
-                        }
-                        bits
-                    };
                     let from_first = without_lowest(self.cell_starts, first);
                     let (from_last, mut found) =
                         (without_lowest(from_first, last - first), Places::EMPTY);
@@ -224,6 +232,14 @@ impl<'a> RowBatch<'a> {
             ),
             _ => self.all(),
         };
+        let far = if far.count_ones() > FEW_ROWS && last - first < NEAR_COLUMNS {
+            with_wide_vectors(
+                #[inline(always)]
+                || self.find_far(first, last, far, cells),
+            )
+        } else {
+            far
+        };
         with_bit_instructions(
             #[inline(always)]
             || {
@@ -237,6 +253,64 @@ impl<'a> RowBatch<'a> {
                 (lacking, if self.scan.is_plain { 0 } else { self.trim(first, last, cells) })
             },
         )
+    }
+
+    /// Finds the cells of some `rows` that lie past their first window of bits. All rows move on a window
+    /// at a time. Returns those that must be searched one by one.
+    #[inline(always)]
+    fn find_far(&self, first: usize, last: usize, mut rows: Subset, cells: &mut Places) -> Subset {
+        let Places { starts, lens } = &self.rows;
+        // Each row's bits are for the cell starts from its offset on, of which so many are to be skipped.
+        let (mut bits, mut offsets, mut skips) =
+            (self.cell_starts, [0_u32; BATCH], [first as u32; BATCH]);
+        for _ in 0..MOST_WINDOWS {
+            // The cell that each row moves to: the wanted one, or else the last that starts in its window.
+            let steps = lanes(
+                #[inline(always)]
+                |at| skips[at].min(bits[at].count_ones().saturating_sub(1)),
+            );
+            let is_last = |at: usize| steps[at] + 1 >= bits[at].count_ones();
+            let (mut most, mut from_cell) = (0, bits);
+            for at in 0..BATCH {
+                most = most.max(if is_last(at) { 0 } else { steps[at] });
+            }
+            for step in 0..most {
+                for (bits, &steps) in from_cell.iter_mut().zip(&steps) {
+                    *bits &= bits.wrapping_sub(u64::from(step < steps));
+                }
+            }
+            for at in 0..BATCH {
+                let to_last = 63 - (bits[at] | 1).leading_zeros();
+                offsets[at] += if is_last(at) { to_last } else { from_cell[at].trailing_zeros() };
+                skips[at] -= steps[at];
+            }
+            for at in 0..self.len.min(BATCH) {
+                bits[at] = self.scan.cell_starts((starts[at] + offsets[at].min(lens[at])) as usize);
+            }
+            if subset(|at| skips[at] == 0) & rows == 0 {
+                continue;
+            }
+            let from_last = without_lowest(bits, last - first);
+            rows &= !subset(
+                #[inline(always)]
+                |at| {
+                    let (span, is_near) =
+                        near_span(1, from_last[at], lens[at].saturating_sub(offsets[at]) as usize);
+                    let is_found = is_near & (skips[at] == 0) & (offsets[at] <= lens[at]);
+                    cells.starts[at] = if is_found {
+                        starts[at].wrapping_add(offsets[at])
+                    } else {
+                        cells.starts[at]
+                    };
+                    cells.lens[at] = if is_found { span.end as u32 } else { cells.lens[at] };
+                    is_found
+                },
+            );
+            if (subset(|at| skips[at] > 0) & rows).count_ones() <= FEW_ROWS {
+                break;
+            }
+        }
+        rows
     }
 
     /// Trims the cells of a text that is not plain. Returns the rows where a single cell's value is
@@ -257,5 +331,44 @@ impl<'a> RowBatch<'a> {
     #[inline(always)]
     pub fn cell(&self, (start, len): (u32, u32), column: usize) -> Cell<'a> {
         self.scan.cell(&self.text[start as usize..start as usize + len as usize], column)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::format::text::Dialect;
+
+    #[test]
+    fn finds_the_cells_that_one_row_at_a_time_does() {
+        let (mut random, mut scan) = (fastrand::Rng::with_seed(3), Scan::default());
+        for _ in 0..200 {
+            let (width, longest) = (random.usize(1..70), [1, 4, 12, 70][random.usize(..4)]);
+            let mut text = Vec::new();
+            for _ in 0..150 {
+                let cells = if random.u8(..8) == 0 { random.usize(1..width + 3) } else { width };
+                let cells: Vec<_> =
+                    (0..cells).map(|_| "x".repeat(random.usize(..=longest))).collect();
+                text.extend(cells.join("\t").bytes().chain([b'\n']));
+            }
+            scan.run(&text, Dialect::TSV).unwrap();
+            let mut batch =
+                RowBatch::new(&scan, &text, Rules { base: 0, columns: 0, has_cr: false });
+            while batch.advance().is_some() {
+                let (first, mut cells) = (random.usize(..width), Places::EMPTY);
+                let last = first + random.usize(..3) * random.usize(..8);
+                let lacking = batch.find_whole(first, last, &mut cells);
+                for at in 0..batch.len() {
+                    let (start, len) = cells.get(at);
+                    let found =
+                        (lacking >> at & 1 == 0).then_some(start as usize..(start + len) as usize);
+                    let (start, len) = batch.places().get(at);
+                    assert_eq!(
+                        found,
+                        place_of(&scan.stops, start as usize..(start + len) as usize, first, last)
+                    );
+                }
+            }
+        }
     }
 }
