@@ -30,7 +30,7 @@ use crate::expr::Expr;
 use crate::live::Step;
 use crate::plan::{JoinKey, Plan, optimize, optimize_keeping_scans};
 use crate::storage::local::print;
-use crate::{Job, Output, Partition, Result};
+use crate::{Budget, Job, Output, Partition, Result};
 use lower::{Lowering, Position, Request};
 use operator::{Build, Explained, Operator};
 
@@ -55,6 +55,13 @@ impl Query {
         let lowering = Lowering::new(job, &plan, output, self.partition.clone(), false);
         let operator = self.lower(&plan, &lowering)?;
         let (output, takes_turns) = (output.clone(), lowering.has_several_exchanges());
+        // A reducer that feeds a mapper holds its buffers beside that one's.
+        let Budget { workers, chunk, sort_buffer, .. } = job.process.budget;
+        job.process.arena.reserve(if takes_turns {
+            workers * (2 * chunk + sort_buffer)
+        } else {
+            0
+        });
         job.dataflow(move |graph| {
             operator.rows(&Build { graph, output: &output, takes_turns })?.sink(&output);
             Ok(())

@@ -2,12 +2,10 @@
 
 use super::Notation;
 use super::numeral::sixteen_digits;
-use super::words::{over_nine, repeated, word_at};
-use crate::batch::{BATCH, Lanes, Places, Subset, lanes, members, subset_of};
+use super::tails::{LONGEST, read_tails};
+use super::words::{over_nine, repeated};
+use crate::batch::{BATCH, Lanes, Places, Subset, lanes};
 use crate::cpu::with_wide_vectors;
-
-/// The longest cell that is read here.
-const LONGEST: usize = 16;
 
 /// Numbers such as `17` and `-21168.23`, as [`Decimal`](super::Decimal) reads them.
 pub(crate) struct Decimals {
@@ -27,23 +25,14 @@ impl Decimals {
         with_wide_vectors(
             #[inline(always)]
             || {
-                // The sixteen bytes that end where each cell does. Without them, zeros are no digits.
-                let (mut fronts, mut backs) = ([0; BATCH], [0; BATCH]);
-                for at in members(rows).map(|at| at % BATCH) {
-                    let end = cells.starts[at].wrapping_add(cells.lens[at]);
-                    let from = end.wrapping_sub(LONGEST as u32) as usize;
-                    if let Some(bytes) = text.get(from..from + LONGEST) {
-                        (fronts[at], backs[at]) = (word_at(bytes, 0), word_at(bytes, 8));
-                    }
-                }
                 let (mut units, mut scales) = ([0; BATCH], [0; BATCH]);
-                let plain = subset_of(
+                let plain = read_tails(
+                    (text, cells),
                     rows,
                     #[inline(always)]
-                    |at| {
+                    |at, (front, back), len| {
                         let is_plain;
-                        (units[at], scales[at], is_plain) =
-                            parse(fronts[at], backs[at], cells.lens[at].into(), point);
+                        (units[at], scales[at], is_plain) = parse(front, back, len, point);
                         is_plain
                     },
                 );

@@ -1,12 +1,10 @@
 //! A batch's cells that are plain integers, read all at once.
 
 use super::numeral::sixteen_digits;
-use super::words::{over_nine, repeated, word_at};
-use crate::batch::{BATCH, Lanes, Places, Subset, subset};
+use super::tails::{LONGEST, read_tails};
+use super::words::{over_nine, repeated};
+use crate::batch::{BATCH, Lanes, Places, Subset};
 use crate::cpu::with_wide_vectors;
-
-/// The longest cell that is read here.
-const LONGEST: usize = 16;
 
 /// Digits after an optional minus sign, as [`Decimal`](super::Decimal) and `num` keys read them.
 pub(crate) struct Integers {
@@ -22,22 +20,14 @@ impl Integers {
         with_wide_vectors(
             #[inline(always)]
             || {
-                // The sixteen bytes that end where each cell does. Without them, zeros are no digits.
-                let (mut fronts, mut backs, mut values) = ([0; BATCH], [0; BATCH], [0; BATCH]);
-                for at in 0..BATCH {
-                    let from = cells.starts[at]
-                        .wrapping_add(cells.lens[at])
-                        .wrapping_sub(LONGEST as u32) as usize;
-                    if let Some(bytes) = text.get(from..from + LONGEST) {
-                        (fronts[at], backs[at]) = (word_at(bytes, 0), word_at(bytes, 8));
-                    }
-                }
-                let plain = subset(
+                let mut values = [0; BATCH];
+                let plain = read_tails(
+                    (text, cells),
+                    Subset::MAX,
                     #[inline(always)]
-                    |at| {
+                    |at, (front, back), len| {
                         let is_plain;
-                        (values[at], is_plain) =
-                            parse(fronts[at], backs[at], cells.lens[at].into());
+                        (values[at], is_plain) = parse(front, back, len);
                         is_plain
                     },
                 );
@@ -76,10 +66,12 @@ mod tests {
             for at in 0..BATCH {
                 let start = text.len();
                 text.extend(random.bool().then_some(b'-'));
-                text.extend((0..random.usize(..19)).map(|_| match random.u8(..40) {
-                    0 => random.u8(..),
-                    1..10 => b'0',
-                    _ => random.u8(b'0'..=b'9'),
+                text.extend((0..random.usize(..[8, 19, 19][round % 3])).map(|_| {
+                    match random.u8(..40) {
+                        0 => random.u8(..),
+                        1..10 => b'0',
+                        _ => random.u8(b'0'..=b'9'),
+                    }
                 }));
                 cells.set(at, start..text.len());
             }

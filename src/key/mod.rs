@@ -31,6 +31,7 @@ mod notation;
 mod number;
 mod numeral;
 mod spec;
+mod tails;
 #[cfg(test)]
 mod tests;
 mod text;

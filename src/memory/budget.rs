@@ -9,6 +9,9 @@ const MIB: usize = 1 << 20;
 /// The program, its stacks and the plan.
 const PROCESS: usize = 10 * MIB;
 
+/// What a job that runs much of the program has resident beyond that. The least budget has room for it.
+const FURTHER_CODE: usize = 2 * MIB;
+
 /// A worker's chunks, bitmaps, map output and unacknowledged pages. Its sort buffer comes on top.
 const WORKER: usize = 10 * MIB;
 
@@ -61,7 +64,7 @@ impl Budget {
         }
         let sort_buffer = (memory / workers / 16).clamp(MIB, 16 * MIB);
         // A sort buffer's sort entries take as much again as its records.
-        let buffers = PROCESS + reserved + workers * (WORKER + 2 * sort_buffer);
+        let buffers = PROCESS + FURTHER_CODE + reserved + workers * (WORKER + 2 * sort_buffer);
         // A link's buffers are a megabyte each, and grow to hold the longest row that crosses it.
         let rows = workers * ROWS_FOR_WORKER + reserved / MIB;
         Ok(Self {
