@@ -57,7 +57,7 @@ impl Query {
         let (output, takes_turns) = (output.clone(), lowering.has_several_exchanges());
         // A reducer that feeds a mapper holds its buffers beside that one's.
         let Budget { workers, chunk, sort_buffer, .. } = job.process.budget;
-        job.process.arena.reserve(if takes_turns {
+        let reserved = job.process.arena.reserve(if takes_turns {
             workers * (2 * chunk + sort_buffer)
         } else {
             0
@@ -66,6 +66,7 @@ impl Query {
             operator.rows(&Build { graph, output: &output, takes_turns })?.sink(&output);
             Ok(())
         })?;
+        job.process.arena.take_back(reserved);
         Self::note_no_match(&plan, job, lowering.has_matched.load(Relaxed))
     }
 

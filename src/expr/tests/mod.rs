@@ -113,7 +113,12 @@ impl TextTable {
                 None => assert!(masks[at / 64] >> (at % 64) & 1 == 0, "{}", place()),
                 Some(found) => {
                     // As text, all NaNs are alike, whatever their bits.
-                    let shown = |result: Result<Value, String>| format!("{result:?}");
+                    let shown = |result: Result<Value, String>| {
+                        format!(
+                            "{:?}",
+                            result.as_ref().map_err(|problem| read::without_advice(problem))
+                        )
+                    };
                     valid += usize::from(found.as_ref().is_ok_and(|value| !value.is_null()));
                     let found = found.map_err(|error| error.to_string());
                     assert_eq!(shown(found), shown(expected), "{}", place());

@@ -38,14 +38,17 @@ fn check_as(table: &TextTable, data_type: DataType) {
 
 #[test]
 fn numbers_are_read_as_one_cell_is() {
-    for (decimal_comma, point) in [(false, "."), (true, ",")] {
+    // Where no cell is longer than a word, a batch is read another way.
+    for (decimal_comma, point, whole_digits, places) in
+        [(false, ".", 18, 9), (true, ",", 18, 9), (false, ".", 4, 2)]
+    {
         let number = |random: &mut Rng| {
             let mut digits = |most: usize| -> String {
                 (0..random.usize(..=most))
                     .map(|_| random.choice("0001234567899".chars().collect::<Vec<_>>()).unwrap())
                     .collect()
             };
-            let (short, long, fraction) = (digits(3), digits(18), digits(9));
+            let (short, long, fraction) = (digits(3), digits(whole_digits), digits(places));
             let (sign, whole) =
                 (if random.bool() { "-" } else { "" }, if random.bool() { short } else { long });
             if random.bool() {
