@@ -10,7 +10,6 @@ from .report import count, figures, goals_met, headline, is_tpch, out_of_memory,
 from .results import JUDGED_PAST, SWEEP_SIZES, Result, Run
 from .suites import WORKLOADS
 
-RESULTS = re.compile(r"(<!-- results -->\n).*(<!-- end of results -->)", re.DOTALL)
 MEAN_GOAL = 3
 INITIALS = {"polars": "P", "duckdb": "D", "datafusion": "F", "clickhouse": "C", "gnu": "G", "hadoop": "H"}
 LEGEND = f"""\
@@ -25,25 +24,34 @@ LEGEND = f"""\
 
 
 def write(results: list[Result], page: Path) -> None:
-    """Rewrites the page's results and draws the chart beside it."""
+    """Rewrites TPC-H's results and the others on the page, each if there are any, and draws the chart beside it."""
     order = list(WORKLOADS)
     results = [result for result in results if result.workload in WORKLOADS and "bykey" in result.runs]
     # The chart shows each workload's last result.
     results.sort(key=lambda each: (order.index(each.workload), each.sweep is None, each.rows))
     if not results:
         raise SystemExit("there are no saved results for bykey: run the benchmark first")
+    if section := tpch_section(results):
+        replace(page, "TPC-H results", section)
+    results = [result for result in results if not is_tpch(result)]
+    if not results:
+        return
     sizes = sorted({*SWEEP_SIZES, *(result.sweep for result in results if result.sweep)})
     picture = page.with_suffix(".svg")
     parts = [
         *headlines(results, sizes),
         f"![How many times as fast as the fastest peer bykey is on each workload]({picture.name})",
         LEGEND,
-        table([result for result in results if not is_tpch(result)], sizes),
-        *tpch_section(results),
+        table(results, sizes),
     ]
-    text = "\n\n".join(parts)
-    page.write_text(RESULTS.sub(lambda match: f"{match[1]}{text}\n{match[2]}", page.read_text()))
+    replace(page, "results", parts)
     picture.write_text(chart(results))
+
+
+def replace(page: Path, section: str, parts: list[str]) -> None:
+    """Puts `parts` between the page's two comments that name the `section`."""
+    marked, text = re.compile(f"(<!-- {section} -->\n).*(<!-- end of {section} -->)", re.DOTALL), "\n\n".join(parts)
+    page.write_text(marked.sub(lambda match: f"{match[1]}{text}\n{match[2]}", page.read_text()))
 
 
 def headlines(results: list[Result], sizes: list[int]) -> list[str]:
