@@ -299,3 +299,40 @@ fn fifty_tables_are_joined_with_no_cross_product() {
     assert!(!outline(&scratch, &query, "").contains("all pairs"));
     assert_eq!(run(&scratch, &query, ""), "n\n10\n");
 }
+
+#[test]
+fn a_join_on_either_of_two_keys_has_keys_and_each_pair_once() {
+    const PEOPLE: usize = 1500;
+    let scratch = Scratch::new();
+    let phone = |at: usize| (!at.is_multiple_of(5)).then_some(at % 400);
+    let mail = |at: usize| (!at.is_multiple_of(7)).then_some(at % 600);
+    let person = |at: usize| {
+        let phone = phone(at).map(|own| own.to_string()).unwrap_or_default();
+        format!("{at},{phone},{}", mail(at).map(|own| format!("m{own}")).unwrap_or_default())
+    };
+    scratch.write("people.csv", table("id,phone,mail", PEOPLE, person));
+    let same = |a: Option<usize>, b| a.is_some() && a == b;
+    type Holds<'a> = &'a dyn Fn(usize, usize) -> bool;
+    let cases: [(&str, Holds<'_>); 3] = [
+        ("a.phone = b.phone or a.mail = b.mail", &|a, b| {
+            same(phone(a), phone(b)) || same(mail(a), mail(b))
+        }),
+        ("(a.phone = b.phone and a.id < b.id) or b.mail = a.mail", &|a, b| {
+            (same(phone(a), phone(b)) && a < b) || same(mail(a), mail(b))
+        }),
+        ("b.phone in (a.phone, a.id)", &|a, b| same(phone(b), phone(a)) || phone(b) == Some(a)),
+    ];
+    for (condition, holds) in cases {
+        let query = format!("select a.id, b.id from people a join people b on {condition}");
+        assert!(run(&scratch, &query, "--explain").contains("CASE"), "{query}");
+        let pairs = (0..PEOPLE).flat_map(|a| (0..PEOPLE).map(move |b| (a, b)));
+        let mut expected: Vec<_> =
+            pairs.filter(|&(a, b)| holds(a, b)).map(|(a, b)| format!("{a},{b}")).collect();
+        let printed = run(&scratch, &query, "--workers 1");
+        assert_eq!(run(&scratch, &query, "--processes 2"), printed, "{query}");
+        let mut rows: Vec<_> = printed.lines().skip(1).collect();
+        rows.sort_unstable();
+        expected.sort_unstable();
+        assert_eq!(rows, expected, "{query}");
+    }
+}

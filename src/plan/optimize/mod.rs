@@ -5,7 +5,7 @@
 //! | `push_filters` | moves conditions to the scans, with `conditions`, `outer_joins` and `implied_filters` |
 //! | `prune_columns` | drops computed columns that nothing reads |
 //! | `drop_sorts` | lets an aggregation or a join give the order that a sort asks for |
-//! | `order_joins` | finds keys with `join_keys`, and picks the order and the sides of joins |
+//! | `order_joins` | finds keys with `join_keys` and `alternative_keys`, and picks the order and the sides of joins |
 //! | `aggregate_early` | aggregates the large input of a left join before it |
 //! | `reduce_aggregations` | aggregates only the groups that a join will match |
 //! | `share_scans` | reads a large input once |
@@ -16,6 +16,7 @@
 //! rule looks at memory, workers or processes, so the order of the rows does not depend on those.
 
 mod aggregate_early;
+mod alternative_keys;
 mod conditions;
 mod drop_sorts;
 mod implied_filters;

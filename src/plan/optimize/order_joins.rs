@@ -9,6 +9,7 @@
 
 use foldhash::HashMap;
 
+use super::alternative_keys::find_alternative_keys;
 use super::conditions::{equality, logical, sort_by_cost};
 use super::join_keys::{as_condition, as_key, find_keys, lenient};
 use crate::expr::{Attribute, Comparison, Expr, Function};
@@ -361,6 +362,7 @@ impl JoinGraph {
         (join.condition, join.order) = (Expr::all(links), JoinOrder::Any);
         find_keys(&mut join);
         let size = settle(&mut join, [left.size, right.size], estimator);
+        find_alternative_keys(&mut join, [left.size.rows, right.size.rows]);
         self.components[pair[0]] = Some(Component { plan: Plan::Join(Box::new(join)), size });
     }
 
