@@ -5,6 +5,7 @@ use sqlparser::ast::{self, FunctionArg, FunctionArgExpr, FunctionArgumentClause,
 use super::aggregates::AGGREGATES;
 use super::binder::Binder;
 use super::expressions::row;
+use super::synonyms::{self, SYNONYMS};
 use super::windows::WINDOW_FUNCTIONS;
 use super::{AggregateCall, errors};
 use crate::Result;
@@ -27,10 +28,15 @@ pub(super) struct CallSyntax<'q> {
 impl Binder<'_, '_> {
     pub(super) fn function(&mut self, function: &ast::Function) -> Result<Expr> {
         let name = self.plain_name(&function.name)?;
-        let lower = name.value.to_lowercase();
+        let mut lower = name.value.to_lowercase();
+        // Hive's name.
+        if lower == "percentile" {
+            lower = "quantile_cont".into();
+        }
         let (is_aggregate, is_window) =
             (AGGREGATES.contains(&&*lower), WINDOW_FUNCTIONS.contains(&&*lower));
-        let scalar = Function::named(&lower);
+        let synonym = SYNONYMS.into_iter().find(|&own| own == lower);
+        let scalar = synonym.map(Function::Named).or_else(|| Function::named(&lower));
         if UNREPEATABLE.contains(&&*lower) {
             let problem = format!(
                 "{lower} is not supported, since a query has one answer whenever it runs; pass a value as --param NAME=VALUE"
@@ -39,7 +45,7 @@ impl Binder<'_, '_> {
         } else if !is_aggregate && !is_window && scalar.is_none() {
             let names = Function::names()
                 .into_iter()
-                .chain(AGGREGATES.iter().chain(&WINDOW_FUNCTIONS).copied());
+                .chain(AGGREGATES.iter().chain(&WINDOW_FUNCTIONS).chain(&SYNONYMS).copied());
             let advice =
                 errors::nearest(&lower, names).map(|nearest| format!("; did you mean {nearest}?"));
             return Err(self.error(
@@ -67,7 +73,12 @@ impl Binder<'_, '_> {
                     return Err(self.error(name.span, format!("{name} is no aggregate, so it takes no OVER, DISTINCT, ORDER BY or FILTER")));
                 }
                 let arguments = self.exprs(syntax.arguments)?;
-                self.call(scalar, arguments, function)
+                match synonym {
+                    Some(name) => {
+                        self.checked(arguments, function, |all| synonyms::expand(name, all))
+                    }
+                    None => self.call(scalar, arguments, function),
+                }
             }
         }
     }

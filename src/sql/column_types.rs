@@ -8,6 +8,7 @@ use std::sync::{Arc, Mutex};
 
 use serde::{Deserialize, Serialize};
 
+use super::unread_dates::Sampled;
 use crate::expr::DataType;
 use crate::expr::read::guess_type;
 use crate::files::Rows;
@@ -29,7 +30,11 @@ enum Certainty {
 
 /// The type of each column of an input.
 #[derive(Clone, Serialize, Deserialize)]
-pub(super) struct ColumnTypes(Vec<(DataType, Certainty)>);
+pub(super) struct ColumnTypes {
+    types: Vec<(DataType, Certainty)>,
+    /// For each column of text that has [unread dates](super::unread_dates), why it cannot be ordered.
+    unread_dates: Vec<Option<String>>,
+}
 
 impl ColumnTypes {
     /// Guesses those of the first `width` columns of `input`.
@@ -47,7 +52,11 @@ impl ColumnTypes {
         );
         let mut types: Vec<_> =
             declared.iter().map(|own| own.map_or(DataType::Null, |_| DataType::Text)).collect();
-        let is_whole = input.sample_heads(&mut |rows| widen(&mut types, rows, input.notation()))?;
+        let mut dates = vec![Sampled::default(); width];
+        let is_whole = input.sample_heads(&mut |rows| {
+            widen(&mut types, rows, input.notation());
+            Sampled::add(&mut dates, rows);
+        })?;
         let can_read_again = !is_whole && input.size().is_some();
         // A spot may start inside a quoted cell, so what it shows is only a reason to doubt.
         let mut elsewhere = types.clone();
@@ -75,12 +84,24 @@ impl ColumnTypes {
             }
             (_, own) => (own, Certainty::Guessed),
         };
-        Ok(Self((0..width).map(column).collect()))
+        let problem = |column: usize| {
+            let is_guessed_text = declared[column].is_none() && types[column] == DataType::Text;
+            dates[column].problem().filter(|_| is_guessed_text)
+        };
+        Ok(Self {
+            types: (0..width).map(column).collect(),
+            unread_dates: (0..width).map(problem).collect(),
+        })
+    }
+
+    /// Why `column` cannot be ordered, if it has unread dates.
+    pub fn unread_dates(&self, column: usize) -> Option<&str> {
+        self.unread_dates.get(column)?.as_deref()
     }
 
     /// The type of `column`. One with no value at all is text.
     pub fn get(&self, column: usize) -> DataType {
-        self.0
+        self.types
             .get(column)
             .map(|own| own.0)
             .filter(|&own| own != DataType::Null)
@@ -89,7 +110,7 @@ impl ColumnTypes {
 
     /// Puts the type of `column` in doubt, if it is a guess.
     pub fn doubt(&mut self, column: usize) {
-        if let Some((_, certainty @ Certainty::Guessed)) = self.0.get_mut(column) {
+        if let Some((_, certainty @ Certainty::Guessed)) = self.types.get_mut(column) {
             *certainty = Certainty::Doubted;
         }
     }
@@ -101,13 +122,14 @@ impl ColumnTypes {
         input: &Input,
         is_used: impl Fn(usize) -> bool,
     ) -> Result<bool> {
-        let is_wanted = |&column: &usize| self.0[column].1 == Certainty::Doubted && is_used(column);
-        let columns: Vec<usize> = (0..self.0.len()).filter(is_wanted).collect();
+        let is_wanted =
+            |&column: &usize| self.types[column].1 == Certainty::Doubted && is_used(column);
+        let columns: Vec<usize> = (0..self.types.len()).filter(is_wanted).collect();
         let Some(&last) = columns.last().filter(|_| job.running.explain.is_none()) else {
             return Ok(false);
         };
         let mut start = vec![DataType::Text; last + 1];
-        columns.iter().for_each(|&column| start[column] = self.0[column].0);
+        columns.iter().for_each(|&column| start[column] = self.types[column].0);
         let (found, input) =
             (Arc::new(Mutex::new(start)), input.with_columns(Some(columns.clone())));
         let shared = Arc::clone(&found);
@@ -130,7 +152,7 @@ impl ColumnTypes {
         let mut has_changed = false;
         for column in columns {
             let before = self.get(column);
-            self.0[column] = (
+            self.types[column] = (
                 all.iter().map(|types| types[column]).fold(DataType::Null, wider),
                 Certainty::Known,
             );

@@ -41,7 +41,9 @@ mod set_operations;
 mod sharing;
 mod statement;
 mod subqueries;
+mod synonyms;
 mod tables;
+mod unread_dates;
 mod windows;
 
 pub use aggregates::{AggregateCall, AggregateSet};

@@ -80,7 +80,7 @@ impl Binder<'_, '_> {
             Operator::DuckIntegerDivide => ("//", false),
             Operator::BitwiseXor => ("pow", false),
             Operator::PGRegexMatch | Operator::PGRegexNotMatch => {
-                ("regexp_full_match", *op == Operator::PGRegexNotMatch)
+                ("regexp_matches", *op == Operator::PGRegexNotMatch)
             }
             Operator::PGLikeMatch | Operator::PGNotLikeMatch => {
                 ("like", *op == Operator::PGNotLikeMatch)

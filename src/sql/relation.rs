@@ -2,6 +2,7 @@
 
 use super::binder::Binder;
 use super::column_types::ColumnTypes;
+use super::unread_dates::UnreadDates;
 use super::{errors, parse};
 use crate::expr::{Attribute, DataType, Expr};
 use crate::key::same_name;
@@ -19,6 +20,8 @@ pub struct NamedColumn {
     pub spelling: Option<Attribute>,
     pub(super) table: Option<String>,
     pub(super) visibility: Visibility,
+    /// Why it cannot be ordered, if it has [unread dates](super::unread_dates).
+    pub(crate) unread_dates: Option<String>,
 }
 
 /// Which names find a column.
@@ -40,6 +43,7 @@ impl NamedColumn {
             spelling: None,
             table: None,
             visibility: Visibility::Shown,
+            unread_dates: None,
         }
     }
 
@@ -50,7 +54,7 @@ impl NamedColumn {
 
     /// The same column under no table's name, which `*` stands for too.
     pub(crate) fn shown(&self) -> Self {
-        Self { spelling: self.spelling, ..Self::new(&self.name, self.value) }
+        Self { table: None, visibility: Visibility::Shown, ..self.clone() }
     }
 
     pub(crate) fn is_shown(&self) -> bool {
@@ -96,6 +100,7 @@ impl Relation {
     pub(super) fn of_scan(scan: Scan, types: &ColumnTypes, used: &[String]) -> Self {
         let column = |(index, name)| NamedColumn {
             spelling: Some(scan.cell(index)),
+            unread_dates: types.unread_dates(index).map(String::from),
             ..NamedColumn::new(name, scan.relation.attribute(index, types.get(index)))
         };
         let mut columns: Vec<_> =
@@ -123,17 +128,23 @@ impl Relation {
 
     /// The SQL expression `text`, over its columns. It may have no aggregate, window function or subquery.
     pub fn expr(&self, text: &str) -> Result<Expr> {
-        parse::expression(text, |expr| {
-            Binder::of_expression(text).scalar(&self.columns, expr, None)
-        })
+        self.scalar(text, None)
+    }
+
+    fn scalar(&self, text: &str, data_type: Option<DataType>) -> Result<Expr> {
+        let expr = parse::expression(text, |expr| {
+            Binder::of_expression(text).scalar(&self.columns, expr, data_type)
+        })?;
+        let unread = self.columns.iter().filter_map(|column| {
+            Some((column.value, (column.name.clone(), column.unread_dates.as_deref()?)))
+        });
+        UnreadDates(unread.collect()).check_expr(&expr)?;
+        Ok(expr)
     }
 
     /// The rows for which the SQL condition `text` is true.
     pub fn filter(self, text: &str) -> Result<Self> {
-        let bind = |expr: &_| {
-            Binder::of_expression(text).scalar(&self.columns, expr, Some(DataType::Boolean))
-        };
-        let condition = parse::expression(text, bind)?;
+        let condition = self.scalar(text, Some(DataType::Boolean))?;
         Ok(Self { plan: self.plan.filter(condition), ..self })
     }
 

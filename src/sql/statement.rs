@@ -60,7 +60,11 @@ pub(super) fn plan_with_settled_types(
             Ok(mut relation) => {
                 // Shared rows are computed by a dataflow that sets no bad rows aside.
                 sharing::inline(&mut relation, tables.job.running.bad_rows.is_some());
-                let statement = Statement::new(relation.check_size()?, distribution, &tables);
+                let relation = relation.check_size()?;
+                tables
+                    .unread_dates(&relation.plan)
+                    .check_plan(&relation.plan, distribution.is_some())?;
+                let statement = Statement::new(relation, distribution, &tables);
                 if !tables.settle_used(&statement.plan, &statement.columns)? {
                     return Ok(statement);
                 }

@@ -6,6 +6,7 @@ use std::sync::Arc;
 
 use super::column_types::ColumnTypes;
 use super::relation::{column_names, is_named};
+use super::unread_dates::UnreadDates;
 use super::{Catalog, Relation, sharing};
 use crate::expr::{DataType, Expr};
 use crate::plan::{Plan, Scan, Shared};
@@ -99,6 +100,21 @@ impl<'a> Tables<'a> {
             has_changed |= types.settle(self.job, input, |column| columns.contains(&column))?;
         }
         Ok(has_changed)
+    }
+
+    /// The attributes of the scans in `plan` that have unread dates.
+    pub fn unread_dates(&self, plan: &Plan) -> UnreadDates<'_> {
+        let (scans, mut found) = (plan.scans(), UnreadDates::default());
+        for OpenTable { input, types, .. } in &self.open {
+            for (column, name) in column_names(input).iter().enumerate() {
+                let Some(problem) = types.unread_dates(column) else { continue };
+                for scan in scans.iter().filter(|scan| scan.input.is_same(input)) {
+                    let attribute = scan.relation.attribute(column, DataType::Text);
+                    found.0.insert(attribute, (name.clone(), problem));
+                }
+            }
+        }
+        found
     }
 
     /// Settles the guessed types of all columns that the query mentions. Returns whether any changed.

@@ -372,3 +372,28 @@ fn distribute_by_is_hadoops_hash_and_sort_by_orders_each_part() {
     assert_eq!(run("cluster by c1", "c"), run("distribute by c1 sort by c1", "d"));
     assert_eq!(run("order by c1, c2", "e").concat(), scratch.text_parts("all").concat());
 }
+
+/// The expected rows follow Hive's manual, but for `~`.
+#[test]
+fn hives_names_and_matches_anywhere() {
+    check(&[
+        (
+            "select nvl(v, 0), isnull(v), isnotnull(v) from t where k = 2",
+            "0,true,false;20,false,true",
+        ),
+        (
+            "select to_date('2020-03-01 10:00:00'), date(d), datediff('2020-01-03 00:00:01', d), \
+             datediff('day', d, d + 5), date_sub(d, 1), date_sub(d, interval 1 hour) from t where id = 1",
+            "2020-03-01,2020-01-01,2,5,2019-12-31,2019-12-31 23:00:00",
+        ),
+        (
+            "select unix_timestamp('1970-01-02 00:00:01.5'), from_unixtime(86401)",
+            "86401,1970-01-02 00:00:01",
+        ),
+        ("select percentile(id, 0.5) = 3.5 from t", "true"),
+        (
+            "select 'cab' ~ 'a', 'cab' !~ 'a', 'cab' rlike 'a', 'cab' similar to 'a'",
+            "true,false,true,false",
+        ),
+    ]);
+}

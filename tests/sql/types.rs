@@ -132,3 +132,37 @@ fn null_tests_divide_the_rows_between_them() {
     assert_eq!(ids("x is not null"), "id\n1\n4\n");
     assert_eq!(ids("not x > 2"), "id\n1\n");
 }
+
+#[test]
+fn dates_of_an_unknown_form_are_not_ordered_as_text() {
+    let scratch = Scratch::new();
+    scratch.write("t.csv", "id,day\n1,9/1/2023\n2,10/14/2024\n3,\n");
+    let advice = ["\"day\"", "--time-format '%m/%d/%Y',", "--header --schema 'day:string'"];
+    for query in [
+        "select max(day) from t",
+        "select * from t order by day",
+        "select id from t where day between '2024-01-01' and '2024-12-31'",
+        "select day, count(*) from t group by day order by day",
+        "select lag(id) over (order by day) from t",
+        "select min(day) from (select day from t union all select day from t)",
+        "with c as (from t) select 1 from c a join c b on a.day < b.day",
+    ] {
+        sql(&scratch, query, "--tables .").fails(2, &advice);
+        sql(&scratch, query, "--tables . --time-format %m/%d/%Y").ok();
+    }
+    scratch.bykey("cat t.csv --where").arg("day > '2024-01-01'").fails(2, &advice);
+    for (query, flags, expected) in [
+        ("select max(day) from t", "--time-format %m/%d/%Y", "2024-10-14"),
+        ("select max(day) from t", "--header --schema day:string", "9/1/2023"),
+        ("select max(strptime(day, '%m/%d/%Y'))::date from t", "", "2024-10-14"),
+        ("select id from t where day = '9/1/2023'", "", "1"),
+        ("select day, count(distinct day) from t group by day", "", "10/14/2024,1"),
+        ("select distinct day from t", "", "10/14/2024"),
+        ("select day from t except all select day from t where id = 2", "", "9/1/2023"),
+        ("select day from t intersect select day from t where id = 1", "", "9/1/2023"),
+        ("select count(*) from t where day not in (select day from t where id = 1)", "", "1"),
+    ] {
+        let printed = sql(&scratch, query, &format!("--tables . {flags}")).ok();
+        assert_eq!(printed.lines().nth(1), Some(expected), "{query}");
+    }
+}

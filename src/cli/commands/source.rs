@@ -8,6 +8,9 @@ use crate::plan::{Plan, Scan, SortKey};
 use crate::sql::{NamedColumn, Relation};
 use crate::{Error, Input, Job, Result};
 
+/// A column's type, and its [`NamedColumn::unread_dates`].
+type ColumnType = (DataType, Option<String>);
+
 /// How a job gets the types in which expressions read a text's columns.
 #[derive(Clone)]
 pub(super) struct Typing<'j> {
@@ -19,7 +22,7 @@ pub(super) struct Typing<'j> {
 
 impl Typing<'_> {
     /// The types of the first columns of `input`. The others are text.
-    fn of(&self, input: &Input) -> Result<Vec<DataType>> {
+    fn of(&self, input: &Input) -> Result<Vec<ColumnType>> {
         if self.used.is_empty() {
             return Ok(Vec::new());
         }
@@ -27,10 +30,15 @@ impl Typing<'_> {
             // A guess could differ between epochs, or after a restart.
             let declared =
                 |column| input.declared_type(column).map_or(DataType::Text, DataType::from);
-            return Ok((0..input.width().unwrap_or(0)).map(declared).collect());
+            return Ok((0..input.width().unwrap_or(0))
+                .map(|column| (declared(column), None))
+                .collect());
         }
         let columns = Relation::scan(self.job, input, &self.used)?.columns;
-        Ok(columns.iter().map(|column| column.value.data_type).collect())
+        Ok(columns
+            .into_iter()
+            .map(|column| (column.value.data_type, column.unread_dates))
+            .collect())
     }
 }
 
@@ -39,7 +47,7 @@ pub(super) struct NamedRows {
     pub plan: Plan,
     scan: Scan,
     /// The type of each of the input's own columns, if expressions may read them.
-    types: Vec<DataType>,
+    types: Vec<ColumnType>,
     /// By place.
     computed: Vec<(usize, ComputedColumn)>,
     /// The input's names and those of the added columns, if it has names and any were added.
@@ -136,7 +144,7 @@ impl NamedRows {
 
     /// The column at `place` as expressions read it.
     pub fn value(&self, place: usize) -> Attribute {
-        let data_type = self.types.get(place).copied().unwrap_or(DataType::Text);
+        let data_type = self.types.get(place).map_or(DataType::Text, |own| own.0);
         self.computed(place).map_or(self.scan.relation.attribute(place, data_type), |own| own.value)
     }
 
@@ -148,12 +156,14 @@ impl NamedRows {
         let name = name.unwrap_or_else(|| format!("c{}", nth + 1));
         let mut column = NamedColumn::new(name, self.value(place));
         column.spelling = Some(self.cell(place)).filter(|cell| cell.data_type == DataType::Cell);
+        let own = self.types.get(place).filter(|_| self.computed(place).is_none());
+        column.unread_dates = own.and_then(|own| own.1.clone());
         column
     }
 
     /// Has expressions read the column at `place` as text. If `is_written_so`, it is also written as text.
     pub fn read_as_text(&mut self, place: usize, is_written_so: bool) {
-        self.types.get_mut(place).into_iter().for_each(|own| *own = DataType::Text);
+        self.types.get_mut(place).into_iter().for_each(|own| own.0 = DataType::Text);
         let (plan, text) = self.plan.clone().compute([as_text(self.cell(place).into())]);
         let own = self.computed.iter_mut().find(|own| own.0 == place).map(|own| &mut own.1);
         match own {
