@@ -34,7 +34,7 @@ pub fn instant(time: civil::DateTime, offset: i32) -> Instant {
 }
 
 pub fn parse(cell: &[u8]) -> Result<Instant, Cause> {
-    if let Some(Written { date: [year, month, day], clock, offset }) = Unread(cell).written() {
+    if let Some(Written { date: [year, month, day], clock, offset }) = CellRest(cell).written() {
         let Clock { hour, minute, second, nanosecond } = clock;
         let date = civil::Date::new(year, month as i8, day as i8).map_err(|_| Cause::NoSuchTime)?;
         if (hour, minute, second, nanosecond) == (24, 0, 0, 0) {
@@ -87,9 +87,9 @@ struct Clock {
 
 /// The part of a cell that is still to be read.
 #[derive(Clone, Copy)]
-struct Unread<'a>(&'a [u8]);
+struct CellRest<'a>(&'a [u8]);
 
-impl Unread<'_> {
+impl CellRest<'_> {
     fn written(mut self) -> Option<Written> {
         if self.name(&WEEKDAYS).is_some() {
             self.skip(b"., ");
