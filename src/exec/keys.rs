@@ -4,7 +4,9 @@ use super::pipeline::PipelineBuilder;
 use super::rows::Encoding;
 use crate::batch::{BATCH, Places, Subset, members, subset};
 use crate::expr::{Batch, Cells, DataType, Number, Value, Values, Vector};
-use crate::key::{Codes, Dates, Decimals, Field, Integers, KeyType, Notation, Presence};
+use crate::key::{
+    Codes, CompositeCodes, Dates, Decimals, Field, Integers, KeyType, Notation, Presence,
+};
 use crate::plan::SortKey;
 use crate::shuffle::{PADDING, Padded};
 use crate::{KeyLayout, Result, copy};
@@ -85,6 +87,17 @@ impl KeyEncoder {
             [only] if !self.is_bare => Some((&only.codes, only.coded)),
             _ => None,
         }
+    }
+
+    /// As [`codes`](Self::codes), for a key of any fields, of which the first `grouping` make the group.
+    #[inline(always)]
+    pub fn composite_codes(&self, grouping: usize) -> Option<(CompositeCodes, Subset)> {
+        let coded = self.columns.iter().fold(Subset::MAX, |coded, column| coded & column.coded);
+        (coded != 0 && !self.is_bare).then(|| {
+            let (codes, fit) =
+                CompositeCodes::of(self.columns.iter().map(|column| &column.codes), grouping);
+            (codes, coded & fit)
+        })
     }
 
     /// The buffer and the places of a bare key, and the rows whose keys are there. None of those is null.

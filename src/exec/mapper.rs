@@ -166,16 +166,24 @@ impl<S: SegmentEncoder> Mapper<S> {
     ) -> Result<()> {
         self.keys.prepare(batch);
         self.segments.iter_mut().for_each(|segment| segment.prepare(batch));
-        let is_simple =
-            self.grouping == self.keys.len() && self.key_end.is_empty() && !self.is_positioned;
+        let is_simple = self.key_end.is_empty() && !self.is_positioned;
         let value = match &self.segments[..] {
             [only] if is_simple => only.as_columns().and_then(|only| only.in_place(batch)),
             _ => None,
         };
         let (bare, mut rest) = (self.keys.bare(batch), batch.live());
+        let is_one_field = (self.grouping, self.keys.len()) == (1, 1);
+        let composite = if value.is_some() && !is_one_field {
+            self.keys.composite_codes(self.grouping)
+        } else {
+            None
+        };
         let quick = value.filter(|_| emitter.takes_batches()).and_then(|(bytes, values, found)| {
             let short = found & subset(|at| values.lens[at] <= LONGEST_VALUE);
-            if let Some((codes, coded)) = self.keys.codes() {
+            if let Some((codes, coded)) = &composite {
+                return Some((BatchKeys::Composite(codes), (bytes, values), short & coded));
+            }
+            if let Some((codes, coded)) = self.keys.codes().filter(|_| is_one_field) {
                 return Some((BatchKeys::Encoded(codes), (bytes, values), short & coded));
             }
             let (_, keys, plain) = bare.filter(|bare| std::ptr::eq(bare.0, bytes))?;

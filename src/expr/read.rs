@@ -13,7 +13,8 @@ use crate::key::{Dates, Decimal, Decimals, Notation, is_missing, parse_time, quo
 /// Ends the message for a cell that shows a column's guessed type to be wrong. A job knows by this that it
 /// may start again, whichever process met the cell.
 pub(crate) const WRONG_GUESS: &str = "the column's type was guessed from its first rows. Give it with \
-    --schema, as in --schema id,zip:string, or for a file with a header --header --schema zip:string";
+    --schema, as in --schema id,zip:string, or for a file with a header --header --schema zip:string. \
+    A job that reads only files and has -o starts again by itself";
 
 /// What is wrong with a text, without the advice on flags that suits a cell of a file.
 pub(crate) fn without_advice(problem: &str) -> &str {

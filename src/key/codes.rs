@@ -96,6 +96,42 @@ impl Codes {
     }
 }
 
+/// The encodings of keys of several fields, where those have sixteen bytes at most.
+pub(crate) struct CompositeCodes {
+    /// The first eight bytes and the next eight, as in [`Codes`].
+    pub words: [Lanes<u64>; 2],
+    pub lens: Lanes<u32>,
+    /// The lengths of the fields that make the group.
+    pub group_lens: Lanes<u32>,
+}
+
+impl CompositeCodes {
+    /// The `fields` end to end, of which the first `grouping` make the group, and the rows that fit.
+    #[inline(never)]
+    pub fn of<'c>(fields: impl Iterator<Item = &'c Codes>, grouping: usize) -> (Self, Subset) {
+        with_wide_vectors(
+            #[inline(always)]
+            || {
+                let (mut high, mut low, mut lens, mut group_lens) =
+                    ([0; BATCH], [0; BATCH], [0_u32; BATCH], [0; BATCH]);
+                for (index, field) in fields.enumerate() {
+                    for at in 0..BATCH {
+                        let (word, shift) = (field.words[at], lens[at] % 8 * 8);
+                        let (head, tail) = (word >> shift, word << 1 << (63 - shift));
+                        high[at] |= if lens[at] < 8 { head } else { 0 };
+                        low[at] |= if lens[at] < 8 { tail } else { head };
+                        lens[at] = lens[at].wrapping_add(field.lens[at]);
+                    }
+                    if index < grouping {
+                        group_lens = lens;
+                    }
+                }
+                (Self { words: [high, low], lens, group_lens }, subset(|at| lens[at] <= 16))
+            },
+        )
+    }
+}
+
 /// The integer part of `units / 10^scale`, its fraction as eight digits, and whether those are right.
 /// Processors divide vectors only of floats, and those are exact below 2^52.
 #[inline(always)]

@@ -39,7 +39,7 @@ mod time;
 mod unreadable;
 mod words;
 
-pub(crate) use codes::Codes;
+pub(crate) use codes::{Codes, CompositeCodes};
 pub use column::{Column, ColumnNames, fold_name, same_name};
 pub(crate) use dates::Dates;
 pub use decimal::Decimal;

@@ -6,7 +6,7 @@ use super::record::{HEADER, Header, Padded};
 use crate::batch::{BATCH, Places, Subset};
 use crate::cpu::with_bit_instructions;
 use crate::format::text::{Cell, Dialect};
-use crate::key::{Codes, KeyType, Presence};
+use crate::key::{Codes, CompositeCodes, KeyType, Presence};
 use crate::{Result, copy};
 
 /// Takes a mapper's records: Hadoop's `context.write`.
@@ -24,6 +24,7 @@ pub struct Emitter {
 pub(crate) enum BatchKeys<'a> {
     /// Each is at most a word.
     Encoded(&'a Codes),
+    Composite(&'a CompositeCodes),
     /// Each is bare, and a piece of its value.
     Within(&'a Places),
 }
@@ -116,7 +117,20 @@ impl Emitter {
                             tag,
                         }
                     };
-                    map_output.push_batch(rows, header, move |at| words[at % BATCH], value);
+                    map_output.push_batch(rows, header, move |at| [words[at % BATCH]], value);
+                }
+                BatchKeys::Composite(CompositeCodes { words: [high, low], lens, group_lens }) => {
+                    let header = move |at: usize| {
+                        let (key_len, mark) =
+                            (lens[at % BATCH] as usize, group_lens[at % BATCH] as usize);
+                        Header { len: key_len + value(at).len(), key_len, mark, shared: false, tag }
+                    };
+                    map_output.push_batch(
+                        rows,
+                        header,
+                        move |at| [high[at % BATCH], low[at % BATCH]],
+                        value,
+                    );
                 }
                 BatchKeys::Within(keys) => {
                     let header = move |at: usize| {
@@ -130,7 +144,7 @@ impl Emitter {
                             tag,
                         }
                     };
-                    map_output.push_batch(rows, header, |_| 0, value);
+                    map_output.push_batch(rows, header, |_| [], value);
                 }
             },
         );

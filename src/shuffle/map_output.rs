@@ -107,11 +107,11 @@ impl MapOutput {
 
     /// Adds a record for each of some `rows` of a batch, in the fewest steps. Their headers must be short.
     #[inline(always)]
-    pub(super) fn push_batch<'v>(
+    pub(super) fn push_batch<'v, const WORDS: usize>(
         &mut self,
         rows: Subset,
         header: impl Fn(usize) -> Header,
-        key: impl Fn(usize) -> u64,
+        key: impl Fn(usize) -> [u64; WORDS],
         value: impl Fn(usize) -> Padded<'v>,
     ) {
         // Usually no row has been left out, and counting is faster than finding bits.
@@ -123,13 +123,13 @@ impl MapOutput {
     }
 
     #[inline(always)]
-    fn push_rows<'v>(
+    fn push_rows<'v, const WORDS: usize>(
         &mut self,
         rows: impl Iterator<Item = usize> + Clone,
         count: u32,
         (header, key, value): (
             impl Fn(usize) -> Header,
-            impl Fn(usize) -> u64,
+            impl Fn(usize) -> [u64; WORDS],
             impl Fn(usize) -> Padded<'v>,
         ),
     ) {
@@ -140,9 +140,11 @@ impl MapOutput {
         let bytes = &mut self.bytes[..];
         for (row, entry) in rows.zip(&mut self.records[first..]) {
             let (header, value, start) = (header(row), value(row), at as u32 as usize);
-            let head = &mut bytes[start..start + HEADER + size_of::<u64>()];
+            let head = &mut bytes[start..start + HEADER + size_of::<[u64; WORDS]>()];
             head[..HEADER].copy_from_slice(&header.short());
-            head[HEADER..].copy_from_slice(&key(row).to_be_bytes());
+            for (bytes, word) in head[HEADER..].as_chunks_mut().0.iter_mut().zip(key(row)) {
+                *bytes = word.to_be_bytes();
+            }
             at = start + HEADER + header.len;
             value.copy_to(bytes, at - value.len());
             *entry = RecordEntry::of(header, start..at);
