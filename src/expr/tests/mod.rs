@@ -116,7 +116,7 @@ impl TextTable {
                     let shown = |result: Result<Value, String>| {
                         format!(
                             "{:?}",
-                            result.as_ref().map_err(|problem| read::without_advice(problem))
+                            result.as_ref().map_err(|problem| problem.split("; ").next())
                         )
                     };
                     valid += usize::from(found.as_ref().is_ok_and(|value| !value.is_null()));
