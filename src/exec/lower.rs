@@ -230,7 +230,11 @@ impl<'a> Lowering<'a> {
         let explained = Explained::new(self.names.scan(scan, (!is_whole).then_some(&columns)), []);
         let input = scan.input.with_columns((!is_whole).then_some(columns));
         let table = SlotTable {
-            text: TextRules { pads: scan.pads, most_columns },
+            text: TextRules {
+                pads: scan.pads,
+                required_columns: scan.required_columns,
+                most_columns,
+            },
             declared,
             notation: input.notation().clone(),
             ..self.slot_table()
@@ -308,8 +312,10 @@ impl<'a> Lowering<'a> {
             inputs: steps.inputs.iter().map(input).collect::<Result<_>>()?,
             build: Arc::clone(&steps.build),
         };
-        let table =
-            SlotTable { text: TextRules { pads: true, most_columns: None }, ..self.slot_table() };
+        let table = SlotTable {
+            text: TextRules { pads: true, ..TextRules::default() },
+            ..self.slot_table()
+        };
         PipelineBuilder::of_text(
             Box::new(source),
             table,

@@ -35,6 +35,8 @@ pub(crate) enum Slot {
 pub(crate) struct TextRules {
     /// Whether a cell that a row lacks is null, and not an error.
     pub pads: bool,
+    /// How many leading columns are never padded.
+    pub required_columns: usize,
     /// The width that no row may pass, where no header checks that.
     pub most_columns: Option<usize>,
 }
@@ -369,7 +371,9 @@ read::cells_as(self, self.vector(cells), data_type, is_declared)
         let rows = self.text().expect("only text has cells");
         Texts::build(self.live(), |at, out| match rows.row(at).cell(column) {
             Ok(cell) => out.extend_from_slice(cell.raw()),
-            Err(_) if self.table.text.pads => out.extend_from_slice(rows.scan().dialect().null()),
+            Err(_) if self.table.text.pads && column >= self.table.text.required_columns => {
+                out.extend_from_slice(rows.scan().dialect().null())
+            }
             Err(error) => self.reject(at, error),
         })
     }

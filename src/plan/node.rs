@@ -37,6 +37,8 @@ pub struct Scan {
     pub name: String,
     /// Whether a cell that a row lacks is null. Otherwise it is an error, unless a header or a schema names it.
     pub pads: bool,
+    /// How many leading columns are never padded, since a key is among them.
+    pub required_columns: usize,
     /// Whether a row with more cells than the input's first is an error.
     pub refuses_wider_rows: bool,
     /// What estimates have learnt of the input.
@@ -51,6 +53,7 @@ impl Scan {
             name: input.name(),
             input: input.clone(),
             pads: false,
+            required_columns: 0,
             refuses_wider_rows: false,
             statistics: Statistics::default(),
         }

@@ -2,7 +2,7 @@
 
 use crate::cells::pick;
 use crate::parts::{Parts, Written};
-use crate::support::seeds;
+use crate::support::{Scratch, seeds};
 use crate::table::{Case, Row, Table};
 
 type Pair<'a> = (Option<&'a Row>, Option<&'a Row>);
@@ -92,4 +92,19 @@ fn joins_in_all_six_ways() {
         let header = case.header(columns.iter().map(|&at| names[at].clone()));
         parts.unwrap_or(Parts::OneFile).check(seed, &case, &command, &header, &expected);
     }
+}
+
+#[test]
+fn a_row_that_ends_before_its_key_is_an_error_and_other_short_rows_are_padded() {
+    let scratch = Scratch::new();
+    scratch.write("short.tsv", "a\t1\tx\nb\t2\nc\t3\ty\n");
+    scratch.write("full.tsv", "b\t1\tx\n");
+    for inputs in ["short.tsv full.tsv", "full.tsv short.tsv"] {
+        for flags in ["-k 3", "-k 3 --how full", "-k 3 --keep-order", "-k 1,3 --how anti"] {
+            let join = scratch.bykey(&format!("join {inputs} {flags}"));
+            join.fails(1, &["short.tsv, line 2, column 3", "ends after column 2"]);
+        }
+    }
+    scratch.bykey("diff short.tsv full.tsv -k 3 --columns").fails(1, &["ends after column 2"]);
+    assert_eq!(scratch.bykey("join short.tsv full.tsv -k 1").ok(), "b\t2\t\t1\tx\n");
 }

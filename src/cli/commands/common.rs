@@ -4,7 +4,9 @@ use std::path::PathBuf;
 
 use super::Expressions;
 use crate::key::{Column, KeySpec};
-use crate::{Error, Job, Needs, Output, Partition, ReadOptions, Result, Shape, WriteOptions};
+use crate::{
+    Error, Input, Job, Needs, Output, Partition, ReadOptions, Result, Shape, WriteOptions,
+};
 
 /// How a command reads and where it writes.
 #[derive(Clone, Default, clap::Args)]
@@ -118,4 +120,13 @@ pub(super) fn live_settings(
 
 pub(super) fn list(values: impl IntoIterator<Item = impl ToString>) -> String {
     values.into_iter().map(|value| value.to_string()).collect::<Vec<_>>().join(",")
+}
+
+/// How many cells a row of `input` must have, to hold those of `keys` that are its own columns.
+pub(super) fn columns_through<'a>(
+    input: &Input,
+    keys: impl IntoIterator<Item = &'a KeySpec>,
+) -> usize {
+    let own = keys.into_iter().filter_map(|key| input.column(&key.column).ok());
+    own.max().map_or(0, |last| last + 1)
 }

@@ -2,6 +2,7 @@
 
 use std::path::PathBuf;
 
+use super::common::columns_through;
 use super::common::has_name;
 use super::diff_columns::ComparedColumns;
 use super::selection::Selection;
@@ -80,8 +81,12 @@ impl DiffCommand {
         partition: Partition,
     ) -> Result<(Query, Shape)> {
         let source = |input| {
-            let scan =
-                Scan { pads: self.columns, refuses_wider_rows: self.columns, ..Scan::new(input) };
+            let scan = Scan {
+                pads: self.columns,
+                required_columns: columns_through(input, &self.keys),
+                refuses_wider_rows: self.columns,
+                ..Scan::new(input)
+            };
             NamedRows::new(scan, &self.expressions, typing)
         };
         let (sources, select) = ([&source(inputs[0])?, &source(inputs[1])?], &self.files.select);

@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use super::common::{has_name, list, live_settings, most_repeats};
+use super::common::{columns_through, has_name, list, live_settings, most_repeats};
 use super::join_columns::JoinColumns;
 use super::keys::note_numbers_as_text;
 use super::live_join::with_expressions_below;
@@ -247,7 +247,9 @@ impl JoinCommand {
             if !typing.used.is_empty() {
                 typing.used.extend(self.renamed_columns(side, &scan.input, &typing.used));
             }
-            let scan = Scan { pads: true, refuses_wider_rows: is_written, ..scan };
+            let required_columns = columns_through(&scan.input, self.matched_by(side));
+            let scan =
+                Scan { pads: true, required_columns, refuses_wider_rows: is_written, ..scan };
             NamedRows::new(scan, &self.expressions_of(side)?.0, &typing)
         };
         Ok([source(Side::Right)?, source(Side::Left)?])

@@ -9,7 +9,8 @@ use crate::plan::{JoinKey, Plan, Scan};
 
 /// Whether two scans read the same rows in the same way.
 pub(super) fn is_same_scan(a: &Scan, b: &Scan) -> bool {
-    a.input.is_same(&b.input) && (a.pads, a.refuses_wider_rows) == (b.pads, b.refuses_wider_rows)
+    let rules = |scan: &Scan| (scan.pads, scan.required_columns, scan.refuses_wider_rows);
+    a.input.is_same(&b.input) && rules(a) == rules(b)
 }
 
 /// For the attributes of one plan, those of another that have the same values.
