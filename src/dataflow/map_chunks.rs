@@ -71,7 +71,7 @@ impl RowStream<'_> {
         mapped.downstream.parts = downstream.parts;
         let (context, has_ended) = (graph.context.clone(), Rc::new(Cell::new(false)));
         let (input_has_ended, full_at) =
-            (Rc::clone(&has_ended), context.process.budget.chunk * 9 / 8);
+            (Rc::clone(&has_ended), context.process.budget.chunk * 7 / 8);
         let mapping = pausable(move |pause| {
             loop {
                 intake.receive(&mut input);

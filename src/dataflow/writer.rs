@@ -198,7 +198,7 @@ impl<'a> RowWriter<'a> {
             let room = &mut self.text[start..];
             while let Some(value) = next
                 .map(|record| record.padded_value())
-                .filter(|value| value.len().wrapping_sub(1) < (ROOM - len).saturating_sub(1))
+                .filter(|value| value.len() > 0 && len + value.len() < ROOM)
             {
                 value.copy_to(room, len);
                 room[len + value.len()] = b'\n';

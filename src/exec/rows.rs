@@ -3,7 +3,7 @@
 use super::pipeline::PipelineBuilder;
 use crate::batch::{Places, Subset};
 use crate::expr::{Attribute, Batch, DataType, Expr, Value, Values, packed};
-use crate::format::text::{Cell, Dialect, Row};
+use crate::format::text::{Cell, Dialect, Row, RowBatch};
 use crate::key::Notation;
 use crate::shuffle::{PADDING, Padded};
 use crate::{Result, copy};
@@ -92,6 +92,20 @@ impl Encoding {
     /// output. [`push_carried`](Self::push_carried) writes it.
     #[inline(always)]
     pub fn carry_slot(
+        &self,
+        batch: &Batch<'_>,
+        slot: (usize, DataType),
+        at: usize,
+        out: &mut Vec<u8>,
+    ) {
+        if let (Values::Cells(cells), false) = (&batch.vector(slot.0).values, self.is_packed()) {
+            return cells.get(at).carry(self.dialect, out);
+        }
+        self.carry_value(batch, slot, at, out);
+    }
+
+    #[inline(never)]
+    fn carry_value(
         &self,
         batch: &Batch<'_>,
         slot: (usize, DataType),
@@ -269,20 +283,10 @@ impl RowEncoder {
             out,
             #[inline(always)]
             |piece, out| {
-                let copy = |place: (u32, u32), out: &mut Vec<u8>| {
-                    let start = encoding.is_packed().then(|| packed::open(out));
-                    match rows() {
-                        rows if rows.is_padded(PADDING) => {
-                            Padded::at(rows.text(), place).append_to(out)
-                        }
-                        rows => {
-                            copy::append(out, &rows.text()[place.0 as usize..][..place.1 as usize])
-                        }
-                    }
-                    start.inspect(|&start| packed::close(start, out));
-                };
                 match piece {
-                    Piece::Line if self.keeps_lines => copy(rows().places().get(at), out),
+                    Piece::Line if self.keeps_lines => {
+                        self.append_piece(rows(), rows().places().get(at), out)
+                    }
                     Piece::Line if encoding.is_packed() => {
                         let start = packed::open(out);
                         rows().row(at).convert(encoding.carried, out)?;
@@ -290,7 +294,7 @@ impl RowEncoder {
                     }
                     Piece::Line => rows().row(at).convert(encoding.dialect, out)?,
                     Piece::CellRun(run) if run.found >> at & 1 == 1 => {
-                        copy(run.places.get(at), out)
+                        self.append_piece(rows(), run.places.get(at), out)
                     }
                     Piece::CellRun(run) if self.is_scattered => self.append_each(
                         batch,
@@ -318,6 +322,20 @@ impl RowEncoder {
                 Ok(())
             },
         )
+    }
+
+    /// Appends the piece of the text of `rows` at `place`, as it is.
+    #[inline(always)]
+    fn append_piece(&self, rows: &RowBatch<'_>, place: (u32, u32), out: &mut Vec<u8>) {
+        let start = self.encoding.is_packed().then(|| packed::open(out));
+        if rows.is_padded(PADDING) {
+            Padded::at(rows.text(), place).append_to(out);
+        } else {
+            copy::append(out, &rows.text()[place.0 as usize..][..place.1 as usize]);
+        }
+        if let Some(start) = start {
+            packed::close(start, out);
+        }
     }
 
     /// Appends the `cells` of a `run` one by one, and what stands for those that the `row` lacks.

@@ -320,7 +320,16 @@ impl<'a> Batch<'a> {
     /// The [position](Self::position) of every row.
     #[inline(always)]
     pub fn positions(&self, positions: &mut Lanes<u64>) {
-        positions.iter_mut().enumerate().for_each(|(at, position)| *position = self.position(at));
+        *positions = match &self.source {
+            Source::Text(rows) => crate::batch::lanes(
+                #[inline(always)]
+                |at| rows.position(at),
+            ),
+            Source::Packed { base, .. } => crate::batch::lanes(
+                #[inline(always)]
+                |at| base + at as u64,
+            ),
+        };
     }
 
     /// The column in `slot`, for the rows that are live.

@@ -117,9 +117,13 @@ impl KeyLayout {
     }
 
     /// An encoded `key` from its field `index` on.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn starting_at<'k>(&self, key: &'k [u8], index: usize) -> &'k [u8] {
-        self.fields[..index].iter().fold(key, |rest, field| &rest[field.skip(rest)..])
+        let mut rest = key;
+        for field in &self.fields[..index] {
+            rest = &rest[field.skip(rest)..];
+        }
+        rest
     }
 
     /// Hadoop's hash of the grouping cells joined by tabs. It is taken of their values, not their

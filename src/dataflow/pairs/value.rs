@@ -190,7 +190,7 @@ impl ToValue for Row<'_> {
 impl ToValue for FirstCells<'_, '_> {
     type Type = RowValue<'static>;
 
-    #[inline(always)]
+    #[inline(never)]
     fn append(&self, dialect: Dialect, out: &mut Vec<u8>) -> Result<()> {
         dialect.push_each(0..self.1, out, |column, out| self.0.cell(column)?.write(dialect, out))
     }

@@ -2,7 +2,7 @@
 
 use super::accumulator::{Accumulator, GroupedRows, MergedSizes, Ranked};
 use crate::Result;
-use crate::batch::{Subset, members};
+use crate::batch::{BATCH, Subset, members};
 use crate::exec::rows::Encoding;
 use crate::expr::{Batch, Values};
 use crate::shuffle::Found;
@@ -57,7 +57,12 @@ impl Accumulator for Count {
         mut groups: Found<'_>,
         word: usize,
     ) -> usize {
-        members(rows.rows & self.counted).for_each(|at| groups.words(at, word, 1)[0] += 1);
+        let counted = rows.rows & self.counted;
+        if counted == Subset::MAX {
+            (0..BATCH).for_each(|at| groups.words(at, word, 1)[0] += 1);
+        } else {
+            members(counted).for_each(|at| groups.words(at, word, 1)[0] += 1);
+        }
         0
     }
 

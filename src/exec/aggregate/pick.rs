@@ -72,19 +72,23 @@ impl Picker {
     fn words(&self, input: Ranked<'_, '_>, rows: Subset) -> (Lanes<u64>, Subset) {
         let (turn, mut words) = (u64::from(self.ties == Ties::Last).wrapping_neg(), [0; BATCH]);
         let codes = self.rank.map(|rank| &input.ranks[rank].codes);
-        if codes.is_none() && self.ties != Ties::Any {
-            input.batch.positions(&mut words);
+        let mut lens = &[u32::MAX; BATCH];
+        match codes {
+            Some(codes) => (words, lens) = (codes.words, &codes.lens),
+            None if self.ties != Ties::Any => input.batch.positions(&mut words),
+            None => {}
         }
-        let may_win_tie = subset(
-            #[inline(always)]
-            |at| {
-                let (word, len) =
-                    codes.map_or((words[at], u32::MAX), |codes| (codes.words[at], codes.lens[at]));
-                words[at] = if rows >> at & 1 == 1 { word ^ turn } else { u64::MAX };
-                // A tie on the whole rank goes to the earlier row, if that is what is wanted.
-                (self.ties != Ties::First) | (len > 8) | (word ^ turn == u64::MAX)
-            },
-        );
+        // A tie on the whole rank goes to the earlier row, if that is what is wanted.
+        let may_win_tie = match self.ties {
+            Ties::First => subset(
+                #[inline(always)]
+                |at| (lens[at] > 8) | (words[at] == u64::MAX),
+            ),
+            _ => Subset::MAX,
+        };
+        for (at, word) in words.iter_mut().enumerate() {
+            *word = (*word ^ turn) | (rows >> at & 1).wrapping_sub(1);
+        }
         (words, may_win_tie)
     }
 

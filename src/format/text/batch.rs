@@ -9,6 +9,9 @@ use crate::cpu::{with_bit_instructions, with_wide_vectors};
 /// So few rows are searched faster one by one than with the whole batch.
 const FEW_ROWS: u32 = 6;
 
+/// Each window moves a row on by some cells, so columns past this are searched faster row by row.
+const MOST_SKIPPED: usize = 32;
+
 /// How many windows of a batch's rows are searched together.
 const MOST_WINDOWS: usize = 12;
 
@@ -232,14 +235,15 @@ impl<'a> RowBatch<'a> {
             ),
             _ => self.all(),
         };
-        let far = if far.count_ones() > FEW_ROWS && last - first < NEAR_COLUMNS {
-            with_wide_vectors(
-                #[inline(always)]
-                || self.find_far(first, last, far, cells),
-            )
-        } else {
-            far
-        };
+        let far =
+            if far.count_ones() > FEW_ROWS && first < MOST_SKIPPED && last - first < NEAR_COLUMNS {
+                with_wide_vectors(
+                    #[inline(always)]
+                    || self.find_far(first, last, far, cells),
+                )
+            } else {
+                far
+            };
         with_bit_instructions(
             #[inline(always)]
             || {
@@ -271,8 +275,8 @@ impl<'a> RowBatch<'a> {
             );
             let is_last = |at: usize| steps[at] + 1 >= bits[at].count_ones();
             let (mut most, mut from_cell) = (0, bits);
-            for at in 0..BATCH {
-                most = most.max(if is_last(at) { 0 } else { steps[at] });
+            for (at, &steps) in steps.iter().enumerate() {
+                most = most.max(if is_last(at) { 0 } else { steps });
             }
             for step in 0..most {
                 for (bits, &steps) in from_cell.iter_mut().zip(&steps) {
