@@ -183,26 +183,28 @@ impl<'a> RowWriter<'a> {
 
     /// Writes each record's value as a row, when no row is begun.
     #[inline(always)]
-    pub(crate) fn lines<'r>(&mut self, mut records: impl Iterator<Item = Record<'r>>) {
+    pub(crate) fn lines<'r>(&mut self, records: impl Iterator<Item = Record<'r>>) {
         /// Rows are copied into a slice of this much, whose end stays in a register.
         const ROOM: usize = 8 << 10;
-        let mut next = records.next();
+        let mut values = records.map(
+            #[inline(always)]
+            |record| record.padded_value(),
+        );
+        let mut next = values.next();
         while let Some(first) = next {
             let (start, mut len) = (self.text.len(), 0);
-            if !(1..ROOM / 8).contains(&first.value().len()) {
-                self.line(first.value());
-                next = records.next();
+            if !(1..ROOM / 8).contains(&first.len()) {
+                self.line(first.bytes());
+                next = values.next();
                 continue;
             }
             self.text.resize(start + ROOM + PADDING, 0);
             let room = &mut self.text[start..];
-            while let Some(value) = next
-                .map(|record| record.padded_value())
-                .filter(|value| value.len() > 0 && len + value.len() < ROOM)
+            while let Some(value) = next.filter(|value| value.len() > 0 && len + value.len() < ROOM)
             {
                 value.copy_to(room, len);
                 room[len + value.len()] = b'\n';
-                (len, next) = (len + value.len() + 1, records.next());
+                (len, next) = (len + value.len() + 1, values.next());
             }
             // The last row's end is `end_row`'s to write.
             self.text.truncate(start + len - 1);

@@ -18,6 +18,10 @@ const LONG: usize = 0xfff;
 /// loaded and copied at fixed sizes.
 pub(crate) const PADDING: usize = 64;
 
+/// Short bytes are copied in one or two steps of this size. If each length had a branch with a copy of its
+/// own, the compiler could merge those into one call.
+const HALF: usize = PADDING / 2;
+
 /// The numbers that describe a record's body.
 #[derive(Clone, Copy)]
 pub(crate) struct Header {
@@ -272,13 +276,13 @@ impl<'a> Padded<'a> {
     /// Appends the bytes. A fixed-size copy and a cut cost less than a call to `memcpy`.
     #[inline(always)]
     pub fn append_to(self, out: &mut Vec<u8>) {
-        let end = out.len() + self.len;
-        if self.len <= PADDING / 2 {
-            out.extend_from_slice(fixed::<{ PADDING / 2 }>(self.buffer, self.start));
-        } else if self.len <= PADDING {
-            out.extend_from_slice(fixed::<PADDING>(self.buffer, self.start));
-        } else {
+        if self.len > PADDING {
             return out.extend_from_slice(self.bytes());
+        }
+        let end = out.len() + self.len;
+        out.extend_from_slice(fixed::<HALF>(self.buffer, self.start));
+        if self.len > HALF {
+            out.extend_from_slice(&fixed::<PADDING>(self.buffer, self.start)[HALF..]);
         }
         out.truncate(end);
     }
@@ -287,13 +291,19 @@ impl<'a> Padded<'a> {
     #[inline(always)]
     pub fn copy_to(self, out: &mut [u8], at: usize) {
         let at = at as u32 as usize;
-        const SHORT: usize = PADDING / 2;
-        if self.len <= SHORT {
-            out[at..at + SHORT].copy_from_slice(fixed::<SHORT>(self.buffer, self.start));
-        } else if self.len <= PADDING {
-            out[at..at + PADDING].copy_from_slice(fixed::<PADDING>(self.buffer, self.start));
-        } else {
-            out[at..at + self.len].copy_from_slice(self.bytes());
+        if self.len > PADDING {
+            return out[at..at + self.len].copy_from_slice(self.bytes());
+        }
+        let copy_half = |from: &[u8], to: &mut [u8]| {
+            *to.first_chunk_mut().expect("there is padding") =
+                *from.first_chunk::<HALF>().expect("as above")
+        };
+        copy_half(fixed::<HALF>(self.buffer, self.start), &mut out[at..at + HALF]);
+        if self.len > HALF {
+            copy_half(
+                &fixed::<PADDING>(self.buffer, self.start)[HALF..],
+                &mut out[at + HALF..at + PADDING],
+            );
         }
     }
 }
