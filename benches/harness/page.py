@@ -24,7 +24,7 @@ LEGEND = f"""\
 
 
 def write(results: list[Result], page: Path) -> None:
-    """Rewrites TPC-H's results and the others on the page, each if there are any, and draws the chart beside it."""
+    """Rewrites TPC-H's results and the others on the page, each if there are any, and draws the chart."""
     order = list(WORKLOADS)
     results = [result for result in results if result.workload in WORKLOADS and "bykey" in result.runs]
     # The chart shows each workload's last result.
@@ -50,7 +50,10 @@ def write(results: list[Result], page: Path) -> None:
 
 def replace(page: Path, section: str, parts: list[str]) -> None:
     """Puts `parts` between the page's two comments that name the `section`."""
-    marked, text = re.compile(f"(<!-- {section} -->\n).*(<!-- end of {section} -->)", re.DOTALL), "\n\n".join(parts)
+    marked, text = (
+        re.compile(f"(<!-- {section} -->\n).*(<!-- end of {section} -->)", re.DOTALL),
+        "\n\n".join(parts),
+    )
     page.write_text(marked.sub(lambda match: f"{match[1]}{text}\n{match[2]}", page.read_text()))
 
 

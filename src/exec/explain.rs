@@ -6,7 +6,7 @@ use std::fmt::Write;
 use super::operator::Explained;
 use crate::expr::{Attribute, DataType, Expr, RelationId};
 use crate::key::Field;
-use crate::plan::{Aggregate, FrameBound, Pick, Plan, Scan, SortKey, Ties, WindowFunction};
+use crate::plan::{Aggregate, FrameBound, Pick, Plan, SortKey, TableScan, Ties, WindowFunction};
 use crate::runtime::Explain;
 
 /// What a plan's attributes are called.
@@ -159,7 +159,7 @@ impl Names {
     }
 
     /// The line for a scan that reads some `columns`, or whole rows.
-    pub fn scan(&self, scan: &Scan, columns: Option<&Vec<usize>>) -> String {
+    pub fn scan(&self, scan: &TableScan, columns: Option<&Vec<usize>>) -> String {
         let cells =
             |columns: &Vec<usize>| self.list(columns.iter().map(|&column| scan.cell(column)));
         format!("Scan {}: {}", scan.input.describe(), columns.map_or("whole rows".into(), cells))

@@ -15,7 +15,7 @@ use crate::dataflow::RowCache;
 use crate::expr::{Attribute, Expr, SlotTable, TextRules, packed};
 use crate::format::text::Dialect;
 use crate::key::Notation;
-use crate::plan::{Join, MapReduce, Plan, Scan, Shared, Sort, Values};
+use crate::plan::{ConstantRows, Join, MapReduce, Plan, Shared, Sort, TableScan};
 use crate::{Job, Output, Partition, Result};
 
 /// The attributes that are read above a node.
@@ -218,7 +218,12 @@ impl<'a> Lowering<'a> {
         pipeline.filter(condition)
     }
 
-    fn scan(&self, scan: &Scan, needed: &Needed, position: Position) -> Result<PipelineBuilder> {
+    fn scan(
+        &self,
+        scan: &TableScan,
+        needed: &Needed,
+        position: Position,
+    ) -> Result<PipelineBuilder> {
         let declared = needed.iter().map(|attribute| attribute.index as usize);
         let declared =
             declared.filter(|&column| scan.input.declared_type(column).is_some()).collect();
@@ -248,7 +253,7 @@ impl<'a> Lowering<'a> {
         )
     }
 
-    fn values(&self, Values { attributes, rows }: &Values) -> PipelineBuilder {
+    fn values(&self, ConstantRows { attributes, rows }: &ConstantRows) -> PipelineBuilder {
         let mut text = Vec::new();
         for row in rows {
             let Ok(()) = Dialect::PACKED.push_each(row, &mut text, |value, out| {

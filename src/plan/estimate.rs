@@ -7,7 +7,7 @@ use std::sync::Arc;
 
 use foldhash::HashMap;
 
-use super::{How, Join, JoinKey, Plan, Scan, Side};
+use super::{How, Join, JoinKey, Plan, Side, TableScan};
 use crate::expr::{Attribute, Comparison, Expr, ExprKind, Function, RelationId};
 
 /// What a packed number takes, and a text of which nothing is known.
@@ -84,7 +84,7 @@ impl Plan {
 /// Estimates plans, and remembers where their attributes come from.
 #[derive(Default)]
 pub(super) struct Estimator {
-    scans: HashMap<RelationId, Scan>,
+    scans: HashMap<RelationId, TableScan>,
     /// For an attribute that is computed or renamed, its expression over those of scans and other nodes.
     definitions: HashMap<Attribute, Expr>,
     /// The rows of the nodes other than scans that define attributes.
@@ -149,7 +149,7 @@ impl Estimator {
         }
     }
 
-    pub fn scan(&self, scan: &Scan) -> Estimate {
+    pub fn scan(&self, scan: &TableScan) -> Estimate {
         scan.input.estimated_rows().map_or(PIPE, |rows| {
             let rows = rows.max(1) as f64;
             Estimate { rows, row_bytes: scan.input.text_size(0) as f64 / rows }
@@ -226,7 +226,7 @@ impl Estimator {
     pub fn selectivity(&self, conditions: &[Expr]) -> f64 {
         let conjuncts = conditions.iter().flat_map(|own| self.traced(own).into_conjuncts());
         let conjuncts: Vec<_> = conjuncts.collect();
-        let (mut share, mut sampled) = (1.0, Vec::<(&Scan, Vec<&Expr>)>::new());
+        let (mut share, mut sampled) = (1.0, Vec::<(&TableScan, Vec<&Expr>)>::new());
         for conjunct in &conjuncts {
             match self.sampled_by(conjunct) {
                 Some(scan) => {
@@ -268,7 +268,7 @@ impl Estimator {
     }
 
     /// The scan on whose sample a traced `expr` can be evaluated.
-    fn sampled_by(&self, expr: &Expr) -> Option<&Scan> {
+    fn sampled_by(&self, expr: &Expr) -> Option<&TableScan> {
         self.scans.get(&expr.attributes().first()?.relation).filter(|scan| scan.can_sample(expr))
     }
 }

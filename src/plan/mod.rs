@@ -19,8 +19,8 @@ pub use aggregate::{Aggregate, Aggregation, Pick, Ties};
 pub use estimate::Estimate;
 pub use join::{AsOf, How, Join, JoinKey, JoinOrder, Side};
 pub use node::{
-    BuildSteps, CellComparison, Compute, Difference, Filter, MapReduce, Plan, Scan, Shared, Sort,
-    SortKey, Union, Values,
+    BuildSteps, CellComparison, Compute, ConstantRows, Difference, Filter, MapReduce, Plan, Shared,
+    Sort, SortKey, TableScan, Union,
 };
 pub use optimize::optimize;
 pub(crate) use optimize::optimize_keeping_scans;

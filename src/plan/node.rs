@@ -11,8 +11,8 @@ use crate::{Graph, Input, Result, RowStream};
 #[derive(Clone)]
 #[allow(missing_docs)]
 pub enum Plan {
-    Scan(Scan),
-    Values(Values),
+    Scan(TableScan),
+    Values(ConstantRows),
     Filter(Box<Filter>),
     Compute(Box<Compute>),
     Join(Box<Join>),
@@ -28,7 +28,7 @@ pub enum Plan {
 /// The rows of an input, in input order. It has an attribute of every type for each column, and
 /// [`Attribute::LINE`].
 #[derive(Clone)]
-pub struct Scan {
+pub struct TableScan {
     /// Names its attributes.
     pub relation: RelationId,
     /// The files.
@@ -45,7 +45,7 @@ pub struct Scan {
     pub statistics: Statistics,
 }
 
-impl Scan {
+impl TableScan {
     /// A scan that takes ragged rows as they are.
     pub fn new(input: &Input) -> Self {
         Self {
@@ -72,7 +72,7 @@ impl Scan {
 
 /// Constant rows, in the order given.
 #[derive(Clone)]
-pub struct Values {
+pub struct ConstantRows {
     /// Its attributes, which are of one relation and numbered from 0.
     pub attributes: Vec<Attribute>,
     /// Each has a value of the right type for each attribute.
@@ -192,7 +192,7 @@ pub type BuildSteps = dyn for<'scope> Fn(&Graph<'scope>, Vec<RowStream<'scope>>)
     + Send
     + Sync;
 
-/// The rows of MapReduce steps that a library user wrote. It has attributes as a [`Scan`] does, and no others.
+/// The rows of MapReduce steps that a library user wrote. It has attributes as a [`TableScan`] does, and no others.
 #[derive(Clone)]
 pub struct MapReduce {
     /// Names its attributes.
@@ -252,12 +252,10 @@ impl Plan {
     /// Whether its rows have `attribute`.
     pub fn provides(&self, attribute: Attribute) -> bool {
         match self {
-            Self::Scan(Scan { relation, .. }) | Self::MapReduce(MapReduce { relation, .. }) => {
-                *relation == attribute.relation
-            }
-            Self::Values(Values { attributes, .. }) | Self::Union(Union { attributes, .. }) => {
-                attributes.contains(&attribute)
-            }
+            Self::Scan(TableScan { relation, .. })
+            | Self::MapReduce(MapReduce { relation, .. }) => *relation == attribute.relation,
+            Self::Values(ConstantRows { attributes, .. })
+            | Self::Union(Union { attributes, .. }) => attributes.contains(&attribute),
             Self::Filter(filter) => filter.input.provides(attribute),
             Self::Compute(compute) => {
                 compute.columns.iter().any(|column| column.0 == attribute)

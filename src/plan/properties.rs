@@ -3,7 +3,7 @@
 use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
-use super::{Aggregation, Join, Plan, Scan, Side, Sort, Window};
+use super::{Aggregation, Join, Plan, Side, Sort, TableScan, Window};
 
 impl Plan {
     /// Shows `visit` each node after its inputs. A shared plan is visited once.
@@ -22,7 +22,7 @@ impl Plan {
     }
 
     /// Its scans, from left to right.
-    pub fn scans(&self) -> Vec<&Scan> {
+    pub fn scans(&self) -> Vec<&TableScan> {
         let mut scans = Vec::new();
         self.visit(&mut |plan| {
             scans.extend(if let Self::Scan(scan) = plan { Some(scan) } else { None })

@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 
 use super::{
-    Aggregate, Frame, FrameBound, MapReduce, Pick, Plan, Scan, SortKey, Union, Values,
+    Aggregate, ConstantRows, Frame, FrameBound, MapReduce, Pick, Plan, SortKey, TableScan, Union,
     WindowFunction,
 };
 use crate::expr::{Attribute, Expr, RelationId};
@@ -17,12 +17,15 @@ fn of_keys<'k>(
 impl Plan {
     /// One row of no columns.
     pub(crate) fn one_row() -> Self {
-        Self::Values(Values { attributes: Vec::new(), rows: vec![Vec::new()] })
+        Self::Values(ConstantRows { attributes: Vec::new(), rows: vec![Vec::new()] })
     }
 
     /// Takes it out of its place, and leaves a plan of no rows there.
     pub(crate) fn take(&mut self) -> Self {
-        std::mem::replace(self, Self::Values(Values { attributes: Vec::new(), rows: Vec::new() }))
+        std::mem::replace(
+            self,
+            Self::Values(ConstantRows { attributes: Vec::new(), rows: Vec::new() }),
+        )
     }
 
     /// As [`inputs`](Self::inputs).
@@ -112,13 +115,13 @@ impl Plan {
     /// The relation of each attribute that the node defines, or names outside an expression.
     fn relations_mut(&mut self) -> Vec<&mut RelationId> {
         let attributes: Vec<&mut Attribute> = match self {
-            Self::Scan(Scan { relation, .. }) | Self::MapReduce(MapReduce { relation, .. }) => {
+            Self::Scan(TableScan { relation, .. })
+            | Self::MapReduce(MapReduce { relation, .. }) => {
                 return vec![relation];
             }
             Self::Filter(_) | Self::Sort(_) => Vec::new(),
-            Self::Values(Values { attributes, .. }) | Self::Union(Union { attributes, .. }) => {
-                attributes.iter_mut().collect()
-            }
+            Self::Values(ConstantRows { attributes, .. })
+            | Self::Union(Union { attributes, .. }) => attributes.iter_mut().collect(),
             Self::Compute(compute) => compute.columns.iter_mut().map(|own| &mut own.0).collect(),
             Self::Join(join) => join
                 .stand_ins

@@ -4,14 +4,14 @@ use std::sync::{Arc, Mutex, OnceLock};
 
 use foldhash::HashMap;
 
-use super::Scan;
+use super::TableScan;
 use crate::expr::{Attribute, DataType, Expr, Number, Value, read};
 use crate::format::text::Line;
 
 /// A count in the sample says little until it is this high.
 const TELLING_COUNT: usize = 4;
 
-/// What has been learnt of a [`Scan`]'s input. Nothing is read until it is asked for. Clones share it.
+/// What has been learnt of a [`TableScan`]'s input. Nothing is read until it is asked for. Clones share it.
 #[derive(Clone, Default)]
 pub struct Statistics(Arc<Learnt>);
 
@@ -40,7 +40,7 @@ fn remembered<K: Clone + Eq + std::hash::Hash, V: Clone>(
     })
 }
 
-impl Scan {
+impl TableScan {
     fn sample(&self) -> &[Line] {
         let spread = self.statistics.0.spread.get_or_init(|| self.input.spread_rows());
         spread.as_deref().unwrap_or_else(|| self.input.first_rows())

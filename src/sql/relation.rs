@@ -6,7 +6,7 @@ use super::unread_dates::UnreadDates;
 use super::{errors, parse};
 use crate::expr::{Attribute, DataType, Expr};
 use crate::key::same_name;
-use crate::plan::{Plan, Scan};
+use crate::plan::{Plan, TableScan};
 use crate::{Error, Input, Job, Result};
 
 /// A column of a [`Relation`].
@@ -94,10 +94,10 @@ impl Relation {
         let mut types = ColumnTypes::guess(job, input, names.len())?;
         types
             .settle(job, input, |column| used.iter().any(|name| is_named(name, &names[column])))?;
-        Ok(Self::of_scan(Scan::new(input), &types, used))
+        Ok(Self::of_scan(TableScan::new(input), &types, used))
     }
 
-    pub(super) fn of_scan(scan: Scan, types: &ColumnTypes, used: &[String]) -> Self {
+    pub(super) fn of_scan(scan: TableScan, types: &ColumnTypes, used: &[String]) -> Self {
         let column = |(index, name)| NamedColumn {
             spelling: Some(scan.cell(index)),
             unread_dates: types.unread_dates(index).map(String::from),

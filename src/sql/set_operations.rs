@@ -10,7 +10,7 @@ use super::windows::{WindowStep, add_windows};
 use super::{NamedColumn, Relation};
 use crate::Result;
 use crate::expr::{DataType, Expr, Function, RelationId};
-use crate::plan::{How, Plan, Union, Values, WindowFunction};
+use crate::plan::{ConstantRows, How, Plan, Union, WindowFunction};
 
 /// The most inputs of one union. A longer chain becomes a tree.
 const MOST_INPUTS: usize = 64;
@@ -110,7 +110,7 @@ impl Binder<'_, '_> {
             .iter()
             .map(|&own| NamedColumn::new(format!("col{}", own.index), own))
             .collect();
-        Ok(Relation { plan: Plan::Values(Values { attributes, rows }), columns })
+        Ok(Relation { plan: Plan::Values(ConstantRows { attributes, rows }), columns })
     }
 }
 

@@ -9,7 +9,7 @@ use super::{Catalog, NamedColumn, Relation, parse, sharing};
 use crate::exec::Query;
 use crate::expr::Expr;
 use crate::format::text::Line;
-use crate::plan::{How, Plan, Scan};
+use crate::plan::{How, Plan, TableScan};
 use crate::stack::with_deep_stack;
 use crate::{Job, Partition, Result, Running, Shape, WriteOptions};
 
@@ -131,7 +131,7 @@ impl Statement {
 }
 
 /// The scan whose lines the rows of `relation` are, if it has just that one's columns under their own names.
-fn whole_rows(Relation { plan, columns }: &Relation) -> Option<&Scan> {
+fn whole_rows(Relation { plan, columns }: &Relation) -> Option<&TableScan> {
     let first = columns.first()?.spelling?;
     let scan = plan.scans().into_iter().find(|scan| scan.relation == first.relation)?;
     let mut has_outer_join = false;

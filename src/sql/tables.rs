@@ -9,7 +9,7 @@ use super::relation::{column_names, is_named};
 use super::unread_dates::UnreadDates;
 use super::{Catalog, Relation, sharing};
 use crate::expr::{DataType, Expr};
-use crate::plan::{Plan, Scan, Shared};
+use crate::plan::{Plan, Shared, TableScan};
 use crate::{Input, Job, Needs, ReadOptions, Result};
 
 /// An input's paths, and the options that `read(...)` gives.
@@ -60,8 +60,13 @@ impl<'a> Tables<'a> {
             }
         };
         let OpenTable { input, types, pipe, .. } = &mut self.open[index];
-        let scan =
-            || Relation::of_scan(Scan { pads: true, ..Scan::new(input) }, types, &self.mentioned);
+        let scan = || {
+            Relation::of_scan(
+                TableScan { pads: true, ..TableScan::new(input) },
+                types,
+                &self.mentioned,
+            )
+        };
         if input.size().is_some() {
             return Ok(scan());
         }

@@ -5,7 +5,7 @@ use std::collections::HashSet;
 
 use bykey::expr::{Attribute, Comparison, DataType, Expr, Function, RelationId, Value};
 use bykey::plan::{
-    Aggregate, Frame, FrameBound, Pick, Plan, Scan, SortKey, Ties, Window, WindowFunction,
+    Aggregate, Frame, FrameBound, Pick, Plan, SortKey, TableScan, Ties, Window, WindowFunction,
 };
 use bykey::{Budget, Job, Partition, Query, Running, Shape, WriteOptions};
 use fastrand::Rng;
@@ -205,7 +205,7 @@ impl Case {
         }
     }
 
-    fn query(&self, scan: Scan, partition: Partition) -> Query {
+    fn query(&self, scan: TableScan, partition: Partition) -> Query {
         let column = |index, data_type| Expr::from(scan.relation.attribute(index, data_type));
         let [group, order, number] = [1, 2, 3].map(|index| column(index, DataType::Number));
         let text = column(4, DataType::Text);
@@ -288,7 +288,7 @@ impl Case {
             let options = WriteOptions { parts: Some(parts), ..WriteOptions::default() };
             let shape = Shape::formatted_as(&input);
             let output = job.output(Some(&scratch.path("out")), &options, &shape)?;
-            self.query(Scan::new(&input), partition.clone()).run(job, &output)
+            self.query(TableScan::new(&input), partition.clone()).run(job, &output)
         })
         .unwrap_or_else(|error| panic!("{self:?}: {error}"));
     }

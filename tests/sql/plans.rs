@@ -42,7 +42,7 @@ fn outline(scratch: &Scratch, query: &str, flags: &str) -> String {
     let mut outline = String::new();
     for line in run(scratch, query, &format!("--explain {flags}")).lines().skip(1) {
         let line = line[2..].replace("./", "");
-        let ends = [".csv", "; partly", ": the second", ": both inputs", ", and ke"]
+        let ends = [".csv", "; each worker", ": the second", ": both inputs", ", and ke"]
             .map(|end| line.find(end));
         writeln!(outline, "{}", &line[..ends.into_iter().flatten().min().unwrap_or(line.len())])
             .unwrap();

@@ -7,7 +7,7 @@ use std::sync::Arc;
 
 use bigdecimal::BigDecimal;
 use bykey::expr::Expr;
-use bykey::plan::{JoinOrder, Plan, Scan, optimize};
+use bykey::plan::{JoinOrder, Plan, TableScan, optimize};
 use bykey::sql::{Catalog, bind};
 use bykey::{Budget, Job, Running};
 
@@ -70,12 +70,12 @@ fn plans_for_large_tables_give_the_rows_of_the_model() {
 }
 
 /// Has `plan` read the files of the same names in `others`, which are then sampled only once.
-fn replace_scans(plan: &mut Plan, others: &[&Scan]) {
-    let file = |scan: &Scan| scan.input.name().rsplit('/').next().map(String::from);
+fn replace_scans(plan: &mut Plan, others: &[&TableScan]) {
+    let file = |scan: &TableScan| scan.input.name().rsplit('/').next().map(String::from);
     match plan {
         Plan::Scan(scan) => {
             let other = others.iter().find(|other| file(other) == file(scan)).unwrap();
-            *scan = Scan { relation: scan.relation, ..Scan::clone(other) };
+            *scan = TableScan { relation: scan.relation, ..TableScan::clone(other) };
         }
         Plan::Shared(shared) => replace_scans(Arc::make_mut(&mut shared.input), others),
         _ => plan.inputs_mut().into_iter().for_each(|input| replace_scans(input, others)),

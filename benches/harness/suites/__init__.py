@@ -1,6 +1,20 @@
 """Every workload, by suite."""
 
-from . import cluster, core, formats, group, joins, library, live, memory, options, programs, real, shapes, sql
+from . import (
+    cluster,
+    core,
+    formats,
+    group,
+    joins,
+    library,
+    live,
+    memory,
+    options,
+    programs,
+    real,
+    shapes,
+    sql,
+)
 
 SUITES = {
     "core": core.SUITE,

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use super::selection::Selection;
 use super::source::NamedRows;
 use super::{Expressions, Files};
-use crate::plan::Scan;
+use crate::plan::TableScan;
 use crate::{Job, Partition, Query, Result};
 
 /// Read any format and write any format, in input order
@@ -40,7 +40,7 @@ impl CatCommand {
         let needs = expressions.needs(needs)?;
         let input = job.input(inputs, &files.read, &needs)?;
         let source =
-            NamedRows::new(Scan::new(&input), expressions, &expressions.typing(job, false)?)?;
+            NamedRows::new(TableScan::new(&input), expressions, &expressions.typing(job, false)?)?;
         let selection = Selection::new(&files.select, &source)?;
         let output = files.output(job, &selection.shape(&source).with_comments_of(&input))?;
         let (columns, plan) = (selection.exprs(&source), expressions.limited(source.plan));

@@ -11,7 +11,7 @@ use super::{Expressions, Files, Partitioning, Scheme};
 use crate::expr::{DataType, Expr, RelationId};
 use crate::key::{Column, KeySpec};
 use crate::live::counted;
-use crate::plan::{Difference, Plan, Scan, SortKey};
+use crate::plan::{Difference, Plan, SortKey, TableScan};
 use crate::{Error, Input, Job, Partition, Query, Result, Shape};
 
 /// Write the rows that two inputs do not hold equally often, each behind a signed count
@@ -81,11 +81,11 @@ impl DiffCommand {
         partition: Partition,
     ) -> Result<(Query, Shape)> {
         let source = |input| {
-            let scan = Scan {
+            let scan = TableScan {
                 pads: self.columns,
                 required_columns: columns_through(input, &self.keys),
                 refuses_wider_rows: self.columns,
-                ..Scan::new(input)
+                ..TableScan::new(input)
             };
             NamedRows::new(scan, &self.expressions, typing)
         };

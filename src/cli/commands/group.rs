@@ -11,7 +11,7 @@ use super::source::NamedRows;
 use super::{AggregateSpec, Expressions, Files, NamedAggregate, Partitioning, Scheme};
 use crate::key::KeySpec;
 use crate::live::{Follow, LiveJob};
-use crate::plan::{Plan, Scan, Sort};
+use crate::plan::{Plan, Sort, TableScan};
 use crate::{Dialect, Error, Job, Needs, Partition, Query, Result, Shape};
 
 /// Group rows by key, order each group, and reduce it
@@ -89,7 +89,7 @@ impl GroupCommand {
         let needs = self.needs()?;
         let input = job.input(&self.inputs, &self.files.read, &needs)?;
         let source = NamedRows::new(
-            Scan::new(&input),
+            TableScan::new(&input),
             &self.expressions,
             &self.expressions.typing(job, false)?,
         )?;
@@ -141,7 +141,7 @@ impl GroupCommand {
             ),
         };
         self.follow.run(job, &live, |step| {
-            let scan = Scan::new(&step.inputs[0]);
+            let scan = TableScan::new(&step.inputs[0]);
             let source =
                 NamedRows::new(scan, &self.expressions, &self.expressions.typing(job, true)?)?;
             let output = step.output(&self.shape(&source)?)?;

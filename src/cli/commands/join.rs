@@ -11,7 +11,7 @@ use super::{Expressions, Files, Partitioning, Scheme};
 use crate::expr::{Attribute, Comparison};
 use crate::key::{Column, Field, KeySpec, KeyType};
 use crate::live::{Follow, LiveJob};
-use crate::plan::{AsOf, How, Join, JoinKey, JoinOrder, Plan, Scan, Side};
+use crate::plan::{AsOf, How, Join, JoinKey, JoinOrder, Plan, Side, TableScan};
 use crate::{Error, Input, Job, Line, Needs, Partition, Query, Result, Shape};
 
 /// Join two inputs by key
@@ -242,14 +242,14 @@ impl JoinCommand {
     fn sources(&self, inputs: [&Input; 2], typing: &Typing<'_>) -> Result<[NamedRows; 2]> {
         let source = |side: Side| {
             let is_written = side == Side::Left || self.how.has_pairs();
-            let scan = Scan::new(inputs[side as usize]);
+            let scan = TableScan::new(inputs[side as usize]);
             let mut typing = typing.clone();
             if !typing.used.is_empty() {
                 typing.used.extend(self.renamed_columns(side, &scan.input, &typing.used));
             }
             let required_columns = columns_through(&scan.input, self.matched_by(side));
             let scan =
-                Scan { pads: true, required_columns, refuses_wider_rows: is_written, ..scan };
+                TableScan { pads: true, required_columns, refuses_wider_rows: is_written, ..scan };
             NamedRows::new(scan, &self.expressions_of(side)?.0, &typing)
         };
         Ok([source(Side::Right)?, source(Side::Left)?])

@@ -8,7 +8,7 @@ use super::source::NamedRows;
 use super::{Expressions, Files, Partitioning, Scheme};
 use crate::expr::{Attribute, DataType};
 use crate::key::{Field, KeySpec};
-use crate::plan::{Plan, Scan, Sort, SortKey};
+use crate::plan::{Plan, Sort, SortKey, TableScan};
 use crate::{Error, Job, Query, Result};
 
 /// Sort rows by key; rows with equal keys stay in input order
@@ -56,7 +56,7 @@ impl SortCommand {
         let needs = expressions.needs(needs)?;
         let input = job.input(&inputs, &files.read, &needs)?;
         let source =
-            NamedRows::new(Scan::new(&input), &expressions, &expressions.typing(job, false)?)?;
+            NamedRows::new(TableScan::new(&input), &expressions, &expressions.typing(job, false)?)?;
         let (mut by, selection) =
             (source.sort_keys(&keys)?, Selection::new(&files.select, &source)?);
         let output = files.output(job, &selection.shape(&source).with_comments_of(&input))?;

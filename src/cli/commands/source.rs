@@ -4,7 +4,7 @@ use super::expressions::{ComputedColumn, Expressions};
 use crate::expr::{Attribute, DataType, Expr};
 use crate::format::text::{Cell, Line};
 use crate::key::{Column, Field, KeySpec, KeyType};
-use crate::plan::{Plan, Scan, SortKey};
+use crate::plan::{Plan, SortKey, TableScan};
 use crate::sql::{NamedColumn, Relation};
 use crate::{Error, Input, Job, Result};
 
@@ -45,7 +45,7 @@ impl Typing<'_> {
 /// An input's rows with any computed columns. Columns are counted from 0, and added ones come last.
 pub(super) struct NamedRows {
     pub plan: Plan,
-    scan: Scan,
+    scan: TableScan,
     /// The type of each of the input's own columns, if expressions may read them.
     types: Vec<ColumnType>,
     /// By place.
@@ -56,7 +56,11 @@ pub(super) struct NamedRows {
 
 impl NamedRows {
     /// The rows of `scan` after `expressions`.
-    pub fn new(mut scan: Scan, expressions: &Expressions, typing: &Typing<'_>) -> Result<Self> {
+    pub fn new(
+        mut scan: TableScan,
+        expressions: &Expressions,
+        typing: &Typing<'_>,
+    ) -> Result<Self> {
         let width = scan.input.width();
         // Cells past the last column would be lost, or taken for the added ones.
         scan.refuses_wider_rows |= !expressions.assignments.is_empty();

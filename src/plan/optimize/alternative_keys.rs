@@ -6,7 +6,7 @@
 use super::conditions::{arguments_of, conjuncts_of, logical};
 use super::join_keys::as_key;
 use crate::expr::{Comparison, DataType, Expr, Function, RelationId, Value};
-use crate::plan::{How, Join, JoinKey, JoinOrder, Plan, Side, SortKey, Values};
+use crate::plan::{ConstantRows, How, Join, JoinKey, JoinOrder, Plan, Side, SortKey};
 
 /// Trying this many pairs costs less than the copies and their exchange.
 const FEW_PAIRS: f64 = 1e6;
@@ -56,7 +56,7 @@ fn branches(condition: &Expr) -> Option<Vec<Expr>> {
 fn repeat(input: &mut Plan, keys: Vec<Expr>) -> Vec<Expr> {
     let branch = RelationId::fresh().attribute(0, DataType::Number);
     let rows = (0..keys.len()).map(|nth| vec![number(nth)]).collect();
-    let numbers = Plan::Values(Values { attributes: vec![branch], rows });
+    let numbers = Plan::Values(ConstantRows { attributes: vec![branch], rows });
     let copies =
         Join { order: JoinOrder::Left, ..Join::new(input.take(), numbers, How::Inner, Vec::new()) };
     let in_own_copy = |(nth, key): (usize, Expr)| {

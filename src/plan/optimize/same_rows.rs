@@ -5,11 +5,11 @@ use std::sync::Arc;
 use foldhash::HashMap;
 
 use crate::expr::{Attribute, Expr, RelationId};
-use crate::plan::{JoinKey, Plan, Scan};
+use crate::plan::{JoinKey, Plan, TableScan};
 
 /// Whether two scans read the same rows in the same way.
-pub(super) fn is_same_scan(a: &Scan, b: &Scan) -> bool {
-    let rules = |scan: &Scan| (scan.pads, scan.required_columns, scan.refuses_wider_rows);
+pub(super) fn is_same_scan(a: &TableScan, b: &TableScan) -> bool {
+    let rules = |scan: &TableScan| (scan.pads, scan.required_columns, scan.refuses_wider_rows);
     a.input.is_same(&b.input) && rules(a) == rules(b)
 }
 

@@ -16,11 +16,11 @@ use super::same_rows::{Renaming, is_same_scan};
 use super::tree::Needed;
 use crate::expr::{Attribute, DataType, Expr, Function, RelationId};
 use crate::plan::estimate::{Estimator, cost};
-use crate::plan::{How, Join, JoinKey, JoinOrder, Plan, Scan, Shared};
+use crate::plan::{How, Join, JoinKey, JoinOrder, Plan, Shared, TableScan};
 
 /// One scan of the input, and what is done with it.
 struct ScanUse {
-    scan: Scan,
+    scan: TableScan,
     /// The filter just above it.
     filter: Option<Expr>,
     /// What is read of it above that.
@@ -31,7 +31,7 @@ struct ScanUse {
 
 pub(super) fn share_scans(mut plan: Plan, needed: &Needed, estimator: &mut Estimator) -> Plan {
     let scans = plan.scans();
-    let mut repeated: Vec<Scan> = Vec::new();
+    let mut repeated: Vec<TableScan> = Vec::new();
     for (nth, &scan) in scans.iter().enumerate() {
         let is_second = scans[..nth].iter().filter(|own| is_same_scan(own, scan)).count() == 1;
         if is_second
@@ -54,7 +54,7 @@ pub(super) fn share_scans(mut plan: Plan, needed: &Needed, estimator: &mut Estim
 }
 
 /// The scan and the filter of `plan`, if it is a use of `wanted`.
-fn as_use<'p>(plan: &'p Plan, wanted: &Scan) -> Option<(&'p Scan, Option<&'p Expr>)> {
+fn as_use<'p>(plan: &'p Plan, wanted: &TableScan) -> Option<(&'p TableScan, Option<&'p Expr>)> {
     match plan {
         Plan::Scan(scan) => is_same_scan(scan, wanted).then_some((scan, None)),
         Plan::Filter(filter) if matches!(filter.input, Plan::Scan(_)) => {
@@ -67,7 +67,7 @@ fn as_use<'p>(plan: &'p Plan, wanted: &Scan) -> Option<(&'p Scan, Option<&'p Exp
 /// `joins` are the inner and semi joins that the rows of `plan` go through next, as their left input.
 fn find_uses<'p>(
     plan: &'p Plan,
-    wanted: &Scan,
+    wanted: &TableScan,
     mut needed: Needed,
     mut joins: Vec<&'p Join>,
     uses: &mut Vec<ScanUse>,
@@ -109,7 +109,11 @@ fn find_uses<'p>(
     }
 }
 
-fn replace_uses(plan: &mut Plan, wanted: &Scan, replacements: &mut impl Iterator<Item = Plan>) {
+fn replace_uses(
+    plan: &mut Plan,
+    wanted: &TableScan,
+    replacements: &mut impl Iterator<Item = Plan>,
+) {
     match as_use(plan, wanted) {
         Some(_) => *plan = replacements.next().expect("each use has one"),
         None => {
@@ -128,7 +132,7 @@ fn share(uses: &[ScanUse], estimator: &mut Estimator) -> Option<Vec<Plan>> {
     if uses.len() < 2 || uses.iter().any(is_unfit) {
         return None;
     }
-    let scan = Scan { relation: RelationId::fresh(), ..uses[0].scan.clone() };
+    let scan = TableScan { relation: RelationId::fresh(), ..uses[0].scan.clone() };
     let renaming = |own: &ScanUse| Renaming::of_relation(own.scan.relation, scan.relation);
 
     // The conjuncts that all uses have are applied once. The others become a flag for each use.

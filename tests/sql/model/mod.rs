@@ -10,7 +10,7 @@ use std::rc::Rc;
 
 use bykey::expr::{Attribute, DataType, Expr, ExprKind, Function, Value};
 use bykey::key::Notation;
-use bykey::plan::{Plan, Scan, Sort, SortKey};
+use bykey::plan::{Plan, Sort, SortKey, TableScan};
 
 use crate::generator::Table;
 
@@ -129,7 +129,7 @@ pub fn rows(plan: &Plan, tables: &[Table]) -> Option<Vec<Row>> {
     })
 }
 
-fn scan(scan: &Scan, tables: &[Table]) -> Vec<Row> {
+fn scan(scan: &TableScan, tables: &[Table]) -> Vec<Row> {
     let is_read = |table: &&Table| scan.input.name().ends_with(&format!("{}.csv", table.name));
     let value = |cell: &Option<String>| match cell.as_deref() {
         None | Some("") => Value::Null,
