@@ -113,6 +113,7 @@ fn inputs_and_outputs_reach_the_file_system_through_storage() {
     let local = [
         "storage/local",
         "storage/url.rs",
+        "memory/code.rs",
         "shuffle",
         "runtime",
         "live/state",

@@ -93,7 +93,7 @@ impl KeyEncoder {
     #[inline(always)]
     pub fn composite_codes(&self, grouping: usize) -> Option<(CompositeCodes, Subset)> {
         let coded = self.columns.iter().fold(Subset::MAX, |coded, column| coded & column.coded);
-        (coded != 0 && !self.is_bare).then(|| {
+        (coded != 0 && !self.is_bare && !self.columns.is_empty()).then(|| {
             let (codes, fit) =
                 CompositeCodes::of(self.columns.iter().map(|column| &column.codes), grouping);
             (codes, coded & fit)
@@ -393,6 +393,11 @@ impl EncodedKeys {
             (codes.words[at], codes.lens[at]) =
                 (Padded::at(bytes, places.get(at)).word(), places.lens[at]);
         }
+    }
+
+    /// The bytes that it holds of the batch's longer keys.
+    pub fn held_bytes(&self) -> usize {
+        self.bytes.len()
     }
 
     /// Appends the key of the row `at`.

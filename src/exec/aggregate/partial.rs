@@ -14,7 +14,7 @@ use crate::cpu::with_bit_instructions;
 use crate::dataflow::{Overflow, PartialAggregate};
 use crate::exec::keys::{EncodedKeys, KeyEncoder};
 use crate::expr::Batch;
-use crate::format::text::Dialect;
+use crate::format::text::{Dialect, RowBatch};
 use crate::memory::{vacate, with_huge_pages};
 use crate::shuffle::{KeyIndex, Padded};
 use crate::{Emitter, Result, copy};
@@ -140,14 +140,15 @@ impl GroupTable {
         // Each pick may copy every row of a batch. Rows that go alone are bounded one by one.
         let copies = self.picks.saturating_mul(batch.source_bytes());
         let is_adding = self.is_adding && !self.index.is_overfull() && copies <= MOST_COPIED_BYTES;
+        let limit = out.state_limit;
         let grouped = match is_adding {
             true => with_bit_instructions(
                 #[inline(always)]
-                || self.find_groups(batch),
+                || self.find_groups(batch, limit),
             ),
             false => {
                 self.spec.keys.prepare(batch);
-                read_arguments(&mut self.spec.ranks, &mut self.spec.accumulators, batch);
+                read_arguments(&mut self.spec.ranks, &mut self.spec.accumulators, batch, limit);
                 GroupedRows { rows: 0, firsts: 0 }
             }
         };
@@ -182,7 +183,7 @@ impl GroupTable {
 
     /// Finds the rows' groups, and meanwhile reads all else that a row can be rejected for.
     #[inline(always)]
-    fn find_groups(&mut self, batch: &Batch<'_>) -> GroupedRows {
+    fn find_groups(&mut self, batch: &Batch<'_>, limit: usize) -> GroupedRows {
         let Self { spec, index, words, spelled, encoded, keys, has_many_new, .. } = self;
         let (bytes, places, has_key) = match spelled {
             Some(spelled) => spelled.read(batch),
@@ -195,7 +196,7 @@ impl GroupTable {
         let sought = batch.live() & has_key;
         let (count, mut compact) = (sought.count_ones() as usize, None);
         if count == 0 {
-            read_arguments(&mut spec.ranks, &mut spec.accumulators, batch);
+            read_arguments(&mut spec.ranks, &mut spec.accumulators, batch, limit);
             return GroupedRows { rows: 0, firsts: 0 };
         }
         let is_dense = sought == all_of(count);
@@ -212,7 +213,7 @@ impl GroupTable {
         };
         let key = |nth: usize| Padded::at(bytes, places.get(nth));
         index.seek(count, key);
-        read_arguments(&mut spec.ranks, &mut spec.accumulators, batch);
+        read_arguments(&mut spec.ranks, &mut spec.accumulators, batch, limit);
         for (any, &word) in spec.accumulators.iter_mut().zip(&*words) {
             dispatch!(any, own => own.settle(index, word));
         }
@@ -309,8 +310,20 @@ fn read_arguments(
     ranks: &mut [EncodedKeys],
     accumulators: &mut [AnyAccumulator],
     batch: &Batch<'_>,
+    limit: usize,
 ) {
-    ranks.iter_mut().for_each(|rank| rank.read(batch));
+    let mut held = 0;
+    for rank in ranks {
+        rank.read(batch);
+        // A long row ends its batch. Its states would hold a cell beside each rank, so it is refused now.
+        held += rank.held_bytes().saturating_sub(2 * RowBatch::MOST_BYTES);
+        if let (Err(error), Some(last)) =
+            (check_size(held / 5 * 8, limit), batch.live().checked_ilog2())
+        {
+            batch.reject(last as usize, error);
+            held = 0;
+        }
+    }
     accumulators.iter_mut().for_each(|any| dispatch!(any, own => own.read(batch)));
 }
 
