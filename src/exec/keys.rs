@@ -395,6 +395,11 @@ impl EncodedKeys {
         }
     }
 
+    /// Frees what a long row of the last batch has made it take.
+    pub fn free_if_long(&mut self) {
+        crate::memory::free_if_long(&mut self.bytes);
+    }
+
     /// The bytes that it holds of the batch's longer keys.
     pub fn held_bytes(&self) -> usize {
         self.bytes.len()

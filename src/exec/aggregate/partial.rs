@@ -116,6 +116,7 @@ impl GroupTable {
     }
 
     pub fn close_chunk(&mut self) {
+        self.spec.ranks.iter_mut().chain([&mut self.encoded]).for_each(EncodedKeys::free_if_long);
         if self.is_adding {
             self.settle();
             self.index.judge(self.added);
