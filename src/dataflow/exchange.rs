@@ -192,8 +192,7 @@ impl<'scope> Exchange<'scope> {
         // A worker's buffers have room for one mapper. A large sort buffer, which is idle meanwhile, has for another.
         let sharing = inputs.len().div_ceil(1 + budget.sort_buffer / (4 * budget.chunk));
         // The least budgets have no arena to give up for the reducer that feeds a later stage.
-        let is_cramped = takes_turns && budget.arena < 8 * budget.workers * budget.chunk;
-        let sharing = if is_cramped { 3 * sharing } else { sharing };
+        let sharing = if takes_turns && budget.is_cramped() { 3 * sharing } else { sharing };
         let mappers = inputs.into_iter().zip(operators).zip(sources.into_iter().zip(turns));
         for (tag, ((mut keyed, operator), (sample_source, (turn, turn_to_send)))) in
             mappers.enumerate()

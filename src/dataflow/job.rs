@@ -296,6 +296,9 @@ impl Job {
         if self.process.budget.is_tight() {
             crate::memory::release_code_pages();
         }
+        if self.process.budget.is_cramped() {
+            self.process.arena.expect_rounds();
+        }
         let (process, shared) = (Arc::clone(&self.process), Arc::clone(&process_context));
         // The links between processes serve one set of workers, so those stay for any later dataflow.
         if process_context.increment.is_some() || process.cluster.count() > 1 {

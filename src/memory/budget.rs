@@ -84,6 +84,11 @@ impl Budget {
         self.arena < 256 * MIB
     }
 
+    /// Whether it is so near the least budget that the arena has nothing to give up.
+    pub(crate) fn is_cramped(&self) -> bool {
+        self.arena < 8 * self.workers * self.chunk
+    }
+
     /// The most that a reducer may keep of one group's cells. A live job copies them twice as often.
     pub(crate) fn state_limit(&self, is_live: bool) -> usize {
         const HEADERS: usize = 4 << 10;
