@@ -151,7 +151,7 @@ pub(super) fn check_size(bytes: usize, limit: usize) -> Result<()> {
     fn message(limit: usize) -> Box<dyn std::error::Error + Send + Sync> {
         let limit = bytesize::ByteSize(limit as u64);
         format!(
-            "the cells that the aggregates keep for one group take more than {limit}; raise --memory, \
+            "the cells that --agg or a query keeps for one group take more than {limit}; raise --memory, \
              lower --workers, or ask for fewer aggregates of long cells"
         )
         .into()

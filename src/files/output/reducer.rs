@@ -70,13 +70,14 @@ impl ReducerProcess {
             drop(held.upgrade().and_then(|lifeline| lifeline.lock().unwrap().take()))
         });
 
-        let (input, output) = (child.stdin.take(), child.stdout.take().expect("it was piped"));
+        let (input, mut output) = (child.stdin.take(), child.stdout.take().expect("it was piped"));
         input.iter().for_each(pipe::grow);
         input.iter().try_for_each(|input| ioctl_fionbio(input, true)).cannot(cannot_start)?;
         pipe::grow(&output);
         let (done, copied) = channel();
         let signal = abort.clone();
-        let copier = move || signal.ok(copy(output, &writer)).map(|()| done.send(()));
+        // The pipe stays open until a failure is known, or the command's SIGPIPE could be reported first.
+        let copier = move || signal.ok(copy(&mut output, &writer)).map(|()| done.send(()));
         std::thread::Builder::new().spawn(copier).cannot(cannot_start)?;
         Ok(Self {
             command: command.to_owned(),
@@ -180,7 +181,7 @@ fn has_room_soon(input: &ChildStdin) -> bool {
     poll(&mut [PollFd::new(input, PollFlags::OUT)], Some(&pause)) == Ok(1)
 }
 
-fn copy(mut output: ChildStdout, writer: &PartWriter) -> Result<()> {
+fn copy(output: &mut ChildStdout, writer: &PartWriter) -> Result<()> {
     let mut text = vec![0; 256 << 10];
     loop {
         let read = match output.read(&mut text) {
