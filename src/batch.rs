@@ -27,6 +27,16 @@ impl Places {
         (self.starts[at % BATCH], self.lens[at % BATCH])
     }
 
+    /// The places of `rows`, one after another.
+    #[inline(always)]
+    pub fn compacted(&self, rows: Subset) -> Self {
+        let mut compact = self.clone();
+        for (nth, at) in members(rows).enumerate() {
+            (compact.starts[nth], compact.lens[nth]) = self.get(at);
+        }
+        compact
+    }
+
     #[inline(always)]
     pub fn set(&mut self, at: usize, span: std::ops::Range<usize>) {
         (self.starts[at % BATCH], self.lens[at % BATCH]) =

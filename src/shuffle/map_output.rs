@@ -63,11 +63,7 @@ impl MapOutput {
         self.pad();
         while start < end {
             let record = Record::at(&self.bytes, start);
-            let (group, size) = (record.padded_group(), record.size());
-            let group = (
-                (group.bytes().as_ptr().addr() - self.bytes.as_ptr().addr()) as u32,
-                group.len() as u32,
-            );
+            let (group, size) = (record.padded_group().place(), record.size());
             self.records.push(RecordEntry {
                 start: start as u32,
                 size: size as u32,

@@ -118,15 +118,9 @@ impl GroupTable {
     pub fn close_chunk(&mut self) {
         self.spec.ranks.iter_mut().chain([&mut self.encoded]).for_each(EncodedKeys::free_if_long);
         if self.is_adding {
-            self.settle();
+            settle(&mut self.spec.accumulators, &self.words, &mut self.index);
             self.index.judge(self.added);
             self.distinct.iter_mut().for_each(DistinctValues::close_chunk);
-        }
-    }
-
-    fn settle(&mut self) {
-        for (any, &word) in self.spec.accumulators.iter_mut().zip(&self.words) {
-            dispatch!(any, own => own.settle(&mut self.index, word));
         }
     }
 
@@ -205,19 +199,13 @@ impl GroupTable {
         let places = if is_dense {
             places
         } else {
-            let compact = compact.insert(places.clone());
-            for (nth, at) in members(sought).enumerate() {
-                (compact.starts[nth], compact.lens[nth], rows[nth]) =
-                    (places.starts[at], places.lens[at], at as u8);
-            }
-            compact
+            rows.iter_mut().zip(members(sought)).for_each(|(row, at)| *row = at as u8);
+            compact.insert(places.compacted(sought))
         };
         let key = |nth: usize| Padded::at(bytes, places.get(nth));
         index.seek(count, key);
         read_arguments(&mut spec.ranks, &mut spec.accumulators, batch, limit);
-        for (any, &word) in spec.accumulators.iter_mut().zip(&*words) {
-            dispatch!(any, own => own.settle(index, word));
-        }
+        settle(&mut spec.accumulators, words, index);
         let mut is_prepared = false;
         let new = index.settle(
             key,
@@ -303,6 +291,14 @@ impl GroupTable {
                 .for_each(|any| dispatch!(any, own => own.state(0, own.fresh(), out)));
             (0, key_end.len())
         });
+    }
+}
+
+/// Finishes the work on `index` that the accumulators have put off. Each one's words start at its entry of `words`.
+#[inline(always)]
+fn settle(accumulators: &mut [AnyAccumulator], words: &[usize], index: &mut KeyIndex) {
+    for (any, &word) in accumulators.iter_mut().zip(words) {
+        dispatch!(any, own => own.settle(index, word));
     }
 }
 

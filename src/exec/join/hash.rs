@@ -7,7 +7,7 @@ use std::sync::Arc;
 
 use super::NULL_TAG;
 use super::assemble::Assembler;
-use crate::batch::{Subset, members, spread};
+use crate::batch::{Subset, spread};
 use crate::exec::keys::EncodedKeys;
 use crate::exec::mapper::Mapper;
 use crate::exec::operator::{Build, Explained, Operator};
@@ -85,10 +85,7 @@ impl Probe {
     pub fn apply<'a>(&mut self, rights: &'a Lookup, batch: &mut Batch<'a>) {
         let (bytes, places, has_no_null) = self.keys.read_padded(batch);
         let sought = batch.live() & if self.is_strict { has_no_null } else { Subset::MAX };
-        let mut compact = places.clone();
-        for (nth, at) in members(sought).enumerate() {
-            (compact.starts[nth], compact.lens[nth]) = places.get(at);
-        }
+        let compact = places.compacted(sought);
         let (found, starts) = rights.first_values(
             sought.count_ones() as usize,
             #[inline(always)]
