@@ -1,6 +1,7 @@
 //! A stored file, and reading ranges of one version of it.
 
 use std::io::{self, Read};
+use std::ops::Range;
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
@@ -83,6 +84,13 @@ pub(crate) trait RandomAccess: Send + Sync {
     /// Appends up to `count` bytes at `offset` to `out`, and returns how many. `out` has room for them,
     /// so they can be read straight into its spare capacity.
     fn append_at(&self, offset: u64, count: usize, out: &mut Vec<u8>) -> io::Result<usize>;
+
+    /// Says that `ranges` will be read soon, so that a remote file can fetch them side by side.
+    ///
+    /// The bytes serve every handle on this version. They are freed when this handle has read to
+    /// their end, or is dropped.
+    #[allow(dead_code)]
+    fn will_read(&self, _ranges: &[Range<u64>]) {}
 }
 
 /// A cursor over the bytes of a file from `offset` to `end`. It fails rather than stop short.
