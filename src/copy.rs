@@ -1,5 +1,9 @@
 //! Copies of a few bytes, for which a call to `memcpy` costs more than the copy.
 
+/// Readable bytes that follow the last record or cell of a buffer, so that short ones are loaded and
+/// copied at fixed sizes.
+pub(crate) const PADDING: usize = 64;
+
 /// Appends the first `len` of `bytes`. A copy of a fixed size needs no call and no branch on `len`.
 #[inline(always)]
 pub(crate) fn append_first<const N: usize>(out: &mut Vec<u8>, bytes: [u8; N], len: usize) {

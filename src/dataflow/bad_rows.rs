@@ -107,10 +107,9 @@ pub(super) struct ChunkAccount<'a> {
 impl ChunkAccount<'_> {
     pub fn reject(&mut self, rows: &Rows, row: &Row<'_>, why: BadRow) {
         self.account.rejected += 1;
-        let position = (rows.span.from, row.offset());
+        let position = (rows.span.from, (row.position() - rows.span.from) as usize);
         if position < self.bound {
-            let mark = rows.origin.as_ref().map(|origin| origin.mark(&rows.text[..row.offset()]));
-            self.account.keep(position, Example { mark, why });
+            self.account.keep(position, Example { mark: rows.mark(row), why });
             self.bound = self.bound.min(self.account.bound());
         }
     }

@@ -233,7 +233,7 @@ impl MapOperator {
             if chunk.rows.origin.is_some() {
                 workspace.arena.make_way_for_lines(&chunk.rows.text);
             }
-            let turn = workspace.make_way_for(chunk.rows.text.len())?;
+            let turn = workspace.make_way_for(chunk.rows.memory())?;
             let mut empty = |map_output: &mut MapOutput, position: u64| {
                 // A chunk's records may be many times its size. Whoever has the turn at long rows must not wait.
                 while turn.is_none() && !partitioner.credit.is_open() {
@@ -330,7 +330,7 @@ impl MapOperator {
                 planner.sampling(input, |sampling| input.sample(sampling, &mut offer))
             })?;
         } else {
-            let queued: usize = intake.queue.iter().map(|chunk| chunk.rows.text.len()).sum();
+            let queued: usize = intake.queue.iter().map(|chunk| chunk.rows.memory()).sum();
             let is_all = intake
                 .queue
                 .front()

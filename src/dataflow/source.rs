@@ -92,7 +92,7 @@ impl<'scope> Graph<'scope> {
                     };
                     is_done = chunks.is_empty();
                     for mut rows in chunks {
-                        context.meter().bytes_read.fetch_add(rows.text.len() as u64, Relaxed);
+                        context.meter().bytes_read.fetch_add(rows.size() as u64, Relaxed);
                         output.activate().give(capability, &mut rows);
                     }
                     demand.produced();

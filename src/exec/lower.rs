@@ -9,13 +9,13 @@ use super::explain::Names;
 use super::operator::{Build, Explained, Operator};
 use super::pipeline::PipelineBuilder;
 use super::rows::{Encoding, RowEncoder};
-use super::sources::{CachedRows, Project, ScanOperator, UserSteps, ValuesOperator};
+use super::sources::{CachedRows, Project, UserSteps, ValuesOperator};
 use super::window::FilteredWindow;
 use crate::dataflow::RowCache;
 use crate::expr::{Attribute, Expr, SlotTable, TextRules, packed};
 use crate::format::text::Dialect;
 use crate::key::Notation;
-use crate::plan::{ConstantRows, Join, MapReduce, Plan, Shared, Sort, TableScan};
+use crate::plan::{ConstantRows, Join, MapReduce, Plan, Shared, Sort};
 use crate::{Job, Output, Partition, Result};
 
 /// The attributes that are read above a node.
@@ -216,41 +216,6 @@ impl<'a> Lowering<'a> {
     pub fn filter(&self, pipeline: &mut PipelineBuilder, condition: &Expr) -> Result<()> {
         pipeline.explained.wrap(format!("Filter {}", self.names.expr(condition)), []);
         pipeline.filter(condition)
-    }
-
-    fn scan(
-        &self,
-        scan: &TableScan,
-        needed: &Needed,
-        position: Position,
-    ) -> Result<PipelineBuilder> {
-        let declared = needed.iter().map(|attribute| attribute.index as usize);
-        let declared =
-            declared.filter(|&column| scan.input.declared_type(column).is_some()).collect();
-        let is_whole = needed.iter().any(|attribute| attribute.index == Attribute::LINE);
-        let mut columns: Vec<_> = needed.iter().map(|attribute| attribute.index as usize).collect();
-        columns.dedup();
-        let most_columns =
-            scan.input.width().filter(|_| scan.refuses_wider_rows && scan.input.header().is_none());
-        let explained = Explained::new(self.names.scan(scan, (!is_whole).then_some(&columns)), []);
-        let input = scan.input.with_columns((!is_whole).then_some(columns));
-        let table = SlotTable {
-            text: TextRules {
-                pads: scan.pads,
-                required_columns: scan.required_columns,
-                most_columns,
-            },
-            declared,
-            notation: input.notation().clone(),
-            ..self.slot_table()
-        };
-        let source = Box::new(ScanOperator { input, feeds_output: position.is_last, explained });
-        PipelineBuilder::of_text(
-            source,
-            table,
-            scan.relation,
-            &Vec::from_iter(needed.iter().copied()),
-        )
     }
 
     fn values(&self, ConstantRows { attributes, rows }: &ConstantRows) -> PipelineBuilder {

@@ -18,8 +18,10 @@ mod keys;
 mod lower;
 mod mapper;
 mod operator;
+mod output_types;
 mod pipeline;
 mod rows;
+mod scan;
 mod sort;
 mod sources;
 mod window;
@@ -31,7 +33,7 @@ use crate::live::Step;
 use crate::plan::{JoinKey, Plan, optimize, optimize_keeping_scans};
 use crate::storage::local::print;
 use crate::{Budget, Job, Output, Partition, Result};
-use lower::{Lowering, Position, Request};
+use lower::{Lowering, Position};
 use operator::{Build, Explained, Operator};
 
 /// A plan, and what of it is written.
@@ -107,14 +109,7 @@ impl Query {
 
     fn lower(&self, plan: &Plan, lowering: &Lowering<'_>) -> Result<Box<dyn Operator>> {
         let position = Position { is_ordered: true, is_last: true };
-        lowering.operator(
-            plan,
-            &Request {
-                columns: self.columns.clone(),
-                dialect: lowering.output.dialect(),
-                position,
-            },
-        )
+        lowering.operator(plan, &lowering.output_request(plan, &self.columns, position)?)
     }
 
     /// Shows a key of each input of a join that wants a note if it has no match.

@@ -7,7 +7,7 @@ use super::operator::{Build, Explained, Operator};
 use crate::dataflow::{Reject, without_own_flag};
 use crate::expr::{Attribute, Batch, DataType, Evaluator, Expr, RelationId, Slot, SlotTable};
 use crate::files::Rows;
-use crate::format::text::{Dialect, RowBatch, Scan};
+use crate::format::text::{Dialect, RowBatch, Rules, Scan};
 use crate::key::HEADER_ADVICE;
 use crate::{Error, Result, RowStream};
 
@@ -51,6 +51,24 @@ impl PipelineBuilder {
             pipeline.steps.push(PipelineStep::Read(slot));
         }
         Ok(pipeline)
+    }
+
+    /// For a typed file, of which `needed` is read.
+    pub fn of_columns(source: Box<dyn Operator>, table: SlotTable, needed: &[Attribute]) -> Self {
+        let mut pipeline = Self::new(source, table, None);
+        pipeline.table.is_columnar = true;
+        for &attribute in needed {
+            let (column, table) = (attribute.index as usize, &mut pipeline.table);
+            if attribute.index == Attribute::LINE {
+                table.add(attribute, Slot::Line { is_carried: false });
+                continue;
+            }
+            let slot = table.add(attribute, Slot::Stored(column, attribute.data_type));
+            if !attribute.data_type.is_text() && table.declared.binary_search(&column).is_err() {
+                pipeline.steps.push(PipelineStep::Read(slot));
+            }
+        }
+        pipeline
     }
 
     /// For packed rows of `columns`.
@@ -213,8 +231,11 @@ impl Runner {
                 },
             )
             .collect();
-        let mut batch = match rows.dialect {
-            Dialect::PACKED => Batch::of_packed(table, &rows.text, rows.span.from),
+        let mut batch = match (&rows.columns, rows.dialect) {
+            (Some(columns), _) => Batch::of_columns(table, columns, rows.span.from),
+            // An empty file may stand among typed ones.
+            _ if table.is_columnar => return Ok(0),
+            (_, Dialect::PACKED) => Batch::of_packed(table, &rows.text, rows.span.from),
             _ => {
                 Batch::of_text(table, RowBatch::new(rows.scanned(scan)?, &rows.text, rows.rules()))
             }
@@ -252,6 +273,10 @@ impl Runner {
 fn report(batch: &Batch<'_>, reject: Reject<'_>) -> Result<()> {
     batch.take_rejected().into_iter().try_for_each(|(at, error)| match (batch.text(), error) {
         (Some(rows), error) => reject(rows.row(at), error),
+        (None, error) if let Some(line) = batch.stored_row(at) => {
+            let rules = Rules { base: batch.position(at), columns: 0, has_cr: false };
+            reject(line.row().placed(rules), error)
+        }
         // A packed row is no line of any file, so it cannot be set aside.
         (None, Error::Row(bad)) => {
             Err(Error::custom(without_own_flag(&bad.problem).replacen(HEADER_ADVICE, "", 1)))

@@ -2,7 +2,7 @@
 
 use super::pipeline::PipelineBuilder;
 use crate::batch::{Places, Subset};
-use crate::expr::{Attribute, Batch, DataType, Expr, Value, Values, packed};
+use crate::expr::{Attribute, Batch, DataType, Expr, Slot, Value, Values, packed};
 use crate::format::text::{Cell, Dialect, Row, RowBatch};
 use crate::key::Notation;
 use crate::shuffle::{PADDING, Padded};
@@ -206,7 +206,16 @@ impl RowEncoder {
                         places: Places::EMPTY,
                     })));
                 }
-                _ => pieces.push(Piece::Slot(pipeline.slot(expr)?, expr.data_type)),
+                _ => {
+                    let slot = pipeline.slot(expr)?;
+                    let is_line = matches!(pipeline.table.slots[slot], Slot::Line { .. });
+                    pieces.push(
+                        match is_line && pipeline.table.is_columnar && !encoding.is_packed() {
+                            true => Piece::Written(slot),
+                            false => Piece::Slot(slot, expr.data_type),
+                        },
+                    );
+                }
             }
         }
         let is_scattered = pieces.iter().filter(|piece| matches!(piece, Piece::CellRun(_))).count()

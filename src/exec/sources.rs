@@ -12,34 +12,7 @@ use crate::files::rows::Span;
 use crate::format::text::Dialect;
 use crate::memory::Buffer;
 use crate::plan::BuildSteps;
-use crate::{Input, Result, RowStream};
-
-/// Reads an input.
-pub(super) struct ScanOperator {
-    pub input: Input,
-    /// Whether its rows go to the output in their own order, so that each part gets a run of them.
-    pub feeds_output: bool,
-    pub explained: Explained,
-}
-
-impl Operator for ScanOperator {
-    fn rows<'scope>(&self, build: &Build<'_, 'scope>) -> Result<RowStream<'scope>> {
-        let Build { graph, output, .. } = build;
-        Ok(if self.feeds_output {
-            graph.source_for(&self.input, output)
-        } else {
-            graph.source(&self.input)
-        })
-    }
-
-    fn first_rows<'scope>(&self, build: &Build<'_, 'scope>) -> Option<RowStream<'scope>> {
-        Some(build.graph.serial_source(&self.input))
-    }
-
-    fn explain(&self) -> Explained {
-        self.explained.clone()
-    }
-}
+use crate::{Result, RowStream};
 
 /// Constant packed rows.
 #[derive(Default)]

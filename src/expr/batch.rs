@@ -4,9 +4,12 @@ use std::borrow::Cow;
 use std::cell::{Cell, OnceCell, RefCell};
 
 use super::vector::CellOrigin;
-use super::{Attribute, Cells, DataType, Evaluator, Numbers, Texts, Values, Vector, packed, read};
+use super::{
+    Attribute, Cells, DataType, Evaluator, Numbers, Texts, Values, Vector, arrays, packed, read,
+};
 use crate::batch::{BATCH, Lanes, Places, Subset, all_of, members};
-use crate::format::text::{Dialect, RowBatch};
+use crate::format::text::{Dialect, Line, RowBatch};
+use crate::format::typed::ColumnChunk;
 use crate::key::Notation;
 use crate::shuffle::PADDING;
 use crate::{BadRow, Error};
@@ -15,6 +18,8 @@ use crate::{BadRow, Error};
 pub(crate) enum Slot {
     /// The cells in this column of a text.
     Cells(usize),
+    /// The values in this column of a typed file.
+    Stored(usize, DataType),
     /// A text's whole rows: as the file has them, or as the output would.
     Line {
         is_carried: bool,
@@ -49,7 +54,9 @@ pub(crate) struct SlotTable {
     /// How many columns each source of packed rows has. The first is the chunk, unless that is text.
     pub packed_columns: Vec<usize>,
     pub text: TextRules,
-    /// The columns of the text whose types the user gave. Those of the others are guesses.
+    /// Whether the chunks are columns of typed files.
+    pub is_columnar: bool,
+    /// The columns whose types the user or the file gave. Those of the others are guesses.
     pub declared: Vec<usize>,
     pub notation: Notation,
     /// How packed rows spell the cells that they carry.
@@ -105,6 +112,12 @@ impl PackedRows<'_> {
 #[allow(clippy::large_enum_variant, reason = "a chunk has one, and it is read for every row")]
 enum Source<'a> {
     Text(RowBatch<'a>),
+    /// The position of the chunk's first row, and the number of the batch's.
+    Columns {
+        chunk: &'a ColumnChunk,
+        base: u64,
+        first: usize,
+    },
     /// The position of the batch's first row, where it and the next batch start, and where the chunk's rows end.
     Packed {
         base: u64,
@@ -143,6 +156,11 @@ impl<'a> Batch<'a> {
         )
     }
 
+    /// A batch of no rows, before the first of `chunk`, which has the position `base`.
+    pub fn of_columns(table: &'a SlotTable, chunk: &'a ColumnChunk, base: u64) -> Self {
+        Self::new(table, Source::Columns { chunk, base, first: 0 }, &[])
+    }
+
     fn new(table: &'a SlotTable, source: Source<'a>, bytes: &'a [u8]) -> Self {
         let packed =
             |&columns: &usize| PackedRows { bytes, columns: vec![(Places::EMPTY, 0); columns] };
@@ -169,6 +187,17 @@ impl<'a> Batch<'a> {
                 let blank = if odd == 0 { 0 } else { self.check_odd(odd, keeps_blank) };
                 self.table.text.most_columns.inspect(|&width| self.check_width(width));
                 Some(self.len - blank)
+            }
+            Source::Columns { chunk, first, .. } => {
+                *first += self.len;
+                let (chunk, first) = (*chunk, *first);
+                self.len = (chunk.len - first).min(BATCH);
+                self.live.set(all_of(Some(self.len).filter(|&len| len > 0)?));
+                let faults = &chunk.faults[chunk.faults.partition_point(|fault| fault.0 < first)..];
+                for (row, problem) in faults.iter().take_while(|fault| fault.0 < first + BATCH) {
+                    self.reject(row - first, Error::bad_row(problem));
+                }
+                Some(self.len)
             }
             Source::Packed { base, first, next, end } => {
                 (*base, *first) = (*base + self.len as u64, *next);
@@ -241,6 +270,20 @@ impl<'a> Batch<'a> {
         if let Source::Text(rows) = &self.source { Some(rows) } else { None }
     }
 
+    /// The row `at` of a typed file as text: its own line, or else its cells.
+    #[cold]
+    pub fn stored_row(&self, at: usize) -> Option<Line> {
+        let Source::Columns { chunk, first, .. } = self.source else { return None };
+        let mut cells = Vec::new();
+        Some(match &chunk.lines {
+            Some(lines) => (lines.get(first + at).to_vec(), Dialect::TSV).into(),
+            None => {
+                chunk.push_row(first + at, &mut cells);
+                (cells, Dialect::CONTAINER).into()
+            }
+        })
+    }
+
     pub fn table(&self) -> &'a SlotTable {
         self.table
     }
@@ -261,6 +304,9 @@ impl<'a> Batch<'a> {
     pub fn source_bytes(&self) -> usize {
         match &self.source {
             Source::Text(rows) => rows.bytes(),
+            Source::Columns { chunk, first, .. } => {
+                chunk.columns.iter().map(|column| column.memory(*first..first + self.len)).sum()
+            }
             Source::Packed { first, next, .. } => next - first,
         }
     }
@@ -313,6 +359,7 @@ impl<'a> Batch<'a> {
     pub fn position(&self, at: usize) -> u64 {
         match &self.source {
             Source::Text(rows) => rows.position(at),
+            Source::Columns { base, first, .. } => base + (first + at) as u64,
             Source::Packed { base, .. } => base + at as u64,
         }
     }
@@ -325,10 +372,13 @@ impl<'a> Batch<'a> {
                 #[inline(always)]
                 |at| rows.position(at),
             ),
-            Source::Packed { base, .. } => crate::batch::lanes(
-                #[inline(always)]
-                |at| base + at as u64,
-            ),
+            _ => {
+                let first = self.position(0);
+                crate::batch::lanes(
+                    #[inline(always)]
+                    |at| first + at as u64,
+                )
+            }
         };
     }
 
@@ -344,16 +394,34 @@ impl<'a> Batch<'a> {
         self.vectors[slot].get_or_init(|| match self.table.slots[slot] {
             Slot::Cells(column) => self.cells(column),
             Slot::Line { is_carried } => self.lines(is_carried),
-            Slot::Read(cells, data_type) => {
-let is_declared = || matches!(self.table.slots[cells], Slot::Cells(column) if self.table.declared.binary_search(&column).is_ok());
-read::cells_as(self, self.vector(cells), data_type, is_declared)
-}
+            Slot::Read(cells, data_type) => self.read(cells, data_type),
+            Slot::Stored(column, data_type) => self.stored(column, data_type),
             Slot::Packed { source, column, data_type } => self.unpack(source, column, data_type),
             Slot::Computed(ref evaluator) => evaluator.evaluate(self, self.live()).into_owned(),
         })
     }
 
+    fn read(&self, cells: usize, data_type: DataType) -> Vector<'a> {
+        let is_declared = || match self.table.slots[cells] {
+            Slot::Cells(column) => self.table.declared.binary_search(&column).is_ok(),
+            _ => false,
+        };
+        read::cells_as(self, self.vector(cells), (data_type, self.notation()), is_declared)
+    }
+
+    fn stored(&self, column: usize, data_type: DataType) -> Vector<'a> {
+        let Source::Columns { chunk, first, .. } = self.source else {
+            unreachable!("only a typed file has stored columns")
+        };
+        arrays::vector(self, (chunk.column(column), first), (column, data_type))
+    }
+
     fn lines(&self, is_carried: bool) -> Vector<'a> {
+        if let Source::Columns { chunk, first, .. } = self.source {
+            let lines = chunk.lines.as_ref().expect("only JSON is copied by lines");
+            let values = Values::Texts(arrays::texts(lines, first, self.len));
+            return Vector { valid: Subset::MAX, values };
+        }
         let (rows, dialect) = (self.text().expect("only text has lines"), self.table.carried);
         let lines = if !is_carried || rows.row(0).reads_as(dialect) {
             self.padded(rows.places().clone().into())

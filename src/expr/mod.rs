@@ -10,6 +10,7 @@
 //! every operator for one row, and `kernels` compute the common ones for a whole batch.
 
 mod arithmetic;
+mod arrays;
 mod batch;
 mod calendar;
 mod cast;

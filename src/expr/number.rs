@@ -4,7 +4,7 @@ use std::hash::{Hash, Hasher};
 
 use bigdecimal::{BigDecimal, ToPrimitive};
 
-use crate::key::{Decimal, Notation};
+use crate::key::{Decimal, Notation, print};
 
 /// An exact integer or decimal. It remembers its decimal places, so `1.50` prints as that.
 ///
@@ -62,19 +62,7 @@ impl Number {
     #[inline]
     pub(crate) fn write(&self, point: u8, out: &mut Vec<u8>) {
         match *self {
-            Self::Small { units, scale: 0 } => {
-                out.extend_from_slice(itoa::Buffer::new().format(units).as_bytes())
-            }
-            Self::Small { units, scale } => {
-                let (mut buffer, scale) = (itoa::Buffer::new(), usize::from(scale));
-                let digits = buffer.format(units.unsigned_abs()).as_bytes();
-                let (whole, fraction) = digits.split_at(digits.len().saturating_sub(scale));
-                out.extend((units < 0).then_some(b'-'));
-                out.extend_from_slice(if whole.is_empty() { b"0" } else { whole });
-                out.push(point);
-                out.extend(std::iter::repeat_n(b'0', scale - fraction.len()));
-                out.extend_from_slice(fraction);
-            }
+            Self::Small { units, scale } => print::write_decimal(units, scale, point, out),
             Self::Wide(ref wide) => out.extend(
                 wide.to_plain_string().bytes().map(|byte| if byte == b'.' { point } else { byte }),
             ),

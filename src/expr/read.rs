@@ -27,23 +27,22 @@ pub(crate) fn without_advice(problem: &str) -> &str {
 pub(super) fn cells_as<'a>(
     batch: &Batch<'a>,
     cells: &Vector<'a>,
-    data_type: DataType,
+    (data_type, notation): (DataType, &Notation),
     is_declared: impl Fn() -> bool,
 ) -> Vector<'a> {
     let Values::Cells(cells) = &cells.values else { unreachable!("the slot holds cells") };
     if data_type.is_text() {
         return texts(cells, batch.live());
     }
-    let plain =
-        plain_values(&cells.raw, batch.live() & !cells.unusual, data_type, batch.notation());
+    let plain = plain_values(&cells.raw, batch.live() & !cells.unusual, data_type, notation);
     plain.completed(batch.live(), |at| {
         let cell = cells.get(at);
         if cell.is_null() {
             return Value::Null;
         }
         let value = match is_declared() {
-            true => text_as(&cell.text(), data_type, batch.notation()),
-            false => column_text_as(&cell.text(), data_type, batch.notation())
+            true => text_as(&cell.text(), data_type, notation),
+            false => column_text_as(&cell.text(), data_type, notation)
                 .map_err(|problem| format!("{}; {WRONG_GUESS}", without_advice(&problem))),
         };
         value.unwrap_or_else(|problem| {

@@ -4,7 +4,9 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
+use crate::Input;
 use crate::format::hadoop::HiveType;
+use crate::format::typed::{StoredType, TimeUnit};
 
 /// The type of a column or an expression. Any value may be null.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
@@ -55,6 +57,28 @@ impl DataType {
             }
             _ => Self::common(a, b),
         }
+    }
+
+    /// The type of a `column` of `input`, if its files or `--schema` give one. Others are guessed.
+    pub(crate) fn declared(input: &Input, column: usize) -> Option<Self> {
+        let stored = input.stored_types().and_then(|types| Self::of_stored(types.get(column)?));
+        stored.or_else(|| input.declared_type(column).map(Self::from))
+    }
+
+    /// The type that holds each value of a `stored` column, and prints it alike. Where there is none, the
+    /// column is carried as cells and its type is guessed, as a text file's is.
+    pub(crate) fn of_stored(stored: &StoredType) -> Option<Self> {
+        Some(match stored {
+            StoredType::Null
+            | StoredType::JsonNumber
+            | StoredType::Timestamp { unit: TimeUnit::Nanosecond, .. } => return None,
+            StoredType::Boolean => Self::Boolean,
+            StoredType::Integer { .. } | StoredType::Decimal { .. } => Self::Number,
+            StoredType::Float { .. } => Self::Float,
+            StoredType::Date => Self::Date,
+            StoredType::Timestamp { .. } => Self::Timestamp,
+            _ => Self::Text,
+        })
     }
 
     /// Whether it is [`Text`](Self::Text), or a [`Cell`](Self::Cell), which is read like text.

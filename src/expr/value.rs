@@ -3,10 +3,9 @@
 use std::cmp::Ordering;
 use std::fmt;
 use std::hash::{Hash, Hasher};
-use std::io::Write;
 
-use super::calendar::{self, DAY};
 use super::{DataType, Number};
+use crate::key::print;
 
 /// One value of an expression. See [`DataType`] for the units.
 ///
@@ -93,14 +92,12 @@ impl Value {
             Self::Null => {}
             Self::Boolean(value) => out.extend_from_slice(if value { b"true" } else { b"false" }),
             Self::Number(ref number) => number.write(point, out),
-            Self::Float(value) => write_float(value, point, out),
+            Self::Float(value) => print::write_float(value, point, out),
             Self::Text(ref text) => out.extend_from_slice(text),
-            Self::Date(days) => calendar::write_time(days, None, out),
-            Self::Timestamp(micros) => {
-                calendar::write_time(micros.div_euclid(DAY), Some(micros.rem_euclid(DAY)), out)
-            }
-            Self::Interval(micros) => calendar::write_interval(0, micros, out),
-            Self::Months(months) => calendar::write_interval(months, 0, out),
+            Self::Date(days) => print::write_time(days, None, out),
+            Self::Timestamp(micros) => print::write_timestamp(micros, out),
+            Self::Interval(micros) => print::write_interval(0, micros, out),
+            Self::Months(months) => print::write_interval(months, 0, out),
         }
     }
 }
@@ -113,25 +110,6 @@ pub(super) fn float_rank(value: f64) -> i64 {
         _ if value.is_nan() => i64::MAX,
         ..0.0 => -magnitude,
         _ => magnitude,
-    }
-}
-
-/// Appends the fewest digits that read back as `value`. An exponent has a sign and two digits or more.
-fn write_float(value: f64, point: u8, out: &mut Vec<u8>) {
-    if value.is_nan() {
-        return out.extend_from_slice(b"nan");
-    }
-    let start = out.len();
-    write!(out, "{value:?}").expect("a vector takes all");
-    if let Some(byte) = out[start..].iter_mut().find(|byte| **byte == b'.') {
-        *byte = point;
-    }
-    if let Some(at) = out[start..].iter().position(|&byte| byte == b'e') {
-        match out[start + at + 1..] {
-            [b'-', _] => out.insert(out.len() - 1, b'0'),
-            [b'-', ..] => {}
-            _ => out.insert(start + at + 1, b'+'),
-        }
     }
 }
 

@@ -4,8 +4,9 @@ use std::sync::Arc;
 
 use timely::Accountable;
 
-use super::input::Origin;
+use super::input::{Origin, RowLocation};
 use crate::format::text::{Dialect, Row, Rules, Scan, ScannedRows};
+use crate::format::typed::ColumnChunk;
 use crate::memory::Buffer;
 use crate::{Error, Result};
 
@@ -14,7 +15,7 @@ use crate::{Error, Result};
 pub(crate) struct Span {
     pub part: usize,
     /// The chunk's first position, and the next chunk's. A row's position is `from` plus its offset, or
-    /// for a packed row its number.
+    /// for a packed row or one of columns its number.
     pub from: u64,
     pub to: u64,
     pub opens_part: bool,
@@ -29,6 +30,8 @@ pub struct Rows {
     pub(crate) dialect: Dialect,
     /// The scan of `text`, if reading it needed one.
     pub(crate) scan: Option<Box<Scan>>,
+    /// A typed file's rows, in place of any text. Only a scan that asks for them gets these.
+    pub(crate) columns: Option<Arc<ColumnChunk>>,
     pub(crate) span: Span,
     /// The file that the rows were read from, whose rules they follow.
     pub(crate) origin: Option<Arc<Origin>>,
@@ -42,6 +45,32 @@ impl Accountable for Rows {
 }
 
 impl Rows {
+    /// Its share of its input's text size.
+    pub(crate) fn size(&self) -> usize {
+        self.origin.as_ref().and_then(|origin| origin.size).unwrap_or(self.text.len())
+    }
+
+    /// Roughly the bytes that it takes.
+    pub(crate) fn memory(&self) -> usize {
+        self.columns.as_ref().map_or(self.text.len(), |columns| columns.memory())
+    }
+
+    /// How many positions its rows take.
+    pub(crate) fn positions(&self) -> u64 {
+        self.columns.as_ref().map_or(self.text.len(), |columns| columns.len) as u64
+    }
+
+    /// The place of one of its rows in its file.
+    pub(crate) fn mark(&self, row: &Row<'_>) -> Option<RowLocation> {
+        let origin = self.origin.as_ref()?;
+        Some(match &self.columns {
+            Some(columns) => {
+                origin.mark_row(columns.row_number((row.position() - self.span.from) as usize))
+            }
+            None => origin.mark(&self.text[..row.offset()]),
+        })
+    }
+
     /// Calls `visit` on each row that holds anything. A row that is wider than its header, or that
     /// `visit` fails on, goes to `reject` instead. Returns the number of rows.
     #[inline(always)]
@@ -88,11 +117,10 @@ impl Rows {
     /// `error`, with the file and line of `row` if it is about the row.
     #[cold]
     pub(crate) fn locate(&self, row: Row<'_>, error: Error) -> Error {
-        let Some(origin) = &self.origin else { return error };
-        let before = &self.text[..row.offset()];
+        let Some(place) = self.mark(&row) else { return error };
         match error {
-            Error::Row(bad) => origin.error(before, bad.column, bad.problem),
-            Error::Output(problem) => origin.error(before, None, problem),
+            Error::Row(bad) => place.error(bad.column, bad.problem),
+            Error::Output(problem) => place.error(None, problem),
             other => other,
         }
     }

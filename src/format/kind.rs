@@ -23,6 +23,14 @@ pub enum Format {
     Seqfile,
     /// Aligned columns for a terminal, which are written and never read
     Table,
+    /// Apache Parquet
+    Parquet,
+    /// Apache ORC, which is read and never written
+    Orc,
+    /// JSON Lines: one object on each line
+    Jsonl,
+    /// Apache Arrow's IPC files and streams
+    Arrow,
 }
 
 impl Format {
@@ -33,6 +41,10 @@ impl Format {
             "csv" => Some(Self::Csv),
             "rc" | "rcfile" => Some(Self::Rcfile),
             "seq" | "seqfile" => Some(Self::Seqfile),
+            "parquet" => Some(Self::Parquet),
+            "orc" => Some(Self::Orc),
+            "jsonl" | "ndjson" => Some(Self::Jsonl),
+            "arrow" | "arrows" => Some(Self::Arrow),
             _ => None,
         }
     }
@@ -43,11 +55,16 @@ impl Format {
             Self::Tsv => Dialect::TSV,
             Self::Csv | Self::Table => Dialect::CSV,
             Self::Hive => Dialect::HIVE,
-            Self::Rcfile | Self::Seqfile => Dialect::CONTAINER,
+            _ => Dialect::CONTAINER,
         }
     }
 
-    /// Whether its files are text, and not binary.
+    /// Whether its files name their columns and have types.
+    pub fn is_typed(self) -> bool {
+        matches!(self, Self::Parquet | Self::Orc | Self::Jsonl | Self::Arrow)
+    }
+
+    /// Whether its files are lines of cells between separators.
     pub fn is_text(self) -> bool {
         matches!(self, Self::Tsv | Self::Csv | Self::Hive | Self::Table)
     }

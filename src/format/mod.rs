@@ -1,15 +1,19 @@
 //! Bytes to rows and back.
 
 pub mod codec;
+#[cfg(feature = "arrow")]
+pub(crate) mod columnar;
 mod counted;
 pub(crate) mod encoding;
 mod fault;
 pub mod hadoop;
+pub(crate) mod json;
 mod kind;
 mod magic;
 #[cfg(test)]
 mod tests;
 pub mod text;
+pub(crate) mod typed;
 mod wire;
 
 pub(crate) use kind::parse_separator;

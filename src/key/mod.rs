@@ -30,6 +30,7 @@ mod natural;
 mod notation;
 mod number;
 mod numeral;
+pub(crate) mod print;
 mod spec;
 mod tails;
 #[cfg(test)]

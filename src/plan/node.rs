@@ -59,9 +59,11 @@ impl TableScan {
         }
     }
 
-    /// The cells of `column`, counted from 0, as the file spells them.
+    /// The cells of `column`, counted from 0, as the file spells them. A typed file's are usually values.
     pub fn cell(&self, column: usize) -> Attribute {
-        self.relation.attribute(column, DataType::Cell)
+        let stored = self.input.stored_types().and_then(|types| types.get(column));
+        let data_type = stored.and_then(DataType::of_stored);
+        self.relation.attribute(column, data_type.unwrap_or(DataType::Cell))
     }
 
     /// The whole row, as the file spells it.

@@ -10,13 +10,11 @@
 //! the length is all ones and four `u32`s follow the header: length, key length, mark, and
 //! `tag << 1 | shared`.
 
+pub(crate) use crate::copy::PADDING;
+
 pub(crate) const HEADER: usize = 4;
 const LONG_HEADER: usize = HEADER + 16;
 const LONG: usize = 0xfff;
-
-/// Readable bytes that follow the last record of a buffer, so that short keys and records are
-/// loaded and copied at fixed sizes.
-pub(crate) const PADDING: usize = 64;
 
 /// Short bytes are copied in one or two steps of this size. If each length had a branch with a copy of its
 /// own, the compiler could merge those into one call.

@@ -40,23 +40,24 @@ impl ColumnTypes {
     /// Guesses those of the first `width` columns of `input`.
     pub fn guess(job: &Job, input: &Input, width: usize) -> Result<Self> {
         let cluster = &job.process.cluster;
-        let own = (cluster.index() == 0)
-            .then(|| Self::sample(job, &input.with_columns(None), width))
-            .transpose()?;
+        let own = (cluster.index() == 0).then(|| Self::sample(job, input, width)).transpose()?;
         Ok(cluster.all_gather(&own)?.swap_remove(0).expect("process 0 has sampled the input"))
     }
 
     fn sample(job: &Job, input: &Input, width: usize) -> Result<Self> {
-        let declared = Vec::from_iter(
-            (0..width).map(|column| input.declared_type(column).map(DataType::from)),
-        );
+        let declared = Vec::from_iter((0..width).map(|column| DataType::declared(input, column)));
+        let guessed = (0..width).filter(|&column| declared[column].is_none());
+        let guessed = Some(Vec::from_iter(guessed)).filter(|_| input.stored_types().is_some());
+        let (is_known, input) =
+            (guessed.as_ref().is_some_and(Vec::is_empty), &input.with_columns(guessed));
         let mut types: Vec<_> =
             declared.iter().map(|own| own.map_or(DataType::Null, |_| DataType::Text)).collect();
         let mut dates = vec![Sampled::default(); width];
-        let is_whole = input.sample_heads(&mut |rows| {
-            widen(&mut types, rows, input.notation());
-            Sampled::add(&mut dates, rows);
-        })?;
+        let is_whole = is_known
+            || input.sample_heads(&mut |rows| {
+                widen(&mut types, rows, input.notation());
+                Sampled::add(&mut dates, rows);
+            })?;
         let can_read_again = !is_whole && input.size().is_some();
         // A spot may start inside a quoted cell, so what it shows is only a reason to doubt.
         let mut elsewhere = types.clone();

@@ -99,7 +99,7 @@ impl Relation {
 
     pub(super) fn of_scan(scan: TableScan, types: &ColumnTypes, used: &[String]) -> Self {
         let column = |(index, name)| NamedColumn {
-            spelling: Some(scan.cell(index)),
+            spelling: Some(scan.cell(index)).filter(|cell| cell.data_type == DataType::Cell),
             unread_dates: types.unread_dates(index).map(String::from),
             ..NamedColumn::new(name, scan.relation.attribute(index, types.get(index)))
         };

@@ -145,6 +145,7 @@ fn whole_rows(Relation { plan, columns }: &Relation) -> Option<&TableScan> {
         column.spelling == Some(scan.cell(index)) && column.name == names[index]
     };
     (!has_outer_join
+        && scan.input.stored_types().is_none()
         && !has_schema
         && names.len() == columns.len()
         && columns.iter().enumerate().all(is_own))

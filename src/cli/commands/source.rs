@@ -28,8 +28,7 @@ impl Typing<'_> {
         }
         if self.is_live {
             // A guess could differ between epochs, or after a restart.
-            let declared =
-                |column| input.declared_type(column).map_or(DataType::Text, DataType::from);
+            let declared = |column| DataType::declared(input, column).unwrap_or(DataType::Text);
             return Ok((0..input.width().unwrap_or(0))
                 .map(|column| (declared(column), None))
                 .collect());
@@ -105,9 +104,10 @@ impl NamedRows {
         &self.scan.input
     }
 
-    /// The input's whole row as it was read, unless `--set` has changed the columns.
+    /// The input's whole row as it was read, unless it is typed or `--set` has changed the columns.
     pub fn line(&self) -> Option<Attribute> {
-        (self.computed.is_empty() || self.width().is_none()).then(|| self.scan.line())
+        let is_whole = self.computed.is_empty() && self.input().stored_types().is_none();
+        (is_whole || self.width().is_none()).then(|| self.scan.line())
     }
 
     /// As [`Input::width`].

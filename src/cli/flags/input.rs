@@ -124,6 +124,14 @@ choices! {
         Rcfile,
         /// Hadoop's SequenceFile
         Seqfile,
+        /// Apache Parquet
+        Parquet,
+        /// Apache ORC, for inputs only
+        Orc,
+        /// JSON Lines: one object on each line
+        Jsonl,
+        /// Apache Arrow's IPC files and streams
+        Arrow,
         /// Aligned columns, for a terminal
         Table,
     }

@@ -128,7 +128,7 @@ impl Origin {
             let _ = scan.insert(Box::default()).run(&text, dialect);
         }
         scan.iter_mut().for_each(|scan| scan.follow(self.cell_rules()));
-        Rows { text, dialect, scan, span: Default::default(), origin: Some(self.into()) }
+        Rows { text, dialect, scan, origin: Some(self.into()), ..Rows::default() }
     }
 
     fn header(&self) -> Option<&[u8]> {

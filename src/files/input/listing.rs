@@ -8,9 +8,11 @@ use serde::{Deserialize, Serialize};
 use super::file::{InputFile, display_name, is_hive_table};
 use super::layout::{FileLayout, Preamble, SchemaDetector, SchemaUse};
 use super::presumed_header::PresumedHeader;
+use super::typed::{SchemaMerger, mixed};
 use super::{Needs, ReadContext};
 use crate::format::Format;
 use crate::format::text::{Dialect, Line};
+use crate::format::typed::StoredType;
 use crate::{Error, Result, storage};
 
 /// The format and columns of a table: those of its first file that has any.
@@ -24,6 +26,9 @@ pub(crate) struct InputSchema {
     pub width: usize,
     /// What messages call the file.
     pub file: String,
+    /// The columns' types, if the files give them.
+    #[serde(default)]
+    pub types: Option<Vec<StoredType>>,
 }
 
 /// What process 0 found out about an input's files.
@@ -137,6 +142,7 @@ impl Listing {
             input.input_schema.as_ref().is_some_and(|input_schema| input_schema.has_header)
         });
         let (mut titles, mut comments) = (Titles::default(), HashSet::new());
+        let mut merger = SchemaMerger::default();
         for (index, detector) in input.detectors(files, schema_use) {
             input.reading.abort.check()?;
             let leads = listing.input_schema.is_none();
@@ -152,7 +158,7 @@ impl Listing {
                 file.has_titles = preamble.title_lines > 0 || preamble.declares_separator;
             }
             listing.add_header(&mut file);
-            listing.align(&mut file)?;
+            listing.align(&mut file, &mut merger, input.input_schema.is_none())?;
             listing.files.push(file);
         }
         listing.notes.extend(titles.note());
@@ -170,8 +176,8 @@ impl Listing {
     /// Notes how `file` writes a header of several columns, so that its reader can skip repeats of it.
     fn add_header(&mut self, file: &mut InputFile) {
         let header = file.layout.names.as_ref().map(|names| names.row());
-        let Some(header) = header.filter(|header| file.layout.has_header && header.width() > 1)
-        else {
+        let is_in_text = file.layout.has_header && file.layout.types.is_none();
+        let Some(header) = header.filter(|header| is_in_text && header.width() > 1) else {
             return;
         };
         let known = self.headers.iter().rposition(|known| known == header.bytes());
@@ -180,8 +186,15 @@ impl Listing {
     }
 
     /// Takes the input's schema from the first file that has a row or a header. Later files' names are
-    /// checked against it, and their columns found.
-    fn align(&mut self, file: &mut InputFile) -> Result<()> {
+    /// checked against it, and their columns found. Typed files may add columns and widen types, if the schema
+    /// `may_change`.
+    fn align(
+        &mut self,
+        file: &mut InputFile,
+        merger: &mut SchemaMerger,
+        may_change: bool,
+    ) -> Result<()> {
+        let types = file.layout.types.take().map(Vec::from);
         let FileLayout { format, dialect, has_header, width, .. } = file.layout;
         let own = file.layout.names.take().map(|names| *names);
         match (&mut self.input_schema, own) {
@@ -195,7 +208,14 @@ impl Listing {
                     has_header,
                     width,
                     file,
+                    types,
                 });
+            }
+            (Some(schema), Some(names)) if types.is_some() => {
+                merger.add(schema, file, (names, types.unwrap_or_default()), may_change)?
+            }
+            (Some(schema), own) if schema.types.is_some() && (own.is_some() || width.is_some()) => {
+                return Err(mixed(&file.name(), &schema.file));
             }
             (Some(InputSchema { names: Some(names), file: first, .. }), Some(own)) => {
                 let differs = |problem| Error::input(file.name(), format!("{problem} in {first}"));

@@ -13,6 +13,11 @@ impl Origin {
     pub fn mark(&self, before: &[u8]) -> RowLocation {
         RowLocation(Self { lines: self.lines_to(before), dropped: Vec::new(), ..self.clone() })
     }
+
+    /// The place of the row that follows `count` rows or lines of the file, from the chunk's start.
+    pub fn mark_row(&self, count: u64) -> RowLocation {
+        RowLocation(Self { lines: self.lines + count, dropped: Vec::new(), ..self.clone() })
+    }
 }
 
 impl RowLocation {

@@ -19,6 +19,7 @@ mod sample;
 mod shares;
 mod split;
 mod split_queue;
+mod typed;
 
 use std::sync::{Arc, OnceLock};
 
@@ -33,6 +34,7 @@ pub(crate) use split_queue::{SourceReader, SplitQueue};
 use crate::format::Format;
 use crate::format::hadoop::{HiveType, Limits};
 use crate::format::text::{CellRules, Dialect, Line};
+use crate::format::typed::{ScanFilter, StoredType};
 use crate::key::{Column, ColumnNames, Notation};
 use crate::{Abort, Error, Result};
 use file::InputFile;
@@ -53,11 +55,15 @@ pub(crate) struct ReadContext {
 pub struct Input(Arc<InputState>, Option<Arc<ReadColumns>>);
 
 /// The only columns that a job reads of an input.
+#[derive(Default)]
 struct ReadColumns {
     /// Counted from 0.
     columns: Vec<usize>,
     /// Rules that stop a user's mapper from reading any other column, where a reader has skipped it.
     guard: Option<Arc<CellRules>>,
+    /// Whether typed files give chunks of columns, and not of text.
+    is_columnar: bool,
+    filter: Option<Arc<dyn ScanFilter>>,
 }
 
 struct InputState {
@@ -96,7 +102,11 @@ impl Input {
         let wanted = wanted.map(|columns| {
             let rules = cell_rules.as_deref().cloned().unwrap_or_default();
             let guard = CellRules { only_columns: Some(columns.clone()), ..rules };
-            Arc::new(ReadColumns { columns, guard: Some(Arc::new(guard)) })
+            Arc::new(ReadColumns {
+                columns,
+                guard: Some(Arc::new(guard)),
+                ..ReadColumns::default()
+            })
         });
         let shared = InputState {
             files,
@@ -120,8 +130,24 @@ impl Input {
     pub(crate) fn with_columns(&self, columns: Option<Vec<usize>>) -> Self {
         Self(
             Arc::clone(&self.0),
-            columns.map(|columns| Arc::new(ReadColumns { columns, guard: None })),
+            columns.map(|columns| Arc::new(ReadColumns { columns, ..ReadColumns::default() })),
         )
+    }
+
+    /// As [`with_columns`](Self::with_columns), for a scan of typed files that takes chunks of columns.
+    #[must_use]
+    pub(crate) fn columnar(
+        &self,
+        columns: Vec<usize>,
+        filter: Option<Arc<dyn ScanFilter>>,
+    ) -> Self {
+        let projection = ReadColumns { columns, guard: None, is_columnar: true, filter };
+        Self(Arc::clone(&self.0), Some(Arc::new(projection)))
+    }
+
+    /// The types that its files give their columns, if they give any.
+    pub(crate) fn stored_types(&self) -> Option<&[StoredType]> {
+        self.0.input_schema.as_ref()?.types.as_deref()
     }
 
     /// Its format and columns, unless it has neither rows nor names.
@@ -241,5 +267,6 @@ impl Input {
 
 /// Roughly how many bytes of text `file` holds, unless it is a pipe.
 fn text_size(file: &InputFile) -> Option<u64> {
-    file.size().map(|size| size * if file.is_compressed { EXPANSION } else { 1 })
+    let expanded = |size| size * if file.is_compressed { EXPANSION } else { 1 };
+    file.size().map(|size| file.layout.text_size.unwrap_or(expanded(size)))
 }

@@ -6,12 +6,16 @@ use super::ReadOptions;
 use crate::format::Format;
 use crate::format::hadoop::Serde;
 
-const FORMATS: [(&str, Format); 5] = [
+const FORMATS: [(&str, Format); 9] = [
     ("tsv", Format::Tsv),
     ("csv", Format::Csv),
     ("hive", Format::Hive),
     ("rcfile", Format::Rcfile),
     ("seqfile", Format::Seqfile),
+    ("parquet", Format::Parquet),
+    ("orc", Format::Orc),
+    ("jsonl", Format::Jsonl),
+    ("arrow", Format::Arrow),
 ];
 
 impl ReadOptions {

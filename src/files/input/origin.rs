@@ -28,6 +28,8 @@ pub(crate) struct Origin {
     pub has_cr: bool,
     /// Whether the reader has left the cells of some columns empty, as not [wanted](Self::wanted).
     pub(super) is_pruned: bool,
+    /// The chunk's share of its file's text size, unless that is the length of its text.
+    pub size: Option<usize>,
 }
 
 impl Origin {
@@ -41,6 +43,7 @@ impl Origin {
             dropped: Vec::new(),
             has_cr: true,
             is_pruned: false,
+            size: None,
         }
     }
 
@@ -102,7 +105,8 @@ impl Origin {
         let unit = if file.format().has_lines() { "line" } else { "row" };
         let mut place = format!("{}, {unit} {line}", file.name());
         if let Some(column) = column {
-            place += &format!(", column {}", file.place_of(column) + 1);
+            place +=
+                &format!(", column {}", file.place_of(column).checked_add(1).unwrap_or(column + 1));
             if let Some(name) = self.input.0.names.as_ref().and_then(|names| names.get(column)) {
                 place += &format!(" ({})", String::from_utf8_lossy(name));
             }

@@ -177,8 +177,8 @@ fn sample_spots(
     let mut slice = file.slice(0).map_err(|cause| file.error(cause))?;
     for &offset in offsets {
         let rows = file.format().sample(origin, &mut slice, offset..offset + gap, bytes)?;
-        if let Some(rows) = rows.filter(|rows| !rows.text.is_empty()) {
-            visit(&rows, gap as f64 / rows.text.len() as f64);
+        if let Some(rows) = rows.filter(|rows| rows.size() > 0) {
+            visit(&rows, gap as f64 / rows.size() as f64);
         }
     }
     Ok(())
@@ -199,9 +199,8 @@ fn sample_start(
     let (rows, is_all) =
         file.preview(&origin.input.0.reading, look).map_err(|cause| file.error(cause))??;
     let Some(rows) = rows else { return Ok(is_all) };
-    let stands_for =
-        if is_all && file.size().is_none() { rows.text.len() as u64 } else { stands_for };
-    visit(&rows, stands_for as f64 / rows.text.len().max(1) as f64);
+    let stands_for = if is_all && file.size().is_none() { rows.size() as u64 } else { stands_for };
+    visit(&rows, stands_for as f64 / rows.size().max(1) as f64);
     Ok(is_all)
 }
 

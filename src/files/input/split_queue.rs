@@ -202,7 +202,7 @@ impl SplitQueue {
         else {
             return Ok(Poll::Pending);
         };
-        stream.yielded += rows.text.len() as u64;
+        stream.yielded += rows.positions();
         let is_done = stream.reader.is_done();
         if is_done {
             self.state.lock().unwrap().open.retain(|other| !Arc::ptr_eq(other, open));

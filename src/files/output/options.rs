@@ -67,6 +67,11 @@ impl WriteOptions {
             Format::Table => self.table(codec, shape)?,
             Format::Rcfile => self.container(ContainerKind::RcFile, codec, shape)?,
             Format::Seqfile => self.container(ContainerKind::SequenceFile, codec, shape)?,
+            Format::Parquet | Format::Orc | Format::Jsonl | Format::Arrow => {
+                return Err(Error::Usage(format!(
+                    "bykey does not write {format:?}; give --output-format csv"
+                )));
+            }
         };
         if shape.reducer.is_some() {
             encoding.dialect = match shape.like {

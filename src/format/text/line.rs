@@ -42,6 +42,17 @@ impl Line {
             while names.pop_if(|name| name.is_empty()).is_some() {}
             names
         });
+        let order: Vec<usize> = Self::places(&wanted, &found).into_iter().flatten().collect();
+        if order.len() != wanted.len() || order.len() != found.len() {
+            let [found, wanted] = [found, wanted]
+                .map(|names| String::from_utf8_lossy(&names.join(&b", "[..])).into_owned());
+            return Err(format!("its header is {found:?}, not {wanted:?} as"));
+        }
+        Ok((!order.is_sorted()).then_some(order))
+    }
+
+    /// Where each of the `wanted` names is among those `found`, if it is there.
+    pub(crate) fn places(wanted: &[Vec<u8>], found: &[Vec<u8>]) -> Vec<Option<usize>> {
         // Names that are exactly alike are paired first, each kind in its own order.
         let (mut order, mut is_taken) = (vec![None; wanted.len()], vec![false; found.len()]);
         for key in [<[u8]>::to_vec, fold_name] {
@@ -54,13 +65,7 @@ impl Line {
                 place.inspect(|&at| is_taken[at] = true);
             }
         }
-        let order: Vec<usize> = order.into_iter().flatten().collect();
-        if order.len() != wanted.len() || order.len() != found.len() {
-            let [found, wanted] = [found, wanted]
-                .map(|names| String::from_utf8_lossy(&names.join(&b", "[..])).into_owned());
-            return Err(format!("its header is {found:?}, not {wanted:?} as"));
-        }
-        Ok((!order.is_sorted()).then_some(order))
+        order
     }
 
     /// Each cell's value.

@@ -2,6 +2,7 @@
 //! named in [`of`] and, if its files have magic bytes, in [`by_magic`].
 
 mod hadoop;
+pub(super) mod json;
 mod text;
 mod text_reader;
 
@@ -26,6 +27,8 @@ pub(super) fn of(format: Format) -> &'static dyn InputFormat {
     match format {
         Format::Tsv | Format::Csv | Format::Hive | Format::Table => &TextInput,
         Format::Rcfile | Format::Seqfile => &hadoop::ContainerInput,
+        Format::Parquet | Format::Orc | Format::Arrow => &TextInput,
+        Format::Jsonl => &json::JsonInput,
     }
 }
 

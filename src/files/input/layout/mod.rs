@@ -19,6 +19,7 @@ use super::{Needs, ReadContext};
 use crate::Error;
 use crate::format::Format;
 use crate::format::text::{Dialect, Line};
+use crate::format::typed::StoredType;
 
 /// Where a file's rows are and in which dialect.
 #[derive(Clone, Serialize, Deserialize)]
@@ -36,6 +37,12 @@ pub(super) struct FileLayout {
     pub names: Option<Box<Line>>,
     #[serde(skip)]
     pub preamble: Option<Box<Preamble>>,
+    /// The columns' types, if the file gives them. The input takes them too.
+    #[serde(skip)]
+    pub types: Option<Box<[StoredType]>>,
+    /// Roughly the bytes of its rows as text, where its own size says little of that. Samples are spread
+    /// over this.
+    pub text_size: Option<u64>,
     /// The cells of the first row, if there is one.
     pub width: Option<usize>,
     /// The cells of the header, or else of most of the first rows.
@@ -61,10 +68,26 @@ impl FileLayout {
             usual_width: 0,
             has_header: false,
             names: None,
+            types: None,
+            text_size: None,
             width: None,
             row_bytes: 1,
             may_be_spaced: false,
             refuses_comments: false,
+        }
+    }
+
+    /// A file with these `columns`, whose rows take about `row_bytes` as text.
+    pub fn typed(format: Format, columns: Vec<(String, StoredType)>, row_bytes: usize) -> Self {
+        let (names, types): (Vec<_>, Vec<_>) = columns.into_iter().unzip();
+        let has_columns = !names.is_empty();
+        Self {
+            has_header: has_columns,
+            width: has_columns.then_some(names.len()),
+            names: has_columns.then(|| Box::new(Line::of_cells(names))),
+            types: has_columns.then(|| types.into()),
+            row_bytes: row_bytes.max(1),
+            ..Self::bare(format, Dialect::CONTAINER)
         }
     }
 

@@ -1,0 +1,3 @@
+//! JSON Lines as an [`InputFormat`](super::InputFormat).
+
+pub(in crate::files::input) use super::TextInput as JsonInput;

@@ -1,0 +1,146 @@
+//! Makes one table of typed files: their columns are matched by name, and their types widened.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use super::file::InputFile;
+use super::{InputSchema, Origin};
+use crate::files::Rows;
+use crate::format::text::{Dialect, Line};
+use crate::format::typed::{Bounds, ColumnChunk, ScanFilter, StoredType};
+use crate::memory::Buffer;
+use crate::{Error, Result};
+
+/// The place in a file of a column that it lacks.
+const ABSENT: usize = usize::MAX;
+
+/// Adds the columns of one typed file after another to an input's schema.
+#[derive(Default)]
+pub(super) struct SchemaMerger {
+    /// For each column, the file that last widened it, unless that is the schema's first.
+    widened_by: HashMap<usize, String>,
+}
+
+impl SchemaMerger {
+    /// Adds the columns of `file`, and notes where it has those of `schema`.
+    pub fn add(
+        &mut self,
+        schema: &mut InputSchema,
+        file: &mut InputFile,
+        (own_names, own_types): (Line, Vec<StoredType>),
+        may_change: bool,
+    ) -> Result<()> {
+        let (Some(header), Some(types)) = (&mut schema.names, &mut schema.types) else {
+            return Err(mixed(&schema.file, &file.name()));
+        };
+        if header.row().bytes() == own_names.row().bytes() && *types == own_types {
+            return Ok(());
+        }
+        let (mut names, own_names) = (header.names(), own_names.names());
+        let places = Line::places(&names, &own_names).into_iter();
+        let mut order: Vec<_> = places.map(|place| place.unwrap_or(ABSENT)).collect();
+        let mut is_new = vec![true; own_names.len()];
+        for (column, &place) in order.iter().enumerate().filter(|&(_, &place)| place != ABSENT) {
+            let (known, own) = (&types[column], &own_types[place]);
+            let fits = |wider: &StoredType| may_change || wider == known;
+            let wider = known.widened(own).filter(fits).ok_or_else(|| {
+                let name = String::from_utf8_lossy(&names[column]);
+                let other = self.widened_by.get(&column).unwrap_or(&schema.file);
+                let problem = format!(
+                    "its column {name:?} is {own}, and that of {other} is {known}; read them as \
+                     two tables, and cast one in a UNION ALL"
+                );
+                Error::input(file.name(), problem)
+            })?;
+            if wider != *known {
+                self.widened_by.insert(column, file.name());
+            }
+            (types[column], is_new[place]) = (wider, false);
+        }
+        for place in (0..own_names.len()).filter(|&place| is_new[place]) {
+            if !may_change {
+                let name = String::from_utf8_lossy(&own_names[place]);
+                let problem = format!(
+                    "it has a column {name:?} that {} lacks, and a live job's columns are those of \
+                     its first epoch; start the job again in a new directory",
+                    schema.file
+                );
+                return Err(Error::input(file.name(), problem));
+            }
+            self.widened_by.insert(names.len(), file.name());
+            names.push(own_names[place].clone());
+            types.push(own_types[place].clone());
+            order.push(place);
+        }
+        let is_in_place = order.iter().take(own_names.len()).copied().eq(0..own_names.len());
+        file.reorder = (!is_in_place).then(|| order.into());
+        (schema.width, *header) = (names.len(), Line::of_cells(names));
+        Ok(())
+    }
+}
+
+/// The error for an input that has a file with types and one without.
+pub(super) fn mixed(text: &str, typed: &str) -> Error {
+    Error::Usage(format!(
+        "{typed} has typed columns and {text} does not, so they are not one table; name the files \
+         of one kind with a glob, or convert the others with `bykey cat`"
+    ))
+}
+
+impl Origin {
+    /// The chunk of `columns` at this place, which are in its file's order. `size` is their share of the
+    /// file's [text size](super::layout::FileLayout::text_size).
+    pub(super) fn column_rows(mut self, mut columns: ColumnChunk, size: usize) -> Result<Rows> {
+        self.align_columns(&mut columns);
+        (self.size, self.has_cr) = (Some(size), false);
+        let mut rows = Rows { dialect: Dialect::CONTAINER, ..Rows::default() };
+        if self.input.1.as_ref().is_some_and(|projection| projection.is_columnar) {
+            rows.columns = Some(Arc::new(columns));
+        } else {
+            if let Some((row, problem)) = columns.faults.first() {
+                return Err(self.mark_row(columns.row_number(*row)).error(None, problem));
+            }
+            rows.text = Buffer::reused();
+            for row in 0..columns.len {
+                columns.push_row(row, &mut rows.text);
+                rows.text.push(b'\n');
+                let skipped = columns.row_number(row) as usize - row;
+                self.dropped.resize(skipped, row as u32);
+            }
+            let mut wanted = self.wanted().into_iter().map(|wanted| wanted.len());
+            self.is_pruned = wanted.any(|count| count < columns.columns.len());
+        }
+        Ok(Rows { origin: Some(Arc::new(self)), ..rows })
+    }
+
+    /// Puts the columns of `chunk` in the input's order, with nulls for those that the file lacks.
+    fn align_columns(&self, chunk: &mut ColumnChunk) {
+        let mut own = std::mem::take(&mut chunk.columns);
+        let take = |column| own.get_mut(self.file().place_of(column)).map(std::mem::take);
+        let columns = (0..self.input.width().unwrap_or(0)).map(take);
+        chunk.columns = columns.map(Option::unwrap_or_default).collect();
+    }
+
+    fn filter(&self) -> Option<&dyn ScanFilter> {
+        self.input.1.as_ref()?.filter.as_deref()
+    }
+
+    /// Where the columns of the scan's filter are in its file, if the scan has a filter.
+    pub(super) fn filter_columns(&self) -> Option<Vec<usize>> {
+        let columns = self.filter()?.columns().iter();
+        Some(columns.map(|&column| self.file().place_of(column)).collect())
+    }
+
+    /// As [`ScanFilter::may_match`], where `bounds` takes a place in its file. That may be past the end.
+    pub(super) fn may_match(&self, bounds: &dyn Fn(usize) -> Bounds) -> bool {
+        let own = |column| bounds(self.file().place_of(column));
+        self.filter().is_none_or(|filter| filter.may_match(&own))
+    }
+
+    /// As [`ScanFilter::select`], for columns in its file's order.
+    pub(super) fn select(&self, mut chunk: ColumnChunk) -> Vec<u64> {
+        self.align_columns(&mut chunk);
+        let all = || vec![u64::MAX; chunk.len.div_ceil(64)];
+        self.filter().map_or_else(all, |filter| filter.select(&chunk))
+    }
+}

@@ -1,0 +1,1 @@
+//! Reads Parquet, ORC and Arrow's IPC format.

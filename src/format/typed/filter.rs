@@ -1,0 +1,28 @@
+//! What lets a reader skip rows that the job would drop anyway.
+
+use super::{ColumnArray, ColumnChunk};
+
+/// What a file's statistics say of one column in a run of rows, such as a row group.
+pub(crate) struct Bounds {
+    /// Two rows: no value is less than the first, or greater than the second. Neither need occur.
+    pub range: Option<ColumnArray>,
+    pub may_have_nulls: bool,
+    pub may_have_values: bool,
+}
+
+impl Bounds {
+    /// Those of a column that has no statistics.
+    pub const UNKNOWN: Self = Self { range: None, may_have_nulls: true, may_have_values: true };
+}
+
+/// The conditions that follow a scan. The job checks them again, so a reader may ignore this.
+pub(crate) trait ScanFilter: Send + Sync {
+    /// The columns that it reads.
+    fn columns(&self) -> &[usize];
+
+    /// Whether any row may pass whose columns lie within their `bounds`.
+    fn may_match(&self, bounds: &dyn Fn(usize) -> Bounds) -> bool;
+
+    /// The rows of `chunk` that may pass, 64 to a word. The chunk needs only the filter's columns.
+    fn select(&self, chunk: &ColumnChunk) -> Vec<u64>;
+}

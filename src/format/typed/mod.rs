@@ -1,0 +1,12 @@
+//! What the formats that have types share: Parquet, ORC, Arrow and JSON Lines.
+//!
+//! Their readers give a [`ColumnChunk`] at a time. A plan reads its arrays as they are. Whatever needs
+//! rows of cells, such as a library user's mapper, gets them printed as text.
+
+mod chunk;
+mod filter;
+mod stored_type;
+
+pub(crate) use chunk::{ArrayValues, ColumnArray, ColumnChunk, TextArray};
+pub(crate) use filter::{Bounds, ScanFilter};
+pub(crate) use stored_type::{StoredType, TimeUnit};
