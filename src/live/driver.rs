@@ -268,7 +268,7 @@ impl Driver<'_> {
             journal_version: self.journal_version,
             held: &self.windows,
             job: self.job,
-            mode: StepMode { kind, starts_over },
+            mode: StepMode { kind, starts_over, is_snapshot: false },
             path,
             dir: self.live.output.filter(|_| self.is_following),
             format: self.format,

@@ -50,6 +50,8 @@ pub(crate) struct StepMode {
     pub kind: StepKind,
     /// Whether all state is dropped first.
     pub starts_over: bool,
+    /// Whether an update writes the whole result, with no counts, in place of its change.
+    pub is_snapshot: bool,
 }
 
 impl StepKind {
