@@ -14,7 +14,9 @@ use crate::key::{Dates, Decimal, Decimals, Notation, is_missing, parse_time, quo
 /// may start again, whichever process met the cell.
 pub(crate) const WRONG_GUESS: &str = "the column's type was guessed from its first rows. Give it with \
     --schema, as in --schema id,zip:string, or for a file with a header --header --schema zip:string. \
-    A job that reads only files and has -o starts again by itself";
+    A job that reads only files and has -o starts again by itself. Under --follow, the first \
+    epoch that shows a column fixes its type: correct the cell, or give --schema and a new output \
+    directory";
 
 /// What is wrong with a text, without the advice on flags that suits a cell of a file.
 pub(crate) fn without_advice(problem: &str) -> &str {
