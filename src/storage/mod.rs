@@ -3,7 +3,9 @@
 //! [`of`] chooses the storage from a path. Spill files and a cluster's own files are always local, and
 //! do not come through here.
 
+pub(crate) mod attempt;
 mod file;
+mod layout;
 pub(crate) mod local;
 mod output;
 mod url;
@@ -63,6 +65,19 @@ pub(crate) trait Storage: Sync {
     /// Joins the result that another process has created, given its
     /// [`staging`](OutputCommitter::staging) path. Only that process commits or discards the parts.
     fn attach(&self, target: &Target, staging: &Path) -> Result<Box<dyn OutputCommitter>>;
+
+    /// Settles what a lost process of this job left for `target`, and returns whether its result is
+    /// published. The launcher calls this once that process has ended, before any other attempt.
+    ///
+    /// The process may have been lost anywhere from the start of [`create`](Self::create) to the end of
+    /// the commit. Its lock, if any, carries [`attempt::job_id`]. With no `receipt` the commit had not
+    /// begun. With its [`receipt`](OutputCommitter::receipt), an interrupted commit is either completed
+    /// (`true`) or undone (`false`); one that cannot be undone must be completed.
+    ///
+    /// Afterwards no lock, staged file or pending upload is left. The attempt's other processes may
+    /// still be writing, or wake up later: what they write must fail, and must never join the result of
+    /// a later attempt.
+    fn recover(&self, target: &Target, receipt: Option<&[u8]>) -> Result<bool>;
 }
 
 /// The storage that holds `path`. A scheme that no storage has is an error.

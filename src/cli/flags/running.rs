@@ -76,10 +76,14 @@ flags! {
         #[arg(help_heading = "Processes and hosts")]
         remote_shell: Option<String>,
 
-        /// Fail when a process has not joined, or has been silent, for this long [default: 30]
+        /// Give up a process that has not joined, or has been silent, for this long [default: 30]
         #[arg(long, value_name = "SECONDS", help_heading = "Processes and hosts")]
         #[arg(value_parser = clap::value_parser!(u64).range(1..=86_400))]
         peer_timeout: Option<u64>,
+
+        /// Run the job again, up to N times, when it loses a process; a lost host is left out [default: 2]
+        #[arg(long, value_name = "N", conflicts_with = "process", help_heading = "Processes and hosts")]
+        retries: Option<usize>,
 
         ..Default::default()
     }

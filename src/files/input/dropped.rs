@@ -35,6 +35,12 @@ impl Input {
         Skipped { headers: headers.load(Relaxed), comments: comments.load(Relaxed) }
     }
 
+    /// Whether any of its files is `output`, or lies in that directory.
+    pub(crate) fn reads_from(&self, output: &Path) -> bool {
+        canonical(output)
+            .is_some_and(|output| self.0.files.iter().any(|file| lies_in(file, &output)))
+    }
+
     /// Refuses an `output` that replaces a file of this input, if that would lose lines of the file.
     pub(crate) fn check_replaceable(
         &self,
@@ -53,17 +59,22 @@ impl Input {
         };
         let mut losing =
             self.0.files.iter().filter_map(|file| Some((file, lost(file)?))).peekable();
-        let canonical = |path: &Path| storage::of(path).ok()?.canonical(path).ok();
         let Some(output) = losing.peek().and_then(|_| canonical(output)) else {
             return Ok(());
         };
-        let is_replaced =
-            |file: &InputFile| canonical(file.path()).is_some_and(|path| path.starts_with(&output));
-        losing.find(|(file, _)| is_replaced(file)).map_or(Ok(()), |(file, lost)| {
+        losing.find(|(file, _)| lies_in(file, &output)).map_or(Ok(()), |(file, lost)| {
             Err(Error::Usage(format!(
                 "{}: the output would replace this input and lose {lost}; write to another path",
                 file.name()
             )))
         })
     }
+}
+
+fn canonical(path: &Path) -> Option<std::path::PathBuf> {
+    storage::of(path).ok()?.canonical(path).ok()
+}
+
+fn lies_in(file: &InputFile, canonical_output: &Path) -> bool {
+    canonical(file.path()).is_some_and(|path| path.starts_with(canonical_output))
 }

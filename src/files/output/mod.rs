@@ -63,7 +63,7 @@ impl Output {
         path.map(storage::of).transpose()?;
         let encoding = Arc::new(options.encoding(path, shape)?);
         let target = options.target(path, &encoding)?;
-        let count = if let Target::Parts { count, .. } = target { count } else { 1 };
+        let count = if let Target::Parts { count: Some(count), .. } = target { count } else { 1 };
         let (parts, reducer) =
             ((0..count).map(|_| PartQueue::default()).collect(), shape.reducer.clone());
         Ok(Self(Arc::new(OutputState {
@@ -144,10 +144,22 @@ impl Output {
         let place = match &self.0.target {
             Target::Stdout => "standard output".into(),
             Target::File(path) => path.display().to_string(),
-            Target::Parts { dir, count: 1, .. } => format!("1 part in {}", dir.display()),
-            Target::Parts { dir, count, .. } => format!("{count} parts in {}", dir.display()),
+            Target::Parts { dir, count: Some(1), .. } => format!("1 part in {}", dir.display()),
+            Target::Parts { dir, count: Some(count), .. } => {
+                format!("{count} parts in {}", dir.display())
+            }
+            Target::Parts { dir, count: None, .. } => format!("partitions in {}", dir.display()),
         };
         self.0.reducer.iter().fold(place, |place, command| format!("{place}, through `{command}`"))
+    }
+
+    pub(crate) fn target(&self) -> &Target {
+        &self.0.target
+    }
+
+    /// The committer's [receipt](OutputCommitter::receipt).
+    pub(crate) fn receipt(&self) -> Result<Vec<u8>> {
+        self.0.committer.get().map_or(Ok(Vec::new()), |committer| committer.receipt())
     }
 
     /// Puts the result in its place. Process 0 does this, once all have finished.

@@ -44,7 +44,7 @@ impl WriteOptions {
         let is_directory = path.as_os_str().as_bytes().ends_with(b"/")
             || storage::of(path)?.stat(path).is_ok_and(|status| status.kind == FileKind::Directory);
         Ok(match self.parts.or(is_directory.then_some(1)) {
-            Some(count) => {
+            count @ Some(_) => {
                 let extension = encoding.extension();
                 Target::Parts { dir: path.to_owned(), count, extension, overwrite: self.overwrite }
             }

@@ -26,6 +26,8 @@ pub struct ClusterOptions {
     pub remote_shell: Option<String>,
     /// Seconds after which a process that is absent or silent fails the job. The default is 30.
     pub peer_timeout: Option<u64>,
+    /// How often a [program](crate::cli::program) runs the job again after losing a process. The default is 2.
+    pub retries: Option<usize>,
     /// Worked out once, because the hosts file and the launcher's invitation may be pipes.
     pub(crate) role: Arc<OnceLock<Role>>,
 }

@@ -77,6 +77,10 @@ impl Storage for LocalStorage {
     fn attach(&self, target: &Target, staging: &Path) -> Result<Box<dyn OutputCommitter>> {
         Ok(Box::new(LocalCommitter::attach(target, staging)?))
     }
+
+    fn recover(&self, target: &Target, receipt: Option<&[u8]>) -> Result<bool> {
+        commit::recover(target, receipt)
+    }
 }
 
 fn kind(found: FileType) -> FileKind {

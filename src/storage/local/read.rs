@@ -1,16 +1,16 @@
 //! Opening and reading local files.
 
 use std::fs::{File, Metadata};
-use std::io::{self, Seek};
+use std::io::{self, IsTerminal, Seek};
 use std::os::fd::AsFd;
-use std::os::unix::fs::{FileExt, MetadataExt};
+use std::os::unix::fs::{FileExt, FileTypeExt, MetadataExt};
 use std::path::Path;
 use std::sync::{Arc, OnceLock};
 
 use super::pipe::Pipe;
 use crate::Abort;
 use crate::storage::file::changed;
-use crate::storage::{FileVersion, Opened, RandomAccess, STDIN};
+use crate::storage::{FileVersion, Opened, RandomAccess, STDIN, attempt};
 
 /// What one process knows of a local file's version. Hosts may number inodes differently, so each
 /// process notes its own.
@@ -23,6 +23,11 @@ pub(in crate::storage) struct LocalVersion {
 }
 
 pub(super) fn open(path: &Path, abort: &Abort) -> io::Result<Opened> {
+    // A named pipe loses its bytes even to a reader that only opens it.
+    attempt::warn_of(|| {
+        let is_pipe = std::fs::metadata(path).ok()?.file_type().is_fifo();
+        is_pipe.then(|| has_read(path))
+    });
     let mut file = if path == Path::new(STDIN) {
         io::stdin().as_fd().try_clone_to_owned()?.into()
     } else {
@@ -34,12 +39,19 @@ pub(super) fn open(path: &Path, abort: &Abort) -> io::Result<Opened> {
         && (metadata.len() > 0 || FileExt::read_at(&file, &mut [0], 0)? == 0)
         && file.stream_position()? == 0;
     if !is_regular {
+        let can_be_read_again = metadata.file_type().is_char_device() && !file.is_terminal();
+        attempt::warn_of(|| (!can_be_read_again).then(|| has_read(path)));
         return Ok(Opened::Stream(Box::new(Pipe::new(file, abort.clone())?)));
     }
     let file = Arc::new(file);
     let descriptor = is_descriptor(path).then(|| Arc::clone(&file));
     let local = LocalVersion { descriptor, identity: identity(&metadata).into() };
     Ok(Opened::File(file, FileVersion { size: metadata.len(), local }))
+}
+
+fn has_read(pipe: &Path) -> String {
+    let name = if pipe == Path::new(STDIN) { "standard input".as_ref() } else { pipe };
+    format!("has read from {}, which cannot be read again; give it a file", name.display())
 }
 
 pub(super) fn open_version(

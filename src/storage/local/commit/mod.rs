@@ -9,6 +9,7 @@
 
 mod claim;
 mod part_file;
+mod partitions;
 mod parts;
 mod place;
 mod signals;
@@ -18,15 +19,16 @@ mod system;
 #[cfg(test)]
 mod tests;
 
-use std::fs::File;
+use std::fs::{self, File};
 use std::io::{self, Write};
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use claim::Claim;
 use part_file::{LocalPart, OpenParts, Writeback};
+use parts::StagedParts;
 pub(crate) use parts::sync_names;
-use parts::{PartFiles, StagedParts};
 use place::OutputFile;
 pub(crate) use place::if_found;
 pub use signals::clean_up_on_signals;
@@ -39,8 +41,7 @@ use crate::{Error, IoContext, Result};
 /// A result on its way to a local [`Target`].
 #[derive(Debug)]
 pub struct LocalCommitter {
-    /// The target as the user wrote it, for messages.
-    name: String,
+    target: Target,
     staging: Option<PathBuf>,
     parts: Arc<OpenParts>,
     role: OutputRole,
@@ -53,14 +54,13 @@ enum Pending {
     Stream(File),
     File(StagedFile, Claim),
     Parts(StagedParts, Claim),
-    Attached(PartFiles),
+    Attached(PathBuf),
 }
 
 impl LocalCommitter {
     /// Checks that `target` can be written, and clears what a killed run staged for it.
     pub fn prepare(target: &Target) -> Result<Self> {
-        let name =
-            target.path().map_or("standard output".into(), |path| path.display().to_string());
+        let name = target.name();
         let write = || format!("write {name}");
         let stream = |file| {
             pipe::grow(&file);
@@ -83,13 +83,13 @@ impl LocalCommitter {
                 )
             }
         };
-        Ok(Self::new(name, pending))
+        Ok(Self::new(target.clone(), pending))
     }
 
     /// Writes parts into the staging directory of another process, which alone
     /// commits or discards them.
     pub fn attach(target: &Target, staging: &Path) -> Result<Self> {
-        let Target::Parts { dir, count, extension, .. } = target else {
+        let Target::Parts { dir, .. } = target else {
             return Err(Error::Usage("only a directory of parts can have several writers".into()));
         };
         system::check_writable(staging).cannot(|| {
@@ -98,19 +98,18 @@ impl LocalCommitter {
                 dir.display()
             )
         })?;
-        let files = PartFiles { dir: staging.into(), count: *count, extension: extension.clone() };
-        Ok(Self::new(dir.display().to_string(), Pending::Attached(files)))
+        Ok(Self::new(target.clone(), Pending::Attached(staging.into())))
     }
 
-    fn new(name: String, pending: Pending) -> Self {
+    fn new(target: Target, pending: Pending) -> Self {
         let staging = match &pending {
-            Pending::Parts(StagedParts { files, .. }, _) | Pending::Attached(files) => {
-                Some(files.dir.clone())
+            Pending::Parts(StagedParts { dir, .. }, _) | Pending::Attached(dir) => {
+                Some(dir.clone())
             }
             Pending::Stream(_) | Pending::File(..) => None,
         };
         Self {
-            name,
+            target,
             staging,
             parts: Arc::default(),
             role: OutputRole::Main,
@@ -130,7 +129,9 @@ impl LocalCommitter {
 impl OutputCommitter for LocalCommitter {
     fn admit_other_users(&self) -> Result<()> {
         let Some(Pending::Parts(staged, _)) = &mut *self.pending() else { return Ok(()) };
-        staged.admit_other_users().cannot(|| format!("let other users write {}", self.name))
+        staged
+            .admit_other_users()
+            .cannot(|| format!("let other users write {}", self.target.name()))
     }
 
     fn staging(&self) -> Option<&Path> {
@@ -141,33 +142,49 @@ impl OutputCommitter for LocalCommitter {
         !matches!(*self.pending(), Some(Pending::Stream(_)))
     }
 
-    fn open(&self, part: usize) -> Result<Box<dyn PartFile>> {
+    fn open_in(&self, partition: &Path, part: usize) -> Result<Box<dyn PartFile>> {
+        let (path, name) = (self.target.part_path(partition, part)?, self.target.name());
         let pending = self.pending();
-        let whole = |file: &File, writeback| match (part, self.parts.opened()) {
-            (0, 0) => LocalPart::whole(
-                self.name.clone(),
+        let whole = |file: &File, writeback| match self.parts.opened() {
+            0 => LocalPart::whole(
+                name.clone(),
                 file,
                 writeback,
                 self.role == OutputRole::Main,
                 &self.parts,
             ),
-            _ => Err(Error::Output(format!("{} has one part, which is opened once", self.name))),
+            _ => Err(Error::Output(format!("{name} has one part, which is opened once"))),
         };
-        let one_of = |files: &PartFiles, writeback| {
-            if part >= files.count {
-                return Err(Error::Output(format!("{} has no part {part}", self.name)));
-            }
-            let name = Path::new(&self.name).join(files.name(part)).display().to_string();
-            LocalPart::create(name, files.path(part), writeback, &self.parts)
+        let one_of = |staged: &Path, writeback| {
+            let name = Path::new(&name).join(&path).display().to_string();
+            let path = match partition.as_os_str().is_empty() {
+                true => staged.join(&path),
+                false => {
+                    partitions::make_room(staged, &path).cannot(|| format!("create {name}"))?
+                }
+            };
+            LocalPart::create(name, path, writeback, &self.parts)
         };
         let part = match pending.as_ref().ok_or(Error::Aborted)? {
-            Pending::Stream(file) => whole(file, Writeback::Never),
+            Pending::Stream(file) => whole(file, Writeback::Never).map(|part| {
+                if place::has_reader(&self.target) { part.irreversible() } else { part }
+            }),
             Pending::File(staged, _) => whole(&staged.file, staged.writeback()),
-            Pending::Parts(staged, _) => one_of(&staged.files, Writeback::Early),
+            Pending::Parts(staged, _) => one_of(&staged.dir, Writeback::Early),
             // The committing process cannot sync what another host has cached.
-            Pending::Attached(files) => one_of(files, Writeback::SyncOnFinish),
+            Pending::Attached(staged) => one_of(staged, Writeback::SyncOnFinish),
         };
         Ok(Box::new(part?))
+    }
+
+    /// The inode of the file, or of `_SUCCESS`. A stream has had its bytes, and needs none.
+    fn receipt(&self) -> Result<Vec<u8>> {
+        let marker = match self.pending().as_ref().ok_or(Error::Aborted)? {
+            Pending::Stream(_) | Pending::Attached(_) => return Ok(Vec::new()),
+            Pending::File(staged, _) => staged.file.metadata(),
+            Pending::Parts(staged, _) => staged.mark_whole().and_then(|file| file.metadata()),
+        };
+        Ok(marker.cannot(|| format!("write {}", self.target.name()))?.ino().to_le_bytes().into())
     }
 
     fn commit(&self) -> Result<()> {
@@ -179,7 +196,7 @@ impl OutputCommitter for LocalCommitter {
             Pending::File(staged, _claim) => staged.publish(),
             Pending::Parts(staged, _claim) => staged.publish(),
         }
-        .cannot(|| format!("write {}", self.name))
+        .cannot(|| format!("write {}", self.target.name()))
     }
 
     fn discard(&self) {
@@ -188,6 +205,23 @@ impl OutputCommitter for LocalCommitter {
         self.parts.close_all();
         *pending = None;
     }
+}
+
+/// [`Storage::recover`](crate::storage::Storage::recover): a commit that was cut short is undone.
+pub(super) fn recover(target: &Target, receipt: Option<&[u8]>) -> Result<bool> {
+    let Some(path) = target.path().filter(|_| receipt != Some(&[])) else {
+        return Ok(receipt.is_some());
+    };
+    let settle = || {
+        let path = place::follow_links(path)?;
+        let marker = match target {
+            Target::Parts { extension, .. } => parts::settle(path, extension)?,
+            _ => staging::Staging::claim_leftover(&staging::beside(&path)).map(|_| path)?,
+        };
+        if_found(fs::metadata(marker))
+    };
+    let marker = settle().cannot(|| format!("clear what was staged for {}", target.name()))?;
+    Ok(marker.is_some_and(|found| receipt == Some(&found.ino().to_le_bytes())))
 }
 
 /// Writes `text` to standard output, as a job would its result.

@@ -10,8 +10,8 @@ use std::sync::{Arc, Mutex};
 
 use rustix::event::{PollFd, PollFlags, poll};
 
-use super::system;
-use crate::storage::PartFile;
+use super::{place, system};
+use crate::storage::{PartFile, attempt};
 use crate::{Error, IoContext, Result};
 
 /// How many parts keep a descriptor. The rest open their file for each write.
@@ -68,6 +68,8 @@ pub struct LocalPart {
     path: Option<PathBuf>,
     /// Whether a closed pipe is [`Error::OutputClosed`].
     ends_quietly: bool,
+    /// Whether a reader gets its bytes before the commit.
+    is_irreversible: bool,
     writeback: Writeback,
     written: u64,
     /// Writeback has been started for the bytes before this.
@@ -106,11 +108,16 @@ impl LocalPart {
             number,
             path: None,
             ends_quietly: false,
+            is_irreversible: false,
             writeback,
             written: 0,
             sent: 0,
             parts,
         }
+    }
+
+    pub(super) fn irreversible(self) -> Self {
+        Self { is_irreversible: true, ..self }
     }
 
     fn keeping(self, file: File) -> Self {
@@ -138,6 +145,9 @@ impl LocalPart {
 impl PartFile for LocalPart {
     /// Writes `bytes` with no buffer, waiting as long as a pipe is full.
     fn write_all(&mut self, bytes: &[u8]) -> Result<()> {
+        if self.is_irreversible && self.written == 0 && !bytes.is_empty() {
+            attempt::warn_of(|| Some(place::has_written(&self.name)));
+        }
         let outcome = self.file().and_then(|file| {
             write_waiting(&file, bytes)?;
             self.written += bytes.len() as u64;

@@ -9,10 +9,9 @@ use std::path::{Path, PathBuf};
 use super::place::{self, if_found, same_file};
 use super::signals::registry;
 use super::staging::{self, OLD, Staging};
-use super::{system, unfinished};
-use crate::format::codec::Codec;
+use super::{partitions, system, unfinished};
+use crate::storage::layout::{is_part, is_partition, part_name};
 
-const PREFIX: &str = "part-r-";
 const SUCCESS: &str = "_SUCCESS";
 /// The staging directory inside an output directory that no rename can replace.
 const INSIDE: &str = ".bykey";
@@ -21,46 +20,37 @@ const EMPTIED: &str = "emptied";
 /// Syncs that wait together share the disk's flushes.
 const SYNC_THREADS: usize = 8;
 
-/// The parts in one directory.
-#[derive(Debug)]
-pub struct PartFiles {
-    pub dir: PathBuf,
-    pub count: usize,
-    pub extension: String,
+/// Syncs files and directories. Fails if one is absent.
+fn sync_each(paths: &[PathBuf]) -> io::Result<()> {
+    let threads = paths.len().div_ceil(4).clamp(1, SYNC_THREADS);
+    let sync_share = |first: usize| {
+        paths.iter().skip(first).step_by(threads).try_for_each(|path| {
+            if path.file_name().is_some_and(is_partition) {
+                return sync_names(path);
+            }
+            if_found(File::open(path))?.ok_or_else(unfinished)?.sync_data()
+        })
+    };
+    std::thread::scope(|scope| {
+        let others = (1..threads)
+            .map(|first| std::thread::Builder::new().spawn_scoped(scope, move || sync_share(first)))
+            .collect::<io::Result<Vec<_>>>()?;
+        sync_share(0)?;
+        others.into_iter().try_for_each(|other| other.join().expect("a sync does not panic"))
+    })
 }
 
-impl PartFiles {
-    pub fn name(&self, part: usize) -> String {
-        format!("{PREFIX}{part:05}{}", self.extension)
-    }
-
-    pub fn path(&self, part: usize) -> PathBuf {
-        self.dir.join(self.name(part))
-    }
-
-    /// Fails if a part is absent.
-    fn sync(&self) -> io::Result<()> {
-        let threads = self.count.div_ceil(4).clamp(1, SYNC_THREADS);
-        let sync_share = |first: usize| {
-            (first..self.count).step_by(threads).try_for_each(|part| {
-                if_found(File::open(self.path(part)))?.ok_or_else(unfinished)?.sync_data()
-            })
-        };
-        std::thread::scope(|scope| {
-            let others = (1..threads)
-                .map(|first| {
-                    std::thread::Builder::new().spawn_scoped(scope, move || sync_share(first))
-                })
-                .collect::<io::Result<Vec<_>>>()?;
-            sync_share(0)?;
-            others.into_iter().try_for_each(|other| other.join().expect("a sync does not panic"))
-        })
-    }
+/// Clears what a killed run left for the output `dir`, and returns the path of its `_SUCCESS`.
+pub fn settle(dir: PathBuf, extension: &str) -> io::Result<PathBuf> {
+    let output = OutputDir { dir, extension: extension.into(), overwrite: false };
+    output.settle().map(|()| output.dir.join(SUCCESS))
 }
 
 #[derive(Debug)]
 pub struct StagedParts {
-    pub files: PartFiles,
+    /// Where the parts wait.
+    pub dir: PathBuf,
+    count: Option<usize>,
     output: OutputDir,
     /// Whether the parts wait inside the output directory and are moved up one by one.
     inside: bool,
@@ -70,7 +60,12 @@ pub struct StagedParts {
 }
 
 impl StagedParts {
-    pub fn create(dir: &Path, count: usize, extension: &str, overwrite: bool) -> io::Result<Self> {
+    pub fn create(
+        dir: &Path,
+        count: Option<usize>,
+        extension: &str,
+        overwrite: bool,
+    ) -> io::Result<Self> {
         let dir = place::follow_links(dir)?;
         let inside = match if_found(fs::metadata(&dir))? {
             None => false,
@@ -89,18 +84,13 @@ impl StagedParts {
 
     pub fn create_in(
         dir: PathBuf,
-        count: usize,
+        count: Option<usize>,
         extension: &str,
         overwrite: bool,
         inside: bool,
     ) -> io::Result<Self> {
         let output = OutputDir { dir, extension: extension.into(), overwrite };
-        if let Some(leftover) = Staging::claim_leftover(&staging::beside(&output.dir))? {
-            output.settle_swap(&leftover)?;
-        }
-        if let Some(leftover) = Staging::claim_leftover(&output.dir.join(INSIDE))? {
-            output.settle_moves(&leftover)?;
-        }
+        output.settle()?;
         output.replaceable(false)?;
         let place = if inside { output.dir.join(INSIDE) } else { staging::beside(&output.dir) };
         let staging = Staging::claim(&place)?;
@@ -108,30 +98,38 @@ impl StagedParts {
         if !inside && let Some(old) = if_found(fs::metadata(&output.dir))? {
             place::inherit_access(&File::open(&staging.new)?, &output.dir, &old)?;
         }
-        let files = PartFiles { dir: staging.new.clone(), count, extension: extension.into() };
-        Ok(Self { files, output, inside, staging, own_mode: None })
+        Ok(Self { dir: staging.new.clone(), count, output, inside, staging, own_mode: None })
     }
 
     /// Opens the parts' directory to every user. Its random name is what keeps strangers out.
     pub fn admit_other_users(&mut self) -> io::Result<()> {
-        let mode = *self.own_mode.insert(fs::metadata(&self.files.dir)?.mode());
-        staging::set_mode(&self.files.dir, mode | 0o777)?;
+        let mode = *self.own_mode.insert(fs::metadata(&self.dir)?.mode());
+        staging::set_mode(&self.dir, mode | 0o777)?;
         self.staging.allow_search()
+    }
+
+    /// Adds `_SUCCESS` to the staged parts, unless they have it.
+    pub fn mark_whole(&self) -> io::Result<File> {
+        File::create(self.dir.join(SUCCESS))
     }
 
     pub fn publish(mut self) -> io::Result<()> {
         if let Some(mode) = self.own_mode {
-            staging::set_mode(&self.files.dir, mode)?;
+            staging::set_mode(&self.dir, mode)?;
         }
-        self.files.sync()?;
-        File::create_new(self.files.dir.join(SUCCESS))?;
-        sync_names(&self.files.dir)?;
+        let part = |part| self.dir.join(part_name(part, &self.output.extension));
+        sync_each(&match self.count {
+            Some(count) => (0..count).map(part).collect(),
+            None => partitions::gather(&self.dir)?,
+        })?;
+        self.mark_whole()?;
+        sync_names(&self.dir)?;
         match self.replace_output() {
             // overlayfs cannot rename a directory of a lower layer, and says so only when asked to.
             Err(cause) if cause.kind() == io::ErrorKind::CrossesDevices && !self.inside => {
                 let staging = Staging::claim(&self.output.dir.join(INSIDE))?;
-                staging.create(|new| fs::rename(&self.files.dir, new))?;
-                (self.files.dir, self.inside) = (staging.new.clone(), true);
+                staging.create(|new| fs::rename(&self.dir, new))?;
+                (self.dir, self.inside) = (staging.new.clone(), true);
                 self.staging = staging;
                 self.replace_output()
             }
@@ -140,7 +138,7 @@ impl StagedParts {
     }
 
     fn replace_output(&self) -> io::Result<()> {
-        let Self { files, output, staging, .. } = self;
+        let Self { dir, output, staging, .. } = self;
         let _signals_wait = registry();
         let old = output.replaceable(self.inside)?;
         if self.inside {
@@ -149,12 +147,12 @@ impl StagedParts {
             let _ = output.settle_moves(staging);
             moved
         } else if old.is_empty() {
-            fs::rename(&files.dir, &output.dir)
-        } else if system::exchange(&files.dir, &output.dir)? {
+            fs::rename(dir, &output.dir)
+        } else if system::exchange(dir, &output.dir)? {
             Ok(())
         } else {
             fs::rename(&output.dir, staging.path(OLD))?;
-            let renamed = fs::rename(&files.dir, &output.dir);
+            let renamed = fs::rename(dir, &output.dir);
             let _ = output.settle_swap(staging);
             renamed
         }
@@ -166,11 +164,11 @@ impl StagedParts {
         fs::create_dir(&aside)?;
         old.iter().try_for_each(|name| fs::rename(dir.join(name), aside.join(name)))?;
         File::create_new(aside.join(EMPTIED))?;
-        for part in 0..self.files.count {
-            fs::rename(self.files.path(part), dir.join(self.files.name(part)))?;
+        for name in self.output.list(&self.dir)?.result.iter().filter(|&name| name != SUCCESS) {
+            fs::rename(self.dir.join(name), dir.join(name))?;
         }
         sync_names(dir)?;
-        fs::rename(self.files.dir.join(SUCCESS), dir.join(SUCCESS))
+        fs::rename(self.dir.join(SUCCESS), dir.join(SUCCESS))
     }
 }
 
@@ -197,35 +195,47 @@ struct OutputDir {
 /// A directory's names.
 #[derive(Default)]
 struct DirEntries {
-    /// `_SUCCESS` first, if it is there, and then the parts.
+    /// `_SUCCESS` first, if it is there, and then the parts and partitions.
     result: Vec<OsString>,
-    /// The names that are no part of a result.
+    /// The paths that are no part of a result.
     strangers: Vec<OsString>,
 }
 
 impl OutputDir {
     fn list(&self, dir: &Path) -> io::Result<DirEntries> {
-        let is_part = |name: &str| {
-            let Some(rest) = name.strip_prefix(PREFIX) else { return false };
-            let extension = rest.trim_start_matches(|letter: char| letter.is_ascii_digit());
-            let of_codec = Codec::ALL.iter().any(|codec| codec.extension() == extension);
-            rest.len() - extension.len() >= 5
-                && (extension.is_empty() || of_codec || extension == self.extension)
-        };
         let mut listing = DirEntries::default();
         for entry in if_found(fs::read_dir(dir))?.into_iter().flatten() {
             let entry = entry?;
-            let name = entry.file_name();
-            if entry.file_type()?.is_file()
-                && (name == SUCCESS || name.to_str().is_some_and(is_part))
-            {
-                listing.result.push(name);
+            let (name, kind) = (entry.file_name(), entry.file_type()?);
+            let stranger = if kind.is_dir() && is_partition(&name) {
+                self.stranger_in(dir, &entry.path())?
             } else {
-                listing.strangers.push(name);
+                let is_own = name == SUCCESS || is_part(name.as_ref(), &self.extension);
+                (!kind.is_file() || !is_own).then(|| name.clone())
+            };
+            match stranger {
+                Some(path) => listing.strangers.push(path),
+                None => listing.result.push(name),
             }
         }
-        listing.result.sort_unstable();
+        listing.result.sort_unstable_by(|a, b| (a != SUCCESS, a).cmp(&(b != SUCCESS, b)));
         Ok(listing)
+    }
+
+    /// The path from `dir` of something in its `partition` that is neither a part nor a partition.
+    fn stranger_in(&self, dir: &Path, partition: &Path) -> io::Result<Option<OsString>> {
+        for entry in walkdir::WalkDir::new(partition) {
+            let entry = entry?;
+            let path = entry.path().strip_prefix(dir).expect("it was found there");
+            let is_own = match entry.file_type() {
+                kind if kind.is_dir() => is_partition(entry.file_name()),
+                kind => kind.is_file() && is_part(path, &self.extension),
+            };
+            if !is_own {
+                return Ok(Some(path.into()));
+            }
+        }
+        Ok(None)
     }
 
     /// The files of the result that is to be replaced, or why the directory must be left alone.
@@ -246,6 +256,17 @@ impl OutputDir {
             _ => "it holds an earlier result; pass --overwrite to replace that".into(),
         };
         Err(io::Error::other(problem))
+    }
+
+    /// Ends whatever a killed run had begun, and removes what it staged.
+    fn settle(&self) -> io::Result<()> {
+        if let Some(leftover) = Staging::claim_leftover(&staging::beside(&self.dir))? {
+            self.settle_swap(&leftover)?;
+        }
+        if let Some(leftover) = Staging::claim_leftover(&self.dir.join(INSIDE))? {
+            self.settle_moves(&leftover)?;
+        }
+        Ok(())
     }
 
     /// Ends a swap made by two renames: the old directory comes back unless a new one has come.
@@ -269,7 +290,10 @@ impl OutputDir {
             if dir.join(SUCCESS).try_exists()? {
                 return staging.give_up_old();
             }
-            self.list(dir)?.result.iter().try_for_each(|name| fs::remove_file(dir.join(name)))?;
+            for name in self.list(dir)?.result {
+                let remove = if is_partition(&name) { fs::remove_dir_all } else { fs::remove_file };
+                remove(dir.join(name))?;
+            }
             fs::remove_file(aside.join(EMPTIED))?;
         }
         for name in self.list(&aside)?.result.iter().rev() {

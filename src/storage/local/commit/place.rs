@@ -4,13 +4,14 @@ use std::fs::{self, File, Metadata};
 use std::io::{self, ErrorKind};
 use std::os::fd::AsFd;
 use std::os::unix::ffi::OsStrExt;
-use std::os::unix::fs::MetadataExt;
+use std::os::unix::fs::{FileTypeExt, MetadataExt};
 use std::path::{self, Path, PathBuf};
 
 use rustix::fs::{Mode, OFlags};
 use rustix::io::Errno;
 
 use super::system;
+use crate::storage::{Target, attempt};
 
 /// What the path of a single output is.
 pub enum OutputFile {
@@ -33,13 +34,30 @@ impl OutputFile {
             Some(1) => duplicate(io::stdout()),
             Some(2) => duplicate(io::stderr()),
             Some(_) => File::options().append(true).open(&path),
-            None if found.is_some_and(|found| !found.is_file()) => {
+            None if found.as_ref().is_some_and(|found| !found.is_file()) => {
+                // The reader of a named pipe ends with its first writer.
+                let is_pipe = found.is_some_and(|found| found.file_type().is_fifo());
+                attempt::warn_of(|| is_pipe.then(|| has_written(&given.display().to_string())));
                 File::options().write(true).open(&path)
             }
             None => return Ok(Self::Regular(path)),
         };
         file.map(Self::Stream)
     }
+}
+
+/// Whether what is written to the stream at `target` leaves the job. That is not so for `/dev/null`, nor
+/// for a descriptor that this process opened itself.
+pub fn has_reader(target: &Target) -> bool {
+    let Some(path) = target.path().and_then(|path| follow_links(path).ok()) else { return true };
+    // SAFETY: the call takes integers only, and changes nothing.
+    let is_own = |fd: u32| unsafe { libc::fcntl(fd as _, libc::F_GETFD) } == libc::FD_CLOEXEC;
+    path != Path::new("/dev/null") && !descriptor(&path).is_some_and(is_own)
+}
+
+/// Why a job that has begun to write the stream `name` cannot run again.
+pub fn has_written(name: &str) -> String {
+    format!("has already written to {name}, which cannot be taken back; name a file with -o")
 }
 
 /// A second descriptor for a standard stream, which shares its position.

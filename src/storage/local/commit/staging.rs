@@ -124,7 +124,10 @@ impl Staging {
         }
         let new = dir.join(format!("{NEW}{:016x}", RandomState::new().hash_one(())));
         let staging = Self { dir: dir.into(), new };
-        clear(dir)?;
+        // The other processes of a run that has just died may still be adding parts.
+        if !keep_trying(|| clear(dir).is_ok()) {
+            clear(dir)?;
+        }
         Ok(staging)
     }
 

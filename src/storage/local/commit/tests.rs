@@ -6,7 +6,24 @@ use std::os::unix::fs::{PermissionsExt, symlink};
 use super::*;
 
 fn parts(dir: &Path, count: usize, overwrite: bool) -> Target {
-    Target::Parts { dir: dir.into(), count, extension: String::new(), overwrite }
+    Target::Parts { dir: dir.into(), count: Some(count), extension: String::new(), overwrite }
+}
+
+fn partitioned(dir: &Path, overwrite: bool) -> Target {
+    Target::Parts { dir: dir.into(), count: None, extension: String::new(), overwrite }
+}
+
+/// A committer of `.gz` parts that replace those in `dir`, and wait `inside` it or beside it.
+fn stage(dir: &Path, count: Option<usize>, inside: bool) -> LocalCommitter {
+    let staged = StagedParts::create_in(dir.into(), count, ".gz", true, inside).unwrap();
+    let target = Target::Parts { dir: dir.into(), count, extension: ".gz".into(), overwrite: true };
+    LocalCommitter::new(target, Pending::Parts(staged, Claim::new(dir.into(), "out").unwrap()))
+}
+
+fn fill_partition(committer: &LocalCommitter, partition: &str, part: usize, text: &str) {
+    let mut part = committer.open_in(partition.as_ref(), part).unwrap();
+    part.write_all(text.as_bytes()).unwrap();
+    part.finish().unwrap();
 }
 
 fn fill(committer: &LocalCommitter, texts: &[&str]) {
@@ -60,7 +77,7 @@ fn a_file_is_replaced_only_by_a_commit_and_keeps_its_mode() {
             false => {
                 let staged = StagedFile::create_from(path.clone(), None).unwrap();
                 LocalCommitter::new(
-                    "out".into(),
+                    Target::File(path.clone()),
                     Pending::File(staged, Claim::new(path.clone(), "out").unwrap()),
                 )
             }
@@ -128,7 +145,7 @@ fn a_full_pipe_is_waited_for_and_a_closed_one_ends_the_job() {
     let (mut reader, writer) = std::io::pipe().unwrap();
     rustix::io::ioctl_fionbio(&writer, true).unwrap();
     let writer = File::from(std::os::fd::OwnedFd::from(writer));
-    let committer = LocalCommitter::new("pipe".into(), Pending::Stream(writer));
+    let committer = LocalCommitter::new(Target::Stdout, Pending::Stream(writer));
     let mut part = committer.open(0).unwrap();
     let sent: Vec<u8> = (0..1 << 20).map(|index| (index % 251) as u8).collect();
     let receiver = std::thread::spawn(move || {
@@ -161,9 +178,7 @@ fn parts_appear_whole_and_overwrite_replaces_them() {
         fs::create_dir(&out).unwrap();
         fs::set_permissions(&out, fs::Permissions::from_mode(0o750)).unwrap();
         for texts in [&["a", "b"][..], &["c"]] {
-            let staged = StagedParts::create_in(out.clone(), texts.len(), ".gz", true, inside);
-            let pending = Pending::Parts(staged.unwrap(), Claim::new(out.clone(), "out").unwrap());
-            let committer = LocalCommitter::new("out".into(), pending);
+            let committer = stage(&out, Some(texts.len()), inside);
             fill(&committer, texts);
             assert_ne!(fs::read(out.join("part-r-00000.gz")).ok(), Some(texts[0].into()));
             committer.commit().unwrap();
@@ -250,7 +265,13 @@ fn a_live_run_keeps_its_staging() {
 #[test]
 fn the_next_run_undoes_a_killed_one() {
     let (success, old) = (("out/_SUCCESS", ""), ("out/part-r-00000", "kept"));
-    let killed: [&[(&str, &str)]; 6] = [
+    let killed: [&[(&str, &str)]; 7] = [
+        &[
+            ("out/k=1/part-r-00000", "half"),
+            ("out/.bykey/old/emptied", ""),
+            ("out/.bykey/old/_SUCCESS", ""),
+            ("out/.bykey/old/part-r-00000", "kept"),
+        ],
         &[
             success,
             old,
@@ -282,5 +303,113 @@ fn the_next_run_undoes_a_killed_one() {
             ["out/", "out/_SUCCESS=", "out/part-r-00000=kept"],
             "{files:?}"
         );
+    }
+}
+
+#[test]
+fn any_process_adds_partitions_and_overwrite_replaces_them() {
+    for inside in [false, true] {
+        let dir = tempfile::tempdir().unwrap();
+        let out = dir.path().join("out");
+        write(&parts(&out, 1, false), &["flat"]);
+        for last in ["A=old/b=1", "A=new/b="] {
+            let (first, before) = (stage(&out, None, inside), tree(&out).len());
+            let second = LocalCommitter::attach(&first.target, first.staging().unwrap()).unwrap();
+            fill_partition(&first, "A=1/b=2", 0, "ours");
+            fill_partition(&second, "A=1/b=2", 1, "theirs");
+            fill_partition(&second, last, 1, "last");
+            assert!(inside || tree(&out).len() == before);
+            first.commit().unwrap();
+        }
+        let files: Vec<_> = tree(dir.path()).into_iter().filter(|at| !at.ends_with('/')).collect();
+        assert_eq!(
+            files,
+            [
+                "out/A=1/b=2/part-r-00000.gz=ours",
+                "out/A=1/b=2/part-r-00001.gz=theirs",
+                "out/A=new/b=/part-r-00001.gz=last",
+                "out/_SUCCESS="
+            ]
+        );
+        assert!(refusal(&partitioned(&out, false)).contains("pass --overwrite"));
+        write(&partitioned(&out, true), &[]);
+        assert_eq!(tree(dir.path()), ["out/", "out/_SUCCESS="]);
+    }
+}
+
+#[test]
+fn a_partition_stays_within_its_directory() {
+    let dir = tempfile::tempdir().unwrap();
+    let committer = LocalCommitter::prepare(&partitioned(&dir.path().join("out"), false)).unwrap();
+    let rooted = format!("{}/k=1", dir.path().display());
+    for partition in ["", "..", "../k=1", "k=1/../j=2", "k=1//j=2", "k=1/", "./k=1", "=1", &rooted]
+    {
+        let refusal = committer.open_in(partition.as_ref(), 0).err().expect(partition);
+        assert!(refusal.to_string().contains("NAME=VALUE"), "{refusal}");
+    }
+    committer.commit().unwrap();
+    assert_eq!(tree(dir.path()), ["out/", "out/_SUCCESS="]);
+    let counted = LocalCommitter::prepare(&parts(&dir.path().join("out"), 1, true)).unwrap();
+    assert!(counted.open_in("k=1".as_ref(), 0).is_err());
+}
+
+#[test]
+fn overwrite_leaves_partitions_that_hold_anything_else() {
+    for stranger in
+        ["k=1/notes", "k=1/_SUCCESS", "k=1/copy/part-r-00000", "copy/part-r-00000", "k=2"]
+    {
+        let dir = tempfile::tempdir().unwrap();
+        plant(dir.path(), &[("_SUCCESS", ""), ("k=1/part-r-00000", "old"), (stranger, "mine")]);
+        let before = tree(dir.path());
+        assert!(refusal(&partitioned(dir.path(), true)).contains("not part of a result"));
+        assert_eq!(tree(dir.path()), before);
+    }
+}
+
+#[test]
+fn a_writer_that_was_given_up_cannot_bring_its_staging_back() {
+    let dir = tempfile::tempdir().unwrap();
+    let target = partitioned(&dir.path().join("out"), false);
+    let first = LocalCommitter::prepare(&target).unwrap();
+    let late = LocalCommitter::attach(&target, first.staging().unwrap()).unwrap();
+    first.discard();
+    assert!(late.open_in("k=1".as_ref(), 1).is_err());
+    assert_eq!(tree(dir.path()), [""; 0]);
+}
+
+#[test]
+fn open_partitions_share_a_few_descriptors() {
+    let dir = tempfile::tempdir().unwrap();
+    let out = dir.path().canonicalize().unwrap().join("out");
+    let committer = LocalCommitter::prepare(&partitioned(&out, false)).unwrap();
+    let open = |value| committer.open_in(format!("k={value}").as_ref(), 0).unwrap();
+    let mut open: Vec<_> = (0..200).map(open).collect();
+    for text in ["a", "b"] {
+        open.iter_mut().for_each(|part| part.write_all(text.as_bytes()).unwrap());
+    }
+    let descriptors = fs::read_dir("/dev/fd").unwrap().flatten();
+    let files = descriptors.filter_map(|entry| fs::read_link(entry.path()).ok());
+    assert!(files.filter(|file| file.starts_with(out.parent().unwrap())).count() < 20);
+    open.into_iter().for_each(|part| part.finish().unwrap());
+    committer.commit().unwrap();
+    assert_eq!(tree(&out).iter().filter(|entry| entry.ends_with("=ab")).count(), 200);
+}
+
+#[test]
+fn a_receipt_tells_whether_its_commit_happened() {
+    let dir = tempfile::tempdir().unwrap();
+    for target in [Target::File(dir.path().join("file")), parts(&dir.path().join("out"), 1, true)] {
+        for commits in [false, true, false, true] {
+            let committer = LocalCommitter::prepare(&target).unwrap();
+            fill(&committer, &["same"]);
+            let receipt = committer.receipt().unwrap();
+            if commits {
+                committer.commit().unwrap()
+            } else {
+                committer.discard()
+            }
+            assert_eq!(recover(&target, Some(&receipt)).unwrap(), commits);
+            assert!(!recover(&target, None).unwrap());
+        }
     }
 }
