@@ -33,6 +33,8 @@ pub(crate) enum Slot {
         data_type: DataType,
     },
     Computed(Evaluator),
+    /// Each row's [position](Batch::position), as a number.
+    Position,
 }
 
 /// What a batch of text checks and assumes of its rows.
@@ -398,6 +400,12 @@ impl<'a> Batch<'a> {
             Slot::Stored(column, data_type) => self.stored(column, data_type),
             Slot::Packed { source, column, data_type } => self.unpack(source, column, data_type),
             Slot::Computed(ref evaluator) => evaluator.evaluate(self, self.live()).into_owned(),
+            Slot::Position => {
+                let mut positions = [0; BATCH];
+                self.positions(&mut positions);
+                let numbers = Numbers::small(positions.map(|own| own as i64), [0; BATCH]);
+                Vector { valid: Subset::MAX, values: Values::of_numbers(numbers, DataType::Number) }
+            }
         })
     }
 

@@ -1,5 +1,7 @@
 //! Runs a live job's steps. Every process runs the same ones, which process 0 chooses.
 
+use std::any::Any;
+use std::cell::OnceCell;
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
@@ -41,6 +43,7 @@ impl Follow {
             format: None,
             journal_version: VERSION,
             starts_over: false,
+            plan: OnceCell::new(),
             bad_rows: None,
         };
         if !self.follow {
@@ -79,6 +82,7 @@ struct Driver<'a> {
     journal_version: u32,
     /// Whether the next step drops all state.
     starts_over: bool,
+    plan: OnceCell<Box<dyn Any>>,
     /// In process 0 of a job with `--follow`, the file that each epoch adds to.
     bad_rows: Option<BadRowsFile>,
 }
@@ -261,11 +265,15 @@ impl Driver<'_> {
             _ => output.join(epoch.unwrap_or("EPOCH")),
         });
         let starts_over = std::mem::take(&mut self.starts_over);
+        if starts_over {
+            self.plan.take();
+        }
         (self.step)(&Step {
             inputs,
             windows: self.windows.bounds(epoch.unwrap_or_default()),
             latest: self.windows.lasts(),
             journal_version: self.journal_version,
+            plan: &self.plan,
             held: &self.windows,
             job: self.job,
             mode: StepMode { kind, starts_over, is_snapshot: false },

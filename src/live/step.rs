@@ -1,5 +1,7 @@
 //! What a live job's code is given each time that it is called.
 
+use std::any::Any;
+use std::cell::OnceCell;
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
@@ -38,6 +40,8 @@ pub struct Step<'a> {
     pub(super) held: &'a Windows,
     pub(super) job: &'a Job,
     pub(super) mode: StepMode,
+    /// The plan that the workers' state was built for, once a step has chosen it.
+    pub(crate) plan: &'a OnceCell<Box<dyn Any>>,
     pub(super) path: Option<PathBuf>,
     /// Under `--follow`, the directory of all epochs.
     pub(super) dir: Option<&'a Path>,

@@ -81,6 +81,7 @@ impl Windows {
             oldest: (self.lengths[input] != WindowLength::All)
                 .then(|| (epochs.len() - self.held(input).len()) as u64),
             first: None,
+            is_constant: false,
         };
         self.epochs.iter().enumerate().map(bounds).collect()
     }

@@ -30,6 +30,8 @@ pub struct WindowBounds {
     /// The oldest epoch that stays in the window. `None` if epochs never expire.
     pub(crate) oldest: Option<u64>,
     pub(crate) first: Option<usize>,
+    /// Whether all of the input's rows come in the job's first step, or before a restart's replay.
+    pub(crate) is_constant: bool,
 }
 
 impl WindowBounds {
