@@ -3,21 +3,24 @@
 use std::any::Any;
 use std::cell::OnceCell;
 use std::collections::BTreeMap;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 use super::epochs::{
-    self, Arrival, BadRowsFile, Schedule, StagedRows, Until, VERSION, Windows, hidden,
+    Arrival, BadRowsFile, Schedule, Source, StagedRows, Until, VERSION, Windows, hidden,
 };
 use super::operators::{StepKind, StepMode};
 use super::step::{DirectoryFormat, directory_format};
-use super::{Follow, LiveJob, Step, WindowLength};
-use crate::files::input::InputSchema;
-use crate::{Error, Input, Job, ReadOptions, Result, WriteOptions};
+use super::tables::{Columns, OpenTypes, StepTables};
+use super::{Follow, LiveInput, LiveJob, LiveSpec, Step, WindowLength};
+use crate::{Error, Input, Job, Result, WriteOptions};
 
 const NOWHERE: &str = "/dev/null";
+
+/// Plans a step over an epoch's tables, and so fixes the types of the columns that it shows.
+type FixTypes<'a> = &'a dyn Fn(&StepTables<'_>) -> Result<()>;
 
 impl Follow {
     /// Calls `step` for each epoch of `live`'s inputs as it arrives, and so writes each epoch's change.
@@ -29,76 +32,126 @@ impl Follow {
         live: &LiveJob<'_>,
         mut step: impl FnMut(&Step<'_>) -> Result<()>,
     ) -> Result<()> {
-        let paths = live.inputs.iter().map(|(dir, ..)| dir.as_path());
-        paths.chain(live.output).try_for_each(crate::storage::refuse_url)?;
-        let lengths = self.windows(live.inputs.len())?;
+        let spec = live.spec()?;
+        self.check(&spec)?;
+        let sources = live.inputs.iter().map(|(dir, ..)| Source::Epochs(dir.clone()));
+        self.drive(job, &spec, sources.collect(), None, &mut step)
+    }
+
+    /// As [`run`](Self::run), for a job that has `plan` bind a plan to each step's tables, and `run`
+    /// run it. An input that is no directory of epochs is constant.
+    pub(crate) fn run_planned<P>(
+        &self,
+        job: &Job,
+        spec: &LiveSpec<'_>,
+        plan: impl Fn(&StepTables<'_>) -> Result<P>,
+        run: impl Fn(P, &Step<'_>) -> Result<()>,
+    ) -> Result<()> {
+        self.check(spec)?;
+        let paths = Vec::from_iter(spec.inputs.iter().map(|input| &input.paths[..]));
+        let own = (job.process.cluster.index() == 0).then(|| Source::of_all(job, &paths));
+        let sources = share(job, own.transpose()?)?;
+        self.drive(job, spec, sources, Some(&|tables| plan(tables).map(drop)), &mut |step| {
+            run(plan(&StepTables::new(&step.inputs, step.types, OpenTypes::Text))?, step)
+        })
+    }
+
+    /// Refuses flags that cannot work.
+    fn check(&self, spec: &LiveSpec<'_>) -> Result<()> {
+        let paths = spec.inputs.iter().flat_map(|input| &input.paths).map(|path| &**path);
+        paths.chain(spec.output).try_for_each(crate::storage::refuse_url)?;
+        self.windows(spec.inputs.len())?;
+        let problem = match spec.output {
+            _ if !self.follow => return Ok(()),
+            path if path.is_none_or(|path| path == Path::new("-")) => {
+                "--follow writes a directory; name one with -o"
+            }
+            _ if spec.write.overwrite => {
+                "--follow goes on where its directory ends, and has no --overwrite; remove the \
+                 directory to start again"
+            }
+            _ => return Ok(()),
+        };
+        Err(Error::Usage(problem.into()))
+    }
+
+    fn drive(
+        &self,
+        job: &Job,
+        spec: &LiveSpec<'_>,
+        sources: Vec<Source>,
+        fix_types: Option<FixTypes<'_>>,
+        step: &mut dyn FnMut(&Step<'_>) -> Result<()>,
+    ) -> Result<()> {
+        let mut lengths = self.windows(sources.len())?;
+        for ((length, source), input) in lengths.iter_mut().zip(&sources).zip(&spec.inputs) {
+            *length = match (source, input.window) {
+                (Source::Epochs(_), own) => own.unwrap_or(*length),
+                (Source::Constant(_), None | Some(WindowLength::All)) => WindowLength::All,
+                (Source::Constant(_), Some(_)) => {
+                    return Err(Error::Usage(format!(
+                        "{} is no directory of epochs, so it has no window; leave out window => N",
+                        source.name()
+                    )));
+                }
+            };
+        }
         let mut driver = Driver {
             job,
-            live,
-            step: &mut step,
-            is_following: self.follow,
-            write: live.write.clone(),
+            follow: self,
+            spec,
+            sources,
+            fix_types,
+            step,
+            write: spec.write.clone(),
             windows: Windows::new(&lengths),
-            schemas: vec![None; lengths.len()],
+            columns: Columns::unknown(lengths.len()),
             format: None,
             journal_version: VERSION,
             starts_over: false,
             plan: OnceCell::new(),
             bad_rows: None,
         };
-        if !self.follow {
-            return driver.run_once();
-        }
-        let Some(dir) = live.output.filter(|path| *path != Path::new("-")) else {
-            return Err(Error::Usage("--follow writes a directory; name one with -o".into()));
-        };
-        if live.write.overwrite {
-            return Err(Error::Usage(
-                "--follow goes on where its directory ends, and has no --overwrite; remove the \
-                 directory to start again"
-                    .into(),
-            ));
-        }
+        let Some(dir) = spec.output.filter(|_| self.follow) else { return driver.run_once() };
         driver.write.parts.get_or_insert(1);
         match job.running.explain {
             Some(_) => driver.explain(),
-            None => driver.follow(dir, &lengths, self.until.as_deref().map(Until)),
+            None => driver.follow(dir, self.until.as_deref().map(Until)),
         }
     }
 }
 
 struct Driver<'a> {
     job: &'a Job,
-    live: &'a LiveJob<'a>,
+    follow: &'a Follow,
+    spec: &'a LiveSpec<'a>,
+    sources: Vec<Source>,
+    /// Absent if columns have no types but those that are declared.
+    fix_types: Option<FixTypes<'a>>,
     step: &'a mut dyn FnMut(&Step<'_>) -> Result<()>,
-    is_following: bool,
     write: WriteOptions,
     windows: Windows,
-    /// Each input's columns, from its first epoch that had any.
-    schemas: Vec<Option<InputSchema>>,
+    columns: Columns,
     /// Set by the first epoch that shows any columns.
     format: Option<DirectoryFormat>,
     /// The journal's version when the last epoch was written.
     journal_version: u32,
     /// Whether the next step drops all state.
     starts_over: bool,
+    /// See [`Step::plan`].
     plan: OnceCell<Box<dyn Any>>,
     /// In process 0 of a job with `--follow`, the file that each epoch adds to.
     bad_rows: Option<BadRowsFile>,
 }
 
 impl Driver<'_> {
-    fn follow(
-        &mut self,
-        dir: &Path,
-        lengths: &[WindowLength],
-        until: Option<Until<'_>>,
-    ) -> Result<()> {
-        let (job, live) = (self.job, self.live);
-        let open = || Schedule::open(self.directories(), dir, live.all_settings(lengths));
+    fn follow(&mut self, dir: &Path, until: Option<Until<'_>>) -> Result<()> {
+        let (job, settings) = (self.job, self.spec.all_settings(self.follow)?);
+        let open = || Schedule::open(self.sources.clone(), dir, settings);
         let mut schedule = (job.process.cluster.index() == 0).then(open).transpose()?;
         let past = share(job, schedule.as_ref().map(Schedule::past))?;
-        (self.schemas, self.format) = (past.schemas, past.format);
+        (self.columns, self.format) = (past.columns, past.format);
+        self.fix_types.take_if(|_| !past.has_types);
         self.journal_version = past.version;
         past.arrivals.iter().for_each(|arrival| self.windows.admit(arrival));
         if let Some(schedule) = &mut schedule {
@@ -144,21 +197,31 @@ impl Driver<'_> {
         arrival: &Arrival,
         schedule: &mut Option<Schedule>,
     ) -> Result<()> {
-        let (mut inputs, mut new_schemas) = (self.open(Some(arrival))?, Vec::new());
-        if let Some(schemas) = self.new_schemas(&inputs) {
-            self.format = self.format.or(directory_format(&schemas));
-            if self.windows.last().is_some() {
-                self.verify(schedule)?;
+        let mut inputs = self.open(Some(arrival))?;
+        let mut columns = self.columns_with(&inputs)?;
+        self.format = self.format.or(directory_format(&columns.schemas));
+        let rebuilds = columns.changes_plan(&self.columns) && self.windows.last().is_some();
+        if rebuilds {
+            self.verify(schedule)?;
+            // A snapshot retracts nothing.
+            if !self.follow.snapshot {
                 self.run(StepKind::SetAside, None, self.open(None)?)?;
-                self.schemas.clone_from(&schemas);
-                self.restore(schedule)?;
-                inputs = self.open(Some(arrival))?;
             }
-            (self.schemas, new_schemas) = (schemas.clone(), schemas);
+        }
+        let earlier = std::mem::replace(&mut self.columns, columns.clone());
+        if rebuilds {
+            self.restore(schedule)?;
+            inputs = self.open(Some(arrival))?;
         }
         if let Some(schedule) = schedule {
+            if !columns.has_new_schema(&earlier) {
+                columns.schemas.clear();
+            }
+            if columns.types == earlier.types {
+                columns.types.clear();
+            }
             self.bad_rows.iter_mut().try_for_each(|rows| rows.stage(dir, schedule.epochs()))?;
-            schedule.begin(&arrival.name, new_schemas)?;
+            schedule.begin(&arrival.name, columns)?;
         }
         self.windows.admit(arrival);
         self.journal_version = VERSION;
@@ -182,10 +245,8 @@ impl Driver<'_> {
     fn explain(&mut self) -> Result<()> {
         let arrivals = self.list_all()?;
         for arrival in &arrivals {
-            if self.schemas.iter().any(Option::is_none)
-                && let Some(schemas) = self.new_schemas(&self.open(Some(arrival))?)
-            {
-                self.schemas = schemas;
+            if self.columns.schemas.iter().any(Option::is_none) {
+                self.columns = self.columns_with(&self.open(Some(arrival))?)?;
             }
         }
         let first = arrivals.first();
@@ -196,10 +257,13 @@ impl Driver<'_> {
     fn list_all(&self) -> Result<Vec<Arrival>> {
         let list = || {
             let mut all = BTreeMap::new();
-            for (at, input) in self.directories().iter().enumerate() {
-                for name in epochs::list(input)? {
-                    all.entry(name).or_insert_with(|| vec![false; self.schemas.len()])[at] = true;
+            for (at, source) in self.sources.iter().enumerate() {
+                for name in source.epochs()? {
+                    all.entry(name).or_insert_with(|| vec![false; self.sources.len()])[at] = true;
                 }
+            }
+            for (is_in, source) in all.values_mut().take(1).flatten().zip(&self.sources) {
+                *is_in |= source.directory().is_none();
             }
             Ok(all.into_iter().map(|(name, is_in)| Arrival { name, is_in }).collect::<Vec<_>>())
         };
@@ -217,10 +281,6 @@ impl Driver<'_> {
         self.run(StepKind::Replay, None, self.open(None)?)
     }
 
-    fn directories(&self) -> Vec<PathBuf> {
-        self.live.inputs.iter().map(|(dir, ..)| dir.clone()).collect()
-    }
-
     /// Each input's files of an epoch.
     fn open(&self, arrival: Option<&Arrival>) -> Result<Vec<Input>> {
         self.open_epochs(|input| match arrival {
@@ -231,18 +291,25 @@ impl Driver<'_> {
 
     /// Each input's files of the epochs that `names` gives for it.
     fn open_epochs<'n>(&self, names: impl Fn(usize) -> &'n [String]) -> Result<Vec<Input>> {
-        let open = |(at, (dir, read, needs)): (usize, &(PathBuf, &ReadOptions, _))| {
-            let paths: Vec<_> = names(at).iter().map(|name| dir.join(name)).collect();
-            self.job.input_under(&paths, read, needs, self.schemas[at].clone())
+        let open = |(at, LiveInput { read, needs, .. }): (usize, &LiveInput)| {
+            let source = &self.sources[at];
+            let paths = Vec::from_iter(names(at).iter().flat_map(|name| source.paths_of(name)));
+            if source.directory().is_none() && !paths.is_empty() {
+                return self.job.input(&paths, read, needs);
+            }
+            self.job.input_under(&paths, read, needs, self.columns.schemas[at].clone())
         };
-        self.live.inputs.iter().enumerate().map(open).collect()
+        self.spec.inputs.iter().enumerate().map(open).collect()
     }
 
-    /// The columns of `inputs`, if any of them shows its own for the first time.
-    fn new_schemas(&self, inputs: &[Input]) -> Option<Vec<Option<InputSchema>>> {
-        let schemas: Vec<_> = inputs.iter().map(Input::input_schema).collect();
-        let is_new = schemas.iter().flatten().count() > self.schemas.iter().flatten().count();
-        is_new.then_some(schemas)
+    /// The columns so far, with those that the `inputs` of a new epoch show.
+    fn columns_with(&self, inputs: &[Input]) -> Result<Columns> {
+        let can_start_again = self.windows.last().is_none();
+        let open_types = if can_start_again { OpenTypes::Guess } else { OpenTypes::Read };
+        let tables = StepTables::new(inputs, &self.columns.types, open_types);
+        self.fix_types.iter().try_for_each(|fix_types| fix_types(&tables))?;
+        let schemas = inputs.iter().map(Input::input_schema).collect();
+        Ok(Columns { schemas, types: tables.into_types() })
     }
 
     fn open_bad_rows(&mut self, is_new: bool) -> Result<()> {
@@ -259,8 +326,8 @@ impl Driver<'_> {
                 (StepKind::Update, Some(file)) => file.descriptor().into(),
                 _ => NOWHERE.into(),
             });
-        let path = self.live.output.map(|output| match epoch {
-            _ if !self.is_following => output.to_owned(),
+        let path = self.spec.output.map(|output| match epoch {
+            _ if !self.follow.follow => output.to_owned(),
             Some(epoch) if self.job.running.explain.is_none() => hidden(output, epoch),
             _ => output.join(epoch.unwrap_or("EPOCH")),
         });
@@ -268,17 +335,22 @@ impl Driver<'_> {
         if starts_over {
             self.plan.take();
         }
+        let mut windows = self.windows.bounds(epoch.unwrap_or_default());
+        for (window, source) in windows.iter_mut().zip(&self.sources) {
+            window.is_constant = source.directory().is_none();
+        }
         (self.step)(&Step {
             inputs,
-            windows: self.windows.bounds(epoch.unwrap_or_default()),
+            windows,
             latest: self.windows.lasts(),
             journal_version: self.journal_version,
+            types: &self.columns.types,
             plan: &self.plan,
             held: &self.windows,
             job: self.job,
-            mode: StepMode { kind, starts_over, is_snapshot: false },
+            mode: StepMode { kind, starts_over, is_snapshot: self.follow.snapshot },
             path,
-            dir: self.live.output.filter(|_| self.is_following),
+            dir: self.spec.output.filter(|_| self.follow.follow),
             format: self.format,
             write: &self.write,
             bad_rows: bad_rows.as_deref(),

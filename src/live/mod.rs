@@ -13,10 +13,13 @@ mod operators;
 mod options;
 mod state;
 mod step;
+mod tables;
 
 pub use epochs::Day;
 pub use operators::{Changes, Counts, Kept, WindowBounds};
 pub(crate) use operators::{Consolidator, counted};
 pub use options::{Follow, LiveJob, WindowLength};
+pub(crate) use options::{LiveInput, LiveSpec, digest, read_settings};
 pub(crate) use state::{Fold, Pass, PresentTags, Sign, Status};
 pub use step::Step;
+pub(crate) use tables::{OpenTypes, StepTables};

@@ -7,6 +7,7 @@ use std::path::{Path, PathBuf};
 
 use super::epochs::Windows;
 use super::operators::{LiveState, StepKind, StepMode, counted};
+use super::tables::FixedTypes;
 use super::{Day, WindowBounds};
 use crate::dataflow::Increment;
 use crate::files::input::InputSchema;
@@ -37,6 +38,7 @@ pub struct Step<'a> {
     /// a restart rebuilds what an earlier release wrote. If a job's rows have changed since that
     /// release, it builds the old rows in such a step, and the next epoch retracts them.
     pub journal_version: u32,
+    pub(super) types: &'a [FixedTypes],
     pub(super) held: &'a Windows,
     pub(super) job: &'a Job,
     pub(super) mode: StepMode,
@@ -62,12 +64,13 @@ impl<'a> Step<'a> {
         self.epochs().into_iter().map(|name| Ok((Day::parse(name)?, name.into()))).collect()
     }
 
-    /// The output for changes to rows of `shape`. Under `--follow`, a shape that has an input's format
+    /// The output for changes to rows of `shape`, or under `--snapshot` for those rows. Under `--follow`, a shape that has an input's format
     /// gets that of the first input to have shown columns, so that all epochs have one.
     pub fn output(&self, shape: &Shape) -> Result<Output> {
         let (path, abort) = (self.path.as_deref(), self.job.process.abort.clone());
         let kind = self.mode.kind;
-        let mut shape = if kind == StepKind::Update { counted(shape) } else { shape.clone() };
+        let has_counts = kind == StepKind::Update && !self.mode.is_snapshot;
+        let mut shape = if has_counts { counted(shape) } else { shape.clone() };
         if let Some(dir) = self.dir {
             shape = shape.within(dir, self.format);
         }

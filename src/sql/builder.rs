@@ -1,14 +1,16 @@
 //! Plans a statement one operation at a time, for the table API.
 
 use std::collections::HashMap;
-use std::path::PathBuf;
 use std::sync::Arc;
 
 use super::binder::{Binder, NamedQuery};
 use super::set_operations::{union, widen};
 use super::statement::{Attempt, plan_with_settled_types};
 use super::tables::Tables;
-use super::{AggregateSet, Catalog, NamedColumn, Relation, Statement, parse, sharing};
+use super::{
+    AggregateSet, Catalog, LiveStatement, LiveTable, NamedColumn, Relation, Statement, parse,
+    sharing,
+};
 use crate::expr::{DataType, Expr, RelationId};
 use crate::plan::Plan;
 use crate::{Error, Job, ReadOptions, Result};
@@ -32,9 +34,27 @@ impl RelationBuilder<'_, '_> {
         mentioned: Vec<String>,
         build: impl Fn(&mut RelationBuilder<'_, '_>) -> Result<Relation>,
     ) -> Result<Statement> {
-        let (catalog, statement) =
-            (Catalog { read: options.clone(), ..Catalog::default() }, RelationId::fresh());
-        plan_with_settled_types(Tables::new(job, &catalog, mentioned), |tables| {
+        let catalog = Catalog { read: options.clone(), ..Catalog::default() };
+        Self::plan_over(Tables::new(job, &catalog, mentioned), build)
+    }
+
+    /// Keeps the rows that `build` makes up to date, as `live` says.
+    pub fn follow(
+        job: &Job,
+        options: &ReadOptions,
+        live: LiveStatement<'_>,
+        build: impl Fn(&mut RelationBuilder<'_, '_>) -> Result<Relation>,
+    ) -> Result<()> {
+        let catalog = Catalog { read: options.clone(), ..Catalog::default() };
+        live.run(job, &catalog, |tables| Self::plan_over(tables, &build))
+    }
+
+    fn plan_over(
+        tables: Tables<'_>,
+        build: impl Fn(&mut RelationBuilder<'_, '_>) -> Result<Relation>,
+    ) -> Result<Statement> {
+        let statement = RelationId::fresh();
+        plan_with_settled_types(tables, |tables| {
             let mut builder = RelationBuilder {
                 statement,
                 tables,
@@ -47,14 +67,9 @@ impl RelationBuilder<'_, '_> {
         })
     }
 
-    /// One use of the rows at `paths`. Uses with one `identity` share the opened input.
-    pub fn scan(
-        &mut self,
-        identity: RelationId,
-        paths: &[PathBuf],
-        options: &ReadOptions,
-    ) -> Result<Relation> {
-        self.tables.scan((paths.into(), vec![(String::new(), format!("{identity:?}"))]), options)
+    /// One use of the rows of `table`. All its uses share the opened input.
+    pub fn scan(&mut self, table: &LiveTable) -> Result<Relation> {
+        self.tables.scan(table.source.clone(), &table.options)
     }
 
     /// One use of `relation`. Uses with one `identity` compute it once.

@@ -26,6 +26,18 @@ pub(super) struct CallSyntax<'q> {
 }
 
 impl Binder<'_, '_> {
+    pub(super) fn refuse_unrepeatable(&self, function: &ast::ObjectName) -> Result<()> {
+        let name = self.plain_name(function)?;
+        let lower = name.value.to_lowercase();
+        if !UNREPEATABLE.contains(&&*lower) {
+            return Ok(());
+        }
+        let problem = format!(
+            "{lower} is not supported, since a query has one answer whenever it runs; pass a value as --param NAME=VALUE"
+        );
+        Err(self.error(name.span, problem))
+    }
+
     pub(super) fn function(&mut self, function: &ast::Function) -> Result<Expr> {
         let name = self.plain_name(&function.name)?;
         let mut lower = name.value.to_lowercase();
@@ -37,12 +49,8 @@ impl Binder<'_, '_> {
             (AGGREGATES.contains(&&*lower), WINDOW_FUNCTIONS.contains(&&*lower));
         let synonym = SYNONYMS.into_iter().find(|&own| own == lower);
         let scalar = synonym.map(Function::Named).or_else(|| Function::named(&lower));
-        if UNREPEATABLE.contains(&&*lower) {
-            let problem = format!(
-                "{lower} is not supported, since a query has one answer whenever it runs; pass a value as --param NAME=VALUE"
-            );
-            return Err(self.error(name.span, problem));
-        } else if !is_aggregate && !is_window && scalar.is_none() {
+        self.refuse_unrepeatable(&function.name)?;
+        if !is_aggregate && !is_window && scalar.is_none() {
             let names = Function::names()
                 .into_iter()
                 .chain(AGGREGATES.iter().chain(&WINDOW_FUNCTIONS).chain(&SYNONYMS).copied());

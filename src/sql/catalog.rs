@@ -4,8 +4,10 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use super::errors;
+use super::relation::is_named;
 use crate::expr::Value;
-use crate::{ReadOptions, Result, storage};
+use crate::live::WindowLength;
+use crate::{IoContext, ReadOptions, Result, storage};
 
 /// What a query's names mean.
 #[derive(Clone, Default)]
@@ -39,15 +41,26 @@ impl Catalog {
     pub(super) fn listed_tables(&self) -> Result<Vec<(String, PathBuf)>> {
         let mut tables = Vec::new();
         for directory in &self.directories {
-            for (file, _) in storage::of(directory)?.list(directory)? {
-                let entry =
-                    file.strip_prefix(directory).ok().and_then(|below| below.components().next());
-                let path = entry.map_or_else(|| file.clone(), |entry| directory.join(entry));
-                tables.push((stem(&path), path));
-            }
+            let entries = storage::of(directory)?.list_directory(directory);
+            let entries =
+                entries.cannot(|| format!("list the tables in {}", directory.display()))?;
+            let mut paths = Vec::from_iter(entries.iter().map(|entry| directory.join(&entry.0)));
+            paths.retain(|path| !storage::is_hidden(path));
+            paths.sort();
+            tables.extend(paths.into_iter().map(|path| (stem(&path), path)));
         }
         tables.dedup();
         Ok(tables)
+    }
+
+    /// The same catalog with no directories, and in their place their tables that are in use.
+    pub(super) fn with_listed_tables(&self, is_used: impl Fn(&PathBuf) -> bool) -> Result<Self> {
+        let mut listed = self.listed_tables()?;
+        listed.retain(|(name, path)| {
+            is_used(path) && !self.tables.iter().any(|table| is_named(&table.0, name))
+        });
+        let tables = [self.tables.clone(), listed].concat();
+        Ok(Self { tables, directories: Vec::new(), ..self.clone() })
     }
 
     /// How a table is read under some `options` of `read(...)`, which are the input flags.
@@ -58,12 +71,14 @@ impl Catalog {
             read.nulls.clear();
         }
         for (name, value) in options {
+            let invalid = |why: &str| format!("{name} cannot be '{value}': {why}");
             if name == "window" {
-                return Err("read(..., window => N) is for queries that follow their tables, which is not supported".into());
+                value.parse::<WindowLength>().map_err(invalid)?;
+                continue;
             } else if !ReadOptions::NAMES.contains(&name.as_str()) {
                 return Err(errors::unknown("option", name, &ReadOptions::NAMES));
             }
-            read.set(name, value).map_err(|why| format!("{name} cannot be '{value}': {why}"))?;
+            read.set(name, value).map_err(|why| invalid(&why))?;
         }
         Ok(read)
     }

@@ -3,11 +3,14 @@
 //! A column has the narrowest type that holds all its cells. The guess comes from the first rows, so it can
 //! only be too narrow, and a scan then meets a cell that shows this. Where that would come too late, or is
 //! already known to happen, the guess is in doubt, and a query that uses the column reads it through first.
+//!
+//! In a live job, the first epoch that has a value in a column fixes its type for all later ones.
 
 use std::sync::{Arc, Mutex};
 
 use serde::{Deserialize, Serialize};
 
+use super::relation::column_names;
 use super::unread_dates::Sampled;
 use crate::expr::DataType;
 use crate::expr::read::guess_type;
@@ -15,6 +18,7 @@ use crate::files::Rows;
 use crate::files::input::Sampling;
 use crate::format::text::Scan;
 use crate::key::Notation;
+use crate::live::{OpenTypes, StepTables};
 use crate::{Input, Job, Result};
 
 /// The places all over an input at which the guesses are tried, and the rows at each.
@@ -37,8 +41,37 @@ pub(super) struct ColumnTypes {
 }
 
 impl ColumnTypes {
+    /// Those of `input`, which in a live job is one of the `step`'s.
+    pub fn of(job: &Job, input: &Input, step: Option<&StepTables<'_>>) -> Result<Self> {
+        let width = column_names(input).len();
+        let Some(step) = step else { return Self::guess(job, input, width) };
+        let fixed = step.types(input);
+        let may_show_types = step.open_types != OpenTypes::Text && input.size() != Some(0);
+        if may_show_types && fixed.is_empty() {
+            let mut guessed = Self::guess(job, input, width)?;
+            if step.open_types == OpenTypes::Read {
+                (0..width).for_each(|column| guessed.doubt(column));
+            }
+            return Ok(guessed);
+        }
+        let column = |column: usize| match DataType::declared(input, column)
+            .or(fixed.get(column).copied().flatten())
+        {
+            Some(own) => (own, Certainty::Known),
+            None if may_show_types => (DataType::Null, Certainty::Doubted),
+            None => (DataType::Null, Certainty::Known),
+        };
+        Ok(Self { types: (0..width).map(column).collect(), unread_dates: Vec::new() })
+    }
+
+    /// Gives them to `input` for all later steps.
+    pub fn fix(&self, step: &StepTables<'_>, input: &Input) {
+        let shown = |own: &(DataType, _)| Some(own.0).filter(|&own| own != DataType::Null);
+        step.fix_types(input, self.types.iter().map(shown).collect());
+    }
+
     /// Guesses those of the first `width` columns of `input`.
-    pub fn guess(job: &Job, input: &Input, width: usize) -> Result<Self> {
+    fn guess(job: &Job, input: &Input, width: usize) -> Result<Self> {
         let cluster = &job.process.cluster;
         let own = (cluster.index() == 0).then(|| Self::sample(job, input, width)).transpose()?;
         Ok(cluster.all_gather(&own)?.swap_remove(0).expect("process 0 has sampled the input"))

@@ -86,7 +86,11 @@ impl<'job> Binder<'_, 'job> {
                     ],
                 )?;
                 let (relation, name) = match args {
-                    Some(arguments) => self.read(self.plain_name(name)?, &arguments.args)?,
+                    Some(arguments) => {
+                        let (source, table) =
+                            self.read_source(self.plain_name(name)?, &arguments.args)?;
+                        (self.open(source, name)?, table)
+                    }
                     None => self.named_table(name)?,
                 };
                 (relation, Some(name), alias)
@@ -170,16 +174,20 @@ impl<'job> Binder<'_, 'job> {
 
     /// The table that `name` means, and what the query may call it.
     fn named_table(&mut self, name: &ast::ObjectName) -> Result<(Relation, String)> {
-        let parts: Vec<_> = name.0.iter().filter_map(ast::ObjectNamePart::as_ident).collect();
-        let whole = parts.iter().map(|part| &*part.value).collect::<Vec<_>>().join(".");
-        let catalog = self.catalog(name)?;
-        if parts.iter().all(|part| part.quote_style != Some('\'')) {
-            let short = parts.last().map_or(&whole, |last| &last.value).clone();
-            if let Some(query) =
-                self.named_queries.iter().rev().find(|query| is_named(&query.name, &whole))
-            {
-                return Ok((query.relation(), short));
-            }
+        let (whole, is_path) = table_name(name);
+        self.catalog(name)?;
+        let query = self.named_queries.iter().rev().find(|query| is_named(&query.name, &whole));
+        if let Some(query) = query.filter(|_| !is_path) {
+            return Ok((query.relation(), last_part(name)));
+        }
+        let (source, table) = self.named_source(name)?;
+        Ok((self.open(source, name)?, table))
+    }
+
+    /// The input that `name` means where it is no named query, and what the query may call it.
+    pub(super) fn named_source(&self, name: &ast::ObjectName) -> Result<(TableSource, String)> {
+        let ((whole, is_path), catalog) = (table_name(name), self.catalog(name)?);
+        if !is_path {
             let paths_in = |tables: &[(String, PathBuf)]| -> Vec<_> {
                 tables
                     .iter()
@@ -201,7 +209,7 @@ impl<'job> Binder<'_, 'job> {
                 }
             }
             if !paths.is_empty() {
-                return Ok((self.open((paths, Vec::new()), name)?, short));
+                return Ok(((paths, Vec::new()), last_part(name)));
             }
             if !whole.contains(['.', '/']) {
                 let tables = catalog.tables.iter().chain(&listed).map(|table| &*table.0);
@@ -217,11 +225,15 @@ impl<'job> Binder<'_, 'job> {
             }
         }
         let path = PathBuf::from(whole);
-        Ok((self.open((vec![path.clone()], Vec::new()), name)?, stem(&path)))
+        Ok(((vec![path.clone()], Vec::new()), stem(&path)))
     }
 
     /// `read('INPUT', ..., OPTION => VALUE, ...)`.
-    fn read(&mut self, name: &ast::Ident, arguments: &[FunctionArg]) -> Result<(Relation, String)> {
+    pub(super) fn read_source(
+        &mut self,
+        name: &ast::Ident,
+        arguments: &[FunctionArg],
+    ) -> Result<(TableSource, String)> {
         let usage = "write read('INPUT', OPTION => VALUE, ...), whose options are the input flags";
         let (mut paths, mut options) = (Vec::new(), Vec::new());
         let place = ast::Expr::Identifier(name.clone());
@@ -253,7 +265,7 @@ impl<'job> Binder<'_, 'job> {
                 .map_err(|problem| self.error(argument.span(), problem))?;
         }
         let table = stem(paths.first().ok_or_else(|| self.error(name.span, usage))?);
-        Ok((self.open((paths, options), &place)?, table))
+        Ok(((paths, options), table))
     }
 
     fn open(&mut self, source: TableSource, place: &impl Spanned) -> Result<Relation> {
@@ -261,6 +273,23 @@ impl<'job> Binder<'_, 'job> {
             .catalog(place)?
             .options(&source.1)
             .map_err(|problem| self.error(place.span(), problem))?;
-        self.tables.as_mut().expect("there is a catalog").scan(source, &options)
+        let tables = self.tables.as_mut().expect("there is a catalog");
+        if !tables.is_live() && source.1.iter().any(|option| option.0 == "window") {
+            let problem = "read(..., window => N) counts the epochs of a live job; give --follow";
+            return Err(self.error(place.span(), problem));
+        }
+        tables.scan(source, &options)
     }
+}
+
+/// All parts of a table's `name`, and whether it is a path in single quotes.
+pub(super) fn table_name(name: &ast::ObjectName) -> (String, bool) {
+    let parts = || name.0.iter().filter_map(ast::ObjectNamePart::as_ident);
+    let whole = Vec::from_iter(parts().map(|part| &*part.value)).join(".");
+    (whole, parts().any(|part| part.quote_style == Some('\'')))
+}
+
+fn last_part(name: &ast::ObjectName) -> String {
+    let last = name.0.iter().rev().find_map(ast::ObjectNamePart::as_ident);
+    last.map(|last| last.value.clone()).unwrap_or_default()
 }

@@ -161,6 +161,14 @@ fn parse<Tree, T>(
     })
 }
 
+/// The tokens of a query that can be parsed, without its spaces, its comments and a last semicolon.
+pub(super) fn tokens(text: &str) -> Vec<String> {
+    let mut tokens = Tokenizer::new(&Syntax, text).tokenize().unwrap_or_default();
+    tokens.retain(|token| !matches!(token, Token::Whitespace(_)));
+    tokens.pop_if(|last| *last == Token::SemiColon);
+    tokens.iter().map(Token::to_string).collect()
+}
+
 /// One of sqlparser's messages, and the place that it ends with.
 fn located(message: &str) -> Option<(&str, Location)> {
     let (problem, place) = message.rsplit_once(" at Line: ")?;

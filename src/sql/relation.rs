@@ -6,6 +6,7 @@ use super::unread_dates::UnreadDates;
 use super::{errors, parse};
 use crate::expr::{Attribute, DataType, Expr};
 use crate::key::same_name;
+use crate::live::StepTables;
 use crate::plan::{Plan, TableScan};
 use crate::{Error, Input, Job, Result};
 
@@ -90,10 +91,21 @@ impl Relation {
     /// If the sample leaves the type of one of the `used` columns in doubt, the input is read through for
     /// it. A guess may still prove wrong, so run the job by [`Job::run_restarting`].
     pub fn scan(job: &Job, input: &Input, used: &[String]) -> Result<Self> {
+        Self::scan_in(job, input, used, None)
+    }
+
+    /// As [`scan`](Self::scan). In a live job, `input` is one of the `step`'s, and keeps these types.
+    pub(crate) fn scan_in(
+        job: &Job,
+        input: &Input,
+        used: &[String],
+        step: Option<&StepTables<'_>>,
+    ) -> Result<Self> {
         let names = column_names(input);
-        let mut types = ColumnTypes::guess(job, input, names.len())?;
+        let mut types = ColumnTypes::of(job, input, step)?;
         types
             .settle(job, input, |column| used.iter().any(|name| is_named(name, &names[column])))?;
+        step.inspect(|step| types.fix(step, input));
         Ok(Self::of_scan(TableScan::new(input), &types, used))
     }
 

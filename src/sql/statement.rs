@@ -2,6 +2,8 @@
 
 use std::path::Path;
 
+use sqlparser::ast;
+
 use super::binder::Binder;
 use super::relation::column_names;
 use super::tables::Tables;
@@ -32,12 +34,21 @@ pub struct Statement {
 pub fn bind(job: &Job, text: &str, catalog: &Catalog) -> Result<Statement> {
     parse::statements(text, |statements| {
         let mentioned = statements.iter().flat_map(parse::mentioned_columns).collect();
-        plan_with_settled_types(Tables::new(job, catalog, mentioned), |tables| {
-            let mut binder = Binder::new(text, tables);
-            let bound = binder.script(statements);
-            let Binder { suspects_guesses, distribution, .. } = binder;
-            Attempt { bound, suspects_guesses, distribution }
-        })
+        bind_statements(text, statements, Tables::new(job, catalog, mentioned))
+    })
+}
+
+/// Plans the `statements` of `text` over `tables`.
+pub(super) fn bind_statements(
+    text: &str,
+    statements: &[ast::Statement],
+    tables: Tables<'_>,
+) -> Result<Statement> {
+    plan_with_settled_types(tables, |tables| {
+        let mut binder = Binder::new(text, tables);
+        let bound = binder.script(statements);
+        let Binder { suspects_guesses, distribution, .. } = binder;
+        Attempt { bound, suspects_guesses, distribution }
     })
 }
 
@@ -66,6 +77,7 @@ pub(super) fn plan_with_settled_types(
                     .check_plan(&relation.plan, distribution.is_some())?;
                 let statement = Statement::new(relation, distribution, &tables);
                 if !tables.settle_used(&statement.plan, &statement.columns)? {
+                    tables.fix_types();
                     return Ok(statement);
                 }
             }

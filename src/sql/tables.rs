@@ -7,8 +7,9 @@ use std::sync::Arc;
 use super::column_types::ColumnTypes;
 use super::relation::{column_names, is_named};
 use super::unread_dates::UnreadDates;
-use super::{Catalog, Relation, sharing};
+use super::{Catalog, LiveTable, Relation, sharing};
 use crate::expr::{DataType, Expr};
+use crate::live::StepTables;
 use crate::plan::{Plan, Shared, TableScan};
 use crate::{Input, Job, Needs, ReadOptions, Result};
 
@@ -29,11 +30,40 @@ pub(super) struct Tables<'a> {
     /// The names that the query may mean columns by.
     mentioned: Vec<String>,
     open: Vec<OpenTable>,
+    /// In a live job, its tables, and their inputs in this step.
+    step: Option<(&'a [LiveTable], &'a StepTables<'a>)>,
+}
+
+/// What a query that has `mentioned` some names needs of a table that is read with `options`.
+pub(super) fn needs(options: &ReadOptions, mentioned: &[String]) -> Needs {
+    Needs {
+        // A schema stands in for a header that is asked for.
+        header: !options.no_header || options.hive.schema.is_some(),
+        possible_names: Some(mentioned.into()),
+        matches_keys: !mentioned.is_empty(),
+        ..Needs::default()
+    }
 }
 
 impl<'a> Tables<'a> {
     pub fn new(job: &'a Job, catalog: &'a Catalog, mentioned: Vec<String>) -> Self {
-        Self { job, catalog, mentioned, open: Vec::new() }
+        Self { job, catalog, mentioned, open: Vec::new(), step: None }
+    }
+
+    /// Has the `tables` of a live job be the inputs of one `step`.
+    pub fn of_step(self, tables: &'a [LiveTable], step: &'a StepTables<'a>) -> Self {
+        Self { step: Some((tables, step)), ..self }
+    }
+
+    pub fn is_live(&self) -> bool {
+        self.step.is_some()
+    }
+
+    /// Has a live job keep the types that the plan was made with.
+    pub fn fix_types(&self) {
+        if let Some((_, step)) = self.step {
+            self.open.iter().for_each(|table| table.types.fix(step, &table.input));
+        }
     }
 
     /// The input that the query names first.
@@ -46,15 +76,14 @@ impl<'a> Tables<'a> {
         let index = match self.open.iter().position(|table| table.source == source) {
             Some(index) => index,
             None => {
-                let needs = Needs {
-                    // A schema stands in for a header that is asked for.
-                    header: !options.no_header || options.hive.schema.is_some(),
-                    possible_names: Some(self.mentioned.clone()),
-                    matches_keys: !self.mentioned.is_empty(),
-                    ..Needs::default()
+                let input = match self.step {
+                    Some((tables, step)) => {
+                        let at = tables.iter().position(|table| table.source == source);
+                        step.inputs[at.expect("a live job has listed its tables")].clone()
+                    }
+                    None => self.job.input(&source.0, options, &needs(options, &self.mentioned))?,
                 };
-                let input = self.job.input(&source.0, options, &needs)?;
-                let types = ColumnTypes::guess(self.job, &input, column_names(&input).len())?;
+                let types = ColumnTypes::of(self.job, &input, self.step.map(|step| step.1))?;
                 self.open.push(OpenTable { source, input, types, pipe: None });
                 self.open.len() - 1
             }

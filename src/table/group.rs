@@ -1,7 +1,7 @@
 //! Groups: their aggregates, and their first rows.
 
 use super::keys::{find_key, key_columns, sort_keys};
-use super::{AggregateColumn, Table, first, strings};
+use super::{AggregateColumn, Table, TableReads, first, strings};
 use crate::Error;
 use crate::expr::RelationId;
 use crate::key::KeyType;
@@ -55,7 +55,8 @@ impl<'job> GroupBy<'job> {
         let mut mentioned = self.mentioned();
         mentioned.extend(aggregates.iter().flat_map(AggregateColumn::mentioned));
         let Self { table, keys, order_by } = self;
-        table.then(call, mentioned, move |builder, input| {
+        let names = Vec::from_iter(aggregates.iter().map(|aggregate| &*aggregate.name)).join(",");
+        let groups = table.then(call, mentioned, move |builder, input| {
             if keys.is_empty() && aggregates.is_empty() {
                 return Err(Error::Usage("give at least one aggregate".into()));
             }
@@ -88,7 +89,8 @@ impl<'job> GroupBy<'job> {
                 column
             });
             Ok(Relation { plan, columns: columns.collect() })
-        })
+        });
+        groups.described(names, TableReads::Nothing)
     }
 
     /// How the program wrote these groups and their `last` call.

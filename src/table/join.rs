@@ -2,7 +2,7 @@
 
 use super::columns::{has_column, remove};
 use super::keys::{TableKey, key_columns, position};
-use super::{Table, strings};
+use super::{Table, TableReads, strings};
 use crate::expr::Comparison;
 use crate::key::Field;
 use crate::plan::{AsOf, How, Join, JoinKey, JoinOrder, Plan, Side};
@@ -145,8 +145,11 @@ impl Table<'_> {
         let mentioned =
             key_columns(on.keys.iter().chain(on.right_keys()).chain(on.as_of.iter().flatten()));
         let call = format!("join(.., {:?}, {how:?})", on.keys);
+        let JoinOn { keys: _, right_keys, as_of, keeps_order, matches_nulls } = &on;
+        let details = format!("{right_keys:?} {as_of:?} {keeps_order} {matches_nulls}");
         Self::new(self.job, call, [self, right], mentioned, move |_, [left, right]| {
             on.join(left, right, how)
         })
+        .described(details, TableReads::Nothing)
     }
 }

@@ -9,6 +9,7 @@ mod columns;
 mod group;
 mod join;
 mod keys;
+mod live;
 mod map_reduce;
 mod read;
 mod rows;
@@ -18,7 +19,7 @@ use std::collections::BTreeSet;
 use std::rc::Rc;
 
 pub use crate::plan::How;
-use crate::sql::{Relation, RelationBuilder};
+use crate::sql::{LiveTable, Relation, RelationBuilder};
 use crate::{Error, Job, Result};
 pub use aggregates::{
     AggregateColumn, aggregate_expr, count, count_distinct, first, last, max, mean, median, min,
@@ -47,11 +48,25 @@ type Apply = dyn Fn(&mut RelationBuilder<'_, '_>, Vec<Relation>) -> Result<Relat
 struct TableOperation {
     /// How the program called it, for errors.
     call: String,
+    /// The arguments that `call` leaves out. A live job's identity has both, so neither may be reworded.
+    details: String,
+    reads: TableReads,
     inputs: Vec<Rc<TableOperation>>,
     apply: Box<Apply>,
     /// The names by which it and all operations below it may mean columns.
     mentioned: BTreeSet<String>,
     depth: usize,
+}
+
+/// The files that an operation opens itself.
+enum TableReads {
+    Nothing,
+    Files(Box<LiveTable>),
+    /// Those of a query, whose `named` tables are the operation's inputs.
+    Query {
+        text: String,
+        named: Vec<String>,
+    },
 }
 
 impl<'job> Table<'job> {
@@ -66,6 +81,8 @@ impl<'job> Table<'job> {
         let below = inputs.iter().flat_map(|input| input.mentioned.iter().cloned());
         let operation = TableOperation {
             call,
+            details: String::new(),
+            reads: TableReads::Nothing,
             mentioned: below.chain(mentioned).collect(),
             depth: 1 + inputs.iter().map(|input| input.depth).max().unwrap_or(0),
             inputs,
@@ -77,6 +94,13 @@ impl<'job> Table<'job> {
             }),
         };
         Self { job, operation: Rc::new(operation) }
+    }
+
+    /// Completes the description of an operation that has just been made.
+    fn described(mut self, details: String, reads: TableReads) -> Self {
+        let operation = Rc::get_mut(&mut self.operation).expect("the operation is new");
+        (operation.details, operation.reads) = (details, reads);
+        self
     }
 
     /// The table that an operation makes of this one.
@@ -91,13 +115,18 @@ impl<'job> Table<'job> {
 }
 
 impl TableOperation {
-    fn relation(&self, builder: &mut RelationBuilder<'_, '_>) -> Result<Relation> {
+    fn check_depth(&self) -> Result<()> {
         if self.depth > MOST_DEPTH {
             return Err(Error::Usage(format!(
                 "the table has more than {MOST_DEPTH} operations one after another, which is the limit; \
                  write a part of it to a file first"
             )));
         }
+        Ok(())
+    }
+
+    fn relation(&self, builder: &mut RelationBuilder<'_, '_>) -> Result<Relation> {
+        self.check_depth()?;
         let inputs = self.inputs.iter().map(|input| input.relation(builder));
         let inputs = inputs.collect::<Result<_>>()?;
         (self.apply)(builder, inputs).and_then(Relation::check_size).map_err(|error| match error {

@@ -3,8 +3,8 @@
 use std::cell::Cell;
 use std::path::{Path, PathBuf};
 
-use super::Table;
-use crate::expr::RelationId;
+use super::{Table, TableReads};
+use crate::sql::LiveTable;
 use crate::{Error, Job, ReadOptions, sql};
 
 impl Job {
@@ -25,8 +25,9 @@ impl Job {
             [only] => format!("read({only:?})"),
             all => format!("read_with({all:?}, ..)"),
         };
-        let (options, identity, pipe_reader) =
-            (options.clone(), RelationId::fresh(), Cell::new(None));
+        let (table, pipe_reader) =
+            (LiveTable::new(paths.clone(), options.clone()), Cell::new(None));
+        let reads = TableReads::Files(table.clone().into());
         Table::new(self, call, [], [], move |builder, []| {
             if paths.is_empty() {
                 return Err(Error::Usage("give at least one path; - is standard input".into()));
@@ -38,10 +39,10 @@ impl Job {
                         .into(),
                 ));
             }
-            let relation = builder.scan(identity, &paths, &options)?;
+            let relation = builder.scan(&table)?;
             pipe_reader.set((!relation.plan.is_repeatable()).then_some(builder.statement));
             Ok(relation)
-        })
+        }).described(String::new(), reads)
     }
 
     /// The result of the SQL query `text`. It can read `tables` by their names, and files by their quoted paths.
@@ -53,6 +54,8 @@ impl Job {
         let (text, names) = (text.to_owned(), tables.each_ref().map(|table| table.0.to_owned()));
         // A syntax error is reported when the query is planned.
         let mentioned = sql::columns_in_query(&text).unwrap_or_default();
+        let reads = TableReads::Query { text: text.clone(), named: names.to_vec() };
+        let details = names.join(",");
         Table::new(
             self,
             "sql(..)".into(),
@@ -60,5 +63,6 @@ impl Job {
             mentioned,
             move |builder, tables: [_; N]| builder.query(&text, names.iter().cloned().zip(tables)),
         )
+        .described(details, reads)
     }
 }

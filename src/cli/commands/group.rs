@@ -10,7 +10,7 @@ use super::selection::Selection;
 use super::source::NamedRows;
 use super::{AggregateSpec, Expressions, Files, NamedAggregate, Partitioning, Scheme};
 use crate::key::KeySpec;
-use crate::live::{Follow, LiveJob};
+use crate::live::{Follow, LiveJob, StepTables};
 use crate::plan::{Plan, Sort, TableScan};
 use crate::{Dialect, Error, Job, Needs, Partition, Query, Result, Shape};
 
@@ -140,10 +140,11 @@ impl GroupCommand {
                 partition,
             ),
         };
-        self.follow.run(job, &live, |step| {
-            let scan = TableScan::new(&step.inputs[0]);
-            let source =
-                NamedRows::new(scan, &self.expressions, &self.expressions.typing(job, true)?)?;
+        let rows = |tables: &StepTables<'_>| {
+            let typing = self.expressions.typing(job, true)?;
+            NamedRows::new(TableScan::new(&tables.inputs[0]), &self.expressions, &typing)
+        };
+        self.follow.run_planned(job, &live.spec()?, rows, |source, step| {
             let output = step.output(&self.shape(&source)?)?;
             self.query(source, output.dialect(), partition.clone())?.run_step(job, step, &output)
         })

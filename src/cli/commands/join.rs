@@ -142,15 +142,20 @@ impl JoinCommand {
                 partition,
             ),
         };
-        self.follow.run(job, &live, |step| {
-            let sources = self.sources(
-                [&step.inputs[1], &step.inputs[0]],
-                &self.expressions.typing(job, true)?,
-            )?;
-            let (mut query, shape) = self.query(fields, sources, partition.clone())?;
-            query.plan = Plan::Join(with_expressions_below(query.plan)?);
-            query.run_step(job, step, &step.output(&shape)?)
-        })
+        self.follow.run_planned(
+            job,
+            &live.spec()?,
+            |tables| {
+                let sources = self.sources(
+                    [&tables.inputs[1], &tables.inputs[0]],
+                    &self.expressions.typing(job, true)?,
+                )?;
+                let (mut query, shape) = self.query(fields, sources, partition.clone())?;
+                query.plan = Plan::Join(with_expressions_below(query.plan)?);
+                Ok((query, shape))
+            },
+            |(query, shape), step| query.run_step(job, step, &step.output(&shape)?),
+        )
     }
 
     fn keys_of(&self, side: Side) -> &[KeySpec] {

@@ -2,6 +2,7 @@
 
 use std::path::PathBuf;
 
+use crate::live::Follow;
 use crate::sql::{self, Catalog};
 use crate::{IoContext, ReadOptions, Result, Running, WriteOptions, storage};
 
@@ -11,10 +12,11 @@ use crate::{IoContext, ReadOptions, Result, Running, WriteOptions, storage};
   bykey sql "select class, count(student) from 'school.csv' group by class"
   bykey sql 'select a.imei from all_imei a join active_imei b where a.imei = b.imei' \
       --table all_imei=all/20161126 --table active_imei=active/20161126 --schema imei,wm
-  bykey sql -f report.sql --tables warehouse/ --param day=2016-11-26 -o report.csv"#)]
+  bykey sql -f report.sql --tables warehouse/ --param day=2016-11-26 -o report.csv
+  bykey sql -f report.sql --tables warehouse/ --follow --window 7 -o changes"#)]
 pub struct SqlCommand {
     /// The query. A table is a --table, one of --tables, a path in single quotes ('-' is standard input), or
-    /// read('PATH', OPTION => VALUE, ...) with input flags as options
+    /// read('PATH', OPTION => VALUE, ...) with input flags or window as options
     #[arg(required_unless_present = "file", conflicts_with = "file")]
     pub query: Option<String>,
 
@@ -45,6 +47,10 @@ pub struct SqlCommand {
     /// How the output is written.
     #[command(flatten)]
     pub write: WriteOptions,
+
+    /// Epochs.
+    #[command(flatten)]
+    pub follow: Follow,
 }
 
 fn assignment(text: &str) -> Result<(String, String), &'static str> {
@@ -87,7 +93,7 @@ impl SqlCommand {
             };
             let shared = cluster.all_gather(&own)?.swap_remove(0);
             let text = known.get_or_init(|| shared).trim_start_matches('\u{feff}');
-            sql::bind(job, text, &catalog)?.run(job, self.output.as_deref(), &self.write)
+            sql::follow(job, text, &catalog, &self.follow, self.output.as_deref(), &self.write)
         })
     }
 }

@@ -5,7 +5,7 @@ use crate::live::{Follow, WindowLength};
 flags! {
     #[command(next_help_heading = "Live")]
     Follow {
-        /// Take each input as a directory of epochs, and write each epoch's change to the result as it arrives
+        /// Keep the result up to date: each epoch, a new subdirectory of an input, gets its change written to -o
         #[arg(long)]
         follow: bool,
 
@@ -16,5 +16,9 @@ flags! {
         /// Stop after this epoch: its name or, for a name such as dt=20161126, its value
         #[arg(long, value_name = "EPOCH", requires = "follow")]
         until: Option<String>,
+
+        /// Write each epoch's whole result, in place of its change
+        #[arg(long, requires = "follow")]
+        snapshot: bool,
     }
 }

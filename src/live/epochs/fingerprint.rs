@@ -20,27 +20,31 @@ pub(super) struct Fingerprint {
     ctime: Option<i64>,
 }
 
-/// An epoch's data files, in the order in which they are read.
+/// The data files of an epoch or a constant table, in the order in which they are read.
 pub(super) struct EpochFiles<'a> {
-    epoch: &'a Path,
+    roots: &'a [PathBuf],
     files: Vec<(PathBuf, FileStatus)>,
 }
 
 impl Fingerprint {
-    pub fn of(epoch: &Path) -> Result<Self> {
-        Ok(EpochFiles::of(epoch)?.fingerprint())
+    pub fn of(roots: &[PathBuf]) -> Result<Self> {
+        Ok(EpochFiles::of(roots)?.fingerprint())
     }
 
-    /// Whether `epoch` has the same names, sizes and modification times. A new hard link or owner changes
+    /// Whether `roots` have the same names, sizes and modification times. A new hard link or owner changes
     /// only the `ctime`.
-    pub fn still_describes(self, epoch: &Path) -> bool {
-        Self::of(epoch).is_ok_and(|now| (now.bytes, now.stamps) == (self.bytes, self.stamps))
+    pub fn still_describes(self, roots: &[PathBuf]) -> bool {
+        Self::of(roots).is_ok_and(|now| (now.bytes, now.stamps) == (self.bytes, self.stamps))
     }
 }
 
 impl<'a> EpochFiles<'a> {
-    pub fn of(epoch: &'a Path) -> Result<Self> {
-        Ok(Self { epoch, files: storage::of(epoch)?.list(epoch)? })
+    pub fn of(roots: &'a [PathBuf]) -> Result<Self> {
+        let mut files = Vec::new();
+        for root in roots {
+            files.extend(storage::of(root)?.list(root)?);
+        }
+        Ok(Self { roots, files })
     }
 
     pub fn len(&self) -> usize {
@@ -103,7 +107,7 @@ impl<'a> EpochFiles<'a> {
             let mut older = by_age[..count].to_vec();
             older.sort_unstable();
             let files = older.into_iter().map(|at| self.files[at].clone()).collect();
-            if (Self { epoch: self.epoch, files }).fits(then, checksum)? {
+            if (Self { roots: self.roots, files }).fits(then, checksum)? {
                 return Ok(Some(by_age[count..].iter().map(|&at| &*self.files[at].0).collect()));
             }
         }
@@ -117,7 +121,8 @@ impl<'a> EpochFiles<'a> {
     }
 
     fn describe(&self, (path, status): &(PathBuf, FileStatus), sum: &mut Crc) {
-        sum.update(path.strip_prefix(self.epoch).unwrap_or(path).as_os_str().as_bytes());
+        let below = self.roots.iter().find_map(|root| path.strip_prefix(root).ok());
+        sum.update(below.unwrap_or(path).as_os_str().as_bytes());
         sum.update(&status.len.to_le_bytes());
     }
 }

@@ -14,6 +14,7 @@
 //! | version | adds |
 //! |---|---|
 //! | 2 | an epoch's `version`, a fingerprint's `ctime`, and `_bad-rows` beside the journal |
+//! | 3 | the job's `constants`, and an epoch's `types` |
 //!
 //! An older journal takes the current version when its next epoch begins. Its release then refuses it,
 //! for that would take back rows as it would have written them, and not as they were written.
@@ -28,12 +29,17 @@ use serde::{Deserialize, Serialize};
 
 use super::fingerprint::Fingerprint;
 use super::listing::is_ready;
+use super::source::Source;
 use crate::files::input::InputSchema;
+use crate::live::tables::FixedTypes;
 use crate::storage::local::{if_found, sync_names};
 use crate::{Error, IoContext, Result};
 
 const NAME: &str = "_journal";
-pub(crate) const VERSION: u32 = 2;
+pub(crate) const VERSION: u32 = 3;
+
+/// Before this version, columns had no types but those of `--schema`.
+pub(super) const FIRST_TYPED_VERSION: u32 = 3;
 
 /// How long the lock is waited for. A killed job keeps it until its memory has been freed.
 const PATIENCE: Duration = Duration::from_secs(2);
@@ -45,6 +51,9 @@ pub(super) struct JobIdentity {
     /// Each input's path as it was given, and its full path. One of the two may change, so that a tree
     /// can be moved.
     inputs: Vec<[String; 2]>,
+    /// Which inputs are constant tables. The first epoch has their fingerprints.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    constants: Vec<usize>,
     settings: Vec<(String, String)>,
 }
 
@@ -69,6 +78,9 @@ pub(super) struct EpochEntry {
     /// Each input's columns, in an epoch that is the first to show any input's.
     #[serde(default, rename = "headings", skip_serializing_if = "Vec::is_empty")]
     pub schemas: Vec<Option<InputSchema>>,
+    /// Each input's types, in an epoch that fixes any column's.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub types: Vec<FixedTypes>,
     #[serde(skip)]
     pub checksums: Vec<Option<u32>>,
 }
@@ -94,16 +106,23 @@ pub(crate) fn hidden(dir: &Path, epoch: &str) -> PathBuf {
 }
 
 impl JobIdentity {
-    pub fn new(inputs: &[PathBuf], settings: Vec<(String, String)>) -> Result<Self> {
-        let both = |path: &PathBuf| {
-            let full = crate::storage::of(path)?
-                .canonical(path)
-                .cannot(|| format!("read {}", path.display()))?;
-            Ok([path, &full].map(|path| path.display().to_string()))
+    pub fn new(inputs: &[Source], settings: Vec<(String, String)>) -> Result<Self> {
+        let both = |source: &Source| {
+            let mut full = Vec::new();
+            for path in source.paths() {
+                let found = match (crate::storage::of(path)?.canonical(path), source) {
+                    // A glob has no full path.
+                    (Err(_), Source::Constant(_)) => path.clone(),
+                    (found, _) => found.cannot(|| format!("read {}", path.display()))?,
+                };
+                full.push(found.display().to_string());
+            }
+            Ok([source.name(), full.join(", ")])
         };
         Ok(Self {
             version: VERSION,
             inputs: inputs.iter().map(both).collect::<Result<_>>()?,
+            constants: (0..inputs.len()).filter(|&at| inputs[at].directory().is_none()).collect(),
             settings,
         })
     }
@@ -119,7 +138,15 @@ impl JobIdentity {
         let inputs = earlier.inputs.iter().zip(&self.inputs).filter(|(a, b)| a[0] != b[0]);
         let inputs =
             inputs.map(|(a, b)| (format!("the input {}", a[1]), format!("the input {}", b[1])));
-        let (then, now) = settings.chain(inputs).find(|(then, now)| then != now)?;
+        let kind = |identity: &Self, at: usize| {
+            let is_constant = identity.constants.contains(&at);
+            let kind = if is_constant { "constant table" } else { "directory of epochs" };
+            format!("the {kind} {}", identity.inputs[at][0])
+        };
+        let kinds = (0..self.inputs.len().min(earlier.inputs.len()))
+            .filter(|at| self.constants.contains(at) != earlier.constants.contains(at))
+            .map(|at| (kind(earlier, at), kind(self, at)));
+        let (then, now) = settings.chain(inputs).chain(kinds).find(|(then, now)| then != now)?;
         Some(format!("that had {then}, and this has {now}"))
     }
 }

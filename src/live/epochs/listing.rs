@@ -1,5 +1,6 @@
 //! Finds the epochs in a directory.
 
+use std::ffi::OsString;
 use std::io::ErrorKind;
 use std::path::Path;
 
@@ -8,8 +9,24 @@ use crate::{Error, IoContext, Result};
 
 pub(super) const SUCCESS: &str = "_SUCCESS";
 
-/// The subdirectories of `input`, ready or not, in name order.
-pub(crate) fn list(input: &Path) -> Result<Vec<String>> {
+/// The epochs in `input`, ready or not, in name order.
+pub(super) fn list(input: &Path) -> Result<Vec<String>> {
+    let (mut names, file) = subdirectories(input)?;
+    if let Some(file) = file.filter(|_| names.is_empty()) {
+        return Err(Error::input(
+            input.display(),
+            format!(
+                "it holds {file:?} and no epoch; name the directory whose subdirectories, such as \
+                 20161126, hold the files"
+            ),
+        ));
+    }
+    names.sort_unstable();
+    Ok(names)
+}
+
+/// The subdirectories of `input` in any order, and one of its files if it has any. Neither is hidden.
+pub(super) fn subdirectories(input: &Path) -> Result<(Vec<String>, Option<OsString>)> {
     let cannot_list = || format!("list the epochs in {}", input.display());
     let (mut names, mut file) = (Vec::new(), None);
     for (name, kind) in storage::of(input)?.list_directory(input).cannot(cannot_list)? {
@@ -27,17 +44,7 @@ pub(crate) fn list(input: &Path) -> Result<Vec<String>> {
             FileKind::Stream => {}
         }
     }
-    if let Some(file) = file.filter(|_| names.is_empty()) {
-        return Err(Error::input(
-            input.display(),
-            format!(
-                "it holds {file:?} and no epoch; name the directory whose subdirectories, such as \
-                 20161126, hold the files"
-            ),
-        ));
-    }
-    names.sort_unstable();
-    Ok(names)
+    Ok((names, file))
 }
 
 pub(super) fn is_ready(epoch: &Path) -> Result<bool> {

@@ -1,11 +1,12 @@
-//! Checks that the epochs in the windows stay as they were read.
+//! Checks that the epochs in the windows, and the constant tables, stay as they were read.
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::time::Instant;
 
 use super::fingerprint::{EpochFiles, Fingerprint};
 use super::journal::EpochEntry;
 use super::listing::{SUCCESS, is_ready};
+use super::source::Source;
 use super::windows::{Arrival, Windows};
 use crate::{Error, Result};
 
@@ -21,7 +22,7 @@ const DIRECTORY: usize = 4;
 const MOST_FILES_NAMED: usize = 20;
 
 pub(super) struct Recheck {
-    inputs: Vec<PathBuf>,
+    inputs: Vec<Source>,
     /// The input and the epoch that the sweep checked last.
     cursor: (usize, String),
     /// How many files the sweep could still check when it `paused`. A large epoch overdraws it.
@@ -30,7 +31,7 @@ pub(super) struct Recheck {
 }
 
 impl Recheck {
-    pub fn new(inputs: Vec<PathBuf>) -> Self {
+    pub fn new(inputs: Vec<Source>) -> Self {
         Self { inputs, cursor: Default::default(), credit: FILES_AT_ONCE, paused: Instant::now() }
     }
 
@@ -53,7 +54,8 @@ impl Recheck {
         entries: &mut [EpochEntry],
     ) -> Result<()> {
         let leaving = |input| windows.next_to_leave(input).filter(|_| arrival.is_in[input]);
-        for (input, dir) in self.inputs.iter().enumerate() {
+        for (input, source) in self.inputs.iter().enumerate() {
+            let Some(dir) = source.directory() else { continue };
             if let Some(epoch) = leaving(input) {
                 // A writer may remove a snapshot as soon as it has finished the next.
                 if is_ready(&dir.join(epoch))? {
@@ -106,14 +108,14 @@ impl Recheck {
         let entry = &mut entries[entries.partition_point(|entry| entry.epoch.as_str() < epoch)];
         let checksum = entry.checksums.get(input).copied().flatten();
         let then = entry.inputs[input].as_mut().expect("a window holds what has been read");
-        let dir = self.inputs[input].join(epoch);
-        if !is_ready(&dir)? {
+        let (source, paths) = (&self.inputs[input], self.inputs[input].paths_of(epoch));
+        if source.directory().is_some() && !is_ready(&paths[0])? {
             let problem = format!("is gone, or has lost its {SUCCESS}");
-            return Err(refusal(&dir, &problem, put_back(checksum)));
+            return Err(refusal(source, epoch, &problem, put_back(checksum)));
         }
-        let now = EpochFiles::of(&dir)?;
+        let now = EpochFiles::of(&paths)?;
         if !now.fits(*then, checksum)? {
-            return Err(changed(&dir, &now, *then, checksum)?);
+            return Err(changed((source, epoch), &now, *then, checksum)?);
         }
         // New times cost a second reading, but only once.
         *then = now.fingerprint();
@@ -122,7 +124,7 @@ impl Recheck {
 }
 
 fn changed(
-    dir: &Path,
+    (source, epoch): (&Source, &str),
     now: &EpochFiles,
     then: Fingerprint,
     checksum: Option<u32>,
@@ -138,7 +140,7 @@ fn changed(
         ),
         (None, touched) => (format!("new or rewritten: {}", named(&touched)), put_back(checksum)),
     };
-    Ok(refusal(dir, &format!("has changed since it was read ({how})"), remedy))
+    Ok(refusal(source, epoch, &format!("has changed since it was read ({how})"), remedy))
 }
 
 fn put_back(checksum: Option<u32>) -> &'static str {
@@ -151,12 +153,18 @@ fn put_back(checksum: Option<u32>) -> &'static str {
     }
 }
 
-fn refusal(dir: &Path, problem: &str, remedy: &str) -> Error {
+/// The `remedy` is that for an epoch.
+fn refusal(source: &Source, epoch: &str, problem: &str, remedy: &str) -> Error {
+    let (place, kind) = source.describe(epoch);
+    let (needs, remedy) = match source {
+        Source::Epochs(_) => ("the window still needs it", remedy),
+        Source::Constant(_) => ("the epochs so far were made with it", "put it back as it was"),
+    };
     let message = format!(
-        "this epoch {problem}, and the window still needs it; {remedy} and start the job again, or \
-         start over with a new output directory"
+        "this {kind} {problem}, and {needs}; {remedy} and start the job again, or start over with a \
+         new output directory"
     );
-    Error::input(dir.display(), message)
+    Error::input(place, message)
 }
 
 fn named(files: &[&Path]) -> String {

@@ -5,15 +5,16 @@ use std::path::{Path, PathBuf};
 use serde::{Deserialize, Serialize};
 
 use super::fingerprint::{EpochFiles, Fingerprint};
-use super::journal::{EpochEntry, JobIdentity, Journal, VERSION};
+use super::journal::{EpochEntry, FIRST_TYPED_VERSION, JobIdentity, Journal, VERSION};
 use super::listing::{SUCCESS, is_ready, list};
 use super::recheck::Recheck;
 use super::settle::{CopyProgress, CopySigns, Settling};
+use super::source::Source;
 use super::until::Until;
 use super::watch::DirectoryWatch;
 use super::windows::{Arrival, Windows};
-use crate::files::input::InputSchema;
 use crate::live::step::{DirectoryFormat, directory_format};
+use crate::live::tables::Columns;
 use crate::{Error, IoContext, Job, Result};
 
 /// An epoch of up to this many bytes gets its checksums before readers see it, since they take little
@@ -21,7 +22,7 @@ use crate::{Error, IoContext, Job, Result};
 const SMALL_EPOCH: u64 = 256 << 10;
 
 pub(crate) struct Schedule {
-    inputs: Vec<PathBuf>,
+    inputs: Vec<Source>,
     journal: Journal,
     watch: DirectoryWatch,
     recheck: Recheck,
@@ -35,8 +36,9 @@ pub(crate) struct Schedule {
 #[derive(Serialize, Deserialize)]
 pub(crate) struct CommittedEpochs {
     pub arrivals: Vec<Arrival>,
-    /// The inputs' columns, where they have shown any.
-    pub schemas: Vec<Option<InputSchema>>,
+    pub(in crate::live) columns: Columns,
+    /// Whether columns get types. They stay text in a directory whose first epochs compared them as text.
+    pub has_types: bool,
     /// The directory's format, once any input has shown columns.
     pub format: Option<DirectoryFormat>,
     /// The journal's version when the last was written.
@@ -45,7 +47,7 @@ pub(crate) struct CommittedEpochs {
 
 impl Schedule {
     pub fn open(
-        inputs: Vec<PathBuf>,
+        inputs: Vec<Source>,
         output: &Path,
         settings: Vec<(String, String)>,
     ) -> Result<Self> {
@@ -53,8 +55,8 @@ impl Schedule {
         let full = std::path::absolute(output).cannot(|| format!("write {}", output.display()))?;
         // The output need not exist yet.
         let nearest = full.ancestors().find_map(|dir| dir.canonicalize().ok()).unwrap_or_default();
-        for input in &inputs {
-            list(input)?;
+        inputs.iter().try_for_each(|source| source.epochs().map(drop))?;
+        for input in inputs.iter().flat_map(Source::paths) {
             if input.canonicalize().is_ok_and(|input| nearest.starts_with(input)) {
                 return Err(Error::Usage(format!(
                     "-o is an input or lies inside one, {}; name a directory outside it",
@@ -79,11 +81,17 @@ impl Schedule {
             name: entry.epoch.clone(),
             is_in: entry.inputs.iter().map(Option::is_some).collect(),
         };
-        let headed = entries.iter().rfind(|entry| !entry.schemas.is_empty());
-        let schemas = headed.map_or_else(|| vec![None; self.inputs.len()], |e| e.schemas.clone());
+        let mut columns = Columns::unknown(self.inputs.len());
+        if let Some(entry) = entries.iter().rfind(|entry| !entry.schemas.is_empty()) {
+            columns.schemas.clone_from(&entry.schemas);
+        }
+        if let Some(entry) = entries.iter().rfind(|entry| !entry.types.is_empty()) {
+            columns.types.clone_from(&entry.types);
+        }
         CommittedEpochs {
             arrivals: entries.iter().map(arrival).collect(),
-            schemas,
+            columns,
+            has_types: entries.first().is_none_or(|first| first.version >= FIRST_TYPED_VERSION),
             format: entries.iter().find_map(|entry| directory_format(&entry.schemas)),
             version: entries.last().map_or(VERSION, |entry| entry.version),
         }
@@ -110,7 +118,7 @@ impl Schedule {
             return Ok(());
         }
         for input in &self.inputs {
-            if list(input)?.iter().any(|name| until.is_like(name)) {
+            if input.epochs()?.iter().any(|name| until.is_like(name)) {
                 return Ok(());
             }
         }
@@ -168,16 +176,16 @@ impl Schedule {
 
     /// Takes the fingerprints of `arrival`, unless its files are still coming.
     fn take(&mut self, arrival: &Arrival, settling: &mut Settling, job: &Job) -> Result<bool> {
-        let dirs = self.inputs.iter().zip(&arrival.is_in);
-        let dirs: Vec<_> =
-            dirs.map(|(dir, is_in)| is_in.then(|| dir.join(&arrival.name))).collect();
+        let inputs = self.inputs.iter().zip(&arrival.is_in);
+        let inputs = inputs.map(|(source, is_in)| is_in.then_some(source));
         // The fingerprints are taken first, so that a file that arrives after the check below counts as
         // a change.
+        let fingerprint = |source: &Source| Fingerprint::of(&source.paths_of(&arrival.name));
         let fingerprints: Result<_> =
-            dirs.iter().map(|dir| dir.as_deref().map(Fingerprint::of).transpose()).collect();
+            inputs.clone().map(|source| source.map(fingerprint).transpose()).collect();
         let mut is_complete = true;
-        for dir in dirs.iter().flatten() {
-            match settling.progress(dir) {
+        for dir in inputs.flatten().filter_map(Source::directory) {
+            match settling.progress(&dir.join(&arrival.name)) {
                 CopyProgress::Complete => continue,
                 CopyProgress::Stalled(file) if !self.noted.contains(&file) => {
                     job.note(&format!(
@@ -201,7 +209,8 @@ impl Schedule {
     /// otherwise at the first wait of a job that was meant to end.
     fn note_wait(&mut self, windows: &Windows, until: Option<Until<'_>>, job: &Job) -> Result<()> {
         let mut awaited = None;
-        for (input, last) in self.inputs.iter().zip(windows.lasts()) {
+        for (source, last) in self.inputs.iter().zip(windows.lasts()) {
+            let Some(input) = source.directory() else { continue };
             let may_be_new = last.is_none() && !self.noted.iter().any(|f| f.starts_with(input));
             if !may_be_new && (until.is_none() || !self.noted.is_empty()) {
                 continue;
@@ -236,14 +245,20 @@ impl Schedule {
         Ok(())
     }
 
-    /// Notes that `epoch` is about to run, with the inputs' `schemas` if any is new.
-    pub fn begin(&mut self, epoch: &str, schemas: Vec<Option<InputSchema>>) -> Result<()> {
+    /// Notes that `epoch` is about to run, with the inputs' `schemas` and `types`. Each is empty unless
+    /// the epoch adds to it.
+    pub(in crate::live) fn begin(
+        &mut self,
+        epoch: &str,
+        Columns { schemas, types }: Columns,
+    ) -> Result<()> {
         let (epoch, inputs) = (epoch.into(), self.fingerprints.clone());
         self.journal.begin(EpochEntry {
             epoch,
             version: VERSION,
             inputs,
             schemas,
+            types,
             checksums: Vec::new(),
         })
     }
@@ -251,15 +266,16 @@ impl Schedule {
     /// Checks that the inputs' `epoch` is still what it was before any of its files was opened.
     pub fn confirm(&self, epoch: &str) -> Result<()> {
         for (input, then) in self.inputs.iter().zip(&self.fingerprints) {
-            let dir = input.join(epoch);
-            if then.is_some_and(|then| {
-                !then.still_describes(&dir) || CopySigns::of(&dir).temporary.is_some()
-            }) {
-                return Err(Error::input(
-                    dir.display(),
-                    "this epoch has changed while it was being read, and so was not committed; \
-                     start the job again once all its files are there",
-                ));
+            let paths = input.paths_of(epoch);
+            let is_being_copied =
+                || input.directory().is_some() && CopySigns::of(&paths[0]).temporary.is_some();
+            if then.is_some_and(|then| !then.still_describes(&paths) || is_being_copied()) {
+                let (place, kind) = input.describe(epoch);
+                let problem = format!(
+                    "this {kind} has changed while it was being read, and so was not committed; \
+                     start the job again once all its files are there"
+                );
+                return Err(Error::input(place, problem));
             }
         }
         Ok(())
@@ -282,7 +298,8 @@ impl Schedule {
         }
         let inputs = &self.inputs;
         self.watch.remove(|dir| {
-            !inputs.iter().any(|input| input == dir) && dir.file_name() <= Some(epoch.as_ref())
+            !inputs.iter().any(|input| input.directory() == Some(dir))
+                && dir.file_name() <= Some(epoch.as_ref())
         });
         Ok(())
     }
@@ -290,18 +307,23 @@ impl Schedule {
     fn add_checksums(&mut self) -> Result<()> {
         let last = self.journal.entries.last().expect("an epoch is committed");
         // Without a checksum, as when the files have already changed, only the same times will do.
-        let sum = |(input, then): (&PathBuf, &Option<Fingerprint>)| {
-            let dir = input.join(&last.epoch);
-            let then = then.filter(|then| then.still_describes(&dir))?;
-            EpochFiles::of(&dir).ok()?.checksum().ok().filter(|_| then.still_describes(&dir))
+        let sum = |(input, then): (&Source, &Option<Fingerprint>)| {
+            let paths = input.paths_of(&last.epoch);
+            let then = then.filter(|then| then.still_describes(&paths))?;
+            EpochFiles::of(&paths).ok()?.checksum().ok().filter(|_| then.still_describes(&paths))
         };
         self.journal.add_checksums(self.inputs.iter().zip(&last.inputs).map(sum).collect())
     }
 
-    /// The next epoch, if it can run: each input has it or a later one ready.
+    /// The next epoch, if it can run: each directory of epochs has it or a later one ready. The
+    /// constant tables come with the first.
     fn look(&mut self, windows: &Windows) -> Result<Option<Arrival>> {
         let mut firsts = Vec::new();
-        for (at, input) in self.inputs.iter().enumerate() {
+        for (at, source) in self.inputs.iter().enumerate() {
+            let Some(input) = source.directory() else {
+                firsts.push(None);
+                continue;
+            };
             self.watch.add(input);
             let mut first = None;
             for name in list(input)? {
@@ -322,12 +344,15 @@ impl Schedule {
                 first = Some(name);
                 break;
             }
-            firsts.push(first);
+            firsts.push(Some(first));
         }
         // `None` is the least.
-        let Some(name) = firsts.iter().min().cloned().flatten() else { return Ok(None) };
-        let is_in = firsts.iter().map(|first| first.as_ref() == Some(&name)).collect();
-        Ok(Some(Arrival { name, is_in }))
+        let Some(name) = firsts.iter().flatten().min().cloned().flatten() else { return Ok(None) };
+        let is_in = |first: &Option<Option<String>>| match first {
+            Some(first) => first.as_ref() == Some(&name),
+            None => windows.last().is_none(),
+        };
+        Ok(Some(Arrival { is_in: firsts.iter().map(is_in).collect(), name }))
     }
 }
 

@@ -1,0 +1,151 @@
+//! `bykey sql --follow`: its tables, its types and its identity.
+
+use crate::epochs::{publish, result, written};
+use crate::support::{Program, Scratch};
+
+/// `query` under `--follow`, with further `flags`.
+pub fn follow(scratch: &Scratch, query: &str, flags: &str) -> Program {
+    scratch.write("query.sql", query);
+    scratch.bykey(&format!("sql -f query.sql --follow -o out {flags}"))
+}
+
+/// The lines of an output epoch, with spaces for tabs and `|` for line ends.
+pub fn epoch(scratch: &Scratch, name: &str) -> String {
+    result(scratch, &format!("out/{name}"))
+        .trim_end_matches('\n')
+        .replace('\t', " ")
+        .replace('\n', "|")
+}
+
+fn sales() -> Scratch {
+    let scratch = Scratch::new();
+    publish(&scratch, "db/sales/1", "shop\tamount\na\t9\nb\t10\n");
+    publish(&scratch, "db/sales/2", "shop\tamount\na\t10\n");
+    publish(&scratch, "db/sales/3", "shop\tamount\nb\t2\n");
+    scratch
+}
+
+#[test]
+fn a_window_is_the_flag_or_the_tables_own() {
+    for (from, flags) in [
+        ("sales", "--tables db --window 2"),
+        ("sales", "--table sales=db/sales --window 2"),
+        ("read('db/sales', window => 2)", "--window 1"),
+    ] {
+        let (scratch, query) =
+            (sales(), format!("select shop, max(amount) as top from {from} group by shop"));
+        (1..=3).for_each(|until| {
+            _ = follow(&scratch, &query, &format!("{flags} --until {until}")).ok()
+        });
+        assert_eq!(epoch(&scratch, "1"), "diff shop top|+1 a 9|+1 b 10");
+        assert_eq!(epoch(&scratch, "2"), "diff shop top|-1 a 9|+1 a 10");
+        assert_eq!(epoch(&scratch, "3"), "diff shop top|-1 b 10|+1 b 2");
+    }
+}
+
+#[test]
+fn only_the_tables_that_a_query_reads_are_waited_for() {
+    let scratch = sales();
+    std::fs::create_dir(scratch.path("db/recent")).unwrap();
+    let query = "with sales as (select * from sales), recent as (select shop from sales)
+                 select shop, count(*) as n from recent group by shop";
+    follow(&scratch, query, "--tables db --until 2").ok();
+    assert_eq!(epoch(&scratch, "2"), "diff shop n|-1 a 1|+1 a 2");
+}
+
+#[test]
+fn the_first_epoch_with_a_value_fixes_a_columns_type() {
+    for flags in ["", "--processes 2"] {
+        let scratch = Scratch::new();
+        publish(&scratch, "t/1", "");
+        publish(&scratch, "t/2", "k\tv\na\tNA\n");
+        publish(&scratch, "t/3", "k\tv\na\t9\na\t10\n");
+        publish(&scratch, "t/4", "k\tv\na\t8\n");
+        publish(&scratch, "t/5", "k\tv\na\t7\na\tseven\n");
+        let run = |until: u32| {
+            let query = "select k, max(v) as top from 't' group by k";
+            follow(&scratch, query, &format!("{flags} --window 2 --until {until}"))
+        };
+        run(4).ok();
+        assert_eq!(epoch(&scratch, "2"), "diff k top|+1 a NA");
+        assert_eq!(epoch(&scratch, "3"), "diff k top|-1 a NA|+1 a 10");
+        assert_eq!(epoch(&scratch, "4"), "diff k top");
+        run(5).fails(1, &["t/5/part-0, line 3", "--schema", "new output directory"]);
+        assert_eq!(written(&scratch, "out"), ["1", "2", "3", "4"]);
+        publish(&scratch, "t/5", "k\tv\na\t7\n");
+        run(5).ok();
+        assert_eq!(epoch(&scratch, "5"), "diff k top|-1 a 10|+1 a 8");
+    }
+}
+
+#[test]
+fn a_text_column_stays_text_once_its_text_has_left_the_window() {
+    let scratch = Scratch::new();
+    publish(&scratch, "t/1", "k\tv\na\tx\n");
+    publish(&scratch, "t/2", "k\tv\na\t1\n");
+    publish(&scratch, "t/3", "k\tv\na\t9\na\t10\n");
+    for until in 1..=3 {
+        let query = "select k, max(v) as top from 't' group by k";
+        follow(&scratch, query, &format!("--window 1 --until {until}")).ok();
+    }
+    assert_eq!(epoch(&scratch, "3"), "diff k top|-1 a 1|+1 a 9");
+}
+
+#[test]
+fn a_type_holds_all_cells_of_the_epoch_that_fixes_it() {
+    let rows = format!("k\tv\n{}a\tx\n{0}", "a\t10\n".repeat(150_001));
+    for epochs in [&[&*rows][..], &["k\tv\n", &rows]] {
+        let scratch = Scratch::new();
+        (1..).zip(epochs).for_each(|(name, rows)| publish(&scratch, &format!("t/{name}"), rows));
+        let query = "select k, max(v) as top from 't' group by k";
+        follow(&scratch, query, &format!("--until {}", epochs.len())).ok();
+        assert_eq!(epoch(&scratch, &epochs.len().to_string()), "diff k top|+1 a x");
+    }
+}
+
+#[test]
+fn the_query_its_parameters_and_its_tables_are_the_job() {
+    let scratch = sales();
+    publish(&scratch, "other/1", "shop\tamount\n");
+    let query =
+        "select shop, count(*) from t where shop <> $skip and shop <> 'hunter2' group by shop";
+    let flags = "--table t=db/sales --param skip=swordfish --until 1";
+    follow(&scratch, query, flags).ok();
+    let journal = scratch.text("out/_journal");
+    assert!(!journal.contains("hunter2") && !journal.contains("swordfish"), "{journal}");
+    for (query, flags, word) in [
+        (query.replace("hunter2", "hunter3"), flags.into(), "query"),
+        (query.into(), flags.replace("swordfish", "tuna"), "--param"),
+        (query.into(), flags.replace("db/sales", "other"), "other"),
+        (query.into(), format!("{flags} --snapshot"), "--snapshot"),
+    ] {
+        follow(&scratch, &query, &flags).fails(1, &["different job", word]);
+    }
+    let spaced = format!("-- A comment.\n{};\n", query.replace(' ', "\n  "));
+    follow(&scratch, &spaced, &flags.replace("--until 1", "--until 2")).ok();
+    assert_eq!(written(&scratch, "out"), ["1", "2"]);
+}
+
+#[test]
+fn what_cannot_be_kept_is_refused_before_any_epoch_has_come() {
+    let scratch = Scratch::new();
+    std::fs::create_dir(scratch.path("t")).unwrap();
+    scratch.write("fixed.csv", "k\n1\n");
+    for (query, status, word) in [
+        ("select * from 't' where at > now()", 2, "now"),
+        ("select * from 't' union select *, current_date from 't'", 2, "current_date"),
+        ("select k from 't' tablesample (1 percent)", 2, "TABLESAMPLE"),
+        ("select k from absent", 2, "--table absent=INPUT"),
+        ("select k from read('t', window => 0)", 2, "window"),
+        ("select 1 from 't', read('fixed.csv', window => 2)", 2, "no window"),
+        ("select 1 from read('t', 'fixed.csv')", 2, "UNION ALL"),
+        ("select 1 from 't', '-'", 2, "pipe"),
+        ("select k from 'fixed.csv'", 1, "no epoch"),
+        ("select 1", 2, "needs an input"),
+    ] {
+        follow(&scratch, query, "").fails(status, &[word]);
+        assert!(!scratch.path("out").exists(), "{query}");
+    }
+    scratch.write("query.sql", "select k from read('fixed.csv', window => 2)");
+    scratch.bykey("sql -f query.sql").fails(2, &["window", "--follow"]);
+}
