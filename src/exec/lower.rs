@@ -178,11 +178,14 @@ impl<'a> Lowering<'a> {
             return self.window_pipeline(&filtered, needed, position);
         }
         match plan {
-            Plan::Scan(scan) => self.scan(scan, &needed, position),
+            Plan::Scan(scan) => self.scan(scan, None, &needed, position),
             Plan::Values(values) => Ok(self.values(values)),
             Plan::Filter(filter) => {
                 needed.extend(filter.condition.attributes());
-                let mut pipeline = self.pipeline(&filter.input, needed, position)?;
+                let mut pipeline = match &filter.input {
+                    Plan::Scan(scan) => self.scan(scan, Some(&filter.condition), &needed, position),
+                    input => self.pipeline(input, needed, position),
+                }?;
                 self.filter(&mut pipeline, &filter.condition)?;
                 Ok(pipeline)
             }

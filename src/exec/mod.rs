@@ -9,6 +9,7 @@
 //! output's text if nothing follows it, and packed rows otherwise.
 
 mod aggregate;
+mod bounds;
 mod cell_difference;
 mod difference;
 mod explain;
@@ -22,6 +23,7 @@ mod output_types;
 mod pipeline;
 mod rows;
 mod scan;
+mod scan_filter;
 mod sort;
 mod sources;
 mod window;

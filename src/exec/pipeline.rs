@@ -4,11 +4,14 @@ use std::sync::Arc;
 
 use super::join::Probe;
 use super::operator::{Build, Explained, Operator};
+use super::scan_filter::PushedFilter;
 use crate::dataflow::{Reject, without_own_flag};
 use crate::expr::{Attribute, Batch, DataType, Evaluator, Expr, RelationId, Slot, SlotTable};
 use crate::files::Rows;
 use crate::format::text::{Dialect, RowBatch, Rules, Scan};
+use crate::format::typed::ColumnChunk;
 use crate::key::HEADER_ADVICE;
+use crate::shuffle::Lookup;
 use crate::{Error, Result, RowStream};
 
 #[derive(Clone)]
@@ -31,6 +34,8 @@ pub(super) struct PipelineBuilder {
     computed: foldhash::HashMap<Attribute, Expr>,
     /// The slots of expressions that are not attributes.
     exprs: foldhash::HashMap<Expr, usize>,
+    /// What lets the reader of a typed file skip rows that the steps would drop.
+    pub scan_filter: Option<Arc<PushedFilter>>,
     pub explained: Explained,
 }
 
@@ -83,7 +88,7 @@ impl PipelineBuilder {
 
     fn new(source: Box<dyn Operator>, table: SlotTable, text: Option<RelationId>) -> Self {
         let (explained, (steps, computed, exprs)) = (source.explain(), Default::default());
-        Self { source, text, table, steps, computed, exprs, explained }
+        Self { source, text, table, steps, computed, exprs, scan_filter: None, explained }
     }
 
     /// Says how `attribute` is computed, should it be asked for.
@@ -159,9 +164,10 @@ impl PipelineBuilder {
     }
 
     pub fn finish(self) -> Pipeline {
-        let Self { source, table, steps, explained, .. } = self;
+        let Self { source, table, steps, scan_filter, explained, .. } = self;
         Pipeline {
             source,
+scan_filter,
             runner: Runner { table: Arc::new(table), steps, wanted: usize::MAX },
             explained,
         }
@@ -172,6 +178,7 @@ impl PipelineBuilder {
 pub(super) struct Pipeline {
     source: Box<dyn Operator>,
     pub runner: Runner,
+    pub scan_filter: Option<Arc<PushedFilter>>,
     pub explained: Explained,
 }
 
@@ -210,6 +217,34 @@ impl Runner {
         self.wanted == 0
     }
 
+    pub fn has_no_steps(&self) -> bool {
+        self.steps.is_empty()
+    }
+
+    pub fn table(&self) -> &SlotTable {
+        &self.table
+    }
+
+    /// The rows of `chunk` that the steps keep or reject, 64 to a word.
+    pub fn select(&mut self, chunk: &ColumnChunk) -> Vec<u64> {
+        let (tables, mut words) = (self.probed_tables(), Vec::new());
+        let mut batch = Batch::of_columns(&self.table, chunk, 0);
+        while batch.advance(true).is_some() {
+            apply(&mut self.steps, &tables, &mut batch);
+            words.push(batch.take_rejected().iter().fold(batch.live(), |rows, own| rows | 1 << own.0));
+        }
+        words
+    }
+
+    /// The table of each step that has one. A batch borrows these, while the probes' buffers change.
+    fn probed_tables(&self) -> Vec<Option<Arc<Lookup>>> {
+        let table = |step: &PipelineStep| match step {
+            PipelineStep::Probe(probe) => Some(probe.table()),
+            _ => None,
+        };
+        self.steps.iter().map(table).collect()
+    }
+
     /// Shows `consume` each batch of `rows` that has any left after the steps. Rows that either rejects go to
     /// `reject`, in order. Returns the number of rows.
     #[inline(always)]
@@ -221,16 +256,7 @@ impl Runner {
         mut consume: impl FnMut(&Batch<'_>) -> Result<()>,
     ) -> Result<u64> {
         let (table, mut count, keeps_blank) = (&*self.table, 0, rows.keeps_blank_lines());
-        // The batch borrows the probes' tables, while their buffers change.
-        let tables: Vec<_> = self
-            .steps
-            .iter()
-            .map(
-                |step| {
-                    if let PipelineStep::Probe(probe) = step { Some(probe.table()) } else { None }
-                },
-            )
-            .collect();
+        let tables = self.probed_tables();
         let mut batch = match (&rows.columns, rows.dialect) {
             (Some(columns), _) => Batch::of_columns(table, columns, rows.span.from),
             // An empty file may stand among typed ones.
@@ -247,16 +273,7 @@ impl Runner {
                 batch.truncate(self.wanted);
             }
             count += len as u64;
-            for (step, table) in self.steps.iter_mut().zip(&tables) {
-                match step {
-                    _ if batch.live() == 0 => break,
-                    PipelineStep::Read(slot) => _ = batch.vector(*slot),
-                    PipelineStep::Filter(slot) => batch.keep(batch.vector(*slot).truths()),
-                    PipelineStep::Probe(probe) => {
-                        probe.apply(table.as_ref().expect("a probe has a table"), &mut batch)
-                    }
-                }
-            }
+            apply(&mut self.steps, &tables, &mut batch);
             if batch.live() != 0 {
                 consume(&batch)?;
             }
@@ -266,6 +283,20 @@ impl Runner {
             self.wanted = self.wanted.saturating_sub(batch.live().count_ones() as usize);
         }
         Ok(count)
+    }
+}
+
+#[inline(always)]
+fn apply<'a>(steps: &mut [PipelineStep], tables: &'a [Option<Arc<Lookup>>], batch: &mut Batch<'a>) {
+    for (step, table) in steps.iter_mut().zip(tables) {
+        match step {
+            _ if batch.live() == 0 => break,
+            PipelineStep::Read(slot) => _ = batch.vector(*slot),
+            PipelineStep::Filter(slot) => batch.keep(batch.vector(*slot).truths()),
+            PipelineStep::Probe(probe) => {
+                probe.apply(table.as_ref().expect("a probe has a table"), batch)
+            }
+        }
     }
 }
 

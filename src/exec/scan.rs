@@ -1,28 +1,27 @@
 //! Lowers a scan: the source of a pipeline, and the slots of the columns that it reads.
 
+use std::sync::Arc;
+
 use super::lower::{Lowering, Needed, Position};
 use super::operator::{Build, Explained, Operator};
 use super::pipeline::PipelineBuilder;
-use crate::expr::{Attribute, DataType, SlotTable, TextRules};
+use super::scan_filter::PushedFilter;
+use crate::expr::{Attribute, DataType, Expr, SlotTable, TextRules};
 use crate::plan::TableScan;
 use crate::{Input, Result, RowStream};
 
 impl Lowering<'_> {
-    pub fn scan(
-        &self,
-        scan: &TableScan,
-        needed: &Needed,
-        position: Position,
-    ) -> Result<PipelineBuilder> {
+    /// The `needed` columns of `scan`. The caller checks any `condition`, which lets the reader skip rows.
+    pub fn scan(&self, scan: &TableScan, condition: Option<&Expr>, needed: &Needed, position: Position) -> Result<PipelineBuilder> {
         let is_typed = scan.input.stored_types().is_some();
         let is_whole = needed.iter().any(|attribute| attribute.index == Attribute::LINE);
         let indices = needed.iter().map(|attribute| attribute.index);
         let mut columns: Vec<_> =
             indices.filter(|&index| index != Attribute::LINE).map(|index| index as usize).collect();
         columns.dedup();
-        let declared = columns.iter().copied();
-        let declared =
-            declared.filter(|&column| DataType::declared(&scan.input, column).is_some()).collect();
+        let declared = declared(&scan.input, &columns);
+        let conditions = condition.cloned().map(Expr::into_conjuncts).unwrap_or_default();
+        let filter = Arc::new(PushedFilter::new(scan, conditions));
         let most_columns =
             scan.input.width().filter(|_| scan.refuses_wider_rows && scan.input.header().is_none());
         let explained = Explained::new(self.names.scan(scan, (!is_whole).then_some(&columns)), []);
@@ -31,7 +30,7 @@ impl Lowering<'_> {
             true if self.job.running.bad_rows.is_some() => {
                 scan.input.columnar((0..scan.input.width().unwrap_or(0)).collect(), None)
             }
-            true => scan.input.columnar(columns, None),
+            true => scan.input.columnar(columns, Some(filter.clone())),
             false => scan.input.with_columns((!is_whole).then_some(columns)),
         };
         let table = SlotTable {
@@ -47,10 +46,17 @@ impl Lowering<'_> {
         let source = Box::new(ScanOperator { input, feeds_output: position.is_last, explained });
         let needed = Vec::from_iter(needed.iter().copied());
         if is_typed {
-            return Ok(PipelineBuilder::of_columns(source, table, &needed));
+            let mut pipeline = PipelineBuilder::of_columns(source, table, &needed);
+            pipeline.scan_filter = Some(filter);
+            return Ok(pipeline);
         }
         PipelineBuilder::of_text(source, table, scan.relation, &needed)
     }
+}
+
+/// Those of `columns` whose types are no guess.
+pub(super) fn declared(input: &Input, columns: &[usize]) -> Vec<usize> {
+    columns.iter().copied().filter(|&column| DataType::declared(input, column).is_some()).collect()
 }
 
 /// Reads an input.

@@ -18,6 +18,8 @@ pub(crate) struct Lookup {
     values: Vec<u8>,
     is_whole: bool,
     has_unique_keys: bool,
+    /// The least key and the greatest.
+    key_range: Option<[Vec<u8>; 2]>,
 }
 
 /// The values of one group, in order.
@@ -51,7 +53,7 @@ impl Lookup {
     pub fn new(bytes: usize, rows: usize) -> Self {
         let mut index = KeyIndex::new(bytes, &[0]);
         index.expect(rows);
-        Self { index, values: with_huge_pages(bytes), is_whole: true, has_unique_keys: true }
+        Self { index, values: with_huge_pages(bytes), is_whole: true, has_unique_keys: true, key_range: None }
     }
 
     /// Whether all that was added has fitted.
@@ -62,6 +64,11 @@ impl Lookup {
     /// Whether no group has several values.
     pub fn has_unique_keys(&self) -> bool {
         self.has_unique_keys
+    }
+
+    /// The least key and the greatest, unless it has none.
+    pub fn key_range(&self) -> Option<&[Vec<u8>; 2]> {
+        self.key_range.as_ref()
     }
 
     /// Ends the adding, and returns the bytes that it takes.
@@ -105,7 +112,14 @@ impl Lookup {
 
     /// Adds the records of a sorted `sort_buffer`. No other group may come between those of one.
     pub fn add(&mut self, sort_buffer: &SortBuffer) {
-        let Self { index, values, is_whole, has_unique_keys } = self;
+        let Self { index, values, is_whole, has_unique_keys, key_range } = self;
+        if let Some(last) = sort_buffer.len().checked_sub(1) {
+            let [low, high] = [0, last].map(|at| sort_buffer.record(at).padded_group().bytes().to_vec());
+            *key_range = Some(match key_range.take() {
+                Some([least, greatest]) => [least.min(low), greatest.max(high)],
+                None => [low, high],
+            });
+        }
         for first in (0..sort_buffer.len()).step_by(BATCH) {
             let (len, record) =
                 (BATCH.min(sort_buffer.len() - first), |at: usize| sort_buffer.record(first + at));

@@ -76,6 +76,11 @@ pub(in crate::exec) struct Probe {
 }
 
 impl Probe {
+    /// One that keeps the rows whose `keys` are in `rights`. Its `source` of packed rows has no columns.
+    pub fn semi(keys: EncodedKeys, rights: Arc<Lookup>, source: usize) -> Self {
+        Self { keys, rights, how: How::Semi, is_strict: true, source, is_marked: false }
+    }
+
     pub fn table(&self) -> Arc<Lookup> {
         Arc::clone(&self.rights)
     }

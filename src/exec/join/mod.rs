@@ -15,6 +15,7 @@ use super::mapper::{Mapper, OnNull};
 use super::operator::{Explained, Operator};
 use super::pipeline::{Pipeline, PipelineBuilder};
 use super::rows::RowEncoder;
+use super::scan_filter::PushedFilter;
 use super::sort::{KeptRows, SortOperator};
 use crate::dataflow::BuildSide;
 use crate::expr::{Attribute, Comparison, DataType, Evaluator, Expr, RelationId};
@@ -85,6 +86,15 @@ impl ProjectedJoin<'_> {
         exprs.flat_map(|expr| expr.attributes()).collect()
     }
 
+    /// Lets the left input's scan skip the rows that have no match in `table`, if the join drops those.
+    fn push_to_scan(&self, table: &Arc<Lookup>, filter: Option<&PushedFilter>) {
+        let Join { how, mark, keys, .. } = self.join;
+        let is_strict = keys.iter().all(|key| !key.matches_nulls);
+        if let Some(filter) = filter.filter(|_| is_strict && mark.is_none() && !how.keeps_alone(false)) {
+            filter.add_join(self.keys(Side::Left), self.layout.is_bare(), table);
+        }
+    }
+
     fn assembler(&self) -> Assembler {
         let runs: Vec<_> = self.runs.iter().map(|(side, columns)| (*side, columns.len())).collect();
         let mut assembler = Assembler::new(
@@ -149,6 +159,7 @@ impl Lowering<'_> {
                 if (table.has_unique_keys() || !join.how.has_pairs()) && is_probed_whole(join) =>
             {
                 let mut left = self.pipeline(&join.left, joining.needed(Side::Left), position)?;
+                joining.push_to_scan(&table, left.scan_filter.as_deref());
                 let keys = KeyEncoder::new(
                     &joining.keys(Side::Left),
                     joining.layout.is_bare(),
@@ -274,6 +285,7 @@ impl Lowering<'_> {
         (rights, explained): (Arc<Lookup>, Explained),
     ) -> Result<Box<dyn Operator>> {
         let left = self.side(joining, Side::Left, joining.request.position)?;
+        joining.push_to_scan(&rights, left.0.scan_filter.as_deref());
         let explained = Explained::new(
             self.describe_join(joining, HASH),
             [left.0.explained.clone(), explained],

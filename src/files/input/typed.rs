@@ -122,7 +122,7 @@ impl Origin {
     }
 
     fn filter(&self) -> Option<&dyn ScanFilter> {
-        self.input.1.as_ref()?.filter.as_deref()
+        self.input.1.as_ref()?.filter.as_deref().filter(|filter| !filter.is_empty())
     }
 
     /// Where the columns of the scan's filter are in its file, if the scan has a filter.

@@ -20,6 +20,9 @@ pub(crate) trait ScanFilter: Send + Sync {
     /// The columns that it reads.
     fn columns(&self) -> &[usize];
 
+    /// Whether it has no condition, so that all rows pass.
+    fn is_empty(&self) -> bool;
+
     /// Whether any row may pass whose columns lie within their `bounds`.
     fn may_match(&self, bounds: &dyn Fn(usize) -> Bounds) -> bool;
 
