@@ -140,6 +140,21 @@ impl KeyEncoder {
                     Err(unreadable) => Err(cell.unreadable(unreadable)),
                 }
             }
+            Values::Numbers(numbers)
+                if vector.valid >> at & 1 == 1 && column.field.kind == KeyType::Time =>
+            {
+                let micros = numbers.units[at % BATCH] * column.data_type.microseconds_in_unit();
+                column.field.encode_microseconds(micros, out);
+                Ok(true)
+            }
+            Values::Numbers(numbers)
+                if (vector.valid & !numbers.wide) >> at & 1 == 1
+                    && numbers.scales[at % BATCH] == 0
+                    && column.field.kind == KeyType::Num =>
+            {
+                column.field.encode_int(numbers.units[at % BATCH], out);
+                Ok(true)
+            }
             _ => column.append_value(vector, (at, self.is_bare), notation, out),
         }
     }
@@ -231,6 +246,12 @@ impl KeyColumn {
                     & vector.valid
                     & !numbers.wide
             }
+            (Values::Numbers(times), KeyType::Time) => {
+                let unit = self.data_type.microseconds_in_unit();
+                let micros = times.units.map(|units| units.wrapping_mul(unit));
+                codes.encode_numbers(&micros, &[MICROSECOND_PLACES; BATCH], descending)
+                    & vector.valid
+            }
             (Values::Texts(texts), KeyType::Text) => {
                 let coded = codes.encode_text(&texts.bytes, &texts.places, descending);
                 coded
@@ -312,6 +333,13 @@ pub(super) fn write(
         && let Some(integer) = layout.int(key, index)
     {
         return encoding.push_value(&Value::of_number(integer.into(), data_type), out);
+    }
+    if matches!(data_type, DataType::Date | DataType::Timestamp) && field.kind == KeyType::Time {
+        let micros = field.decode_microseconds(layout.starting_at(key, index));
+        let value = |micros: i64| {
+            Value::of_number((micros / data_type.microseconds_in_unit()).into(), data_type)
+        };
+        return encoding.push_value(&micros.map_or(Value::Null, value), out);
     }
     let mut decoded = Vec::new();
     let text = if layout.is_bare() {

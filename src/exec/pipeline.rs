@@ -167,7 +167,7 @@ impl PipelineBuilder {
         let Self { source, table, steps, scan_filter, explained, .. } = self;
         Pipeline {
             source,
-scan_filter,
+            scan_filter,
             runner: Runner { table: Arc::new(table), steps, wanted: usize::MAX },
             explained,
         }
@@ -231,7 +231,9 @@ impl Runner {
         let mut batch = Batch::of_columns(&self.table, chunk, 0);
         while batch.advance(true).is_some() {
             apply(&mut self.steps, &tables, &mut batch);
-            words.push(batch.take_rejected().iter().fold(batch.live(), |rows, own| rows | 1 << own.0));
+            words.push(
+                batch.take_rejected().iter().fold(batch.live(), |rows, own| rows | 1 << own.0),
+            );
         }
         words
     }

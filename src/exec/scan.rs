@@ -12,7 +12,13 @@ use crate::{Input, Result, RowStream};
 
 impl Lowering<'_> {
     /// The `needed` columns of `scan`. The caller checks any `condition`, which lets the reader skip rows.
-    pub fn scan(&self, scan: &TableScan, condition: Option<&Expr>, needed: &Needed, position: Position) -> Result<PipelineBuilder> {
+    pub fn scan(
+        &self,
+        scan: &TableScan,
+        condition: Option<&Expr>,
+        needed: &Needed,
+        position: Position,
+    ) -> Result<PipelineBuilder> {
         let is_typed = scan.input.stored_types().is_some();
         let is_whole = needed.iter().any(|attribute| attribute.index == Attribute::LINE);
         let indices = needed.iter().map(|attribute| attribute.index);

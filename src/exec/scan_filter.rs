@@ -65,7 +65,8 @@ impl PushedFilter {
     }
 
     fn can_evaluate(&self, expr: &Expr) -> bool {
-        let is_own = |own: &Attribute| own.relation == self.relation && own.index != Attribute::LINE;
+        let is_own =
+            |own: &Attribute| own.relation == self.relation && own.index != Attribute::LINE;
         expr.attributes().iter().all(is_own)
     }
 
@@ -140,7 +141,8 @@ impl PushedFilter {
             ends.columns.resize(ends.columns.len().max(column + 1), Default::default());
             ends.columns[column] = range;
         }
-        let (mut batch, mut keys) = (Batch::of_columns(self.prepared().runner.table(), &ends, 0), keys.clone());
+        let (mut batch, mut keys) =
+            (Batch::of_columns(self.prepared().runner.table(), &ends, 0), keys.clone());
         batch.advance(true);
         keys.read(&batch);
         if batch.live() & keys.all_are_valid != 0b11 {

@@ -81,6 +81,11 @@ impl DataType {
         })
     }
 
+    /// For a date or a timestamp, the length of the unit that it counts.
+    pub(crate) fn microseconds_in_unit(self) -> i64 {
+        if self == Self::Date { crate::key::print::DAY } else { 1 }
+    }
+
     /// Whether it is [`Text`](Self::Text), or a [`Cell`](Self::Cell), which is read like text.
     pub fn is_text(self) -> bool {
         matches!(self, Self::Text | Self::Cell)

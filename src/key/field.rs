@@ -5,6 +5,7 @@ use std::str::FromStr;
 
 use jiff::Timestamp;
 
+use super::print::SECOND;
 use super::{Notation, Unreadable, natural, number, text, time};
 
 /// How a key's cells are compared.
@@ -136,6 +137,13 @@ impl Field {
         );
     }
 
+    /// As [`encode_instant`](Self::encode_instant), for microseconds since 1970.
+    #[inline]
+    pub(crate) fn encode_microseconds(self, micros: i64, out: &mut Vec<u8>) {
+        let billionths = (micros % SECOND) as i32 * 1000;
+        number::encode_fixed(micros / SECOND, billionths, self.descending, out);
+    }
+
     /// The length of the encoding that `encoded` begins with.
     #[inline]
     pub fn skip(self, encoded: &[u8]) -> usize {
@@ -170,6 +178,12 @@ impl Field {
         let (seconds, nanoseconds) = (self.kind == KeyType::Time)
             .then(|| number::decode_fixed(encoded, self.descending))??;
         Timestamp::new(seconds, nanoseconds).ok()
+    }
+
+    /// The reverse of [`encode_microseconds`](Self::encode_microseconds), unless the value is missing.
+    pub(crate) fn decode_microseconds(self, encoded: &[u8]) -> Option<i64> {
+        let (seconds, nanoseconds) = number::decode_fixed(encoded, self.descending)?;
+        Some(seconds * SECOND + i64::from(nanoseconds / 1000))
     }
 }
 

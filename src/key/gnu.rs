@@ -51,7 +51,7 @@ fn respell(start: &GnuPosition, end: &GnuPosition) -> String {
         _ => KeyType::Text,
     };
     let field = Field { kind, descending: has("r") };
-    let key = KeySpec { column: Column::Name(start.field.to_owned()), field };
+    let key = KeySpec { column: Column::Name(start.field.to_owned()), field, has_type: true };
     let limit = if start.has_character || end.has_character {
         " (keys are whole columns, with no character positions)"
     } else if has("dihMR") {

@@ -11,7 +11,7 @@ use super::{Column, Field, KeyType, gnu};
 /// use bykey::key::{Column, Field, KeySpec};
 ///
 /// let key: KeySpec = "2:num:desc".parse().unwrap();
-/// assert_eq!(key, KeySpec { column: Column::Index(1), field: Field::NUM.desc() });
+/// assert_eq!((key.column, key.field), (Column::Index(1), Field::NUM.desc()));
 /// ```
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct KeySpec {
@@ -19,6 +19,8 @@ pub struct KeySpec {
     pub column: Column,
     /// How it is compared.
     pub field: Field,
+    /// Whether the user named the type. Otherwise a typed file's column is compared by its own type.
+    pub has_type: bool,
 }
 
 impl KeySpec {
@@ -54,6 +56,7 @@ impl FromStr for KeySpec {
         Ok(Self {
             column: column.parse()?,
             field: Field { kind: kind.unwrap_or_default(), descending },
+            has_type: kind.is_some(),
         })
     }
 }

@@ -458,9 +458,10 @@ fn keys_parse_and_print() {
         ("start:time:text", name("start:time"), Field::TEXT),
         ("desc", name("desc"), Field::TEXT),
     ] {
-        let spec = KeySpec { column, field };
-        assert_eq!(text.parse().as_ref(), Ok(&spec));
-        assert_eq!(spec.to_string().parse(), Ok(spec));
+        let spec: KeySpec = text.parse().unwrap();
+        let again: KeySpec = spec.to_string().parse().unwrap();
+        assert_eq!((&spec.column, spec.field), (&column, field));
+        assert_eq!((again.column, again.field), (column, field));
     }
     assert!(["", "0", ":num"].iter().all(|text| text.parse::<KeySpec>().is_err()));
 }

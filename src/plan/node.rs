@@ -106,7 +106,8 @@ pub struct Compute {
 pub struct SortKey {
     /// The value.
     pub expr: Expr,
-    /// The direction, and how text and cells are compared. Values of any other type have `num` here.
+    /// The direction, and how text and cells are compared. Values of any other type have `num` here, though
+    /// dates and timestamps may have `time`.
     pub field: Field,
 }
 

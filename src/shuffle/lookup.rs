@@ -53,7 +53,13 @@ impl Lookup {
     pub fn new(bytes: usize, rows: usize) -> Self {
         let mut index = KeyIndex::new(bytes, &[0]);
         index.expect(rows);
-        Self { index, values: with_huge_pages(bytes), is_whole: true, has_unique_keys: true, key_range: None }
+        Self {
+            index,
+            values: with_huge_pages(bytes),
+            is_whole: true,
+            has_unique_keys: true,
+            key_range: None,
+        }
     }
 
     /// Whether all that was added has fitted.
@@ -114,7 +120,8 @@ impl Lookup {
     pub fn add(&mut self, sort_buffer: &SortBuffer) {
         let Self { index, values, is_whole, has_unique_keys, key_range } = self;
         if let Some(last) = sort_buffer.len().checked_sub(1) {
-            let [low, high] = [0, last].map(|at| sort_buffer.record(at).padded_group().bytes().to_vec());
+            let [low, high] =
+                [0, last].map(|at| sort_buffer.record(at).padded_group().bytes().to_vec());
             *key_range = Some(match key_range.take() {
                 Some([least, greatest]) => [least.min(low), greatest.max(high)],
                 None => [low, high],

@@ -43,6 +43,9 @@ pub struct NamedAggregate {
     pub name: Option<String>,
     /// What it computes.
     pub spec: AggregateSpec,
+    /// Whether the user named the type in which values are compared. Otherwise a typed file's column is
+    /// compared by its own type.
+    pub has_type: bool,
 }
 
 impl FromStr for NamedAggregate {
@@ -50,11 +53,15 @@ impl FromStr for NamedAggregate {
 
     fn from_str(text: &str) -> Result<Self, String> {
         // An `=` after a colon is part of a column's name.
-        match text.split_once('=').filter(|(name, _)| !name.contains(':')) {
-            Some((name, _)) if name.trim().is_empty() => Err("write a name before the =".into()),
-            Some((name, spec)) => Ok(Self { name: Some(name.trim().into()), spec: spec.parse()? }),
-            None => Ok(Self { name: None, spec: text.parse()? }),
-        }
+        let (name, spec) = match text.split_once('=').filter(|(name, _)| !name.contains(':')) {
+            Some((name, _)) if name.trim().is_empty() => {
+                return Err("write a name before the =".into());
+            }
+            Some((name, spec)) => (Some(name.trim().into()), spec),
+            None => (None, text),
+        };
+        let has_type = spec.split_once(':').and_then(|(_, column)| split_type(column)).is_some();
+        Ok(Self { name, spec: spec.parse()?, has_type })
     }
 }
 
@@ -105,13 +112,9 @@ impl FromStr for AggregateSpec {
         let function = function.trim().to_ascii_lowercase();
         let rest = rest.ok_or_else(|| format!("{function} needs a column, as in {function}:2"));
         let column = || rest.clone()?.parse::<Column>();
-        // A name may hold colons, so a suffix that is no type is part of it.
-        let typed = |default: KeyType| {
-            let suffixed = rest.clone()?.rsplit_once(':');
-            match suffixed.and_then(|(name, kind)| Some((name, kind.trim().parse().ok()?))) {
-                Some((name, kind)) => name.parse::<Column>().map(|column| (column, kind)),
-                None => column().map(|column| (column, default)),
-            }
+        let typed = |default: KeyType| match split_type(rest.clone()?) {
+            Some((name, kind)) => name.parse::<Column>().map(|column| (column, kind)),
+            None => column().map(|column| (column, default)),
         };
         match function.as_str() {
             "count" if rest.is_err() => Ok(Self::Count),
@@ -136,6 +139,12 @@ impl FromStr for AggregateSpec {
             })),
         }
     }
+}
+
+/// The column and the type in `COLUMN:TYPE`. A name may hold colons, so a suffix that is no type is part of it.
+fn split_type(text: &str) -> Option<(&str, KeyType)> {
+    let (name, kind) = text.rsplit_once(':')?;
+    Some((name, kind.trim().parse().ok()?))
 }
 
 /// The number in a `function` such as `p99.9`.

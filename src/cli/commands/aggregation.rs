@@ -1,9 +1,10 @@
 //! The plan of `group --agg`.
 
-use super::AggregateSpec;
 use super::group_columns::GroupColumns;
 use super::source::{NamedRows, as_text};
+use super::{AggregateSpec, NamedAggregate};
 use crate::expr::{DataType, Expr, RelationId, Value};
+use crate::format::typed::StoredType;
 use crate::key::{Field, KeyType};
 use crate::plan::{Aggregate, Pick, Plan, SortKey, Ties};
 use crate::sql::{AggregateCall, AggregateSet};
@@ -21,9 +22,19 @@ pub(super) fn aggregation(
     let has_one_spelling = (!dialect.quoted || dialect.hive)
         && !dialect.variant.has(Variant::ESCAPED)
         && source.input().options().nulls.is_empty();
-    let is_own_spelling = |key: &SortKey| {
-        key.field.kind == KeyType::Text
-            && (has_one_spelling || key.expr.data_type != DataType::Cell)
+    let is_own_spelling = |place: usize, key: &SortKey| {
+        let stored =
+            source.column(&columns.keys[place].column).ok().and_then(|own| source.stored_type(own));
+        match key.expr.data_type {
+            DataType::Number => matches!(stored, Some(StoredType::Integer { .. })),
+            DataType::Cell => key.field.kind == KeyType::Text && has_one_spelling,
+            // A typed value that is compared as text is still written in its own type.
+            DataType::Text => {
+                key.field.kind == KeyType::Text
+                    && stored.is_none_or(|own| DataType::of_stored(own) == Some(DataType::Text))
+            }
+            _ => false,
+        }
     };
     let relation = RelationId::fresh();
     let attribute =
@@ -38,15 +49,18 @@ pub(super) fn aggregation(
         sorts_rows: columns.aggregates.iter().any(|own| own.spec.percent().is_some()),
     };
     let column = |place: usize| match keys.get(place) {
-        Some((attribute, key)) if is_own_spelling(key) => Ok((*attribute).into()),
+        Some((attribute, key)) if is_own_spelling(place, key) => Ok((*attribute).into()),
         // Finding the first row would take another sort, only to choose among a text's spellings.
         Some((_, key)) if aggregates.sorts_rows && key.field.kind == KeyType::Text => {
             let pick =
                 Pick { value: key.expr.clone(), by: None, order_by: Vec::new(), ties: Ties::Any };
             Ok(aggregates.set.push(Aggregate::Pick(pick)))
         }
-        Some(_) => aggregates.add(&AggregateSpec::First(columns.keys[place].column.clone())),
-        None => aggregates.add(&columns.aggregates[place - keys.len()].spec),
+        Some(_) => aggregates.add(&AggregateSpec::First(columns.keys[place].column.clone()), false),
+        None => {
+            let NamedAggregate { spec, has_type, .. } = &columns.aggregates[place - keys.len()];
+            aggregates.add(spec, *has_type)
+        }
     };
     let written = columns.selected(source)?.into_iter().map(column).collect::<Result<_>>()?;
     let mut plan = aggregates.set.group(aggregates.input, keys);
@@ -71,17 +85,23 @@ struct GroupAggregates<'a> {
 
 impl GroupAggregates<'_> {
     /// Adds `spec`, and returns its value.
-    fn add(&mut self, spec: &AggregateSpec) -> Result<Expr> {
+    fn add(&mut self, spec: &AggregateSpec, has_type: bool) -> Result<Expr> {
         let Some(column) = spec.parts().1 else { return Ok(self.set.push(Aggregate::Count(None))) };
         let place = self.source.column(column)?;
-        self.add_of(spec, place).map_err(|problem| Error::Usage(format!("--agg {spec}: {problem}")))
+        self.add_of(spec, place, has_type)
+            .map_err(|problem| Error::Usage(format!("--agg {spec}: {problem}")))
     }
 
-    fn add_of(&mut self, spec: &AggregateSpec, place: usize) -> Result<Expr, String> {
+    fn add_of(
+        &mut self,
+        spec: &AggregateSpec,
+        place: usize,
+        has_type: bool,
+    ) -> Result<Expr, String> {
         let (source, order_by) = (self.source, self.order_by);
         let value = Expr::from(source.cell(place));
         let is_cell = value.data_type == DataType::Cell;
-        let key = |kind, descending| source.key(place, Field { kind, descending });
+        let key = |kind, descending| source.key(place, Field { kind, descending }, has_type);
         let pick = |by, ties| {
             Aggregate::Pick(Pick { value: value.clone(), by, order_by: order_by.into(), ties })
         };

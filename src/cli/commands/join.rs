@@ -333,7 +333,11 @@ impl JoinCommand {
     ) -> Result<(Query, Shape)> {
         let mut places = self.places(&sources)?;
         let key = |(nth, &field): (usize, &Field)| {
-            let key = |side: usize| sources[side].key(places[side][nth], field);
+            let has_type =
+                self.keys.iter().chain(&self.asof).nth(nth).is_some_and(|key| key.has_type);
+            let key = |side: usize| {
+                sources[side].key(places[side][nth], field, has_type || field.kind != KeyType::Text)
+            };
             let [right, left] = of_one_type([0, 1].map(key));
             let matches_nulls = self.match_nulls && nth < self.keys.len();
             JoinKey { left: left.expr, right: right.expr, field: left.field, matches_nulls }

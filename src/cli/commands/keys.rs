@@ -1,19 +1,21 @@
 //! The note on a key whose numbers are sorted as text.
 
 use super::source::NamedRows;
+use crate::format::typed::StoredType;
 use crate::key::{Column, Field, KeySpec, KeyType, quoted};
 use crate::{Job, Result};
 
 /// Notes a text key whose first cells are all numbers, if text would put them in another order.
 pub(super) fn note_numbers_as_text(job: &Job, source: &NamedRows, keys: &[KeySpec]) -> Result<()> {
     let (input, columns) = (source.input(), source.key_columns(keys)?);
-    let whole_line = [KeySpec { column: Column::Index(0), field: Field::TEXT }];
+    let whole_line = [KeySpec { column: Column::Index(0), field: Field::TEXT, has_type: false }];
     let (keys, columns) = match source.width() {
         Some(1) if keys.is_empty() => (&whole_line[..], &[0][..]),
         _ => (keys, &columns[..]),
     };
     for (key, &column) in keys.iter().zip(columns).filter(|&(key, &column)| {
-        key.field.kind == KeyType::Text && source.computed_name(column).is_none()
+        let is_string = source.stored_type(column).is_none_or(|own| *own == StoredType::Text);
+        key.field.kind == KeyType::Text && source.computed_name(column).is_none() && is_string
     }) {
         let cells = input.first_rows().iter().filter_map(|line| line.row().get(column));
         let numbers = cells.filter(|cell| !cell.is_null()).map(|cell| {

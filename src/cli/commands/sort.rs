@@ -75,7 +75,7 @@ impl SortCommand {
 fn whole_row(source: &NamedRows, is_written_whole: bool) -> Vec<SortKey> {
     let Some(line) = source.line() else {
         return (0..source.width().unwrap_or(0))
-            .map(|place| source.key(place, Field::TEXT))
+            .map(|place| source.key(place, Field::TEXT, false))
             .collect();
     };
     // Whole rows are sorted as the output spells them, and selected ones as the input does.

@@ -3,6 +3,7 @@
 use super::expressions::{ComputedColumn, Expressions};
 use crate::expr::{Attribute, DataType, Expr};
 use crate::format::text::{Cell, Line};
+use crate::format::typed::StoredType;
 use crate::key::{Column, Field, KeySpec, KeyType};
 use crate::plan::{Plan, SortKey, TableScan};
 use crate::sql::{NamedColumn, Relation};
@@ -125,6 +126,11 @@ impl NamedRows {
         self.input().header().and(self.names())
     }
 
+    /// The type that a typed file gives the column at `place`, unless `--set` has replaced that.
+    pub fn stored_type(&self, place: usize) -> Option<&StoredType> {
+        self.input().stored_types()?.get(place).filter(|_| self.computed(place).is_none())
+    }
+
     /// The name that `--set` gave the column at `place`.
     pub fn computed_name(&self, place: usize) -> Option<&str> {
         self.computed(place).map(|column| &*column.name)
@@ -192,14 +198,23 @@ impl NamedRows {
     /// `keys` as the keys of a plan.
     pub fn sort_keys(&self, keys: &[KeySpec]) -> Result<Vec<SortKey>> {
         let keys = keys.iter().zip(self.key_columns(keys)?);
-        Ok(keys.map(|(key, place)| self.key(place, key.field)).collect())
+        Ok(keys.map(|(key, place)| self.key(place, key.field, key.has_type)).collect())
     }
 
     /// The column at `place` as a key. A cell is compared as `field` says, and a computed number by its value.
-    pub fn key(&self, place: usize, field: Field) -> SortKey {
+    /// A typed file's column is compared by its type, unless the user [has named one](KeySpec::has_type).
+    pub fn key(&self, place: usize, mut field: Field, has_type: bool) -> SortKey {
+        let stored = self.stored_type(place);
+        field.kind = stored.filter(|_| !has_type).map_or(field.kind, usual_key_type);
         let (expr, kind) = (Expr::from(self.cell(place)), field.kind);
         match expr.data_type {
             DataType::Cell | DataType::Text => SortKey { expr, field },
+            _ if let Some(stored) = stored => {
+                match kind == usual_key_type(stored) && !kind.is_textual() {
+                    true => SortKey { expr, field },
+                    false => SortKey { expr: as_text(expr), field },
+                }
+            }
             DataType::Number | DataType::Float | DataType::Interval | DataType::Months
                 if matches!(kind, KeyType::Text | KeyType::Num) =>
             {
@@ -214,14 +229,26 @@ impl NamedRows {
     }
 }
 
+/// How the values of a typed file's column are compared by default.
+fn usual_key_type(stored: &StoredType) -> KeyType {
+    use StoredType::{Date, Decimal, Float, Integer, JsonNumber, Timestamp};
+    match stored {
+        Integer { .. } | Decimal { .. } | Float { .. } | JsonNumber => KeyType::Num,
+        Date | Timestamp { .. } => KeyType::Time,
+        _ => KeyType::Text,
+    }
+}
+
 /// Two inputs' `keys` in one type. If their types differ, both are read from their text.
 pub(super) fn of_one_type(keys: [SortKey; 2]) -> [SortKey; 2] {
     let [one, other] = &keys;
     if (one.expr.data_type, one.field) == (other.expr.data_type, other.field) {
         return keys;
     }
-    // Only a computed number has another field than the user gave.
-    let field = if one.expr.data_type.is_text() { other.field } else { one.field };
+    // A computed number or a typed column may have another field than the user gave.
+    let is_as_given = one.expr.data_type.is_text()
+        && (one.field.kind.is_textual() || !other.expr.data_type.is_text());
+    let field = if is_as_given { other.field } else { one.field };
     keys.map(|key| SortKey { expr: as_text(key.expr), field })
 }
 

@@ -90,7 +90,9 @@ impl ProjectedJoin<'_> {
     fn push_to_scan(&self, table: &Arc<Lookup>, filter: Option<&PushedFilter>) {
         let Join { how, mark, keys, .. } = self.join;
         let is_strict = keys.iter().all(|key| !key.matches_nulls);
-        if let Some(filter) = filter.filter(|_| is_strict && mark.is_none() && !how.keeps_alone(false)) {
+        if let Some(filter) =
+            filter.filter(|_| is_strict && mark.is_none() && !how.keeps_alone(false))
+        {
             filter.add_join(self.keys(Side::Left), self.layout.is_bare(), table);
         }
     }
