@@ -3,7 +3,7 @@
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex};
 
-use crate::{Error, Result};
+use crate::{Error, Loss, Result};
 
 type Listener = Box<dyn FnOnce(&Error) + Send>;
 
@@ -56,6 +56,14 @@ impl Abort {
             listener(state.error.as_ref().unwrap_or(&Error::Aborted));
         } else {
             state.listeners.push(Box::new(listener));
+        }
+    }
+
+    /// The loss of a process, if that is what the job has failed by.
+    pub(crate) fn loss(&self) -> Option<Loss> {
+        match &self.0.state.lock().unwrap().error {
+            Some(Error::Lost(loss)) => Some(loss.clone()),
+            _ => None,
         }
     }
 

@@ -41,6 +41,9 @@ pub enum Error {
     /// Another process of the job failed, or could not be reached.
     #[error("{0}")]
     Cluster(String),
+    /// A process of the job was killed, hangs or is cut off. The job may succeed if it runs again.
+    #[error("{0}")]
+    Lost(Loss),
     /// The graph's own code failed.
     #[error("{0}")]
     Custom(Box<dyn std::error::Error + Send + Sync>),
@@ -77,6 +80,21 @@ pub struct BadRow {
     pub column: Option<usize>,
     /// The cause, with the cell's text.
     pub problem: String,
+}
+
+/// Which processes a job has lost, and how.
+#[derive(Clone, Debug, thiserror::Error, serde::Serialize, serde::Deserialize)]
+#[error("{message}")]
+pub struct Loss {
+    /// Their numbers, from 0.
+    pub processes: Vec<usize>,
+    pub(crate) message: String,
+}
+
+impl Loss {
+    pub(crate) fn of(process: usize, message: String) -> Self {
+        Self { processes: vec![process], message }
+    }
 }
 
 /// Turns an I/O error into an [`Error`] that says what was tried.

@@ -1,6 +1,6 @@
 #!/bin/bash
 # Runs jobs on three hosts that are network namespaces, launched through a real sshd, over a link
-# that is slowed and then cut.
+# that is slowed and then cut. Processes are killed and stopped, and the jobs finish without them.
 #
 #   sudo tests/hosts.sh [BYKEY]        # BYKEY defaults to target/debug/bykey
 #
@@ -55,6 +55,10 @@ job_processes() {
         if [[ /proc/$pid/exe -ef $bykey ]]; then echo "$pid"; fi
     done
 }
+# The launcher is the process of host 0 that has no supervisor; the other one there is process 0.
+is_supervised() { grep -qz ^BYKEY_SUPERVISOR= "/proc/$1/environ"; }
+launcher() { for pid in $(job_processes 0); do is_supervised "$pid" || echo "$pid"; done; }
+process_0() { for pid in $(job_processes 0); do ! is_supervised "$pid" || echo "$pid"; done; }
 all_ended() { [[ -z $(job_processes 0)$(job_processes 1)$(job_processes 2) ]]; }
 listeners() { on "$1" ss -Hltn "sport = :$2" | awk '{ print $4 }'; }
 sshd_listens() { [[ -n $(listeners "$1" 22) ]]; }
@@ -120,6 +124,21 @@ expect_failure() {
     echo "ok: $1"
 }
 
+# expect_recovery WHAT PATTERN: the job in the background must succeed, with such a note.
+expect_recovery() {
+    wait $! || fail "$1: $(cat errors)"
+    grep -Eq "^note: $2" errors || fail "$1: $(cat errors)"
+    # A stopped process wakes only now, when the result is in its place.
+    for pid in $(job_processes 2); do kill -CONT "$pid" 2>/dev/null || true; done
+    eventually 20 "$1: every process ends" all_ended
+    if [[ -d out.tsv ]]; then
+        [[ $(ls -A out.tsv | wc -l) == 7 ]] || fail "$1: the result holds $(ls -A out.tsv)"
+        cat out.tsv/part-* >joined && rm -r out.tsv && mv joined out.tsv
+    fi
+    [[ ! -e .out.tsv.bykey ]] || fail "$1: staged files are left"
+    expect_result "$1"
+}
+
 slow_link() { tc qdisc replace dev port2 root tbf rate "$1" burst 32k latency 200ms; }
 bytes_to_host_2() { on 2 cat /sys/class/net/eth0/statistics/rx_bytes; }
 more_bytes_than() { (($(bytes_to_host_2) > $1)); }
@@ -172,20 +191,37 @@ launch --peer-timeout 5
 expect_result "a slow link is not taken for a dead one"
 
 launch_until_busy --peer-timeout 600
-kill -KILL "$(job_processes 0)"
+kill -KILL "$(launcher)"
 wait $! || true
 eventually 10 "the others end after their launcher" all_ended
 [[ ! -e out.tsv ]] || fail "a killed launcher committed output"
 echo "ok: a killed launcher"
 
-launch_until_busy --peer-timeout 600
+host_2="process 2 \($(address 2):4000\)"
+without_2="running the job again without $(address 2):4000"
+
+launch_until_busy --peer-timeout 600 --retries 0
 kill -KILL "$(job_processes 2)"
 eventually 10 "the others end after a killed process" all_ended
-expect_failure "a killed process" "process 2 \($(address 2):4000\) ended"
+expect_failure "a killed process, with no retry" "$host_2 ended"
 
-launch_until_busy --peer-timeout 5
+launch_until_busy --peer-timeout 600
+kill -KILL "$(job_processes 2)"
+expect_recovery "a killed process" "$host_2 ended.*$without_2"
+
+launch_until_busy --peer-timeout 600 --parts 6
+kill -KILL "$(process_0)"
+slow_link 1gbit
+expect_recovery "a killed process 0" "process 0 .* ended"
+slow_link 2mbit
+
+launch_until_busy --peer-timeout 4 --parts 6
+kill -STOP "$(job_processes 2)"
+expect_recovery "a stopped process" "$host_2 has been silent.*$without_2"
+
+launch_until_busy --peer-timeout 4 --parts 6
 ip link set port2 down
-expect_failure "a cut link" "process 2 \($(address 2):4000\)"
+expect_recovery "a cut link" ".*$host_2.*$without_2"
 
-launch --peer-timeout 5 2>errors &
-expect_failure "a host that is down" "process 2 \($(address 2):4000\) did not"
+launch --peer-timeout 4 2>errors &
+expect_recovery "a host that is down" "$host_2 did not.*$without_2"

@@ -6,6 +6,7 @@ use super::commands::{
     CatCommand, DiffCommand, GroupCommand, JoinCommand, SortCommand, SqlCommand,
 };
 use super::{habits, manual};
+use crate::runtime::AfterCommit;
 use crate::storage::local::print;
 use crate::{Error, IoContext, Job, Result, Running};
 
@@ -62,27 +63,28 @@ struct WithRunning<Own: clap::Args> {
     running: Running,
 }
 
+impl<Own: clap::Args + Clone> WithRunning<Own> {
+    fn run(self, body: fn(Own, &Job) -> Result<()>) -> Result<()> {
+        let job = || Job::run_restarting(&self.running, |job| body(self.own.clone(), job));
+        self.running.supervise(AfterCommit::Nothing, job)
+    }
+}
+
 impl Bykey {
     /// Runs the command.
     pub fn run(self) -> Result<()> {
         match self.command {
-            Command::Sort(WithRunning { own, running }) => {
-                Job::run_restarting(&running, |job| own.clone().run(job))
+            Command::Sort(command) => command.run(SortCommand::run),
+            Command::Join(command) => {
+                habits::refuse_field_list(command.own.files.output.as_deref())?;
+                command.run(JoinCommand::run)
             }
-            Command::Join(WithRunning { own, running }) => {
-                habits::refuse_field_list(own.files.output.as_deref())?;
-                Job::run_restarting(&running, |job| own.clone().run(job))
+            Command::Group(command) => command.run(GroupCommand::run),
+            Command::Diff(command) => command.run(DiffCommand::run),
+            Command::Cat(command) => command.run(CatCommand::run),
+            Command::Sql(WithRunning { own, running }) => {
+                running.supervise(AfterCommit::Nothing, || own.run(&running))
             }
-            Command::Group(WithRunning { own, running }) => {
-                Job::run_restarting(&running, |job| own.clone().run(job))
-            }
-            Command::Diff(WithRunning { own, running }) => {
-                Job::run_restarting(&running, |job| own.clone().run(job))
-            }
-            Command::Cat(WithRunning { own, running }) => {
-                Job::run_restarting(&running, |job| own.clone().run(job))
-            }
-            Command::Sql(WithRunning { own, running }) => own.run(&running),
             Command::Completions { shell } => {
                 let mut script = Vec::new();
                 clap_complete::generate(shell, &mut Self::command(), "bykey", &mut script);

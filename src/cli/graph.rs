@@ -5,6 +5,7 @@ use std::process::ExitCode;
 use clap::{ArgMatches, Args, Command, CommandFactory, FromArgMatches, Parser};
 use jiff::{SignedDuration, Span, SpanRelativeTo};
 
+use crate::runtime::AfterCommit;
 use crate::{Job, ReadOptions, Result, Running, WriteOptions};
 
 /// What the user said about formats, for [`Job::input`] and [`Job::output`].
@@ -20,6 +21,9 @@ pub struct Flags {
 
 /// Runs `body` as a program that takes the arguments of `Own` and bykey's flags for input, output
 /// and running. The job applies those flags by itself. The program ends as [`main`](super::main) does.
+///
+/// If the job loses one of its processes, the program runs again in new ones. `body` then starts from
+/// the top, and a dataflow that has already committed its outputs only returns its counters.
 pub fn program<Own: Parser>(body: impl FnOnce(&Job, Own) -> Result<()>) -> ExitCode {
     graph(|job, own, _| body(job, own))
 }
@@ -27,7 +31,9 @@ pub fn program<Own: Parser>(body: impl FnOnce(&Job, Own) -> Result<()>) -> ExitC
 /// As [`program`], for a `body` that wants its own copy of the flags, to change them.
 pub fn graph<Own: Parser>(body: impl FnOnce(&Job, Own, Flags) -> Result<()>) -> ExitCode {
     super::main(|Program::<Own>(own, flags, running)| {
-        Ok(Job::run_with(&running, &flags.read, &flags.write, |job| body(job, own, flags.clone()))?)
+        let body = |job: &Job| body(job, own, flags.clone());
+        let job = || Job::run_with(&running, &flags.read, &flags.write, body);
+        Ok(running.supervise(AfterCommit::OwnCode, job)?)
     })
 }
 

@@ -16,7 +16,8 @@ use crate::files::input::Skipped;
 use crate::files::{Input, Output, ReadOptions, Shape, WriteOptions};
 use crate::format::Format;
 use crate::runtime::{
-    Cluster, ClusterOptions, Explain, Process, ProgressBar, Running, Stats, run_workers,
+    Attempt, Cluster, ClusterOptions, Counters, Explain, Process, ProgressBar, Running, Stats,
+    run_workers,
 };
 use crate::storage::local::print;
 use crate::storage::{OutputRole, Target, refuse_url};
@@ -42,6 +43,8 @@ pub struct Job {
     pub(super) hash_tables: Cell<usize>,
     audit: RefCell<Audit>,
     pub(super) restart: Restart,
+    /// Whether the last dataflow was passed over, because an earlier attempt at the job had committed it.
+    has_replayed: Cell<bool>,
 }
 
 impl Job {
@@ -49,6 +52,9 @@ impl Job {
     ///
     /// A failure anywhere ends all of them, and leaves the outputs as they were. The error is the
     /// first that happened, or [`Error::Aborted`] in a process whose launcher reports it.
+    ///
+    /// The caller is process 0, and the loss of another process is [`Error::Lost`]. Only a
+    /// [program](crate::cli::program) runs its job again after that.
     pub fn run<T>(running: &Running, body: impl FnOnce(&Self) -> Result<T>) -> Result<T> {
         Self::run_with(running, &ReadOptions::default(), &WriteOptions::default(), body)
     }
@@ -61,7 +67,7 @@ impl Job {
         write_options: &WriteOptions,
         body: impl FnOnce(&Self) -> Result<T>,
     ) -> Result<T> {
-        let paths = [&running.temp_dir, &running.bad_rows, &running.stats, &running.cluster.hosts];
+        let paths = [&running.temp_dir, &running.bad_rows, &running.stats];
         paths.into_iter().flatten().try_for_each(|path| refuse_url(path))?;
         let (abort, alone) = (Abort::default(), ClusterOptions::default());
         let options = if running.explain.is_some() { &alone } else { &running.cluster };
@@ -83,12 +89,20 @@ impl Job {
                     hash_tables,
                     audit,
                     restart: Restart::default(),
+                    has_replayed: false.into(),
                 };
                 let outcome = abort.ok(body(&job));
                 job.outputs.take().iter().for_each(Output::discard);
                 outcome
             });
         cluster.finish();
+        if let Some(loss) = abort.loss()
+            && outcome.is_some()
+            && cluster.index() == 0
+            && !running.quiet
+        {
+            _ = writeln!(std::io::stderr(), "note: {loss}; the job no longer needed it");
+        }
         outcome.ok_or_else(|| {
             abort.take().filter(|_| cluster.reports_errors()).unwrap_or(Error::Aborted)
         })
@@ -127,13 +141,21 @@ impl Job {
         is_main: bool,
     ) -> Result<Output> {
         let Process { cluster, abort, .. } = &*self.process;
+        let attempt = Attempt::current();
+        let is_own_result = attempt.zip(path).is_some_and(|(own, path)| own.has_published(path));
+        let options =
+            &WriteOptions { overwrite: options.overwrite || is_own_result, ..options.clone() };
         let output = Output::plan(path, options, shape, self.process.budget.row, abort.clone())?;
         let inputs = self.inputs.borrow();
         inputs.iter().try_for_each(|input| output.check_replacing(input, Skipped::default()))?;
         if self.running.explain.is_none() {
             let users = cluster.all_gather(&rustix::process::geteuid().as_raw())?;
-            let prepare = || output.prepare(is_main, users.iter().any(|user| *user != users[0]));
-            let staging = if cluster.index() == 0 { prepare()?.map(OsString::from) } else { None };
+            let mut staging = None;
+            if cluster.index() == 0 && !attempt.is_some_and(Attempt::is_replaying) {
+                announce(output.target())?;
+                let for_other_users = users.iter().any(|user| *user != users[0]);
+                staging = output.prepare(is_main, for_other_users)?.map(OsString::from);
+            }
             self.outputs.borrow_mut().push(output.clone());
             if let Some(staging) =
                 cluster.all_gather(&staging)?.swap_remove(0).filter(|_| cluster.index() > 0)
@@ -227,15 +249,16 @@ impl Job {
         if let Some(form) = running.explain {
             return self.explain(form, process_context, build).map(|()| BTreeMap::new());
         }
-        let is_first = process.cluster.index() == 0;
-        let stats_file = running
-            .stats
-            .clone()
-            .filter(|_| is_first)
-            .map(|path| Target::File(path).create(OutputRole::Secondary));
-        let stats_file = stats_file.transpose()?;
-
         let outputs = self.outputs.borrow().clone();
+        if let Some(counters) = self.replay(&inputs, &outputs)? {
+            self.outputs.take();
+            return Ok(counters);
+        }
+        let is_first = process.cluster.index() == 0;
+        let stats_file = running.stats.clone().filter(|_| is_first).map(Target::File);
+        let create = |file| announce(&file).and_then(|()| file.create(OutputRole::Secondary));
+        let stats_file = stats_file.map(create).transpose()?;
+
         let watched = Arc::downgrade(process);
         process
             .cluster
@@ -273,18 +296,40 @@ impl Job {
             file.finish().and_then(|()| destination.commit())?;
         }
         if is_first {
-            // The main output is committed last, so that it exists only if all others do.
-            outputs.iter().rev().try_for_each(Output::commit)?;
+            commit(&outputs, increment.is_none().then_some(&stats.counters), report)?;
         }
-        // The other processes wait here to learn whether the commit succeeded.
-        process.cluster.all_gather(&())?;
-        self.outputs.take();
         self.restart.is_impossible.set(true);
-        if let Some(report) = report.filter(|_| is_first) {
-            _ = writeln!(std::io::stderr(), "{report}");
-        }
+        // The other processes wait here to learn whether the commit succeeded. It stands if one is lost.
+        match process.cluster.all_gather(&()) {
+            Err(error) if !is_first || process.abort.loss().is_none() => return Err(error),
+            _ => self.outputs.take(),
+        };
         self.worker_pool.get().inspect(|worker_pool| worker_pool.tidy());
         Ok(stats.counters)
+    }
+
+    /// The counters of the dataflow from `inputs` to `outputs`, if an earlier attempt at the job has
+    /// committed it.
+    fn replay(&self, inputs: &[Input], outputs: &[Output]) -> Result<Option<Counters>> {
+        let mut counters = None;
+        if let Some(attempt) = Attempt::current() {
+            let targets: Vec<_> = outputs.iter().map(Output::target).collect();
+            counters = attempt.replay(&targets)?;
+            let is_own_input = |path: &&Path| {
+                attempt.has_published(path) && inputs.iter().any(|input| input.reads_from(path))
+            };
+            let mut paths = targets.iter().filter_map(|target| target.path());
+            if let Some(path) = paths.find(is_own_input).filter(|_| counters.is_none()) {
+                return Err(Error::Cluster(format!(
+                    "the job cannot run again, because it has replaced its input {} and was lost \
+                     before it had committed its other outputs",
+                    path.display()
+                )));
+            }
+        }
+        let counters = self.process.cluster.all_gather(&counters)?.swap_remove(0);
+        self.has_replayed.set(counters.is_some());
+        Ok(counters)
     }
 
     /// Has each worker `build` the graph and run it.
@@ -319,8 +364,27 @@ impl Job {
 
     /// Tells the user something on standard error, once, unless `--quiet`.
     pub fn note(&self, note: &str) {
-        if self.process.cluster.index() == 0 && !self.running.quiet {
+        // A dataflow that was passed over has seen no row, so a note on it would mislead.
+        if self.process.cluster.index() == 0 && !self.running.quiet && !self.has_replayed.get() {
             _ = writeln!(std::io::stderr(), "note: {note}");
         }
     }
+}
+
+fn announce(target: &Target) -> Result<()> {
+    Attempt::current().map_or(Ok(()), |attempt| attempt.announce(target))
+}
+
+/// Commits a dataflow's outputs, and prints its `report` on bad rows. An increment has no `counters`.
+fn commit(outputs: &[Output], counters: Option<&Counters>, report: Option<String>) -> Result<()> {
+    // The main output is committed last, so that it exists only if all others do.
+    let in_order = || outputs.iter().rev();
+    let commit = || {
+        in_order().try_for_each(Output::commit)?;
+        report.iter().for_each(|report| _ = writeln!(std::io::stderr(), "{report}"));
+        Ok(())
+    };
+    let Some(attempt) = Attempt::current() else { return commit() };
+    let receipts = in_order().map(|output| Ok((output.target().clone(), output.receipt()?)));
+    attempt.commit(receipts.collect::<Result<_>>()?, counters.cloned(), report.clone(), commit)
 }

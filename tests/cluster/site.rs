@@ -15,11 +15,15 @@ use rustix::process::{Pid, Signal, kill_process};
 
 use crate::support::{BYKEY, Scratch};
 
+const IMEI_JOIN: &str = env!("CARGO_BIN_EXE_imei_join");
+
 pub const SECRET: &str = "a secret for tests only";
 
-/// Like ssh, it gives one line to a shell elsewhere that outlives it, in a fresh environment.
+/// Like ssh, it gives one line to a shell elsewhere that outlives it, in a fresh environment. It
+/// says nothing of its own about a command that is killed.
 const REMOTE_SHELL: &str = r#"#!/bin/sh
-cd / && env -i PATH="$PATH" /bin/sh -c "$2"
+exec 3>&2 2>/dev/null
+cd / && (exec env -i PATH="$PATH" /bin/sh -c "exec $2" 2>&3 3>&-)
 exit $?
 "#;
 
@@ -35,8 +39,29 @@ pub struct Site {
 #[derive(Debug)]
 pub struct Outcome {
     pub status: Option<i32>,
-    stdout: String,
+    pub stdout: String,
     pub stderr: String,
+}
+
+/// What a process of a launched job is there for.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Role {
+    Supervisor,
+    First,
+    Other,
+}
+
+impl Role {
+    /// `None` if the process or thread `id` has gone.
+    pub fn of(id: i32) -> Option<Self> {
+        let variables = fs::read(format!("/proc/{id}/environ")).ok().filter(|it| !it.is_empty())?;
+        let has = |name: &[u8]| variables.split(|&byte| byte == 0).any(|it| it.starts_with(name));
+        Some(match (has(b"BYKEY_LAUNCHED="), has(b"BYKEY_SUPERVISOR=")) {
+            (true, _) => Self::Other,
+            (false, true) => Self::First,
+            (false, false) => Self::Supervisor,
+        })
+    }
 }
 
 pub fn rows(seed: u64, count: usize) -> String {
@@ -79,9 +104,12 @@ impl Site {
         fs::set_permissions(self.path(name), fs::Permissions::from_mode(0o755)).unwrap();
     }
 
+    /// `job` is the arguments of `bykey`, or `imei_join` and its arguments.
     pub fn command(&self, job: &str, spread: &[&str]) -> Command {
-        let mut command = Command::new(BYKEY);
-        command.current_dir(self.root()).args(shlex::split(job).unwrap()).args(spread);
+        let words = shlex::split(job).unwrap();
+        let mut command = Command::new(if words[0] == "imei_join" { IMEI_JOIN } else { BYKEY });
+        let arguments = words.iter().skip_while(|word| *word == "imei_join");
+        command.current_dir(self.root()).args(arguments).args(spread);
         command.env_remove("BYKEY_SECRET").stdin(Stdio::null());
         command.stdout(Stdio::piped()).stderr(Stdio::piped());
         command
@@ -113,18 +141,44 @@ impl Site {
         let entries = fs::read_dir("/proc").unwrap().flatten();
         entries
             .filter(|entry| leads_to(entry.path().join("cwd"), self.root()))
-            .filter(|entry| leads_to(entry.path().join("exe"), BYKEY.as_ref()))
+            .filter(|entry| {
+                [BYKEY, IMEI_JOIN].iter().any(|it| leads_to(entry.path().join("exe"), it.as_ref()))
+            })
             .filter_map(|entry| Pid::from_raw(entry.file_name().to_str()?.parse().ok()?))
             .collect()
     }
 
-    pub fn launched_by(&self, launcher: &Child) -> Vec<Pid> {
-        self.processes().into_iter().filter(|&pid| pid != Pid::from_child(launcher)).collect()
+    pub fn with_role(&self, role: Role) -> Vec<Pid> {
+        self.processes()
+            .into_iter()
+            .filter(|pid| Role::of(pid.as_raw_pid()) == Some(role))
+            .collect()
+    }
+
+    /// Wakes the processes that were stopped, and waits until all have ended.
+    pub fn wake_and_await_all(&self) {
+        self.processes().into_iter().for_each(|pid| _ = kill_process(pid, Signal::CONT));
+        self.await_all();
+    }
+
+    fn await_all(&self) {
+        eventually("every process had ended", || self.processes().is_empty().then_some(()));
     }
 
     pub fn assert_nothing_is_left(&self) {
-        eventually("every process had ended", || self.processes().is_empty().then_some(()));
+        self.await_all();
         assert!(!self.path("out.tsv").exists());
+    }
+
+    /// Every directory and file at or below `name`, hidden ones too, with the files' bytes.
+    pub fn tree(&self, name: &str) -> Vec<(PathBuf, Vec<u8>)> {
+        let entries = walkdir::WalkDir::new(self.path(name)).sort_by_file_name().into_iter();
+        let read = |path: PathBuf| {
+            // A journal holds the times and inodes of its inputs.
+            let bytes = fs::read(&path).ok().filter(|_| !path.ends_with("_journal"));
+            (path.strip_prefix(self.root()).unwrap().to_owned(), bytes.unwrap_or_default())
+        };
+        entries.map(|entry| read(entry.unwrap().into_path())).collect()
     }
 
     pub fn files_in(&self, directory: &str) -> Vec<(String, String)> {
@@ -164,6 +218,15 @@ impl Outcome {
     pub fn success(self) -> String {
         assert_eq!((self.status, self.stderr.as_str()), (Some(0), ""));
         self.stdout
+    }
+
+    /// Checks that the job succeeded and printed only notes and bad rows, and returns how many tell of a loss.
+    #[track_caller]
+    pub fn losses(&self, context: &str) -> usize {
+        let is_note = |line: &str| line.starts_with("note: ") || line.contains("bad");
+        let is_fine = self.stderr.lines().all(is_note);
+        assert!(self.status == Some(0) && is_fine, "{context}: {:?}\n{}", self.status, self.stderr);
+        self.stderr.lines().filter(|line| line.contains("process ")).count()
     }
 
     /// Checks that the job ended with `status` and one line that holds all of `phrases`.

@@ -83,17 +83,22 @@ fn spill_files_are_private_and_end_with_a_killed_job() {
 }
 
 #[test]
-fn a_launcher_gives_up_a_child_that_is_stopped_before_exec() {
-    let scratch = Scratch::new();
+fn a_launcher_replaces_a_child_that_is_stopped_before_exec() {
+    let (scratch, mut starts) = (Scratch::new(), 0);
     scratch.write("in", "a\n");
     let judge = |call: Call| {
         let program = std::fs::read_link(format!("/proc/{}/exe", call.thread)).ok()?;
-        if program.ends_with("bykey") {
+        starts += usize::from(program.ends_with("bykey"));
+        // The first attempt loses process 0, and the second process 1.
+        if program.ends_with("bykey") && [1, 3].contains(&starts) {
             kill_process(Pid::from_raw(call.thread as i32)?, Signal::STOP).unwrap();
         }
         None
     };
-    let run = || scratch.bykey("sort in --processes 2 --peer-timeout 3").run();
+    let run = || scratch.bykey("sort in --processes 2 --peer-timeout 3 --retries 9").run();
     let Some(outcome) = intercept_only(&[libc::SYS_execve], run, judge) else { return };
-    outcome.fails(1, &["process 1", "3 s"]);
+    assert!(outcome.status.success() && outcome.stdout == b"a\n", "{outcome}");
+    for words in ["process 0", "process 1", "3 s", "retry 2 of 9"] {
+        assert!(outcome.stderr.contains(words), "{outcome}");
+    }
 }

@@ -4,7 +4,7 @@ use std::io::{self, BufRead, BufReader, Write};
 use std::net::Shutdown;
 use std::os::fd::OwnedFd;
 use std::os::unix::net::UnixStream;
-use std::process::{self, ChildStderr, Command, Stdio};
+use std::process::{self, ChildStderr, Command, ExitStatus, Stdio};
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex};
 use std::thread;
@@ -13,7 +13,7 @@ use std::time::{Duration, Instant};
 use super::launch::{CLEAN_UP, Invitation};
 use super::spawn::spawn_within;
 use super::wire;
-use crate::{Error, IoContext, Result};
+use crate::{Error, IoContext, Loss, Result};
 
 /// How long the last words of a process that has ended may take to arrive.
 const LAST_WORDS: Duration = Duration::from_millis(500);
@@ -26,7 +26,10 @@ const MAX_HELD_BYTES: usize = 16 << 10;
 pub(super) struct Children(Vec<Child>);
 
 struct Child {
+    index: usize,
     name: String,
+    /// Whether its host has already been part of an attempt at the job.
+    is_retry: bool,
     process: process::Child,
     lifeline: UnixStream,
     messages: Arc<Messages>,
@@ -77,17 +80,25 @@ impl Children {
         let (mut lifeline, far_end) = UnixStream::pair().cannot(action)?;
         invitation.send(&mut lifeline).cannot(action)?;
         command.stdin(OwnedFd::from(far_end)).stdout(Stdio::null()).stderr(Stdio::piped());
-        let mut process = spawn_within(command, timeout).cannot(action)?;
+        let Invitation { index, is_retry, .. } = *invitation;
+        let mut process = match spawn_within(command, timeout) {
+            Err(cause) if wire::timed_out(&cause) => {
+                return Err(Error::Lost(Loss::of(index, format!("cannot {}: {cause}", action()))));
+            }
+            started => started.cannot(action)?,
+        };
         let stderr = process.stderr.take().expect("standard error is piped");
         let messages =
             Arc::new(Messages { held: Mutex::new(Some(Vec::new())), ended: false.into() });
         self.0.push(Child {
+            index,
             name: name.to_owned(),
+            is_retry,
             process,
             lifeline,
             messages: Arc::clone(&messages),
         });
-        wire::spawn(format!("stderr-of-{}", invitation.index), move || messages.relay(stderr))
+        wire::spawn(format!("stderr-of-{index}"), move || messages.relay(stderr))
     }
 
     pub fn lifeline(&self, process: usize) -> &UnixStream {
@@ -96,15 +107,17 @@ impl Children {
 
     /// While the job starts: an error, in the child's own words, if one has ended.
     pub fn check(&mut self) -> Result<()> {
-        for Child { name, process, messages, .. } in &mut self.0 {
+        for Child { index, name, is_retry, process, messages, .. } in &mut self.0 {
             if let Ok(Some(status)) = process.try_wait() {
                 poll(LAST_WORDS, || messages.ended());
                 let words =
                     String::from_utf8_lossy(&messages.stop_holding()).trim().replace('\r', "");
                 let colon = if words.is_empty() { "" } else { ": " };
-                return Err(Error::Cluster(format!(
-                    "{name} did not start ({status}){colon}{words}"
-                )));
+                let message = format!("{name} did not start ({status}){colon}{words}");
+                return Err(match *is_retry || is_loss(status, &words) {
+                    true => Error::Lost(Loss::of(*index, message)),
+                    false => Error::Cluster(message),
+                });
             }
         }
         Ok(())
@@ -128,19 +141,38 @@ impl Children {
     }
 
     /// Waits for the children to end by themselves for `patience`, then tells them to, then kills them.
-    pub fn reap(&mut self, patience: Option<Duration>) {
-        let mut children = std::mem::take(&mut self.0);
+    /// Those that are `lost` are killed at once.
+    pub fn reap(&mut self, patience: Option<Duration>, lost: &[usize]) {
+        let (mut lost, mut children): (Vec<_>, Vec<_>) =
+            self.0.drain(..).partition(|child| lost.contains(&child.index));
+        lost.iter_mut().for_each(Child::kill);
         let all_ended = |children: &mut [Child]| {
             children.iter_mut().all(|child| !matches!(child.process.try_wait(), Ok(None)))
         };
         poll(patience.unwrap_or_default(), || all_ended(&mut children));
         children.iter().for_each(|child| _ = child.lifeline.shutdown(Shutdown::Both));
         poll(CLEAN_UP, || all_ended(&mut children));
-        for child in &mut children {
-            _ = child.process.kill();
-            _ = child.process.wait();
-        }
+        children.iter_mut().for_each(Child::kill);
         poll(LAST_WORDS, || children.iter().all(|child| child.messages.ended()));
+    }
+}
+
+impl Child {
+    fn kill(&mut self) {
+        _ = self.process.kill();
+        _ = self.process.wait();
+    }
+}
+
+/// Whether a child that ended with `status` and `words`, before the job had started, was killed or cut
+/// off. Anything else is a fault in the set-up, which the user should mend.
+fn is_loss(status: ExitStatus, words: &str) -> bool {
+    match status.code() {
+        // A shell adds 128 to the signal that killed its command.
+        None | Some(129..255) => true,
+        // So ssh ends after its own errors, and with no words after its command was killed.
+        Some(255) => words.is_empty() || words.to_lowercase().contains("connect"),
+        Some(_) => false,
     }
 }
 

@@ -7,7 +7,7 @@
 use std::env;
 use std::ffi::OsString;
 use std::fs::File;
-use std::io::{self, Write};
+use std::io::{self, Read, Write};
 use std::os::fd::AsFd;
 use std::os::unix::ffi::OsStringExt;
 use std::process::{self, Command};
@@ -15,13 +15,14 @@ use std::sync::Arc;
 use std::thread;
 use std::time::Duration;
 
+use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
 use super::control::Control;
 use super::hosts::Host;
 use super::tls::JobKey;
 use super::wire::{self, VERSION};
-use crate::{Error, IoContext, Result};
+use crate::{Error, IoContext, Loss, Result};
 
 /// Marks a launched process. It holds that process's own id, so it means nothing to any program
 /// that inherits it, such as a reducer that is itself a job.
@@ -37,11 +38,26 @@ pub(super) enum Transport {
     Network { hosts: Vec<Host>, key: JobKey },
 }
 
+impl Transport {
+    /// What messages call each process.
+    pub fn names(&self) -> Vec<String> {
+        match self {
+            Self::Local { count } => (0..*count).map(|index| format!("process {index}")).collect(),
+            Self::Network { hosts, .. } => hosts
+                .iter()
+                .enumerate()
+                .map(|(index, host)| format!("process {index} ({host})"))
+                .collect(),
+        }
+    }
+}
+
 /// What a launched process is told.
 #[derive(Serialize, Deserialize)]
 pub(super) struct Invitation {
     pub index: usize,
     pub transport: Transport,
+    pub is_retry: bool,
 }
 
 impl Invitation {
@@ -56,25 +72,40 @@ pub(super) fn accept_invitation() -> Result<Option<(Invitation, File)>> {
     if env::var(LAUNCHED) != Ok(process::id().to_string()) {
         return Ok(None);
     }
-    let action = || "hear from the process that launched this one".to_owned();
-    let mut lifeline = File::from(io::stdin().as_fd().try_clone_to_owned().cannot(action)?);
-    rustix::stdio::dup2_stdin(File::open("/dev/null").cannot(action)?).cannot(action)?;
-    let version: String = wire::receive(&mut lifeline).cannot(action)?;
+    let mut lifeline = File::from(io::stdin().as_fd().try_clone_to_owned().cannot(hear)?);
+    rustix::stdio::dup2_stdin(File::open("/dev/null").cannot(hear)?).cannot(hear)?;
+    Ok(Some((receive_from_same_version(&mut lifeline)?, lifeline)))
+}
+
+/// Reads the launcher's version, and then its message.
+pub(super) fn receive_from_same_version<T: DeserializeOwned>(from: &mut impl Read) -> Result<T> {
+    let version: String = wire::receive(from).cannot(hear)?;
     if version != VERSION {
         return Err(Error::Cluster(format!(
             "this host has version {VERSION}, not {version}; install the same version on every host"
         )));
     }
-    Ok(Some((wire::receive(&mut lifeline).cannot(action)?, lifeline)))
+    wire::receive(from).cannot(hear)
+}
+
+fn hear() -> String {
+    "hear from the process that launched this one".into()
+}
+
+/// Returns once the launcher has gone, or has told this process to end.
+pub(super) fn await_dismissal(mut lifeline: &File) {
+    _ = io::copy(&mut lifeline, &mut io::sink());
 }
 
 /// Ends this process soon after its launcher has gone, whatever its other threads are doing.
 pub(super) fn end_with_launcher(lifeline: &File, control: &Arc<Control>) -> Result<()> {
-    let mut lifeline = lifeline.try_clone().cannot(|| "watch the launcher".into())?;
+    let lifeline = lifeline.try_clone().cannot(|| "watch the launcher".into())?;
     let control = Arc::clone(control);
     wire::spawn("lifeline".into(), move || {
-        _ = io::copy(&mut lifeline, &mut io::sink());
-        control.abort().fail(control.lost(0, &io::ErrorKind::UnexpectedEof.into()));
+        await_dismissal(&lifeline);
+        // If process 0 still lives to hear this, it is the remote shell that has gone.
+        let message = format!("{} lost the shell that launched it", control.name(control.index()));
+        control.abort().fail(Error::Lost(Loss::of(control.index(), message)));
         thread::sleep(CLEAN_UP);
         process::exit(1);
     })

@@ -9,6 +9,7 @@
 //! ```
 //!
 //! The channels are socket pairs on one machine (`local.rs`) and TLS between hosts (`network/`).
+//! A program whose processes have failed by a loss starts them again (`supervisor/`).
 
 mod children;
 mod control;
@@ -19,6 +20,7 @@ mod local;
 mod network;
 mod options;
 mod spawn;
+mod supervisor;
 mod tls;
 mod wire;
 
@@ -35,6 +37,7 @@ use self::launch::{Invitation, Transport};
 use self::network::PeerListener;
 pub use self::options::ClusterOptions;
 use self::options::{Role, StartedBy};
+pub(crate) use self::supervisor::{AfterCommit, Attempt, Counters};
 use self::wire::PeerChannel;
 use crate::{Abort, Error, Result};
 
@@ -62,11 +65,12 @@ impl Cluster {
     pub fn start(options: &ClusterOptions, abort: &Abort) -> Result<Self> {
         let role = options.role()?;
         let launched = matches!(role.origin, StartedBy::Launched(_));
-        let mut cluster = Self { index: role.index, names: role.names(), launched, peers: None };
+        let mut cluster =
+            Self { index: role.index, names: role.transport.names(), launched, peers: None };
         if cluster.count() == 1 {
             return Ok(cluster);
         }
-        let control = Control::new(role.index, role.names(), options.timeout(), abort);
+        let control = Control::new(role.index, cluster.names.clone(), options.timeout(), abort);
         let mut children = Children::default();
         // No process runs ahead, to fail while another is still linking and cannot hear why. A
         // launched one that is linked has started, whatever follows, and leaves errors to process 0.
@@ -84,7 +88,14 @@ impl Cluster {
             Err(error) => {
                 abort.fail(error);
                 let failure = control.leave();
-                children.reap(None);
+                children.reap(None, lost_by(&failure));
+                if let (StartedBy::Launched(lifeline), Some(Failure::Lost(_))) =
+                    (&role.origin, &failure)
+                {
+                    // The launcher would blame a process that ends, and not the one that was lost.
+                    launch::await_dismissal(lifeline);
+                    return Err(Error::Aborted);
+                }
                 Err(failure.map_or(Error::Aborted, Failure::into_error))
             }
         }
@@ -162,8 +173,9 @@ impl Cluster {
     /// one launched. Call it last, on success or failure; dropping the cluster does the same.
     pub fn finish(&self) {
         if let Some(Peers { control, children, .. }) = &self.peers {
-            let succeeded = control.leave().is_none();
-            children.lock().unwrap().reap(succeeded.then(|| control.timeout()));
+            let failure = control.leave();
+            let patience = failure.is_none().then(|| control.timeout());
+            children.lock().unwrap().reap(patience, lost_by(&failure));
         }
     }
 }
@@ -174,6 +186,13 @@ impl Drop for Cluster {
     }
 }
 
+fn lost_by(failure: &Option<Failure>) -> &[usize] {
+    match failure {
+        Some(Failure::Lost(loss)) => &loss.processes,
+        _ => &[],
+    }
+}
+
 /// Starts the other processes if that falls to this one, and opens the channels to them all.
 fn link(
     options: &ClusterOptions,
@@ -181,7 +200,8 @@ fn link(
     control: &Arc<Control>,
     children: &mut Children,
 ) -> Result<Vec<Option<PeerChannel>>> {
-    let invitation = |index| Invitation { index, transport: role.transport.clone() };
+    let invitation =
+        |index| Invitation { index, transport: role.transport.clone(), is_retry: role.is_retry };
     let others = 1..control.count();
     match (&role.transport, &role.origin) {
         (Transport::Local { .. }, StartedBy::Launched(lifeline)) => {
@@ -201,7 +221,7 @@ fn link(
             local::distribute_channels(children, control)
         }
         (Transport::Network { hosts, key }, origin) => {
-            let listener = PeerListener::bind(hosts, role.index)?;
+            let listener = PeerListener::bind(hosts, role.index, role.is_retry)?;
             match origin {
                 StartedBy::Launcher => {
                     for index in others {
@@ -218,7 +238,7 @@ fn link(
                 StartedBy::Launched(lifeline) => launch::end_with_launcher(lifeline, control)?,
                 StartedBy::Scheduler => {}
             }
-            network::join(listener, hosts, key, control, children)
+            network::join(listener, hosts, key, control, children, role.is_retry)
         }
     }
 }

@@ -7,11 +7,13 @@ use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use super::hosts;
-use super::launch::{self, Transport};
+use super::launch::{self, Invitation, Transport};
 use super::tls::JobKey;
+use crate::storage::refuse_url;
 use crate::{Error, Result};
 
 const DEFAULT_TIMEOUT_SECONDS: u64 = 30;
+const DEFAULT_RETRIES: usize = 2;
 
 /// How a job is spread over processes and hosts. The default is one process.
 #[derive(Clone, Default)]
@@ -24,7 +26,7 @@ pub struct ClusterOptions {
     pub process: Option<usize>,
     /// The command that starts the processes of `hosts`. The default is `ssh`.
     pub remote_shell: Option<String>,
-    /// Seconds after which a process that is absent or silent fails the job. The default is 30.
+    /// Seconds after which a process that is absent or silent is given up. The default is 30.
     pub peer_timeout: Option<u64>,
     /// How often a [program](crate::cli::program) runs the job again after losing a process. The default is 2.
     pub retries: Option<usize>,
@@ -37,11 +39,13 @@ pub(crate) struct Role {
     pub(super) index: usize,
     pub(super) transport: Transport,
     pub(super) origin: StartedBy,
+    /// Whether an earlier attempt at the job has lost a process.
+    pub(super) is_retry: bool,
 }
 
 /// Who started this process.
 pub(super) enum StartedBy {
-    /// The user did, and it starts the others.
+    /// The user or a supervisor did, and it starts the others.
     Launcher,
     /// The launcher did, and holds the other end of this file for as long as it lives.
     Launched(File),
@@ -65,6 +69,10 @@ impl ClusterOptions {
         Duration::from_secs(self.peer_timeout.unwrap_or(DEFAULT_TIMEOUT_SECONDS))
     }
 
+    pub(super) fn retries(&self) -> usize {
+        self.retries.unwrap_or(DEFAULT_RETRIES)
+    }
+
     /// The remote shell's program and arguments.
     pub(super) fn remote_shell(&self) -> Result<Vec<String>> {
         let command = self.remote_shell.as_deref().unwrap_or("ssh");
@@ -84,14 +92,17 @@ impl ClusterOptions {
     }
 
     fn find_role(&self) -> Result<Role> {
-        if let Some((invitation, lifeline)) = launch::accept_invitation()? {
+        if let Some((Invitation { index, transport, is_retry }, lifeline)) =
+            launch::accept_invitation()?
+        {
             let origin = StartedBy::Launched(lifeline);
-            return Ok(Role { index: invitation.index, transport: invitation.transport, origin });
+            return Ok(Role { index, transport, origin, is_retry });
         }
         let Some(path) = &self.hosts else {
             let transport = Transport::Local { count: self.processes.unwrap_or(1).max(1) };
-            return Ok(Role { index: 0, transport, origin: StartedBy::Launcher });
+            return Ok(Role { index: 0, transport, origin: StartedBy::Launcher, is_retry: false });
         };
+        refuse_url(path)?;
         let hosts = hosts::read(path)?;
         let (index, key, origin) = match self.process {
             None => (0, JobKey::fresh()?, StartedBy::Launcher),
@@ -106,22 +117,6 @@ impl ClusterOptions {
                 )));
             }
         };
-        Ok(Role { index, transport: Transport::Network { hosts, key }, origin })
-    }
-}
-
-impl Role {
-    /// What messages call each process.
-    pub fn names(&self) -> Vec<String> {
-        match &self.transport {
-            Transport::Local { count } => {
-                (0..*count).map(|index| format!("process {index}")).collect()
-            }
-            Transport::Network { hosts, .. } => hosts
-                .iter()
-                .enumerate()
-                .map(|(index, host)| format!("process {index} ({host})"))
-                .collect(),
-        }
+        Ok(Role { index, transport: Transport::Network { hosts, key }, origin, is_retry: false })
     }
 }

@@ -3,12 +3,12 @@
 use std::io::{self, BufReader};
 use std::sync::Arc;
 use std::sync::mpsc::{Receiver, RecvTimeoutError};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use super::Control;
 use super::message::{ControlMessage, Failure};
 use crate::runtime::cluster::wire::{self, Incoming, Outgoing};
-use crate::{Error, Result};
+use crate::{Error, Loss, Result};
 
 /// A quarter of the shortest timeout that the flags allow.
 pub const HEARTBEAT: Duration = Duration::from_millis(250);
@@ -66,7 +66,9 @@ impl Control {
     fn read_messages(&self, peer: usize, channel: Incoming) -> io::Result<()> {
         let mut channel = BufReader::new(channel);
         loop {
-            match wire::receive(&mut channel)? {
+            let message = wire::receive(&mut channel)?;
+            self.state().peers[peer].heard = Some(Instant::now());
+            match message {
                 ControlMessage::Heartbeat(progress) => self.state().peers[peer].progress = progress,
                 ControlMessage::Gathered(value) => {
                     self.update(|state| state.peers[peer].gathered.push_back(value))
@@ -93,19 +95,30 @@ impl Control {
 
     /// The error for a channel to `peer` that broke with `cause`.
     pub fn lost(&self, peer: usize, cause: &io::Error) -> Error {
-        use io::ErrorKind::{BrokenPipe, ConnectionReset, UnexpectedEof};
-        let name = self.name(peer);
-        Error::Cluster(if wire::timed_out(cause) {
-            let seconds = self.timeout.as_secs();
-            format!(
-                "{name} has been silent for {seconds} s: it hangs or is cut off (--peer-timeout sets the wait)"
-            )
-        } else if matches!(cause.kind(), UnexpectedEof | ConnectionReset | BrokenPipe) {
-            format!(
-                "{name} ended before the job did: it may have been killed, or run out of memory"
-            )
-        } else {
-            format!("lost the connection to {name}: {cause}")
-        })
+        let mut loss = Loss::of(peer, loss_of(self.name(peer), cause, self.timeout));
+        if wire::timed_out(cause) {
+            // Hosts that are cut off together are lost together, and cost one retry.
+            let (state, limit) = (self.state(), self.timeout.saturating_sub(2 * HEARTBEAT));
+            let is_silent = |&other: &usize| {
+                other != peer && state.peers[other].heard.is_some_and(|at| at.elapsed() > limit)
+            };
+            loss.processes.extend(self.others().filter(is_silent));
+        }
+        Error::Lost(loss)
+    }
+}
+
+/// What the user is told when the channel to the process `name` has broken with `cause`.
+pub fn loss_of(name: &str, cause: &io::Error, timeout: Duration) -> String {
+    use io::ErrorKind::{BrokenPipe, ConnectionReset, UnexpectedEof};
+    if wire::timed_out(cause) {
+        let seconds = timeout.as_secs();
+        format!(
+            "{name} has been silent for {seconds} s: it hangs or is cut off (--peer-timeout sets the wait)"
+        )
+    } else if matches!(cause.kind(), UnexpectedEof | ConnectionReset | BrokenPipe) {
+        format!("{name} ended before the job did: it may have been killed, or run out of memory")
+    } else {
+        format!("lost the connection to {name}: {cause}")
     }
 }

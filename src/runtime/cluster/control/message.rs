@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::Error;
+use crate::{Error, Loss};
 
 #[derive(Serialize, Deserialize)]
 pub enum ControlMessage {
@@ -21,6 +21,7 @@ pub enum ControlMessage {
 pub enum Failure {
     Usage(String),
     OutputClosed,
+    Lost(Loss),
     /// A message that already names the process at fault.
     Cluster(String),
     /// A message that needs its sender's name.
@@ -33,6 +34,7 @@ impl Failure {
             Error::Usage(message) => Self::Usage(message.clone()),
             Error::OutputClosed => Self::OutputClosed,
             Error::Cluster(message) => Self::Cluster(message.clone()),
+            Error::Lost(loss) => Self::Lost(loss.clone()),
             other => Self::Own(other.to_string()),
         }
     }
@@ -41,6 +43,7 @@ impl Failure {
         match self {
             Self::Usage(message) => Error::Usage(message),
             Self::OutputClosed => Error::OutputClosed,
+            Self::Lost(loss) => Error::Lost(loss),
             Self::Cluster(message) | Self::Own(message) => Error::Cluster(message),
         }
     }

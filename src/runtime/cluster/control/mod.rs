@@ -8,8 +8,9 @@ mod tests;
 use std::collections::VecDeque;
 use std::sync::mpsc::{self, Receiver, Sender};
 use std::sync::{Arc, Condvar, Mutex, MutexGuard};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
+pub(super) use self::channels::{HEARTBEAT, loss_of};
 use self::message::ControlMessage;
 pub(super) use self::message::Failure;
 use crate::{Abort, Error, Result};
@@ -47,6 +48,8 @@ struct Peer {
     unopened: Option<Receiver<Arc<ControlMessage>>>,
     gathered: VecDeque<Vec<u8>>,
     progress: [u64; 4],
+    /// When its last message came.
+    heard: Option<Instant>,
     data_ended: bool,
     said_goodbye: bool,
 }
@@ -59,6 +62,7 @@ impl Peer {
             unopened: Some(queue),
             gathered: VecDeque::new(),
             progress: [0; 4],
+            heard: None,
             data_ended: false,
             said_goodbye: false,
         }

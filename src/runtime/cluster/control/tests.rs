@@ -1,7 +1,6 @@
 use std::os::unix::net::UnixStream;
 use std::thread;
 
-use super::channels::HEARTBEAT;
 use super::*;
 
 /// The controls of `count` processes, all in this one.

@@ -4,9 +4,11 @@ use std::collections::VecDeque;
 use std::io;
 use std::net::{Shutdown, SocketAddr, TcpListener, TcpStream};
 use std::sync::{Arc, Mutex};
+use std::time::Instant;
 
 use super::greeting::Joining;
 use crate::runtime::cluster::hosts::Host;
+use crate::runtime::cluster::launch::CLEAN_UP;
 use crate::runtime::cluster::wire;
 use crate::{Error, IoContext, Result};
 
@@ -21,7 +23,8 @@ pub struct PeerListener {
 }
 
 impl PeerListener {
-    pub fn bind(hosts: &[Host], index: usize) -> Result<Self> {
+    /// In a retry it waits for the port, which a process of the last attempt may be about to give up.
+    pub fn bind(hosts: &[Host], index: usize, is_retry: bool) -> Result<Self> {
         let own = &hosts[index];
         let addresses = own.resolve().cannot(|| format!("find the address of {}", own.name))?;
         if addresses.iter().any(|address| address.ip().to_canonical().is_unspecified()) {
@@ -42,7 +45,15 @@ impl PeerListener {
                 far.name
             )));
         }
-        match TcpListener::bind(&addresses[..]) {
+        let (start, mut bound) = (Instant::now(), TcpListener::bind(&addresses[..]));
+        while bound.as_ref().is_err_and(|cause| cause.kind() == io::ErrorKind::AddrInUse)
+            && is_retry
+            && start.elapsed() < CLEAN_UP
+        {
+            std::thread::sleep(super::TICK);
+            bound = TcpListener::bind(&addresses[..]);
+        }
+        match bound {
             Err(cause) if cause.kind() == io::ErrorKind::AddrNotAvailable => {
                 Err(Error::Usage(format!(
                     "process {index} runs on a machine that does not have its listed address, {own}; {}",

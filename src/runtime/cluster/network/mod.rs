@@ -20,7 +20,7 @@ use super::control::Control;
 use super::hosts::Host;
 use super::tls::{JobKey, Tls};
 use super::wire::{self, Incoming, Outgoing, PeerChannel};
-use crate::{Error, IoContext, Result};
+use crate::{Error, IoContext, Loss, Result};
 
 /// How often a process that is joining looks for connections and for failed children.
 const TICK: Duration = Duration::from_millis(2);
@@ -48,6 +48,7 @@ pub(super) fn join(
     key: &JobKey,
     control: &Arc<Control>,
     children: &mut Children,
+    is_retry: bool,
 ) -> Result<Vec<Option<PeerChannel>>> {
     let tls =
         Tls::new(key).map_err(|cause| Error::Cluster(format!("cannot set up TLS: {cause}")))?;
@@ -65,7 +66,7 @@ pub(super) fn join(
         control.abort().check()?;
         children.check()?;
         if start.elapsed() > control.timeout() {
-            return Err(never_joined(control, &peers, saw_wrong_secret));
+            return Err(never_joined(control, &peers, saw_wrong_secret, is_retry));
         }
         listener.admit_waiting(&joining);
         match news.recv_timeout(TICK) {
@@ -104,20 +105,31 @@ pub(super) fn join(
         .collect())
 }
 
-fn never_joined(control: &Control, peers: &[JoinProgress], saw_wrong_secret: bool) -> Error {
-    let mut missing = control.others().filter(|&peer| !peers[peer].is_complete());
-    let first = missing.next().expect("the wait ends when no peer is missing");
+fn never_joined(
+    control: &Control,
+    peers: &[JoinProgress],
+    saw_wrong_secret: bool,
+    is_retry: bool,
+) -> Error {
+    let missing: Vec<_> = control.others().filter(|&peer| !peers[peer].is_complete()).collect();
+    let (&first, rest) = missing.split_first().expect("the wait ends when no peer is missing");
     let mut message =
         format!("{} did not join within {} s", control.name(first), control.timeout().as_secs());
     if let Some(obstacle) = &peers[first].obstacle {
         message += &format!(": {obstacle}");
     }
-    let rest: Vec<_> = missing.map(|peer| control.name(peer)).collect();
+    let rest: Vec<_> = rest.iter().map(|&peer| control.name(peer)).collect();
     if !rest.is_empty() {
         message += &format!("; nor did {}", rest.join(", "));
     }
     if saw_wrong_secret {
         message += "; a process with another secret was turned away, so check BYKEY_SECRET";
     }
-    Error::Cluster(message + " (--peer-timeout sets the wait)")
+    message += " (--peer-timeout sets the wait)";
+    // If none of several hosts has ever answered, a firewall is likelier than their loss.
+    let is_set_up_wrongly = !is_retry && missing.len() > 1 && missing.len() + 1 == peers.len();
+    match control.index() {
+        0 if is_set_up_wrongly => Error::Cluster(message),
+        _ => Error::Lost(Loss { processes: missing, message }),
+    }
 }

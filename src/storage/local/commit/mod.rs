@@ -31,7 +31,7 @@ use parts::StagedParts;
 pub(crate) use parts::sync_names;
 use place::OutputFile;
 pub(crate) use place::if_found;
-pub use signals::clean_up_on_signals;
+pub use signals::{clean_up_on_signals, take_over_signals};
 use single::StagedFile;
 
 use super::pipe;

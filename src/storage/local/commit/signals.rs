@@ -50,8 +50,7 @@ impl Registry {
         if self.watch != SignalWatch::Wanted {
             return Ok(());
         }
-        let fatal = [SIGINT, SIGTERM, SIGHUP].into_iter().filter(|&signal| !is_ignored(signal));
-        let mut signals = Signals::new(fatal)?;
+        let mut signals = fatal_signals()?;
         std::thread::Builder::new().name("signals".into()).spawn(move || {
             for signal in signals.forever() {
                 // Held to the end, so that nothing is staged or published after this.
@@ -63,6 +62,16 @@ impl Registry {
         self.watch = SignalWatch::Started;
         Ok(())
     }
+}
+
+/// Leaves SIGINT, SIGTERM and SIGHUP to the caller, which stages nothing and ends the process itself.
+pub fn take_over_signals() -> io::Result<Signals> {
+    registry().watch = SignalWatch::Started;
+    fatal_signals()
+}
+
+fn fatal_signals() -> io::Result<Signals> {
+    Signals::new([SIGINT, SIGTERM, SIGHUP].into_iter().filter(|&signal| !is_ignored(signal)))
 }
 
 fn is_ignored(signal: c_int) -> bool {
