@@ -137,7 +137,7 @@ pub use dataflow::{
     Arranged, Counter, Epoch, Exchange, Graph, IntoColumn, Job, Keyed, RowStream, RowWriter, pairs,
     trace,
 };
-pub use error::{BadRow, Error, IoContext, Result};
+pub use error::{BadRow, Error, IoContext, Loss, Result};
 pub use exec::Query;
 pub use files::{Input, Needs, Output, ReadOptions, RightTable, Shape, WriteOptions};
 pub use format::text::{Cell, Dialect, Line, OwnedCell, Row, Variant};

@@ -8,8 +8,8 @@ mod progress;
 mod stats;
 mod workers;
 
-pub(crate) use cluster::Cluster;
 pub use cluster::ClusterOptions;
+pub(crate) use cluster::{AfterCommit, Attempt, Cluster, Counters};
 pub(crate) use limits::{default_temp_dir, free_memory, open_file_limit, parse_size, peak_memory};
 pub use options::{Explain, Running};
 pub(crate) use process::Process;

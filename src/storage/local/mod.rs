@@ -13,7 +13,9 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use commit::LocalCommitter;
-pub(crate) use commit::{check_stdout, clean_up_on_signals, if_found, print, sync_names};
+pub(crate) use commit::{
+    check_stdout, clean_up_on_signals, if_found, print, sync_names, take_over_signals,
+};
 pub(super) use read::LocalVersion;
 
 use super::{
