@@ -2,12 +2,12 @@
 
 use crate::support::Scratch;
 
-/// Two inputs of two epochs each. The first epoch's `v` would be guessed to be a number, and the second's text.
+/// Two inputs of two epochs each.
 fn epochs() -> Scratch {
     let scratch = Scratch::new();
     for (epoch, rows) in [
         ("l/1", "k\tv\na\t5\nb\t10\n"),
-        ("l/2", "k\tv\na\t007\nB\t20\n"),
+        ("l/2", "k\tv\na\t7\nB\t20\n"),
         ("r/1", "k\tw\na\t1\n"),
         ("r/2", "k\tw\nb\t2\n"),
     ] {
@@ -55,6 +55,22 @@ fn joins_are_filtered_and_computed() {
 }
 
 #[test]
+fn a_column_keeps_the_type_of_its_first_epoch() {
+    let scratch = Scratch::new();
+    for (epoch, rows) in [("1", "a\t9\t10\nb\t10\t9\n"), ("2", "c\t007\t8\n")] {
+        scratch.write(&format!("in/{epoch}/part"), rows);
+        scratch.write(&format!("in/{epoch}/_SUCCESS"), "");
+    }
+    let run = |flags: &str| {
+        scratch.bykey(&format!("group in -k 1 --agg count --follow --until 2 {flags}"))
+    };
+    run("--where 'c2 < c3' -o out").fails(1, &["in/2/part, line 1", "--schema"]);
+    assert_eq!(scratch.text_parts("out/1"), ["+1\ta\t1\n"]);
+    run("--schema k,v:int,w --where 'v < w' -o declared").ok();
+    assert_eq!(scratch.text_parts("declared/2"), ["+1\tc\t1\n"]);
+}
+
+#[test]
 fn the_journal_has_expressions_only_if_they_are_given() {
     let (scratch, group) = (epochs(), "group l -k k --agg count --follow");
     scratch.bykey(&format!("{group} --until 1 -o out")).ok();
@@ -72,7 +88,6 @@ fn what_cannot_follow_is_refused_before_any_epoch() {
         ("group l -k k --agg p95:v", "p95:v"),
         ("group l -k k --agg stddev:v", "stddev:v"),
         ("group l --agg count", "-k all"),
-        ("group l -k k --first 1 --where 'k < v'", "a + 0 < b"),
         ("join l r -k k --limit 1", "--limit"),
         ("join l l -k k --asof v", "--asof"),
         ("join l r -k k --where 'v + 0 > w'", "both inputs"),

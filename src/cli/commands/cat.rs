@@ -40,7 +40,7 @@ impl CatCommand {
         let needs = expressions.needs(needs)?;
         let input = job.input(inputs, &files.read, &needs)?;
         let source =
-            NamedRows::new(TableScan::new(&input), expressions, &expressions.typing(job, false)?)?;
+            NamedRows::new(TableScan::new(&input), expressions, &expressions.typing(job, None)?)?;
         let selection = Selection::new(&files.select, &source)?;
         let output = files.output(job, &selection.shape(&source).with_comments_of(&input))?;
         let (columns, plan) = (selection.exprs(&source), expressions.limited(source.plan));

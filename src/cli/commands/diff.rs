@@ -69,7 +69,7 @@ impl DiffCommand {
         let request = |path| (std::slice::from_ref(path), &self.files.read, &needs);
         let [old, new] = job.inputs([request(&self.old), request(&self.new)])?;
         let (query, shape) =
-            self.query([&old, &new], &self.expressions.typing(job, false)?, partition)?;
+            self.query([&old, &new], &self.expressions.typing(job, None)?, partition)?;
         query.run(job, &self.files.output(job, &shape)?)
     }
 

@@ -3,8 +3,9 @@
 use std::str::FromStr;
 
 use super::source::Typing;
-use crate::expr::{Attribute, Comparison, DataType, Expr, ExprKind, Function};
+use crate::expr::{Attribute, DataType, Expr};
 use crate::key::{Column, same_name};
+use crate::live::StepTables;
 use crate::plan::{Plan, Sort};
 use crate::sql::{self, NamedColumn, Relation};
 use crate::{Error, Job, Needs, Result, WriteOptions};
@@ -73,9 +74,13 @@ impl Expressions {
         self.conditions.is_empty() && self.assignments.is_empty()
     }
 
-    /// How they get the types of an input's columns in `job`.
-    pub(super) fn typing<'j>(&self, job: &'j Job, is_live: bool) -> Result<Typing<'j>> {
-        Ok(Typing { job, is_live, used: self.input_names()? })
+    /// How they get the types of an input's columns in `job`, or in one `step` of it.
+    pub(super) fn typing<'j>(
+        &self,
+        job: &'j Job,
+        step: Option<&'j StepTables<'j>>,
+    ) -> Result<Typing<'j>> {
+        Ok(Typing { job, step, used: self.input_names()? })
     }
 
     /// Whether `--set` makes `column`.
@@ -142,7 +147,6 @@ impl Expressions {
         &self,
         mut relation: Relation,
         is_open: bool,
-        is_live: bool,
     ) -> Result<(Plan, Vec<ComputedColumn>)> {
         let width = relation.columns.len();
         for name in if is_open { self.input_names()? } else { Vec::new() } {
@@ -154,11 +158,6 @@ impl Expressions {
         }
         let check = |flag: &str, text: &str, relation: &Relation| match relation.expr(text) {
             Err(Error::Usage(problem)) => Err(Error::Usage(format!("{flag}: {problem}"))),
-            Ok(expr) if is_live && orders_two_columns(&expr) => Err(Error::Usage(format!(
-                "{flag}: --follow does not guess types, so it cannot tell how to order the two \
-                 columns in {text:?}; write a + 0 < b for numbers, CAST(a AS TIMESTAMP) < b for \
-                 times, or a || '' < b for text"
-            ))),
             other => other.map(drop),
         };
         let mut computed: Vec<ComputedColumn> = Vec::new();
@@ -214,16 +213,4 @@ impl Expressions {
         let assignments = self.assignments.iter().map(|own| format!("{}={}", own.name, own.expr));
         [("--set", quoted(assignments.collect())), ("--where", quoted(self.conditions.clone()))]
     }
-}
-
-/// Whether `expr` asks which of two bare text columns is the greater, where they may hold numbers.
-fn orders_two_columns(expr: &Expr) -> bool {
-    let is_ordering = match expr.kind {
-        ExprKind::Call(Function::Compare(Comparison::Equal | Comparison::NotEqual), _) => false,
-        ExprKind::Call(Function::Compare(_) | Function::Named("greatest" | "least"), _) => true,
-        _ => false,
-    };
-    let is_bare_text = |own: &Expr| own.data_type.is_text() && own.as_attribute().is_some();
-    (is_ordering && expr.arguments().iter().all(is_bare_text))
-        || expr.arguments().iter().any(orders_two_columns)
 }

@@ -91,7 +91,7 @@ impl GroupCommand {
         let source = NamedRows::new(
             TableScan::new(&input),
             &self.expressions,
-            &self.expressions.typing(job, false)?,
+            &self.expressions.typing(job, None)?,
         )?;
         note_numbers_as_text(job, &source, &self.order_by)?;
         let output = self.files.output(job, &self.shape(&source)?)?;
@@ -141,7 +141,7 @@ impl GroupCommand {
             ),
         };
         let rows = |tables: &StepTables<'_>| {
-            let typing = self.expressions.typing(job, true)?;
+            let typing = self.expressions.typing(job, Some(tables))?;
             NamedRows::new(TableScan::new(&tables.inputs[0]), &self.expressions, &typing)
         };
         self.follow.run_planned(job, &live.spec()?, rows, |source, step| {

@@ -98,7 +98,7 @@ impl JoinCommand {
             (std::slice::from_ref(&self.left), &self.files.read, &needs[0]),
             (std::slice::from_ref(&self.right), &right_options, &needs[1]),
         ])?;
-        let sources = self.sources([&right, &left], &self.expressions.typing(job, false)?)?;
+        let sources = self.sources([&right, &left], &self.expressions.typing(job, None)?)?;
         if fields.last().is_some_and(|field| field.kind == KeyType::Text) {
             note_numbers_as_text(job, &sources[Side::Left as usize], self.asof.as_slice())?;
         }
@@ -148,7 +148,7 @@ impl JoinCommand {
             |tables| {
                 let sources = self.sources(
                     [&tables.inputs[1], &tables.inputs[0]],
-                    &self.expressions.typing(job, true)?,
+                    &self.expressions.typing(job, Some(tables))?,
                 )?;
                 let (mut query, shape) = self.query(fields, sources, partition.clone())?;
                 query.plan = Plan::Join(with_expressions_below(query.plan)?);
@@ -364,11 +364,7 @@ impl JoinCommand {
             ..Join::new(left.plan.clone(), right.plan.clone(), self.how, keys)
         };
         let mut output = JoinColumns::new(self.how, [right, left], &places);
-        let plan = output.apply(
-            &self.joined_expressions()?,
-            Plan::Join(join.into()),
-            self.follow.follow,
-        )?;
+        let plan = output.apply(&self.joined_expressions()?, Plan::Join(join.into()))?;
         output.select(&self.files.select, &self.keys, &places[Side::Left as usize])?;
         let plan = self.expressions.limited(plan);
         Ok((Query { plan, columns: output.exprs(), partition }, output.shape()))

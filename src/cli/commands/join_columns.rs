@@ -61,7 +61,7 @@ impl<'s> JoinColumns<'s> {
     }
 
     /// The rows of a `join` after `expressions`, whose columns it takes on.
-    pub fn apply(&mut self, expressions: &Expressions, join: Plan, is_live: bool) -> Result<Plan> {
+    pub fn apply(&mut self, expressions: &Expressions, join: Plan) -> Result<Plan> {
         if expressions.is_empty() {
             return Ok(join);
         }
@@ -70,7 +70,7 @@ impl<'s> JoinColumns<'s> {
             self.sources[side as usize].named(place, nth, name)
         });
         let relation = Relation { plan: join, columns: columns.collect() };
-        let (plan, computed) = expressions.apply(relation, self.unseen.is_some(), is_live)?;
+        let (plan, computed) = expressions.apply(relation, self.unseen.is_some())?;
         for column in computed {
             self.computed
                 .push((column.name.clone(), column.replaces.unwrap_or(self.columns.len())));

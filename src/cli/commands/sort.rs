@@ -56,7 +56,7 @@ impl SortCommand {
         let needs = expressions.needs(needs)?;
         let input = job.input(&inputs, &files.read, &needs)?;
         let source =
-            NamedRows::new(TableScan::new(&input), &expressions, &expressions.typing(job, false)?)?;
+            NamedRows::new(TableScan::new(&input), &expressions, &expressions.typing(job, None)?)?;
         let (mut by, selection) =
             (source.sort_keys(&keys)?, Selection::new(&files.select, &source)?);
         let output = files.output(job, &selection.shape(&source).with_comments_of(&input))?;

@@ -5,6 +5,7 @@ use crate::expr::{Attribute, DataType, Expr};
 use crate::format::text::{Cell, Line};
 use crate::format::typed::StoredType;
 use crate::key::{Column, Field, KeySpec, KeyType};
+use crate::live::StepTables;
 use crate::plan::{Plan, SortKey, TableScan};
 use crate::sql::{NamedColumn, Relation};
 use crate::{Error, Input, Job, Result};
@@ -16,7 +17,8 @@ type ColumnType = (DataType, Option<String>);
 #[derive(Clone)]
 pub(super) struct Typing<'j> {
     pub job: &'j Job,
-    pub is_live: bool,
+    /// In a live job, the step that the input is of.
+    pub step: Option<&'j StepTables<'j>>,
     /// The names of the columns that expressions may read.
     pub used: Vec<String>,
 }
@@ -27,14 +29,7 @@ impl Typing<'_> {
         if self.used.is_empty() {
             return Ok(Vec::new());
         }
-        if self.is_live {
-            // A guess could differ between epochs, or after a restart.
-            let declared = |column| DataType::declared(input, column).unwrap_or(DataType::Text);
-            return Ok((0..input.width().unwrap_or(0))
-                .map(|column| (declared(column), None))
-                .collect());
-        }
-        let columns = Relation::scan(self.job, input, &self.used)?.columns;
+        let columns = Relation::scan_in(self.job, input, &self.used, self.step)?.columns;
         Ok(columns
             .into_iter()
             .map(|column| (column.value.data_type, column.unread_dates))
@@ -74,7 +69,7 @@ impl NamedRows {
         let columns = (0..width.unwrap_or(0))
             .map(|place| source.named(place, place, names.get(place).map(Vec::as_slice)));
         let relation = Relation { columns: columns.collect(), plan: source.plan };
-        let (plan, computed) = expressions.apply(relation, width.is_none(), typing.is_live)?;
+        let (plan, computed) = expressions.apply(relation, width.is_none())?;
         source.plan = plan;
         let mut added = width.unwrap_or(1)..;
         for column in computed {
