@@ -186,6 +186,21 @@ impl Decimal {
         }
     }
 
+    /// A finite number so many `times`, with the same decimal places. Any other stays as it is.
+    pub(crate) fn times(&self, times: i64) -> Self {
+        let Some((limbs, scale)) = self.finite() else { return self.clone() };
+        let mut term = if times < 0 { limbs.negated() } else { limbs.into_owned() };
+        let (mut limbs, mut rest) = (Limbs::default(), times.unsigned_abs());
+        while rest > 0 {
+            if rest & 1 == 1 {
+                limbs.add(&term);
+            }
+            term.add(&term.clone());
+            rest >>= 1;
+        }
+        Self(Representation::Big { limbs, scale })
+    }
+
     /// A finite value and its scale.
     fn finite(&self) -> Option<(Cow<'_, Limbs>, u32)> {
         match &self.0 {

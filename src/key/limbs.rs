@@ -59,6 +59,10 @@ impl Limbs {
         }
     }
 
+    pub fn negated(&self) -> Self {
+        Self(self.0.iter().map(unpack).map(|(place, value)| pack(place, -value)).collect())
+    }
+
     /// The number times ten to the `scale`, which must make it whole.
     pub fn units(&self, scale: u32) -> BigInt {
         let power = |exponent: i64| BigInt::from(10).pow(exponent as u32);
