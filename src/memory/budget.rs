@@ -46,6 +46,41 @@ pub struct Budget {
     pub row: usize,
 }
 
+/// The sizes of the buffers between a process and HDFS or S3, in bytes.
+#[derive(Clone, Copy)]
+pub(crate) struct TransferBuffers {
+    /// Ranges that are fetched before a worker asks for them.
+    pub read_ahead: usize,
+    /// The starts of files, kept from when they were examined.
+    pub file_heads: usize,
+    /// Blocks on their way to a store.
+    pub upload: usize,
+}
+
+impl TransferBuffers {
+    pub const LEAST: Self = Self { read_ahead: 4 * MIB, file_heads: MIB, upload: 5 * MIB };
+
+    /// The usual size of a request. Smaller ones cost the store more, and larger ones fewer in flight.
+    pub fn request(&self) -> u64 {
+        (self.read_ahead / 16).clamp(MIB, 4 * MIB) as u64
+    }
+
+    /// How far one input is fetched ahead. The rest is for a job's other inputs.
+    pub fn input_ahead(&self) -> u64 {
+        self.read_ahead as u64 / 2
+    }
+
+    /// How far a file that is read in order is fetched ahead. Each worker may be reading one.
+    pub fn stream_ahead(&self) -> u64 {
+        (self.read_ahead / 4).min(32 * MIB) as u64
+    }
+
+    /// How many files are opened side by side.
+    pub fn files_ahead(&self) -> usize {
+        (self.read_ahead / (MIB / 8)).min(64)
+    }
+}
+
 impl Budget {
     /// The most workers that `memory` can keep.
     pub fn most_workers(memory: usize) -> usize {
@@ -77,6 +112,27 @@ impl Budget {
             window: 2 * MIB,
             row: (memory / rows).clamp(ROW_LIMITS.0, ROW_LIMITS.1),
         })
+    }
+
+    /// The buffers of a job that uses HDFS or S3, which come out of the arena.
+    pub(crate) fn transfer_buffers(&self) -> TransferBuffers {
+        let least = TransferBuffers::LEAST;
+        // Enough for each worker to move a gigabyte a second through round trips of 30 ms.
+        let share = (self.arena / 6).min(64 * MIB * self.workers.min(16));
+        TransferBuffers {
+            read_ahead: share.max(least.read_ahead),
+            file_heads: (share / 4).max(least.file_heads),
+            upload: (share / 2).max(least.upload),
+        }
+    }
+
+    /// All that a job takes for using HDFS or S3: those buffers, the clients, and for each worker the
+    /// request that it waits for and the block that it fills.
+    pub(crate) fn transfer_memory(&self) -> usize {
+        const CLIENTS: usize = 12 * MIB;
+        let buffers @ TransferBuffers { read_ahead, file_heads, upload } = self.transfer_buffers();
+        let for_worker = buffers.request() as usize + TransferBuffers::LEAST.upload;
+        CLIENTS + read_ahead + file_heads + upload + self.workers * for_worker
     }
 
     /// Whether its slack is too little for the code that only runs before the workers start.

@@ -4,6 +4,7 @@ use std::path::PathBuf;
 
 use super::ClusterOptions;
 use crate::memory::Budget;
+use crate::storage::S3Auth;
 
 /// Where and within what a job runs. None of these changes its result, but for `bad_rows`.
 #[derive(Clone, Default)]
@@ -22,6 +23,8 @@ pub struct Running {
     pub explain: Option<Explain>,
     /// Hides the progress bar and notes.
     pub quiet: bool,
+    /// Where the credentials for `s3://` come from.
+    pub s3_auth: S3Auth,
     /// Processes and hosts.
     pub cluster: ClusterOptions,
     /// Sizes to use in place of those that `workers` and `memory` give.

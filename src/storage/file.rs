@@ -7,6 +7,7 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 
 use super::local::LocalVersion;
+use super::remote::RemoteVersion;
 
 /// Bytes that are read in order.
 pub(crate) type ByteStream = Box<dyn Read + Send>;
@@ -28,11 +29,20 @@ pub(crate) struct FileStatus {
     pub len: u64,
     /// Its modification time, as seconds from 1970 and nanoseconds. A copy may carry this over.
     pub modified: [i64; 2],
-    /// When it was last written or renamed, in nanoseconds from 1970. No program can set this back.
+    /// When it was last written or renamed, in nanoseconds from 1970. No program can set this back on a
+    /// local file. HDFS and S3 have only the modification time.
     pub changed: i64,
+    /// A number that differs once the file has been replaced: a hash of its ETag on S3, its modification
+    /// time on HDFS, and its inode locally.
+    #[allow(dead_code)]
+    pub version: u64,
 }
 
 impl FileStatus {
+    /// A directory of which nothing more is known.
+    pub(super) const DIRECTORY: Self =
+        Self { kind: FileKind::Directory, len: 0, modified: [0; 2], changed: 0, version: 0 };
+
     /// The bytes of a regular file.
     pub fn size(self) -> Option<u64> {
         (self.kind == FileKind::File).then_some(self.len)
@@ -65,9 +75,27 @@ pub(crate) struct FileVersion {
     pub size: u64,
     #[serde(skip)]
     pub(super) local: LocalVersion,
+    pub(super) remote: Option<Box<StoreVersion>>,
+}
+
+/// The evidence of a remote file's version.
+#[derive(Serialize, Deserialize)]
+pub(super) struct StoreVersion {
+    /// What the store tells versions apart by, such as an ETag.
+    pub tag: String,
+    #[serde(skip)]
+    pub own: RemoteVersion,
 }
 
 impl FileVersion {
+    pub(super) fn remote(size: u64, tag: String, own: RemoteVersion) -> Self {
+        Self {
+            size,
+            local: LocalVersion::default(),
+            remote: Some(Box::new(StoreVersion { tag, own })),
+        }
+    }
+
     /// Whether other processes can open the file too. They cannot open this one's standard input.
     pub fn is_shared(&self) -> bool {
         self.local.descriptor.is_none()
@@ -89,7 +117,6 @@ pub(crate) trait RandomAccess: Send + Sync {
     ///
     /// The bytes serve every handle on this version. They are freed when this handle has read to
     /// their end, or is dropped.
-    #[allow(dead_code)]
     fn will_read(&self, _ranges: &[Range<u64>]) {}
 }
 

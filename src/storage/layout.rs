@@ -7,6 +7,7 @@
 //! ```
 
 use std::ffi::OsStr;
+use std::io;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
@@ -62,4 +63,39 @@ pub(super) fn is_part(path: &Path, own_extension: &str) -> bool {
     rest.len() - extension.len() >= 5
         && (extension.is_empty() || of_codec || extension == own_extension)
         && path.iter().rev().skip(1).all(is_partition)
+}
+
+/// Fails unless a directory that is not empty may be replaced. A `stranger` is a name that no result has.
+pub(super) fn check_replaceable(
+    stranger: Option<&Path>,
+    has_success: bool,
+    overwrite: bool,
+) -> io::Result<()> {
+    Err(io::Error::other(match stranger {
+        Some(name) => format!(
+            "it holds {name:?}, which is not part of a result, so even --overwrite leaves it alone; \
+             name a new or empty directory"
+        ),
+        None if !has_success => "it holds parts without _SUCCESS, so even --overwrite leaves it \
+                                 alone; remove them, or name a new directory"
+            .into(),
+        None if overwrite => return Ok(()),
+        None => "it holds an earlier result; pass --overwrite to replace that".into(),
+    }))
+}
+
+/// Fails if the output at `path` is, lies in or contains one of the process's `others`. All are canonical,
+/// and `name` is how the user wrote it.
+pub(super) fn check_apart(
+    path: &Path,
+    mut others: impl Iterator<Item = impl AsRef<Path>>,
+    name: &str,
+) -> Result<()> {
+    if others.any(|other| other.as_ref().starts_with(path) || path.starts_with(other)) {
+        return Err(Error::Usage(format!(
+            "{name} is, or lies in, another output of this job; give the result, --bad-rows and \
+             --stats a place each"
+        )));
+    }
+    Ok(())
 }

@@ -3,14 +3,31 @@
 //! [`of`] chooses the storage from a path. Spill files and a cluster's own files are always local, and
 //! do not come through here.
 
+// Much of what the stores share is unused in a build that lacks one.
+#![cfg_attr(not(all(feature = "hdfs", feature = "s3")), allow(dead_code))]
+
 pub(crate) mod attempt;
 mod file;
+#[cfg(feature = "hdfs")]
+mod hdfs;
 mod layout;
 pub(crate) mod local;
+mod open_ahead;
 mod output;
+#[cfg(any(feature = "hdfs", feature = "s3"))]
+mod remote;
+#[cfg(not(any(feature = "hdfs", feature = "s3")))]
+#[path = "no_remote.rs"]
+mod remote;
+#[cfg(feature = "s3")]
+mod s3;
+mod settings;
+mod small_file;
 mod url;
 
+use std::any::Any;
 use std::ffi::OsString;
+use std::hash::{BuildHasher, RandomState};
 use std::io;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
@@ -19,10 +36,15 @@ use std::sync::Arc;
 pub(crate) use file::{
     ByteStream, FileKind, FileRange, FileStatus, FileVersion, Opened, RandomAccess,
 };
+pub(crate) use open_ahead::opening_ahead;
 pub(crate) use output::{OutputCommitter, OutputRole, PartFile, Target};
-pub(crate) use url::refuse_url;
+pub(crate) use remote::is_in_use as uses_a_store;
+pub use settings::S3Auth;
+pub(crate) use settings::{Settings, buffers, set_buffers, set_s3_auth};
+pub(crate) use small_file::SmallFile;
+pub(crate) use url::{is_local, refuse_url};
 
-use crate::{Abort, Result};
+use crate::{Abort, IoContext, Result};
 
 /// The path that means standard input.
 pub(crate) const STDIN: &str = "-";
@@ -48,15 +70,46 @@ pub(crate) trait Storage: Sync {
     /// The one name that all paths to an existing file or directory share.
     fn canonical(&self, path: &Path) -> io::Result<PathBuf>;
 
+    /// Says that `path` will be [opened](Self::open) soon, unless the result is dropped first.
+    fn will_open(&self, _path: &Path) -> Option<Box<dyn Any>> {
+        None
+    }
+
     /// Opens whatever is at `path` now. A wait for a pipe's bytes ends at `abort`.
     fn open(&self, path: &Path, abort: &Abort) -> io::Result<Opened>;
 
     /// Opens the `version` that [`open`](Self::open) found at `path`, perhaps in another process.
     ///
     /// This call, or a read, fails if the file has been replaced, cut or rewritten since. Bytes that
-    /// were appended since are ignored.
+    /// were appended to a local file since are ignored.
     fn open_version(&self, path: &Path, version: &FileVersion)
     -> io::Result<Arc<dyn RandomAccess>>;
+
+    /// All of the small file at `path`.
+    fn read_small(&self, path: &Path) -> io::Result<SmallFile>;
+
+    /// Makes `bytes` the file at `path` in one step, if that still holds what is `expected`, or with
+    /// `None` is absent. Missing parents are made.
+    ///
+    /// If another writer got there first, it fails with [`AlreadyExists`](io::ErrorKind::AlreadyExists).
+    /// Files are compared by their bytes, so each writer's should differ from all others'.
+    #[allow(dead_code)]
+    fn replace_small(
+        &self,
+        path: &Path,
+        expected: Option<&SmallFile>,
+        bytes: &[u8],
+    ) -> io::Result<SmallFile>;
+
+    /// Removes a file, or a directory and all below it. An absent path is no error.
+    fn remove_tree(&self, path: &Path) -> io::Result<()>;
+
+    /// Whether it has [`rename`](Self::rename). S3 has not.
+    #[allow(dead_code)]
+    fn can_rename(&self) -> bool;
+
+    /// Renames `from` in one step. A file replaces a file, and a directory an empty directory.
+    fn rename(&self, from: &Path, to: &Path) -> io::Result<()>;
 
     /// Starts a result for `target`. It fails at once if that cannot be written, and clears what a
     /// killed run left for it. Readers of `target` see no change before the commit.
@@ -80,10 +133,17 @@ pub(crate) trait Storage: Sync {
     fn recover(&self, target: &Target, receipt: Option<&[u8]>) -> Result<bool>;
 }
 
-/// The storage that holds `path`. A scheme that no storage has is an error.
+/// The storage that holds `path`. A scheme that no storage has is an error, and so is a store whose
+/// settings or credentials are missing.
 pub(crate) fn of(path: &Path) -> Result<&'static dyn Storage> {
-    refuse_url(path)?;
-    Ok(&local::LocalStorage)
+    match url::Url::parse(path)? {
+        Some(url) => remote::connect(&url).cannot(|| format!("use {}", path.display())),
+        None => Ok(&local::LocalStorage),
+    }
+}
+
+fn random() -> u64 {
+    RandomState::new().hash_one(())
 }
 
 /// Whether listings leave `path` out. This is Hadoop's rule, which skips `_SUCCESS` and checksums.

@@ -85,6 +85,17 @@ pub(crate) trait OutputCommitter: Send + Sync {
     /// Lets processes that run as other users attach too.
     fn admit_other_users(&self) -> Result<()>;
 
+    /// Waits until this process's finished parts are in the storage, and returns what the committing
+    /// process must know of them. On S3 that is their pending uploads.
+    fn hand_over(&self) -> Result<Vec<u8>> {
+        Ok(Vec::new())
+    }
+
+    /// Takes note of what one process has [handed over](Self::hand_over). Every process calls this for all.
+    fn adopt(&self, _handed: &[u8]) -> Result<()> {
+        Ok(())
+    }
+
     /// What [`Storage::recover`] needs if this process is lost during the commit. Under a launcher it is
     /// called once every process has finished its parts, just before the commit.
     fn receipt(&self) -> Result<Vec<u8>>;

@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use clap::builder::RangedU64ValueParser;
 
 use crate::runtime::{ClusterOptions, Explain, Running, parse_size};
+use crate::storage::S3Auth;
 
 /// Each peer costs a process four threads, so one machine's threads grow with the square of this.
 const MAX_LOCAL_PROCESSES: u64 = 64;
@@ -36,6 +37,10 @@ flags! {
         #[arg(long, value_enum, value_name = "AS", num_args = 0..=1, require_equals = true, default_missing_value = "text")]
         explain: Option<Explain>,
 
+        /// Where the credentials for s3:// come from
+        #[arg(long, value_enum, value_name = "FROM", default_value = "keys")]
+        s3_auth: S3Auth,
+
         /// Show no progress bar and no notes
         #[arg(short, long)]
         quiet: bool,
@@ -53,6 +58,17 @@ choices! {
         Text,
         /// For Graphviz
         Dot,
+    }
+}
+
+choices! {
+    S3Auth {
+        /// The AWS_* variables, or the profile in ~/.aws
+        Keys,
+        /// The role of the machine or container
+        Instance,
+        /// Nowhere, for public buckets
+        None,
     }
 }
 

@@ -1,6 +1,8 @@
 //! Reads a little from all over an input, for the partitioner to choose its cuts by.
 
+use std::collections::VecDeque;
 use std::fs::File;
+use std::sync::Arc;
 
 use super::file::InputFile;
 use super::{Input, Origin, text_size};
@@ -8,10 +10,16 @@ use crate::Result;
 use crate::files::Rows;
 use crate::format::text::{Line, Scan};
 use crate::memory::{Arena, is_long};
-use crate::storage::ByteStream;
+use crate::storage::{self, ByteStream, RandomAccess};
 
 /// A file that must be read from its start is sampled there, and only so many such files are.
 const MOST_STREAMS: u64 = 16;
+
+/// Each spot of a remote file is a request, so there are fewer, with more rows at each.
+const MOST_REMOTE_SPOTS: u64 = 64;
+
+/// How many remote files' samples are fetched side by side.
+const FILES_AHEAD: usize = 64;
 
 /// The text that is read for one spot of a container or a stream, and the most for one stream.
 pub(super) const STREAM_SPOT: usize = 64 << 10;
@@ -111,12 +119,40 @@ impl Input {
         sampling: &Sampling<'_>,
         visit: &mut dyn FnMut(&Rows, f64),
     ) -> Result<()> {
+        let (mut probes, mut ahead) = (self.probes(sampling), VecDeque::new());
+        loop {
+            for (index, probe) in probes.by_ref().take(FILES_AHEAD - ahead.len()) {
+                ahead.push_back((index, probe.fetch(&self.0.files[index]), probe));
+            }
+            let Some((index, _fetched, probe)) = ahead.pop_front() else { return Ok(()) };
+            let origin = Origin::new(self, index);
+            match probe {
+                Probe::All => sample_all(&origin, sampling, visit)?,
+                Probe::Spots { offsets, bytes, gap } => {
+                    sample_spots(&origin, &offsets, bytes, gap, visit)?;
+                }
+                Probe::Start { head, stands_for } => {
+                    sample_start(&origin, head, stands_for, visit)?;
+                }
+            }
+        }
+    }
+
+    /// The files that this worker samples, and what it reads of each.
+    fn probes<'a>(&'a self, sampling: &'a Sampling<'_>) -> impl Iterator<Item = (usize, Probe)> {
         let total = self.text_size(sampling.pipe_bytes).max(1);
-        let (mut before, mut turn) = (0, 0);
-        for (index, file) in self.0.files.iter().enumerate() {
-            let size = text_size(file).unwrap_or(sampling.pipe_bytes);
+        // A sample that decides the parts must be the same wherever the files are.
+        let is_sparing =
+            sampling.thorough.is_none() && self.0.files.iter().any(InputFile::is_remote);
+        let text_spots =
+            if is_sparing { sampling.spots.min(MOST_REMOTE_SPOTS) } else { sampling.spots };
+        let rows = sampling.rows * sampling.spots.div_ceil(text_spots.max(1)) as usize;
+        let (mut end, mut turn) = (0, 0);
+        self.0.files.iter().enumerate().filter_map(move |(index, file)| {
+            let (before, size) = (end, text_size(file).unwrap_or(sampling.pipe_bytes));
+            end += size;
             let is_text = file.has_line_splits();
-            let spots = if is_text { sampling.spots } else { sampling.spots.min(MOST_STREAMS) };
+            let spots = if is_text { text_spots } else { sampling.spots.min(MOST_STREAMS) };
             // Spots are evenly spaced over the whole input; these fall in this file.
             let gap = (total / spots).max(1);
             let spots = (before + gap / 2) / gap..(before + size + gap / 2) / gap;
@@ -125,28 +161,65 @@ impl Input {
                 turn += 1;
                 sampling.worker == if file.is_local { 0 } else { turn % sampling.peers }
             };
-            let origin = Origin::new(self, index);
-            let spot_bytes = (sampling.rows * file.layout.row_bytes)
+            let bytes = (rows * file.layout.row_bytes)
                 .min(64 << 10)
                 .max(2 * file.layout.row_bytes)
                 .min(LONGEST_ROW as usize);
-            if sampling.thorough.is_some() && (!is_text || gap < 4 * spot_bytes as u64) {
-                if is_mine() {
-                    sample_all(&origin, sampling, visit)?;
-                }
+            let probe = if sampling.thorough.is_some() && (!is_text || gap < 4 * bytes as u64) {
+                is_mine().then_some(Probe::All)
             } else if file.is_splittable {
-                let mine: Vec<u64> = offsets.filter(|_| is_mine()).collect();
-                sample_spots(&origin, &mine, spot_bytes, gap, visit)?;
+                let offsets: Vec<u64> = offsets.filter(|_| is_mine()).collect();
+                (!offsets.is_empty()).then_some(Probe::Spots { offsets, bytes, gap })
             } else if (!spots.is_empty() || file.size().is_none()) && is_mine() {
                 let (head, stands_for) = match (file.size(), spots.count()) {
                     (None, _) => (STREAM_HEAD, size),
                     (_, spots) => ((spots * STREAM_SPOT).min(STREAM_HEAD), spots as u64 * gap),
                 };
-                sample_start(&origin, head, stands_for, visit)?;
-            }
-            before += size;
+                Some(Probe::Start { head, stands_for })
+            } else {
+                None
+            };
+            Some((index, probe?))
+        })
+    }
+}
+
+/// What is sampled of one file.
+enum Probe {
+    All,
+    /// `bytes` at each of `offsets`, for `gap` bytes of the file.
+    Spots {
+        offsets: Vec<u64>,
+        bytes: usize,
+        gap: u64,
+    },
+    /// The first `head` bytes of a stream.
+    Start {
+        head: usize,
+        stands_for: u64,
+    },
+}
+
+impl Probe {
+    /// Starts to fetch what it will read of `file`, if that is remote.
+    fn fetch(&self, file: &InputFile) -> Option<Arc<dyn RandomAccess>> {
+        if !file.is_remote() || !file.is_read_through() {
+            return None;
         }
-        Ok(())
+        let (offsets, len) = match self {
+            Self::All => (&[0][..], storage::buffers().request()),
+            Self::Start { head, .. } => (&[0][..], *head as u64),
+            // A spot grows to whole lines, and that of a container to a whole row group.
+            Self::Spots { offsets, bytes, .. } if file.has_line_splits() => {
+                (&offsets[..], (bytes + 8 * file.layout.row_bytes + (3 << 10)) as u64)
+            }
+            Self::Spots { offsets, gap, .. } => {
+                (&offsets[..], storage::buffers().request().min(2 * gap))
+            }
+        };
+        file.fetch(&Vec::from_iter(
+            offsets.iter().map(|offset| offset.saturating_sub(1)..offset + len),
+        ))
     }
 }
 
@@ -171,9 +244,6 @@ fn sample_spots(
     visit: &mut dyn FnMut(&Rows, f64),
 ) -> Result<()> {
     let file = origin.file();
-    if offsets.is_empty() {
-        return Ok(());
-    }
     let mut slice = file.slice(0).map_err(|cause| file.error(cause))?;
     for &offset in offsets {
         let rows = file.format().sample(origin, &mut slice, offset..offset + gap, bytes)?;

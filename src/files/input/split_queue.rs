@@ -12,6 +12,7 @@ use std::task::Poll;
 use std::time::Duration;
 
 use super::format::ChunkReader;
+use super::read_ahead::{FetchWindow, ReadAhead};
 use super::shares::Splits;
 use super::split::read_split;
 use super::{Input, Origin};
@@ -39,6 +40,7 @@ pub(crate) struct SplitQueue {
 struct QueueState {
     /// This process's splits that nobody has claimed, the first last.
     unclaimed: Vec<Range<usize>>,
+    read_ahead: ReadAhead,
     /// The streams being read. A worker with nothing else to do takes turns at one.
     open: Vec<Arc<OpenStream>>,
     /// For a split of a quoted file, where the whole rows before it end, once that is known.
@@ -54,7 +56,11 @@ struct OpenStream {
     split: usize,
     /// Opened by the first worker to read from it.
     stream: Mutex<Option<StreamProgress>>,
+    _fetched: Option<Arc<FetchWindow>>,
 }
+
+/// A text split that a worker has claimed, and its bytes if they are fetched ahead.
+type ClaimedSplit = (usize, Option<Arc<FetchWindow>>);
 
 struct StreamProgress {
     reader: Box<dyn ChunkReader>,
@@ -80,6 +86,7 @@ impl SplitQueue {
                 .map(|run| run.start)
                 .filter(|&split| !splits.opens_file(split))
                 .collect(),
+            read_ahead: ReadAhead::new(&input, &splits, &own),
             unclaimed: own.into_iter().rev().collect(),
             open: Vec::new(),
             row_ends: HashMap::new(),
@@ -94,7 +101,7 @@ impl SplitQueue {
     }
 
     /// Claims about a chunk of text splits for `worker`, or else a stream.
-    fn claim(&self, worker: usize) -> (VecDeque<usize>, Option<Arc<OpenStream>>) {
+    fn claim(&self, worker: usize) -> (VecDeque<ClaimedSplit>, Option<Arc<OpenStream>>) {
         let mut state = self.state.lock().unwrap();
         let (mut splits, mut stream, mut bytes) = (VecDeque::new(), None, 0);
         while bytes < self.chunk.div_ceil(2) as u64 && splits.len() < MOST_CLAIMED {
@@ -104,12 +111,17 @@ impl SplitQueue {
                 break;
             }
             state.unclaimed.pop_if(|splits| splits.nth(0).is_some() && Range::is_empty(splits));
+            let fetched = state.read_ahead.claim(&self.input, &self.splits, split);
             if self.is_stream(file) {
-                stream = Some(Arc::new(OpenStream { split, stream: Mutex::new(None) }));
+                stream = Some(Arc::new(OpenStream {
+                    split,
+                    stream: Mutex::new(None),
+                    _fetched: fetched,
+                }));
                 state.open.extend(stream.clone());
                 break;
             }
-            splits.push_back(split);
+            splits.push_back((split, fetched));
             bytes += span.end - span.start;
         }
         if splits.is_empty() && stream.is_none() && !state.open.is_empty() {
@@ -117,7 +129,8 @@ impl SplitQueue {
             // The next worker with nothing to do should help with another stream.
             state.open.rotate_left(1);
         }
-        let first = splits.front().or(stream.as_ref().map(|open| &open.split));
+        let first =
+            splits.front().map(|claimed| &claimed.0).or(stream.as_ref().map(|open| &open.split));
         self.turns.stand(worker, first.map_or(Turns::AWAY, |&split| self.splits.start(split)));
         (splits, stream)
     }
@@ -171,8 +184,12 @@ impl SplitQueue {
     /// Where the whole rows before `split` end, from its file's start.
     fn read_up_to(&self, split: usize) -> Result<u64> {
         let file = self.splits.locate(split).0;
-        (self.splits.of(file).start..split).try_fold(0, |end, earlier| {
+        let mut before = self.splits.of(file).start..split;
+        let mut read_ahead =
+            ReadAhead::new(&self.input, &self.splits, std::slice::from_ref(&before));
+        before.try_fold(0, |end, earlier| {
             self.input.0.reading.abort.check()?;
+            let _fetched = read_ahead.claim(&self.input, &self.splits, earlier);
             let span = self.splits.locate(earlier).1;
             let read = read_split(self.origin(file), span, || Ok(Some(end)), |_| true)?;
             Ok(read.expect("nothing makes it pause").1)
@@ -235,7 +252,7 @@ pub(crate) struct SourceReader {
     worker: usize,
     stream: Option<Arc<OpenStream>>,
     /// The text splits that it has claimed and not read, and the rows of those that it has.
-    claimed: VecDeque<usize>,
+    claimed: VecDeque<ClaimedSplit>,
     read: Vec<Rows>,
     /// Whether it has paused for the turn, and not for the reader of the split before.
     awaits_turn: Cell<bool>,
@@ -265,9 +282,14 @@ impl SourceReader {
                 break;
             }
         }
-        while let Some(&split) = self.claimed.front() {
+        while let Some(&(split, _)) = self.claimed.front() {
             let Some(rows) = self.queue.read_text(split, |len| self.may_hold(len))? else {
-                self.queue.state.lock().unwrap().paused.extend(&self.claimed);
+                self.queue
+                    .state
+                    .lock()
+                    .unwrap()
+                    .paused
+                    .extend(self.claimed.iter().map(|claimed| claimed.0));
                 self.queue.row_ends_changed.notify_all();
                 return Ok(Poll::Pending);
             };
@@ -283,12 +305,12 @@ impl SourceReader {
             return false;
         }
         let has_turn = self.awaits_turn.take();
-        let Some(&split) = self.claimed.front() else { return true };
+        let Some(&(split, _)) = self.claimed.front() else { return true };
         let paused = &mut self.queue.state.lock().unwrap().paused;
         if !has_turn && paused.contains(&(split - 1)) {
             return false;
         }
-        paused.retain(|split| !self.claimed.contains(split));
+        paused.retain(|split| self.claimed.iter().all(|claimed| claimed.0 != *split));
         true
     }
 

@@ -7,20 +7,23 @@ mod read;
 
 use std::ffi::OsString;
 use std::fs::{self, FileType, Metadata};
-use std::io;
+use std::io::{self, Write};
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use commit::LocalCommitter;
+#[cfg(any(feature = "hdfs", feature = "s3"))]
+pub(super) use commit::watch_signals;
 pub(crate) use commit::{
     check_stdout, clean_up_on_signals, if_found, print, sync_names, take_over_signals,
 };
 pub(super) use read::LocalVersion;
 
+use super::small_file::replace_by_rename;
 use super::{
     FileKind, FileStatus, FileVersion, Opened, OutputCommitter, OutputRole, RandomAccess, STDIN,
-    Storage, Target,
+    SmallFile, Storage, Target,
 };
 use crate::{Abort, Result};
 
@@ -30,8 +33,7 @@ pub(super) struct LocalStorage;
 impl Storage for LocalStorage {
     fn list(&self, path: &Path) -> Result<Vec<(PathBuf, FileStatus)>> {
         if path == Path::new(STDIN) {
-            let status =
-                FileStatus { kind: FileKind::Stream, len: 0, modified: [0; 2], changed: 0 };
+            let status = FileStatus { kind: FileKind::Stream, ..FileStatus::DIRECTORY };
             return Ok(vec![(path.to_owned(), status)]);
         }
         list::list(path)
@@ -72,6 +74,41 @@ impl Storage for LocalStorage {
         read::open_version(path, version)
     }
 
+    fn read_small(&self, path: &Path) -> io::Result<SmallFile> {
+        fs::read(path).map(SmallFile::new)
+    }
+
+    fn replace_small(
+        &self,
+        path: &Path,
+        expected: Option<&SmallFile>,
+        bytes: &[u8],
+    ) -> io::Result<SmallFile> {
+        let path = std::path::absolute(path)?;
+        let dir = path.parent().unwrap_or(&path);
+        let replaced = replace_by_rename(self, &path, (expected, bytes), |draft| {
+            fs::create_dir_all(dir)?;
+            let mut file = fs::File::create_new(draft)?;
+            file.write_all(bytes).and_then(|()| file.sync_all())
+        })?;
+        sync_names(dir).map(|()| replaced)
+    }
+
+    fn remove_tree(&self, path: &Path) -> io::Result<()> {
+        let remove = |found: Metadata| {
+            if found.is_dir() { fs::remove_dir_all(path) } else { fs::remove_file(path) }
+        };
+        if_found(fs::symlink_metadata(path).and_then(remove)).map(drop)
+    }
+
+    fn can_rename(&self) -> bool {
+        true
+    }
+
+    fn rename(&self, from: &Path, to: &Path) -> io::Result<()> {
+        fs::rename(from, to)
+    }
+
     fn create(&self, target: &Target, role: OutputRole) -> Result<Box<dyn OutputCommitter>> {
         Ok(Box::new(LocalCommitter::prepare(target)?.with_role(role)))
     }
@@ -104,5 +141,6 @@ pub(crate) fn status(metadata: &Metadata) -> FileStatus {
             .ctime()
             .saturating_mul(1_000_000_000)
             .saturating_add(metadata.ctime_nsec()),
+        version: metadata.ino(),
     }
 }

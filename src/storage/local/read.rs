@@ -46,7 +46,7 @@ pub(super) fn open(path: &Path, abort: &Abort) -> io::Result<Opened> {
     let file = Arc::new(file);
     let descriptor = is_descriptor(path).then(|| Arc::clone(&file));
     let local = LocalVersion { descriptor, identity: identity(&metadata).into() };
-    Ok(Opened::File(file, FileVersion { size: metadata.len(), local }))
+    Ok(Opened::File(file, FileVersion { size: metadata.len(), local, remote: None }))
 }
 
 fn has_read(pipe: &Path) -> String {
@@ -58,7 +58,7 @@ pub(super) fn open_version(
     path: &Path,
     version: &FileVersion,
 ) -> io::Result<Arc<dyn RandomAccess>> {
-    let FileVersion { size, local } = version;
+    let FileVersion { size, local, .. } = version;
     let file = local.descriptor.clone().map_or_else(|| File::open(path).map(Arc::new), Ok)?;
     let metadata = file.metadata()?;
     let now = identity(&metadata);

@@ -1,0 +1,66 @@
+//! A job gives the same bytes from and to a store as with local files.
+
+use crate::rows;
+use crate::stores::Store;
+use crate::support::assert_same;
+
+#[test]
+fn files_directories_and_globs_are_read_as_local_ones_are() {
+    for store in Store::each() {
+        let files = [
+            ("t/day1/b", "1b\n"),
+            ("t/day1/a", "1a\n"),
+            ("t/day1.5/a b+c%20&<é>", "odd\n"),
+            ("t/day10/empty", ""),
+            ("t/day2/a", "2a\n"),
+            ("t/day2/_SUCCESS", "hidden\n"),
+            ("t/day2/.a.crc", "hidden\n"),
+            ("t/day2/_temporary/0/a", "hidden\n"),
+            ("t/day2/deep/er/a", "deeper\n"),
+            ("t[1]", "literal\n"),
+            ("t1", "sibling\n"),
+        ];
+        for (name, text) in files {
+            store.write(name, text);
+            store.scratch.write(name, text);
+        }
+        let inputs = [
+            "t",
+            "t/",
+            "t//day1/./a",
+            "t/day1.5",
+            "t/day10/empty",
+            "t/day?",
+            "t/*/a",
+            "t/day[12]/[b-z]*",
+            "t/day1*",
+            "t/day2/_*S",
+            "t/**/er/a",
+            "t[1]",
+        ];
+        for input in inputs {
+            let local = store.scratch.bykey(&format!("cat {input}")).ok();
+            assert_eq!(store.bykey(&format!("cat @{input}")).ok(), local, "{}", store.url(input));
+        }
+        store.bykey("cat @t/absent").fails(1, &[&store.url("t/absent"), "no such file"]);
+        store.bykey("cat @t/*.csv").fails(1, &[&store.url("t/*.csv"), "no file matches"]);
+    }
+}
+
+#[test]
+fn large_files_cross_threads_and_processes() {
+    let text = rows(1, 120_000);
+    for store in Store::each() {
+        store.write("in.tsv", &text);
+        store.scratch.write("in.tsv", &text);
+        store.scratch.bykey("sort in.tsv -k 1 -o sorted --parts 4").ok();
+        let parts = store.scratch.parts("sorted");
+        for spread in ["-w 2", "-w 1 --processes 3 -m 80M"] {
+            store.bykey(&format!("sort @in.tsv -k 1 -o @out --parts 4 --overwrite {spread}")).ok();
+            assert!(store.parts("out") == parts, "{} {spread}", store.url("out"));
+            store.bykey(&format!("cat @out -o @all.tsv {spread}")).ok();
+            assert_same(&store.read("all.tsv"), &parts.concat(), spread);
+            store.assert_tidy();
+        }
+    }
+}
