@@ -113,6 +113,8 @@ fn inputs_and_outputs_reach_the_file_system_through_storage() {
     let local = [
         "storage/local",
         "storage/url.rs",
+        "storage/hdfs/settings.rs",
+        "storage/s3/settings.rs",
         "memory/code.rs",
         "shuffle",
         "runtime",

@@ -20,7 +20,7 @@ use crate::runtime::{
     run_workers,
 };
 use crate::storage::local::print;
-use crate::storage::{OutputRole, Target, refuse_url};
+use crate::storage::{OutputRole, Target, refuse_url, uses_a_store};
 use crate::{Abort, Error, Result};
 
 /// What the usual decoder takes: gzip's and zstd's windows, or a row group and its text.
@@ -67,8 +67,7 @@ impl Job {
         write_options: &WriteOptions,
         body: impl FnOnce(&Self) -> Result<T>,
     ) -> Result<T> {
-        let paths = [&running.temp_dir, &running.bad_rows, &running.stats];
-        paths.into_iter().flatten().try_for_each(|path| refuse_url(path))?;
+        running.temp_dir.as_deref().map_or(Ok(()), refuse_url)?;
         let (abort, alone) = (Abort::default(), ClusterOptions::default());
         let options = if running.explain.is_some() { &alone } else { &running.cluster };
         let cluster = Arc::new(Cluster::start(options, &abort)?);
@@ -217,8 +216,11 @@ impl Job {
         );
         let decoder = if inputs.iter().any(Input::needs_decoder) { DECODER_MEMORY } else { 0 };
         let encoder = self.outputs.borrow().iter().map(Output::encoder_memory).max().unwrap_or(0);
+        let transfers = if uses_a_store() { budget.transfer_memory() } else { 0 };
         process_context.reserve(
-            (decoder + encoder) * budget.workers + inputs.iter().map(Input::memory).sum::<usize>(),
+            (decoder + encoder) * budget.workers
+                + transfers
+                + inputs.iter().map(Input::memory).sum::<usize>(),
         );
         Arc::new(process_context)
     }
@@ -285,7 +287,8 @@ impl Job {
         drop(process_context);
         self.review_skipped(&inputs)?;
         outputs.iter().try_for_each(|output| {
-            output.finish(process.cluster.index(), process.cluster.count())
+            output.finish(process.cluster.index(), process.cluster.count())?;
+            output.hand_over(|parts| process.cluster.all_gather(parts))
         })?;
         let stats = Stats::gather(process)?;
         drop(bar);

@@ -9,6 +9,7 @@ mod turns;
 
 pub(crate) use arena::{Arena, is_long};
 pub use budget::Budget;
+pub(crate) use budget::TransferBuffers;
 pub(crate) use buffer::Buffer;
 pub(crate) use code::release_code_pages;
 pub(crate) use huge::{vacate, with_huge_pages};

@@ -16,3 +16,5 @@ pub(crate) use process::Process;
 pub(crate) use progress::ProgressBar;
 pub(crate) use stats::{Meter, Stats};
 pub(crate) use workers::run_workers;
+
+pub use crate::storage::S3Auth;

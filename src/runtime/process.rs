@@ -7,6 +7,7 @@ use std::time::Instant;
 
 use super::{Cluster, Meter, Running, default_temp_dir, free_memory, open_file_limit};
 use crate::memory::{Arena, Budget, Buffer};
+use crate::storage::{self, Settings};
 use crate::{Abort, Error, Result};
 
 /// The descriptors that a process needs, and that each worker adds.
@@ -33,6 +34,7 @@ impl Process {
     /// Agrees on a budget with the other processes: the least that any can afford.
     pub fn new(running: &Running, cluster: Arc<Cluster>, abort: Abort) -> Result<Self> {
         let started = Instant::now();
+        use_storage_settings(running, &cluster)?;
         let sharing = running.cluster.processes_here()?;
         let memory = running.memory.unwrap_or_else(|| free_memory() / 2 / sharing as u64) as usize;
         let workers = running.workers.unwrap_or_else(|| {
@@ -55,6 +57,7 @@ impl Process {
                 temp_dir.display()
             )));
         }
+        storage::set_buffers(budget.transfer_buffers());
         Buffer::keep_spares_for(budget.workers);
         let (arena, meters) = (
             Arena::new(budget.arena, budget.workers)?,
@@ -85,4 +88,16 @@ impl Process {
             0,
         ]
     }
+}
+
+/// Applies `--s3-auth`. A process that was launched on another host has none of the launcher's
+/// environment, so process 0 sends it the settings for stores, over the job's encrypted link.
+fn use_storage_settings(running: &Running, cluster: &Cluster) -> Result<()> {
+    storage::set_s3_auth(running.s3_auth);
+    if cluster.count() > 1 && running.cluster.hosts.is_some() && running.cluster.process.is_none() {
+        let own = (cluster.index() == 0).then(Settings::of_this_process);
+        let sent = cluster.all_gather(&own)?.swap_remove(0);
+        sent.filter(|_| own.is_none()).into_iter().for_each(Settings::install);
+    }
+    Ok(())
 }

@@ -143,7 +143,9 @@ impl Listing {
         });
         let (mut titles, mut comments) = (Titles::default(), HashSet::new());
         let mut merger = SchemaMerger::default();
-        for (index, detector) in input.detectors(files, schema_use) {
+        for (index, detector) in
+            storage::opening_ahead(input.detectors(files, schema_use), |file| file.1.path)
+        {
             input.reading.abort.check()?;
             let leads = listing.input_schema.is_none();
             let mut file =

@@ -15,6 +15,7 @@ mod named_options;
 mod options;
 mod origin;
 mod presumed_header;
+mod read_ahead;
 mod sample;
 mod shares;
 mod split;

@@ -157,6 +157,18 @@ impl Output {
         &self.0.target
     }
 
+    /// Tells the committing process of this one's finished parts. `all_gather` exchanges a value with all
+    /// processes.
+    pub(crate) fn hand_over(
+        &self,
+        all_gather: impl FnOnce(&Vec<u8>) -> Result<Vec<Vec<u8>>>,
+    ) -> Result<()> {
+        let Some(committer) = self.0.committer.get() else {
+            return all_gather(&Vec::new()).map(drop);
+        };
+        all_gather(&committer.hand_over()?)?.iter().try_for_each(|handed| committer.adopt(handed))
+    }
+
     /// The committer's [receipt](OutputCommitter::receipt).
     pub(crate) fn receipt(&self) -> Result<Vec<u8>> {
         self.0.committer.get().map_or(Ok(Vec::new()), |committer| committer.receipt())

@@ -82,6 +82,8 @@ impl Running {
         if !matches!(role.origin, StartedBy::Launcher) || role.transport.names().len() == 1 {
             return job();
         }
+        // It clears what a lost process 0 has left in a store.
+        crate::storage::set_s3_auth(self.s3_auth);
         let note = |note: String| {
             if !self.quiet {
                 _ = writeln!(io::stderr(), "note: {note}");

@@ -3,7 +3,8 @@
 use std::path::PathBuf;
 use std::sync::Mutex;
 
-use crate::{Error, Result};
+use crate::Result;
+use crate::storage::layout;
 
 static CLAIMED: Mutex<Vec<PathBuf>> = Mutex::new(Vec::new());
 
@@ -15,12 +16,7 @@ impl Claim {
     /// `path` is absolute and has no links; `name` is how the user wrote it.
     pub fn new(path: PathBuf, name: &str) -> Result<Self> {
         let mut claimed = CLAIMED.lock().unwrap();
-        if claimed.iter().any(|other| other.starts_with(&path) || path.starts_with(other)) {
-            return Err(Error::Usage(format!(
-                "{name} is, or lies in, another output of this job; give the result, --bad-rows \
-                 and --stats a place each"
-            )));
-        }
+        layout::check_apart(&path, claimed.iter(), name)?;
         claimed.push(path.clone());
         Ok(Self(path))
     }

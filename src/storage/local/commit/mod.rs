@@ -31,6 +31,8 @@ use parts::StagedParts;
 pub(crate) use parts::sync_names;
 use place::OutputFile;
 pub(crate) use place::if_found;
+#[cfg(any(feature = "hdfs", feature = "s3"))]
+pub use signals::watch_signals;
 pub use signals::{clean_up_on_signals, take_over_signals};
 use single::StagedFile;
 

@@ -10,7 +10,7 @@ use super::place::{self, if_found, same_file};
 use super::signals::registry;
 use super::staging::{self, OLD, Staging};
 use super::{partitions, system, unfinished};
-use crate::storage::layout::{is_part, is_partition, part_name};
+use crate::storage::layout::{check_replaceable, is_part, is_partition, part_name};
 
 const SUCCESS: &str = "_SUCCESS";
 /// The staging directory inside an output directory that no rename can replace.
@@ -242,20 +242,11 @@ impl OutputDir {
     fn replaceable(&self, staged_inside: bool) -> io::Result<Vec<OsString>> {
         let DirEntries { result, strangers } = self.list(&self.dir)?;
         let stranger = strangers.iter().filter(|&name| !(staged_inside && name == INSIDE)).min();
-        let problem = match (stranger, result.first()) {
-            (None, None) => return Ok(result),
-            (Some(name), _) => format!(
-                "it holds {name:?}, which is not part of a result, so even --overwrite leaves it \
-                 alone; name a new or empty directory"
-            ),
-            (None, Some(first)) if first != SUCCESS => format!(
-                "it holds parts without {SUCCESS}, so even --overwrite leaves it alone; remove \
-                 them, or name a new directory"
-            ),
-            _ if self.overwrite => return Ok(result),
-            _ => "it holds an earlier result; pass --overwrite to replace that".into(),
-        };
-        Err(io::Error::other(problem))
+        if stranger.is_some() || !result.is_empty() {
+            let has_success = result.first().is_some_and(|first| first == SUCCESS);
+            check_replaceable(stranger.map(Path::new), has_success, self.overwrite)?;
+        }
+        Ok(result)
     }
 
     /// Ends whatever a killed run had begun, and removes what it staged.

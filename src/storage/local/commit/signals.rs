@@ -56,12 +56,18 @@ impl Registry {
                 // Held to the end, so that nothing is staged or published after this.
                 let mut registry = registry();
                 registry.live.drain(..).for_each(Footprint::remove);
+                crate::storage::remote::discard_all();
                 let _ = signal_hook::low_level::emulate_default_handler(signal);
             }
         })?;
         self.watch = SignalWatch::Started;
         Ok(())
     }
+}
+
+/// As [`Registry::watch`], for an output in a store.
+pub fn watch_signals() -> io::Result<()> {
+    registry().watch()
 }
 
 /// Leaves SIGINT, SIGTERM and SIGHUP to the caller, which stages nothing and ends the process itself.
