@@ -102,6 +102,18 @@ impl Source {
         self.directory().map_or(Ok(Vec::new()), list)
     }
 
+    /// Its epochs after `epoch` that are ready, up to the first that is not.
+    pub fn ready_after(&self, epoch: &str) -> Result<Vec<String>> {
+        let mut ready = Vec::new();
+        for name in self.epochs()?.into_iter().filter(|name| name.as_str() > epoch) {
+            if !is_ready(&self.paths_of(&name)[0])? {
+                break;
+            }
+            ready.push(name);
+        }
+        Ok(ready)
+    }
+
     /// What messages call it.
     pub fn name(&self) -> String {
         Vec::from_iter(self.paths().iter().map(|path| path.display().to_string())).join(", ")

@@ -1,5 +1,8 @@
 //! Runs a live job's steps. Every process runs the same ones, which process 0 chooses.
 
+mod columns;
+mod start;
+
 use std::any::Any;
 use std::cell::OnceCell;
 use std::collections::BTreeMap;
@@ -13,113 +16,14 @@ use super::epochs::{
 };
 use super::operators::{StepKind, StepMode};
 use super::step::{DirectoryFormat, directory_format};
-use super::tables::{Columns, OpenTypes, StepTables};
-use super::{Follow, LiveInput, LiveJob, LiveSpec, Step, WindowLength};
+use super::tables::{Columns, StepTables};
+use super::{Follow, LiveInput, LiveSpec, Step};
 use crate::{Error, Input, Job, Result, WriteOptions};
 
 const NOWHERE: &str = "/dev/null";
 
 /// Plans a step over an epoch's tables, and so fixes the types of the columns that it shows.
 type FixTypes<'a> = &'a dyn Fn(&StepTables<'_>) -> Result<()>;
-
-impl Follow {
-    /// Calls `step` for each epoch of `live`'s inputs as it arrives, and so writes each epoch's change.
-    ///
-    /// Without `--follow` it reads every epoch that is there, ready or not, and writes their result.
-    pub fn run(
-        &self,
-        job: &Job,
-        live: &LiveJob<'_>,
-        mut step: impl FnMut(&Step<'_>) -> Result<()>,
-    ) -> Result<()> {
-        let spec = live.spec()?;
-        self.check(&spec)?;
-        let sources = live.inputs.iter().map(|(dir, ..)| Source::Epochs(dir.clone()));
-        self.drive(job, &spec, sources.collect(), None, &mut step)
-    }
-
-    /// As [`run`](Self::run), for a job that has `plan` bind a plan to each step's tables, and `run`
-    /// run it. An input that is no directory of epochs is constant.
-    pub(crate) fn run_planned<P>(
-        &self,
-        job: &Job,
-        spec: &LiveSpec<'_>,
-        plan: impl Fn(&StepTables<'_>) -> Result<P>,
-        run: impl Fn(P, &Step<'_>) -> Result<()>,
-    ) -> Result<()> {
-        self.check(spec)?;
-        let paths = Vec::from_iter(spec.inputs.iter().map(|input| &input.paths[..]));
-        let own = (job.process.cluster.index() == 0).then(|| Source::of_all(job, &paths));
-        let sources = share(job, own.transpose()?)?;
-        self.drive(job, spec, sources, Some(&|tables| plan(tables).map(drop)), &mut |step| {
-            run(plan(&StepTables::new(&step.inputs, step.types, OpenTypes::Text))?, step)
-        })
-    }
-
-    /// Refuses flags that cannot work.
-    fn check(&self, spec: &LiveSpec<'_>) -> Result<()> {
-        let paths = spec.inputs.iter().flat_map(|input| &input.paths).map(|path| &**path);
-        paths.chain(spec.output).try_for_each(crate::storage::refuse_url)?;
-        self.windows(spec.inputs.len())?;
-        let problem = match spec.output {
-            _ if !self.follow => return Ok(()),
-            path if path.is_none_or(|path| path == Path::new("-")) => {
-                "--follow writes a directory; name one with -o"
-            }
-            _ if spec.write.overwrite => {
-                "--follow goes on where its directory ends, and has no --overwrite; remove the \
-                 directory to start again"
-            }
-            _ => return Ok(()),
-        };
-        Err(Error::Usage(problem.into()))
-    }
-
-    fn drive(
-        &self,
-        job: &Job,
-        spec: &LiveSpec<'_>,
-        sources: Vec<Source>,
-        fix_types: Option<FixTypes<'_>>,
-        step: &mut dyn FnMut(&Step<'_>) -> Result<()>,
-    ) -> Result<()> {
-        let mut lengths = self.windows(sources.len())?;
-        for ((length, source), input) in lengths.iter_mut().zip(&sources).zip(&spec.inputs) {
-            *length = match (source, input.window) {
-                (Source::Epochs(_), own) => own.unwrap_or(*length),
-                (Source::Constant(_), None | Some(WindowLength::All)) => WindowLength::All,
-                (Source::Constant(_), Some(_)) => {
-                    return Err(Error::Usage(format!(
-                        "{} is no directory of epochs, so it has no window; leave out window => N",
-                        source.name()
-                    )));
-                }
-            };
-        }
-        let mut driver = Driver {
-            job,
-            follow: self,
-            spec,
-            sources,
-            fix_types,
-            step,
-            write: spec.write.clone(),
-            windows: Windows::new(&lengths),
-            columns: Columns::unknown(lengths.len()),
-            format: None,
-            journal_version: VERSION,
-            starts_over: false,
-            plan: OnceCell::new(),
-            bad_rows: None,
-        };
-        let Some(dir) = spec.output.filter(|_| self.follow) else { return driver.run_once() };
-        driver.write.parts.get_or_insert(1);
-        match job.running.explain {
-            Some(_) => driver.explain(),
-            None => driver.follow(dir, self.until.as_deref().map(Until)),
-        }
-    }
-}
 
 struct Driver<'a> {
     job: &'a Job,
@@ -198,7 +102,12 @@ impl Driver<'_> {
         schedule: &mut Option<Schedule>,
     ) -> Result<()> {
         let mut inputs = self.open(Some(arrival))?;
-        let mut columns = self.columns_with(&inputs)?;
+        let (mut columns, is_foreseen) = match self.columns_with(&inputs) {
+            Err(error @ Error::Usage(_)) => {
+                (self.foresee_columns(arrival, &inputs)?.ok_or(error)?, true)
+            }
+            columns => (columns?, false),
+        };
         self.format = self.format.or(directory_format(&columns.schemas));
         let rebuilds = columns.changes_plan(&self.columns) && self.windows.last().is_some();
         if rebuilds {
@@ -211,6 +120,8 @@ impl Driver<'_> {
         let earlier = std::mem::replace(&mut self.columns, columns.clone());
         if rebuilds {
             self.restore(schedule)?;
+        }
+        if rebuilds || is_foreseen {
             inputs = self.open(Some(arrival))?;
         }
         if let Some(schedule) = schedule {
@@ -291,25 +202,17 @@ impl Driver<'_> {
 
     /// Each input's files of the epochs that `names` gives for it.
     fn open_epochs<'n>(&self, names: impl Fn(usize) -> &'n [String]) -> Result<Vec<Input>> {
-        let open = |(at, LiveInput { read, needs, .. }): (usize, &LiveInput)| {
-            let source = &self.sources[at];
-            let paths = Vec::from_iter(names(at).iter().flat_map(|name| source.paths_of(name)));
-            if source.directory().is_none() && !paths.is_empty() {
-                return self.job.input(&paths, read, needs);
-            }
-            self.job.input_under(&paths, read, needs, self.columns.schemas[at].clone())
-        };
-        self.spec.inputs.iter().enumerate().map(open).collect()
+        (0..self.sources.len()).map(|input| self.open_input(input, names(input))).collect()
     }
 
-    /// The columns so far, with those that the `inputs` of a new epoch show.
-    fn columns_with(&self, inputs: &[Input]) -> Result<Columns> {
-        let can_start_again = self.windows.last().is_none();
-        let open_types = if can_start_again { OpenTypes::Guess } else { OpenTypes::Read };
-        let tables = StepTables::new(inputs, &self.columns.types, open_types);
-        self.fix_types.iter().try_for_each(|fix_types| fix_types(&tables))?;
-        let schemas = inputs.iter().map(Input::input_schema).collect();
-        Ok(Columns { schemas, types: tables.into_types() })
+    fn open_input(&self, input: usize, epochs: &[String]) -> Result<Input> {
+        let (LiveInput { read, needs, .. }, source) =
+            (&self.spec.inputs[input], &self.sources[input]);
+        let paths = Vec::from_iter(epochs.iter().flat_map(|name| source.paths_of(name)));
+        if source.directory().is_none() && !paths.is_empty() {
+            return self.job.input(&paths, read, needs);
+        }
+        self.job.input_under(&paths, read, needs, self.columns.schemas[input].clone())
     }
 
     fn open_bad_rows(&mut self, is_new: bool) -> Result<()> {
