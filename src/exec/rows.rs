@@ -3,7 +3,7 @@
 use super::pipeline::PipelineBuilder;
 use crate::batch::{Places, Subset};
 use crate::expr::{Attribute, Batch, DataType, Expr, Slot, Value, Values, packed};
-use crate::format::text::{Cell, Dialect, Row, RowBatch};
+use crate::format::text::{Cell, Dialect, NULL, Row, RowBatch};
 use crate::key::Notation;
 use crate::shuffle::{PADDING, Padded};
 use crate::{Result, copy};
@@ -46,6 +46,10 @@ impl Encoding {
             Dialect::PACKED => packed::push_bytes(text, out),
             // CSV tells the empty string from null by its quotes.
             Dialect { quoted: true, hive: false, .. } if text.is_empty() => {
+                Dialect::push_quoted(text, out)
+            }
+            // Quotes tell this string from null in the rows of a container or a typed file.
+            Dialect { quoted: true, hive: true, .. } if text == NULL => {
                 Dialect::push_quoted(text, out)
             }
             dialect => return Cell::from(text).write(dialect, out),

@@ -10,6 +10,7 @@ pub mod hadoop;
 pub(crate) mod json;
 mod kind;
 mod magic;
+pub(crate) mod packed;
 pub(crate) mod partition_name;
 #[cfg(test)]
 mod tests;

@@ -5,6 +5,7 @@ mod budget;
 mod buffer;
 mod code;
 mod huge;
+mod spill;
 mod turns;
 
 pub(crate) use arena::{Arena, is_long};
@@ -13,6 +14,7 @@ pub(crate) use budget::TransferBuffers;
 pub(crate) use buffer::Buffer;
 pub(crate) use code::release_code_pages;
 pub(crate) use huge::{vacate, with_huge_pages};
+pub(crate) use spill::SpillDir;
 pub(crate) use turns::Turns;
 
 /// Frees `scratch` if a long row has grown it, since every worker would else keep as much.

@@ -1,16 +1,15 @@
 //! What one worker's stores share: memory, a place to spill, and the choice of what to spill.
 
 use std::cell::{Cell, RefCell};
-use std::fs::{File, Permissions};
+use std::fs::File;
 use std::io;
-use std::os::unix::fs::PermissionsExt;
 use std::path::PathBuf;
 use std::rc::{Rc, Weak};
 use std::sync::MutexGuard;
 
 use super::Store;
-use crate::memory::{Arena, Budget};
-use crate::{Abort, IoContext, Result};
+use crate::memory::{Arena, Budget, SpillDir};
+use crate::{Abort, Result};
 
 /// One worker's view of the process's memory and spill directory.
 pub(crate) struct Workspace {
@@ -19,7 +18,7 @@ pub(crate) struct Workspace {
     pub abort: Abort,
     /// The bytes that this worker has spilled.
     pub spilled: Cell<u64>,
-    temp_dir: PathBuf,
+    spill_dir: SpillDir,
     stores: RefCell<Vec<Weak<Store>>>,
 }
 
@@ -29,7 +28,7 @@ impl Workspace {
             budget,
             arena,
             abort,
-            temp_dir,
+            spill_dir: SpillDir(temp_dir),
             spilled: Cell::new(0),
             stores: RefCell::default(),
         })
@@ -69,16 +68,11 @@ impl Workspace {
 
     /// A private file with no name, which ends with the job however that ends.
     pub fn spill_file(&self) -> Result<File> {
-        let file = self.on_disk(tempfile::tempfile_in(&self.temp_dir))?;
-        // Some file systems have no modes, and there the lack of a name must do.
-        let _ = file.set_permissions(Permissions::from_mode(0o600));
-        Ok(file)
+        self.spill_dir.create()
     }
 
     /// Names the spill directory in an error from it.
     pub fn on_disk<T>(&self, result: io::Result<T>) -> Result<T> {
-        result.cannot(|| {
-            format!("spill to {} (--temp-dir names another place)", self.temp_dir.display())
-        })
+        self.spill_dir.on_disk(result)
     }
 }

@@ -33,6 +33,10 @@ impl Files {
         job.output(self.output.as_deref(), &self.write, shape)
     }
 
+    pub(super) fn writes_names(&self) -> bool {
+        self.write.writes_names(self.output.as_deref())
+    }
+
     /// What a job that is keyed by `keys`, and whose output has its input's columns, needs of that input.
     pub(super) fn needs<'k>(&self, keys: impl IntoIterator<Item = &'k KeySpec>) -> Needs {
         let keys: Vec<Column> = keys.into_iter().map(|key| key.column.clone()).collect();
@@ -42,6 +46,7 @@ impl Files {
             columns: [keys, self.select.clone()].concat(),
             nothing_else,
             copies,
+            writes_names: self.writes_names(),
             ..Needs::default()
         }
     }

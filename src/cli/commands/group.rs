@@ -159,7 +159,7 @@ impl GroupCommand {
         self.expressions.needs(if self.agg.is_empty() {
             Needs { matches_keys: true, ..self.files.needs(self.keys.iter().chain(&self.order_by)) }
         } else {
-            self.columns().needs()
+            Needs { writes_names: self.files.writes_names(), ..self.columns().needs() }
         })
     }
 

@@ -239,6 +239,7 @@ impl JoinCommand {
                 && self.expressions.is_empty(),
             matches_keys: true,
             copies: most_repeats(&self.files.select),
+            writes_names: self.files.writes_names(),
             ..Needs::default()
         })
     }

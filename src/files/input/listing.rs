@@ -118,10 +118,13 @@ impl Listing {
             });
         let schema_use = SchemaUse { is_shared, has_hive_table };
         let question = all().find_map(|(input, files)| input.open_question(files, schema_use));
-        let mut presumed = question.map(PresumedHeader::new);
+        let mut presumed =
+            question.map(|csv| PresumedHeader::new(csv, inputs[0].needs.writes_names));
         let examine = |(input, files)| Self::of(input, files, schema_use, presumed.as_mut());
-        let listings = all().map(examine).collect::<Result<_>>()?;
-        presumed.iter().try_for_each(PresumedHeader::confirm)?;
+        let mut listings: Vec<Self> = all().map(examine).collect::<Result<_>>()?;
+        if let Some(presumed) = presumed {
+            listings[0].notes.extend(presumed.confirm()?);
+        }
         Ok(listings)
     }
 

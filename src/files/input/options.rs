@@ -74,6 +74,8 @@ pub struct Needs {
     pub copies: usize,
     /// Whether it copies rows in order to one text, where a header may pass as a row.
     pub copies_text: bool,
+    /// Whether its output names its columns, so that a CSV's first row is taken for a header if it can be one.
+    pub writes_names: bool,
 }
 
 impl Needs {

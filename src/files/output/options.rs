@@ -96,6 +96,11 @@ impl WriteOptions {
         self.parts.is_none_or(|parts| parts == 1) && format.is_none_or(Format::is_text)
     }
 
+    /// Whether an output to `path` is told to be in a format that names its columns.
+    pub(crate) fn writes_names(&self, path: Option<&Path>) -> bool {
+        self.output_format.or(path.and_then(Format::from_extension)).is_some_and(Format::is_typed)
+    }
+
     /// Refuses the flags that shape text, since a reducer prints its own.
     fn check_for_reducer(&self, path: Option<&Path>) -> Result<()> {
         // Under a container's name, a text format does say something: not to pack the lines.

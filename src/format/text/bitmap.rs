@@ -34,6 +34,23 @@ impl Bitmap {
         self.0[bit / 8 + 1..].fill(0);
     }
 
+    /// The set bits, in order.
+    #[inline(always)]
+    pub fn ones(&self) -> impl Iterator<Item = usize> {
+        let (words, mut next, mut bits) = (self.0.as_chunks().0, 0, 0_u64);
+        std::iter::from_fn(
+            #[inline(always)]
+            move || {
+                while bits == 0 {
+                    (bits, next) = (u64::from_le_bytes(*words.get(next)?), next + 1);
+                }
+                let at = (next - 1) * WORD + bits.trailing_zeros() as usize;
+                bits &= bits - 1;
+                Some(at)
+            },
+        )
+    }
+
     pub fn last(&self) -> Option<usize> {
         let byte = self.0.iter().rposition(|&bits| bits != 0)?;
         Some(byte * 8 + self.0[byte].ilog2() as usize)

@@ -213,6 +213,12 @@ impl Scan {
         self.ends.window(offset) & 1 == 1
     }
 
+    /// Where each cell ends, for a job that reads all of them. Any offsets past the text mean nothing.
+    #[inline(always)]
+    pub(crate) fn cell_ends(&self) -> impl Iterator<Item = usize> {
+        self.stops.ones()
+    }
+
     /// The complete rows of the `text` that was scanned.
     #[inline]
     pub fn rows<'a>(&'a self, text: &'a [u8]) -> impl Iterator<Item = Row<'a>> {
