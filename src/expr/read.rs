@@ -8,7 +8,7 @@ use jiff::{Span, SpanRelativeTo};
 use super::calendar::{self, DAY};
 use super::{Batch, Cells, DataType, Number, Numbers, Texts, Value, Values, Vector};
 use crate::batch::{BATCH, Subset, members, subset};
-use crate::key::{Dates, Decimal, Decimals, Notation, is_missing, parse_time, quoted};
+use crate::key::{Dates, Decimal, Decimals, Notation, is_missing, parse_time, parse_truth, quoted};
 
 /// Ends the message for a cell that shows a column's guessed type to be wrong. A job knows by this that it
 /// may start again, whichever process met the cell.
@@ -143,9 +143,9 @@ pub(crate) fn text_as(
             }
         }
         _ if is_missing(trimmed) => Ok(Value::Null),
-        DataType::Boolean if is_any(&["true", "t", "yes", "y", "1"]) => Ok(true.into()),
-        DataType::Boolean if is_any(&["false", "f", "no", "n", "0"]) => Ok(false.into()),
-        DataType::Boolean => Err(not_one("true or false")),
+        DataType::Boolean => {
+            parse_truth(trimmed).map(Value::from).ok_or_else(|| not_one("true or false"))
+        }
         DataType::Interval => span(trimmed)
             .and_then(|span| span.to_duration(SpanRelativeTo::days_are_24_hours()).ok())
             .and_then(|duration| duration.as_micros().try_into().ok())

@@ -33,6 +33,14 @@ pub(crate) fn is_missing(cell: &[u8]) -> bool {
     matches!(cell, b"" | b"\\N") || WORDS.iter().any(|word| cell.eq_ignore_ascii_case(word))
 }
 
+/// The boolean that a trimmed cell spells, if it spells one.
+pub(crate) fn parse_truth(cell: &[u8]) -> Option<bool> {
+    let is_any =
+        |words: [&str; 5]| words.iter().any(|word| cell.eq_ignore_ascii_case(word.as_bytes()));
+    let is_true = is_any(["true", "t", "yes", "y", "1"]);
+    (is_true || is_any(["false", "f", "no", "n", "0"])).then_some(is_true)
+}
+
 /// A strptime pattern, in the dialect of [`jiff::fmt::strtime`], that is known to read times.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct TimeFormat(String);
