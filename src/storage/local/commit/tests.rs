@@ -413,3 +413,32 @@ fn a_receipt_tells_whether_its_commit_happened() {
         }
     }
 }
+
+#[test]
+#[cfg(target_os = "linux")]
+fn partitions_that_another_user_wrote_get_this_users_directories() {
+    if !rustix::process::geteuid().is_root() {
+        return eprintln!("SKIPPED: only root can act as another user");
+    }
+    let dir = tempfile::tempdir().unwrap();
+    fs::set_permissions(&dir, fs::Permissions::from_mode(0o755)).unwrap();
+    let (out, target) = (dir.path().join("out"), partitioned(&dir.path().join("out"), false));
+    let first = LocalCommitter::prepare(&target).unwrap();
+    first.admit_other_users().unwrap();
+    fill_partition(&first, "k=1", 0, "ours");
+    let as_another_user = || {
+        // SAFETY: the call takes integers only. Unlike the C library's, it changes this thread alone.
+        assert_eq!(unsafe { libc::syscall(libc::SYS_setresuid, 23456, 23456, 23456) }, 0);
+        let second = LocalCommitter::attach(&target, first.staging().unwrap()).unwrap();
+        ["k=1", "k=2"].iter().for_each(|partition| fill_partition(&second, partition, 1, "theirs"));
+    };
+    std::thread::scope(|scope| scope.spawn(as_another_user).join().unwrap());
+    first.commit().unwrap();
+    let parts = ["k=1/part-r-00000=ours", "k=1/part-r-00001=theirs"];
+    assert_eq!(
+        tree(&out),
+        ["_SUCCESS=", "k=1/", parts[0], parts[1], "k=2/", "k=2/part-r-00001=theirs"]
+    );
+    assert_eq!(mode(&out.join("k=2")), mode(&out.join("k=1")));
+    assert_eq!(fs::metadata(out.join("k=2")).unwrap().uid(), 0);
+}
