@@ -34,7 +34,7 @@ def arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(
         "benches/run",
         description=__doc__,
-        epilog=suites,
+        epilog=f"{suites}\n\n`benches/run stores --help` describes the suite for S3 and HDFS.",
         formatter_class=argparse.RawDescriptionHelpFormatter,
     )
     add, size, action = (
