@@ -120,6 +120,7 @@ fn inputs_and_outputs_reach_the_file_system_through_storage() {
         "runtime",
         "live/state",
         "live/epochs/journal.rs",
+        "live/epochs/journal_file.rs",
         "live/epochs/bad_rows_file.rs",
         "live/epochs/schedule.rs",
         "live/epochs/settle.rs",
