@@ -59,24 +59,40 @@ impl Job {
             options: options.clone(),
             limits: Limits { row: budget.row / needs.copies.div_ceil(2).max(1), memory },
             abort: abort.clone(),
+            json_schema: None,
         }
     }
 
-    fn open_all(&self, inputs: &[InputRequest<'_>]) -> Result<Vec<Input>> {
-        let Process { cluster, budget, .. } = &*self.process;
+    /// Lists the `inputs`, and returns each with its notes.
+    fn list_all(&self, inputs: &[InputRequest<'_>]) -> Result<Vec<(Input, Vec<String>)>> {
+        let cluster = &self.process.cluster;
         let own = (cluster.index() == 0).then(|| Listing::take(inputs)).transpose()?;
         let sent =
             if cluster.count() > 1 { cluster.all_gather(&own)?.swap_remove(0) } else { None };
         let listings = own.or(sent).expect("process 0 has listed the inputs");
-        let open = |(listing, input): (Listing, &InputRequest<'_>)| {
+        let open = |(mut listing, input): (Listing, &InputRequest<'_>)| {
             if cluster.index() > 0 {
                 listing.confirm(input.paths)?;
             }
-            listing.notes.iter().for_each(|note| self.note(note));
-            Ok(Input::new(listing, input.reading.clone(), input.needs))
+            let notes = std::mem::take(&mut listing.notes);
+            Ok((Input::new(listing, input.reading.clone(), input.needs), notes))
         };
-        let opened: Vec<Input> =
-            listings.into_iter().zip(inputs).map(open).collect::<Result<_>>()?;
+        listings.into_iter().zip(inputs).map(open).collect()
+    }
+
+    fn open_all(&self, inputs: &[InputRequest<'_>]) -> Result<Vec<Input>> {
+        let Process { cluster, budget, .. } = &*self.process;
+        let mut opened = Vec::new();
+        for ((mut input, mut notes), request) in self.list_all(inputs)?.into_iter().zip(inputs) {
+            if let Some(keys) = self.all_json_keys(&input, request)? {
+                let reading =
+                    &ReadContext { json_schema: Some(keys.into()), ..request.reading.clone() };
+                let again = InputRequest { reading, input_schema: None, ..*request };
+                (input, notes) = self.list_all(&[again])?.remove(0);
+            }
+            notes.iter().for_each(|note| self.note(note));
+            opened.push(input);
+        }
         // A pipe's first rows can be looked at only before it is read.
         for pipe in opened.iter().filter(|input| cluster.index() == 0 && input.size().is_none()) {
             pipe.first_rows();

@@ -17,6 +17,7 @@ mod flow;
 mod graph;
 mod inputs;
 mod job;
+mod json_keys;
 mod key;
 mod keyed;
 mod look_up;

@@ -4,6 +4,7 @@ use std::cell::Cell;
 
 use super::Job;
 use crate::expr::read::WRONG_GUESS;
+use crate::format::json::FROM_SAMPLE;
 use crate::{Result, Running};
 
 /// What a job knows about starting again.
@@ -25,7 +26,7 @@ impl Job {
             Self::run(running, |job| {
                 // A process that was launched for the second attempt has had no first one.
                 job.restart.has_restarted.set(job.process.cluster.all_gather(&is_second)?[0]);
-                let outcome = body(job);
+                let outcome = body(job).map_err(|error| job.with_json_advice(error));
                 // Processes that a scheduler started decide each by itself, and only one sees standard output.
                 let is_scheduled = running.cluster.process.is_some();
                 let is_clean = job.outputs.borrow().iter().all(|output| {
@@ -36,9 +37,7 @@ impl Job {
             })
         };
         match attempt(false) {
-            Err(error) if can_restart.get() && error.to_string().contains(WRONG_GUESS) => {
-                attempt(true)
-            }
+            Err(error) if can_restart.get() && is_wrong_guess(&error.to_string()) => attempt(true),
             outcome => outcome,
         }
     }
@@ -60,4 +59,9 @@ impl Job {
     pub(crate) fn doubts_type_guesses(&self) -> bool {
         self.restart.has_restarted.get()
     }
+}
+
+/// Whether an error's `message` says that a sample has misled the job.
+fn is_wrong_guess(message: &str) -> bool {
+    message.contains(WRONG_GUESS) || message.contains(FROM_SAMPLE)
 }

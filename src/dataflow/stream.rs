@@ -171,14 +171,17 @@ impl Intake {
         let (rows, meter, mut rejected) = (&chunk.rows, self.context.meter(), Buffer::default());
         let bad_rows = self.context.process_context.bad_rows.as_ref();
         let mut entry = bad_rows.map(|bad_rows| bad_rows.entry(self.mapper));
-        let count = visit(rows, &mut self.scan, &mut |row, error| match (&mut entry, error) {
-            (Some(entry), Error::Row(why)) => {
-                entry.reject(rows, &row, why);
-                rejected.extend_from_slice(row.bytes());
-                rejected.push(b'\n');
-                Ok(())
+        let count = visit(rows, &mut self.scan, &mut |row, error| {
+            let (line, own) = rows.origin.as_ref().and_then(|origin| origin.fault(&row)).unzip();
+            match (&mut entry, own.unwrap_or(error)) {
+                (Some(entry), Error::Row(why)) => {
+                    entry.reject(rows, &row, why);
+                    rejected.extend_from_slice(line.as_deref().unwrap_or(row.bytes()));
+                    rejected.push(b'\n');
+                    Ok(())
+                }
+                (_, error) => Err(rows.locate(row, error)),
             }
-            (_, error) => Err(rows.locate(row, error)),
         })?;
         if let Some(entry) = entry {
             meter.rows_rejected.fetch_add(entry.close(count), Relaxed);

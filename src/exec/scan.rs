@@ -32,13 +32,14 @@ impl Lowering<'_> {
             scan.input.width().filter(|_| scan.refuses_wider_rows && scan.input.header().is_none());
         let explained = Explained::new(self.names.scan(scan, (!is_whole).then_some(&columns)), []);
         let input = match is_typed {
-            // A row that is set aside is written whole.
-            true if self.job.running.bad_rows.is_some() => {
+            // A row that is set aside is written whole: as its cells, unless it has a line.
+            true if self.job.running.bad_rows.is_some() && !scan.input.is_all_json() => {
                 scan.input.columnar((0..scan.input.width().unwrap_or(0)).collect(), None)
             }
             true => scan.input.columnar(columns, Some(filter.clone())),
             false => scan.input.with_columns((!is_whole).then_some(columns)),
         };
+        let input = input.keeping_lines(is_typed && is_whole);
         let table = SlotTable {
             text: TextRules {
                 pads: scan.pads,

@@ -115,6 +115,7 @@ impl Expressions {
     pub(super) fn needs(&self, mut needs: Needs) -> Result<Needs> {
         needs.copies_text &= self.is_empty() && self.limit.is_none();
         needs.blank_lines &= self.is_empty();
+        needs.names_all |= needs.nothing_else;
         // Types are guessed from whole rows. The plan's scan still decodes only what it reads.
         needs.nothing_else &= self.is_empty();
         needs.columns.retain(|column| !self.sets(column));

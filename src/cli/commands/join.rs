@@ -237,6 +237,8 @@ impl JoinCommand {
             nothing_else: side == Side::Right
                 && !self.how.has_pairs()
                 && self.expressions.is_empty(),
+            names_all: !self.files.select.is_empty()
+                || (side == Side::Right && !self.how.has_pairs()),
             matches_keys: true,
             copies: most_repeats(&self.files.select),
             writes_names: self.files.writes_names(),

@@ -7,6 +7,7 @@ use encoding_rs::{Encoding, UTF_8};
 
 use super::ReadOptions;
 use super::bytes::{append, peek};
+use super::format::json::JsonInput;
 use super::format::{self, InputFormat, TextInput};
 use crate::format::codec::Codec;
 use crate::format::encoding::{Utf8Reader, unmarked_utf16};
@@ -104,11 +105,14 @@ pub(super) fn decode(
             order.name().to_lowercase()
         ));
     }
+    if let Some(encoding) = encoding.filter(|encoding| !encoding.is_ascii_compatible()) {
+        head = encoding.decode(&head).0.into_owned().into();
+    }
     Ok(Decoded {
         reader,
         is_plain: !is_compressed && encoding.is_none(),
         has_plain_lines: !is_compressed && encoding.is_some_and(Encoding::is_ascii_compatible),
         is_compressed,
-        format: &TextInput,
+        format: if JsonInput::may_be(&head, &path, options) { &JsonInput } else { &TextInput },
     })
 }

@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 use serde::{Deserialize, Serialize};
 
 use super::file::{InputFile, display_name, is_hive_table};
+use super::json_keys::JsonSamples;
 use super::layout::{FileLayout, Preamble, SchemaDetector, SchemaUse};
 use super::presumed_header::PresumedHeader;
 use super::typed::{SchemaMerger, mixed};
@@ -29,6 +30,9 @@ pub(crate) struct InputSchema {
     /// The columns' types, if the files give them.
     #[serde(default)]
     pub types: Option<Vec<StoredType>>,
+    /// The JSON columns that hold objects, with the types of their fields.
+    #[serde(default)]
+    pub objects: Vec<(String, StoredType)>,
 }
 
 /// What process 0 found out about an input's files.
@@ -146,6 +150,7 @@ impl Listing {
         });
         let (mut titles, mut comments) = (Titles::default(), HashSet::new());
         let mut merger = SchemaMerger::default();
+        let mut json = JsonSamples::new(input.reading, schema_use.has_hive_table);
         for (index, detector) in
             storage::opening_ahead(input.detectors(files, schema_use), |file| file.1.path)
         {
@@ -162,11 +167,15 @@ impl Listing {
                 file.has_comments = !preamble.comments.is_empty();
                 file.has_titles = preamble.title_lines > 0 || preamble.declares_separator;
             }
+            json.add(&mut file, listing.input_schema.as_mut(), input.input_schema.is_none());
             listing.add_header(&mut file);
             listing.align(&mut file, &mut merger, input.input_schema.is_none())?;
             listing.files.push(file);
         }
         listing.notes.extend(titles.note());
+        if let (Some(schema), None) = (&mut listing.input_schema, &input.input_schema) {
+            listing.notes.extend(json.finish(schema, input.needs));
+        }
         Ok(listing)
     }
 
@@ -214,6 +223,7 @@ impl Listing {
                     width,
                     file,
                     types,
+                    objects: Vec::new(),
                 });
             }
             (Some(schema), Some(names)) if types.is_some() => {

@@ -8,6 +8,7 @@ mod escapes;
 mod file;
 mod footer;
 mod format;
+mod json_keys;
 mod layout;
 mod listing;
 mod location;
@@ -34,6 +35,7 @@ pub(crate) use split_queue::{SourceReader, SplitQueue};
 
 use crate::format::Format;
 use crate::format::hadoop::{HiveType, Limits};
+use crate::format::json::JsonSchema;
 use crate::format::text::{CellRules, Dialect, Line};
 use crate::format::typed::{ScanFilter, StoredType};
 use crate::key::{Column, ColumnNames, Notation};
@@ -49,6 +51,8 @@ pub(crate) struct ReadContext {
     pub options: ReadOptions,
     pub limits: Limits,
     pub abort: Abort,
+    /// The keys of its JSON files, if those have been read through.
+    pub json_schema: Option<Arc<JsonSchema>>,
 }
 
 /// The files that a job reads as one table. Clones share it.
@@ -56,7 +60,7 @@ pub(crate) struct ReadContext {
 pub struct Input(Arc<InputState>, Option<Arc<ReadColumns>>);
 
 /// The only columns that a job reads of an input.
-#[derive(Default)]
+#[derive(Clone, Default)]
 struct ReadColumns {
     /// Counted from 0.
     columns: Vec<usize>,
@@ -64,6 +68,8 @@ struct ReadColumns {
     guard: Option<Arc<CellRules>>,
     /// Whether typed files give chunks of columns, and not of text.
     is_columnar: bool,
+    /// Whether the job passes on each JSON line whole, with any keys that are no columns.
+    keeps_lines: bool,
     filter: Option<Arc<dyn ScanFilter>>,
 }
 
@@ -80,6 +86,7 @@ struct InputState {
     comments: Vec<u8>,
     cell_rules: Option<Arc<CellRules>>,
     skips: dropped::Skips,
+    json: json_keys::JsonState,
     first_rows: OnceLock<Vec<Line>>,
 }
 
@@ -120,6 +127,7 @@ impl Input {
             comments,
             cell_rules,
             skips: Default::default(),
+            json: json_keys::JsonState::new(needs),
             first_rows: OnceLock::new(),
         };
         Self(Arc::new(shared), wanted)
@@ -142,7 +150,8 @@ impl Input {
         columns: Vec<usize>,
         filter: Option<Arc<dyn ScanFilter>>,
     ) -> Self {
-        let projection = ReadColumns { columns, guard: None, is_columnar: true, filter };
+        let projection =
+            ReadColumns { columns, is_columnar: true, filter, ..ReadColumns::default() };
         Self(Arc::clone(&self.0), Some(Arc::new(projection)))
     }
 

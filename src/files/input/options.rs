@@ -66,6 +66,9 @@ pub struct Needs {
     /// Whether it reads no other column, so that a columnar file need not decode the others. Asking a
     /// [`Row`](crate::Row) of such a file for one of them fails the job.
     pub nothing_else: bool,
+    /// Whether its result has only columns that it names, so that it does not miss a JSON key that is no
+    /// column. `nothing_else` implies this.
+    pub names_all: bool,
     /// Whether it matches rows by key, where a whole line taken for a key would go unnoticed.
     pub matches_keys: bool,
     /// Whether blank lines are rows.
@@ -83,6 +86,12 @@ impl Needs {
     pub fn columns(columns: impl IntoIterator<Item = usize>) -> Self {
         let columns = columns.into_iter().map(Column::Index).collect();
         Self { columns, nothing_else: true, matches_keys: true, ..Self::default() }
+    }
+
+    /// The names by which the job may mean the input's columns.
+    pub(crate) fn names(&self) -> Vec<String> {
+        let named = self.named().into_iter().map(|column| column.to_string());
+        named.chain(self.possible_names.iter().flatten().cloned()).collect()
     }
 
     pub(super) fn named(&self) -> Vec<Column> {

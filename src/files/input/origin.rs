@@ -9,7 +9,7 @@ use std::sync::Arc;
 use super::Input;
 use super::file::InputFile;
 use super::format::ChunkReader;
-use crate::format::text::{CellRules, Dialect, Scan};
+use crate::format::text::{CellRules, Dialect, Row, Scan};
 use crate::key::HEADER_ADVICE;
 use crate::storage::ByteStream;
 use crate::{Error, Result};
@@ -30,6 +30,10 @@ pub(crate) struct Origin {
     pub(super) is_pruned: bool,
     /// The chunk's share of its file's text size, unless that is the length of its text.
     pub size: Option<usize>,
+    /// How many lines of JSON the chunk has, until they are decoded.
+    pub(super) undecoded_lines: Option<usize>,
+    /// Whether any row [stands for a line](Self::push_fault) that could not be read.
+    pub(super) has_faults: bool,
 }
 
 impl Origin {
@@ -44,6 +48,8 @@ impl Origin {
             has_cr: true,
             is_pruned: false,
             size: None,
+            undecoded_lines: None,
+            has_faults: false,
         }
     }
 
@@ -85,7 +91,7 @@ impl Origin {
         let (input, file) = (&self.input.0, self.file());
         let columns =
             input.names.as_ref().filter(|_| file.layout.has_header).map_or(0, |names| names.len());
-        (columns, input.blank_lines || !file.format().has_lines())
+        (columns, input.blank_lines || !file.layout.format.is_text())
     }
 
     /// The lines from its offset to the row that follows the text `before` in the chunk.
@@ -117,11 +123,29 @@ impl Origin {
         }
     }
 
+    /// Marks the row that `text` ends with as standing for a `line` that has a `problem`. The row gets two
+    /// cells past the header's last, so every mapper rejects it in its turn.
+    pub(super) fn push_fault(&mut self, line: &[u8], problem: &str, text: &mut Vec<u8>) {
+        for cell in [problem.as_bytes(), line] {
+            text.push(Dialect::CONTAINER.separator);
+            Dialect::push_quoted(cell, text);
+        }
+        self.has_faults = true;
+    }
+
+    /// The line that `row` stands for and its error, if it is a [fault](Self::push_fault).
+    pub fn fault(&self, row: &Row<'_>) -> Option<(Vec<u8>, Error)> {
+        let width = self.input.width().filter(|_| self.has_faults)?;
+        let [problem, line] = [row.get(width)?, row.get(width + 1)?].map(|cell| cell.text());
+        Some((line.into_owned(), Error::bad_row(String::from_utf8_lossy(&problem))))
+    }
+
     /// The error for a row that is past the limit.
     #[cold]
     pub(super) fn too_long(&self, before: &[u8]) -> Error {
         let limit = bytesize::ByteSize(self.input.0.reading.limits.row as u64);
-        let or_quote = if self.file().layout.dialect.quoted {
+        let layout = &self.file().layout;
+        let or_quote = if layout.dialect.quoted && layout.format.is_text() {
             ", or a quote in it is never closed"
         } else {
             ""

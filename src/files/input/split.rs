@@ -138,14 +138,14 @@ fn has_row_from(origin: &Origin, offset: u64) -> io::Result<bool> {
 }
 
 /// The lines that start in a split.
-struct LineSpan {
-    span: Range<u64>,
+pub(super) struct LineSpan {
+    pub span: Range<u64>,
     /// Whether the last has no end within the limit, so that `span` stops where the split does.
-    is_cut: bool,
+    pub is_cut: bool,
 }
 
 impl LineSpan {
-    fn of(
+    pub fn of(
         file: &mut FileRange,
         split: &Range<u64>,
         is_first: bool,

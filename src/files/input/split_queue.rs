@@ -97,7 +97,8 @@ impl SplitQueue {
     }
 
     fn is_stream(&self, file: usize) -> bool {
-        !self.input.0.files[file].has_line_splits()
+        let file = &self.input.0.files[file];
+        !file.has_line_splits() || file.layout.format.is_typed()
     }
 
     /// Claims about a chunk of text splits for `worker`, or else a stream.
@@ -215,7 +216,7 @@ impl SplitQueue {
         let from = stream.yielded;
         self.turns.stand(worker, self.splits.start(open.split) + from);
         let Some(mut rows) =
-            abort.ok(stream.reader.next(self.chunk, &may_hold)).ok_or(Error::Aborted)?
+            abort.ok(stream.reader.next_undecoded(self.chunk, &may_hold)).ok_or(Error::Aborted)?
         else {
             return Ok(Poll::Pending);
         };
@@ -225,7 +226,9 @@ impl SplitQueue {
             self.state.lock().unwrap().open.retain(|other| !Arc::ptr_eq(other, open));
         }
         rows.span = self.splits.span(open.split, from..stream.yielded, is_done);
-        Ok(Poll::Ready(Some(rows)))
+        drop(slot);
+        let file = &self.input.0.files[self.splits.locate(open.split).0];
+        Ok(Poll::Ready(Some(file.format().decode(rows)?)))
     }
 
     fn open_stream(&self, split: usize) -> Result<StreamProgress> {

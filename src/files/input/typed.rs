@@ -6,6 +6,7 @@ use std::sync::Arc;
 use super::file::InputFile;
 use super::{InputSchema, Origin};
 use crate::files::Rows;
+use crate::format::Format;
 use crate::format::text::{Dialect, Line};
 use crate::format::typed::{Bounds, ColumnChunk, ScanFilter, StoredType};
 use crate::memory::Buffer;
@@ -73,7 +74,8 @@ impl SchemaMerger {
             order.push(place);
         }
         let is_in_place = order.iter().take(own_names.len()).copied().eq(0..own_names.len());
-        file.reorder = (!is_in_place).then(|| order.into());
+        // JSON's keys are looked up among the input's names.
+        file.reorder = (!is_in_place && file.layout.format != Format::Jsonl).then(|| order.into());
         (schema.width, *header) = (names.len(), Line::of_cells(names));
         Ok(())
     }
@@ -97,12 +99,17 @@ impl Origin {
         if self.input.1.as_ref().is_some_and(|projection| projection.is_columnar) {
             rows.columns = Some(Arc::new(columns));
         } else {
-            if let Some((row, problem)) = columns.faults.first() {
+            let lines = columns.lines.as_ref().filter(|_| !columns.columns.is_empty());
+            if let (Some((row, problem)), None) = (columns.faults.first(), lines) {
                 return Err(self.mark_row(columns.row_number(*row)).error(None, problem));
             }
             rows.text = Buffer::reused();
+            let mut faults = columns.faults.iter().peekable();
             for row in 0..columns.len {
                 columns.push_row(row, &mut rows.text);
+                if let Some((fault, lines)) = faults.next_if(|fault| fault.0 == row).zip(lines) {
+                    self.push_fault(lines.get(row), &fault.1, &mut rows.text);
+                }
                 rows.text.push(b'\n');
                 let skipped = columns.row_number(row) as usize - row;
                 self.dropped.resize(skipped, row as u32);

@@ -1,1 +1,11 @@
 //! JSON Lines: one object on each line.
+
+mod columns;
+mod decoder;
+mod schema;
+mod syntax;
+
+pub(crate) use columns::{FROM_SAMPLE, JsonColumns};
+pub(crate) use decoder::{Projection, decode};
+pub(crate) use schema::JsonSchema;
+pub(crate) use syntax::{content, is_document, is_object};

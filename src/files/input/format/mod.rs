@@ -70,6 +70,11 @@ pub(super) trait InputFormat: Sync {
         split: Range<u64>,
     ) -> Result<Box<dyn ChunkReader>>;
 
+    /// Finishes the rows of [`ChunkReader::next_undecoded`], while another worker reads on.
+    fn decode(&self, rows: Rows) -> Result<Rows> {
+        Ok(rows)
+    }
+
     /// Some rows that start within `spot` of a file that can be split, for a sample. `size` is roughly
     /// the text that is enough. Faults in the rows are left for the real reading to report.
     fn sample(
@@ -90,6 +95,16 @@ pub(super) trait ChunkReader: Send {
     ///
     /// It is `None` if it would be longer than `may_hold` allows for now. A later call goes on from there.
     fn next(&mut self, size: usize, may_hold: &dyn Fn(usize) -> bool) -> Result<Option<Rows>>;
+
+    /// As [`next`](Self::next), but it may leave work for [`InputFormat::decode`]. That must not make the
+    /// rows take more positions.
+    fn next_undecoded(
+        &mut self,
+        size: usize,
+        may_hold: &dyn Fn(usize) -> bool,
+    ) -> Result<Option<Rows>> {
+        self.next(size, may_hold)
+    }
 
     /// Whether the last chunk has been given.
     fn is_done(&self) -> bool;

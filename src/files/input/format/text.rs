@@ -92,18 +92,27 @@ impl InputFormat for TextInput {
     }
 
     fn count_before(&self, origin: &Origin) -> io::Result<u64> {
-        let (file, mut lines, mut text) = (origin.file(), 0, Vec::new());
-        let mut before = FileRange { end: origin.offset, ..file.slice(0)? };
-        while before.append(1 << 20, &mut text)? > 0 {
-            lines += count_lines(&text, file.layout.dialect);
-            text.clear();
-        }
-        Ok(lines)
+        lines_before(origin, origin.file().layout.dialect)
     }
 }
 
+/// How many lines in `dialect` stand before the offset of `origin`.
+pub(super) fn lines_before(origin: &Origin, dialect: Dialect) -> io::Result<u64> {
+    let (file, mut lines, mut text) = (origin.file(), 0, Vec::new());
+    let mut before = FileRange { end: origin.offset, ..file.slice(0)? };
+    while before.append(1 << 20, &mut text)? > 0 {
+        lines += count_lines(&text, dialect);
+        text.clear();
+    }
+    Ok(lines)
+}
+
 /// About `bytes` of whole lines that start within `spot`. Rows may be far longer than the first were.
-fn whole_lines(file: &mut FileRange, spot: Range<u64>, bytes: u64) -> io::Result<Range<u64>> {
+pub(super) fn whole_lines(
+    file: &mut FileRange,
+    spot: Range<u64>,
+    bytes: u64,
+) -> io::Result<Range<u64>> {
     let Some(start) = line_start(file, spot.start, spot.end.min(spot.start + LONGEST_ROW))? else {
         return Ok(0..0);
     };

@@ -18,6 +18,7 @@ use super::file::{display_name, read_error};
 use super::{Needs, ReadContext};
 use crate::Error;
 use crate::format::Format;
+use crate::format::json::JsonSchema;
 use crate::format::text::{Dialect, Line};
 use crate::format::typed::StoredType;
 
@@ -40,6 +41,10 @@ pub(super) struct FileLayout {
     /// The columns' types, if the file gives them. The input takes them too.
     #[serde(skip)]
     pub types: Option<Box<[StoredType]>>,
+    /// The keys in its sample, if it is JSON Lines, and whether the input's columns may lack others of its keys.
+    #[serde(skip)]
+    pub json_schema: Option<Box<JsonSchema>>,
+    pub is_sampled: bool,
     /// Roughly the bytes of its rows as text, where its own size says little of that. Samples are spread
     /// over this.
     pub text_size: Option<u64>,
@@ -69,6 +74,8 @@ impl FileLayout {
             has_header: false,
             names: None,
             types: None,
+            json_schema: None,
+            is_sampled: false,
             text_size: None,
             width: None,
             row_bytes: 1,
