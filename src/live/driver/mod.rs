@@ -12,7 +12,7 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 use super::epochs::{
-    Arrival, BadRowsFile, Schedule, Source, StagedRows, Until, VERSION, Windows, hidden,
+    Arrival, BadRowsFile, Schedule, Source, StagedRows, Until, VERSION, Windows, unpublished,
 };
 use super::operators::{StepKind, StepMode};
 use super::step::{DirectoryFormat, directory_format};
@@ -63,10 +63,11 @@ impl Driver<'_> {
                 schedule.check_until(until, last)?;
             }
             schedule.verify(&self.windows)?;
-            let entry = StagedRows::left_in(dir, schedule.epochs())?;
-            self.open_bad_rows(past.arrivals.is_empty())?;
-            if let Some((bad_rows, entry)) = self.bad_rows.as_ref().zip(entry) {
-                bad_rows.recover(&entry)?;
+            if let Some(path) = &job.running.bad_rows {
+                let left = StagedRows::left_for(dir, path, schedule.epochs())?;
+                let file =
+                    self.bad_rows.insert(BadRowsFile::open(path, dir, past.arrivals.is_empty())?);
+                left.iter().try_for_each(|left| file.recover(left))?;
             }
         }
         let is_done =
@@ -82,7 +83,8 @@ impl Driver<'_> {
             let Some(arrival) = share(job, next.transpose()?)? else { break };
             let outcome = self.update(dir, &arrival, &mut schedule);
             // Files that change under a reader also cause other errors, which would mislead.
-            schedule.iter().try_for_each(|schedule| schedule.confirm(&arrival.name))?;
+            let unseen = schedule.iter().find(|own| own.hides_epochs() || outcome.is_err());
+            unseen.iter().try_for_each(|schedule| schedule.confirm(&arrival.name))?;
             outcome?;
             if let Some(schedule) = &mut schedule {
                 self.bad_rows.iter().try_for_each(BadRowsFile::sync)?;
@@ -94,7 +96,7 @@ impl Driver<'_> {
         self.verify(&mut schedule)
     }
 
-    /// Writes the change that `arrival` makes, under its hidden name in `dir`.
+    /// Writes the change that `arrival` makes, in `dir`. It is yet to be committed.
     fn update(
         &mut self,
         dir: &Path,
@@ -125,6 +127,10 @@ impl Driver<'_> {
             inputs = self.open(Some(arrival))?;
         }
         if let Some(schedule) = schedule {
+            // The step reads the versions of the files that are open now, or fails.
+            if !schedule.hides_epochs() {
+                schedule.confirm(&arrival.name)?;
+            }
             if !columns.has_new_schema(&earlier) {
                 columns.schemas.clear();
             }
@@ -215,13 +221,6 @@ impl Driver<'_> {
         self.job.input_under(&paths, read, needs, self.columns.schemas[input].clone())
     }
 
-    fn open_bad_rows(&mut self, is_new: bool) -> Result<()> {
-        let path = self.job.running.bad_rows.as_ref();
-        let path = path.filter(|_| self.job.process.cluster.index() == 0);
-        self.bad_rows = path.map(|path| BadRowsFile::open(path, is_new)).transpose()?;
-        Ok(())
-    }
-
     fn run(&mut self, kind: StepKind, epoch: Option<&str>, inputs: Vec<Input>) -> Result<()> {
         let bad_rows =
             self.job.running.bad_rows.as_ref().map(|path| match (kind, &self.bad_rows) {
@@ -230,9 +229,9 @@ impl Driver<'_> {
                 _ => NOWHERE.into(),
             });
         let path = self.spec.output.map(|output| match epoch {
-            _ if !self.follow.follow => output.to_owned(),
-            Some(epoch) if self.job.running.explain.is_none() => hidden(output, epoch),
-            _ => output.join(epoch.unwrap_or("EPOCH")),
+            _ if !self.follow.follow => Ok(output.to_owned()),
+            Some(epoch) if self.job.running.explain.is_none() => unpublished(output, epoch),
+            _ => Ok(output.join(epoch.unwrap_or("EPOCH"))),
         });
         let starts_over = std::mem::take(&mut self.starts_over);
         if starts_over {
@@ -252,7 +251,7 @@ impl Driver<'_> {
             held: &self.windows,
             job: self.job,
             mode: StepMode { kind, starts_over, is_snapshot: self.follow.snapshot },
-            path,
+            path: path.transpose()?,
             dir: self.spec.output.filter(|_| self.follow.follow),
             format: self.format,
             write: &self.write,

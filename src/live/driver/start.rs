@@ -7,7 +7,7 @@ use super::{Driver, FixTypes, share};
 use crate::live::epochs::{Source, Until, VERSION, Windows};
 use crate::live::tables::{Columns, OpenTypes, StepTables};
 use crate::live::{Follow, LiveJob, LiveSpec, Step, WindowLength};
-use crate::{Error, Job, Result};
+use crate::{Error, Job, Result, storage};
 
 impl Follow {
     /// Calls `step` for each epoch of `live`'s inputs as it arrives, and so writes each epoch's change.
@@ -20,7 +20,7 @@ impl Follow {
         mut step: impl FnMut(&Step<'_>) -> Result<()>,
     ) -> Result<()> {
         let spec = live.spec()?;
-        self.check(&spec)?;
+        self.check(job, &spec)?;
         let sources = live.inputs.iter().map(|(dir, ..)| Source::Epochs(dir.clone()));
         self.drive(job, &spec, sources.collect(), None, &mut step)
     }
@@ -34,7 +34,7 @@ impl Follow {
         plan: impl Fn(&StepTables<'_>) -> Result<P>,
         run: impl Fn(P, &Step<'_>) -> Result<()>,
     ) -> Result<()> {
-        self.check(spec)?;
+        self.check(job, spec)?;
         let paths = Vec::from_iter(spec.inputs.iter().map(|input| &input.paths[..]));
         let own = (job.process.cluster.index() == 0).then(|| Source::of_all(job, &paths));
         let sources = share(job, own.transpose()?)?;
@@ -44,9 +44,9 @@ impl Follow {
     }
 
     /// Refuses flags that cannot work.
-    fn check(&self, spec: &LiveSpec<'_>) -> Result<()> {
+    fn check(&self, job: &Job, spec: &LiveSpec<'_>) -> Result<()> {
         let paths = spec.inputs.iter().flat_map(|input| &input.paths).map(|path| &**path);
-        paths.chain(spec.output).try_for_each(crate::storage::refuse_url)?;
+        paths.chain(spec.output).try_for_each(|path| storage::of(path).map(drop))?;
         self.windows(spec.inputs.len())?;
         let problem = match spec.output {
             _ if !self.follow => return Ok(()),
@@ -57,7 +57,8 @@ impl Follow {
                 "--follow goes on where its directory ends, and has no --overwrite; remove the \
                  directory to start again"
             }
-            _ => return Ok(()),
+            // Each epoch appends to the file.
+            _ => return job.running.bad_rows.iter().try_for_each(|path| storage::refuse_url(path)),
         };
         Err(Error::Usage(problem.into()))
     }

@@ -1,7 +1,7 @@
 //! Adds each epoch's bad rows to `--bad-rows` once, wherever the job is killed.
 //!
-//! The rows wait in a file in the output directory until their epoch is committed. That file's first
-//! line has two numbers: how many epochs were committed before, and the offset in the user's file where
+//! The rows wait in a file until their epoch is committed: in the output directory if that is local, and
+//! otherwise beside the user's file. That file's first line has two numbers: how many epochs were committed before, and the offset in the user's file where
 //! the rows go. So a restart drops the rows of an epoch that will run again, and finishes a copy that
 //! was cut short. It never shortens the user's file.
 
@@ -11,8 +11,9 @@ use std::os::fd::AsRawFd;
 use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
 
+use crate::storage::is_local;
 use crate::storage::local::if_found;
-use crate::{IoContext, Result};
+use crate::{Error, IoContext, Result};
 
 const STAGED: &str = "_bad-rows";
 
@@ -37,7 +38,8 @@ pub(crate) struct StagedRows {
 }
 
 impl BadRowsFile {
-    pub fn open(path: &Path, is_new: bool) -> Result<Self> {
+    /// The file at `path`, for the job that writes `dir`.
+    pub fn open(path: &Path, dir: &Path, is_new: bool) -> Result<Self> {
         let open = || {
             let file = File::options().append(true).create(true).open(path)?;
             if is_new && file.metadata()?.is_file() {
@@ -46,6 +48,14 @@ impl BadRowsFile {
             io::Result::Ok(file)
         };
         let file = open().cannot(|| format!("write {}", path.display()))?;
+        let is_file = file.metadata().is_ok_and(|metadata| metadata.is_file());
+        if !is_file && !is_local(dir) {
+            return Err(Error::Usage(format!(
+                "--bad-rows must name a regular file, since -o is not local and an epoch's bad rows \
+                 wait beside that file; {} is none",
+                path.display()
+            )));
+        }
         Ok(Self { path: path.into(), file, staged: None })
     }
 
@@ -55,9 +65,9 @@ impl BadRowsFile {
         format!("/dev/fd/{}", staged.file.as_raw_fd())
     }
 
-    /// Has the next epoch's rows wait in the output `dir`.
+    /// Has the next epoch of the output `dir` set its rows aside.
     pub fn stage(&mut self, dir: &Path, earlier_epochs: usize) -> Result<()> {
-        let path = dir.join(STAGED);
+        let path = staged_path(dir, &self.path);
         let create = || {
             let mut file = File::create_new(&path)?;
             let offset = self.file.metadata()?.len();
@@ -124,10 +134,10 @@ impl BadRowsFile {
 }
 
 impl StagedRows {
-    /// The rows that a killed job left in `dir`, if theirs is one of the `committed` epochs. Others are
-    /// removed.
-    pub fn left_in(dir: &Path, committed: usize) -> Result<Option<Self>> {
-        let (path, mut line) = (dir.join(STAGED), String::new());
+    /// The rows that a killed job on `dir` left for the user's `file`, if theirs is one of the `committed`
+    /// epochs. Others are removed.
+    pub fn left_for(dir: &Path, file: &Path, committed: usize) -> Result<Option<Self>> {
+        let (path, mut line) = (staged_path(dir, file), String::new());
         let cannot_read = || format!("read {}", path.display());
         let file = if_found(File::options().read(true).write(true).open(&path));
         let Some(file) = file.cannot(cannot_read)? else { return Ok(None) };
@@ -140,6 +150,13 @@ impl StagedRows {
             _ => remove(&path).map(|()| None),
         }
     }
+}
+
+fn staged_path(dir: &Path, file: &Path) -> PathBuf {
+    if is_local(dir) {
+        return dir.join(STAGED);
+    }
+    file.with_file_name(format!(".{}{STAGED}", file.file_name().unwrap_or_default().display()))
 }
 
 fn header(earlier_epochs: usize, offset: u64) -> String {

@@ -9,6 +9,9 @@
 //! | committed, and hidden | gives it its name |
 //! | committed | goes on |
 //!
+//! S3 cannot rename. There an epoch is written under its own name, and its `_SUCCESS` comes just before
+//! its `commit`. A restart commits an epoch that has begun and has its `_SUCCESS`.
+//!
 //! Every version must open in every later release; `tests/live/journals` has examples of each.
 //!
 //! | version | adds |
@@ -19,20 +22,19 @@
 //! An older journal takes the current version when its next epoch begins. Its release then refuses it,
 //! for that would take back rows as it would have written them, and not as they were written.
 
-use std::fs::{self, File, TryLockError};
-use std::io::{Read, Write};
-use std::os::unix::fs::FileExt;
+use std::io;
 use std::path::{Path, PathBuf};
-use std::time::{Duration, Instant};
 
 use serde::{Deserialize, Serialize};
 
 use super::fingerprint::Fingerprint;
+use super::journal_file::{self, JournalFile};
 use super::listing::is_ready;
 use super::source::Source;
 use crate::files::input::InputSchema;
 use crate::live::tables::FixedTypes;
-use crate::storage::local::{if_found, sync_names};
+use crate::storage::local::if_found;
+use crate::storage::{self, Storage};
 use crate::{Error, IoContext, Result};
 
 const NAME: &str = "_journal";
@@ -40,9 +42,6 @@ pub(crate) const VERSION: u32 = 3;
 
 /// Before this version, columns had no types but those of `--schema`.
 pub(super) const FIRST_TYPED_VERSION: u32 = 3;
-
-/// How long the lock is waited for. A killed job keeps it until its memory has been freed.
-const PATIENCE: Duration = Duration::from_secs(2);
 
 /// The journal's first line, which says what job the directory belongs to.
 #[derive(Serialize, Deserialize)]
@@ -89,20 +88,22 @@ fn first_version() -> u32 {
     1
 }
 
-/// An output directory's journal, which is locked for as long as this lives.
+/// An output directory's journal, which one job at a time writes.
 pub(super) struct Journal {
     dir: PathBuf,
     path: PathBuf,
-    file: File,
+    storage: &'static dyn Storage,
+    file: Box<dyn JournalFile>,
     /// The first line with the current version, while the file has an older one.
     upgrade: Option<Vec<u8>>,
     /// The committed epochs, and any that has begun.
     pub entries: Vec<EpochEntry>,
 }
 
-/// Where `epoch` of the output `dir` is written, and waits for its `commit`.
-pub(crate) fn hidden(dir: &Path, epoch: &str) -> PathBuf {
-    dir.join(format!(".{epoch}"))
+/// Where `epoch` of the output `dir` is written. In a storage that can rename, it waits there for its `commit`.
+pub(crate) fn unpublished(dir: &Path, epoch: &str) -> Result<PathBuf> {
+    let prefix = if storage::of(dir)?.can_rename() { "." } else { "" };
+    Ok(dir.join(format!("{prefix}{epoch}")))
 }
 
 impl JobIdentity {
@@ -110,7 +111,7 @@ impl JobIdentity {
         let both = |source: &Source| {
             let mut full = Vec::new();
             for path in source.paths() {
-                let found = match (crate::storage::of(path)?.canonical(path), source) {
+                let found = match (storage::of(path)?.canonical(path), source) {
                     // A glob has no full path.
                     (Err(_), Source::Constant(_)) => path.clone(),
                     (found, _) => found.cannot(|| format!("read {}", path.display()))?,
@@ -154,14 +155,12 @@ impl JobIdentity {
 impl Journal {
     /// Takes `dir` for the job with `identity`, and settles its last epoch.
     pub fn open(dir: &Path, identity: &JobIdentity) -> Result<Self> {
-        let path = dir.join(NAME);
-        let file = lock(dir, &path)?;
-        let mut journal = Self { file, dir: dir.into(), path, upgrade: None, entries: Vec::new() };
-        let mut text = Vec::new();
-        journal
-            .file
-            .read_to_end(&mut text)
-            .cannot(|| format!("read {}", journal.path.display()))?;
+        let (path, storage) = (dir.join(NAME), storage::of(dir)?);
+        check_directory(storage, dir)?;
+        let (file, text) =
+            journal_file::open(storage, &path).map_err(|cause| failure(cause, dir))?;
+        let (dir, entries) = (dir.to_owned(), Vec::new());
+        let mut journal = Self { file, dir: dir.clone(), path, storage, upgrade: None, entries };
         // A kill may have cut the last line short.
         let mut lines = text.split_inclusive(|&byte| byte == b'\n').filter(|l| l.ends_with(b"\n"));
         let first = lines.next().unwrap_or_default();
@@ -179,7 +178,7 @@ impl Journal {
             }
             len += line.len();
         }
-        // Earlier versions named an epoch before they wrote its `commit`.
+        // On S3, and in early releases, an epoch appears before its `commit`.
         if let (Some(start), Some(last)) = (unsettled, journal.entries.last())
             && !is_ready(&dir.join(&last.epoch))?
         {
@@ -202,14 +201,14 @@ impl Journal {
         if journal.entries.iter().any(|entry| entry.inputs.len() != identity.inputs.len()) {
             return Err(journal.damaged("it has another number of inputs"));
         }
-        let len = if journal.entries.is_empty() { 0 } else { len as u64 };
-        journal.file.set_len(len).cannot(|| format!("write {}", journal.path.display()))?;
+        let len = if journal.entries.is_empty() { 0 } else { len };
+        journal.write(|file| file.truncate(len))?;
         if len == 0 {
             journal.append(identity)?;
         } else if unsettled.is_some() {
             journal.append(&JournalLine::Commit)?;
         } else if journal.is_hidden()? {
-            journal.sync()?;
+            journal.write(|file| file.sync())?;
             journal.publish()?;
         }
         Ok(journal)
@@ -217,44 +216,49 @@ impl Journal {
 
     /// Notes that an epoch is about to run, and clears what an earlier try at it wrote.
     pub fn begin(&mut self, entry: EpochEntry) -> Result<()> {
-        let hidden = hidden(&self.dir, &entry.epoch);
-        if_found(fs::remove_dir_all(&hidden)).cannot(|| format!("clear {}", hidden.display()))?;
         if let Some(line) = self.upgrade.take() {
-            // The journal's own descriptor can only append.
-            let file = File::options().write(true).open(&self.path);
-            file.and_then(|file| file.write_all_at(&line, 0))
-                .cannot(|| format!("write {}", self.path.display()))?;
+            self.write(|file| file.overwrite_start(&line))?;
         }
         self.append(&JournalLine::Begin(entry.clone()))?;
         self.entries.push(entry);
+        if self.is_hidden()? {
+            let hidden = unpublished(&self.dir, self.last_epoch())?;
+            self.storage.remove_tree(&hidden).cannot(|| format!("clear {}", hidden.display()))?;
+        }
         Ok(())
     }
 
     /// Notes that the last epoch has been written.
     pub fn commit(&mut self) -> Result<()> {
         // A `commit` must not outlast its directory if the power fails.
-        sync_names(&self.dir).cannot(|| format!("write {}", self.dir.display()))?;
+        self.write(|file| file.sync_directory())?;
         self.append(&JournalLine::Commit)?;
-        self.sync()
-    }
-
-    fn sync(&self) -> Result<()> {
-        self.file.sync_data().cannot(|| format!("write {}", self.path.display()))
+        self.write(|file| file.sync())
     }
 
     fn last_epoch(&self) -> &str {
         &self.entries.last().expect("an epoch has begun").epoch
     }
 
+    /// Whether an epoch is hidden until it is [published](Self::publish).
+    pub fn hides_epochs(&self) -> bool {
+        self.storage.can_rename()
+    }
+
     fn is_hidden(&self) -> Result<bool> {
-        let hidden = hidden(&self.dir, self.last_epoch());
-        hidden.try_exists().cannot(|| format!("look in {}", self.dir.display()))
+        let hidden = unpublished(&self.dir, self.last_epoch())?;
+        let status = self.hides_epochs().then(|| if_found(self.storage.stat(&hidden))).transpose();
+        Ok(status.cannot(|| format!("look in {}", self.dir.display()))?.flatten().is_some())
     }
 
     /// Gives the last epoch its name, once its `commit` is on disk.
     pub fn publish(&self) -> Result<()> {
+        if !self.hides_epochs() {
+            return Ok(());
+        }
         let (epoch, shown) = (self.last_epoch(), self.dir.join(self.last_epoch()));
-        fs::rename(hidden(&self.dir, epoch), &shown).cannot(|| format!("write {}", shown.display()))
+        let renamed = self.storage.rename(&unpublished(&self.dir, epoch)?, &shown);
+        renamed.cannot(|| format!("write {}", shown.display()))
     }
 
     pub fn add_checksums(&mut self, checksums: Vec<Option<u32>>) -> Result<()> {
@@ -265,7 +269,11 @@ impl Journal {
 
     fn append(&mut self, value: &impl Serialize) -> Result<()> {
         let line = serde_json::to_string(value).expect("a journal's lines are JSON") + "\n";
-        self.file.write_all(line.as_bytes()).cannot(|| format!("write {}", self.path.display()))
+        self.write(|file| file.append(line.as_bytes()))
+    }
+
+    fn write(&mut self, change: impl FnOnce(&mut dyn JournalFile) -> io::Result<()>) -> Result<()> {
+        change(&mut *self.file).map_err(|cause| failure(cause, &self.dir))
     }
 
     fn identity(&self, line: &[u8]) -> Result<JobIdentity> {
@@ -293,34 +301,26 @@ impl Journal {
     }
 }
 
-fn lock(dir: &Path, path: &Path) -> Result<File> {
-    let cannot_write = || format!("write {}", dir.display());
-    fs::create_dir_all(dir).cannot(cannot_write)?;
-    let mut names = fs::read_dir(dir).cannot(cannot_write)?.flatten().map(|e| e.file_name());
-    let stranger =
-        names.find(|name| !name.as_encoded_bytes().starts_with(b".") && name != "lost+found");
-    if let Some(name) = stranger.filter(|_| !path.exists()) {
-        return Err(Error::Output(format!(
+fn failure(cause: io::Error, dir: &Path) -> Error {
+    match journal_file::rivalry(&cause, dir) {
+        Some(problem) => Error::Output(problem),
+        None => Error::Io { action: format!("write {}", dir.join(NAME).display()), cause },
+    }
+}
+
+/// Refuses a `dir` that holds something else than a live job's output.
+fn check_directory(storage: &dyn Storage, dir: &Path) -> Result<()> {
+    let entries =
+        if_found(storage.list_directory(dir)).cannot(|| format!("write {}", dir.display()))?;
+    let mut names = entries.iter().flatten().map(|entry| &entry.0);
+    if names.clone().any(|name| name == NAME) {
+        return Ok(());
+    }
+    match names.find(|name| !name.as_encoded_bytes().starts_with(b".") && *name != "lost+found") {
+        Some(name) => Err(Error::Output(format!(
             "{} holds {name:?} and no live job's {NAME}; name a new or empty directory",
             dir.display()
-        )));
-    }
-    let file =
-        File::options().read(true).append(true).create(true).open(path).cannot(cannot_write)?;
-    let deadline = Instant::now() + PATIENCE;
-    loop {
-        match file.try_lock() {
-            Ok(()) => return Ok(file),
-            Err(TryLockError::Error(cause)) => {
-                return Err(cause).cannot(|| format!("lock {}", path.display()));
-            }
-            Err(TryLockError::WouldBlock) if Instant::now() > deadline => {
-                return Err(Error::Output(format!(
-                    "another job is writing {} and holds its lock; stop that job, or write elsewhere",
-                    dir.display()
-                )));
-            }
-            Err(TryLockError::WouldBlock) => std::thread::sleep(Duration::from_millis(10)),
-        }
+        ))),
+        None => Ok(()),
     }
 }

@@ -4,6 +4,7 @@ mod bad_rows_file;
 mod day;
 mod fingerprint;
 mod journal;
+mod journal_file;
 mod listing;
 mod recheck;
 mod schedule;
@@ -15,7 +16,7 @@ mod windows;
 
 pub(super) use bad_rows_file::{BadRowsFile, StagedRows};
 pub use day::Day;
-pub(super) use journal::{VERSION, hidden};
+pub(super) use journal::{VERSION, unpublished};
 pub(super) use schedule::Schedule;
 pub(super) use source::Source;
 pub(super) use until::Until;

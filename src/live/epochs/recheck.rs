@@ -8,7 +8,7 @@ use super::journal::EpochEntry;
 use super::listing::{SUCCESS, is_ready};
 use super::source::Source;
 use super::windows::{Arrival, Windows};
-use crate::{Error, Result};
+use crate::{Error, Result, storage};
 
 /// The pace of the [`sweep`](Recheck::sweep), which keeps it to about a hundredth of a core.
 const FILES_PER_SECOND: f64 = 4000.0;
@@ -18,6 +18,9 @@ const FILES_AT_ONCE: f64 = 1000.0;
 
 /// What listing a directory costs, in files.
 const DIRECTORY: usize = 4;
+
+/// The same in HDFS and S3, where requests are slow and may be charged for: ten seconds' worth.
+const STORE_DIRECTORY: usize = 10 * FILES_PER_SECOND as usize;
 
 const MOST_FILES_NAMED: usize = 20;
 
@@ -94,7 +97,10 @@ impl Recheck {
                 continue;
             };
             if spared(input) != Some(epoch) {
-                self.credit -= (DIRECTORY + self.check(input, epoch, entries)?) as f64;
+                let is_local =
+                    self.inputs[input].paths().iter().all(|path| storage::is_local(path));
+                let listing = if is_local { DIRECTORY } else { STORE_DIRECTORY };
+                self.credit -= (listing + self.check(input, epoch, entries)?) as f64;
             }
             self.cursor.1.clone_from(epoch);
             unchecked -= 1;

@@ -15,7 +15,7 @@ use super::watch::DirectoryWatch;
 use super::windows::{Arrival, Windows};
 use crate::live::step::{DirectoryFormat, directory_format};
 use crate::live::tables::Columns;
-use crate::{Error, IoContext, Job, Result};
+use crate::{Error, IoContext, Job, Result, storage};
 
 /// An epoch of up to this many bytes gets its checksums before readers see it, since they take little
 /// time.
@@ -52,12 +52,16 @@ impl Schedule {
         settings: Vec<(String, String)>,
     ) -> Result<Self> {
         let identity = JobIdentity::new(&inputs, settings)?;
-        let full = std::path::absolute(output).cannot(|| format!("write {}", output.display()))?;
+        let canonical = |path: &Path| storage::of(path).ok()?.canonical(path).ok();
+        let full = match storage::is_local(output) {
+            true => std::path::absolute(output).cannot(|| format!("write {}", output.display()))?,
+            false => output.into(),
+        };
         // The output need not exist yet.
-        let nearest = full.ancestors().find_map(|dir| dir.canonicalize().ok()).unwrap_or_default();
+        let nearest = full.ancestors().find_map(canonical).unwrap_or_default();
         inputs.iter().try_for_each(|source| source.epochs().map(drop))?;
         for input in inputs.iter().flat_map(Source::paths) {
-            if input.canonicalize().is_ok_and(|input| nearest.starts_with(input)) {
+            if canonical(input).is_some_and(|input| nearest.starts_with(input)) {
                 return Err(Error::Usage(format!(
                     "-o is an input or lies inside one, {}; name a directory outside it",
                     input.display()
@@ -67,9 +71,9 @@ impl Schedule {
         let journal = Journal::open(output, &identity)?;
         Ok(Self {
             recheck: Recheck::new(inputs.clone()),
+            watch: DirectoryWatch::new(inputs.iter().filter_map(Source::directory)),
             inputs,
             journal,
-            watch: DirectoryWatch::new(),
             fingerprints: Vec::new(),
             noted: Vec::new(),
         })
@@ -261,6 +265,11 @@ impl Schedule {
             types,
             checksums: Vec::new(),
         })
+    }
+
+    /// Whether an epoch can still be withheld from readers once it has been written.
+    pub fn hides_epochs(&self) -> bool {
+        self.journal.hides_epochs()
     }
 
     /// Checks that the inputs' `epoch` is still what it was before any of its files was opened.

@@ -7,14 +7,17 @@ use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant, UNIX_EPOCH};
 
 use super::listing::SUCCESS;
-use crate::storage::is_hidden;
 use crate::storage::local::status;
+use crate::storage::{self, is_hidden};
 
 /// How long an epoch with no data file must stay as it is before it counts as empty.
 const EMPTY_QUIET: Duration = Duration::from_secs(5);
 
 /// How long an epoch that is being copied must stay as it is. It spans the gap between two files.
 const COPY_QUIET: Duration = Duration::from_secs(2);
+
+/// What `hadoop fs` adds to a file's name while it copies the file.
+const HADOOP_COPYING: &[u8] = b"._COPYING_";
 
 pub(super) enum CopyProgress {
     Complete,
@@ -27,7 +30,7 @@ pub(super) enum CopyProgress {
 #[derive(Default)]
 pub(super) struct Settling(BTreeMap<PathBuf, (i64, Instant)>);
 
-/// What an epoch's directory shows of how it is being written. Times are inodes' change times.
+/// What an epoch's directory shows of how it is being written. Times are those of [`FileStatus::changed`](storage::FileStatus::changed).
 #[derive(Default)]
 pub(super) struct CopySigns {
     /// A temporary file whose data is not yet under its own name.
@@ -68,6 +71,9 @@ impl Settling {
 impl CopySigns {
     /// Files that vanish or cannot be read are passed over: reading the epoch reports those that matter.
     pub fn of(epoch: &Path) -> Self {
+        if !storage::is_local(epoch) {
+            return Self::in_store(epoch).unwrap_or_default();
+        }
         let mut signs = Self::default();
         let mut walk = walkdir::WalkDir::new(epoch).follow_links(true).into_iter();
         while let Some(entry) = walk.next() {
@@ -79,9 +85,9 @@ impl CopySigns {
             }
             let name = entry.file_name().as_bytes();
             let target = rsync_target(name).filter(|_| !is_dir);
-            // `rsync --delay-updates` gathers files in `.~tmp~`, and `hadoop fs` adds the suffix.
+            // `rsync --delay-updates` gathers files in `.~tmp~`.
             let is_unfinished = name == b".~tmp~"
-                || name.ends_with(b"._COPYING_")
+                || name.ends_with(HADOOP_COPYING)
                 || target.is_some_and(|target| !path.with_file_name(target).exists());
             if is_unfinished {
                 signs.temporary = Some(path.to_owned());
@@ -98,6 +104,22 @@ impl CopySigns {
             signs.last_change = signs.last_change.max(time);
         }
         signs
+    }
+
+    /// One listing has to do in HDFS and S3, where rsync's hidden files do not occur.
+    fn in_store(epoch: &Path) -> Option<Self> {
+        let storage = storage::of(epoch).ok()?;
+        let (files, success) =
+            (storage.list(epoch).ok()?, storage.stat(&epoch.join(SUCCESS)).ok()?);
+        let last_data = files.iter().map(|file| file.1.changed).max();
+        let mut paths = files.into_iter().map(|file| file.0);
+        Some(Self {
+            temporary: paths.find(|path| path.as_os_str().as_bytes().ends_with(HADOOP_COPYING)),
+            last_data,
+            last_change: last_data.unwrap_or_default().max(success.changed),
+            // S3 counts whole seconds, so a file with the same time may have come later.
+            success: Some(success.changed - 1),
+        })
     }
 }
 

@@ -3,8 +3,17 @@
 use std::path::Path;
 use std::time::Duration;
 
+use crate::storage::is_local;
+
 /// How long a change goes unseen where the kernel does not report it, as on NFS.
 const PAUSE: Duration = Duration::from_millis(250);
+
+/// The same for HDFS and S3, where each look is a request.
+const STORE_PAUSE: Duration = Duration::from_secs(1);
+
+fn pause_for<'a>(mut inputs: impl Iterator<Item = &'a Path>) -> Duration {
+    if inputs.all(is_local) { PAUSE } else { STORE_PAUSE }
+}
 
 #[cfg(target_os = "linux")]
 pub(super) use inotify::DirectoryWatch;
@@ -24,18 +33,20 @@ mod inotify {
     pub struct DirectoryWatch {
         queue: Option<OwnedFd>,
         watched: BTreeMap<PathBuf, i32>,
+        pause: Duration,
     }
 
     impl DirectoryWatch {
-        pub fn new() -> Self {
+        pub fn new<'a>(inputs: impl Iterator<Item = &'a Path>) -> Self {
             let queue = inotify::init(CreateFlags::CLOEXEC | CreateFlags::NONBLOCK).ok();
-            Self { queue, watched: BTreeMap::new() }
+            Self { queue, watched: BTreeMap::new(), pause: pause_for(inputs) }
         }
 
         /// Has a new name in `dir` end a wait.
         pub fn add(&mut self, dir: &Path) {
             let flags = WatchFlags::CREATE | WatchFlags::MOVED_TO;
-            let watch = self.queue.as_ref().and_then(|q| inotify::add_watch(q, dir, flags).ok());
+            let queue = self.queue.as_ref().filter(|_| is_local(dir));
+            let watch = queue.and_then(|queue| inotify::add_watch(queue, dir, flags).ok());
             self.watched.extend(watch.map(|watch| (dir.to_owned(), watch)));
         }
 
@@ -47,20 +58,21 @@ mod inotify {
         }
 
         pub fn wait(&mut self) {
-            let Some(queue) = &self.queue else { return std::thread::sleep(PAUSE) };
-            let _ = poll(&mut [PollFd::new(queue, PollFlags::IN)], PAUSE.try_into().ok().as_ref());
+            let Some(queue) = &self.queue else { return std::thread::sleep(self.pause) };
+            let _ =
+                poll(&mut [PollFd::new(queue, PollFlags::IN)], self.pause.try_into().ok().as_ref());
             while rustix::io::read(queue, &mut [0; 4096]).is_ok() {}
         }
     }
 }
 
 #[cfg(not(target_os = "linux"))]
-pub(super) struct DirectoryWatch;
+pub(super) struct DirectoryWatch(Duration);
 
 #[cfg(not(target_os = "linux"))]
 impl DirectoryWatch {
-    pub fn new() -> Self {
-        Self
+    pub fn new<'a>(inputs: impl Iterator<Item = &'a Path>) -> Self {
+        Self(pause_for(inputs))
     }
 
     pub fn add(&mut self, _dir: &Path) {}
@@ -68,6 +80,6 @@ impl DirectoryWatch {
     pub fn remove(&mut self, _is_done: impl Fn(&Path) -> bool) {}
 
     pub fn wait(&mut self) {
-        std::thread::sleep(PAUSE);
+        std::thread::sleep(self.0);
     }
 }
