@@ -93,7 +93,6 @@ pub(crate) trait Storage: Sync {
     ///
     /// If another writer got there first, it fails with [`AlreadyExists`](io::ErrorKind::AlreadyExists).
     /// Files are compared by their bytes, so each writer's should differ from all others'.
-    #[allow(dead_code)]
     fn replace_small(
         &self,
         path: &Path,
@@ -105,7 +104,6 @@ pub(crate) trait Storage: Sync {
     fn remove_tree(&self, path: &Path) -> io::Result<()>;
 
     /// Whether it has [`rename`](Self::rename). S3 has not.
-    #[allow(dead_code)]
     fn can_rename(&self) -> bool;
 
     /// Renames `from` in one step. A file replaces a file, and a directory an empty directory.

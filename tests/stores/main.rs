@@ -6,6 +6,7 @@ mod stores;
 #[path = "../support/mod.rs"]
 mod support;
 
+mod live;
 mod results;
 
 /// `count` rows of a key, the row's number and about 100 bytes more.
