@@ -1,6 +1,5 @@
 //! The cells that differ between the rows of two inputs that have one key.
 
-use super::keys;
 use super::lower::{Lowering, Request};
 use super::mapper::Mapper;
 use super::operator::{Build, Explained, Operator};
@@ -9,6 +8,7 @@ use super::rows::{Encoding, RowEncoder};
 use crate::expr::{Expr, packed};
 use crate::format::text::{Cell, Dialect, Scan};
 use crate::key::quoted;
+use crate::live::{GroupView, Retention};
 use crate::memory::free_if_long;
 use crate::plan::{CellComparison, Difference, Plan, SortKey};
 use crate::{Error, Group, KeyLayout, Partition, Result, RowStream, RowWriter};
@@ -20,6 +20,7 @@ struct CellDifferenceOperator {
     partition: Option<Partition>,
     comparer: RowComparer,
     dialect: Dialect,
+    retentions: Option<Vec<Retention>>,
     line: String,
 }
 
@@ -31,7 +32,7 @@ impl Lowering<'_> {
         request: &Request,
     ) -> Result<Box<dyn Operator>> {
         let (keys, dialect) = (&difference.inputs[0].1, self.output.dialect());
-        let layout = keys::layout(keys, &[], &self.notation);
+        let layout = self.layout(keys, &[]);
         let encoding = Encoding { dialect, ..self.encoding(request) };
         let input = |(plan, keys, columns): &(Plan, Vec<SortKey>, Vec<Expr>)| {
             let exprs = columns.iter().chain(keys.iter().map(|key| &key.expr));
@@ -54,6 +55,7 @@ impl Lowering<'_> {
                 scans: Default::default(),
             },
             dialect: request.dialect,
+            retentions: self.retentions(&difference.inputs.each_ref().map(|input| &input.0)),
             line: format!(
                 "Sort both inputs by {}, and compare each key's two rows cell by cell",
                 self.names.keys(keys)
@@ -66,8 +68,13 @@ impl Operator for CellDifferenceOperator {
     fn rows<'scope>(&self, build: &Build<'_, 'scope>) -> Result<RowStream<'scope>> {
         let inputs = self.inputs.iter().map(|(pipeline, mapper)| mapper.keyed(pipeline, build));
         let (inputs, mut comparer) = (inputs.collect::<Result<Vec<_>>>()?, self.comparer.clone());
-        let groups = build.exchange(inputs, &self.layout, self.partition.as_ref()).arrange();
-        Ok(groups.reduce_streaming(self.dialect, move |group, out| comparer.reduce(group, out)))
+        let exchange = build.exchange(inputs, &self.layout, self.partition.as_ref());
+        let reduce =
+            move |group: &mut Group<'_, '_>, out: &mut RowWriter<'_>| comparer.reduce(group, out);
+        match &self.retentions {
+            Some(own) => exchange.stage(own.clone()).reduce(GroupView::of(&self.layout, 2), reduce),
+            None => Ok(exchange.arrange().reduce_streaming(self.dialect, reduce)),
+        }
     }
 
     fn explain(&self) -> Explained {

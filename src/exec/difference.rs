@@ -9,10 +9,12 @@ use crate::batch::members;
 use crate::expr::{Batch, Expr};
 use crate::format::text::{Dialect, NULL, Scan, Variant};
 use crate::key::Field;
-use crate::live::Consolidator;
+use crate::live::{Consolidator, GroupView, Retention};
 use crate::memory::free_if_long;
 use crate::plan::{Difference, Plan, SortKey};
-use crate::{Error, KeyLayout, Keyed, Partition, Result, RowStream, copy};
+use crate::{
+    Error, Group, KeyLayout, Keyed, Partition, Record, Result, RowStream, RowWriter, copy,
+};
 
 /// A record's key is the row's keys and then its line, which is stored nowhere else.
 struct DifferenceOperator {
@@ -21,6 +23,7 @@ struct DifferenceOperator {
     partition: Option<Partition>,
     dialect: Dialect,
     canon: Option<Canon>,
+    retentions: Option<Vec<Retention>>,
     line: String,
 }
 
@@ -65,6 +68,7 @@ impl Lowering<'_> {
             partition: self.partition(request),
             dialect: request.dialect,
             canon: Canon::new(line_dialect, difference.width, filler),
+            retentions: self.retentions(&difference.inputs.each_ref().map(|input| &input.0)),
             line: format!(
                 "Sort both inputs by {by}, and keep the rows that one has more often than the other"
             ),
@@ -118,17 +122,20 @@ impl Operator for DifferenceOperator {
             self.inputs.iter().map(|input| self.keyed(input, build)).collect::<Result<Vec<_>>>()?;
         let (mut consolidator, has_keys) =
             (Consolidator::new(build.graph.spool()), !self.layout.is_bare());
-        let groups = build.exchange(inputs, &self.layout, self.partition.as_ref()).arrange();
-        Ok(groups.reduce_streaming(
+        let exchange = build.exchange(inputs, &self.layout, self.partition.as_ref());
+        let line_of =
+            move |record: &Record<'_>| if has_keys { record.group_key().len() } else { 0 };
+        let mut reduce = move |group: &mut Group<'_, '_>, out: &mut RowWriter<'_>| {
+            consolidator.reduce(group, |record| &record.key()[line_of(&record)..], out)
+        };
+        if let Some(retentions) = &self.retentions {
+            let view = GroupView { key_fields: vec![None; 2], streamed_past: None };
+            return exchange.stage(retentions.clone()).reduce(view, reduce);
+        }
+        Ok(exchange.arrange().reduce_streaming(
             self.dialect,
             #[inline(always)]
-            move |group, out| {
-                consolidator.reduce(
-                    group,
-                    |record| &record.key()[if has_keys { record.group_key().len() } else { 0 }..],
-                    out,
-                )
-            },
+            move |group, out| reduce(group, out),
         ))
     }
 

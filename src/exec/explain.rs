@@ -35,7 +35,7 @@ impl Names {
                     scan.relation,
                     scan.input.names().map(|names| names.names()).unwrap_or_default(),
                 );
-                Vec::new()
+                scan.place().into_iter().zip(["epoch", "position"].map(String::from)).collect()
             }
             Plan::Compute(compute) => {
                 compute.columns.iter().map(|(own, expr)| (*own, self.expr(expr))).collect()

@@ -6,6 +6,7 @@ use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 
 use super::explain::Names;
+use super::live::LiveLowering;
 use super::operator::{Build, Explained, Operator};
 use super::pipeline::PipelineBuilder;
 use super::rows::{Encoding, RowEncoder};
@@ -15,8 +16,9 @@ use crate::dataflow::RowCache;
 use crate::expr::{Attribute, Expr, SlotTable, TextRules, packed};
 use crate::format::text::Dialect;
 use crate::key::Notation;
-use crate::plan::{ConstantRows, Join, MapReduce, Plan, Shared, Sort};
-use crate::{Job, Output, Partition, Result};
+use crate::live::Retention;
+use crate::plan::{ConstantRows, Join, MapReduce, Plan, Shared, Sort, SortKey};
+use crate::{Job, KeyLayout, Output, Partition, Result};
 
 /// The attributes that are read above a node.
 pub(super) type Needed = BTreeSet<Attribute>;
@@ -72,6 +74,8 @@ pub(super) struct Lowering<'a> {
     partition: Partition,
     pub notation: Notation,
     pub is_live: bool,
+    /// Set if the rows between stages are signed changes.
+    pub live: Option<LiveLowering>,
     pub names: Names,
     exchanges: Cell<usize>,
     shared: RefCell<HashMap<*const Plan, SharedRows>>,
@@ -96,6 +100,7 @@ impl<'a> Lowering<'a> {
             partition,
             notation,
             is_live,
+            live: None,
             names: Names::of(plan),
             exchanges,
             shared,
@@ -178,12 +183,14 @@ impl<'a> Lowering<'a> {
             return self.window_pipeline(&filtered, needed, position);
         }
         match plan {
-            Plan::Scan(scan) => self.scan(scan, None, &needed, position),
+            Plan::Scan(scan) => self.placed_scan(scan, None, &needed, position),
             Plan::Values(values) => Ok(self.values(values)),
             Plan::Filter(filter) => {
                 needed.extend(filter.condition.attributes());
                 let mut pipeline = match &filter.input {
-                    Plan::Scan(scan) => self.scan(scan, Some(&filter.condition), &needed, position),
+                    Plan::Scan(scan) => {
+                        self.placed_scan(scan, Some(&filter.condition), &needed, position)
+                    }
                     input => self.pipeline(input, needed, position),
                 }?;
                 self.filter(&mut pipeline, &filter.condition)?;
@@ -199,6 +206,9 @@ impl<'a> Lowering<'a> {
                 Ok(pipeline)
             }
             Plan::Join(join) => self.join_pipeline(join, needed, position),
+            Plan::Sort(sort) if self.live.is_some() && sort.keeps_all() => {
+                self.pipeline(&sort.input, needed, position)
+            }
             Plan::Window(_) => unreachable!("a window has returned"),
             // The kept rows are not divided into parts.
             Plan::Shared(_) if position.is_last && self.output.parts() > 1 => {
@@ -231,17 +241,29 @@ impl<'a> Lowering<'a> {
             text.push(b'\n');
         }
         PipelineBuilder::of_packed(
-            Box::new(ValuesOperator { rows: text, count: rows.len() }),
+            Box::new(ValuesOperator { rows: text, count: rows.len(), is_live: self.is_live }),
             self.slot_table(),
             attributes,
         )
     }
 
-    /// The first use of shared rows computes them, in a dataflow of their own.
     fn shared(&self, Shared { input, columns }: &Shared) -> Result<PipelineBuilder> {
-        let (kept, is_ordered, cache) = {
+        let kept =
+            Vec::from_iter(self.shared.borrow()[&Arc::as_ptr(input)].columns.iter().copied());
+        let source = match &self.live {
+            Some(live) => self.shared_changes(live, input, &kept)?,
+            None => self.cached(input, &kept)?,
+        };
+        let mut pipeline = PipelineBuilder::of_packed(source, self.slot_table(), &kept);
+        columns.iter().for_each(|&(own, source)| pipeline.define(own, source.into()));
+        Ok(pipeline)
+    }
+
+    /// The `kept` columns of shared rows. Their first use computes them, in a dataflow of their own.
+    fn cached(&self, input: &Arc<Plan>, kept: &[Attribute]) -> Result<Box<dyn Operator>> {
+        let (is_ordered, cache) = {
             let rows = &self.shared.borrow()[&Arc::as_ptr(input)];
-            (Vec::from_iter(rows.columns.iter().copied()), rows.is_ordered, rows.cache.clone())
+            (rows.is_ordered, rows.cache.clone())
         };
         let mut explained = Explained::new("Read the rows that were computed once, and kept", []);
         let cache = match cache {
@@ -249,7 +271,7 @@ impl<'a> Lowering<'a> {
             None => {
                 let operator = self.operator(
                     input,
-                    &Request::packed(&kept, Position { is_ordered, is_last: false }),
+                    &Request::packed(kept, Position { is_ordered, is_last: false }),
                 )?;
                 explained =
                     Explained::new("Compute once, and keep for each use", [operator.explain()]);
@@ -265,13 +287,7 @@ impl<'a> Lowering<'a> {
                     .clone()
             }
         };
-        let mut pipeline = PipelineBuilder::of_packed(
-            Box::new(CachedRows { cache, explained }),
-            self.slot_table(),
-            &kept,
-        );
-        columns.iter().for_each(|&(own, source)| pipeline.define(own, source.into()));
-        Ok(pipeline)
+        Ok(Box::new(CachedRows { cache, explained }))
     }
 
     fn map_reduce(&self, steps: &MapReduce, needed: &Needed) -> Result<PipelineBuilder> {
@@ -305,10 +321,19 @@ impl<'a> Lowering<'a> {
         let output = self.output.clone();
         match self.job.is_explaining() {
             true => Ok(()),
-            false => self
-                .job
-                .prelude(move |graph| add(&Build { graph, output: &output, takes_turns: true })),
+            false => self.job.prelude(move |graph| add(&Build::new(graph, &output, true))),
         }
+    }
+
+    /// The layout of a key whose groups are by `keys`, each in the order of `order_by`.
+    pub fn layout(&self, keys: &[SortKey], order_by: &[SortKey]) -> KeyLayout {
+        let layout = super::keys::layout(keys, order_by, &self.notation);
+        if self.live.is_some() { layout.closed() } else { layout }
+    }
+
+    /// In a live plan, what a stage that reduces whole groups keeps of its `inputs`.
+    pub fn retentions(&self, inputs: &[&Plan]) -> Option<Vec<Retention>> {
+        self.live.as_ref().map(|live| live.retentions(inputs))
     }
 
     pub fn count_exchange(&self) {

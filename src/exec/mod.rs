@@ -16,6 +16,7 @@ mod explain;
 mod join;
 mod key_by;
 mod keys;
+mod live;
 mod lower;
 mod mapper;
 mod operator;
@@ -31,7 +32,6 @@ mod window;
 use std::sync::atomic::Ordering::Relaxed;
 
 use crate::expr::Expr;
-use crate::live::Step;
 use crate::plan::{JoinKey, Plan, optimize, optimize_keeping_scans};
 use crate::storage::local::print;
 use crate::{Budget, Job, Output, Partition, Result};
@@ -67,7 +67,7 @@ impl Query {
             0
         });
         job.dataflow(move |graph| {
-            operator.rows(&Build { graph, output: &output, takes_turns })?.sink(&output);
+            operator.rows(&Build::new(graph, &output, takes_turns))?.sink(&output);
             Ok(())
         })?;
         job.process.arena.take_back(reserved);
@@ -78,35 +78,17 @@ impl Query {
     pub(crate) fn explain(&self, job: &Job, output: &Output) -> Result<String> {
         let plan = self.optimized(job);
         let lowering = Lowering::new(job, &plan, output, self.partition.clone(), false);
-        Ok(explained(job, format!("Write {}", output.describe()), &*self.lower(&plan, &lowering)?))
+        Ok(explained(
+            job,
+            format!("Write {}", output.describe()),
+            self.lower(&plan, &lowering)?.explain(),
+        ))
     }
 
     fn optimized(&self, job: &Job) -> Plan {
         let optimize =
             if job.running.bad_rows.is_some() { optimize_keeping_scans } else { optimize };
         optimize(self.plan.clone(), &self.columns)
-    }
-
-    /// Runs one `step` of a live job, and writes its change to `output`.
-    pub fn run_step(&self, job: &Job, step: &Step<'_>, output: &Output) -> Result<()> {
-        let operator = self.lower(
-            &self.plan,
-            &Lowering::new(job, &self.plan, output, self.partition.clone(), true),
-        )?;
-        if job.is_explaining() {
-            let line = format!(
-                "Keep the state of each epoch, and write its change to {}",
-                output.describe()
-            );
-            return print(explained(job, line, &*operator).as_bytes());
-        }
-        let (output, windows, partition) =
-            (output.clone(), step.windows.clone(), self.partition.clone());
-        step.dataflow(move |graph| {
-            operator
-                .changes(&Build { graph, output: &output, takes_turns: false }, &windows)?
-                .sink(partition.clone(), &output)
-        })
     }
 
     fn lower(&self, plan: &Plan, lowering: &Lowering<'_>) -> Result<Box<dyn Operator>> {
@@ -143,7 +125,7 @@ impl Query {
     }
 }
 
-fn explained(job: &Job, line: String, operator: &dyn Operator) -> String {
+fn explained(job: &Job, line: String, operator: Explained) -> String {
     let form = job.running.explain.expect("the job is explained");
-    Explained::new(line, [operator.explain()]).render(form)
+    Explained::new(line, [operator]).render(form)
 }

@@ -1,7 +1,9 @@
 //! What a plan is lowered to: operators that each worker adds to its graph.
 
+use std::cell::RefCell;
+
 use crate::live::{Changes, WindowBounds};
-use crate::{Error, Exchange, Graph, KeyLayout, Keyed, Output, Partition, Result, RowStream};
+use crate::{Exchange, Graph, KeyLayout, Keyed, Output, Partition, Result, RowStream};
 
 /// One worker's graph, while a lowered plan is added to it.
 pub(super) struct Build<'a, 'scope> {
@@ -9,9 +11,15 @@ pub(super) struct Build<'a, 'scope> {
     pub output: &'a Output,
     /// Whether the plan has several exchanges, whose mappers must not all hold buffers at once.
     pub takes_turns: bool,
+    /// In a live job, the changes of each operator that has several readers, by its address.
+    pub shared: RefCell<foldhash::HashMap<usize, RowStream<'scope>>>,
 }
 
-impl<'scope> Build<'_, 'scope> {
+impl<'a, 'scope> Build<'a, 'scope> {
+    pub fn new(graph: &'a Graph<'scope>, output: &'a Output, takes_turns: bool) -> Self {
+        Self { graph, output, takes_turns, shared: RefCell::default() }
+    }
+
     /// The exchange of `inputs`. The last of a plan has the `partition` of the output.
     pub fn exchange(
         &self,
@@ -29,17 +37,17 @@ impl<'scope> Build<'_, 'scope> {
 
 /// A node of a lowered plan. Workers share it.
 pub(super) trait Operator: Send + Sync {
-    /// Adds it and all below it to a graph, and returns its rows.
+    /// Adds it and all below it to a graph, and returns its rows. In a live plan those are signed changes.
     fn rows<'scope>(&self, build: &Build<'_, 'scope>) -> Result<RowStream<'scope>>;
 
-    /// As [`rows`](Self::rows), for one step of a live job: how the step changes them. There is one of
+    /// As [`rows`](Self::rows), for a live job of this one stage: how a step changes them. There is one of
     /// `windows` for each scan, from left to right.
     fn changes<'scope>(
         &self,
         _build: &Build<'_, 'scope>,
         _windows: &[WindowBounds],
     ) -> Result<Changes<'scope>> {
-        Err(Error::Usage(format!("--follow cannot keep this up to date: {}", self.explain().line)))
+        unreachable!("only a sort, an aggregation or a join is a live job's one stage")
     }
 
     /// Its rows in order on one worker, if it can stop as soon as no more are wanted.

@@ -1,6 +1,5 @@
 //! Sorting, with each group's first rows and a limit. A union is a sort by no key.
 
-use super::keys;
 use super::lower::{Lowering, Request};
 use super::mapper::Mapper;
 use super::operator::{Build, Explained, Operator};
@@ -10,7 +9,7 @@ use crate::dataflow::write_values;
 use crate::expr::{Attribute, Expr};
 use crate::format::text::Dialect;
 use crate::key::Field;
-use crate::live::{Changes, WindowBounds};
+use crate::live::{Changes, GroupView, Retention, WindowBounds};
 use crate::plan::{Plan, Sort, SortKey, Union};
 use crate::{Exchange, Group, KeyLayout, Partition, Result, RowStream, RowWriter};
 
@@ -24,6 +23,8 @@ pub(super) struct SortOperator {
     pub is_sampled_early: bool,
     /// Whether the rows are whole lines by which they are sorted, and so a blank one stays blank.
     pub keeps_blank_lines: bool,
+    /// In a live plan, what it keeps of each input.
+    pub retentions: Option<Vec<Retention>>,
     pub line: String,
 }
 
@@ -80,7 +81,10 @@ impl Lowering<'_> {
             needed,
             request.below(sort.needs_input_order(request.position.is_ordered)),
         )?;
-        let layout = keys::layout(&sort.keys, &sort.order_by, &self.notation);
+        let layout = self.layout(&sort.keys, &sort.order_by);
+        let mut retentions = self.retentions(&[&sort.input]);
+        let first = sort.first.or(sort.limit.map(|limit| limit.saturating_add(sort.offset)));
+        retentions.iter_mut().flatten().for_each(|own| own.first = first);
         let value = RowEncoder::new(&request.columns, &self.encoding(request), &mut pipeline)?;
         let mapper = Mapper::new(&keys, &layout, vec![value], &mut pipeline)?;
         let is_line = |expr: &Expr| {
@@ -97,6 +101,7 @@ impl Lowering<'_> {
             is_sampled_early: false,
             keeps_blank_lines: request.columns.iter().any(is_line)
                 && keys.iter().any(|key| is_line(&key.expr)),
+            retentions,
             line: self.describe_sort(sort),
         }))
     }
@@ -126,6 +131,10 @@ impl Lowering<'_> {
             selection: KeptRows::default(),
             is_sampled_early: false,
             keeps_blank_lines: false,
+            retentions: self.live.as_ref().map(|live| {
+                let passing = |(plan, _): &_| Retention { is_kept: false, ..live.retention(plan) };
+                union.inputs.iter().map(passing).collect()
+            }),
             line: "Union: the rows of each input in turn".into(),
         }))
     }
@@ -163,6 +172,22 @@ impl Lowering<'_> {
 }
 
 impl SortOperator {
+    fn changed_rows<'scope>(
+        &self,
+        retentions: Vec<Retention>,
+        build: &Build<'_, 'scope>,
+    ) -> Result<RowStream<'scope>> {
+        let inputs = self.inputs.iter().map(|(pipeline, mapper)| mapper.keyed(pipeline, build));
+        let exchange = build.exchange(inputs.collect::<Result<Vec<_>>>()?, &self.layout, None);
+        let selection = self.selection;
+        if selection.first.is_none() && !selection.is_global() {
+            return exchange.ungrouped_stage(retentions).pass_on();
+        }
+        // A live plan's limit is of one group, so each version of that is counted off anew.
+        let view = GroupView::of(&self.layout, 1);
+        exchange.stage(retentions).reduce(view, move |group, out| { selection }.take(group, out))
+    }
+
     fn exchange<'scope>(
         &self,
         build: &Build<'_, 'scope>,
@@ -187,6 +212,9 @@ impl SortOperator {
 
 impl Operator for SortOperator {
     fn rows<'scope>(&self, build: &Build<'_, 'scope>) -> Result<RowStream<'scope>> {
+        if let Some(retentions) = &self.retentions {
+            return self.changed_rows(retentions.clone(), build);
+        }
         let (mut selection, keeps_blank_lines) = (self.selection, self.keeps_blank_lines);
         let sorted = self.exchange(build, self.partition.as_ref())?.arrange();
         Ok(sorted.walk("Sort", self.dialect, move |cursor, out| {
@@ -209,11 +237,6 @@ impl Operator for SortOperator {
         windows: &[WindowBounds],
     ) -> Result<Changes<'scope>> {
         let mut selection = self.selection;
-        if selection.is_global() {
-            return Err(crate::Error::Usage(
-                "--follow cannot keep a limit up to date; leave out --limit".into(),
-            ));
-        }
         let windows: Vec<_> = windows
             .iter()
             .map(|window| selection.first.map_or(*window, |first| window.first(first)))

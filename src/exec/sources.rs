@@ -19,12 +19,14 @@ use crate::{Result, RowStream};
 pub(super) struct ValuesOperator {
     pub rows: Vec<u8>,
     pub count: usize,
+    /// Whether they are changes, which only a live job's first step has.
+    pub is_live: bool,
 }
 
 impl ValuesOperator {
     /// One row of no columns.
     pub fn one_row() -> Self {
-        Self { rows: b"\n".into(), count: 1 }
+        Self { rows: b"\n".into(), count: 1, is_live: false }
     }
 }
 
@@ -39,7 +41,8 @@ impl Operator for ValuesOperator {
             ..Span::default()
         };
         let rows = Rows { text, dialect: Dialect::PACKED, span, ..Rows::default() };
-        let mut rows = Some(rows).filter(|_| build.graph.is_first_worker());
+        let is_new = !self.is_live || build.graph.is_first_step()?;
+        let mut rows = Some(rows).filter(|_| is_new && build.graph.is_first_worker());
         Ok(build.graph.chunks("Values", move || Ok(rows.take())))
     }
 

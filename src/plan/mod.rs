@@ -7,6 +7,7 @@
 
 mod aggregate;
 mod estimate;
+mod explicit_order;
 mod join;
 mod node;
 mod optimize;
@@ -17,12 +18,13 @@ mod window;
 
 pub use aggregate::{Aggregate, Aggregation, Pick, Ties};
 pub use estimate::Estimate;
+pub(crate) use explicit_order::RowOrder;
 pub use join::{AsOf, How, Join, JoinKey, JoinOrder, Side};
 pub use node::{
     BuildSteps, CellComparison, Compute, ConstantRows, Difference, Filter, MapReduce, Plan, Shared,
     Sort, SortKey, TableScan, Union,
 };
 pub use optimize::optimize;
-pub(crate) use optimize::optimize_keeping_scans;
+pub(crate) use optimize::{optimize_for_live, optimize_keeping_scans};
 pub use statistics::Statistics;
 pub use window::{Frame, FrameBound, Window, WindowFunction};

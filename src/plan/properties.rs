@@ -94,7 +94,11 @@ impl Window {
 }
 
 impl Sort {
+    pub(crate) fn keeps_all(&self) -> bool {
+        (self.first, self.offset, self.limit) == (None, 0, None)
+    }
+
     pub(crate) fn needs_input_order(&self, is_ordered: bool) -> bool {
-        is_ordered || self.first.is_some() || self.limit.is_some() || self.offset > 0
+        is_ordered || !self.keeps_all()
     }
 }

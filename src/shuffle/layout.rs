@@ -20,6 +20,8 @@ pub struct KeyLayout {
     pub(crate) notation: Notation,
     /// Whether the caller has chosen the notation.
     has_notation: bool,
+    /// Whether even a lone text is encoded, so that no key starts with another.
+    is_closed: bool,
 }
 
 impl KeyLayout {
@@ -47,6 +49,12 @@ impl KeyLayout {
         if self.has_notation { self } else { self.notation(notation) }
     }
 
+    /// The same fields in keys that more bytes can follow, without changing their order.
+    #[must_use]
+    pub(crate) fn closed(self) -> Self {
+        Self { is_closed: true, ..self }
+    }
+
     /// How many of the fields make a group.
     #[inline(always)]
     pub(crate) fn grouping_fields(&self) -> usize {
@@ -65,7 +73,7 @@ impl KeyLayout {
 
     /// Whether the key is one cell's own bytes, which need no encoding to be in order.
     pub(crate) fn is_bare(&self) -> bool {
-        self.grouping == 1 && self.fields == [Field::TEXT]
+        self.grouping == 1 && self.fields == [Field::TEXT] && !self.is_closed
     }
 
     /// Whether the group key is one text that is encoded only because `order_by` fields follow it.

@@ -148,6 +148,29 @@ impl MapOutput {
         self.bytes.truncate(end);
     }
 
+    /// Makes each record from the `first` on all key, and if `is_ungrouped` all group. Its tag is doubled,
+    /// and then one more if it `is_removed`. No key may be shared with its value.
+    pub fn sign_records(&mut self, first: usize, is_removed: bool, is_ungrouped: bool) {
+        let Self { bytes, records, .. } = self;
+        for entry in &mut records[first..] {
+            let Header { len, mark, tag, .. } = entry.record(bytes).header;
+            let (mark, tag) =
+                (if is_ungrouped { len } else { mark }, tag << 1 | usize::from(is_removed));
+            let header = Header { len, key_len: len, mark, shared: false, tag };
+            let (mut start, mut end) = (entry.start as usize, (entry.start + entry.size) as usize);
+            if header.is_short() && end - start == HEADER + len {
+                header.write(bytes, start);
+            } else {
+                start = bytes.len();
+                bytes.extend_from_slice(&[0; HEADER]);
+                bytes.extend_from_within(end - len..end);
+                header.write(bytes, start);
+                end = bytes.len();
+            }
+            *entry = RecordEntry::of(header, start..end);
+        }
+    }
+
     /// Makes the records readable. More may be added afterwards.
     pub fn pad(&mut self) {
         self.bytes.extend_from_slice(&[0; PADDING]);

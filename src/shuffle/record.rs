@@ -45,7 +45,7 @@ impl Header {
     }
 
     #[inline(always)]
-    fn is_short(self) -> bool {
+    pub(super) fn is_short(self) -> bool {
         self.len < LONG && (self.key_len | self.mark) <= 0xff && self.tag <= Self::MOST_SHORT_TAG
     }
 

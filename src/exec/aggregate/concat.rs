@@ -31,20 +31,26 @@ fn push_header(lengths: [usize; 2], out: &mut Vec<u8>) {
     out.extend(lengths.iter().flat_map(|&len| (len as u32).to_le_bytes()));
 }
 
-fn push_state(entries: [&[u8]; 2], room: usize, out: &mut Vec<u8>) {
+pub(super) fn push_entry(rank: &[u8], text: &[u8], out: &mut Vec<u8>) {
+    push_header([rank.len(), text.len()], out);
+    [rank, text].into_iter().for_each(|piece| out.extend_from_slice(piece));
+}
+
+pub(super) fn push_state(entries: [&[u8]; 2], room: usize, out: &mut Vec<u8>) {
     push_header([entries[0].len() + entries[1].len(), room], out);
     out.extend(entries.concat());
     out.resize(out.len() + room, 0);
 }
 
-/// Where each entry's rank and text are in the state that `bytes` starts with.
-fn entries(bytes: &[u8]) -> Vec<[std::ops::Range<usize>; 2]> {
+/// Where each entry's rank and text are in the state that `bytes` starts with, in order of rank.
+pub(super) fn sorted_entries(bytes: &[u8]) -> Vec<[std::ops::Range<usize>; 2]> {
     let (end, mut at, mut entries) = (HEADER + header(bytes)[0], HEADER, Vec::new());
     while at < end {
         let ([rank, text], start) = (header(&bytes[at..]), at + HEADER);
         at = start + rank + text;
         entries.push([start..start + rank, start + rank..at]);
     }
+    entries.sort_by_key(|[rank, _]| &bytes[rank.clone()]);
     entries
 }
 
@@ -67,8 +73,7 @@ impl Concat {
         if let (Values::Texts(texts), 1) = (&vector.values, vector.valid >> at & 1) {
             self.rank.inspect(|&own| input.ranks[own].append(at, &mut rank));
             rank.extend_from_slice(&input.batch.position(at).to_be_bytes());
-            push_header([rank.len(), texts.get(at).len()], &mut entry);
-            entry.extend([&rank, texts.get(at)].concat());
+            push_entry(&rank, texts.get(at), &mut entry);
         }
         entry
     }
@@ -141,9 +146,8 @@ impl Accumulator for Concat {
     }
 
     fn finish(&self, bytes: &[u8], encoding: &Encoding, out: &mut Vec<u8>) -> Result<()> {
-        let mut entries = entries(bytes);
-        entries.sort_by_key(|[rank, _]| &bytes[rank.clone()]);
-        let texts: Vec<_> = entries.into_iter().map(|[_, text]| &bytes[text]).collect();
+        let texts: Vec<_> =
+            sorted_entries(bytes).into_iter().map(|[_, text]| &bytes[text]).collect();
         encoding.push_value(
             &if texts.is_empty() {
                 Value::Null

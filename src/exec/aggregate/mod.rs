@@ -12,6 +12,7 @@ mod accumulator;
 mod concat;
 mod count;
 mod distinct;
+mod live;
 mod partial;
 mod pick;
 mod pick_state;
@@ -19,11 +20,12 @@ mod reducer;
 mod single;
 mod spelled_keys;
 mod sum;
+mod totals;
 
 use std::cell::RefCell;
 use std::rc::Rc;
 
-use super::keys::{self, EncodedKeys, KeyEncoder};
+use super::keys::{EncodedKeys, KeyEncoder};
 use super::lower::{Lowering, Request};
 use super::operator::{Build, Explained, Operator};
 use super::pipeline::{Pipeline, PipelineBuilder};
@@ -31,7 +33,7 @@ use super::rows::Encoding;
 use super::sources::ValuesOperator;
 use crate::expr::{Attribute, Expr};
 use crate::key::Field;
-use crate::live::{Changes, Fold, WindowBounds};
+use crate::live::{Changes, Fold, Retention, WindowBounds};
 use crate::plan::{Aggregate, Aggregation, Pick, SortKey, Ties};
 use crate::{Error, Exchange, KeyLayout, Keyed, Partition, Result, RowStream};
 use accumulator::{Accumulator, AnyAccumulator, StateMerger, dispatch};
@@ -47,6 +49,8 @@ struct AggregateOperator {
     partition: Option<Partition>,
     columns: Vec<OutputColumn>,
     encoding: Encoding,
+    /// In a live plan, how the rows that it reads are retracted.
+    retention: Option<Retention>,
     line: String,
 }
 
@@ -106,7 +110,7 @@ impl Lowering<'_> {
             request.below(aggregation.needs_input_order()),
         )?;
 
-        let mut layout = keys::layout(&keys, &[], &self.notation);
+        let mut layout = self.layout(&keys, &[]);
         if !distinct.is_empty() {
             layout = layout.order_by([Field::TEXT]);
         }
@@ -118,7 +122,9 @@ impl Lowering<'_> {
             !columns.is_empty() && !columns.contains(&(Attribute::LINE as usize))
         });
         let (encoding, mut ranks) = (self.encoding(request), Vec::new());
-        let is_ordered = aggregation.needs_input_order() || aggregation.input.is_always_ordered();
+        // A live plan has already said which picks take the first row.
+        let is_ordered = self.live.is_none()
+            && (aggregation.needs_input_order() || aggregation.input.is_always_ordered());
         let mut make = |aggregate| {
             accumulator(aggregate, (&keys, is_ordered), &encoding, &mut ranks, &mut pipeline)
         };
@@ -170,6 +176,7 @@ impl Lowering<'_> {
             partition,
             columns,
             encoding,
+            retention: self.live.as_ref().map(|live| live.retention(&aggregation.input)),
             line,
         }))
     }
@@ -215,14 +222,11 @@ fn accumulator(
 }
 
 impl AggregateOperator {
-    fn exchange<'scope>(
-        &self,
-        build: &Build<'_, 'scope>,
-        partition: Option<&Partition>,
-    ) -> Result<Exchange<'scope>> {
+    /// The records of its input, which each worker aggregates in a table of at most `most_bytes`.
+    fn keyed<'scope>(&self, build: &Build<'_, 'scope>, most_bytes: usize) -> Result<Keyed<'scope>> {
         let ((rows, mut runner), spec) = (self.pipeline.start(build)?, self.table.clone());
-        let keyed = rows.key_aggregating(
-            move |bytes| GroupTable::new(spec, bytes),
+        Ok(rows.key_aggregating(
+            move |bytes| GroupTable::new(spec, bytes.min(most_bytes)),
             move |table, rows, scan, (emitter, mut overflow), reject| {
                 table.open_chunk(rows.dialect, overflow.is_sample);
                 let count = runner
@@ -230,8 +234,15 @@ impl AggregateOperator {
                 table.close_chunk();
                 Ok(count)
             },
-        );
-        let mut inputs = vec![keyed];
+        ))
+    }
+
+    fn exchange<'scope>(
+        &self,
+        build: &Build<'_, 'scope>,
+        partition: Option<&Partition>,
+    ) -> Result<Exchange<'scope>> {
+        let mut inputs = vec![self.keyed(build, usize::MAX)?];
         if self.layout.is_one_group() {
             // The one group has a row even if the input has none.
             let mut table = GroupTable::new(self.table.clone(), 0);
@@ -251,6 +262,9 @@ impl AggregateOperator {
 
 impl Operator for AggregateOperator {
     fn rows<'scope>(&self, build: &Build<'_, 'scope>) -> Result<RowStream<'scope>> {
+        if let Some(retention) = self.retention {
+            return self.changed_rows(retention, build);
+        }
         let (groups, mut reducer) =
             (self.exchange(build, self.partition.as_ref())?.arrange(), FinalAggregate::new(self));
         Ok(groups.reduce_streaming(
@@ -265,9 +279,6 @@ impl Operator for AggregateOperator {
         build: &Build<'_, 'scope>,
         windows: &[WindowBounds],
     ) -> Result<Changes<'scope>> {
-        if self.layout.is_one_group() {
-            return Err(Error::Usage("--follow needs a key to group by; give -k".into()));
-        }
         let fold = StateFold(StateMerger::new(self.table.accumulators.clone()).into());
         let (kept, mut reducer) = (
             self.exchange(build, None)?.keep_folded(windows, Some(Rc::new(fold)))?,

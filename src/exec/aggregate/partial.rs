@@ -303,7 +303,7 @@ fn settle(accumulators: &mut [AnyAccumulator], words: &[usize], index: &mut KeyI
 }
 
 #[inline(always)]
-fn read_arguments(
+pub(super) fn read_arguments(
     ranks: &mut [EncodedKeys],
     accumulators: &mut [AnyAccumulator],
     batch: &Batch<'_>,

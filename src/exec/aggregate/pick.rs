@@ -25,7 +25,7 @@ pub(super) struct Picker {
     needs_rank: bool,
     /// Whether something else has made sure that each row has the value.
     is_checked: bool,
-    ties: Ties,
+    pub ties: Ties,
     encoding: Encoding,
     heap: Vec<u8>,
     /// The last batch's rivals, end to end. They wait here while their places come into cache.

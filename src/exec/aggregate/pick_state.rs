@@ -31,6 +31,16 @@ impl PickState {
         out.extend_from_slice(&none);
     }
 
+    /// Appends a pick of `cell`, which will meet no rival.
+    #[inline(always)]
+    pub fn append_only(cell: &[u8], out: &mut Vec<u8>) {
+        let start = Self::open(out);
+        out.extend_from_slice(&[0; size_of::<u64>()]);
+        let cell_start = out.len();
+        crate::copy::append(out, cell);
+        Self::close(out, start, cell_start);
+    }
+
     /// Starts a pick, whose rank and cell are appended next. Returns where.
     #[inline(always)]
     pub fn open(out: &mut Vec<u8>) -> usize {
@@ -105,7 +115,7 @@ impl PickState {
     }
 
     #[inline(always)]
-    fn rank(self, bytes: &[u8]) -> &[u8] {
+    pub fn rank(self, bytes: &[u8]) -> &[u8] {
         &bytes[self.header..][..self.rank_len]
     }
 }

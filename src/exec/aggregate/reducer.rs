@@ -57,6 +57,20 @@ impl FinalAggregate {
         if self.read(group)? { self.write(group.key(), out) } else { Ok(()) }
     }
 
+    /// Writes the row of the group `key`, which has these `states` and `counts` of distinct values. It
+    /// leaves other bytes in `states`.
+    #[inline]
+    pub fn write_of(
+        &mut self,
+        key: &[u8],
+        (states, counts): (&mut Vec<u8>, &[i64]),
+        out: &mut RowWriter<'_>,
+    ) -> Result<()> {
+        std::mem::swap(&mut self.states, states);
+        self.counts.iter_mut().zip(counts).for_each(|(own, &count)| *own = count as u64);
+        self.write(key, out)
+    }
+
     /// Returns whether the group has a record.
     #[inline(always)]
     fn read(&mut self, group: &mut Group<'_, '_>) -> Result<bool> {

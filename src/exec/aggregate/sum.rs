@@ -37,13 +37,13 @@ fn load([low, high, tally]: [u64; 3]) -> (u64, (i128, u8)) {
 
 /// The number of terms, the sum and the size of the state that `bytes` starts with.
 #[inline(always)]
-fn decode(bytes: &[u8]) -> (u64, Decimal, usize) {
+pub(super) fn decode(bytes: &[u8]) -> (u64, Decimal, usize) {
     let mut rest = &bytes[8..];
     (count::load(bytes), Decimal::load(&mut rest), bytes.len() - rest.len())
 }
 
 #[inline(always)]
-fn encode(terms: u64, total: &Decimal, out: &mut Vec<u8>) {
+pub(super) fn encode(terms: u64, total: &Decimal, out: &mut Vec<u8>) {
     out.extend_from_slice(&terms.to_le_bytes());
     total.store(out);
 }

@@ -3,14 +3,15 @@
 
 use super::assemble::Assembler;
 use super::condition::Condition;
+use super::delta::DeltaJoin;
 use super::{NULL_TAG, live};
 use crate::exec::mapper::Mapper;
 use crate::exec::operator::{Build, Explained, Operator};
 use crate::exec::pipeline::Pipeline;
 use crate::format::text::Dialect;
-use crate::live::{Changes, WindowBounds};
+use crate::live::{Changes, GroupView, Retention, WindowBounds};
 use crate::plan::Side;
-use crate::{Error, Exchange, Group, KeyLayout, Partition, Result, RowStream, RowWriter, Spool};
+use crate::{Exchange, Group, KeyLayout, Partition, Result, RowStream, RowWriter, Spool};
 
 const RIGHT: usize = Side::Right as usize;
 const LEFT: usize = Side::Left as usize;
@@ -26,6 +27,8 @@ pub(super) struct MergeJoin {
     pub condition: Option<Condition>,
     /// Whether a left row matches only the right row that comes last before it.
     pub is_as_of: bool,
+    /// In a live plan, what it keeps of the records of each tag.
+    pub retentions: Option<Vec<Retention>>,
     pub line: String,
 }
 
@@ -50,6 +53,25 @@ impl MergeJoin {
         Ok(build.exchange(inputs.into_iter().collect::<Result<Vec<_>>>()?, &self.layout, partition))
     }
 
+    fn changed_rows<'scope>(
+        &self,
+        retentions: Vec<Retention>,
+        build: &Build<'_, 'scope>,
+    ) -> Result<RowStream<'scope>> {
+        let stage = self.exchange(build, None)?.stage(retentions);
+        if self.is_as_of {
+            // A left key ends after its time and the field that orders the sides.
+            let fields = [self.layout.fields().len(), self.layout.grouping_fields() + 2].map(Some);
+            let view =
+                GroupView { key_fields: [fields; 2].concat(), streamed_past: Some((LEFT, RIGHT)) };
+            let mut joiner = self.reducer(build);
+            return stage.reduce(view, move |group, out| joiner.reduce(group, out));
+        }
+        let mut join =
+            DeltaJoin { assembler: self.assembler.clone(), condition: self.condition.clone() };
+        stage.update("Join the changes", move |updates, out| join.update(updates, out))
+    }
+
     fn reducer(&self, build: &Build<'_, '_>) -> Joiner {
         let (rights, null_rights) = (build.graph.spool(), build.graph.spool());
         let (assembler, condition) = (self.assembler.clone(), self.condition.clone());
@@ -66,6 +88,9 @@ impl MergeJoin {
 
 impl Operator for MergeJoin {
     fn rows<'scope>(&self, build: &Build<'_, 'scope>) -> Result<RowStream<'scope>> {
+        if let Some(retentions) = &self.retentions {
+            return self.changed_rows(retentions.clone(), build);
+        }
         let (groups, mut joiner) =
             (self.exchange(build, self.partition.as_ref())?.arrange(), self.reducer(build));
         Ok(groups.reduce_streaming(
@@ -80,9 +105,6 @@ impl Operator for MergeJoin {
         build: &Build<'_, 'scope>,
         windows: &[WindowBounds],
     ) -> Result<Changes<'scope>> {
-        if self.condition.is_some() || self.is_as_of {
-            return Err(Error::Usage("--follow cannot keep this kind of join up to date".into()));
-        }
         let (mut joiner, how) = (self.reducer(build), self.assembler.how);
         let kept = self.exchange(build, None)?.keep(&[windows[1], windows[0]])?;
         let changes =

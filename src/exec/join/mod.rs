@@ -2,6 +2,7 @@
 
 mod assemble;
 mod condition;
+mod delta;
 mod hash;
 mod live;
 mod merge;
@@ -9,7 +10,7 @@ mod merge;
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 
-use super::keys::{self, EncodedKeys, KeyEncoder};
+use super::keys::{EncodedKeys, KeyEncoder};
 use super::lower::{Lowering, Needed, Position, Request};
 use super::mapper::{Mapper, OnNull};
 use super::operator::{Explained, Operator};
@@ -18,9 +19,10 @@ use super::rows::RowEncoder;
 use super::scan_filter::PushedFilter;
 use super::sort::{KeptRows, SortOperator};
 use crate::dataflow::BuildSide;
-use crate::expr::{Attribute, Comparison, DataType, Evaluator, Expr, RelationId};
+use crate::expr::{Attribute, Comparison, DataType, Evaluator, Expr, RelationId, Value};
 use crate::format::text::Dialect;
 use crate::key::Field;
+use crate::live::Retention;
 use crate::plan::{How, Join, JoinKey, JoinOrder, Plan, Side, SortKey};
 use crate::shuffle::Lookup;
 use crate::{KeyLayout, Partition, Result};
@@ -43,6 +45,8 @@ struct ProjectedJoin<'a> {
     request: Request,
     layout: KeyLayout,
     has_matched: Arc<AtomicBool>,
+    /// Whether it is a stage of a live plan.
+    is_live: bool,
 }
 
 impl ProjectedJoin<'_> {
@@ -60,7 +64,22 @@ impl ProjectedJoin<'_> {
             let descending = matches!(as_of.comparison, Comparison::Less | Comparison::LessOrEqual);
             SortKey { field: Field { descending, ..as_of.times.field }, ..key(&as_of.times) }
         }));
+        // A live plan's records keep neither their tags' order nor their own, so the keys say both.
+        if self.is_live && self.join.as_of.is_some() {
+            let is_later = (side == Side::Left) != self.is_strictly_as_of();
+            keys.push(SortKey::new(Value::from(i64::from(is_later)), false));
+            keys.extend(
+                self.join.right.tie_breakers().iter().filter(|_| side == Side::Right).cloned(),
+            );
+        }
         keys
+    }
+
+    /// Whether it is an as-of join where equal times do not match. A left row then goes before the right
+    /// ones of its time.
+    fn is_strictly_as_of(&self) -> bool {
+        let comparison = self.join.as_of.as_ref().map(|as_of| as_of.comparison);
+        matches!(comparison, Some(Comparison::Less | Comparison::Greater))
     }
 
     /// The columns in each segment of the values of `side`.
@@ -209,10 +228,10 @@ impl Lowering<'_> {
             request,
             layout: KeyLayout::default(),
             has_matched: self.match_flag(join),
+            is_live: self.live.is_some(),
         };
-        let keys = joining.keys(Side::Left);
-        joining.layout =
-            keys::layout(&keys[..join.keys.len()], &keys[join.keys.len()..], &self.notation);
+        let keys = joining.keys(if joining.is_live { Side::Right } else { Side::Left });
+        joining.layout = self.layout(&keys[..join.keys.len()], &keys[join.keys.len()..]);
         joining
     }
 
@@ -238,12 +257,7 @@ impl Lowering<'_> {
         if join.how.keeps_unmatched(side) || (join.mark.is_some() && side == Side::Left) {
             mapper.on_null = OnNull::Tag(side as usize + NULL_TAG);
         }
-        // Where equal times do not match, a left row goes before the right ones of its time.
-        if join
-            .as_of
-            .as_ref()
-            .is_some_and(|as_of| matches!(as_of.comparison, Comparison::Less | Comparison::Greater))
-        {
+        if joining.is_strictly_as_of() && !joining.is_live {
             mapper.key_end = if side == Side::Left { &[0] } else { &[1] };
         }
         Ok((pipeline.finish(), mapper))
@@ -258,8 +272,11 @@ impl Lowering<'_> {
             && join.as_of.is_none()
             && !(is_last && self.output.parts() > 1)
             && !self.is_live;
+        if !is_possible {
+            return Ok(None);
+        }
         let needed = joining.needed(Side::Right);
-        let size = is_possible.then(|| join.right.estimate_of(&needed)).flatten();
+        let size = join.right.estimate_of(&needed);
         let other = join.left.estimate().map(|estimate| estimate.bytes());
         let Some(table) =
             size.and_then(|size| BuildSide::new(self.job, (size.rows, size.bytes()), other))
@@ -307,7 +324,7 @@ impl Lowering<'_> {
         let (join, request) = (joining.join, &joining.request);
         let mut assembler = joining.assembler();
         assembler.place = match join.order {
-            _ if !request.position.is_ordered => None,
+            _ if !request.position.is_ordered || joining.is_live => None,
             JoinOrder::Left => Some(Place::Left),
             JoinOrder::Key | JoinOrder::Any => join.as_of.as_ref().map(|_| Place::KeyThenLeft),
         };
@@ -316,11 +333,8 @@ impl Lowering<'_> {
             let (pipeline, mut mapper) =
                 self.side(joining, side, Position { is_ordered, is_last: false })?;
             mapper.is_positioned = assembler.place.is_some() && side == Side::Left;
-            Ok::<_, crate::Error>((
-                pipeline,
-                mapper,
-                joining.input(side).estimate().map(|estimate| estimate.rows as u64),
-            ))
+            let estimate = (!self.is_live).then(|| joining.input(side).estimate()).flatten();
+            Ok::<_, crate::Error>((pipeline, mapper, estimate.map(|own| own.rows as u64)))
         };
         let place = assembler.place;
         let merge = Box::new(MergeJoin {
@@ -328,6 +342,7 @@ impl Lowering<'_> {
             layout: joining.layout.clone(),
             partition: self.partition(request),
             dialect: if place.is_some() { Dialect::PACKED } else { request.dialect },
+            retentions: self.join_retentions(joining, &assembler),
             assembler,
             condition: join
                 .condition
@@ -335,13 +350,32 @@ impl Lowering<'_> {
                 .map(|condition| self.condition(joining, condition))
                 .transpose()?,
             is_as_of: join.as_of.is_some(),
-            line: self.describe_join(joining, MERGE),
+            line: self.describe_join(joining, if joining.is_live { LIVE } else { MERGE }),
         });
         self.count_exchange();
         match place {
             Some(place) => self.sort_by_place(merge, place, request),
             None => Ok(merge),
         }
+    }
+
+    /// In a live plan, what a join keeps of the records of each tag.
+    fn join_retentions(
+        &self,
+        joining: &ProjectedJoin<'_>,
+        assembler: &Assembler,
+    ) -> Option<Vec<Retention>> {
+        let live = self.live.as_ref()?;
+        let of_side = |side: Side| {
+            let (own, other) = (joining.input(side), delta::other(side));
+            // An input is looked up when the other changes, and to tell if a row of that still has a match.
+            let reads_own = joining.join.as_of.is_some() || delta::stands_alone(assembler, other);
+            let is_kept =
+                live.can_change(joining.input(other)) || (reads_own && live.can_change(own));
+            Retention { is_kept, ..live.retention(own) }
+        };
+        let sides = [Side::Right, Side::Left].map(of_side);
+        Some([sides, sides.map(|own| Retention { is_kept: false, ..own })].concat())
     }
 
     fn condition(&self, joining: &ProjectedJoin<'_>, condition: &Expr) -> Result<Condition> {
@@ -385,6 +419,7 @@ impl Lowering<'_> {
             // Key order says nothing of positions.
             is_sampled_early: place == Place::Left,
             keeps_blank_lines: false,
+            retentions: None,
             line: format!(
                 "Sort {}into the left input's order",
                 if place == Place::Left { "" } else { "each key's rows " }
@@ -415,6 +450,7 @@ impl Lowering<'_> {
 }
 
 const HASH: &str = "hash: the second input is held in memory, and the first streams past it";
+const LIVE: &str = "each input's change is looked up in the other";
 const MERGE: &str =
     "merge: both inputs are sorted, and a Bloom filter of the smaller may drop rows of the larger";
 

@@ -30,6 +30,8 @@ pub(super) enum ArgumentEncoder {
     Columns(RowEncoder),
     Value((usize, DataType), Encoding),
     State(SingleAggregate),
+    /// The same with no position, since a row must be retracted with the bytes that it was added with.
+    LiveState(SingleAggregate),
     Keys(Box<EncodedKeys>),
     Repeats(Box<EncodedKeys>, [usize; 2]),
 }
@@ -68,7 +70,7 @@ impl SegmentEncoder for ArgumentEncoder {
         match self {
             Self::Columns(columns) => columns.prepare(batch),
             Self::Value((slot, _), _) => _ = batch.vector(*slot),
-            Self::State(aggregate) => aggregate.read(batch),
+            Self::State(aggregate) | Self::LiveState(aggregate) => aggregate.read(batch),
             Self::Keys(keys) | Self::Repeats(keys, _) => keys.read(batch),
         }
     }
@@ -84,6 +86,11 @@ impl SegmentEncoder for ArgumentEncoder {
             Self::Columns(columns) => return columns.append(batch, at, out),
             Self::Value(slot, encoding) => encoding.carry_slot(batch, *slot, at, out),
             Self::State(aggregate) => aggregate.row_state(batch, at, out),
+            Self::LiveState(aggregate) => {
+                let start = out.len();
+                aggregate.row_state(batch, at, out);
+                aggregate.set_position(&mut out[start..], 0);
+            }
             Self::Keys(keys) => keys.append(at, out),
             Self::Repeats(key, _) if key.first_is_valid >> at & 1 == 0 => {}
             Self::Repeats(_, slots) => {

@@ -45,7 +45,12 @@ impl Lowering<'_> {
         let number = (fresh(), WindowFunction::RowNumber);
         let line = "Number the rows of each partition".into();
         let numbering = WindowStage::new(stage.partition_by.clone(), stage.order_by.clone(), line);
-        let mut pipeline = add(WindowStage { functions: vec![&number], ..numbering }, pipeline)?;
+        let (tie_breakers, retention) = (stage.tie_breakers.clone(), stage.retention);
+        let numbering =
+            WindowStage { functions: vec![&number], tie_breakers, retention, ..numbering };
+        let mut pipeline = add(numbering, pipeline)?;
+        // The later exchanges read an earlier one, and no scan.
+        stage.retention.iter_mut().for_each(|own| own.window = None);
         let by_number = SortKey::new(number.0, false);
         for (key, [last, next]) in &stage.repeats {
             let shift = |rows| WindowFunction::Shift {
@@ -57,9 +62,10 @@ impl Lowering<'_> {
             let line = format!("Find where each value of {} repeats", self.names.expr(&key.expr));
             let keys = stage.partition_by.iter().chain([key]).cloned().collect();
             let finding = WindowStage::new(keys, vec![by_number.clone()], line);
-            pipeline = add(WindowStage { functions: vec![&last, &next], ..finding }, pipeline)?;
+            let (functions, retention) = (vec![&last, &next], stage.retention);
+            pipeline = add(WindowStage { functions, retention, ..finding }, pipeline)?;
         }
-        stage.tie_breaker = Some(by_number);
+        stage.tie_breakers = vec![by_number];
         Ok(pipeline)
     }
 }

@@ -150,16 +150,23 @@ impl<'a> ColumnPlanner<'a> {
 
     /// The encoders of the arguments, and how the columns read a partition whose keys have `layout`.
     pub fn finish(self, layout: &KeyLayout) -> (Vec<ArgumentEncoder>, PartitionSpec) {
-        let WindowStage { functions, tie_breaker, first, .. } = self.stage;
+        let WindowStage { functions, tie_breakers, first, .. } = self.stage;
         let looks_ahead = functions.iter().any(|function| function.1.looks_ahead());
         let spec = PartitionSpec {
             arguments: self.arguments.len(),
             cursors: self.last_cursor + 1,
-            tie_breaker: tie_breaker.is_some().then(|| layout.clone()),
+            tie_breakers: (!tie_breakers.is_empty())
+                .then(|| (layout.clone(), layout.fields().len() - tie_breakers.len())),
             rewinds: self.rewinds,
             most_rows: first.filter(|_| !looks_ahead).unwrap_or(usize::MAX),
         };
-        (self.arguments.into_iter().map(|argument| argument.1).collect(), spec)
+        let encoder = |(_, encoder)| match encoder {
+            ArgumentEncoder::State(own) if self.stage.retention.is_some() => {
+                ArgumentEncoder::LiveState(own)
+            }
+            other => other,
+        };
+        (self.arguments.into_iter().map(encoder).collect(), spec)
     }
 
     fn function(&mut self, function: &WindowFunction) -> Result<WindowColumn> {

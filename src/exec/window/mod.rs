@@ -16,15 +16,15 @@ mod partition;
 mod sliding;
 mod spill;
 
-use super::keys;
 use super::lower::{Lowering, Needed, Position, Request};
 use super::mapper::Mapper;
 use super::operator::{Build, Explained, Operator};
 use super::pipeline::{Pipeline, PipelineBuilder};
 use super::rows::Encoding;
 use crate::expr::Attribute;
+use crate::live::{GroupView, Retention};
 use crate::plan::{SortKey, Window, WindowFunction};
-use crate::{KeyLayout, Partition, Result, RowStream};
+use crate::{Group, KeyLayout, Partition, Result, RowStream, RowWriter};
 use argument::ArgumentEncoder;
 use function::{ColumnPlanner, WindowColumn};
 pub(super) use limit::FilteredWindow;
@@ -35,7 +35,7 @@ struct WindowStage<'p> {
     partition_by: Vec<SortKey>,
     order_by: Vec<SortKey>,
     /// What orders peers, where the input's order does not.
-    tie_breaker: Option<SortKey>,
+    tie_breakers: Vec<SortKey>,
     functions: Vec<&'p (Attribute, WindowFunction)>,
     /// For each key whose distinct values are counted, the numbers of the rows where a row's value was last
     /// and will be next.
@@ -44,14 +44,26 @@ struct WindowStage<'p> {
     is_ordered: bool,
     /// How many rows of each partition are written.
     first: Option<usize>,
+    /// In a live plan, what it keeps of its input.
+    retention: Option<Retention>,
     line: String,
 }
 
 impl WindowStage<'_> {
     fn new(partition_by: Vec<SortKey>, order_by: Vec<SortKey>, line: String) -> Self {
-        let (tie_breaker, functions, repeats, first) = Default::default();
+        let (tie_breakers, functions, repeats, first, retention) = Default::default();
         let is_ordered = true;
-        Self { partition_by, order_by, tie_breaker, functions, repeats, is_ordered, first, line }
+        Self {
+            partition_by,
+            order_by,
+            tie_breakers,
+            functions,
+            repeats,
+            is_ordered,
+            first,
+            retention,
+            line,
+        }
     }
 }
 
@@ -64,6 +76,7 @@ struct WindowOperator {
     columns: Vec<WindowColumn>,
     encoding: Encoding,
     first: Option<usize>,
+    retention: Option<Retention>,
     line: String,
 }
 
@@ -93,7 +106,9 @@ impl Lowering<'_> {
         let mut needed = request.with_exprs([]);
         let functions: Vec<_> =
             window.functions.iter().filter(|function| needed.remove(&function.0)).collect();
-        let keys = window.partition_by.iter().chain(&window.order_by).map(|key| &key.expr);
+        let tie_breakers = if self.live.is_some() { window.input.tie_breakers() } else { &[] };
+        let keys = window.partition_by.iter().chain(&window.order_by).chain(tie_breakers);
+        let keys = keys.map(|key| &key.expr);
         let arguments = functions.iter().flat_map(|function| function.1.exprs());
         needed.extend(keys.chain(arguments).flat_map(|expr| expr.attributes()));
         let is_ordered = window.needs_input_order(request.position.is_ordered);
@@ -105,7 +120,12 @@ impl Lowering<'_> {
         line.extend(first.map(|first| format!("; keep the first {first} of each partition")));
         let mut stage = WindowStage {
             functions,
-            is_ordered: is_ordered || window.input.is_always_ordered(),
+            is_ordered: match self.live {
+                Some(_) => !tie_breakers.is_empty(),
+                None => is_ordered || window.input.is_always_ordered(),
+            },
+            tie_breakers: tie_breakers.into(),
+            retention: self.live.as_ref().map(|live| live.retention(&window.input)),
             first,
             ..WindowStage::new(window.partition_by.clone(), window.order_by.clone(), line)
         };
@@ -120,8 +140,8 @@ impl Lowering<'_> {
         request: &Request,
     ) -> Result<Box<dyn Operator>> {
         self.count_exchange();
-        let order: Vec<_> = stage.order_by.iter().chain(&stage.tie_breaker).cloned().collect();
-        let layout = keys::layout(&stage.partition_by, &order, &self.notation);
+        let order: Vec<_> = stage.order_by.iter().chain(&stage.tie_breakers).cloned().collect();
+        let layout = self.layout(&stage.partition_by, &order);
         let encoding = self.encoding(request);
         let mut planner = ColumnPlanner::new(&stage, &encoding, &mut pipeline);
         let columns = planner.columns(&request.columns)?;
@@ -133,6 +153,10 @@ impl Lowering<'_> {
             mapper,
             layout,
             partition: self.partition(request),
+            retention: stage.retention.map(|own| Retention {
+                first: Some(spec.most_rows).filter(|&rows| rows < usize::MAX),
+                ..own
+            }),
             spec,
             columns,
             encoding,
@@ -155,13 +179,12 @@ impl Lowering<'_> {
 
 impl Operator for WindowOperator {
     fn rows<'scope>(&self, build: &Build<'_, 'scope>) -> Result<RowStream<'scope>> {
-        let keyed = self.mapper.keyed(&self.pipeline, build)?.first(self.spec.most_rows);
-        let sorted = build.exchange([keyed], &self.layout, self.partition.as_ref()).arrange();
+        let keyed = self.mapper.keyed(&self.pipeline, build)?;
         let workspace = &build.graph.context.workspace;
         let mut buffer = PartitionBuffer::new(self.spec.clone(), workspace, self.columns.len());
         let (mut columns, encoding) = (self.columns.clone(), self.encoding.clone());
         let first = self.first.map_or(u64::MAX, |first| first as u64);
-        Ok(sorted.reduce_streaming(encoding.dialect, move |group, out| {
+        let reduce = move |group: &mut Group<'_, '_>, out: &mut RowWriter<'_>| {
             let mut rows = buffer.open(group);
             while rows.written() < first && rows.advance()? {
                 for column in &mut columns {
@@ -171,7 +194,17 @@ impl Operator for WindowOperator {
             }
             columns.iter_mut().for_each(WindowColumn::reset);
             Ok(())
-        }))
+        };
+        if let Some(retention) = self.retention {
+            let stage = build.exchange([keyed], &self.layout, None).stage(vec![retention]);
+            return stage.reduce(GroupView::of(&self.layout, 1), reduce);
+        }
+        let exchange = build.exchange(
+            [keyed.first(self.spec.most_rows)],
+            &self.layout,
+            self.partition.as_ref(),
+        );
+        Ok(exchange.arrange().reduce_streaming(self.encoding.dialect, reduce))
     }
 
     fn explain(&self) -> Explained {

@@ -37,8 +37,8 @@ pub(super) struct RowReader {
 pub(super) struct PartitionSpec {
     pub arguments: usize,
     pub cursors: usize,
-    /// The layout of the keys, if their last field only orders peers.
-    pub tie_breaker: Option<KeyLayout>,
+    /// The layout of the keys, if their last fields only order peers, and the first of those.
+    pub tie_breakers: Option<(KeyLayout, usize)>,
     /// Whether a cursor may move back. No row is then dropped.
     pub rewinds: bool,
     /// No function reads more rows of a partition than these.
@@ -298,9 +298,8 @@ impl PartitionRows<'_, '_, '_> {
                 break;
             };
             let mut order = record.padded_key().after(record.padded_group().len());
-            if let Some(layout) = &spec.tie_breaker {
-                let last_field = layout.starting_at(record.key(), layout.fields().len() - 1);
-                order = order.first(order.len() - last_field.len());
+            if let Some((layout, first)) = &spec.tie_breakers {
+                order = order.first(order.len() - layout.starting_at(record.key(), *first).len());
             }
             let is_first_peer = self.taken == 0 || !order.equals(last_order.get());
             last_order.set(order);

@@ -1,14 +1,14 @@
-//! Runs reducers on deltas, no faster than the output takes their rows, and encodes the rows as change
-//! records.
+//! Encodes the rows that a step writes as records, no faster than the output takes them.
 
 use std::rc::Rc;
 
-use super::change_record::push_change;
+use super::change_record::{push_change, push_row};
+use super::changes::WrittenAs;
 use super::delta_reducer::DeltaReducer;
 use crate::dataflow::{Pausable, RangePlanner, WorkerContext, pausable};
 use crate::files::Rows;
 use crate::files::rows::Span;
-use crate::live::state::Delta;
+use crate::live::state::{Delta, Sign};
 use crate::memory::Buffer;
 use crate::{Dialect, KeyLayout, Result};
 
@@ -17,45 +17,97 @@ pub(super) struct ChangeEncoder {
     pub context: Rc<WorkerContext>,
     pub layout: KeyLayout,
     pub dialect: Dialect,
+    pub written: WrittenAs,
 }
 
 impl ChangeEncoder {
-    /// Gives `planner` a sample of the runs' keys. Changes come in key order, so the first of them
-    /// would be a poor sample.
-    pub fn sample(&self, tasks: &[(DeltaReducer, Delta)], planner: &RangePlanner) -> Result<()> {
-        let (mut sample, mut key) = (planner.new_sample(), Vec::new());
-        for (_, delta) in tasks {
-            delta.sample(|group, bytes| {
-                key.clear();
-                self.layout.close_group(group, &mut key);
-                sample.offer_group(&key, 1, bytes);
-            })?;
-        }
-        planner.submit(true, sample);
-        Ok(())
-    }
-
-    /// A coroutine that does the `tasks`, and pauses at each chunk of records.
-    pub fn start(self, tasks: Vec<(DeltaReducer, Delta)>) -> Result<Pausable<Rows, Result<()>>> {
+    /// A coroutine that does the `tasks`, and pauses at each chunk of records. `planner` gets their sample.
+    pub fn start(
+        self,
+        tasks: Vec<(DeltaReducer, Delta)>,
+        planner: &RangePlanner,
+    ) -> Result<Pausable<Rows, Result<()>>> {
+        let mut key = Vec::new();
+        sample_groups(planner, |visit| {
+            tasks.iter().try_for_each(|(_, delta)| {
+                delta.sample(|group, bytes| {
+                    key.clear();
+                    self.layout.close_group(group, &mut key);
+                    visit(&key, bytes);
+                })
+            })
+        })?;
         pausable(move |pause| {
-            let full_at = self.context.process.budget.chunk * 7 / 8;
-            let mut from = self.context.first_position();
-            let (mut records, mut key, mut scratch) = (Buffer::reused(), Vec::new(), Vec::new());
+            let (mut records, mut scratch) = (ChangeRecords::new(&self.context, pause), Vec::new());
+            let mut number = 0_u64;
             for (mut reducer, delta) in tasks {
                 reducer.run(&delta, &mut |group, row, sign| {
                     key.clear();
                     self.layout.close_group(group, &mut key);
-                    push_change(&key, row.spelled(self.dialect, &mut scratch)?, sign, &mut records);
-                    if records.len() >= full_at {
-                        pause(chunk(std::mem::take(&mut records), &mut from));
-                        records = Buffer::reused();
+                    let line = row.spelled(self.dialect, &mut scratch)?;
+                    if self.written == WrittenAs::OrderedRows {
+                        number += 1;
+                        records.push_row(&key, &number.to_be_bytes(), line);
+                    } else {
+                        records.push_change(&key, line, sign);
                     }
                     Ok(())
                 })?;
             }
-            pause(chunk(records, &mut from));
+            records.finish();
             Ok(())
         })
+    }
+}
+
+/// Gives `planner` the groups that `draw` shows, each with the bytes that it stands for. Changes come in key
+/// order, so the first of them would be a poor sample.
+pub(super) fn sample_groups(
+    planner: &RangePlanner,
+    draw: impl FnOnce(&mut dyn FnMut(&[u8], f64)) -> Result<()>,
+) -> Result<()> {
+    let mut sample = planner.new_sample();
+    draw(&mut |group, bytes| sample.offer_group(group, 1, bytes))?;
+    planner.submit(true, sample);
+    Ok(())
+}
+
+/// Gathers records into chunks, and pauses at each.
+pub(super) struct ChangeRecords<'a> {
+    records: Buffer,
+    from: u64,
+    full_at: usize,
+    pause: &'a dyn Fn(Rows),
+}
+
+impl<'a> ChangeRecords<'a> {
+    pub fn new(context: &WorkerContext, pause: &'a dyn Fn(Rows)) -> Self {
+        let (from, full_at) = (context.first_position(), context.process.budget.chunk * 7 / 8);
+        Self { records: Buffer::reused(), from, full_at, pause }
+    }
+
+    #[inline(always)]
+    pub fn push_change(&mut self, group: &[u8], line: &[u8], sign: Sign) {
+        push_change(group, line, sign, &mut self.records);
+        self.pass_on_if_full();
+    }
+
+    #[inline(always)]
+    pub fn push_row(&mut self, group: &[u8], order: &[u8], line: &[u8]) {
+        push_row(group, order, line, &mut self.records);
+        self.pass_on_if_full();
+    }
+
+    #[inline(always)]
+    fn pass_on_if_full(&mut self) {
+        if self.records.len() >= self.full_at {
+            (self.pause)(chunk(std::mem::take(&mut self.records), &mut self.from));
+            self.records = Buffer::reused();
+        }
+    }
+
+    pub fn finish(mut self) {
+        (self.pause)(chunk(self.records, &mut self.from));
     }
 }
 

@@ -18,6 +18,17 @@ pub(crate) fn push_change(group: &[u8], line: &[u8], sign: Sign, records: &mut V
     Header { len, key_len: len, mark: group.len(), shared: false, tag }.write(records, start);
 }
 
+/// Appends the record for a `line` of a whole result, which `order` places within its `group`.
+#[inline(always)]
+pub(super) fn push_row(group: &[u8], order: &[u8], line: &[u8], records: &mut Vec<u8>) {
+    let (start, key_len) = (records.len(), group.len() + order.len());
+    [&[0; HEADER], group, order, line]
+        .into_iter()
+        .for_each(|piece| records.extend_from_slice(piece));
+    let len = key_len + line.len();
+    Header { len, key_len, mark: group.len(), shared: false, tag: 0 }.write(records, start);
+}
+
 #[inline(always)]
 pub(crate) fn changed_line(record: Record<'_>) -> &[u8] {
     &record.key()[record.group_key().len()..]

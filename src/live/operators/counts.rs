@@ -100,7 +100,7 @@ impl<'scope> Changes<'scope> {
         self,
         mut read: impl FnMut(&Row<'_>) -> Result<D> + 'static,
     ) -> Result<Stream<'scope, Epoch, Vec<(D, isize)>>> {
-        let Self { kept, mut reducer } = self;
+        let Self { kept, mut reducer, .. } = self;
         kept.count_with(move |delta, counts| {
             reducer.run(delta, &mut |_, row, sign| {
                 counts.sign = sign;

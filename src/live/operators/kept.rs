@@ -96,7 +96,7 @@ impl<'scope> Exchange<'scope> {
 impl<'scope> Arranged<'scope> {
     /// A stream of one item, which `finish` makes once all records have arrived. It gets their store,
     /// if there are any.
-    fn when_complete<T: Clone + 'static>(
+    pub(super) fn when_complete<T: Clone + 'static>(
         self,
         name: &str,
         finish: impl FnOnce(Option<Rc<Store>>) -> Result<T> + 'static,
@@ -124,6 +124,24 @@ impl<'scope> Arranged<'scope> {
     }
 }
 
+/// Sorts each of a worker's ranges of `store` in turn, and has `visit` go through it.
+#[inline(always)]
+pub(super) fn for_each_range(
+    context: &WorkerContext,
+    planner: &RangePlanner,
+    store: Rc<Store>,
+    mut visit: impl FnMut(&mut Cursor<'_>) -> Result<()>,
+) -> Result<()> {
+    let ranges = planner.ranges().expect("records are sent once the ranges are known");
+    let mut sort_buffer = SortBuffer::default();
+    let ranges_of =
+        |band: Rc<Store>| (0..band.ranges()).map(move |index| (Rc::clone(&band), index));
+    let bands = store.into_bands()?.into_iter().flat_map(ranges_of);
+    bands.zip(ranges.of(context.index)).try_for_each(|((band, index), range)| {
+        visit(&mut Cursor::new(&mut SortedRange::new(&band, index, range.depth), &mut sort_buffer))
+    })
+}
+
 /// The records of `store` as a run for each tag that has any.
 fn sort(
     context: &WorkerContext,
@@ -133,15 +151,10 @@ fn sort(
     windows: &[WindowBounds],
     fold: Option<&Rc<dyn Fold>>,
 ) -> Result<Vec<(usize, SortedRun)>> {
-    let ranges = planner.ranges().expect("records are sent once the ranges are known");
-    let ranges = ranges.of(context.index);
-    let bytes = (0..ranges.len()).map(|range| store.size(range)).sum();
-    let (mut builders, mut sort_buffer) = (Vec::new(), SortBuffer::default());
-    let ranges_of =
-        |band: Rc<Store>| (0..band.ranges()).map(move |index| (Rc::clone(&band), index));
-    for ((band, index), range) in store.into_bands()?.into_iter().flat_map(ranges_of).zip(ranges) {
-        let mut sorted = SortedRange::new(&band, index, range.depth);
-        Cursor::new(&mut sorted, &mut sort_buffer).for_each(|record| {
+    let (bytes, mut builders) =
+        ((0..store.ranges()).map(|range| store.size(range)).sum(), Vec::new());
+    for_each_range(context, planner, store, |cursor| {
+        cursor.for_each(|record| {
             while builders.len() <= record.tag() {
                 if builders.len() == u64::BITS as usize {
                     return Err(Error::custom("a live job's tags must be under 64"));
@@ -151,8 +164,8 @@ fn sort(
                 builders.push(RunBuilder::new(block_store, bytes, keep_policy, epoch));
             }
             builders[record.tag()].push(record)
-        })?;
-    }
+        })
+    })?;
     let finish = |(tag, builder): (usize, RunBuilder)| {
         builder.finish().map(|run| Some((tag, run?))).transpose()
     };
@@ -185,6 +198,7 @@ impl<'scope> Kept<'scope> {
         reduce: impl FnMut(&mut Group<'_, '_>, &mut RowWriter<'_>) -> Result<()> + 'static,
     ) -> Changes<'scope> {
         let budget = self.graph.context.process.budget;
-        Changes { kept: self.clone(), reducer: DeltaReducer::new(dialect, budget, reduce) }
+        let reducer = DeltaReducer::new(dialect, budget, reduce);
+        Changes { kept: self.clone(), reducer, is_in_reducer_order: false }
     }
 }

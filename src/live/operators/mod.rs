@@ -9,6 +9,8 @@
 //!                             by hash           │                │
 //! standing                                      └─► arrange ─► reduce: the runs that go, come and stay
 //! ```
+//!
+//! That is one reducer over its inputs' epochs. A plan of several is a chain of `stage`s, which pass signed rows on.
 
 mod arrangement;
 mod change_encoder;
@@ -19,6 +21,10 @@ mod counts;
 mod delta_reducer;
 mod epoch_mapper;
 mod kept;
+mod produce;
+mod result;
+mod stage;
+mod stage_reducer;
 mod standing;
 mod totals;
 
@@ -27,6 +33,8 @@ pub use changes::Changes;
 pub(crate) use consolidate::{Consolidator, counted};
 pub use counts::Counts;
 pub use kept::Kept;
+pub(crate) use stage::{Retention, SignedRowWriter};
+pub(crate) use stage_reducer::GroupView;
 pub(super) use standing::LiveState;
 
 /// What a step is for.
@@ -57,5 +65,16 @@ pub(crate) struct StepMode {
 impl StepKind {
     pub fn writes(self) -> bool {
         matches!(self, Self::Update | Self::Batch)
+    }
+}
+
+impl super::Step<'_> {
+    /// Whether it is the only step of a job without `--follow`.
+    pub(crate) fn is_batch(&self) -> bool {
+        self.mode.kind == StepKind::Batch
+    }
+
+    pub(crate) fn is_snapshot(&self) -> bool {
+        self.mode.is_snapshot
     }
 }

@@ -17,6 +17,7 @@ use timely::scheduling::Activator;
 use timely::worker::Worker;
 
 use super::delta_reducer::DeltaReducer;
+use super::result::SetAsideResult;
 use super::{StepKind, StepMode};
 use crate::dataflow::{Epoch, Graph, Resident};
 use crate::live::state::{BlockStore, Delta};
@@ -37,6 +38,8 @@ pub(crate) struct LiveState {
     pub(super) idle_tasks: RefCell<Vec<Box<dyn FnMut()>>>,
     /// For each sink, a result that its next update retracts.
     pub(super) set_aside_results: RefCell<VecDeque<(DeltaReducer, Delta)>>,
+    /// The same for a plan's last stage.
+    pub(super) set_aside_result: RefCell<Option<SetAsideResult>>,
 }
 
 /// The input and output of a standing dataflow.
@@ -69,6 +72,7 @@ impl LiveState {
                 dataflows,
                 idle_tasks,
                 set_aside_results,
+                set_aside_result: RefCell::default(),
             }
         });
         if mode.starts_over {

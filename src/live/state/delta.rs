@@ -8,7 +8,7 @@ use crate::Result;
 use crate::shuffle::{Cursor, SortBuffer, SortedRange, Store};
 
 /// How many keys are sampled from each run that is inserted or retracted.
-const SAMPLED_KEYS: usize = 1024;
+pub(super) const SAMPLED_KEYS: usize = 1024;
 
 /// The ranges that are sampled of a batch arrangement. A hash chose their keys, so a few are a fair sample.
 const SAMPLED_RANGES: usize = 4;

@@ -256,16 +256,7 @@ struct QueuedGroups<'q, 'r> {
 impl SortedSource for QueuedGroups<'_, '_> {
     fn next(&mut self, sort_buffer: &mut SortBuffer) -> Result<bool> {
         self.abort.check()?;
-        let kept = 4 * self.k_way_merge.flush_at;
         self.k_way_merge.gather(self.queue)?;
-        sort_buffer.reset(kept);
-        let mut rest = &self.queue[..];
-        sort_buffer.fill(usize::MAX, rest.len() as u64, |bytes| {
-            bytes.copy_from_slice(rest.split_off(..bytes.len()).expect("it asks for what is left"));
-            Ok(())
-        })?;
-        self.queue.clear();
-        self.queue.shrink_to(kept);
-        Ok(sort_buffer.len() > 0)
+        sort_buffer.take_sorted(self.queue, 4 * self.k_way_merge.flush_at)
     }
 }

@@ -43,16 +43,28 @@ use crate::expr::{Attribute, Expr};
 /// in [any order](super::JoinOrder::Any).
 #[must_use]
 pub fn optimize(plan: Plan, columns: &[Expr]) -> Plan {
-    Optimizer::run(plan, columns, true)
+    Optimizer::run(plan, columns, Rules::All)
 }
 
 /// As [`optimize`], to rows in the same order, but no scan is added or shared. `--bad-rows` needs that.
 pub(crate) fn optimize_keeping_scans(plan: Plan, columns: &[Expr]) -> Plan {
-    Optimizer::run(plan, columns, false)
+    Optimizer::run(plan, columns, Rules::KeepingScans)
+}
+
+/// As [`optimize_keeping_scans`], for a plan whose orders are explicit. Its sorts break ties, so they stay.
+pub(crate) fn optimize_for_live(plan: Plan, columns: &[Expr]) -> Plan {
+    Optimizer::run(plan, columns, Rules::KeepingScansAndSorts)
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Rules {
+    All,
+    KeepingScans,
+    KeepingScansAndSorts,
 }
 
 struct Optimizer {
-    may_change_scans: bool,
+    rules: Rules,
     /// The attributes that any node or the output reads.
     mentioned: HashSet<Attribute>,
     /// The optimized form of each shared plan.
@@ -62,11 +74,11 @@ struct Optimizer {
 }
 
 impl Optimizer {
-    fn run(plan: Plan, columns: &[Expr], may_change_scans: bool) -> Plan {
+    fn run(plan: Plan, columns: &[Expr], rules: Rules) -> Plan {
         let needed: tree::Needed = columns.iter().flat_map(Expr::attributes).collect();
         let (mentioned, (shared, shared_columns)) =
             (needed.iter().copied().collect(), Default::default());
-        let mut optimizer = Self { may_change_scans, mentioned, shared, shared_columns };
+        let mut optimizer = Self { rules, mentioned, shared, shared_columns };
         optimizer.note_reads(&plan);
         optimizer.apply_rules(plan, &needed)
     }
@@ -91,11 +103,12 @@ impl Optimizer {
         let plan = self.optimize_shared(plan);
         let plan = push_filters::push_filters(plan);
         let plan = prune_columns::prune_columns(plan, needed);
-        let plan = drop_sorts::drop_sorts(plan);
+        let keeps_sorts = self.rules == Rules::KeepingScansAndSorts;
+        let plan = if keeps_sorts { plan } else { drop_sorts::drop_sorts(plan) };
         let mut estimator = Estimator::default();
         let plan = order_joins::order_joins(plan, &mut estimator);
         let plan = aggregate_early::aggregate_early(plan, &mut estimator);
-        if !self.may_change_scans {
+        if self.rules != Rules::All {
             return plan;
         }
         let plan = reduce_aggregations::reduce_aggregations(plan, &mut estimator);

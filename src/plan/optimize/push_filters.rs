@@ -39,7 +39,7 @@ fn push(mut plan: Plan, conjuncts: Vec<Expr>) -> Plan {
                 let keys = keys.filter_map(|key| Some((key.expr.as_attribute()?, key)));
                 vec![below_groups(keys.collect(), conjunct)?]
             }
-            Plan::Sort(sort) if (sort.first, sort.offset, sort.limit) == (None, 0, None) => {
+            Plan::Sort(sort) if sort.keeps_all() => {
                 vec![conjunct.clone()]
             }
             Plan::Union(union) => {

@@ -73,6 +73,20 @@ impl SortBuffer {
         }
     }
 
+    /// Replaces the records by those of `queue`, which are in order, and empties that. Returns whether there
+    /// are any. Neither keeps more than `kept` bytes that an unusual record made it take.
+    pub fn take_sorted(&mut self, queue: &mut Vec<u8>, kept: usize) -> Result<bool> {
+        self.reset(kept);
+        let mut rest = &queue[..];
+        self.fill(usize::MAX, rest.len() as u64, |bytes| {
+            bytes.copy_from_slice(rest.split_off(..bytes.len()).expect("it asks for what is left"));
+            Ok(())
+        })?;
+        queue.clear();
+        queue.shrink_to(kept);
+        Ok(self.len() > 0)
+    }
+
     /// Lists the whole records, up to `most` of them.
     fn index(&mut self, most: usize) {
         let (bytes, filled, mut at) = (&self.bytes[..], self.filled, 0);

@@ -1,0 +1,68 @@
+//! The plans of the `join` and `group` commands: one exchange of cells, straight from the scans.
+//!
+//! Their reducer writes the output's text, and each epoch's records are dropped whole when it expires. That
+//! takes half the state of a general stage, and no stage for the result.
+
+use super::{input_of, print_step};
+use crate::exec::Query;
+use crate::exec::lower::Lowering;
+use crate::exec::operator::Build;
+use crate::expr::{DataType, Expr};
+use crate::live::Step;
+use crate::plan::{Aggregate, JoinOrder, Plan};
+use crate::{Job, Output, Result};
+
+impl Query {
+    pub(super) fn is_one_stage(&self) -> bool {
+        let are_attributes = self.columns.iter().all(|column| column.as_attribute().is_some());
+        let keys: Vec<&Expr> = match &self.plan {
+            Plan::Sort(sort) if sort.offset == 0 && sort.limit.is_none() => {
+                sort.keys.iter().map(|key| &key.expr).collect()
+            }
+            // The texts of `string_agg` have positions, which folding does not stamp with their epochs.
+            Plan::Aggregation(aggregation)
+                if are_attributes
+                    && !aggregation
+                        .aggregates
+                        .iter()
+                        .any(|own| matches!(own.1, Aggregate::Concat { .. })) =>
+            {
+                aggregation.keys.iter().map(|key| &key.1.expr).collect()
+            }
+            Plan::Join(join)
+                if are_attributes
+                    && join.order == JoinOrder::Key
+                    && (join.condition.is_none()
+                        && join.as_of.is_none()
+                        && join.mark.is_none()) =>
+            {
+                join.keys.iter().map(|key| &key.left).collect()
+            }
+            _ => return false,
+        };
+        keys.iter().any(|key| key.data_type == DataType::Cell)
+            && self.plan.inputs().into_iter().all(is_scan)
+    }
+
+    pub(super) fn run_one_stage(&self, job: &Job, step: &Step<'_>, output: &Output) -> Result<()> {
+        let lowering = Lowering::new(job, &self.plan, output, self.partition.clone(), true);
+        let operator = self.lower(&self.plan, &lowering)?;
+        if job.is_explaining() {
+            return print_step(job, output, operator.explain());
+        }
+        let window = |scan| input_of(scan, &step.inputs).map(|input| step.windows[input]);
+        let windows: Vec<_> = self.plan.scans().into_iter().map(window).collect::<Result<_>>()?;
+        let (output, partition) = (output.clone(), self.partition.clone());
+        step.dataflow(move |graph| {
+            let changes = operator.changes(&Build::new(graph, &output, false), &windows)?;
+            changes.in_reducer_order().sink(partition.clone(), &output)
+        })
+    }
+}
+
+fn is_scan(plan: &Plan) -> bool {
+    match plan {
+        Plan::Filter(_) | Plan::Compute(_) => is_scan(plan.inputs()[0]),
+        _ => matches!(plan, Plan::Scan(_)),
+    }
+}
