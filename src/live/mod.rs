@@ -17,9 +17,12 @@ mod tables;
 
 pub use epochs::Day;
 pub use operators::{Changes, Counts, Kept, WindowBounds};
-pub(crate) use operators::{Consolidator, counted};
+pub(crate) use operators::{Consolidator, GroupView, Retention, SignedRowWriter, counted};
 pub use options::{Follow, LiveJob, WindowLength};
 pub(crate) use options::{LiveInput, LiveSpec, digest, read_settings};
-pub(crate) use state::{Fold, Pass, PresentTags, Sign, Status};
+pub(crate) use state::{
+    CountedRecord, CountedRunBuilder, Fold, MultisetReader, MultisetUpdate, Pass, PresentTags,
+    Sign, Status, TouchedGroups,
+};
 pub use step::Step;
 pub(crate) use tables::{OpenTypes, StepTables};
