@@ -39,10 +39,12 @@ fn report(step: &Step<'_>) -> Result<()> {
     let inputs = step.inputs.clone();
     let windows = [step.windows[0].first(1), step.windows[1]];
     let output = step.output(&Shape::with_columns(&inputs[0], &COLUMNS))?;
-    let days = step.days()?;
+    let (days, version) = (step.days()?, step.journal_version);
     let latest = step.latest[1].map_or(Ok(Day::MIN), Day::parse)?;
     // Under version 1 of the journal, a day that had not come was written as 0.
-    let latest = if step.journal_version == 1 { Day::MAX } else { latest };
+    let latest = if version == 1 { Day::MAX } else { latest };
+    // Before version 3, a day was written with its `dt=`.
+    let start = move |name: &str| name.find('=').filter(|_| version >= 3).map_or(0, |at| at + 1);
     step.dataflow(move |graph| {
         let all = graph.source(&inputs[0]).pairs_with_epoch(Day::parse, |row, day, out| {
             let imei = row.cell(0)?;
@@ -63,11 +65,11 @@ fn report(step: &Step<'_>) -> Result<()> {
         })?;
         // A cohort's age is how many of its next seven days have come. The later ones are null.
         let age = |day| latest.since(day).clamp(0, 7) as usize;
-        let days = days.iter().map(|(&day, name)| (day, (name.clone(), age(day))));
+        let days = days.iter().map(|(&day, name)| (day, (name[start(name)..].into(), age(day))));
         let nulls = std::iter::repeat(output.dialect().null().to_vec());
         let rows = graph.standing_with(cohorts, days, |cohorts, days| {
             let cohorts = cohorts.map(|((day, wm), counts)| (day, (wm, counts)));
-            cohorts.join_map(days, move |_, (wm, counts), (name, age)| {
+            cohorts.join_map(days, move |_, (wm, counts), (name, age): &(String, _)| {
                 let counts = counts[..=*age].iter().map(|count| count.to_string().into());
                 let cells = [name.clone().into(), wm.clone()].into_iter().chain(counts);
                 cells.chain(nulls.clone()).take(COLUMNS.len()).collect()

@@ -3,7 +3,8 @@
 use std::path::PathBuf;
 
 use super::Job;
-use crate::files::input::{InputRequest, InputSchema, Listing, ReadContext, Skipped};
+use super::pruning::Opening;
+use crate::files::input::{Examining, InputRequest, InputSchema, Listing, ReadContext, Skipped};
 use crate::files::{Input, Needs, ReadOptions};
 use crate::format::hadoop::Limits;
 use crate::runtime::Process;
@@ -34,7 +35,7 @@ impl Job {
             let paths = if paths.is_empty() { &stdin } else { paths };
             InputRequest { paths, reading, needs, are_epochs: false, input_schema: None }
         });
-        let mut opened = self.open_all(&Vec::from_iter(requests))?.into_iter();
+        let mut opened = self.open_for_pass(&Vec::from_iter(requests))?.into_iter();
         Ok(std::array::from_fn(|_| opened.next().expect("each input was opened")))
     }
 
@@ -52,6 +53,18 @@ impl Job {
             .remove(0))
     }
 
+    /// As [`input`](Self::input), for a job that prunes no partitions.
+    pub(crate) fn whole_input(
+        &self,
+        paths: &[PathBuf],
+        options: &ReadOptions,
+        needs: &Needs,
+    ) -> Result<Input> {
+        let reading = &self.reading(options, needs);
+        let request = InputRequest { paths, reading, needs, are_epochs: false, input_schema: None };
+        Ok(self.open_all(&[request])?.remove(0))
+    }
+
     fn reading(&self, options: &ReadOptions, needs: &Needs) -> ReadContext {
         let Process { budget, abort, .. } = &*self.process;
         let memory = (budget.arena / 2 / budget.workers).max(LEAST_DECODER_LIMIT);
@@ -63,13 +76,34 @@ impl Job {
         }
     }
 
-    /// Lists the `inputs`, and returns each with its notes.
-    fn list_all(&self, inputs: &[InputRequest<'_>]) -> Result<Vec<(Input, Vec<String>)>> {
-        let cluster = &self.process.cluster;
-        let own = (cluster.index() == 0).then(|| Listing::take(inputs)).transpose()?;
+    /// Opens `inputs` with all their files.
+    pub(super) fn open_all(&self, inputs: &[InputRequest<'_>]) -> Result<Vec<Input>> {
+        let mut opening = Opening::default();
+        let all = Vec::from_iter(inputs.iter().map(|_| Examining::All));
+        self.open_into(&mut opening, inputs, &all).map(|()| opening.inputs)
+    }
+
+    /// Has process 0 examine the files of `inputs`, which are those of `opening` from the `first` on. Returns
+    /// each with its notes.
+    fn list(
+        &self,
+        (opening, first): (&mut Opening, usize),
+        inputs: &[InputRequest<'_>],
+        examining: &[Examining],
+    ) -> Result<Vec<(Input, Vec<String>)>> {
+        let (cluster, mut own) = (&self.process.cluster, None);
+        if cluster.index() == 0 {
+            let listings = match opening.list(first, inputs, examining) {
+                // All processes go on to the next pass together.
+                Err(Error::Usage(problem)) if opening.is_deferred => Err(problem),
+                listings => Ok(listings?),
+            };
+            own = Some((opening.is_deferred, listings));
+        }
         let sent =
             if cluster.count() > 1 { cluster.all_gather(&own)?.swap_remove(0) } else { None };
-        let listings = own.or(sent).expect("process 0 has listed the inputs");
+        let (is_deferred, listings) = own.or(sent).expect("process 0 has listed the inputs");
+        opening.is_deferred = is_deferred;
         let open = |(mut listing, input): (Listing, &InputRequest<'_>)| {
             if cluster.index() > 0 {
                 listing.confirm(input.paths)?;
@@ -77,20 +111,28 @@ impl Job {
             let notes = std::mem::take(&mut listing.notes);
             Ok((Input::new(listing, input.reading.clone(), input.needs), notes))
         };
-        listings.into_iter().zip(inputs).map(open).collect()
+        listings.map_err(Error::Usage)?.into_iter().zip(inputs).map(open).collect()
     }
 
-    fn open_all(&self, inputs: &[InputRequest<'_>]) -> Result<Vec<Input>> {
+    pub(super) fn open_into(
+        &self,
+        opening: &mut Opening,
+        inputs: &[InputRequest<'_>],
+        examining: &[Examining],
+    ) -> Result<()> {
         let Process { cluster, budget, .. } = &*self.process;
-        let mut opened = Vec::new();
-        for ((mut input, mut notes), request) in self.list_all(inputs)?.into_iter().zip(inputs) {
-            if let Some(keys) = self.all_json_keys(&input, request)? {
+        let (listed, mut opened) = (self.list((opening, 0), inputs, examining)?, Vec::new());
+        let is_probe = opening.is_deferred && self.pruning.is_in_probing_pass();
+        for (at, ((mut input, mut notes), request)) in listed.into_iter().zip(inputs).enumerate() {
+            if !is_probe && let Some(keys) = self.all_json_keys(&input, request)? {
                 let reading =
                     &ReadContext { json_schema: Some(keys.into()), ..request.reading.clone() };
                 let again = InputRequest { reading, input_schema: None, ..*request };
-                (input, notes) = self.list_all(&[again])?.remove(0);
+                let examining =
+                    if opening.is_deferred { &examining[at..=at] } else { &[Examining::All] };
+                (input, notes) = self.list((opening, at), &[again], examining)?.remove(0);
             }
-            notes.iter().for_each(|note| self.note(note));
+            notes.iter().filter(|_| !is_probe).for_each(|note| self.tell(note));
             opened.push(input);
         }
         // A pipe's first rows can be looked at only before it is read.
@@ -102,6 +144,7 @@ impl Job {
         }
         let mut all = self.inputs.borrow_mut();
         all.extend(opened.iter().cloned());
+        opening.inputs = opened;
         let listing: usize = all.iter().map(Input::memory).sum();
         if listing > (budget.arena / 2).max(LEAST_LISTING_LIMIT) {
             let [listing, more] =
@@ -110,7 +153,7 @@ impl Job {
                 "the list of the inputs' files takes {listing}, which is too much of --memory; raise that by {more}"
             )));
         }
-        Ok(opened)
+        Ok(())
     }
 
     /// Once `inputs` have been read, tells of the lines that were skipped, and refuses to lose them.
@@ -137,7 +180,7 @@ impl Job {
     /// Tells the user that no key of the two `inputs` matched, with an example of each. An input's key
     /// is in its `columns`, counted from 0.
     pub fn note_no_match(&self, inputs: [(&Input, &[usize]); 2]) {
-        if self.process.cluster.index() > 0 || self.running.explain.is_some() {
+        if self.process.cluster.index() > 0 || self.is_explaining() {
             return;
         }
         let example = |(input, columns): (&Input, &[usize])| {

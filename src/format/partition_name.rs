@@ -24,7 +24,6 @@ pub(crate) fn format(column: &[u8], value: Option<&[u8]>) -> Vec<u8> {
 }
 
 /// The column and the value of a directory with this `name`, if it is a partition. A null is `None`.
-#[allow(dead_code)]
 pub(crate) fn parse(name: &[u8]) -> Option<(Vec<u8>, Option<Vec<u8>>)> {
     let at = memchr::memchr(b'=', name).filter(|&at| at > 0)?;
     let (column, value) = (&name[..at], &name[at + 1..]);

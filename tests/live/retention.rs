@@ -99,11 +99,27 @@ fn without_follow_each_row_has_the_day_of_its_own_directory() {
     scratch.write("all/dt=2016-11-28/part-0", "c\tapp\na\tapp\n");
     scratch.write("active/dt=2016-11-27/part-0", "a\nc\n");
     scratch.write("active/dt=2016-11-29/part-0", "a\nb\nc\n");
-    let report = "dt=2016-11-26\tweb\t2\t1\t0\t2\t\t\t\t\ndt=2016-11-28\tapp\t1\t1\t\t\t\t\t\t\n";
+    let report = "2016-11-26\tweb\t2\t1\t0\t2\t\t\t\t\n2016-11-28\tapp\t1\t1\t\t\t\t\t\t\n";
     for running in ["-w 2", "--processes 2 -w 1"] {
         let flags = format!("all active - --bad-rows bad {running}");
         let outcome = scratch.program(RETENTION, &flags).run();
         assert!(outcome.status.success() && outcome.stdout == report.as_bytes(), "{outcome}");
         assert_eq!(scratch.text("bad"), "no wm\n");
     }
+}
+
+#[test]
+fn a_directory_that_wrote_days_with_their_prefix_goes_on_without_it() {
+    let scratch = Scratch::new();
+    for day in ["dt=20161126", "dt=20161127"] {
+        publish(&scratch, &format!("all/{day}"), "a\tweb\n");
+        publish(&scratch, &format!("active/{day}"), "a\n");
+    }
+    // Make what version 2 of the journal left after the first day.
+    scratch.program(RETENTION, "all active out --follow --until dt=20161126").ok();
+    let script = r#"sed -i 's/"version":3/"version":2/' out/_journal
+        sed -i 's/20161126/dt=&/' out/dt=20161126/part*"#;
+    scratch.shell(script).ok();
+    scratch.program(RETENTION, "all active out --follow --until dt=20161127").ok();
+    assert_eq!(total(&scratch, "out"), count("20161126\tweb\t1\t1\t\t\t\t\t\t\n"));
 }

@@ -1,5 +1,5 @@
 //! Makes a chunk of rows from whole lines of a file: it checks them, takes out those that are no rows,
-//! and puts their columns in the input's order.
+//! and gives them the input's columns in its order.
 
 use std::ops::Range;
 use std::sync::atomic::Ordering::Relaxed;
@@ -118,11 +118,12 @@ impl Origin {
     }
 
     /// The chunk of `lines` as they are, with their columns in the input's order.
-    pub(super) fn aligned(self, mut lines: Lines) -> Rows {
+    pub(super) fn aligned(mut self, mut lines: Lines) -> Rows {
         if let Some(order) = &self.file().reorder {
             lines = self.reordered(lines, order);
         }
-        let (Lines { text, mut scan }, dialect) = (lines, self.file().layout.dialect);
+        let dialect = self.add_partition_cells(&mut lines);
+        let Lines { text, mut scan } = lines;
         // A worker keeps the room of the scans that it makes itself.
         if scan.is_none() && is_long(text.len()) {
             let _ = scan.insert(Box::default()).run(&text, dialect);

@@ -31,7 +31,7 @@ impl Skipped {
 impl Input {
     /// What this process has skipped so far.
     pub(crate) fn skipped(&self) -> Skipped {
-        let Skips { headers, comments } = &self.0.skips;
+        let Skips { headers, comments } = &*self.0.skips;
         Skipped { headers: headers.load(Relaxed), comments: comments.load(Relaxed) }
     }
 

@@ -6,8 +6,10 @@ use std::path::{Path, PathBuf};
 use serde::{Deserialize, Serialize};
 
 use super::file::{InputFile, display_name, is_hive_table};
+use super::found::{FoundFile, FoundFiles, files_of};
 use super::json_keys::JsonSamples;
 use super::layout::{FileLayout, Preamble, SchemaDetector, SchemaUse};
+use super::partitions::{Partitions, position};
 use super::presumed_header::PresumedHeader;
 use super::typed::{SchemaMerger, mixed};
 use super::{Needs, ReadContext};
@@ -33,12 +35,20 @@ pub(crate) struct InputSchema {
     /// The JSON columns that hold objects, with the types of their fields.
     #[serde(default)]
     pub objects: Vec<(String, StoredType)>,
+    /// The columns that partition directories add. The other fields are of the files' own.
+    #[serde(default)]
+    pub partition_columns: Vec<String>,
 }
 
 /// What process 0 found out about an input's files.
 #[derive(Default, Serialize, Deserialize)]
 pub(crate) struct Listing {
     pub(super) files: Vec<InputFile>,
+    /// The partition of each of those.
+    pub(super) file_partitions: Vec<u32>,
+    pub(super) partitions: Partitions,
+    /// Whether some of the input's files were left unopened.
+    is_partial: bool,
     /// Which of the paths given only process 0 can open.
     local_paths: Vec<usize>,
     pub(super) input_schema: Option<InputSchema>,
@@ -48,6 +58,8 @@ pub(crate) struct Listing {
     pub(super) comments: Vec<u8>,
     /// If the paths are epochs: for each that has files, the index of its first file, and its name.
     pub(super) epochs: Vec<(usize, String)>,
+    /// Whether no file was opened, so that the schema is only what the job presumes.
+    pub(super) is_presumed: bool,
     /// What the user should know, such as that title lines were skipped.
     pub notes: Vec<String>,
 }
@@ -63,86 +75,147 @@ pub(crate) struct InputRequest<'a> {
     pub input_schema: Option<InputSchema>,
 }
 
-/// The files of each of an input's paths, with their sizes.
-type PathFiles = Vec<Vec<(PathBuf, Option<u64>)>>;
+/// Which of a partitioned input's files are examined. The others are not read.
+pub(crate) enum Examining {
+    All,
+    Nothing,
+    /// Those of the partitions that are marked or, if these are empty, one other that shows the columns.
+    Partitions(Vec<bool>),
+}
 
 impl InputRequest<'_> {
-    /// A detector for each file of `listing`, with the index of its path.
-    fn detectors<'a>(
+    pub(super) fn detector<'a>(
         &'a self,
-        listing: &'a PathFiles,
+        file: &'a FoundFile,
+        needs: &'a Needs,
         schema_use: SchemaUse,
-    ) -> impl Iterator<Item = (usize, SchemaDetector<'a>)> {
-        let files = listing
-            .iter()
-            .enumerate()
-            .flat_map(|(at, files)| files.iter().map(move |file| (at, &file.0)));
-        files.map(move |(index, path)| {
-            let is_in_epoch = self.are_epochs && path.parent() == Some(&self.paths[index]);
-            let Self { reading, needs, .. } = *self;
-            (
-                index,
-                SchemaDetector {
-                    path,
-                    reading,
-                    needs,
-                    leads: false,
-                    is_in_epoch,
-                    presumes_header: false,
-                    schema_use,
-                },
-            )
-        })
+    ) -> SchemaDetector<'a> {
+        let root = &self.paths[file.found_by as usize];
+        SchemaDetector {
+            path: &file.path,
+            table: if self.are_epochs { None } else { file.table() },
+            reading: self.reading,
+            needs,
+            leads: false,
+            is_in_epoch: self.are_epochs && file.path.parent() == Some(root),
+            presumes_header: false,
+            schema_use,
+        }
     }
 
-    /// The first CSV file of `listing` whose first row may be a header or data, if the result depends on that.
-    fn open_question(&self, listing: &PathFiles, schema_use: SchemaUse) -> Option<String> {
-        let filled = listing.iter().flatten().filter(|file| file.1 != Some(0)).count();
-        let mut detectors = self.detectors(listing, schema_use).map(|(_, detector)| detector);
-        let open = detectors.find(SchemaDetector::leaves_header_open)?;
+    /// Those of its `found` files that are to be examined.
+    fn choose<'f>(&self, found: &'f FoundFiles, examining: &Examining) -> Vec<&'f FoundFile> {
+        let marked = match examining {
+            Examining::Nothing if found.is_partitioned() => return Vec::new(),
+            Examining::Partitions(marked) if found.is_partitioned() => marked,
+            _ => return found.files.iter().collect(),
+        };
+        let is_marked = |file: &&FoundFile| marked.get(file.partition as usize) == Some(&true);
+        let mut files = Vec::from_iter(found.files.iter().filter(is_marked));
+        if files.iter().all(|file| file.size == Some(0)) {
+            let needs = Needs::default();
+            let has_columns = |file: &&FoundFile| {
+                let detector = self.detector(file, &needs, SchemaUse::default());
+                let examined = InputFile::examine(SchemaDetector { leads: true, ..detector });
+                examined.is_ok_and(|file| {
+                    file.layout.width.is_some() || file.layout.json_schema.is_some()
+                })
+            };
+            files.extend(
+                found.files.iter().rev().filter(|file| file.size > Some(0)).find(has_columns),
+            );
+        }
+        files
+    }
+}
+
+/// An input with the files that are to be examined, and what the job needs of those.
+struct Chosen<'a> {
+    input: &'a InputRequest<'a>,
+    found: &'a FoundFiles,
+    files: Vec<&'a FoundFile>,
+    needs: Needs,
+    schema_use: SchemaUse,
+}
+
+impl Chosen<'_> {
+    fn detectors(&self) -> impl Iterator<Item = SchemaDetector<'_>> {
+        self.files.iter().map(|file| self.input.detector(file, &self.needs, self.schema_use))
+    }
+
+    /// The first CSV file whose first row may be a header or data, if the result depends on that.
+    fn open_question(&self) -> Option<String> {
+        let filled = self.files.iter().filter(|file| file.size != Some(0)).count();
+        let open = self.detectors().find(SchemaDetector::leaves_header_open)?;
         (filled > 1 || !self.needs.copies_text).then(|| display_name(open.path))
+    }
+
+    /// For each of the input's paths that has files, the index of its first file, and its name.
+    fn first_files(&self) -> Vec<(usize, String)> {
+        let (mut firsts, mut count) = (Vec::new(), 0);
+        for files in self.files.chunk_by(|one, other| one.found_by == other.found_by) {
+            let name = self.input.paths[files[0].found_by as usize].file_name();
+            firsts.push((count, name.unwrap_or_default().to_string_lossy().into()));
+            count += files.len();
+        }
+        firsts
     }
 }
 
 impl Listing {
-    /// Finds and examines the files of all of a job's `inputs`.
-    pub fn take(inputs: &[InputRequest<'_>]) -> Result<Vec<Self>> {
-        // A missing file should be reported before any pipe is waited for.
-        let list =
-            |input: &InputRequest<'_>| input.paths.iter().map(|path| files_of(path)).collect();
-        let found: Vec<PathFiles> = inputs.iter().map(list).collect::<Result<_>>()?;
-        let all = || inputs.iter().zip(&found);
+    /// Examines the files that were `found` for all of a job's `inputs`.
+    pub fn take(
+        inputs: &[InputRequest<'_>],
+        found: &[FoundFiles],
+        examining: &[Examining],
+    ) -> Result<Vec<Self>> {
+        let all = || inputs.iter().zip(found);
+        let files = all().zip(examining).map(|((input, found), own)| input.choose(found, own));
+        let files = Vec::from_iter(files);
         let schemas: Vec<_> =
             inputs.iter().map(|input| &input.reading.options.hive.schema).collect();
         let is_shared = matches!(schemas[..], [Some(one), Some(other), ..] if one == other);
         let has_hive_table = is_shared
-            && all().any(|(input, files)| {
-                let first = files.iter().flatten().find(|file| file.1 > Some(0));
-                first.is_some_and(|(path, _)| is_hive_table(path, input.reading))
+            && inputs.iter().zip(&files).any(|(input, files)| {
+                let first = files.iter().find(|file| file.size > Some(0));
+                first.is_some_and(|file| is_hive_table(&file.path, input.reading))
             });
         let schema_use = SchemaUse { is_shared, has_hive_table };
-        let question = all().find_map(|(input, files)| input.open_question(files, schema_use));
+        let partitions = all().flat_map(|(input, found)| input.partition_names(found));
+        let (partitions, mut chosen) = (Vec::from_iter(partitions.cloned()), Vec::new());
+        for ((input, found), files) in all().zip(files) {
+            let needs = input.needs_of_files(found, &files, &partitions, schema_use)?;
+            chosen.push(Chosen { input, found, files, needs, schema_use });
+        }
+        let question = chosen.iter().find_map(Chosen::open_question);
         let mut presumed =
             question.map(|csv| PresumedHeader::new(csv, inputs[0].needs.writes_names));
-        let examine = |(input, files)| Self::of(input, files, schema_use, presumed.as_mut());
-        let mut listings: Vec<Self> = all().map(examine).collect::<Result<_>>()?;
-        if let Some(presumed) = presumed {
+        let mut listings = Vec::new();
+        for (chosen, examining) in chosen.iter().zip(examining) {
+            let mut listing = Self::of(chosen, presumed.as_mut())?;
+            if matches!(examining, Examining::Nothing) && chosen.found.is_partitioned() {
+                let schema = chosen.input.presumed_schema(chosen.found, &partitions);
+                (listing.input_schema, listing.is_presumed) = (Some(schema), true);
+            }
+            listings.push(listing);
+        }
+        if let Some(presumed) = presumed.filter(|_| !listings.iter().any(|own| own.is_presumed)) {
             listings[0].notes.extend(presumed.confirm()?);
         }
         Ok(listings)
     }
 
-    fn of(
-        input: &InputRequest<'_>,
-        files: &PathFiles,
-        schema_use: SchemaUse,
-        mut presumed: Option<&mut PresumedHeader>,
-    ) -> Result<Self> {
-        let mut listing = Self { input_schema: input.input_schema.clone(), ..Self::default() };
-        listing.files.reserve_exact(files.iter().map(Vec::len).sum());
-        if input.are_epochs {
-            listing.epochs = first_files(input.paths, files);
-        }
+    fn of(chosen: &Chosen<'_>, mut presumed: Option<&mut PresumedHeader>) -> Result<Self> {
+        let Chosen { input, found, files, .. } = chosen;
+        let mut listing = Self {
+            files: Vec::with_capacity(files.len()),
+            file_partitions: files.iter().map(|file| file.partition).collect(),
+            partitions: found.partitions.clone(),
+            is_partial: files.len() < found.files.len(),
+            input_schema: input.input_schema.clone(),
+            epochs: if input.are_epochs { chosen.first_files() } else { Vec::new() },
+            ..Self::default()
+        };
         let presumes_header = presumed.is_some();
         // An earlier epoch may have answered the question.
         presumed.take_if(|_| {
@@ -150,16 +223,15 @@ impl Listing {
         });
         let (mut titles, mut comments) = (Titles::default(), HashSet::new());
         let mut merger = SchemaMerger::default();
-        let mut json = JsonSamples::new(input.reading, schema_use.has_hive_table);
-        for (index, detector) in
-            storage::opening_ahead(input.detectors(files, schema_use), |file| file.1.path)
-        {
+        let mut json = JsonSamples::new(input.reading, chosen.schema_use.has_hive_table);
+        let detectors = storage::opening_ahead(chosen.detectors(), |detector| detector.path);
+        for (found, detector) in files.iter().zip(detectors) {
             input.reading.abort.check()?;
             let leads = listing.input_schema.is_none();
             let mut file =
                 InputFile::examine(SchemaDetector { leads, presumes_header, ..detector })?;
             presumed.iter_mut().try_for_each(|presumed| presumed.admit(&file))?;
-            listing.local_paths.extend(file.is_local.then_some(index));
+            listing.local_paths.extend(file.is_local.then_some(found.found_by as usize));
             listing.notes.extend(space_note(&file).filter(|_| leads));
             if let Some(preamble) = file.layout.preamble.take() {
                 titles.add(&file, &preamble);
@@ -173,8 +245,13 @@ impl Listing {
             listing.files.push(file);
         }
         listing.notes.extend(titles.note());
-        if let (Some(schema), None) = (&mut listing.input_schema, &input.input_schema) {
-            listing.notes.extend(json.finish(schema, input.needs));
+        match (&input.input_schema, &mut listing.input_schema) {
+            (None, Some(schema)) => {
+                listing.notes.extend(json.finish(schema, input.needs));
+                found.partitions.add_columns(schema, &listing.files, input);
+            }
+            (Some(earlier), _) => listing.notes.extend(late_partition_note(chosen, earlier)),
+            (None, None) => {}
         }
         Ok(listing)
     }
@@ -224,6 +301,7 @@ impl Listing {
                     file,
                     types,
                     objects: Vec::new(),
+                    partition_columns: Vec::new(),
                 });
             }
             (Some(schema), Some(names)) if types.is_some() => {
@@ -244,9 +322,9 @@ impl Listing {
     /// Checks that this process sees the files of `paths` as process 0 did.
     pub fn confirm(&self, paths: &[PathBuf]) -> Result<()> {
         let mut seen = Vec::new();
-        for (_, path) in
-            paths.iter().enumerate().filter(|(index, _)| !self.local_paths.contains(index))
-        {
+        // Pruned partitions are not listed again.
+        let is_listed = |index: &usize| !self.is_partial && !self.local_paths.contains(index);
+        for (_, path) in paths.iter().enumerate().filter(|(index, _)| is_listed(index)) {
             seen.extend(files_of(path)?);
         }
         let differs = |path: &Path, how: String| {
@@ -280,22 +358,20 @@ impl Listing {
     }
 }
 
-/// For each of `paths` that has files in `listing`, the index of its first file, and its name.
-fn first_files(paths: &[PathBuf], listing: &PathFiles) -> Vec<(usize, String)> {
-    let (mut firsts, mut count) = (Vec::new(), 0);
-    for (path, files) in paths.iter().zip(listing).filter(|(_, files)| !files.is_empty()) {
-        firsts.push((count, path.file_name().unwrap_or_default().to_string_lossy().into()));
-        count += files.len();
-    }
-    firsts
-}
-
-/// The files that `path` means, with their sizes.
-fn files_of(path: &Path) -> Result<Vec<(PathBuf, Option<u64>)>> {
-    let listed = storage::of(path)?.list(path)?.into_iter();
-    let mut files: Vec<_> = listed.map(|(path, status)| (path, status.size())).collect();
-    files.shrink_to_fit();
-    Ok(files)
+/// Tells of a partition that an `earlier` epoch lacked, if the job might have passed it on.
+fn late_partition_note(chosen: &Chosen<'_>, earlier: &InputSchema) -> Option<String> {
+    let own = earlier.names.as_ref().map_or(Vec::new(), Line::names);
+    let is_late = |name: &&String| {
+        position(&earlier.partition_columns, name).or(position(&own, name)).is_none()
+    };
+    let name = chosen.found.partitions.names.iter().find(is_late)?;
+    (!chosen.needs.nothing_else).then(|| {
+        format!(
+            "{}: its directories {name}=... are no column, since a live job's columns are those of \
+             its first epoch; to have it, start the job again in a new directory",
+            chosen.input.paths[0].display()
+        )
+    })
 }
 
 /// The files that have title lines, for one note about them all.

@@ -6,8 +6,10 @@ mod decode;
 mod dropped;
 mod escapes;
 mod file;
+mod file_list;
 mod footer;
 mod format;
+mod found;
 mod json_keys;
 mod layout;
 mod listing;
@@ -15,6 +17,9 @@ mod location;
 mod named_options;
 mod options;
 mod origin;
+mod partition_columns;
+mod partition_needs;
+mod partitions;
 mod presumed_header;
 mod read_ahead;
 mod sample;
@@ -26,7 +31,8 @@ mod typed;
 use std::sync::{Arc, OnceLock};
 
 pub(crate) use dropped::Skipped;
-pub(crate) use listing::{InputRequest, InputSchema, Listing};
+pub(crate) use found::FoundFiles;
+pub(crate) use listing::{Examining, InputRequest, InputSchema, Listing};
 pub(crate) use location::RowLocation;
 pub use options::{Needs, ReadOptions, RightTable};
 pub(crate) use origin::Origin;
@@ -41,6 +47,8 @@ use crate::format::typed::{ScanFilter, StoredType};
 use crate::key::{Column, ColumnNames, Notation};
 use crate::{Abort, Error, Result};
 use file::InputFile;
+use file_list::FileList;
+use partition_columns::PartitionColumns;
 
 /// Roughly how much larger compressed text is once read.
 const EXPANSION: u64 = 4;
@@ -73,8 +81,12 @@ struct ReadColumns {
     filter: Option<Arc<dyn ScanFilter>>,
 }
 
+#[derive(Clone)]
 struct InputState {
-    files: Vec<InputFile>,
+    files: FileList,
+    partitioning: PartitionColumns,
+    /// See [`Listing::is_presumed`].
+    is_presumed: bool,
     /// See [`Listing::epochs`].
     epochs: Vec<(usize, String)>,
     input_schema: Option<InputSchema>,
@@ -85,14 +97,16 @@ struct InputState {
     headers: Vec<Vec<u8>>,
     comments: Vec<u8>,
     cell_rules: Option<Arc<CellRules>>,
-    skips: dropped::Skips,
-    json: json_keys::JsonState,
+    skips: Arc<dropped::Skips>,
+    json: Arc<json_keys::JsonState>,
     first_rows: OnceLock<Vec<Line>>,
 }
 
 impl Input {
     pub(crate) fn new(listing: Listing, reading: ReadContext, needs: &Needs) -> Self {
-        let Listing { files, epochs, input_schema, headers, comments, .. } = listing;
+        let Listing { epochs, input_schema, headers, comments, is_presumed, .. } = listing;
+        let files = FileList::new(listing.files, listing.file_partitions);
+        let partitioning = PartitionColumns::new(listing.partitions, input_schema.as_ref());
         let nulls: Vec<_> =
             reading.options.nulls.iter().map(|null| null.clone().into_bytes()).collect();
         let schema = reading.options.hive.schema.as_ref();
@@ -101,10 +115,9 @@ impl Input {
             schema.filter(|_| !has_header).map_or(0, |schema| schema.names().len());
         let cell_rules = (!nulls.is_empty() || schema_columns > 0)
             .then(|| Arc::new(CellRules { nulls, schema_columns, only_columns: None }));
-        let names = input_schema
-            .as_ref()
-            .and_then(|input_schema| input_schema.names.as_ref())
-            .map(|names| ColumnNames::from(names.names()));
+        let own_names = input_schema.as_ref().and_then(|input_schema| input_schema.names.as_ref());
+        let names = partitioning.names.as_ref().or(own_names);
+        let names = names.map(|names| ColumnNames::from(names.names()));
         let wanted = needs.columns.iter().map(|column| column.resolve(names.as_ref()).ok());
         let wanted = wanted.collect::<Option<Vec<usize>>>().filter(|_| needs.nothing_else);
         let wanted = wanted.map(|columns| {
@@ -118,6 +131,8 @@ impl Input {
         });
         let shared = InputState {
             files,
+            partitioning,
+            is_presumed,
             epochs,
             input_schema,
             names,
@@ -127,7 +142,7 @@ impl Input {
             comments,
             cell_rules,
             skips: Default::default(),
-            json: json_keys::JsonState::new(needs),
+            json: json_keys::JsonState::new(needs).into(),
             first_rows: OnceLock::new(),
         };
         Self(Arc::new(shared), wanted)
@@ -155,7 +170,7 @@ impl Input {
         Self(Arc::clone(&self.0), Some(Arc::new(projection)))
     }
 
-    /// The types that its files give their columns, if they give any.
+    /// The types that its files give their columns, if they give any. Partition columns follow, and have none.
     pub(crate) fn stored_types(&self) -> Option<&[StoredType]> {
         self.0.input_schema.as_ref()?.types.as_deref()
     }
@@ -200,9 +215,20 @@ impl Input {
         &self.0.reading.options.notation
     }
 
-    /// The columns' names: the files' header, or `--schema`'s.
+    /// The columns' names: the files' header or `--schema`'s, and then those of any partition directories. Where
+    /// only the partitions have names, the others are empty.
     pub fn names(&self) -> Option<&Line> {
+        self.0.partitioning.names.as_ref().or(self.own_names())
+    }
+
+    /// The names of its files' own columns.
+    fn own_names(&self) -> Option<&Line> {
         self.0.input_schema.as_ref()?.names.as_ref()
+    }
+
+    /// Whether none of its files has been opened, and it is presumed to have the columns that the job names.
+    pub(crate) fn is_presumed(&self) -> bool {
+        self.0.is_presumed
     }
 
     /// The header that an output of these rows starts with. `--schema` makes one only with `--header`.
@@ -218,12 +244,12 @@ impl Input {
 
     /// Roughly the memory that the list of its files takes.
     pub(crate) fn memory(&self) -> usize {
-        self.0.files.iter().map(InputFile::memory).sum::<usize>() + 2 * self.0.comments.len()
+        self.0.files.memory() + self.0.partitioning.partitions.memory() + 2 * self.0.comments.len()
     }
 
-    /// The number of columns: the header's, or the first row's. `None` if there is neither.
+    /// The number of columns: the header's or the first row's, and any partition directories'. `None` if there is neither.
     pub fn width(&self) -> Option<usize> {
-        Some(self.0.input_schema.as_ref()?.width)
+        Some(self.0.input_schema.as_ref()?.width + self.partition_columns().len())
     }
 
     /// The index of `column`, counted from 0. In an input with no rows and no header, any name is 0.
@@ -231,7 +257,8 @@ impl Input {
         if matches!(column, Column::Name(_)) && self.width().is_none() {
             return Ok(0);
         }
-        let index = column.resolve(self.0.names.as_ref());
+        let has_names = matches!(column, Column::Name(_)) || self.own_names().is_some();
+        let index = column.resolve(self.0.names.as_ref().filter(|_| has_names));
         index.map_err(|problem| Error::Usage(format!("{}: {problem}", self.name())))
     }
 
@@ -255,7 +282,13 @@ impl Input {
         let size = self
             .size()
             .map_or_else(|| "size unknown".into(), |size| bytesize::ByteSize(size).to_string());
-        format!("{}{more} ({}, {size})", self.name(), format!("{:?}", self.format()).to_lowercase())
+        let (name, format) = (self.name(), format!("{:?}", self.format()).to_lowercase());
+        if self.partition_count() == 0 {
+            return format!("{name}{more} ({format}, {size})");
+        }
+        let name = self.0.files.first().map_or("no file".into(), InputFile::name);
+        let (read, all) = (self.0.files.len(), self.0.partitioning.partitions.files);
+        format!("{name}{more} ({format}, {size}, {read} of {all} files)")
     }
 
     /// The bytes of its files, unless one is a pipe.

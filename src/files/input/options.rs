@@ -60,6 +60,9 @@ pub struct Needs {
     pub columns: Vec<Column>,
     /// Whether the job names a column elsewhere, which also means there is a header.
     pub header: bool,
+    /// Names that the job uses elsewhere, which may be another input's. They mean that there is a header, unless
+    /// all are those of partition directories.
+    pub other_names: Vec<String>,
     /// For SQL, the names in the query, of which any may be this input's columns. Hive's text then has no
     /// header unless the user says so.
     pub possible_names: Option<Vec<String>>,
@@ -91,7 +94,8 @@ impl Needs {
     /// The names by which the job may mean the input's columns.
     pub(crate) fn names(&self) -> Vec<String> {
         let named = self.named().into_iter().map(|column| column.to_string());
-        named.chain(self.possible_names.iter().flatten().cloned()).collect()
+        let others = self.other_names.iter().chain(self.possible_names.iter().flatten());
+        named.chain(others.cloned()).collect()
     }
 
     pub(super) fn named(&self) -> Vec<Column> {

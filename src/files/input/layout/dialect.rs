@@ -19,7 +19,7 @@ impl SchemaDetector<'_> {
     /// Whether a flag or its name says that it is CSV.
     pub fn is_named_csv(&self) -> bool {
         let directory = self.path.parent().filter(|_| self.is_part() && !self.is_in_epoch);
-        let named_by = directory.unwrap_or(self.path);
+        let named_by = directory.map_or(self.path, |directory| self.table.unwrap_or(directory));
         self.reading.options.format.or(Format::from_extension(named_by)) == Some(Format::Csv)
     }
 

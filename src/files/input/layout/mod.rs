@@ -50,7 +50,7 @@ pub(super) struct FileLayout {
     pub text_size: Option<u64>,
     /// The cells of the first row, if there is one.
     pub width: Option<usize>,
-    /// The cells of the header, or else of most of the first rows.
+    /// The cells of the header, or else of most of the first rows. For an RCFile, the columns that it stores.
     pub usual_width: u32,
     /// The mean length of the first rows.
     pub row_bytes: usize,
@@ -98,6 +98,12 @@ impl FileLayout {
         }
     }
 
+    /// The cells of its first row, without any that `--schema` adds to an RCFile's.
+    pub fn stored_width(&self) -> usize {
+        let is_padded = self.format == Format::Rcfile && !self.holds_lines();
+        self.width.map_or(0, |width| if is_padded { self.usual_width as usize } else { width })
+    }
+
     /// Whether it is a container of one column whose cells are read as lines of text.
     pub fn holds_lines(&self) -> bool {
         !self.format.is_text() && self.dialect != Dialect::CONTAINER
@@ -107,6 +113,8 @@ impl FileLayout {
 /// What is known while one file is examined.
 pub(super) struct SchemaDetector<'a> {
     pub path: &'a Path,
+    /// The directory above its partition directories, whose name counts in place of theirs.
+    pub table: Option<&'a Path>,
     pub reading: &'a ReadContext,
     pub needs: &'a Needs,
     /// Whether no file before it has a row.
