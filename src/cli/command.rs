@@ -65,7 +65,8 @@ struct WithRunning<Own: clap::Args> {
 
 impl<Own: clap::Args + Clone> WithRunning<Own> {
     fn run(self, body: fn(Own, &Job) -> Result<()>) -> Result<()> {
-        let job = || Job::run_restarting(&self.running, |job| body(self.own.clone(), job));
+        let passes = |job: &Job| job.in_pruning_passes(|| body(self.own.clone(), job));
+        let job = || Job::run_restarting(&self.running, passes);
         self.running.supervise(AfterCommit::Nothing, job)
     }
 }

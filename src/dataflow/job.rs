@@ -9,6 +9,7 @@ use std::sync::Arc;
 
 use super::bad_rows::{Audit, BadRows};
 use super::graph::{ProcessContext, WorkerContext};
+use super::pruning::Pruning;
 use super::restart::Restart;
 use super::worker_pool::{Increment, WorkerPool, WorkerState};
 use super::{Graph, explain};
@@ -43,6 +44,7 @@ pub struct Job {
     pub(super) hash_tables: Cell<usize>,
     audit: RefCell<Audit>,
     pub(super) restart: Restart,
+    pub(super) pruning: Pruning,
     /// Whether the last dataflow was passed over, because an earlier attempt at the job had committed it.
     has_replayed: Cell<bool>,
 }
@@ -88,6 +90,7 @@ impl Job {
                     hash_tables,
                     audit,
                     restart: Restart::default(),
+                    pruning: Pruning::default(),
                     has_replayed: false.into(),
                 };
                 let outcome = abort.ok(body(&job));
@@ -147,7 +150,8 @@ impl Job {
         let output = Output::plan(path, options, shape, self.process.budget.row, abort.clone())?;
         let inputs = self.inputs.borrow();
         inputs.iter().try_for_each(|input| output.check_replacing(input, Skipped::default()))?;
-        if self.running.explain.is_none() {
+        self.end_planning();
+        if !self.is_explaining() {
             let users = cluster.all_gather(&rustix::process::geteuid().as_raw())?;
             let mut staging = None;
             if cluster.index() == 0 && !attempt.is_some_and(Attempt::is_replaying) {
@@ -193,9 +197,9 @@ impl Job {
         }
     }
 
-    /// Whether it only says what it would do.
+    /// Whether it only says, or finds out, what it would do.
     pub(crate) fn is_explaining(&self) -> bool {
-        self.running.explain.is_some()
+        self.running.explain.is_some() || self.is_probing()
     }
 
     fn process_context(
@@ -367,6 +371,13 @@ impl Job {
 
     /// Tells the user something on standard error, once, unless `--quiet`.
     pub fn note(&self, note: &str) {
+        if !self.is_probing() {
+            self.tell(note);
+        }
+    }
+
+    /// As [`note`](Self::note), for what no later pass of the job will find again.
+    pub(super) fn tell(&self, note: &str) {
         // A dataflow that was passed over has seen no row, so a note on it would mislead.
         if self.process.cluster.index() == 0 && !self.running.quiet && !self.has_replayed.get() {
             _ = writeln!(std::io::stderr(), "note: {note}");

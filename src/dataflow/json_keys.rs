@@ -71,8 +71,10 @@ impl Job {
 /// Whether the sample of `input` has no value of `column`, or of the object that it is a field of.
 fn is_unseen(input: &Input, column: &Column) -> bool {
     let has_values = |column: &Column| {
-        let stored = input.column(column).ok().and_then(|at| input.stored_types()?.get(at));
+        let Ok(at) = input.column(column) else { return false };
+        let stored = input.stored_types().and_then(|types| types.get(at));
         stored.is_some_and(|stored| *stored != StoredType::Null)
+            || input.partition_columns().contains(&at)
     };
     let name = column.to_string();
     let mut objects = name.match_indices('.').map(|(at, _)| Column::Name(name[..at].into()));

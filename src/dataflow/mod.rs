@@ -27,6 +27,7 @@ mod open;
 pub mod pairs;
 mod partial_aggregate;
 mod pause;
+mod pruning;
 mod range_planner;
 mod reduce;
 mod restart;

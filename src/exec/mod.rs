@@ -52,6 +52,7 @@ pub struct Query {
 impl Query {
     /// Runs it as a batch job, and commits the `output`.
     pub fn run(&self, job: &Job, output: &Output) -> Result<()> {
+        self.review(job)?;
         if job.is_explaining() {
             return print(self.explain(job, output)?.as_bytes());
         }
@@ -83,6 +84,15 @@ impl Query {
             format!("Write {}", output.describe()),
             self.lower(&plan, &lowering)?.explain(),
         ))
+    }
+
+    /// Ends the job's [pass](Job::in_pruning_passes), unless it has examined the partitions that the plan reads.
+    pub(crate) fn review(&self, job: &Job) -> Result<()> {
+        if !job.has_deferred_files() {
+            return Ok(());
+        }
+        let plan = self.optimized(job);
+        job.review_scans(&Vec::from_iter(plan.scans().into_iter().map(|scan| &scan.input)))
     }
 
     fn optimized(&self, job: &Job) -> Plan {

@@ -78,7 +78,9 @@ impl ColumnTypes {
     }
 
     fn sample(job: &Job, input: &Input, width: usize) -> Result<Self> {
-        let declared = Vec::from_iter((0..width).map(|column| DataType::declared(input, column)));
+        let known =
+            |column| DataType::declared(input, column).or_else(|| partition_type(input, column));
+        let declared = Vec::from_iter((0..width).map(known));
         let guessed = (0..width).filter(|&column| declared[column].is_none());
         let guessed = Some(Vec::from_iter(guessed)).filter(|_| input.stored_types().is_some());
         let (is_known, input) =
@@ -87,10 +89,13 @@ impl ColumnTypes {
             declared.iter().map(|own| own.map_or(DataType::Null, |_| DataType::Text)).collect();
         let mut dates = vec![Sampled::default(); width];
         let is_whole = is_known
-            || input.sample_heads(&mut |rows| {
-                widen(&mut types, rows, input.notation());
-                Sampled::add(&mut dates, rows);
-            })?;
+            || input
+                .sample_heads(&mut |rows| {
+                    widen(&mut types, rows, input.notation());
+                    Sampled::add(&mut dates, rows);
+                })
+                // The file may prove to be pruned.
+                .or_else(|error| if job.is_probing() { Ok(true) } else { Err(error) })?;
         let can_read_again = !is_whole && input.size().is_some();
         // A spot may start inside a quoted cell, so what it shows is only a reason to doubt.
         let mut elsewhere = types.clone();
@@ -159,7 +164,7 @@ impl ColumnTypes {
         let is_wanted =
             |&column: &usize| self.types[column].1 == Certainty::Doubted && is_used(column);
         let columns: Vec<usize> = (0..self.types.len()).filter(is_wanted).collect();
-        let Some(&last) = columns.last().filter(|_| job.running.explain.is_none()) else {
+        let Some(&last) = columns.last().filter(|_| !job.is_explaining()) else {
             return Ok(false);
         };
         let mut start = vec![DataType::Text; last + 1];
@@ -194,6 +199,14 @@ impl ColumnTypes {
         }
         Ok(has_changed)
     }
+}
+
+/// The type that holds the values of `column` in all partitions, pruned or not, if directories give those.
+fn partition_type(input: &Input, column: usize) -> Option<DataType> {
+    let values = (0..input.partition_count()).filter_map(|at| input.partition_value(at, column));
+    let types = values.filter_map(|text| guess_type(text, input.notation()));
+    let is_partition = input.partition_count() > 0 && input.partition_columns().contains(&column);
+    is_partition.then(|| types.fold(DataType::Null, wider))
 }
 
 fn wider(a: DataType, b: DataType) -> DataType {

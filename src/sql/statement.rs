@@ -59,14 +59,30 @@ pub(super) struct Attempt {
     pub distribution: Option<Partition>,
 }
 
-/// Has `bind` make a statement of `tables`, and again whenever a column's type has proved wider.
+/// Has `bind` make a statement of `tables`, in as many passes as their partitions take.
 pub(super) fn plan_with_settled_types(
     mut tables: Tables<'_>,
     bind: impl Fn(&mut Tables<'_>) -> Attempt,
 ) -> Result<Statement> {
+    let job = tables.job;
+    job.in_pruning_passes(|| {
+        tables.close();
+        let statement = settle_types(&mut tables, &bind)?;
+        if job.has_deferred_files() {
+            with_deep_stack(0, || statement.query().review(job))?;
+        }
+        Ok(statement)
+    })
+}
+
+/// Has `bind` make a statement of `tables`, and again whenever a column's type has proved wider.
+fn settle_types(
+    tables: &mut Tables<'_>,
+    bind: impl Fn(&mut Tables<'_>) -> Attempt,
+) -> Result<Statement> {
     // Each further round has the true type of at least one more column.
     loop {
-        let Attempt { bound, suspects_guesses, distribution } = bind(&mut tables);
+        let Attempt { bound, suspects_guesses, distribution } = bind(tables);
         match bound {
             Ok(mut relation) => {
                 // Shared rows are computed by a dataflow that sets no bad rows aside.
@@ -75,7 +91,7 @@ pub(super) fn plan_with_settled_types(
                 tables
                     .unread_dates(&relation.plan)
                     .check_plan(&relation.plan, distribution.is_some())?;
-                let statement = Statement::new(relation, distribution, &tables);
+                let statement = Statement::new(relation, distribution, tables);
                 if !tables.settle_used(&statement.plan, &statement.columns)? {
                     tables.fix_types();
                     return Ok(statement);

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use super::column_types::ColumnTypes;
-use super::relation::{column_names, is_named};
+use super::relation::{Visibility, column_names, is_named};
 use super::unread_dates::UnreadDates;
 use super::{Catalog, LiveTable, Relation, sharing};
 use crate::expr::{DataType, Expr};
@@ -66,6 +66,11 @@ impl<'a> Tables<'a> {
         }
     }
 
+    /// Forgets the open tables, so that the job's next pass opens them anew.
+    pub fn close(&mut self) {
+        self.open.clear();
+    }
+
     /// The input that the query names first.
     pub fn first(&self) -> Option<&Input> {
         self.open.first().map(|table| &table.input)
@@ -96,6 +101,12 @@ impl<'a> Tables<'a> {
                 &self.mentioned,
             )
         };
+        if input.is_presumed() {
+            let mut relation = scan();
+            let own = &mut relation.columns[..input.partition_columns().start];
+            own.iter_mut().for_each(|column| column.visibility = Visibility::Presumed);
+            return Ok(relation);
+        }
         if input.size().is_some() {
             return Ok(scan());
         }

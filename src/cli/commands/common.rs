@@ -102,6 +102,11 @@ impl Partitioning {
     }
 }
 
+/// The names of those `columns` that are given by name.
+pub(super) fn names_among<'c>(columns: impl IntoIterator<Item = &'c Column>) -> Vec<String> {
+    columns.into_iter().filter(|column| has_name([*column])).map(Column::to_string).collect()
+}
+
 pub(super) fn has_name<'c>(columns: impl IntoIterator<Item = &'c Column>) -> bool {
     columns.into_iter().any(|column| matches!(column, Column::Name(_)))
 }

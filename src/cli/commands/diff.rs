@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use super::common::columns_through;
-use super::common::has_name;
+use super::common::names_among;
 use super::diff_columns::ComparedColumns;
 use super::selection::Selection;
 use super::source::{NamedRows, Typing, of_one_type};
@@ -59,9 +59,9 @@ impl DiffCommand {
         let mut needs = self.files.needs(&self.keys);
         if self.columns {
             // A selected column need be in only one of the inputs.
-            needs.header =
-                has_name(self.files.select.iter().filter(|own| !self.expressions.sets(own)));
-            needs.header |= self.files.read.hive.schema.is_some();
+            needs.other_names =
+                names_among(self.files.select.iter().filter(|own| !self.expressions.sets(own)));
+            needs.header = self.files.read.hive.schema.is_some();
             needs.columns.truncate(self.keys.len());
             (needs.nothing_else, needs.matches_keys) = (false, true);
         }

@@ -91,7 +91,10 @@ fn paired(sources: [&NamedRows; 2]) -> Vec<(Vec<u8>, [Option<usize>; 2])> {
         let names = names.map(Line::names).unwrap_or_default();
         let name = |place: usize| {
             let computed = source.computed_name(place).map(Vec::from);
-            names.get(place).cloned().or(computed).unwrap_or(format!("c{}", place + 1).into())
+            // Without a header, only partition columns may have names.
+            let given =
+                names.get(place).filter(|name| !name.is_empty() || source.header().is_some());
+            given.cloned().or(computed).unwrap_or(format!("c{}", place + 1).into())
         };
         Vec::from_iter((0..source.width().unwrap_or(0)).map(name))
     });

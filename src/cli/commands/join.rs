@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use super::common::{columns_through, has_name, list, live_settings, most_repeats};
+use super::common::{columns_through, has_name, list, live_settings, most_repeats, names_among};
 use super::join_columns::JoinColumns;
 use super::keys::note_numbers_as_text;
 use super::live_join::with_expressions_below;
@@ -231,9 +231,10 @@ impl JoinCommand {
         let keys = self.matched_by(Side::Left).chain(self.matched_by(Side::Right));
         let named = keys.map(|key| &key.column).chain(&self.files.select);
         let named = named.filter(|column| !self.expressions.sets(column));
+        let read = self.expressions.input_columns()?;
         self.expressions_of(side)?.0.needs(Needs {
             columns: self.matched_by(side).map(|key| key.column.clone()).collect(),
-            header: has_name(named) || has_name(&self.expressions.input_columns()?),
+            other_names: names_among(named.chain(&read)),
             nothing_else: side == Side::Right
                 && !self.how.has_pairs()
                 && self.expressions.is_empty(),

@@ -108,7 +108,7 @@ impl<'a> JsonSamples<'a> {
 impl Input {
     pub(super) fn json_columns(&self) -> &JsonColumns {
         self.0.json.columns.get_or_init(|| {
-            let names = self.names().map(Line::names).unwrap_or_default();
+            let names = self.own_names().map(Line::names).unwrap_or_default();
             let declared = self.options().hive.schema.as_ref();
             JsonColumns::new(&names, self.stored_types().unwrap_or_default(), declared)
         })
@@ -128,10 +128,11 @@ impl Input {
         self
     }
 
-    /// Whether all its files are JSON Lines, or empty.
+    /// Whether its rows are lines of JSON: all its files are JSON Lines or empty, and no directory adds a column.
     pub(crate) fn is_all_json(&self) -> bool {
         let is_json = |file: &InputFile| file.layout.format == Format::Jsonl;
-        self.0.files.iter().all(|file| is_json(file) || file.size() == Some(0))
+        self.partition_columns().is_empty()
+            && self.0.files.iter().all(|file| is_json(file) || file.size() == Some(0))
     }
 
     /// Whether its columns come from only some of its JSON lines.

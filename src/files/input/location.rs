@@ -29,11 +29,9 @@ impl RowLocation {
     /// What messages call all files of the row's input.
     pub fn input(&self) -> String {
         let input = &self.0.input;
-        match input.0.files.as_slice() {
-            [first, _, ..] => {
-                format!("{} and {} more file(s)", first.name(), input.0.files.len() - 1)
-            }
-            _ => self.0.file().name(),
+        match input.0.files.len() - 1 {
+            0 => self.0.file().name(),
+            more => format!("{} and {more} more file(s)", input.0.files[0].name()),
         }
     }
 }

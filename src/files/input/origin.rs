@@ -89,8 +89,8 @@ impl Origin {
     /// How many columns the header promises (0 without one), and whether blank lines are rows.
     pub fn rules(&self) -> (usize, bool) {
         let (input, file) = (&self.input.0, self.file());
-        let columns =
-            input.names.as_ref().filter(|_| file.layout.has_header).map_or(0, |names| names.len());
+        let names = input.names.as_ref().filter(|_| file.layout.has_header);
+        let columns = names.map_or(0, |names| names.len() - self.input.spared_columns());
         (columns, input.blank_lines || !file.layout.format.is_text())
     }
 
@@ -113,7 +113,9 @@ impl Origin {
         if let Some(column) = column {
             place +=
                 &format!(", column {}", file.place_of(column).checked_add(1).unwrap_or(column + 1));
-            if let Some(name) = self.input.0.names.as_ref().and_then(|names| names.get(column)) {
+            if let Some(name) = self.input.0.names.as_ref().and_then(|names| names.get(column))
+                && !name.is_empty()
+            {
                 place += &format!(" ({})", String::from_utf8_lossy(name));
             }
         }

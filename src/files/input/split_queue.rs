@@ -77,7 +77,8 @@ impl SplitQueue {
         (process, processes): (usize, usize),
         progress: Arc<AtomicU64>,
     ) -> Self {
-        let (chunk, turns) = (budget.chunk, Turns::new(budget.workers, Turns::AWAY));
+        let (chunk, turns) =
+            (input.chunk_size(budget.chunk), Turns::new(budget.workers, Turns::AWAY));
         let splits = Splits::new(input.clone(), chunk, parts);
         let own = splits.share(process, processes);
         let state = QueueState {

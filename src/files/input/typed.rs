@@ -126,6 +126,7 @@ impl Origin {
         let take = |column| own.get_mut(self.file().place_of(column)).map(std::mem::take);
         let columns = (0..self.input.width().unwrap_or(0)).map(take);
         chunk.columns = columns.map(Option::unwrap_or_default).collect();
+        self.add_partition_arrays(chunk);
     }
 
     fn filter(&self) -> Option<&dyn ScanFilter> {
@@ -140,7 +141,8 @@ impl Origin {
 
     /// As [`ScanFilter::may_match`], where `bounds` takes a place in its file. That may be past the end.
     pub(super) fn may_match(&self, bounds: &dyn Fn(usize) -> Bounds) -> bool {
-        let own = |column| bounds(self.file().place_of(column));
+        let stored = |column| bounds(self.file().place_of(column));
+        let own = |column| self.partition_bounds(column).unwrap_or_else(|| stored(column));
         self.filter().is_none_or(|filter| filter.may_match(&own))
     }
 

@@ -216,7 +216,7 @@ impl Driver<'_> {
             (&self.spec.inputs[input], &self.sources[input]);
         let paths = Vec::from_iter(epochs.iter().flat_map(|name| source.paths_of(name)));
         if source.directory().is_none() && !paths.is_empty() {
-            return self.job.input(&paths, read, needs);
+            return self.job.whole_input(&paths, read, needs);
         }
         self.job.input_under(&paths, read, needs, self.columns.schemas[input].clone())
     }

@@ -2,6 +2,7 @@
 //!
 //! | rule | what it does |
 //! |---|---|
+//! | `prune_partitions` | takes the partition directories that conditions rule out from each scan |
 //! | `push_filters` | moves conditions to the scans, with `conditions`, `outer_joins` and `implied_filters` |
 //! | `prune_columns` | drops computed columns that nothing reads |
 //! | `drop_sorts` | lets an aggregation or a join give the order that a sort asks for |
@@ -25,6 +26,7 @@ mod key_sources;
 mod order_joins;
 mod outer_joins;
 mod prune_columns;
+mod prune_partitions;
 mod push_filters;
 mod reduce_aggregations;
 mod same_rows;
@@ -38,6 +40,7 @@ use foldhash::{HashMap, HashSet};
 use super::Plan;
 use super::estimate::Estimator;
 use crate::expr::{Attribute, Expr};
+use prune_partitions::ReadPartitions;
 
 /// A plan with the same values of the output's `columns`, in any order that `plan` fixes. It has no join
 /// in [any order](super::JoinOrder::Any).
@@ -65,6 +68,7 @@ enum Rules {
 
 struct Optimizer {
     rules: Rules,
+    partitions: ReadPartitions,
     /// The attributes that any node or the output reads.
     mentioned: HashSet<Attribute>,
     /// The optimized form of each shared plan.
@@ -78,7 +82,11 @@ impl Optimizer {
         let needed: tree::Needed = columns.iter().flat_map(Expr::attributes).collect();
         let (mentioned, (shared, shared_columns)) =
             (needed.iter().copied().collect(), Default::default());
-        let mut optimizer = Self { rules, mentioned, shared, shared_columns };
+        // A live plan outlasts the files that it was made for.
+        let is_live = rules == Rules::KeepingScansAndSorts;
+        let partitions =
+            if is_live { ReadPartitions::default() } else { ReadPartitions::of(&plan) };
+        let mut optimizer = Self { rules, partitions, mentioned, shared, shared_columns };
         optimizer.note_reads(&plan);
         optimizer.apply_rules(plan, &needed)
     }
@@ -99,7 +107,8 @@ impl Optimizer {
         }
     }
 
-    fn apply_rules(&mut self, plan: Plan, needed: &tree::Needed) -> Plan {
+    fn apply_rules(&mut self, mut plan: Plan, needed: &tree::Needed) -> Plan {
+        self.partitions.prune(&mut plan);
         let plan = self.optimize_shared(plan);
         let plan = push_filters::push_filters(plan);
         let plan = prune_columns::prune_columns(plan, needed);
