@@ -8,11 +8,27 @@ use crate::support::{BYKEY, Scratch};
 
 const RETENTION: &str = env!("CARGO_BIN_EXE_retention");
 
-const JOBS: [(&str, &str, &str); 3] = [
-    ("group", BYKEY, "group all -k 2 --agg count --window 2 --format tsv --no-header -o out"),
-    ("join", BYKEY, "join people people -k id --select id,name --output-format tsv -o out"),
-    ("retention", RETENTION, "all active out"),
+/// Each job's name, the first version that could run it, its program and its flags.
+const JOBS: [(&str, u64, &str, &str); 4] = [
+    ("group", 1, BYKEY, "group all -k 2 --agg count --window 2 --format tsv --no-header -o out"),
+    ("join", 1, BYKEY, "join people people -k id --select id,name --output-format tsv -o out"),
+    ("retention", 1, RETENTION, "all active out"),
+    ("sql", 3, BYKEY, "sql -f report.sql --param least=0 --window 2 --output-format tsv -o out"),
 ];
+
+fn copy(scratch: &Scratch, script: &str) {
+    let examples = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/live/journals");
+    scratch.shell(script).env("FROM", examples).ok();
+}
+
+fn with_inputs() -> Scratch {
+    let scratch = Scratch::new();
+    copy(&scratch, r#"cp -R "$FROM"/inputs/* .; for day in */*; do touch $day/_SUCCESS; done"#);
+    for dir in ["active", "all", "people"] {
+        publish(&scratch, &format!("{dir}/20161129"), "");
+    }
+    scratch
+}
 
 /// What the epochs in `out` add up to, and the headers that they have.
 fn total(scratch: &Scratch) -> (Counts, Vec<String>) {
@@ -33,22 +49,13 @@ fn version(scratch: &Scratch) -> u64 {
 
 #[test]
 fn old_and_new_epochs_add_up_to_what_a_new_directory_has() {
-    let examples = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/live/journals");
-    let copy = |scratch: &Scratch, script: &str| scratch.shell(script).env("FROM", examples).ok();
-    let with_inputs = || {
-        let scratch = Scratch::new();
-        copy(&scratch, r#"cp -R "$FROM"/inputs/* .; for day in */*; do touch $day/_SUCCESS; done"#);
-        publish(&scratch, "active/20161129", "");
-        ["all", "people"].iter().for_each(|dir| publish(&scratch, &format!("{dir}/20161129"), ""));
-        scratch
-    };
-    for (name, program, flags) in JOBS {
+    for (name, first_version, program, flags) in JOBS {
         let run = |scratch: &Scratch, until| {
             scratch.program(program, &format!("{flags} --follow --until {until}")).ok()
         };
         let new = with_inputs();
         run(&new, 20161129);
-        for old_version in 1..=version(&new) {
+        for old_version in first_version..=version(&new) {
             for stops in [&[20161129][..], &[20161128, 20161129]] {
                 let old = with_inputs();
                 copy(&old, &format!(r#"cp -R "$FROM"/{old_version}/{name} out"#));
@@ -60,4 +67,15 @@ fn old_and_new_epochs_add_up_to_what_a_new_directory_has() {
             }
         }
     }
+}
+
+#[test]
+fn a_directory_that_began_without_types_goes_on_comparing_text() {
+    let scratch = with_inputs();
+    copy(&scratch, r#"cp -R "$FROM"/2/where out"#);
+    publish(&scratch, "people/20161129", "id,name\n1.0,Di\n");
+    let job =
+        "group people -k name --agg count --output-format tsv -o out --follow --until 20161129";
+    scratch.bykey(job).arg("--where=id = '1'").ok();
+    assert_eq!(total(&scratch).0, [("Cy\t1".into(), 1), ("Lee, Ann\t1".into(), 1)].into());
 }

@@ -16,5 +16,7 @@ mod property;
 mod restarts;
 mod retention;
 mod running;
+mod snapshots;
 mod sql;
+mod tables;
 mod until;

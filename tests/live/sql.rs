@@ -104,6 +104,20 @@ fn a_type_holds_all_cells_of_the_epoch_that_fixes_it() {
 }
 
 #[test]
+fn a_table_that_starts_later_lends_its_columns_to_a_query_that_needs_them() {
+    let scratch = sales();
+    publish(&scratch, "db/returns/2", "");
+    publish(&scratch, "db/returns/3", "shop\tamount\nb\t-3\n");
+    let query = "select shop, min(amount) as least
+                 from (select * from sales union all select * from returns) group by shop";
+    (1..=3).for_each(|until| {
+        _ = follow(&scratch, query, &format!("--tables db --until {until}")).ok()
+    });
+    assert_eq!(epoch(&scratch, "1"), "diff shop least|+1 a 9|+1 b 10");
+    assert_eq!(epoch(&scratch, "3"), "diff shop least|-1 b 10|+1 b -3");
+}
+
+#[test]
 fn the_query_its_parameters_and_its_tables_are_the_job() {
     let scratch = sales();
     publish(&scratch, "other/1", "shop\tamount\n");

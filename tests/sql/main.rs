@@ -3,6 +3,7 @@
 mod errors;
 mod forms;
 mod generator;
+mod live;
 mod model;
 mod plans;
 mod random;

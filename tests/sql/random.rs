@@ -15,7 +15,7 @@ use crate::generator::{Case, Kind, Table};
 use crate::model;
 use crate::support::{Scratch, assert_same, budgets, run_in_process, seeds};
 
-type Rows = Vec<Vec<String>>;
+pub type Rows = Vec<Vec<String>>;
 
 #[test]
 fn queries_give_the_rows_of_the_model() {
@@ -83,8 +83,8 @@ fn replace_scans(plan: &mut Plan, others: &[&TableScan]) {
 }
 
 /// Checks every case, and then names those that fail, with the shortest queries first. `check` says
-/// whether the model could keep up, which it must for most cases.
-fn for_each_case(count: u64, check: impl Fn(u64, &Case) -> bool) {
+/// whether it could compare the case, which it must for most.
+pub fn for_each_case(count: u64, check: impl Fn(u64, &Case) -> bool) {
     let (mut failures, mut modelled) = (Vec::new(), 0);
     for seed in seeds(count) {
         let case = Case::new(seed);
@@ -97,18 +97,18 @@ fn for_each_case(count: u64, check: impl Fn(u64, &Case) -> bool) {
     failures.sort();
     let shortest = Vec::from_iter(failures.iter().take(10).map(|failure| &*failure.1));
     assert!(failures.is_empty(), "{} cases fail:\n{}", failures.len(), shortest.join("\n"));
-    println!("{modelled} of {} cases were compared with the model", seeds(count).count());
+    println!("{modelled} of {} cases were compared", seeds(count).count());
     assert!(modelled >= seeds(count).count() * 8 / 10);
 }
 
-fn write_tables(scratch: &Scratch, tables: &[Table]) {
+pub fn write_tables(scratch: &Scratch, tables: &[Table]) {
     for table in tables {
         scratch.write(&format!("tables/{}.csv", table.name), table.csv());
     }
 }
 
 /// The plan of a query before it is optimized, and the output's columns.
-fn bound(scratch: &Scratch, query: &str) -> (Plan, Vec<Expr>) {
+pub fn bound(scratch: &Scratch, query: &str) -> (Plan, Vec<Expr>) {
     let catalog = Catalog { directories: vec![scratch.path("tables")], ..Catalog::default() };
     let running = Running { workers: Some(1), ..Running::default() };
     let statement = Job::run(&running, |job| bind(job, query, &catalog)).unwrap();
@@ -123,11 +123,7 @@ fn optimized_rows(case: &Case, plan: &Plan, columns: &[Expr]) -> Option<Rows> {
         Some(by_value(case, model::rows(plan, &case.tables)?.iter().map(texts).collect()))
     };
     let (plain, optimized) = (evaluate(plan)?, evaluate(&optimize(plan.clone(), columns))?);
-    let mut has_free_order = false;
-    plan.visit(&mut |node| {
-        has_free_order |= matches!(node, Plan::Join(join) if join.order == JoinOrder::Any);
-    });
-    if !has_free_order || (case.is_sorted && !case.depends_on_order) {
+    if !has_free_order(plan) || (case.is_sorted && !case.depends_on_order) {
         assert_rows(&optimized, &plain, "the optimizer");
     } else if !case.depends_on_order {
         assert_rows(&sorted(optimized.clone()), &sorted(plain), "the optimizer");
@@ -135,13 +131,22 @@ fn optimized_rows(case: &Case, plan: &Plan, columns: &[Expr]) -> Option<Rows> {
     Some(optimized)
 }
 
-fn sorted(mut rows: Rows) -> Rows {
+/// Whether the optimizer may change the order of some rows of `plan`.
+pub fn has_free_order(plan: &Plan) -> bool {
+    let mut found = false;
+    plan.visit(&mut |node| {
+        found |= matches!(node, Plan::Join(join) if join.order == JoinOrder::Any);
+    });
+    found
+}
+
+pub fn sorted(mut rows: Rows) -> Rows {
     rows.sort();
     rows
 }
 
 /// Spells equal numbers alike. SQL does not say whether the least of `1.5` and `1.50` has a zero.
-fn by_value(case: &Case, mut rows: Rows) -> Rows {
+pub fn by_value(case: &Case, mut rows: Rows) -> Rows {
     for (cell, kind) in rows.iter_mut().flat_map(|row| row.iter_mut().zip(&case.kinds)) {
         if let (Kind::Integer | Kind::Decimal | Kind::Wide | Kind::Ratio, Ok(number)) =
             (kind, cell.parse::<BigDecimal>())
@@ -152,7 +157,7 @@ fn by_value(case: &Case, mut rows: Rows) -> Rows {
     rows
 }
 
-fn assert_rows(actual: &Rows, expected: &Rows, suspect: &str) {
+pub fn assert_rows(actual: &Rows, expected: &Rows, suspect: &str) {
     let lines = |rows: &Rows| {
         String::from_iter(rows.iter().map(|row| format!("{row:?}\n").replace('"', "'")))
     };
@@ -160,7 +165,7 @@ fn assert_rows(actual: &Rows, expected: &Rows, suspect: &str) {
 }
 
 /// The cells of some CSV.
-fn parse(csv: &[u8]) -> Rows {
+pub fn parse(csv: &[u8]) -> Rows {
     let (mut rows, mut row, mut cell) = (Vec::new(), Vec::new(), String::new());
     let (mut is_quoted, mut previous) = (false, '\n');
     for next in str::from_utf8(csv).unwrap().chars() {
