@@ -82,23 +82,40 @@ fn the_journal_has_expressions_only_if_they_are_given() {
 }
 
 #[test]
-fn what_cannot_follow_is_refused_before_any_epoch() {
-    for (command, name) in [
-        ("group l -k k --agg count --limit 1", "--limit"),
-        ("group l -k k --agg p95:v", "p95:v"),
-        ("group l -k k --agg stddev:v", "stddev:v"),
-        ("group l --agg count", "-k all"),
-        ("join l r -k k --limit 1", "--limit"),
-        ("join l l -k k --asof v", "--asof"),
-        ("join l r -k k --where 'v + 0 > w'", "both inputs"),
-        ("join l r -k k --how left --set 'x=coalesce(w, 0)'", "--how inner"),
+fn each_snapshot_is_the_batch_result_and_the_changes_add_up_to_it() {
+    for command in [
+        "group {l} -k k --agg count --limit 2",
+        "group {l} -k k --agg p95:v,median:v,stddev:v",
+        "group {l} --agg count,sum:v",
+        "group {l} -k k --first 1 --order-by v:num:desc --limit 2",
+        "join {l} {r} -k k --limit 2",
+        "join {l} {r} -k k --keep-order --limit 2",
+        "join {l} {r} -k k --asof v:num --right-asof w --how left",
+        "join {l} {r} -k k --where 'v > 5 * w'",
+        "join {l} {r} -k k --how left --set 'x=coalesce(w, 0)'",
     ] {
-        let scratch = epochs();
-        scratch
-            .bykey(&format!("{command} --follow --until 2 -o out"))
-            .fails(2, &["--follow", name]);
-        // The directory is still free for any job.
-        scratch.bykey("group l -k k --first 1 --follow --until 1 -o out").ok();
-        assert_eq!(scratch.list("out"), ["1", "_journal"], "{command}");
+        let (scratch, mut rows) = (epochs(), Vec::new());
+        let live = command.replace("{l}", "l").replace("{r}", "r");
+        for (epoch, files) in [(1, "1"), (2, "*")] {
+            let batch = command.replace("{l}", &format!("l/{files}"));
+            let batch = scratch.bykey(&batch.replace("{r}", &format!("r/{files}"))).ok();
+            for flags in ["-o changes", "-o whole --snapshot"] {
+                scratch.bykey(&format!("{live} --follow --until {epoch} {flags}")).ok();
+            }
+            assert_eq!(scratch.text_parts(&format!("whole/{epoch}")), [&*batch], "{command}");
+            for change in scratch.text_parts(&format!("changes/{epoch}"))[0].lines().skip(1) {
+                match change.split_once('\t').unwrap() {
+                    ("+1", row) => rows.push(row.to_owned()),
+                    ("-1", row) => _ = rows.remove(rows.iter().position(|own| own == row).unwrap()),
+                    _ => panic!("{command}: {change}"),
+                }
+            }
+            let mut expected = Vec::from_iter(batch.lines().skip(1));
+            expected.sort_unstable();
+            rows.sort_unstable();
+            assert_eq!(rows, expected, "{command}");
+        }
+        let other = format!("{} --limit 9 --follow -o changes", live.replace(" --limit 2", ""));
+        scratch.bykey(&other).fails(1, &["different job", "--limit"]);
     }
 }

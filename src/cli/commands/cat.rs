@@ -33,7 +33,7 @@ impl CatCommand {
     /// Runs it in `job`.
     pub fn run(self, job: &Job) -> Result<()> {
         let Self { inputs, expressions, files } = &self;
-        expressions.check_limit(&files.write, false)?;
+        expressions.check_limit(&files.write)?;
         let mut needs = files.needs([]);
         needs.nothing_else = !files.select.is_empty();
         needs.copies_text = files.write.is_one_text(files.output.as_deref());

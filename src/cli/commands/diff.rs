@@ -52,7 +52,7 @@ impl DiffCommand {
     /// Runs it in `job`.
     pub fn run(mut self, job: &Job) -> Result<()> {
         let partition = self.partitioning.resolve(Scheme::Range, &mut self.files.write)?;
-        self.expressions.check_limit(&self.files.write, false)?;
+        self.expressions.check_limit(&self.files.write)?;
         if self.old == self.new && self.old == std::path::Path::new("-") {
             return Err(Error::Usage("only one input can be standard input".into()));
         }

@@ -2,6 +2,7 @@
 
 use std::str::FromStr;
 
+use super::common::list;
 use super::source::Typing;
 use crate::expr::{Attribute, DataType, Expr};
 use crate::key::{Column, same_name};
@@ -186,15 +187,13 @@ impl Expressions {
     }
 
     /// Refuses a `--limit` that cannot be written.
-    pub(super) fn check_limit(&self, write: &WriteOptions, is_live: bool) -> Result<()> {
-        let problem = match self.limit {
-            Some(_) if is_live => "--follow cannot keep a limit up to date; leave out --limit",
-            Some(_) if write.parts.is_some_and(|parts| parts > 1) => {
-                "--limit writes one file; leave out --parts and --cuts"
-            }
-            _ => return Ok(()),
-        };
-        Err(Error::Usage(problem.into()))
+    pub(super) fn check_limit(&self, write: &WriteOptions) -> Result<()> {
+        if self.limit.is_some() && write.parts.is_some_and(|parts| parts > 1) {
+            return Err(Error::Usage(
+                "--limit writes one file; leave out --parts and --cuts".into(),
+            ));
+        }
+        Ok(())
     }
 
     /// The rows of `plan` that `--limit` keeps.
@@ -207,11 +206,15 @@ impl Expressions {
     }
 
     /// For a live job's journal, which leaves out settings that are empty.
-    pub(super) fn live_settings(&self) -> [(&'static str, String); 2] {
+    pub(super) fn live_settings(&self) -> [(&'static str, String); 3] {
         let quoted = |texts: Vec<String>| {
             if texts.is_empty() { String::new() } else { serde_json::json!(texts).to_string() }
         };
         let assignments = self.assignments.iter().map(|own| format!("{}={}", own.name, own.expr));
-        [("--set", quoted(assignments.collect())), ("--where", quoted(self.conditions.clone()))]
+        [
+            ("--set", quoted(assignments.collect())),
+            ("--where", quoted(self.conditions.clone())),
+            ("--limit", list(self.limit)),
+        ]
     }
 }

@@ -8,7 +8,7 @@ use super::group_columns::GroupColumns;
 use super::keys::note_numbers_as_text;
 use super::selection::Selection;
 use super::source::NamedRows;
-use super::{AggregateSpec, Expressions, Files, NamedAggregate, Partitioning, Scheme};
+use super::{Expressions, Files, NamedAggregate, Partitioning, Scheme};
 use crate::key::KeySpec;
 use crate::live::{Follow, LiveJob, StepTables};
 use crate::plan::{Plan, Sort, TableScan};
@@ -77,7 +77,7 @@ impl GroupCommand {
     /// Runs it in `job`.
     pub fn run(mut self, job: &Job) -> Result<()> {
         let partition = self.partitioning.resolve(Scheme::Hash, &mut self.files.write)?;
-        self.expressions.check_limit(&self.files.write, self.follow.follow)?;
+        self.expressions.check_limit(&self.files.write)?;
         if self.follow.follow {
             return self.run_live(job, &partition);
         }
@@ -99,20 +99,6 @@ impl GroupCommand {
     }
 
     fn run_live(&self, job: &Job, partition: &Partition) -> Result<()> {
-        let is_batch_only = |spec: &&AggregateSpec| {
-            use AggregateSpec::{Median, Percentile, Stddev};
-            matches!(spec, Median(_) | Percentile(..) | Stddev(_))
-        };
-        if let Some(spec) = self.agg.iter().map(|own| &own.spec).find(is_batch_only) {
-            return Err(Error::Usage(format!(
-                "--follow cannot keep {spec} up to date; leave it out, or run a job without --follow"
-            )));
-        }
-        if self.keys.is_empty() {
-            return Err(Error::Usage(
-                "--follow needs a key to group by; for one group, give --set all=1 -k all".into(),
-            ));
-        }
         if self.exec.is_some() {
             return Err(Error::Usage(
                 "--follow cannot tell what --exec prints for each key; use --first or --agg".into(),

@@ -5,12 +5,11 @@ use std::path::PathBuf;
 use super::common::{columns_through, has_name, list, live_settings, most_repeats, names_among};
 use super::join_columns::JoinColumns;
 use super::keys::note_numbers_as_text;
-use super::live_join::with_expressions_below;
 use super::source::{NamedRows, Typing, of_one_type};
 use super::{Expressions, Files, Partitioning, Scheme};
 use crate::expr::{Attribute, Comparison};
 use crate::key::{Column, Field, KeySpec, KeyType};
-use crate::live::{Follow, LiveJob};
+use crate::live::{Follow, LiveJob, StepTables};
 use crate::plan::{AsOf, How, Join, JoinKey, JoinOrder, Plan, Side, TableScan};
 use crate::{Error, Input, Job, Line, Needs, Partition, Query, Result, Shape};
 
@@ -107,14 +106,9 @@ impl JoinCommand {
     }
 
     fn run_live(&self, job: &Job, fields: &[Field], partition: &Partition) -> Result<()> {
-        if self.keep_order {
+        if self.keep_order && !self.follow.snapshot && self.expressions.limit.is_none() {
             return Err(Error::Usage(
-                "--follow writes changes by key; leave out --keep-order".into(),
-            ));
-        }
-        if self.asof.is_some() {
-            return Err(Error::Usage(
-                "--follow cannot keep an --asof join up to date; run it without --follow".into(),
+                "--follow writes changes by key; leave out --keep-order, or give --snapshot".into(),
             ));
         }
         let (table, right_read) = (&self.right_table, self.right_table.options(&self.files.read));
@@ -124,6 +118,9 @@ impl JoinCommand {
             ("--right-key", list(self.keys_of(Side::Right))),
             ("--how", format!("{:?}", self.how).to_lowercase()),
             ("--match-nulls", list(self.match_nulls.then_some(true))),
+            ("--asof", list(&self.asof)),
+            ("--right-asof", list(self.asof_of(Side::Right))),
+            ("--keep-order", list(self.keep_order.then_some(true))),
             ("--right-schema", list(table.right_schema.iter().map(|schema| format!("{schema:?}")))),
             ("--right-serde", list(table.right_serde.map(|serde| format!("{serde:?}")))),
         ];
@@ -142,20 +139,14 @@ impl JoinCommand {
                 partition,
             ),
         };
-        self.follow.run_planned(
-            job,
-            &live.spec()?,
-            |tables| {
-                let sources = self.sources(
-                    [&tables.inputs[1], &tables.inputs[0]],
-                    &self.expressions.typing(job, Some(tables))?,
-                )?;
-                let (mut query, shape) = self.query(fields, sources, partition.clone())?;
-                query.plan = Plan::Join(with_expressions_below(query.plan)?);
-                Ok((query, shape))
-            },
-            |(query, shape), step| query.run_step(job, step, &step.output(&shape)?),
-        )
+        let plan = |tables: &StepTables<'_>| {
+            let typing = self.expressions.typing(job, Some(tables))?;
+            let sources = self.sources([&tables.inputs[1], &tables.inputs[0]], &typing)?;
+            self.query(fields, sources, partition.clone())
+        };
+        self.follow.run_planned(job, &live.spec()?, plan, |(query, shape), step| {
+            query.run_step(job, step, &step.output(&shape)?)
+        })
     }
 
     fn keys_of(&self, side: Side) -> &[KeySpec] {
@@ -200,7 +191,7 @@ impl JoinCommand {
         if left.len() != right.len() {
             return refuse("--right-key needs as many columns as --key has");
         }
-        self.expressions.check_limit(&self.files.write, self.follow.follow)?;
+        self.expressions.check_limit(&self.files.write)?;
         if self.asof.is_some() && !matches!(self.how, How::Inner | How::Left) {
             return refuse("--asof goes with --how inner or --how left");
         }

@@ -13,7 +13,6 @@ mod group_columns;
 mod join;
 mod join_columns;
 mod keys;
-mod live_join;
 mod selection;
 mod sort;
 mod source;

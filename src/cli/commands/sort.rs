@@ -49,7 +49,7 @@ impl SortCommand {
     pub fn run(self, job: &Job) -> Result<()> {
         let Self { inputs, keys, unique, expressions, mut files, partitioning } = self;
         let partition = partitioning.resolve(Scheme::Range, &mut files.write)?;
-        expressions.check_limit(&files.write, false)?;
+        expressions.check_limit(&files.write)?;
         KeySpec::check_list(&keys).map_err(Error::Usage)?;
         let mut needs = files.needs(&keys);
         needs.blank_lines = keys.is_empty();
