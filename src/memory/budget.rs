@@ -75,9 +75,9 @@ impl TransferBuffers {
         (self.read_ahead / 4).min(32 * MIB) as u64
     }
 
-    /// How many files are opened side by side.
-    pub fn files_ahead(&self) -> usize {
-        (self.read_ahead / (MIB / 8)).min(64)
+    /// How many connections may be fetching. Each has a buffer of up to half a megabyte.
+    pub fn connections(&self) -> usize {
+        (self.read_ahead / (MIB / 2)).min(64)
     }
 }
 
@@ -132,7 +132,12 @@ impl Budget {
         const CLIENTS: usize = 12 * MIB;
         let buffers @ TransferBuffers { read_ahead, file_heads, upload } = self.transfer_buffers();
         let for_worker = buffers.request() as usize + TransferBuffers::LEAST.upload;
-        CLIENTS + read_ahead + file_heads + upload + self.workers * for_worker
+        CLIENTS
+            + buffers.connections() * MIB / 2
+            + read_ahead
+            + file_heads
+            + upload
+            + self.workers * for_worker
     }
 
     /// Whether its slack is too little for the code that only runs before the workers start.

@@ -3,14 +3,14 @@
 use std::collections::VecDeque;
 use std::path::Path;
 
-use super::settings::buffers;
+use super::settings::parallel_requests;
 
 /// Yields `files`, and has the storage [open](super::Storage::will_open) the next few meanwhile.
 pub(crate) fn opening_ahead<T>(
     mut files: impl Iterator<Item = T>,
     path: impl Fn(&T) -> &Path,
 ) -> impl Iterator<Item = T> {
-    let (count, mut ahead, mut _current) = (buffers().files_ahead(), VecDeque::new(), None);
+    let (count, mut ahead, mut _current) = (parallel_requests(), VecDeque::new(), None);
     std::iter::from_fn(move || {
         for file in files.by_ref().take(count - ahead.len()) {
             let storage = super::of(path(&file)).ok();

@@ -1,7 +1,8 @@
 //! How this process reaches stores: its settings, its secrets and the size of its buffers.
 
-use std::sync::{Mutex, OnceLock};
+use std::sync::{LazyLock, Mutex, OnceLock};
 
+use rustix::process::{Resource, getrlimit};
 use serde::{Deserialize, Serialize};
 
 #[cfg(feature = "hdfs")]
@@ -85,4 +86,11 @@ pub(crate) fn set_buffers(buffers: TransferBuffers) {
 
 pub(crate) fn buffers() -> TransferBuffers {
     *BUFFERS.lock().unwrap()
+}
+
+/// How many requests of one kind are in flight. Each has a connection, with a descriptor and a buffer.
+pub(super) fn parallel_requests() -> usize {
+    static BY_DESCRIPTORS: LazyLock<u64> =
+        LazyLock::new(|| getrlimit(Resource::Nofile).current.unwrap_or(u64::MAX) / 8);
+    (buffers().connections() as u64).min(*BY_DESCRIPTORS).max(2) as usize
 }

@@ -64,3 +64,37 @@ fn large_files_cross_threads_and_processes() {
         }
     }
 }
+
+#[test]
+fn hosts_need_no_shared_files_and_no_settings_of_their_own() {
+    for store in Store::each() {
+        let text: String =
+            (0..40_000).map(|row| format!("{},\"line\n{row:060}\"\n", row % 97)).collect();
+        store.upload(&store.scratch.write("in.csv", format!("k,v\n{text}x,bad\n")), "in.csv");
+        let line = "sort @in.csv -k k:num -o @out --parts 3 --compress zstd --bad-rows @bad";
+        let local = store.scratch.bykey(&line.replace('@', "")).run();
+        let remote = store.bykey(&format!("{line} {}", crate::hosts(&store))).run();
+        assert!(remote.status.success(), "{remote}");
+        assert_eq!(remote.stderr.replace(&store.url(""), ""), local.stderr);
+        assert!(store.parts("out") == store.scratch.parts("out"));
+        assert_eq!(store.text("bad"), "x,bad\n");
+        store.assert_tidy();
+    }
+}
+
+#[test]
+fn sql_takes_tables_from_a_store() {
+    for store in Store::each() {
+        store.write("db/users.csv", "id,name\n1,Ann\n2,Bo\n");
+        store.write("db/visits/a.csv", "id\n2\n2\n");
+        store.write("db/visits/b.csv", "id\n1\n");
+        let query = "select name, count(*) as n from users join visits using (id) group by name";
+        store.write("query.sql", query);
+        assert_eq!(store.bykey("sql -f @query.sql --tables @db").ok(), "name,n\nAnn,1\nBo,2\n");
+        store.bykey("sql \"select name from '@db/users.csv' where id = 3\" -o @none.csv").ok();
+        assert_eq!(store.text("none.csv"), "name\n");
+        store.bykey("cat - -o @empty").ok();
+        assert_eq!(store.bykey("sort @empty -o @parts --parts 2").ok(), "");
+        assert_eq!(store.parts("parts"), [b""; 2]);
+    }
+}

@@ -133,10 +133,11 @@ impl Store {
         self.env().iter().fold(program, |program, (name, value)| program.env(name, value))
     }
 
-    /// Runs Hadoop's own client, and returns what it prints. `@` stands for this directory.
+    /// Hadoop's own client, as `hdfs dfs`. `@` stands for this directory.
     pub fn hadoop(&self, arguments: &str) -> Program {
         let Server { script, dir, .. } = self.server;
-        self.program(script.to_str().unwrap(), &format!("dfs '{}' {arguments}", dir.display()))
+        let line = format!("dfs '{}' {}", dir.display(), arguments.replace('@', &self.url("")));
+        self.scratch.program(script.to_str().unwrap(), &line)
     }
 
     /// The test's own HDFS client.

@@ -21,7 +21,8 @@ use super::local::if_found;
 use super::remote::commit::{OutputPlace, Receipt, StagedOutput};
 use super::remote::retry::{Fault, Retries};
 use super::remote::runtime::{self, block_on};
-use super::remote::{Entry, PARALLEL_REQUESTS, RangeSource, Request, Store, join, key_of};
+use super::remote::{Entry, RangeSource, Request, Store, join, key_of};
+use super::settings::parallel_requests;
 use super::small_file::replace_by_rename;
 use super::{FileKind, FileStatus, SmallFile, Storage, is_hidden};
 
@@ -156,7 +157,7 @@ impl Hdfs {
             let list = |dir: String| async move {
                 Ok::<_, io::Error>((self.children(&dir, "").await?, dir))
             };
-            let listings = stream::iter(level).map(list).buffer_unordered(PARALLEL_REQUESTS);
+            let listings = stream::iter(level).map(list).buffer_unordered(parallel_requests());
             let listings: Vec<(Vec<Entry>, String)> = listings.boxed().try_collect().await?;
             level = Vec::new();
             for (entries, dir) in listings {

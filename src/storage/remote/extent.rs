@@ -11,12 +11,10 @@ use futures::future::{Either, select};
 use tokio::sync::{Notify, OwnedSemaphorePermit, Semaphore};
 use tokio::task::AbortHandle;
 
-use super::{PARALLEL_REQUESTS, RangeSource, runtime};
-use crate::storage::settings::buffers;
+use super::{RangeSource, runtime};
+use crate::storage::settings::{buffers, parallel_requests};
 
-static FETCHES: Semaphore = Semaphore::const_new(PARALLEL_REQUESTS);
-
-/// The bytes that all buffers of one kind may take together.
+/// What all buffers, or all requests, of one kind may take together.
 pub(super) struct Pool(Mutex<Option<(usize, Arc<Semaphore>)>>);
 
 /// Bytes of a [`Pool`], until this is dropped.
@@ -70,12 +68,14 @@ impl Extent {
     /// Fetches `range` once there is room for it, or as soon as a reader waits for it.
     pub fn fetch(source: Arc<dyn RangeSource>, range: Range<u64>) -> Arc<Self> {
         static READ_AHEAD: Pool = Pool::new();
+        static FETCHES: Pool = Pool::new();
         let (fetch, wanted) = (Arc::<Fetch>::default(), range.clone());
         let shared = Arc::clone(&fetch);
         let task = runtime::spawn(async move {
             let room = async {
                 let len = (wanted.end - wanted.start) as usize;
-                (READ_AHEAD.reserve(len, buffers().read_ahead).await, FETCHES.acquire().await)
+                let memory = READ_AHEAD.reserve(len, buffers().read_ahead).await;
+                (memory, FETCHES.reserve(1, parallel_requests()).await)
             };
             let (memory, _slot) =
                 match select(Box::pin(room), Box::pin(shared.demand.notified())).await {

@@ -6,8 +6,9 @@ use std::path::Path;
 use futures::{StreamExt, TryStreamExt, stream};
 use glob::{MatchOptions, Pattern};
 
-use super::{Entry, PARALLEL_REQUESTS, Store, join};
+use super::{Entry, Store, join};
 use crate::storage::local::if_found;
+use crate::storage::settings::parallel_requests;
 use crate::storage::{FileKind, FileStatus, is_hidden};
 
 const WILDCARDS: [char; 3] = ['*', '?', '['];
@@ -77,5 +78,5 @@ async fn for_all(
     list: impl AsyncFn(Entry) -> io::Result<Vec<Entry>>,
 ) -> io::Result<Vec<Entry>> {
     let listings = stream::iter(entries).map(|entry| list(entry));
-    listings.buffer_unordered(PARALLEL_REQUESTS).try_concat().await
+    listings.buffer_unordered(parallel_requests()).try_concat().await
 }

@@ -34,9 +34,6 @@ use super::{
 };
 use crate::{Abort, IoContext, Result};
 
-/// How many requests of one kind a process has in flight.
-pub(super) const PARALLEL_REQUESTS: usize = 64;
-
 /// A request to a store, with its retries.
 pub(super) type Request<'a, T> = BoxFuture<'a, io::Result<T>>;
 

@@ -9,12 +9,11 @@ use serde::{Deserialize, Serialize};
 use tokio::sync::mpsc::{UnboundedSender, unbounded_channel};
 use tokio::task::JoinHandle;
 
-use super::PARALLEL_REQUESTS;
 use super::commit::StagedOutput;
 use super::extent::{Pool, Reservation};
 use super::runtime::{block_on, spawn};
 use crate::storage::PartFile;
-use crate::storage::settings::buffers;
+use crate::storage::settings::{buffers, parallel_requests};
 use crate::{Error, IoContext, Result};
 
 static UPLOADS: Pool = Pool::new();
@@ -122,7 +121,7 @@ impl RemotePart {
     fn send(&mut self, is_last: bool) -> Result<()> {
         // A small block counts as more, which bounds the requests in flight too.
         let bound = buffers().upload;
-        let weight = std::mem::take(&mut self.len).max(bound / PARALLEL_REQUESTS);
+        let weight = std::mem::take(&mut self.len).max(bound / parallel_requests());
         let _memory = block_on(UPLOADS.reserve(weight, bound));
         let block = Block { pieces: std::mem::take(&mut self.pieces), is_last, _memory };
         self.blocks += 1;

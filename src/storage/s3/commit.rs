@@ -316,15 +316,24 @@ impl S3Output {
             future::OptionFuture::from(marker.map(|marker| self.complete(marker))).await.transpose()
         };
         let Err(cause) = steps.await else { return Ok(()) };
-        if cause.kind() == ErrorKind::ResourceBusy && self.renew(None).await.is_err() {
-            return Err(claim::lost());
-        }
-        if !self.place.is_directory || self.undo(old, has_begun).await.unwrap_or(false) {
+        let cause = self.explained(cause).await;
+        let is_lost = self.claim.lock().await.is_none();
+        if is_lost || !self.place.is_directory || self.undo(old, has_begun).await.unwrap_or(false) {
             return Err(cause);
         }
         // The claim stays, and tells readers and the next run that the parts are no result.
         self.claim.lock().await.take();
         Err(io::Error::other(format!("{cause}; its commit was interrupted, so run the job again")))
+    }
+
+    /// `cause`, unless the real cause is that the claim has been taken over.
+    async fn explained(&self, cause: io::Error) -> io::Error {
+        let now = if_found(self.bucket.read(&self.claim_key()).await);
+        if now.is_ok_and(|now| now.is_none_or(|now| holder(&now).0 != self.uploads.run)) {
+            self.claim.lock().await.take();
+            return claim::lost();
+        }
+        cause
     }
 
     /// After a commit has failed, tries to make the directory hold `old` again. Returns whether it does.
@@ -360,7 +369,12 @@ impl StagedOutput for S3Output {
     }
 
     fn upload<'a>(&'a self, name: String, blocks: &'a mut Blocks) -> Request<'a, Upload> {
-        Box::pin(async move { self.uploads.upload(&self.key_of(&name), name, blocks).await })
+        Box::pin(async move {
+            match self.uploads.upload(&self.key_of(&name), name, blocks).await {
+                Err(cause) => Err(self.explained(cause).await),
+                uploaded => uploaded,
+            }
+        })
     }
 
     fn evidence(&self) -> Request<'_, String> {

@@ -29,7 +29,8 @@ use super::local::if_found;
 use super::remote::commit::{OutputPlace, Receipt, SUCCESS, StagedOutput};
 use super::remote::retry::{Fault, Retries};
 use super::remote::runtime::block_on;
-use super::remote::{Entry, PARALLEL_REQUESTS, RangeSource, Request, Store, not_found};
+use super::remote::{Entry, RangeSource, Request, Store, not_found};
+use super::settings::parallel_requests;
 use super::small_file::conflict;
 use super::{FileKind, FileStatus, SmallFile, Storage, is_hidden};
 
@@ -84,7 +85,7 @@ async fn for_each<T, F>(items: Vec<T>, request: impl FnMut(T) -> F) -> io::Resul
 where
     F: Future<Output = io::Result<()>>,
 {
-    stream::iter(items).map(Ok).try_for_each_concurrent(PARALLEL_REQUESTS, request).await
+    stream::iter(items).map(Ok).try_for_each_concurrent(parallel_requests(), request).await
 }
 
 fn file_status(len: u64, modified: i64, etag: &str) -> FileStatus {

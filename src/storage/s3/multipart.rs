@@ -11,8 +11,9 @@ use tokio::sync::RwLock;
 
 use super::{Bucket, for_each, object_path};
 use crate::storage::local::if_found;
+use crate::storage::remote::runtime;
 use crate::storage::remote::upload::{Blocks, Upload};
-use crate::storage::remote::{PARALLEL_REQUESTS, runtime};
+use crate::storage::settings::parallel_requests;
 
 /// The least that S3 takes for any block but the last.
 const FIRST_BLOCKS: usize = 5 << 20;
@@ -92,7 +93,7 @@ impl PendingUploads {
             }
         });
         let mut blocks: Vec<_> =
-            puts.buffer_unordered(PARALLEL_REQUESTS).boxed().try_collect().await?;
+            puts.buffer_unordered(parallel_requests()).boxed().try_collect().await?;
         blocks.sort_unstable();
         Ok(Upload { name, id, blocks: blocks.into_iter().flatten().map(|block| block.1).collect() })
     }
