@@ -114,6 +114,7 @@ fn inputs_and_outputs_reach_the_file_system_through_storage() {
         "storage/local",
         "storage/url.rs",
         "storage/hdfs/settings.rs",
+        "storage/remote/listing.rs",
         "storage/s3/settings.rs",
         "memory/code.rs",
         "shuffle",

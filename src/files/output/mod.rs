@@ -102,6 +102,17 @@ impl Output {
         let Some(path) = self.0.target.path() else {
             return Ok(());
         };
+        // Without a rename, a commit that is interrupted leaves neither the old parts nor the new ones.
+        if matches!(self.0.target, Target::Parts { overwrite: true, .. })
+            && !self.0.target.storage()?.can_rename()
+            && input.reads_from(path)
+        {
+            return Err(crate::Error::Usage(format!(
+                "{} holds an input of this job, and S3 cannot replace a directory in one step; write \
+                 to another directory",
+                path.display()
+            )));
+        }
         input.check_replaceable(path, self.0.keeps_comments, skipped)
     }
 
