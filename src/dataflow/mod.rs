@@ -58,6 +58,7 @@ pub(crate) use partial_aggregate::PartialAggregate;
 pub(crate) use pause::{Pausable, pausable};
 pub(crate) use range_planner::{RangePlanner, ranges_for};
 pub(crate) use reduce::write_values;
+pub(crate) use restart::TOO_NARROW;
 pub(crate) use stream::Reject;
 pub use stream::RowStream;
 pub(crate) use worker_pool::{Increment, Resident};

@@ -1,4 +1,5 @@
-//! Starts a job again when the guess at a column's type has proved wrong.
+//! Starts a job again when the guess at a column's type has proved wrong, or a computed number has overflowed
+//! the type that the output gave it.
 
 use std::cell::Cell;
 
@@ -7,10 +8,15 @@ use crate::expr::read::WRONG_GUESS;
 use crate::format::json::FROM_SAMPLE;
 use crate::{Result, Running};
 
+/// Ends the message for a computed number that does not fit its column. A job knows by this that it may start again.
+pub(crate) const TOO_NARROW: &str = "cast it to DOUBLE or VARCHAR. A job that reads only files and has -o \
+    starts again with a wider type by itself";
+
 /// What a job knows about starting again.
 #[derive(Default)]
 pub(super) struct Restart {
     pub has_restarted: Cell<bool>,
+    widens_numbers: Cell<bool>,
     /// Whether it has read a pipe, or committed an output.
     pub is_impossible: Cell<bool>,
 }
@@ -19,13 +25,16 @@ impl Job {
     /// As [`run`](Self::run), for a `body` that [guesses the types](crate::sql::Relation::scan) of columns.
     ///
     /// If a cell shows that a guess was wrong, the job starts once more, with all its processes, and reads the
-    /// columns through for their types first. It fails instead if it has read a pipe or printed a row.
+    /// columns through for their types first. Likewise, if a computed number overflows its type in Parquet or
+    /// Arrow, it starts once more with wider ones. It fails instead if it has read a pipe or printed a row.
     pub fn run_restarting<T>(running: &Running, body: impl Fn(&Self) -> Result<T>) -> Result<T> {
         let can_restart = Cell::new(false);
-        let attempt = |is_second: bool| {
+        let attempt = |lessons: (bool, bool)| {
             Self::run(running, |job| {
-                // A process that was launched for the second attempt has had no first one.
-                job.restart.has_restarted.set(job.process.cluster.all_gather(&is_second)?[0]);
+                // A process that was launched for a later attempt has had no first one.
+                let (doubts, widens) = job.process.cluster.all_gather(&lessons)?[0];
+                job.restart.has_restarted.set(doubts);
+                job.restart.widens_numbers.set(widens);
                 let outcome = body(job).map_err(|error| job.with_json_advice(error));
                 // Processes that a scheduler started decide each by itself, and only one sees standard output.
                 let is_scheduled = running.cluster.process.is_some();
@@ -36,9 +45,14 @@ impl Job {
                 outcome
             })
         };
-        match attempt(false) {
-            Err(error) if can_restart.get() && is_wrong_guess(&error.to_string()) => attempt(true),
-            outcome => outcome,
+        let (mut doubts, mut widens) = (false, false);
+        loop {
+            let outcome = attempt((doubts, widens));
+            match outcome.as_ref().err().filter(|_| can_restart.get()).map(ToString::to_string) {
+                Some(message) if !doubts && is_wrong_guess(&message) => doubts = true,
+                Some(message) if !widens && message.contains(TOO_NARROW) => widens = true,
+                _ => return outcome,
+            }
         }
     }
 
@@ -58,6 +72,11 @@ impl Job {
     /// Whether a wrong guess at a type has already made it start again.
     pub(crate) fn doubts_type_guesses(&self) -> bool {
         self.restart.has_restarted.get()
+    }
+
+    /// Whether a computed number that overflowed its column has made it start again.
+    pub(crate) fn widens_numbers(&self) -> bool {
+        self.restart.widens_numbers.get()
     }
 }
 

@@ -15,15 +15,10 @@ use super::unread_dates::Sampled;
 use crate::expr::DataType;
 use crate::expr::read::guess_type;
 use crate::files::Rows;
-use crate::files::input::Sampling;
 use crate::format::text::Scan;
 use crate::key::Notation;
 use crate::live::{OpenTypes, StepTables};
 use crate::{Input, Job, Result};
-
-/// The places all over an input at which the guesses are tried, and the rows at each.
-const SPOTS: u64 = 16;
-const ROWS_AT_A_SPOT: usize = 16;
 
 #[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
 enum Certainty {
@@ -101,17 +96,7 @@ impl ColumnTypes {
         let mut elsewhere = types.clone();
         if can_read_again {
             let arena = &job.process.arena;
-            let sampling = Sampling {
-                spots: SPOTS,
-                rows: ROWS_AT_A_SPOT,
-                thorough: None,
-                pipe_bytes: 0,
-                arena,
-                worker: 0,
-                peers: 1,
-            };
-            input
-                .sample(&sampling, &mut |rows, _| widen(&mut elsewhere, rows, input.notation()))?;
+            input.sample_spots(arena, &mut |rows| widen(&mut elsewhere, rows, input.notation()))?;
         }
         // Under `--bad-rows` a cell that shows a wrong guess would be set aside, although it is not bad.
         let doubts_all = job.doubts_type_guesses() || job.running.bad_rows.is_some();

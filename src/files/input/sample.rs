@@ -112,6 +112,20 @@ impl Input {
         Ok(is_all && files.next().is_none())
     }
 
+    /// Shows `visit` a few rows from all over it, on which to try the guesses from [its heads](Self::sample_heads).
+    pub(crate) fn sample_spots(&self, arena: &Arena, visit: &mut dyn FnMut(&Rows)) -> Result<()> {
+        let sampling = Sampling {
+            spots: 16,
+            rows: 16,
+            thorough: None,
+            pipe_bytes: 0,
+            arena,
+            worker: 0,
+            peers: 1,
+        };
+        self.sample(&sampling, &mut |rows, _| visit(rows))
+    }
+
     /// Shows `visit` this worker's share of the sample, with how many rows each row stands for.
     /// Faults in the text are left for the real reading to report.
     pub(crate) fn sample(

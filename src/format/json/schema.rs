@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use super::syntax::{Kinds, members};
 use crate::format::hadoop::{HiveSchema, HiveType};
-use crate::format::typed::{StoredType, TimeUnit};
+use crate::format::typed::StoredType;
 use crate::key::same_name;
 
 /// The most columns that an input gets from its keys, beside those that the job names.
@@ -215,21 +215,5 @@ impl Values {
 }
 
 fn declared_type(declared: HiveType) -> StoredType {
-    let integer = |bits| StoredType::Integer { bits, is_signed: true };
-    match declared {
-        HiveType::String | HiveType::Varchar(_) | HiveType::Char(_) => StoredType::Text,
-        HiveType::Boolean => StoredType::Boolean,
-        HiveType::TinyInt => integer(8),
-        HiveType::SmallInt => integer(16),
-        HiveType::Int => integer(32),
-        HiveType::BigInt => integer(64),
-        HiveType::Float => StoredType::Float { bits: 32 },
-        HiveType::Double => StoredType::Float { bits: 64 },
-        HiveType::Decimal { precision, scale } => {
-            StoredType::Decimal { precision: precision as u8, scale: scale as u8 }
-        }
-        HiveType::Date => StoredType::Date,
-        HiveType::Timestamp => StoredType::Timestamp { unit: TimeUnit::Microsecond, zone: None },
-        HiveType::Opaque => StoredType::Json,
-    }
+    if declared == HiveType::Opaque { StoredType::Json } else { declared.into() }
 }

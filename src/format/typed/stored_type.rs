@@ -4,6 +4,8 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
+use crate::format::hadoop::HiveType;
+
 const MOST_DECIMAL_DIGITS: u8 = 76;
 
 /// The type that a file gives a column, which a typed output gives it again. Any value may be null.
@@ -122,6 +124,28 @@ impl StoredType {
             }
             Self::Decimal { precision, scale } => Some((precision.saturating_sub(scale), scale)),
             _ => None,
+        }
+    }
+}
+
+impl From<HiveType> for StoredType {
+    fn from(declared: HiveType) -> Self {
+        use HiveType as Hive;
+        let integer = |bits| Self::Integer { bits, is_signed: true };
+        match declared {
+            Hive::String | Hive::Varchar(_) | Hive::Char(_) | Hive::Opaque => Self::Text,
+            Hive::Boolean => Self::Boolean,
+            Hive::TinyInt => integer(8),
+            Hive::SmallInt => integer(16),
+            Hive::Int => integer(32),
+            Hive::BigInt => integer(64),
+            Hive::Float => Self::Float { bits: 32 },
+            Hive::Double => Self::Float { bits: 64 },
+            Hive::Date => Self::Date,
+            Hive::Timestamp => Self::Timestamp { unit: TimeUnit::Microsecond, zone: None },
+            Hive::Decimal { precision, scale } => {
+                Self::Decimal { precision: precision as u8, scale: scale as u8 }
+            }
         }
     }
 }
