@@ -66,6 +66,11 @@ impl KeyLayout {
         &self.fields
     }
 
+    /// Whether the keys of one group may differ.
+    pub(super) fn goes_past_group(&self) -> bool {
+        self.grouping < self.fields.len() || self.is_closed
+    }
+
     /// Whether all records are one group.
     pub(crate) fn is_one_group(&self) -> bool {
         self.grouping == 0

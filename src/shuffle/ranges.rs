@@ -158,9 +158,7 @@ impl Ranges {
                 closes_part: number + 1 == count || part_of(number + 1) != part,
                 depth: match cuts.depth(number % spans) {
                     // The cuts are of group keys, and a group's records may differ past that.
-                    ONE_KEY if layout.grouping < layout.fields.len() => {
-                        cuts.keys[number % spans - 1].len()
-                    }
+                    ONE_KEY if layout.goes_past_group() => cuts.keys[number % spans - 1].len(),
                     depth => depth,
                 },
             });

@@ -7,5 +7,7 @@ mod support;
 #[path = "../live/epochs.rs"]
 mod epochs;
 
+mod commands;
+mod library;
 mod queries;
 mod trial;

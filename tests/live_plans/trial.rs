@@ -17,7 +17,7 @@ pub enum Order {
 
 /// Rows with few keys, many ties, nulls, and equal numbers that are spelled in several ways.
 fn rows(random: &mut Rng) -> String {
-    let count = if random.u8(..6) == 0 { 0 } else { random.usize(1..14) };
+    let count = [0, random.usize(..60), random.usize(..14), random.usize(..8)][random.usize(..4)];
     let row = |_| {
         let mut pick = |cells: &[&'static str]| cells[random.usize(..cells.len())];
         let cells = [
@@ -70,10 +70,9 @@ fn check_once(order: Order, query: &str, (seed, nth): (u64, u64)) {
     let snapshot = if is_snapshot { "--snapshot" } else { "" };
     for until in [random.usize(..EPOCHS), EPOCHS - 1] {
         let budget = budgets(random.usize(1..4))[random.usize(..5)];
-        let partition = if is_snapshot { 1 } else { parts };
         run(
             &format!(
-                "--follow --window {length} --until {until} --parts {partition} {snapshot} -o @out"
+                "--follow --window {length} --until {until} --parts {parts} {snapshot} -o @out"
             ),
             budget,
         );
@@ -84,11 +83,15 @@ fn check_once(order: Order, query: &str, (seed, nth): (u64, u64)) {
         let held = epochs.each_ref().map(|own| own[(at + 1).saturating_sub(window)..=at].concat());
         let [a, b] = [0, 1].map(|nth| scratch.write(&format!("held-{nth}"), &held[nth]));
         run(
-            &format!("--table a={} --table b={} -o @batch-{at}", a.display(), b.display()),
+            &format!(
+                "--table a={} --table b={} --parts {parts} -o @batch-{at}",
+                a.display(),
+                b.display()
+            ),
             budgets(1)[0],
         );
         let (live, batch) =
-            (result(&scratch, &format!("out/{at}")), scratch.text(&format!("batch-{at}")));
+            (result(&scratch, &format!("out/{at}")), result(&scratch, &format!("batch-{at}")));
         let context = format!(
             "seed {seed}, window {length}, epoch {at}: {query}\n{}--\n{}",
             held[0], held[1]

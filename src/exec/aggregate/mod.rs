@@ -20,7 +20,6 @@ mod reducer;
 mod single;
 mod spelled_keys;
 mod sum;
-mod totals;
 
 use std::cell::RefCell;
 use std::rc::Rc;

@@ -14,8 +14,6 @@ use crate::live::{
 use crate::plan::{How, Side};
 use crate::shuffle::Padded;
 
-const SIGNS: [Sign; 2] = [Sign::Removed, Sign::Added];
-
 pub(super) fn other(side: Side) -> Side {
     if side == Side::Left { Side::Right } else { Side::Left }
 }
@@ -110,7 +108,7 @@ impl DeltaJoin {
     ) -> Result<()> {
         let Self { assembler, condition } = self;
         let mut write = |signed_count: usize, right: &[u8]| {
-            let change = (SIGNS[signed_count & 1], signed_count as u64 >> 1);
+            let change = (Sign::BOTH[signed_count & 1], signed_count as u64 >> 1);
             out.repeat(change, |out| assembler.write(&[], Some(left), Some(right), out));
         };
         rights.open(key)?;

@@ -7,41 +7,34 @@ use super::{input_of, print_step};
 use crate::exec::Query;
 use crate::exec::lower::Lowering;
 use crate::exec::operator::Build;
-use crate::expr::{DataType, Expr};
+use crate::expr::DataType;
 use crate::live::Step;
-use crate::plan::{Aggregate, JoinOrder, Plan};
+use crate::plan::{Aggregate, JoinOrder, Plan, SortKey};
 use crate::{Job, Output, Result};
 
 impl Query {
     pub(super) fn is_one_stage(&self) -> bool {
         let are_attributes = self.columns.iter().all(|column| column.as_attribute().is_some());
-        let keys: Vec<&Expr> = match &self.plan {
-            Plan::Sort(sort) if sort.offset == 0 && sort.limit.is_none() => {
-                sort.keys.iter().map(|key| &key.expr).collect()
+        let is_cell = |key: &SortKey| key.expr.data_type == DataType::Cell;
+        let is_of_command = match &self.plan {
+            Plan::Sort(sort) => {
+                sort.keys.iter().any(is_cell) && (sort.offset, sort.limit) == (0, None)
             }
-            // The texts of `string_agg` have positions, which folding does not stamp with their epochs.
-            Plan::Aggregation(aggregation)
-                if are_attributes
-                    && !aggregation
-                        .aggregates
-                        .iter()
-                        .any(|own| matches!(own.1, Aggregate::Concat { .. })) =>
-            {
-                aggregation.keys.iter().map(|key| &key.1.expr).collect()
+            Plan::Aggregation(aggregation) => {
+                // The texts of `string_agg` have positions, which folding does not stamp with their epochs.
+                let is_folded = |own: &(_, _)| !matches!(own.1, Aggregate::Concat { .. });
+                are_attributes
+                    && aggregation.keys.iter().any(|key| is_cell(&key.1))
+                    && aggregation.aggregates.iter().all(is_folded)
             }
-            Plan::Join(join)
-                if are_attributes
-                    && join.order == JoinOrder::Key
-                    && (join.condition.is_none()
-                        && join.as_of.is_none()
-                        && join.mark.is_none()) =>
-            {
-                join.keys.iter().map(|key| &key.left).collect()
+            Plan::Join(join) => {
+                let is_plain =
+                    join.condition.is_none() && join.as_of.is_none() && join.mark.is_none();
+                are_attributes && is_plain && join.order == JoinOrder::Key && !join.keys.is_empty()
             }
-            _ => return false,
+            _ => false,
         };
-        keys.iter().any(|key| key.data_type == DataType::Cell)
-            && self.plan.inputs().into_iter().all(is_scan)
+        is_of_command && self.plan.inputs().into_iter().all(is_scan)
     }
 
     pub(super) fn run_one_stage(&self, job: &Job, step: &Step<'_>, output: &Output) -> Result<()> {

@@ -26,8 +26,8 @@ use crate::{Dialect, Error, KeyLayout, Result, RowWriter};
 /// The part that a chunk of removed rows has in its span. Rows that a scan reads are in part 0.
 const REMOVED_PART: usize = 1;
 
-/// A step that reads less text than this samples nothing, and sorts each worker's records at once.
-const LEAST_SAMPLED_BYTES: u64 = 8 << 20;
+/// A step that reads fewer chunks of text than this samples nothing, and sorts each worker's records at once.
+const LEAST_SAMPLED_CHUNKS: u64 = 8;
 
 /// What a stage keeps of one of its multisets.
 #[derive(Clone, Copy, Default)]
@@ -58,7 +58,12 @@ pub(crate) struct Stage<'scope> {
 impl<'scope> Exchange<'scope> {
     /// The stage that keeps the records of signed rows, in the multiset that each one's tag names. Its
     /// layout must be [closed](KeyLayout::closed). A record's key there is its key and then its value.
-    pub(crate) fn stage(self, retentions: Vec<Retention>) -> Stage<'scope> {
+    pub(crate) fn stage(mut self, retentions: Vec<Retention>) -> Stage<'scope> {
+        if let [Retention { window: Some(_), first: Some(first), .. }] = retentions[..]
+            && is_large_step(&self.graph)
+        {
+            self.inputs = self.inputs.into_iter().map(|keyed| keyed.first(first)).collect();
+        }
         self.signed(false).stage_with(retentions, collect_signed)
     }
 
@@ -81,6 +86,10 @@ impl<'scope> Exchange<'scope> {
         self.inputs = self.inputs.into_iter().map(|keyed| signed(keyed, is_ungrouped)).collect();
         self
     }
+}
+
+fn is_large_step(graph: &Graph<'_>) -> bool {
+    graph.context.input_bytes() >= LEAST_SAMPLED_CHUNKS * graph.context.process.budget.chunk as u64
 }
 
 /// Has the mapper of `keyed` make each record all key, with its row's sign in its tag.
@@ -192,8 +201,8 @@ impl<'scope> Stage<'scope> {
 
         context.process.arena.expect_rounds();
         // The rows of an earlier stage come in its key order, so only a scan has a fair sample.
-        let is_sampled = context.input_bytes() >= LEAST_SAMPLED_BYTES
-            && retentions.iter().any(|retention| retention.window.is_some());
+        let is_sampled =
+            is_large_step(&graph) && retentions.iter().any(|retention| retention.window.is_some());
         let arranged = Exchange { is_foreseen: !is_sampled, ..exchange }.by_worker(1).arrange();
         let planner = arranged.planner.clone().ok_or(Error::Aborted)?;
         if !is_sampled && planner.ranges().is_none() {

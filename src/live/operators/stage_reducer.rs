@@ -37,7 +37,7 @@ impl<'scope> Stage<'scope> {
         let first = self.retentions[0].first.map_or(u64::MAX, |first| first as u64);
         self.update("Reduce before and after", move |updates, out| {
             let mut sort_buffer = SortBuffer::default();
-            for sign in [Sign::Removed, Sign::Added] {
+            for sign in Sign::BOTH {
                 let mut source = GroupsOfOneSide {
                     groups: TouchedGroups::new(updates)?,
                     reader: MultisetUpdate::read_all(updates)?,

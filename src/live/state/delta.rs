@@ -71,6 +71,9 @@ impl Pass {
 }
 
 impl Sign {
+    /// Each is at the index that is its number.
+    pub const BOTH: [Self; 2] = [Self::Removed, Self::Added];
+
     /// What one row on this side of the change adds to its count.
     #[inline(always)]
     pub fn count(self) -> isize {

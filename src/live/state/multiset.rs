@@ -49,10 +49,13 @@ impl Multiset {
         self.arrived.push(run);
     }
 
-    /// Merges the runs that are of like size.
+    /// Merges the runs that are of like size, and any in which readers have passed more retracted records
+    /// than a merge reads. The first records of a group in a sliding window are often retracted ones.
     pub fn compact(&mut self) -> Result<()> {
         for runs in [&mut self.runs, &mut self.arrived] {
-            let (mut from, mut bytes) = (runs.len(), 0);
+            let wasteful = runs.iter().position(|run| run.wasted.get() > run.bytes());
+            let mut from = wasteful.unwrap_or(runs.len());
+            let mut bytes: u64 = runs[from..].iter().map(|run| run.bytes()).sum();
             while from > 0 && (bytes == 0 || runs[from - 1].bytes() <= RUN_RATIO * bytes) {
                 from -= 1;
                 bytes += runs[from].bytes();
@@ -150,5 +153,71 @@ impl MultisetUpdate {
     /// Keeps what such a `builder` has been given, for later steps.
     pub fn keep(&self, builder: CountedRunBuilder) -> Result<()> {
         builder.finish().map(|run| self.multiset.borrow_mut().runs.extend(run))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::collections::BTreeMap;
+
+    use super::*;
+    use crate::live::state::Sign;
+    use crate::memory::{Arena, Budget};
+    use crate::shuffle::{PADDING, Padded, Workspace};
+
+    const WINDOW: u64 = 100;
+    const EPOCH_ROWS: usize = 20;
+
+    /// Each key is a group of one byte, its epoch and its number. So a group's first keys leave first.
+    #[test]
+    fn a_sliding_window_reads_as_its_model_and_its_state_stays_flat() {
+        let budget = Budget { range: 4096, ..Budget::new(64 << 20, 0, 1).unwrap() };
+        let arena = Arena::new(16 << 10, 1).unwrap();
+        let workspace = Workspace::new(budget, arena, Default::default(), std::env::temp_dir());
+        let block_store = BlockStore::new(&workspace);
+        let (multiset, mut random) =
+            (Multiset::new(&block_store, None), fastrand::Rng::with_seed(1));
+        let (mut model, mut passed) = (BTreeMap::<[u8; 4], u64>::new(), 0);
+        for epoch in 0..1000_u64 {
+            let [high, low] = (epoch as u16).to_be_bytes();
+            let mut keys = [(); EPOCH_ROWS].map(|()| [random.u8(..2), high, low, random.u8(..16)]);
+            keys.sort();
+            let mut builder = CountedRunBuilder::new(&block_store, 0, None);
+            keys.iter().for_each(|key| builder.push(key, 1, 1).unwrap());
+            multiset.borrow_mut().receive(builder.finish().unwrap().unwrap(), Some(epoch));
+
+            let (before, oldest) = (model.clone(), (epoch + 1).saturating_sub(WINDOW));
+            keys.into_iter().for_each(|key| *model.entry(key).or_default() += 1);
+            model.retain(|key, _| u64::from(u16::from_be_bytes([key[1], key[2]])) >= oldest);
+            let update = MultisetUpdate::new(&multiset, Some(oldest), true).unwrap();
+            let wasted = || update.before.iter().map(|run| run.wasted.get()).sum::<u64>();
+            passed -= wasted() as i64;
+            for (sign, expected) in [(Sign::Removed, &before), (Sign::Added, &model)] {
+                // Most steps read only the start of a group, as `min` does.
+                let wanted = if epoch % 100 == 0 { usize::MAX } else { 1 };
+                let (mut reader, mut read) = (update.read().unwrap(), Vec::new());
+                reader.open(Padded::new(&[1; 1 + PADDING], 1)).unwrap();
+                while read.len() < wanted
+                    && let Some(record) = reader.next().unwrap()
+                {
+                    read.push((record.key.bytes().to_vec(), record.count(sign)));
+                    read.pop_if(|last| last.1 == 0);
+                }
+                let expected =
+                    expected.range([1, 0, 0, 0]..).map(|(key, &count)| (key.to_vec(), count));
+                assert_eq!(read, Vec::from_iter(expected.take(wanted)), "epoch {epoch}");
+            }
+            passed += wasted() as i64;
+
+            multiset.borrow_mut().compact().unwrap();
+            let runs = &multiset.borrow().runs;
+            let bytes: u64 = runs.iter().map(|run| run.bytes()).sum();
+            assert!(
+                runs.len() <= 7 && bytes <= 2 * 9 * WINDOW * EPOCH_ROWS as u64,
+                "epoch {epoch}"
+            );
+        }
+        // An epoch passes under a tenth of the window's bytes.
+        assert!(passed / 1000 < 9 * WINDOW as i64 * EPOCH_ROWS as i64 / 10, "{passed}");
     }
 }

@@ -59,6 +59,7 @@ impl<'a> CountedRecord<'a> {
 }
 
 struct Source<'r> {
+    run: &'r SortedRun,
     reader: RunReader<'r>,
     tag: usize,
     weights: [i64; 2],
@@ -92,7 +93,7 @@ impl<'r> MultisetReader<'r> {
             check_keys(runs.iter().map(|own| own.run.long_key), row_limit)?;
         }
         let source = |WeightedRun { run, tag, weights }| {
-            Ok(Source { reader: RunReader::new(run, start)?, tag, weights, start })
+            Ok(Source { run, reader: RunReader::new(run, start)?, tag, weights, start })
         };
         let sources = runs.into_iter().map(source).collect::<Result<_>>()?;
         let (holders, unread, shown) = Default::default();
@@ -169,6 +170,11 @@ impl<'r> MultisetReader<'r> {
                 let Source { reader, weights, .. } = &self.sources[at];
                 let count = count_of(reader.record());
                 counts = [counts[0] + count * weights[0], counts[1] + count * weights[1]];
+            }
+            if counts == [0; 2] {
+                // The oldest of the runs has to be merged with the later ones for this record to go.
+                let Source { run, reader, .. } = &self.sources[self.shown[0]];
+                run.wasted.set(run.wasted.get() + reader.record().size() as u64);
             }
         }
         let Source { reader, tag, .. } = &self.sources[self.shown[0]];

@@ -6,6 +6,7 @@
 //! mark     a record's group key, past what the block's keys share:40 │ its offset in the records:24
 //! ```
 
+use std::cell::Cell;
 use std::rc::Rc;
 
 use bytesize::ByteSize;
@@ -36,6 +37,8 @@ pub(crate) struct SortedRun {
     pub(super) bytes: u64,
     /// The longest key of a record that starts a block, as each long record does.
     pub(super) long_key: usize,
+    /// In a multiset, the bytes that readers have had to pass because other runs cancel them.
+    pub(super) wasted: Cell<u64>,
 }
 
 pub(super) struct RunBlock {

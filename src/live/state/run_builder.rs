@@ -77,6 +77,7 @@ impl RunBuilder {
                 fences,
                 bytes: 0,
                 long_key: 0,
+                wasted: 0.into(),
             },
             state_limit: block_store.workspace.budget.state_limit(true),
             block_size,

@@ -3,8 +3,8 @@
 //! A sum has the most decimal places of any term, and a sum with an infinity has forgotten its other terms.
 //! So terms are added up apart by their kind, and a kind is gone once its last term is.
 
-use super::accumulator::AnyAccumulator;
-use super::{count, sum};
+use crate::exec::aggregate::accumulator::{Accumulator, AnyAccumulator, dispatch};
+use crate::exec::aggregate::{count, sum};
 use crate::key::{Decimal, Notation};
 
 /// The kinds past this are those of `inf`, `-inf` and their sum. The others are numbers of decimal places.
@@ -33,32 +33,52 @@ impl Totals {
         Self { states: 0, counts: vec![0; counts], subtotals: Vec::new() }
     }
 
-    /// Adds the `states` of the counts and sums among `accumulators`, a signed number of `times`.
+    /// Adds the counts and sums among the `states` of `accumulators`.
     #[inline]
-    pub fn add(&mut self, accumulators: &[AnyAccumulator], mut states: &[u8], times: i64) {
-        self.states += times;
+    pub fn add_states(&mut self, accumulators: &[AnyAccumulator], mut states: &[u8]) {
+        self.states += 1;
         for (accumulator, any) in accumulators.iter().enumerate() {
-            match any {
-                AnyAccumulator::Count(_) => {
-                    self.counts[accumulator] += count::load(states) as i64 * times;
-                    states = &states[size_of::<u64>()..];
+            let size = match any {
+                AnyAccumulator::Count(own) => {
+                    self.counts[accumulator] += count::load(states) as i64;
+                    own.size(states)
                 }
                 AnyAccumulator::Sum(_) => {
                     let (terms, total, size) = sum::decode(states);
                     if terms > 0 {
-                        self.add_terms(accumulator, terms as i64, total, times);
+                        let (kind, terms) = (kind_of(&total), terms as i64);
+                        self.add_subtotal(Subtotal { accumulator, kind, terms, total });
                     }
-                    states = &states[size..];
+                    size
                 }
-                _ => {}
-            }
+                _ => dispatch!(any, own => own.size(states)),
+            };
+            states = &states[size..];
         }
     }
 
+    /// Adds the `stored` totals, a signed number of `times`. No bytes are those of no rows.
+    #[inline]
+    pub fn add_stored(&mut self, mut stored: &[u8], times: i64) {
+        let stored = &mut stored;
+        let counts = [&mut self.states].into_iter().chain(&mut self.counts);
+        counts.for_each(|count| *count += take_varint(stored) as i64 * times);
+        while !stored.is_empty() {
+            let [accumulator, kind, terms] = [(); 3].map(|()| take_varint(stored));
+            let (accumulator, terms) = (accumulator as usize, terms as i64 * times);
+            let total = multiplied(Decimal::load(stored), times);
+            self.add_subtotal(Subtotal { accumulator, kind, terms, total });
+        }
+    }
+
+    pub fn clear(&mut self) {
+        self.states = 0;
+        self.counts.fill(0);
+        self.subtotals.clear();
+    }
+
     #[inline(always)]
-    fn add_terms(&mut self, accumulator: usize, terms: i64, total: Decimal, times: i64) {
-        let (kind, terms) = (kind_of(&total), terms * times);
-        let total = if kind < FINITE { multiplied(total, times) } else { total };
+    fn add_subtotal(&mut self, Subtotal { accumulator, kind, terms, total }: Subtotal) {
         let is_alike = |own: &&mut Subtotal| (own.accumulator, own.kind) == (accumulator, kind);
         match self.subtotals.iter_mut().find(is_alike) {
             Some(subtotal) => {
@@ -82,7 +102,7 @@ impl Totals {
         sum::encode(terms as u64, &total, out);
     }
 
-    /// Appends a form that [`load`](Self::load) reads.
+    /// Appends a form that [`add_stored`](Self::add_stored) reads.
     #[inline]
     pub fn store(&self, out: &mut Vec<u8>) {
         [self.states].iter().chain(&self.counts).for_each(|&count| push_varint(count as u64, out));
@@ -90,25 +110,6 @@ impl Totals {
             let numbers = [own.accumulator as u64, own.kind, own.terms as u64];
             numbers.into_iter().for_each(|number| push_varint(number, out));
             own.total.store(out);
-        }
-    }
-
-    /// Becomes the `stored` totals. No bytes are those of no rows.
-    #[inline]
-    pub fn load(&mut self, mut stored: &[u8]) {
-        let stored = &mut stored;
-        self.states = take_varint(stored) as i64;
-        self.counts.iter_mut().for_each(|count| *count = take_varint(stored) as i64);
-        self.subtotals.clear();
-        while !stored.is_empty() {
-            let [accumulator, kind, terms] = [(); 3].map(|()| take_varint(stored));
-            let (accumulator, terms) = (accumulator as usize, terms as i64);
-            self.subtotals.push(Subtotal {
-                accumulator,
-                kind,
-                terms,
-                total: Decimal::load(stored),
-            });
         }
     }
 }
@@ -132,9 +133,12 @@ fn kind_of(total: &Decimal) -> u64 {
     }
 }
 
-/// A finite `number`, so many `times`, with the same decimal places.
+/// A finite `number` so many `times`, with the same decimal places. Any other stays as it is.
 #[inline(always)]
 fn multiplied(number: Decimal, times: i64) -> Decimal {
+    if times == 1 {
+        return number;
+    }
     let small = number
         .as_small()
         .and_then(|(units, scale)| Some((units.checked_mul(times.into())?, scale)));
