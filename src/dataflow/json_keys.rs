@@ -56,15 +56,18 @@ impl Job {
     /// `error`, with a way out if it may be about a key that the sample of a JSON input lacks.
     pub(super) fn with_json_advice(&self, error: Error) -> Error {
         let is_sampled = self.inputs.borrow().iter().any(Input::has_sampled_keys);
-        match error {
-            Error::Usage(problem) if is_sampled && problem.contains("there is no column") => {
-                Error::Usage(format!(
-                    "{problem}\nIf it is a key of later lines, declare it as in --schema KEY:string, \
-                     since {FROM_SAMPLE}"
-                ))
-            }
-            other => other,
-        }
+        let Error::Usage(problem) = &error else { return error };
+        let lacks = |what: &str| is_sampled && problem.contains(&format!("there is no {what} "));
+        let advice = if lacks("field") {
+            "read it with json_extract_string"
+        } else if lacks("column") || lacks("table") {
+            "declare it as in --schema KEY:string"
+        } else {
+            return error;
+        };
+        Error::Usage(format!(
+            "{problem}\nIf it is a key of later lines, {advice}, since {FROM_SAMPLE}"
+        ))
     }
 }
 

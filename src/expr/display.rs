@@ -46,6 +46,9 @@ enum Precedence {
 impl Expr {
     /// The expression as SQL, with the names of attributes that `name_of` gives.
     pub fn display(&self, name_of: &dyn Fn(Attribute) -> String) -> String {
+        if let Some((object, path)) = self.as_field() {
+            return object.display(name_of) + &String::from_utf8_lossy(path);
+        }
         let (function, arguments) = match &self.kind {
             ExprKind::Attribute(attribute) => return name_of(*attribute),
             ExprKind::Literal(value) => return literal(value),

@@ -177,6 +177,14 @@ impl PreparedCall {
                     None => self.row_by_row(&vectors, batch, rows),
                 }
             }
+            Operation::Named(_, Some(Kernel::Nullable(ref kernel))) => {
+                let first = argument(0);
+                kernel(&first, known(&first)).unwrap_or_else(|| {
+                    let constants = (1..self.arguments.len()).map(argument);
+                    let vectors: Vec<_> = [first].into_iter().chain(constants).collect();
+                    self.row_by_row(&vectors, batch, rows)
+                })
+            }
             Operation::Named(_, ref kernel) => {
                 if let Some(Kernel::Unary(kernel)) = kernel {
                     let first = argument(0);

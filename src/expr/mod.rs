@@ -16,6 +16,7 @@ mod calendar;
 mod cast;
 mod display;
 mod eval;
+mod field;
 mod functions;
 mod kernels;
 mod number;

@@ -240,9 +240,7 @@ impl Binder<'_, '_> {
         let named = Function::Named;
         let positive = match expr {
             Form::Identifier(name) => self.column(None, name)?,
-            Form::CompoundIdentifier(parts) if parts.len() == 2 => {
-                self.column(Some(&parts[0]), &parts[1])?
-            }
+            Form::CompoundIdentifier(parts) => self.reference(parts)?.value,
             Form::Value(value) => self.literal(value)?,
             Form::TypedString(typed) => {
                 let text = self.literal(&typed.value)?;

@@ -60,6 +60,8 @@ pub(crate) struct LiveStatement<'a> {
     pub tables: Vec<LiveTable>,
     /// The names that it may mean columns by.
     pub mentioned: Vec<String>,
+    /// As [`Needs::names_all`](crate::Needs::names_all).
+    pub names_all: bool,
     pub output: Option<&'a Path>,
     pub write: &'a WriteOptions,
     /// What tells it from another statement over the same tables.
@@ -97,7 +99,9 @@ pub fn follow(
     ];
     parse::statements(text, |statements| {
         let mentioned = statements.iter().flat_map(parse::mentioned_columns).collect();
-        let live = LiveStatement { follow, tables, mentioned, output: path, write, settings };
+        let names_all = parse::name_all_columns(statements);
+        let live =
+            LiveStatement { follow, tables, mentioned, names_all, output: path, write, settings };
         live.run(job, catalog, |tables| bind_statements(text, statements, tables))
     })
 }
@@ -110,11 +114,11 @@ impl LiveStatement<'_> {
         catalog: &Catalog,
         bind: impl Fn(Tables<'_>) -> Result<Statement>,
     ) -> Result<()> {
-        let Self { follow, tables, mentioned, output, write, settings } = self;
+        let Self { follow, tables, mentioned, names_all, output, write, settings } = self;
         let input = |LiveTable { source: (paths, given), options }: &LiveTable| LiveInput {
             paths: paths.clone(),
             read: options.clone(),
-            needs: needs(options, &mentioned),
+            needs: needs(options, &mentioned, names_all),
             window: given.iter().rfind(|own| own.0 == "window").and_then(|own| own.1.parse().ok()),
         };
         let inputs = tables.iter().map(input).collect();

@@ -27,6 +27,7 @@ mod column_types;
 mod decorrelate;
 mod errors;
 mod expressions;
+mod fields;
 mod from;
 mod joins;
 mod literals;

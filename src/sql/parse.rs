@@ -178,7 +178,8 @@ fn located(message: &str) -> Option<(&str, Location)> {
 
 /// The names of the columns that the SQL expression `text` mentions, each once.
 pub fn columns_in(text: &str) -> Result<Vec<String>> {
-    expression(text, |expr| Ok(mentioned_columns(expr)))
+    // It has no tables, so a name with dots is a field's, or a column's own.
+    expression(text, |expr| Ok(mentioned(expr, 1)))
 }
 
 /// As [`columns_in`], for a whole query.
@@ -187,12 +188,38 @@ pub(crate) fn columns_in_query(text: &str) -> Result<Vec<String>> {
 }
 
 pub(super) fn mentioned_columns(tree: &impl Visit) -> Vec<String> {
+    mentioned(tree, 2)
+}
+
+/// Whether `statements` name every column that they read: they have no `*` and no natural join.
+pub(super) fn name_all_columns(statements: &[ast::Statement]) -> bool {
+    struct Wildcards;
+    impl ast::Visitor for Wildcards {
+        type Break = ();
+
+        fn pre_visit_select(&mut self, select: &ast::Select) -> ControlFlow<()> {
+            use ast::SelectItem::{QualifiedWildcard, Wildcard};
+            let has_any = select.flavor == ast::SelectFlavor::FromFirstNoSelect
+                || select
+                    .projection
+                    .iter()
+                    .any(|item| matches!(item, Wildcard(_) | QualifiedWildcard(..)))
+                || select.from.iter().any(|from| from.to_string().contains("NATURAL "));
+            if has_any { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
+        }
+    }
+    statements.iter().all(|statement| statement.visit(&mut Wildcards).is_continue())
+}
+
+/// The names in `tree`. One with dots is listed from each of its first few parts on, as `readings` says.
+fn mentioned(tree: &impl Visit, readings: usize) -> Vec<String> {
     let mut names = Vec::new();
     let _: ControlFlow<()> = ast::visit_expressions(tree, |expr| {
         match expr {
             ast::Expr::Identifier(name) => names.push(name.value.clone()),
             ast::Expr::CompoundIdentifier(parts) => {
-                names.extend(parts.last().map(|name| name.value.clone()))
+                let parts: Vec<_> = parts.iter().map(|part| &*part.value).collect();
+                names.extend((0..readings).map(|first| parts[first..].join(".")))
             }
             _ => {}
         }

@@ -1,10 +1,13 @@
 //! A plan whose columns have names.
 
+use std::sync::Arc;
+
 use super::binder::Binder;
 use super::column_types::ColumnTypes;
 use super::unread_dates::UnreadDates;
 use super::{errors, parse};
 use crate::expr::{Attribute, DataType, Expr};
+use crate::format::typed::StoredType;
 use crate::key::same_name;
 use crate::live::StepTables;
 use crate::plan::{Plan, TableScan};
@@ -23,6 +26,8 @@ pub struct NamedColumn {
     pub(super) visibility: Visibility,
     /// Why it cannot be ordered, if it has [unread dates](super::unread_dates).
     pub(crate) unread_dates: Option<String>,
+    /// Its type as a struct or a JSON object, if it may have fields.
+    pub(crate) object: Option<Arc<StoredType>>,
 }
 
 /// Which names find a column.
@@ -45,6 +50,7 @@ impl NamedColumn {
             table: None,
             visibility: Visibility::Shown,
             unread_dates: None,
+            object: None,
         }
     }
 
@@ -113,6 +119,7 @@ impl Relation {
         let column = |(index, name)| NamedColumn {
             spelling: Some(scan.cell(index)).filter(|cell| cell.data_type == DataType::Cell),
             unread_dates: types.unread_dates(index).map(String::from),
+            object: scan.input.object_type(index).cloned().map(Arc::new),
             ..NamedColumn::new(name, scan.relation.attribute(index, types.get(index)))
         };
         let mut columns: Vec<_> =

@@ -1,5 +1,7 @@
 //! One `SELECT`: all its clauses are bound first, and then planned in the order in which SQL applies them.
 
+use std::sync::Arc;
+
 use sqlparser::ast::{self, Spanned};
 
 use super::binder::Binder;
@@ -12,6 +14,7 @@ use super::windows::{WindowStep, add_windows};
 use super::{NamedColumn, Relation, errors};
 use crate::Result;
 use crate::expr::{Attribute, Expr};
+use crate::format::typed::StoredType;
 use crate::plan::{JoinOrder, Plan, SortKey};
 
 /// One column of a select list.
@@ -19,11 +22,17 @@ pub(super) struct SelectItem {
     pub name: String,
     pub value: Expr,
     spelling: Option<Attribute>,
+    object: Option<Arc<StoredType>>,
 }
 
 impl SelectItem {
     pub fn of(column: &NamedColumn) -> Self {
-        Self { name: column.name.clone(), value: column.value.into(), spelling: column.spelling }
+        Self {
+            name: column.name.clone(),
+            value: column.value.into(),
+            spelling: column.spelling,
+            object: column.object.clone(),
+        }
     }
 }
 
@@ -153,6 +162,7 @@ impl Binder<'_, '_> {
         let is_carried = !self.scope().is_aggregated;
         let column = |(item, value): (SelectItem, _)| NamedColumn {
             spelling: item.spelling.filter(|_| is_carried),
+            object: item.object,
             ..NamedColumn::new(item.name, value)
         };
         Ok(Relation { plan, columns: items.into_iter().zip(values).map(column).collect() })
@@ -191,12 +201,12 @@ impl Binder<'_, '_> {
 
     fn item(&mut self, expr: &ast::Expr, alias: Option<&str>) -> Result<SelectItem> {
         let value = self.expr(expr)?;
-        let columns = &self.scope().columns;
-        let written = match bare(expr) {
-            ast::Expr::Identifier(name) => Some(&name.value),
-            ast::Expr::CompoundIdentifier(parts) => parts.last().map(|name| &name.value),
+        let reference = match bare(expr) {
+            ast::Expr::Identifier(name) => Some(self.reference(std::slice::from_ref(name))?),
+            ast::Expr::CompoundIdentifier(parts) => Some(self.reference(parts)?),
             _ => None,
         };
+        let (columns, written) = (&self.scope().columns, reference.as_ref().map(|own| &own.name));
         // A column keeps the case that its table gives it.
         let own = written.map(|written| {
             let column = columns
@@ -208,6 +218,7 @@ impl Binder<'_, '_> {
         Ok(SelectItem {
             name,
             spelling: written.and_then(|_| scope::spelling(columns, &value)),
+            object: reference.and_then(|own| own.object),
             value,
         })
     }

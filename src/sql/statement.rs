@@ -34,7 +34,9 @@ pub struct Statement {
 pub fn bind(job: &Job, text: &str, catalog: &Catalog) -> Result<Statement> {
     parse::statements(text, |statements| {
         let mentioned = statements.iter().flat_map(parse::mentioned_columns).collect();
-        bind_statements(text, statements, Tables::new(job, catalog, mentioned))
+        let mut tables = Tables::new(job, catalog, mentioned);
+        tables.names_all = parse::name_all_columns(statements);
+        bind_statements(text, statements, tables)
     })
 }
 

@@ -29,14 +29,17 @@ pub(super) struct Tables<'a> {
     pub catalog: &'a Catalog,
     /// The names that the query may mean columns by.
     mentioned: Vec<String>,
+    /// As [`Needs::names_all`].
+    pub names_all: bool,
     open: Vec<OpenTable>,
     /// In a live job, its tables, and their inputs in this step.
     step: Option<(&'a [LiveTable], &'a StepTables<'a>)>,
 }
 
 /// What a query that has `mentioned` some names needs of a table that is read with `options`.
-pub(super) fn needs(options: &ReadOptions, mentioned: &[String]) -> Needs {
+pub(super) fn needs(options: &ReadOptions, mentioned: &[String], names_all: bool) -> Needs {
     Needs {
+        names_all,
         // A schema stands in for a header that is asked for.
         header: !options.no_header || options.hive.schema.is_some(),
         possible_names: Some(mentioned.into()),
@@ -47,7 +50,7 @@ pub(super) fn needs(options: &ReadOptions, mentioned: &[String]) -> Needs {
 
 impl<'a> Tables<'a> {
     pub fn new(job: &'a Job, catalog: &'a Catalog, mentioned: Vec<String>) -> Self {
-        Self { job, catalog, mentioned, open: Vec::new(), step: None }
+        Self { job, catalog, mentioned, names_all: false, open: Vec::new(), step: None }
     }
 
     /// Has the `tables` of a live job be the inputs of one `step`.
@@ -86,7 +89,11 @@ impl<'a> Tables<'a> {
                         let at = tables.iter().position(|table| table.source == source);
                         step.inputs[at.expect("a live job has listed its tables")].clone()
                     }
-                    None => self.job.input(&source.0, options, &needs(options, &self.mentioned))?,
+                    None => self.job.input(
+                        &source.0,
+                        options,
+                        &needs(options, &self.mentioned, self.names_all),
+                    )?,
                 };
                 let types = ColumnTypes::of(self.job, &input, self.step.map(|step| step.1))?;
                 self.open.push(OpenTable { source, input, types, pipe: None });

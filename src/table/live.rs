@@ -28,6 +28,7 @@ impl Table<'_> {
                     follow,
                     tables,
                     mentioned: self.operation.mentioned.iter().cloned().collect(),
+                    names_all: false,
                     output: Some(path.as_ref()),
                     write,
                     settings: vec![

@@ -50,6 +50,8 @@ fn a_pipe_fails_with_a_way_out_that_works() {
     let declared = run(&format!("{all} --schema late:string,none:string")).ok();
     assert_eq!(declared, "late,none,id,o,pad\nhere,5,2,,\n");
     run("group -k late --agg count").fails(2, &["\"late\"", "--schema"]);
+    assert_eq!(run("sql \"SELECT sum(id) AS n FROM '-'\"").ok(), "n\n2402\n");
+    run("sql \"SELECT * EXCLUDE (none) FROM '-' ORDER BY id\"").fails(1, &["\"late\""]);
     assert_eq!(run("group --agg sum:id --where 'id > 0'").ok(), "sum_id\n2402\n");
 }
 

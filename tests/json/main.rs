@@ -4,6 +4,7 @@
 mod support;
 
 mod faults;
+mod fields;
 mod forms;
 mod late_keys;
 mod random;

@@ -73,7 +73,7 @@ impl<'s> ComparedColumns<'s> {
     pub fn shape(&self, side: usize) -> Shape {
         let (source, keys) = (self.sources[side], &self.keys[side]);
         let header = source.header().map(Line::row).map(|header| {
-            let names = keys.iter().map(|&key| header.get(key).unwrap_or("".into()));
+            let names = keys.iter().map(|&key| source.name(key).unwrap_or("".into()));
             let names: Vec<_> = names.chain(["column", "old", "new"].map(Cell::from)).collect();
             header_line(&names, header.dialect())
         });

@@ -2,7 +2,7 @@
 
 use super::NamedAggregate;
 use super::source::NamedRows;
-use crate::format::text::{Cell, Line};
+use crate::format::text::{Cell, Line, Row};
 use crate::key::{Column, ColumnNames, KeySpec};
 use crate::{Error, Needs, Result, Shape};
 
@@ -41,7 +41,7 @@ impl GroupColumns<'_> {
         let Some(header) = source.header().map(Line::row) else { return Ok(shape) };
         let (dialect, mut text) = (header.dialect(), Vec::new());
         dialect.push_each(selected, &mut text, |place, text| match self.keys.get(place) {
-            Some(key) => header.cell(source.column(&key.column)?)?.write(dialect, text),
+            Some(key) => name_of(source, header, &key.column)?.write(dialect, text),
             None => Cell::from(&names[place]).write(dialect, text),
         })?;
         Ok(shape.header(Some((text, dialect).into())))
@@ -67,7 +67,7 @@ impl GroupColumns<'_> {
 
     fn names_in(self, source: &NamedRows) -> Result<Vec<Vec<u8>>> {
         self.names(|column| match source.header() {
-            Some(header) => Ok(header.row().cell(source.column(column)?)?.text().into_owned()),
+            Some(header) => Ok(name_of(source, header.row(), column)?.text().into_owned()),
             None => Ok(column.to_string().into_bytes()),
         })
     }
@@ -82,4 +82,10 @@ impl GroupColumns<'_> {
         });
         self.keys.iter().map(|key| name_of(&key.column)).chain(aggregates).collect()
     }
+}
+
+/// The name of `column` in the `header` of `source`, or its own if it is a field.
+fn name_of<'a>(source: &'a NamedRows, header: Row<'a>, column: &Column) -> Result<Cell<'a>> {
+    let place = source.column(column)?;
+    source.name(place).map_or_else(|| header.cell(place), Ok)
 }

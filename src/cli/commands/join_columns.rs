@@ -3,7 +3,7 @@
 use std::collections::{HashMap, HashSet};
 
 use super::Expressions;
-use super::source::{NamedRows, header_line};
+use super::source::{NamedRows, field_of, header_line};
 use crate::expr::{Attribute, Expr};
 use crate::format::text::Cell;
 use crate::key::{Column, ColumnNames, KeySpec, fold_name};
@@ -18,7 +18,7 @@ pub(super) struct JoinColumns<'s> {
     /// The input of each joined column, and its place there.
     places: Vec<(Side, usize)>,
     /// What is written.
-    columns: Vec<Attribute>,
+    columns: Vec<Expr>,
     /// Those of `columns`, if the inputs have any.
     names: Option<Vec<Name<'s>>>,
     /// The columns of `--set`, which have their names even where no other column has one.
@@ -32,8 +32,11 @@ impl<'s> JoinColumns<'s> {
     pub fn new(how: How, sources: [&'s NamedRows; 2], keys: &[Vec<usize>; 2]) -> Self {
         let ([right, left], [right_keys, left_keys]) = (sources, keys);
         // An input with no rows still has its key columns.
-        let left_width =
-            left.width().unwrap_or(0).max(left_keys.iter().max().map_or(0, |last| last + 1));
+        let last_key = left_keys.iter().filter(|&&key| !left.is_field(key)).max();
+        let left_width = left.width().unwrap_or(0).max(last_key.map_or(0, |last| last + 1));
+        // A field is no column of its own, so the right key that it matches is kept.
+        let keys_in_left = right_keys.iter().zip(left_keys).filter(|pair| !left.is_field(*pair.1));
+        let right_keys: Vec<usize> = keys_in_left.map(|pair| *pair.0).collect();
         let right_width = right.width().filter(|_| how.has_pairs()).unwrap_or(0);
         let rights = (0..right_width).filter(|column| !right_keys.contains(column));
         let places: Vec<_> = (0..left_width)
@@ -47,7 +50,7 @@ impl<'s> JoinColumns<'s> {
             sources,
             columns: places
                 .iter()
-                .map(|&(side, place)| sources[side as usize].cell(place))
+                .map(|&(side, place)| sources[side as usize].cell(place).into())
                 .collect(),
             names: names(&places, sources, keys),
             computed: computed.collect(),
@@ -75,10 +78,10 @@ impl<'s> JoinColumns<'s> {
             self.computed
                 .push((column.name.clone(), column.replaces.unwrap_or(self.columns.len())));
             if let Some(place) = column.replaces {
-                self.columns[place] = column.attribute;
+                self.columns[place] = column.attribute.into();
                 continue;
             }
-            self.columns.push(column.attribute);
+            self.columns.push(column.attribute.into());
             self.names.iter_mut().for_each(|names| names.push((column.name.clone().into(), None)));
         }
         Ok(plan)
@@ -104,19 +107,28 @@ impl<'s> JoinColumns<'s> {
                 match computed.map_or_else(|| column.resolve(texts.as_ref()), |own| Ok(own.1)) {
                     Ok(index) if index < columns.len() => {
                         let name = names.as_ref().map(|names| names[index].clone());
-                        return Ok((columns[index], name.unwrap_or_default()));
+                        return Ok((columns[index].clone(), name.unwrap_or_default()));
                     }
                     Ok(_) => format!("--select {column}: the join has {} column(s)", columns.len()),
                     Err(problem) => format!("--select: {problem}"),
                 };
+            let object = |name: &Column| {
+                let index = name.resolve(texts.as_ref()).ok()?;
+                let (side, place) = self.places.get(index)?;
+                let object = self.sources[*side as usize].object(*place)?;
+                (columns[index] == object.0.into()).then_some(object)
+            };
+            if let Some(field) = field_of(column, object) {
+                return Ok((field?, (column.to_string().into_bytes(), None)));
+            }
             let is_ambiguous =
                 texts.iter().flat_map(|texts| texts.iter()).any(|name| column.matches(name));
             let null = self.unseen.filter(|_| !is_ambiguous).ok_or(Error::Usage(problem))?;
-            let Column::Name(name) = column else { return Ok((null, Name::default())) };
+            let Column::Name(name) = column else { return Ok((null.into(), Name::default())) };
             let key = left_specs.iter().position(|key| key.column.matches(name.as_bytes()));
             let cell =
                 key.map_or(null, |nth| self.sources[Side::Left as usize].cell(left_keys[nth]));
-            Ok((cell, (name.clone().into_bytes(), None)))
+            Ok((cell.into(), (name.clone().into_bytes(), None)))
         };
         let (picked, picked_names) = select.iter().map(find).collect::<Result<_>>()?;
         (self.columns, self.names) = (picked, self.names.take().and(Some(picked_names)));
@@ -124,7 +136,7 @@ impl<'s> JoinColumns<'s> {
     }
 
     pub fn exprs(&self) -> Vec<Expr> {
-        self.columns.iter().map(|&column| column.into()).collect()
+        self.columns.clone()
     }
 
     pub fn shape(&self) -> Shape {

@@ -38,24 +38,24 @@ impl Selection {
                 shape.header(source.header().cloned())
             }
             (false, _) => {
-                let header = source.header().map(|header| self.names(header));
+                let header = source.header().map(|header| self.names(source, header));
                 Shape::formatted_as(input).columns(self.0.len()).header(header)
             }
         }
     }
 
     /// The selected cells of a `header`, spelled as they were.
-    fn names(&self, header: &Line) -> Line {
+    fn names(&self, source: &NamedRows, header: &Line) -> Line {
         let (cells, dialect, mut text) =
             (Vec::from_iter(header.row().cells()), header.row().dialect(), Vec::new());
-        let written =
-            dialect.push_each(&self.0, &mut text, |&column, text| match cells.get(column) {
-                Some(cell) => cell.write(dialect, text),
-                None => {
-                    text.extend_from_slice(dialect.padding());
-                    Ok(())
-                }
-            });
+        let name = |place: usize| cells.get(place).copied().or_else(|| source.name(place));
+        let written = dialect.push_each(&self.0, &mut text, |&place, text| match name(place) {
+            Some(cell) => cell.write(dialect, text),
+            None => {
+                text.extend_from_slice(dialect.padding());
+                Ok(())
+            }
+        });
         written.expect("a dialect holds its own cells");
         (text, dialect).into()
     }

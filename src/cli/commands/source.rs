@@ -13,6 +13,9 @@ use crate::{Error, Input, Job, Result};
 /// A column's type, and its [`NamedColumn::unread_dates`].
 type ColumnType = (DataType, Option<String>);
 
+/// The place of the first field, which is past any column's.
+const FIRST_FIELD: usize = 1 << 30;
+
 /// How a job gets the types in which expressions read a text's columns.
 #[derive(Clone)]
 pub(super) struct Typing<'j> {
@@ -45,6 +48,8 @@ pub(super) struct NamedRows {
     types: Vec<ColumnType>,
     /// By place.
     computed: Vec<(usize, ComputedColumn)>,
+    /// The fields that flags name, by place. They are no part of the whole row.
+    fields: Vec<(usize, ComputedColumn)>,
     /// The input's names and those of the added columns, if it has names and any were added.
     extended_names: Option<Line>,
 }
@@ -61,9 +66,10 @@ impl NamedRows {
         scan.refuses_wider_rows |= !expressions.assignments.is_empty();
         let types = typing.of(&scan.input)?;
         let plan = Plan::Scan(scan.clone());
-        let mut source = Self { plan, scan, types, computed: Vec::new(), extended_names: None };
+        let (computed, fields, extended_names) = Default::default();
+        let mut source = Self { plan, scan, types, computed, fields, extended_names };
         if expressions.is_empty() {
-            return Ok(source);
+            return Ok(source.with_fields());
         }
         let names = source.input().names().map(Line::names).unwrap_or_default();
         let columns = (0..width.unwrap_or(0))
@@ -76,7 +82,46 @@ impl NamedRows {
             source.computed.extend(column.replaces.or_else(|| added.next()).zip(Some(column)));
         }
         source.extended_names = source.extend_names();
-        Ok(source)
+        Ok(source.with_fields())
+    }
+
+    /// Computes the fields that the job names. [`column`](Self::column) reports any that is not there.
+    fn with_fields(mut self) -> Self {
+        for name in self.input().dotted_names().to_vec() {
+            let column = Column::Name(name.clone());
+            let field = self.field(&column).filter(|_| self.place(&column).is_err());
+            let Some(Ok(field)) = field else { continue };
+            let attributes;
+            (self.plan, attributes) = self.plan.compute([field]);
+            let (value, attribute) = (attributes[0], attributes[0]);
+            let column = ComputedColumn { name, replaces: None, value, attribute };
+            self.fields.push((FIRST_FIELD + self.fields.len(), column));
+        }
+        self
+    }
+
+    /// The field that `column` names, if it starts with the name of a column that may have fields.
+    fn field(&self, column: &Column) -> Option<Result<Expr>> {
+        field_of(column, |object| self.object(self.place(object).ok()?))
+    }
+
+    /// The column at `place` and its type, if it may have fields.
+    pub fn object(&self, place: usize) -> Option<(Attribute, &StoredType)> {
+        let stored = self.input().object_type(place).filter(|_| self.computed(place).is_none())?;
+        Some((self.cell(place), stored))
+    }
+
+    /// Whether `place` is that of a field.
+    pub fn is_field(&self, place: usize) -> bool {
+        self.fields.iter().any(|own| own.0 == place)
+    }
+
+    /// The name of the column or the field at `place`.
+    pub fn name(&self, place: usize) -> Option<Cell<'_>> {
+        match self.is_field(place) {
+            true => self.computed_name(place).map(Cell::from),
+            false => self.names()?.row().get(place),
+        }
     }
 
     fn extend_names(&self) -> Option<Line> {
@@ -93,7 +138,7 @@ impl NamedRows {
     }
 
     fn computed(&self, place: usize) -> Option<&ComputedColumn> {
-        self.computed.iter().find(|own| own.0 == place).map(|own| &own.1)
+        self.computed.iter().chain(&self.fields).find(|own| own.0 == place).map(|own| &own.1)
     }
 
     pub fn input(&self) -> &Input {
@@ -123,6 +168,9 @@ impl NamedRows {
 
     /// The type that a typed file gives the column at `place`, unless `--set` has replaced that.
     pub fn stored_type(&self, place: usize) -> Option<&StoredType> {
+        if self.is_field(place) && self.cell(place).data_type == DataType::Text {
+            return Some(&StoredType::Text);
+        }
         self.input().stored_types()?.get(place).filter(|_| self.computed(place).is_none())
     }
 
@@ -133,6 +181,16 @@ impl NamedRows {
 
     /// The place of `column`.
     pub fn column(&self, column: &Column) -> Result<usize> {
+        let place = self.place(column);
+        place.map_err(|error| self.field(column).and_then(Result::err).unwrap_or(error))
+    }
+
+    fn place(&self, column: &Column) -> Result<usize> {
+        if let Some(field) =
+            self.fields.iter().find(|own| *column == Column::Name(own.1.name.clone()))
+        {
+            return Ok(field.0);
+        }
         let is_it = |(place, own): &&(usize, ComputedColumn)| {
             *column == Column::Index(*place) || column.matches(own.name.as_bytes())
         };
@@ -163,6 +221,7 @@ impl NamedRows {
         column.spelling = Some(self.cell(place)).filter(|cell| cell.data_type == DataType::Cell);
         let own = self.types.get(place).filter(|_| self.computed(place).is_none());
         column.unread_dates = own.and_then(|own| own.1.clone());
+        column.object = self.object(place).map(|object| object.1.clone().into());
         column
     }
 
@@ -170,7 +229,8 @@ impl NamedRows {
     pub fn read_as_text(&mut self, place: usize, is_written_so: bool) {
         self.types.get_mut(place).into_iter().for_each(|own| own.0 = DataType::Text);
         let (plan, text) = self.plan.clone().compute([as_text(self.cell(place).into())]);
-        let own = self.computed.iter_mut().find(|own| own.0 == place).map(|own| &mut own.1);
+        let mut all = self.computed.iter_mut().chain(&mut self.fields);
+        let own = all.find(|own| own.0 == place).map(|own| &mut own.1);
         match own {
             Some(column) if is_written_so => (column.value, column.attribute) = (text[0], text[0]),
             Some(column) => column.value = text[0],
@@ -222,6 +282,20 @@ impl NamedRows {
             }
         }
     }
+}
+
+/// The field that `column` names as `a.b`, if `object` knows `a`. A longer name of an object comes first.
+pub(super) fn field_of<'a>(
+    column: &Column,
+    object: impl Fn(&Column) -> Option<(Attribute, &'a StoredType)>,
+) -> Option<Result<Expr>> {
+    let Column::Name(name) = column else { return None };
+    name.rmatch_indices('.').find_map(|(dot, _)| {
+        let (attribute, stored) = object(&Column::Name(name[..dot].into()))?;
+        let names: Vec<_> = name[dot + 1..].split('.').collect();
+        let field = Expr::from(attribute).field((&name[..dot], stored), &names);
+        Some(field.map(|field| field.0).map_err(Error::Usage))
+    })
 }
 
 /// How the values of a typed file's column are compared by default.

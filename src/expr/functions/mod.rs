@@ -4,6 +4,7 @@
 
 mod characters;
 mod general;
+pub(super) mod json;
 mod like;
 mod numbers;
 mod regexps;
@@ -18,12 +19,13 @@ pub(super) use times::date_part;
 use super::kernels::Kernel;
 use super::{DataType, Expr, Function, Number, Value};
 
-const FAMILIES: [&[Overload]; 7] = [
+const FAMILIES: [&[Overload]; 8] = [
     general::OVERLOADS,
     numbers::OVERLOADS,
     texts::OVERLOADS,
     like::OVERLOADS,
     regexps::OVERLOADS,
+    json::OVERLOADS,
     times::OVERLOADS,
     time_formats::OVERLOADS,
 ];
@@ -75,6 +77,7 @@ impl Function {
         let aliases = ALIASES.iter().flat_map(|&(_, aliases)| aliases).copied();
         let is_callable = |name: &&str| {
             name.starts_with(char::is_alphabetic)
+                && !name.starts_with(json::FIELD)
                 && !["like", "ilike", "negate", "rescale"].contains(name)
         };
         let mut names: Vec<_> = own_names().chain(aliases).filter(is_callable).collect();

@@ -24,6 +24,8 @@ use crate::batch::{BATCH, Places, Subset, members};
 pub(super) enum Kernel {
     /// Of the first argument. Any others are constants, which it has compiled.
     Unary(Box<UnaryKernel>),
+    /// As [`Unary`](Self::Unary), and it may give nulls.
+    Nullable(Box<NullableKernel>),
     Binary(BinaryKernel),
     /// Of one row, in place of the function's own body.
     Row(Box<RowKernel>),
@@ -31,6 +33,7 @@ pub(super) enum Kernel {
 
 type RowKernel = dyn Fn(Arguments<'_>) -> Result<Value, String> + Send + Sync;
 type UnaryKernel = dyn for<'a> Fn(&Vector<'a>, Subset) -> Option<Values<'a>> + Send + Sync;
+type NullableKernel = dyn for<'a> Fn(&Vector<'a>, Subset) -> Option<Vector<'a>> + Send + Sync;
 pub(super) type BinaryKernel = fn(&Vector<'_>, &Vector<'_>, Subset) -> Option<Values<'static>>;
 
 impl Kernel {
@@ -38,6 +41,12 @@ impl Kernel {
         kernel: impl for<'a> Fn(&Vector<'a>, Subset) -> Option<Values<'a>> + Send + Sync + 'static,
     ) -> Self {
         Self::Unary(Box::new(kernel))
+    }
+
+    pub fn nullable(
+        kernel: impl for<'a> Fn(&Vector<'a>, Subset) -> Option<Vector<'a>> + Send + Sync + 'static,
+    ) -> Self {
+        Self::Nullable(Box::new(kernel))
     }
 
     pub fn row(

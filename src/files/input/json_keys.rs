@@ -11,18 +11,22 @@ use crate::format::Format;
 use crate::format::hadoop::HiveSchema;
 use crate::format::json::{JsonColumns, JsonSchema};
 use crate::format::text::Line;
+use crate::format::typed::StoredType;
 use crate::memory::Turns;
 
 /// What the readers of an input's JSON files share.
 pub(super) struct JsonState {
     /// Whether the result has no column that the job does not name.
     names_all: bool,
+    /// The names with a dot that the job has for columns.
+    dotted: Vec<String>,
     columns: OnceLock<JsonColumns>,
 }
 
 impl JsonState {
     pub fn new(needs: &Needs) -> Self {
-        Self { names_all: needs.nothing_else || needs.names_all, columns: OnceLock::new() }
+        let dotted = needs.names().into_iter().filter(|name| name.contains('.')).collect();
+        Self { names_all: needs.nothing_else || needs.names_all, dotted, columns: OnceLock::new() }
     }
 }
 
@@ -126,6 +130,18 @@ impl Input {
             Arc::make_mut(scan).keeps_lines = keeps_lines;
         }
         self
+    }
+
+    /// The type of `column`, if its values may have fields.
+    pub(crate) fn object_type(&self, column: usize) -> Option<&StoredType> {
+        let (schema, name) = (self.0.input_schema.as_ref()?, self.0.names.as_ref()?.get(column)?);
+        let sampled = schema.objects.iter().find(|object| object.0.as_bytes() == name);
+        sampled.map(|object| &object.1).or(schema.types.as_ref()?.get(column)?.as_object())
+    }
+
+    /// The names that the job was opened with which may be those of fields.
+    pub(crate) fn dotted_names(&self) -> &[String] {
+        &self.0.json.dotted
     }
 
     /// Whether its rows are lines of JSON: all its files are JSON Lines or empty, and no directory adds a column.

@@ -4,7 +4,7 @@
 //! is expected to be what followed the same key last time, and one vector comparison confirms that.
 //! Plain strings and numbers are scanned here. All else goes to jiter.
 
-use std::ops::Range;
+use std::ops::{Deref, DerefMut, Range};
 
 use bytes::Bytes;
 use wide::u8x16;
@@ -15,7 +15,6 @@ use super::syntax::{self, Kinds, NO_CHARACTER, Next};
 use crate::copy::PADDING;
 use crate::format::typed::{ArrayValues, ColumnArray, ColumnChunk, TextArray};
 use crate::key::quoted;
-use crate::memory::Buffer;
 
 /// The nodes that stand for a line's start, and for any key past [`MOST_SKIPPED_KEYS`].
 const START: usize = 0;
@@ -43,7 +42,7 @@ pub(crate) struct Projection<'a> {
 
 /// The rows of `text`, which has `line_count` lines that each end in LF, and whether any was a comment.
 pub(crate) fn decode(
-    mut text: Buffer,
+    mut text: impl DerefMut<Target = Vec<u8>> + Send + 'static,
     line_count: usize,
     projection: &Projection<'_>,
 ) -> (ColumnChunk, bool) {
@@ -75,9 +74,10 @@ pub(crate) fn decode(
     (chunk, rows.has_comments)
 }
 
-struct Shared(Buffer);
+/// Owns a chunk's text for its columns.
+struct Shared<T>(T);
 
-impl AsRef<[u8]> for Shared {
+impl<T: Deref<Target = Vec<u8>>> AsRef<[u8]> for Shared<T> {
     fn as_ref(&self) -> &[u8] {
         &self.0
     }

@@ -2,10 +2,12 @@
 
 mod columns;
 mod decoder;
+mod path;
 mod schema;
 mod syntax;
 
 pub(crate) use columns::{FROM_SAMPLE, JsonColumns};
 pub(crate) use decoder::{Projection, decode};
+pub(crate) use path::{JsonPath, text_of};
 pub(crate) use schema::JsonSchema;
-pub(crate) use syntax::{content, is_document, is_object};
+pub(crate) use syntax::{content, is_document, is_object, is_value};

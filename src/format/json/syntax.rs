@@ -161,9 +161,12 @@ pub(crate) fn content(line: &[u8]) -> &[u8] {
 
 /// Whether `line` is one well-formed object.
 pub(crate) fn is_object(line: &[u8]) -> bool {
-    let start = skip_spaces(line, 0);
-    line.get(start) == Some(&b'{')
-        && value_end(line, start).is_some_and(|end| skip_spaces(line, end) == line.len())
+    line.get(skip_spaces(line, 0)) == Some(&b'{') && is_value(line)
+}
+
+/// Whether `text` is one well-formed value.
+pub(crate) fn is_value(text: &[u8]) -> bool {
+    value_end(text, 0).is_some_and(|end| skip_spaces(text, end) == text.len())
 }
 
 /// Whether a file that starts with `head` is JSON but not JSON Lines: an array, or an object of several lines.

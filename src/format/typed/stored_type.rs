@@ -115,6 +115,11 @@ impl StoredType {
         })
     }
 
+    /// Itself, if its values may have fields.
+    pub fn as_object(&self) -> Option<&Self> {
+        matches!(self, Self::Struct(_) | Self::Map(..) | Self::Json | Self::Null).then_some(self)
+    }
+
     /// The most digits of an integer or a decimal, before its point and after it.
     pub fn digits(&self) -> Option<(u8, u8)> {
         match *self {
