@@ -1,7 +1,7 @@
 //! Starts a job again when the guess at a column's type has proved wrong, or a computed number has overflowed
 //! the type that the output gave it.
 
-use std::cell::Cell;
+use std::cell::{Cell, OnceCell};
 
 use super::Job;
 use crate::expr::read::WRONG_GUESS;
@@ -9,14 +9,15 @@ use crate::format::json::FROM_SAMPLE;
 use crate::{Result, Running};
 
 /// Ends the message for a computed number that does not fit its column. A job knows by this that it may start again.
-pub(crate) const TOO_NARROW: &str = "cast it to DOUBLE or VARCHAR. A job that reads only files and has -o \
-    starts again with a wider type by itself";
+pub(crate) const TOO_NARROW: &str =
+    "A job that reads only files and has -o starts again with a wider type by itself";
 
 /// What a job knows about starting again.
 #[derive(Default)]
 pub(super) struct Restart {
     pub has_restarted: Cell<bool>,
-    widens_numbers: Cell<bool>,
+    /// The errors for the numbers that overflowed their columns in earlier attempts.
+    overflows: OnceCell<Vec<String>>,
     /// Whether it has read a pipe, or committed an output.
     pub is_impossible: Cell<bool>,
 }
@@ -26,15 +27,15 @@ impl Job {
     ///
     /// If a cell shows that a guess was wrong, the job starts once more, with all its processes, and reads the
     /// columns through for their types first. Likewise, if a computed number overflows its type in Parquet or
-    /// Arrow, it starts once more with wider ones. It fails instead if it has read a pipe or printed a row.
+    /// Arrow, it starts again with a wider one. It fails instead if it has read a pipe or printed a row.
     pub fn run_restarting<T>(running: &Running, body: impl Fn(&Self) -> Result<T>) -> Result<T> {
         let can_restart = Cell::new(false);
-        let attempt = |lessons: (bool, bool)| {
+        let attempt = |lessons: &(bool, Vec<String>)| {
             Self::run(running, |job| {
                 // A process that was launched for a later attempt has had no first one.
-                let (doubts, widens) = job.process.cluster.all_gather(&lessons)?[0];
+                let (doubts, overflows) = job.process.cluster.all_gather(lessons)?.swap_remove(0);
                 job.restart.has_restarted.set(doubts);
-                job.restart.widens_numbers.set(widens);
+                job.restart.overflows.get_or_init(|| overflows);
                 let outcome = body(job).map_err(|error| job.with_json_advice(error));
                 // Processes that a scheduler started decide each by itself, and only one sees standard output.
                 let is_scheduled = running.cluster.process.is_some();
@@ -45,12 +46,15 @@ impl Job {
                 outcome
             })
         };
-        let (mut doubts, mut widens) = (false, false);
+        let mut lessons = (false, Vec::new());
         loop {
-            let outcome = attempt((doubts, widens));
+            let outcome = attempt(&lessons);
             match outcome.as_ref().err().filter(|_| can_restart.get()).map(ToString::to_string) {
-                Some(message) if !doubts && is_wrong_guess(&message) => doubts = true,
-                Some(message) if !widens && message.contains(TOO_NARROW) => widens = true,
+                Some(message) if !lessons.0 && is_wrong_guess(&message) => lessons.0 = true,
+                // A column's widest type is text, which holds any number.
+                Some(message) if message.contains(TOO_NARROW) && !lessons.1.contains(&message) => {
+                    lessons.1.push(message)
+                }
                 _ => return outcome,
             }
         }
@@ -74,9 +78,15 @@ impl Job {
         self.restart.has_restarted.get()
     }
 
-    /// Whether a computed number that overflowed its column has made it start again.
-    pub(crate) fn widens_numbers(&self) -> bool {
-        self.restart.widens_numbers.get()
+    /// How many earlier attempts ended in an overflow whose error gave this `advice`.
+    pub(crate) fn overflows(&self, advice: &str) -> usize {
+        self.restart
+            .overflows
+            .get()
+            .into_iter()
+            .flatten()
+            .filter(|error| error.contains(advice))
+            .count()
     }
 }
 

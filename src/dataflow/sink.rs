@@ -12,18 +12,22 @@ use timely::dataflow::operators::generic::builder_rc::OperatorBuilder;
 
 use super::block::{ShuffleBlock, to_receivers};
 use super::flow::SendCredit;
-use super::{Epoch, Graph, RowStream};
+use super::{Epoch, Graph, RowStream, WorkerContext};
 use crate::files::output::OutputPiece;
 use crate::files::{Output, Rows};
-use crate::format::text::Scan;
-use crate::memory::Buffer;
+use crate::format::text::{Dialect, Scan};
+use crate::memory::{Budget, Buffer, SpillDir};
+use crate::runtime::Process;
 use crate::{Error, Result};
+
+const MIB: usize = 1 << 20;
 
 impl<'scope> RowStream<'scope> {
     /// Writes the rows to `output`, in their order: Hadoop's `OutputFormat`. An output takes one stream.
     pub fn sink(self, output: &Output) {
         let graph = self.graph.clone();
         graph.context.attempt(|| self.downstream.write_to(output));
+        graph.context.attempt(|| make_room(&graph.context, output));
         let (pieces, credit) = self.finish_text(output.clone());
         write(&graph, pieces, credit, output.clone());
     }
@@ -45,16 +49,18 @@ impl<'scope> RowStream<'scope> {
             move |_| {
                 input.for_each(|time, rows| {
                     context.attempt(|| {
+                        let is_packed = rows.dialect == Dialect::PACKED;
                         let (span, text) = (rows.span, final_text(std::mem::take(rows), &output)?);
                         let (process, meter) = (&context.process, context.meter());
                         let workers = process.budget.workers;
                         let receiver =
                             span.part % process.cluster.count() * workers + context.index % workers;
                         if process.counts_rows {
-                            meter.rows_written.fetch_add(
-                                memchr::memchr_iter(b'\n', &text).count() as u64,
-                                Relaxed,
-                            );
+                            let count = match output.typed().filter(|_| is_packed) {
+                                Some(typed) => typed.schema().count_packed_rows(&text),
+                                None => memchr::memchr_iter(b'\n', &text).count(),
+                            };
+                            meter.rows_written.fetch_add(count as u64, Relaxed);
                         }
                         meter.bytes_written.fetch_add(text.len() as u64, Relaxed);
                         own_credit.charge(text.len());
@@ -81,10 +87,42 @@ impl<'scope> RowStream<'scope> {
     }
 }
 
-/// The rows in the output's dialect and with its line ends.
+/// Takes from the arena what a typed `output` needs besides its workers' blocks, or refuses too small a budget.
+fn make_room(context: &WorkerContext, output: &Output) -> Result<()> {
+    let Process { budget, cluster, temp_dir, .. } = &*context.process;
+    let Some(typed) = output.typed().filter(|_| context.index % budget.workers == 0) else {
+        return Ok(());
+    };
+    // A part stays open only until the workers that are behind have passed it.
+    let files = output.parts().div_ceil(cluster.count()).min(budget.workers + 1);
+    let shared = typed.shared_memory(budget.workers, files);
+    let needed = shared + budget.workers * output.encoder_memory();
+    // Only a budget that a program has set by hand has an arena of less than a block.
+    if (MIB..needed).contains(&budget.arena) {
+        let reserved = cluster.memory_reserve(budget.workers);
+        let is_enough = |&mib: &usize| {
+            Budget::new(mib * MIB, reserved, budget.workers).is_ok_and(|own| own.arena >= needed)
+        };
+        return Err(Error::Usage(format!(
+            "there is too little memory for {} worker(s) to write {} column(s) as {}; give --memory {}M or more{}",
+            budget.workers,
+            typed.schema().columns.len(),
+            format!("{:?}", typed.format()).to_lowercase(),
+            (1..).find(is_enough).unwrap_or_default(),
+            if budget.workers > 1 { ", or lower --workers" } else { "" }
+        )));
+    }
+    let spare = context.process_context.arena_bytes.saturating_sub(needed);
+    let taken = typed.offer(spare / 4, files, &SpillDir(temp_dir.clone()));
+    context.process_context.reserve(shared + taken);
+    Ok(())
+}
+
+/// The rows in the output's dialect and with its line ends, unless they are packed.
 fn final_text(rows: Rows, output: &Output) -> Result<Buffer> {
     let dialect = output.dialect();
-    if rows.origin.is_none() && rows.dialect.reads_as(dialect) && !output.crlf() {
+    let is_ready = rows.origin.is_none() && rows.dialect.reads_as(dialect) && !output.crlf();
+    if is_ready || rows.dialect == Dialect::PACKED {
         return Ok(rows.text);
     }
     let (mut text, mut scratch) = (Buffer::reused(), Vec::new());

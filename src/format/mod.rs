@@ -4,6 +4,7 @@ pub mod codec;
 #[cfg(feature = "arrow")]
 pub(crate) mod columnar;
 mod counted;
+pub(crate) mod encode;
 pub(crate) mod encoding;
 mod fault;
 pub mod hadoop;

@@ -7,12 +7,15 @@ use crate::format::text::Dialect;
 pub(super) const LINES: Dialect = Dialect { hive: true, ..Dialect::TSV };
 
 /// All that decides the bytes of an output's files, besides its rows.
+#[derive(Default)]
 pub(super) struct FileEncoding {
     /// The dialect in which the output takes rows.
     pub dialect: Dialect,
     pub crlf: bool,
     /// The text before each file's first row.
     pub header: Vec<u8>,
+    /// Whether its rows are ready lines of JSON.
+    pub copies_lines: bool,
     /// `None` where the text is written as it is.
     pub format: Option<Box<dyn OutputFormat>>,
 }

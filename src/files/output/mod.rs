@@ -5,19 +5,23 @@
 //!          order.rs             reducer.rs   part.rs            format/
 //! ```
 
+mod column_type;
 mod encoding;
 mod format;
 mod options;
 mod order;
 mod part;
 mod reducer;
+mod sequenced;
 mod shape;
 
 use std::path::Path;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Arc, OnceLock};
 
+pub use column_type::ColumnType;
 use encoding::FileEncoding;
+pub(crate) use format::TypedOutput;
 pub use options::WriteOptions;
 pub(crate) use order::OutputPiece;
 use order::PartQueue;
@@ -119,6 +123,16 @@ impl Output {
     /// The dialect in which it takes rows. Rows in any other are converted.
     pub fn dialect(&self) -> Dialect {
         self.0.encoding.dialect
+    }
+
+    /// Whether it is JSON Lines that takes each row as one ready line. See [`Shape::copying_lines`].
+    pub fn copies_lines(&self) -> bool {
+        self.0.encoding.copies_lines
+    }
+
+    /// Its format, if that has typed columns.
+    pub(crate) fn typed(&self) -> Option<&TypedOutput> {
+        self.0.encoding.format.as_ref()?.typed()
     }
 
     /// How many files it has.

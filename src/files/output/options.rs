@@ -5,7 +5,7 @@ use std::path::Path;
 
 use super::Shape;
 use super::encoding::{FileEncoding, LINES};
-use super::format::{ContainerOutput, Packing, TableOutput};
+use super::format::{ContainerOutput, Packing, TableOutput, TypedOutput};
 use crate::format::Format;
 use crate::format::codec::Codec;
 use crate::format::hadoop::{ContainerKind, ContainerWriter};
@@ -67,10 +67,12 @@ impl WriteOptions {
             Format::Table => self.table(codec, shape)?,
             Format::Rcfile => self.container(ContainerKind::RcFile, codec, shape)?,
             Format::Seqfile => self.container(ContainerKind::SequenceFile, codec, shape)?,
+            // A reducer prints its own lines.
+            Format::Jsonl if shape.reducer.is_some() => {
+                self.text(Format::Tsv, path, codec, shape)?
+            }
             Format::Parquet | Format::Orc | Format::Jsonl | Format::Arrow => {
-                return Err(Error::Usage(format!(
-                    "bykey does not write {format:?}; give --output-format csv"
-                )));
+                self.typed(format, path, codec, shape)?
             }
         };
         if shape.reducer.is_some() {
@@ -122,7 +124,12 @@ impl WriteOptions {
     fn format(&self, path: Option<&Path>, shape: &Shape) -> Format {
         let own = shape.like.map_or(Format::Tsv, |(format, _)| format);
         let wants_text = shape.reducer.is_some() || path.is_none_or(is_for_text);
-        let default = if wants_text && !own.is_text() { Format::Tsv } else { own };
+        let default = match own {
+            Format::Jsonl if shape.reducer.is_none() => own,
+            _ if wants_text && !own.is_text() => Format::Tsv,
+            Format::Orc => Format::Parquet,
+            _ => own,
+        };
         self.output_format.or(path.and_then(Format::from_extension)).unwrap_or(default)
     }
 
@@ -167,8 +174,46 @@ impl WriteOptions {
             dialect,
             crlf: self.crlf,
             header,
+            copies_lines: false,
             format: codec.map(|codec| Box::new(codec) as _),
         })
+    }
+
+    fn typed(
+        &self,
+        format: Format,
+        path: Option<&Path>,
+        codec: Option<Codec>,
+        shape: &Shape,
+    ) -> Result<FileEncoding> {
+        let name = format!("{format:?}").to_lowercase();
+        self.refuse_text_flags(&name)?;
+        if format == Format::Jsonl && shape.copies_lines {
+            let format = codec.map(|codec| Box::new(codec) as _);
+            return Ok(FileEncoding { copies_lines: true, format, ..FileEncoding::default() });
+        }
+        let typed = TypedOutput::new(format, codec, path, shape)?;
+        if shape.reducer.is_some() {
+            return Err(Error::Usage(format!(
+                "a reducer prints text with no names or types, which {name} needs; write text, and \
+                 convert the result with `bykey cat --schema`"
+            )));
+        }
+        Ok(FileEncoding {
+            dialect: typed.dialect(),
+            format: Some(Box::new(typed)),
+            ..FileEncoding::default()
+        })
+    }
+
+    fn refuse_text_flags(&self, format: &dyn std::fmt::Display) -> Result<()> {
+        if self.crlf || self.output_delimiter.is_some() {
+            return Err(Error::Usage(format!(
+                "--crlf and --output-delimiter are for text, and the output's format is {format}; \
+                 give --output-format tsv"
+            )));
+        }
+        Ok(())
     }
 
     fn table(&self, codec: Option<Codec>, shape: &Shape) -> Result<FileEncoding> {
@@ -190,12 +235,7 @@ impl WriteOptions {
         codec: Option<Codec>,
         shape: &Shape,
     ) -> Result<FileEncoding> {
-        if self.crlf || self.output_delimiter.is_some() {
-            return Err(Error::Usage(format!(
-                "--crlf and --output-delimiter are for text, and the output's format is {kind}; \
-                 give --output-format tsv"
-            )));
-        }
+        self.refuse_text_flags(&kind)?;
         let (packing, dialect, columns) = match shape {
             Shape { whole_lines: true, .. } => (Packing::Line, LINES, Some(1)),
             Shape { reducer: Some(_), .. } => (Packing::Cells, LINES, shape.columns),
@@ -203,12 +243,7 @@ impl WriteOptions {
         };
         let writer = ContainerWriter::new(kind, codec, &shape.hive).map_err(Error::Usage)?;
         let format = ContainerOutput { writer, codec, packing, dialect, columns };
-        Ok(FileEncoding {
-            dialect,
-            crlf: false,
-            header: Vec::new(),
-            format: Some(Box::new(format)),
-        })
+        Ok(FileEncoding { dialect, format: Some(Box::new(format)), ..FileEncoding::default() })
     }
 }
 
@@ -224,11 +259,11 @@ fn is_for_text(path: &Path) -> bool {
 
 /// Refuses to put text under the name of a format that bykey does not write.
 fn refuse_foreign_name(path: Option<&Path>) -> Result<()> {
-    const FOREIGN: [&str; 6] = ["parquet", "orc", "avro", "arrow", "xlsx", "xls"];
+    const FOREIGN: [&str; 3] = ["avro", "xlsx", "xls"];
     let extension = path.and_then(Path::extension).unwrap_or_default();
     match FOREIGN.iter().find(|foreign| extension.eq_ignore_ascii_case(foreign)) {
         Some(foreign) => Err(Error::Usage(format!(
-            "bykey does not write .{foreign} files; name the output .csv or .tsv, or give --output-format"
+            "bykey does not write .{foreign} files; name the output .csv, .tsv or .parquet, or give --output-format"
         ))),
         None => Ok(()),
     }

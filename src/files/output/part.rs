@@ -1,12 +1,13 @@
 //! Writes one file. Text comes in order; its blocks are encoded side by side and written in turn.
 
-use std::sync::{Arc, Condvar, Mutex};
-use std::time::Duration;
+use std::sync::{Arc, Mutex};
 
 use bytesize::ByteSize;
 
 use super::encoding::FileEncoding;
-use super::format::{BLOCK, BlockEncoder, first_block};
+use super::format::{BLOCK, Block, FileEncoder, OutputFormat, first_block};
+use super::sequenced::{OpenFile, Sequenced};
+use crate::format::encode::OutputSchema;
 use crate::memory::Buffer;
 use crate::storage::PartFile;
 use crate::{Abort, Error, Result};
@@ -17,9 +18,7 @@ pub(super) struct PartWriter {
     line_limit: Option<usize>,
     abort: Abort,
     uncut: Mutex<Uncut>,
-    /// The file until it is finished, and the number of the block that it takes next.
-    file: Mutex<(Option<Box<dyn PartFile>>, u64)>,
-    turn_changed: Condvar,
+    file: Sequenced<OpenFile>,
 }
 
 #[derive(Default)]
@@ -28,16 +27,14 @@ struct Uncut {
     text: Buffer,
     blocks: u64,
     /// Made when the first block is cut.
-    encoder: Option<Arc<dyn BlockEncoder>>,
+    encoder: Option<Arc<dyn FileEncoder>>,
 }
 
 /// Text that has its place in the file, and is yet to be encoded.
 #[must_use]
 pub(super) struct TextBlock {
-    text: Buffer,
-    number: u64,
-    encoder: Arc<dyn BlockEncoder>,
-    is_last: bool,
+    block: Block,
+    encoder: Arc<dyn FileEncoder>,
 }
 
 impl PartWriter {
@@ -49,8 +46,8 @@ impl PartWriter {
     ) -> Self {
         let mut uncut = Uncut::default();
         uncut.text.extend_from_slice(&encoding.header);
-        let (uncut, file) = (Mutex::new(uncut), Mutex::new((Some(file), 0)));
-        Self { encoding, line_limit, abort, uncut, file, turn_changed: Condvar::new() }
+        let file = Sequenced::new(OpenFile(Some(file)), abort.clone());
+        Self { encoding, line_limit, abort, uncut: Mutex::new(uncut), file }
     }
 
     /// Takes the next text. The caller must [`write`](Self::write) the blocks, and may first let the
@@ -62,12 +59,16 @@ impl PartWriter {
             return Ok(blocks);
         }
         let Some(format) = &self.encoding.format else {
-            let file = &mut self.file.lock().unwrap().0;
-            if !uncut.text.is_empty() {
-                put(file, &std::mem::take(&mut uncut.text), false)?;
-            }
-            return put(file, text, is_last).map(|()| blocks);
+            return self.file.with(|file| {
+                if !uncut.text.is_empty() {
+                    file.put(&std::mem::take(&mut uncut.text), false)?;
+                }
+                file.put(text, is_last).map(|()| blocks)
+            });
         };
+        if let Some(typed) = format.typed() {
+            return Ok(self.cut_rows(uncut, (&**format, typed.schema()), text, is_last));
+        }
         let mut rest = text;
         // A reducer's long line comes in many pieces, and is scanned only once its end has come.
         if uncut.text.len() >= BLOCK && !is_last && memchr::memchr(b'\n', text).is_none() {
@@ -88,19 +89,64 @@ impl PartWriter {
             if cut.is_none() && !is_last {
                 return Ok(blocks);
             }
-            let encoder =
-                Arc::clone(uncut.encoder.get_or_insert_with(|| format.start_file(&uncut.text)));
             let (mut text, len) = (Buffer::reused(), cut.unwrap_or(uncut.text.len()));
             text.extend_from_slice(&uncut.text[len..]);
             std::mem::swap(&mut text, &mut uncut.text);
             text.truncate(len);
             text.shrink_to(len + BLOCK / 2);
-            blocks.push(TextBlock { text, number: uncut.blocks, encoder, is_last: cut.is_none() });
-            uncut.blocks += 1;
+            blocks.push(self.place(uncut, &**format, text, cut.is_none()));
             if cut.is_none() {
                 uncut.text = Buffer::default();
                 return Ok(blocks);
             }
+        }
+    }
+
+    /// Takes whole `rows` of a typed output. A block ends with the row that fills it.
+    fn cut_rows(
+        &self,
+        uncut: &mut Uncut,
+        (format, schema): (&dyn OutputFormat, &OutputSchema),
+        mut rows: &[u8],
+        is_last: bool,
+    ) -> Vec<TextBlock> {
+        let (mut blocks, size) = (Vec::new(), format.block_size());
+        while !rows.is_empty() {
+            let lacking = size - uncut.text.len();
+            let len =
+                if rows.len() < lacking { rows.len() } else { schema.end_of_row_at(rows, lacking) };
+            // A file of a few rows takes no large buffer.
+            if uncut.text.is_empty() && size > BLOCK / 2 && !(is_last && len < size) {
+                uncut.text = Buffer::reused();
+                uncut.text.reserve(size + size / 8);
+            }
+            uncut.text.extend_from_slice(&rows[..len]);
+            rows = &rows[len..];
+            if len >= lacking {
+                let text = std::mem::take(&mut uncut.text);
+                blocks.push(self.place(uncut, format, text, false));
+            }
+        }
+        if is_last {
+            let text = std::mem::take(&mut uncut.text);
+            blocks.push(self.place(uncut, format, text, true));
+        }
+        blocks
+    }
+
+    /// Makes `text` the file's next block.
+    fn place(
+        &self,
+        uncut: &mut Uncut,
+        format: &dyn OutputFormat,
+        text: Buffer,
+        is_last: bool,
+    ) -> TextBlock {
+        let encoder = uncut.encoder.get_or_insert_with(|| format.start_file(&text, &self.abort));
+        uncut.blocks += 1;
+        TextBlock {
+            encoder: Arc::clone(encoder),
+            block: Block { text, number: uncut.blocks - 1, is_last },
         }
     }
 
@@ -118,30 +164,9 @@ impl PartWriter {
 
     /// Encodes `blocks`, and writes each once the one before it, which some thread is at work on, is in.
     pub fn write(&self, blocks: Vec<TextBlock>) -> Result<()> {
-        for block in blocks {
-            let mut encoded = Buffer::reused();
-            block.encoder.encode(&block.text, block.number, &mut encoded).map_err(unencodable)?;
-            let mut file = self.file.lock().unwrap();
-            while file.1 != block.number {
-                self.abort.check()?;
-                file = self.turn_changed.wait_timeout(file, Duration::from_millis(50)).unwrap().0;
-            }
-            if block.is_last {
-                block.encoder.footer(&mut encoded).map_err(unencodable)?;
-            }
-            put(&mut file.0, &encoded, block.is_last)?;
-            file.1 += 1;
-            self.turn_changed.notify_all();
-        }
-        Ok(())
+        let Some(encoder) = blocks.first().map(|first| Arc::clone(&first.encoder)) else {
+            return Ok(());
+        };
+        encoder.write(blocks.into_iter().map(|own| own.block).collect(), &self.file)
     }
-}
-
-fn unencodable(cause: std::io::Error) -> Error {
-    Error::Output(format!("cannot encode the output: {cause}"))
-}
-
-fn put(file: &mut Option<Box<dyn PartFile>>, bytes: &[u8], is_last: bool) -> Result<()> {
-    file.as_mut().expect("nothing follows a part's last bytes").write_all(bytes)?;
-    file.take_if(|_| is_last).map_or(Ok(()), PartFile::finish)
 }

@@ -2,8 +2,10 @@
 
 use std::path::{Path, PathBuf};
 
+use super::ColumnType;
 use crate::files::Input;
 use crate::format::Format;
+use crate::format::encode::OutputColumn;
 use crate::format::hadoop::HiveOptions;
 use crate::format::text::{Dialect, Line, Variant};
 
@@ -23,6 +25,16 @@ pub struct Shape {
     pub(super) hive: HiveOptions,
     pub(super) whole_lines: bool,
     pub(super) reducer: Option<String>,
+    /// The input whose cells the rows are made of, and whether they are its own rows.
+    input: Option<Input>,
+    pub(super) has_input_rows: bool,
+    /// What a typed format calls the columns, where text has no header.
+    pub(super) names: Option<Line>,
+    /// Those of the first columns after any count.
+    types: Vec<ColumnType>,
+    /// Whether the first column is a count of changes.
+    pub(super) is_counted: bool,
+    pub(super) copies_lines: bool,
 }
 
 impl Shape {
@@ -30,7 +42,8 @@ impl Shape {
     pub fn of(input: &Input) -> Self {
         let (header, hive) = (input.header().cloned(), input.options().hive.clone());
         let like = Some((input.format(), input.dialect()));
-        Self { like, header, columns: input.width(), hive, ..Self::formatted_as(input) }
+        let columns = input.width();
+        Self { like, header, columns, hive, has_input_rows: true, ..Self::formatted_as(input) }
     }
 
     /// Rows in the format of `input`, with other columns and so far no header.
@@ -39,6 +52,7 @@ impl Shape {
         Self {
             like: Some((input.format(), dialect)),
             escaped: input.options().escaped,
+            input: Some(input.clone()),
             ..Self::default()
         }
     }
@@ -59,7 +73,39 @@ impl Shape {
     /// Rows in the format of `input` with these columns, under a header of their `names` if it has one.
     pub fn with_columns(input: &Input, names: &[impl AsRef<[u8]>]) -> Self {
         let header = input.header().map(|_| Line::of_cells(names));
-        Self::formatted_as(input).columns(names.len()).header(header)
+        Self::formatted_as(input).named(names).header(header)
+    }
+
+    /// Gives the columns these `names` in Parquet, Arrow and JSON Lines, if there is no header to give any.
+    #[must_use]
+    pub fn named(self, names: &[impl AsRef<[u8]>]) -> Self {
+        Self { names: Some(Line::of_cells(names)), ..self.columns(names.len()) }
+    }
+
+    /// Gives the first columns these `types` in Parquet, Arrow and JSON Lines. Any others are text, or in the
+    /// shape [of an input](Self::of) have that input's types. A table or a query finds its own types.
+    #[must_use]
+    pub fn types(self, types: impl IntoIterator<Item = ColumnType>) -> Self {
+        Self { types: types.into_iter().collect(), ..self }
+    }
+
+    /// The columns after any count.
+    pub(super) fn column_types(&self) -> Vec<OutputColumn> {
+        let column = |place: usize| match (self.types.get(place), &self.input) {
+            (Some(own), _) => own.clone(),
+            (None, Some(input)) if self.has_input_rows => ColumnType::of(input, place),
+            (None, input) => input.as_ref().map_or_else(ColumnType::text, ColumnType::text_of),
+        };
+        let count = self.columns.map(|count| count - usize::from(self.is_counted));
+        let unknown = self.types.len().max(self.input.is_none().into());
+        (0..count.unwrap_or(unknown)).map(|place| column(place).0).collect()
+    }
+
+    /// Says that the job can write each row as the line of JSON that it came as. If the output is JSON Lines,
+    /// it then [takes such lines](super::Output::copies_lines) as they are, in place of cells.
+    #[must_use]
+    pub fn copying_lines(self) -> Self {
+        Self { copies_lines: true, ..self }
     }
 
     /// Starts each file with `header`, if there is one. Hadoop's containers never have one.
@@ -72,11 +118,25 @@ impl Shape {
         }
     }
 
-    /// This shape behind one more column, which `prefix` adds to any header.
-    pub(crate) fn with_first_column(&self, prefix: impl FnOnce(&Line) -> Line) -> Self {
-        let (header, columns) =
-            (self.header.as_ref().map(prefix), self.columns.map(|columns| columns + 1));
-        Self { like: self.like, escaped: self.escaped, header, columns, ..Self::default() }
+    /// This shape behind a column of counts, which `prefix` adds to any names.
+    pub(crate) fn with_first_column(&self, prefix: impl Fn(&Line) -> Line) -> Self {
+        let types = || self.column_types().into_iter().map(ColumnType).collect();
+        let names = self.names.as_ref().or(self
+            .input
+            .as_ref()
+            .filter(|_| self.has_input_rows)
+            .and_then(Input::names));
+        Self {
+            like: self.like,
+            escaped: self.escaped,
+            header: self.header.as_ref().map(&prefix),
+            columns: self.columns.map(|columns| columns + 1),
+            input: self.input.clone(),
+            names: Some(names.map_or_else(|| prefix(&Line::of_cells([""])), &prefix)),
+            types: if self.has_input_rows { types() } else { self.types.clone() },
+            is_counted: true,
+            ..Self::default()
+        }
     }
 
     /// This shape in one of the outputs in `dir`, which all have one format: that which the name of `dir`
@@ -86,7 +146,7 @@ impl Shape {
         Self { like, named: Some(dir.to_owned()), ..self }
     }
 
-    /// How many columns an RCFile has, also where it has no row.
+    /// How many columns an RCFile or a typed file has, also where it has no row.
     #[must_use]
     pub fn columns(self, columns: usize) -> Self {
         Self { columns: Some(columns), ..self }

@@ -3,7 +3,8 @@
 use std::io;
 use std::sync::Arc;
 
-use super::{BlockEncoder, OutputFormat};
+use super::{BlockEncoder, FileEncoder, OutputFormat};
+use crate::Abort;
 use crate::format::codec::Codec;
 use crate::format::text::Dialect;
 
@@ -20,7 +21,7 @@ impl OutputFormat for Codec {
         self.encoder_memory()
     }
 
-    fn start_file(&self, _text: &[u8]) -> Arc<dyn BlockEncoder> {
+    fn start_file(&self, _text: &[u8], _: &Abort) -> Arc<dyn FileEncoder> {
         Arc::new(*self)
     }
 }

@@ -3,7 +3,8 @@
 use std::io;
 use std::sync::Arc;
 
-use super::{BlockEncoder, OutputFormat};
+use super::{BlockEncoder, FileEncoder, OutputFormat};
+use crate::Abort;
 use crate::format::codec::Codec;
 use crate::format::hadoop::ContainerWriter;
 use crate::format::text::{Dialect, Scan};
@@ -42,7 +43,7 @@ impl OutputFormat for ContainerOutput {
         self.codec.map_or(0, |codec| codec.encoder_memory())
     }
 
-    fn start_file(&self, text: &[u8]) -> Arc<dyn BlockEncoder> {
+    fn start_file(&self, text: &[u8], _: &Abort) -> Arc<dyn FileEncoder> {
         let columns = self.columns.unwrap_or_else(|| {
             let mut scan = Scan::default();
             let _ = scan.run(text, self.dialect);

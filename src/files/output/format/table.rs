@@ -9,7 +9,8 @@ use std::sync::Arc;
 
 use unicode_width::UnicodeWidthStr;
 
-use super::{BlockEncoder, OutputFormat, first_block};
+use super::{BlockEncoder, FileEncoder, OutputFormat, first_block};
+use crate::Abort;
 use crate::format::Format;
 use crate::format::text::{Dialect, Row, Scan};
 use crate::key::is_missing;
@@ -43,7 +44,7 @@ impl OutputFormat for TableOutput {
         PAGE * (WIDEST_COLUMN + GAP)
     }
 
-    fn start_file(&self, text: &[u8]) -> Arc<dyn BlockEncoder> {
+    fn start_file(&self, text: &[u8], _: &Abort) -> Arc<dyn FileEncoder> {
         let page = &text[..first_block(text, self).unwrap_or(text.len())];
         let (scan, mut columns) = (scanned(page), Vec::new());
         widen(&mut columns, scan.rows(page));
