@@ -1,5 +1,7 @@
 //! Work on a stack of its own, so that it is plain code and can still pause while the output catches up.
 
+use std::cell::RefCell;
+
 use corosensei::stack::DefaultStack;
 use corosensei::{Coroutine, CoroutineResult};
 
@@ -7,6 +9,14 @@ use crate::{IoContext, Result};
 
 /// As much as a main thread has. Only what is used becomes resident.
 const STACK: usize = 8 << 20;
+
+/// As many as a live job's step of a dozen stages has.
+const MOST_SPARE_STACKS: usize = 64;
+
+thread_local! {
+    /// The stacks of work that has ended. Each epoch of a live job would otherwise map and fault in its own.
+    static SPARE_STACKS: RefCell<Vec<DefaultStack>> = const { RefCell::new(Vec::new()) };
+}
 
 /// Work that can pause. An operator runs it to its end, unless the job fails.
 pub(crate) struct Pausable<Yield, T>(Option<Coroutine<(), Yield, T>>);
@@ -24,6 +34,15 @@ impl<Yield, T> Drop for Pausable<Yield, T> {
     fn drop(&mut self) {
         let cannot_unwind = cfg!(panic = "abort");
         std::mem::forget(self.0.take_if(|work| cannot_unwind && work.started() && !work.done()));
+        if let Some(work) = self.0.take_if(|work| work.done()) {
+            let stack = work.into_stack();
+            let _ = SPARE_STACKS.try_with(|spare| {
+                let mut spare = spare.borrow_mut();
+                if spare.len() < MOST_SPARE_STACKS {
+                    spare.push(stack);
+                }
+            });
+        }
     }
 }
 
@@ -31,7 +50,8 @@ impl<Yield, T> Drop for Pausable<Yield, T> {
 pub(crate) fn pausable<Yield: 'static, T: 'static>(
     work: impl FnOnce(&dyn Fn(Yield)) -> T + 'static,
 ) -> Result<Pausable<Yield, T>> {
-    let stack = DefaultStack::new(STACK).cannot(|| "make an operator's stack".into())?;
+    let stack = SPARE_STACKS.with_borrow_mut(Vec::pop).map_or_else(|| DefaultStack::new(STACK), Ok);
+    let stack = stack.cannot(|| "make an operator's stack".into())?;
     // A coroutine copies its closure to its stack, and refuses a large one.
     let work = Box::new(work);
     let work =
