@@ -4,9 +4,12 @@ use std::path::PathBuf;
 
 use super::Job;
 use super::pruning::Opening;
-use crate::files::input::{Examining, InputRequest, InputSchema, Listing, ReadContext, Skipped};
+use crate::files::input::{
+    Examining, InputRequest, InputSchema, Listing, ReadContext, Skipped, UnpackedFiles,
+};
 use crate::files::{Input, Needs, ReadOptions};
 use crate::format::hadoop::Limits;
+use crate::memory::SpillDir;
 use crate::runtime::Process;
 use crate::storage::STDIN;
 use crate::{Error, Result};
@@ -66,12 +69,13 @@ impl Job {
     }
 
     fn reading(&self, options: &ReadOptions, needs: &Needs) -> ReadContext {
-        let Process { budget, abort, .. } = &*self.process;
+        let Process { budget, abort, temp_dir, .. } = &*self.process;
         let memory = (budget.arena / 2 / budget.workers).max(LEAST_DECODER_LIMIT);
         ReadContext {
             options: options.clone(),
             limits: Limits { row: budget.row / needs.copies.div_ceil(2).max(1), memory },
             abort: abort.clone(),
+            unpacked: UnpackedFiles::new(SpillDir(temp_dir.clone())).into(),
             json_schema: None,
         }
     }

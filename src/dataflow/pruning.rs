@@ -95,7 +95,10 @@ impl Job {
         loop {
             opened.set(0);
             is_planned.set(false);
-            let outcome = body();
+            let outcome = body().and_then(|done| match self.is_probing() {
+                true => Err(Error::Usage(PLAN_AGAIN.into())),
+                false => Ok(done),
+            });
             let ended = pass.replace(next_pass.take());
             // Any other error may be one process's alone.
             let may_go_on =

@@ -7,6 +7,7 @@ mod pruning;
 #[path = "../support/mod.rs"]
 mod support;
 mod typed;
+mod zip;
 
 use support::Scratch;
 

@@ -5,6 +5,7 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use super::Input;
 use super::file::InputFile;
+use super::zip::Member;
 use crate::{Error, Result, storage};
 
 /// What this process's readers have skipped among the rows.
@@ -76,5 +77,6 @@ fn canonical(path: &Path) -> Option<std::path::PathBuf> {
 }
 
 fn lies_in(file: &InputFile, canonical_output: &Path) -> bool {
-    canonical(file.path()).is_some_and(|path| path.starts_with(canonical_output))
+    let path = file.member.as_ref().map_or(file.path(), Member::archive_path);
+    canonical(path).is_some_and(|path| path.starts_with(canonical_output))
 }

@@ -3,15 +3,17 @@
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
-use super::InputRequest;
 use super::partitions::{PartitionFinder, Partitions};
-use crate::format::partition_name;
+use super::{InputRequest, zip};
+use crate::format::codec::Codec;
+use crate::format::{Format, partition_name};
 use crate::{Result, storage};
 
 /// The files of one input, in order.
 pub(crate) struct FoundFiles {
     pub(super) files: Vec<FoundFile>,
     pub(super) partitions: Partitions,
+    pub(super) has_archives: bool,
 }
 
 pub(super) struct FoundFile {
@@ -21,6 +23,8 @@ pub(super) struct FoundFile {
     /// Which of the input's paths it was found by.
     pub found_by: u32,
     pub partition: u32,
+    /// Set if it is in a zip archive.
+    pub entry: Option<Box<zip::Entry>>,
 }
 
 impl FoundFile {
@@ -37,15 +41,37 @@ impl FoundFile {
 
 impl FoundFiles {
     pub fn of(input: &InputRequest<'_>) -> Result<Self> {
-        let (mut files, mut finder) = (Vec::new(), PartitionFinder::new(input));
+        let (mut files, mut finder, mut has_archives) =
+            (Vec::new(), PartitionFinder::new(input), false);
         for (found_by, root) in (0..).zip(input.paths) {
-            for (path, size) in files_of(root)? {
+            let mut add = |path: PathBuf, size, entry| {
                 let partition = finder.add(root, &path)?;
-                files.push(FoundFile { path, size, found_by, partition });
+                files.push(FoundFile { path, size, found_by, partition, entry });
+                Ok(())
+            };
+            let listed = files_of(root)?.map(|(path, size)| {
+                (size > Some(0) && may_be_archive(&path, root, input), path, size)
+            });
+            let listed =
+                storage::opening_ahead(listed, |own| if own.0 { &own.1 } else { Path::new("") });
+            for (may_be_archive, path, size) in listed {
+                let members = may_be_archive.then(|| zip::members(&path, &input.reading.abort));
+                let Some(members) = members.flatten() else {
+                    add(path, size, None)?;
+                    continue;
+                };
+                has_archives = true;
+                members.into_iter().try_for_each(|(path, entry)| -> Result<()> {
+                    add(
+                        path,
+                        entry.as_ref().map_or(size, |own| Some(own.size())),
+                        Some(entry.into()),
+                    )
+                })?;
             }
         }
         files.shrink_to_fit();
-        Ok(Self { files, partitions: finder.finish() })
+        Ok(Self { files, partitions: finder.finish(), has_archives })
     }
 
     pub fn is_partitioned(&self) -> bool {
@@ -56,6 +82,15 @@ impl FoundFiles {
     pub fn has_pipe(&self) -> bool {
         self.files.iter().any(|file| file.size.is_none())
     }
+}
+
+/// Whether the file at `path`, which `root` means, is worth opening to see if it is a zip archive.
+fn may_be_archive(path: &Path, root: &Path, input: &InputRequest<'_>) -> bool {
+    let is_cheap = path == root && (storage::is_local(root) || input.paths.len() == 1);
+    zip::is_named(path)
+        || (is_cheap
+            && Format::from_extension(path).is_none()
+            && Codec::from_extension(path).is_none())
 }
 
 /// The files that `path` means, with their sizes.

@@ -47,7 +47,7 @@ pub(crate) struct Listing {
     /// The partition of each of those.
     pub(super) file_partitions: Vec<u32>,
     pub(super) partitions: Partitions,
-    /// Whether some of the input's files were left unopened.
+    /// Whether those are not all that a listing of the input shows: some were left unopened, or are archives.
     is_partial: bool,
     /// Which of the paths given only process 0 can open.
     local_paths: Vec<usize>,
@@ -94,6 +94,7 @@ impl InputRequest<'_> {
         SchemaDetector {
             path: &file.path,
             table: if self.are_epochs { None } else { file.table() },
+            entry: file.entry.as_deref(),
             reading: self.reading,
             needs,
             leads: false,
@@ -178,7 +179,9 @@ impl Listing {
         let has_hive_table = is_shared
             && inputs.iter().zip(&files).any(|(input, files)| {
                 let first = files.iter().find(|file| file.size > Some(0));
-                first.is_some_and(|file| is_hive_table(&file.path, input.reading))
+                first.is_some_and(|file| {
+                    is_hive_table(&input.detector(file, input.needs, SchemaUse::default()))
+                })
             });
         let schema_use = SchemaUse { is_shared, has_hive_table };
         let partitions = all().flat_map(|(input, found)| input.partition_names(found));
@@ -211,7 +214,7 @@ impl Listing {
             files: Vec::with_capacity(files.len()),
             file_partitions: files.iter().map(|file| file.partition).collect(),
             partitions: found.partitions.clone(),
-            is_partial: files.len() < found.files.len(),
+            is_partial: files.len() < found.files.len() || found.has_archives,
             input_schema: input.input_schema.clone(),
             epochs: if input.are_epochs { chosen.first_files() } else { Vec::new() },
             ..Self::default()
@@ -224,7 +227,9 @@ impl Listing {
         let (mut titles, mut comments) = (Titles::default(), HashSet::new());
         let mut merger = SchemaMerger::default();
         let mut json = JsonSamples::new(input.reading, chosen.schema_use.has_hive_table);
-        let detectors = storage::opening_ahead(chosen.detectors(), |detector| detector.path);
+        let detectors = storage::opening_ahead(chosen.detectors(), |detector| {
+            if detector.entry.is_some() { Path::new("") } else { detector.path }
+        });
         for (found, detector) in files.iter().zip(detectors) {
             input.reading.abort.check()?;
             let leads = listing.input_schema.is_none();
@@ -320,10 +325,15 @@ impl Listing {
     }
 
     /// Checks that this process sees the files of `paths` as process 0 did.
+    ///
+    /// A remote store is not asked. All hosts see the same one, and each read names the version that it expects.
     pub fn confirm(&self, paths: &[PathBuf]) -> Result<()> {
         let mut seen = Vec::new();
-        // Pruned partitions are not listed again.
-        let is_listed = |index: &usize| !self.is_partial && !self.local_paths.contains(index);
+        let is_listed = |index: &usize| {
+            !self.is_partial
+                && !self.local_paths.contains(index)
+                && storage::is_local(&paths[*index])
+        };
         for (_, path) in paths.iter().enumerate().filter(|(index, _)| is_listed(index)) {
             seen.extend(files_of(path)?);
         }
@@ -331,7 +341,11 @@ impl Listing {
             Err(Error::input(path.display(), format!("{how}; all hosts must see the same files")))
         };
         let seen: BTreeMap<PathBuf, Option<u64>> = seen.into_iter().collect();
-        for file in self.files.iter().filter(|file| !file.is_local) {
+        for file in self
+            .files
+            .iter()
+            .filter(|file| !file.is_local && !file.is_remote() && file.member.is_none())
+        {
             let size = match seen.get(file.path()) {
                 Some(size) => *size,
                 None => storage::of(file.path())?

@@ -27,6 +27,7 @@ mod shares;
 mod split;
 mod split_queue;
 mod typed;
+mod zip;
 
 use std::sync::{Arc, OnceLock};
 
@@ -38,6 +39,7 @@ pub use options::{Needs, ReadOptions, RightTable};
 pub(crate) use origin::Origin;
 pub(crate) use sample::Sampling;
 pub(crate) use split_queue::{SourceReader, SplitQueue};
+pub(crate) use zip::UnpackedFiles;
 
 use crate::format::Format;
 use crate::format::hadoop::{HiveType, Limits};
@@ -59,6 +61,7 @@ pub(crate) struct ReadContext {
     pub options: ReadOptions,
     pub limits: Limits,
     pub abort: Abort,
+    pub unpacked: Arc<UnpackedFiles>,
     /// The keys of its JSON files, if those have been read through.
     pub json_schema: Option<Arc<JsonSchema>>,
 }
@@ -106,6 +109,10 @@ impl Input {
     pub(crate) fn new(listing: Listing, reading: ReadContext, needs: &Needs) -> Self {
         let Listing { epochs, input_schema, headers, comments, is_presumed, .. } = listing;
         let files = FileList::new(listing.files, listing.file_partitions);
+        files
+            .iter()
+            .flat_map(|file| &file.member)
+            .for_each(|own| own.unpack_into(&reading.unpacked));
         let partitioning = PartitionColumns::new(listing.partitions, input_schema.as_ref());
         let nulls: Vec<_> =
             reading.options.nulls.iter().map(|null| null.clone().into_bytes()).collect();

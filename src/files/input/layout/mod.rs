@@ -15,7 +15,7 @@ pub(super) use head::BYTE_ORDER_MARK;
 pub(super) use preamble::Preamble;
 
 use super::file::{display_name, read_error};
-use super::{Needs, ReadContext};
+use super::{Needs, ReadContext, zip};
 use crate::Error;
 use crate::format::Format;
 use crate::format::json::JsonSchema;
@@ -115,6 +115,8 @@ pub(super) struct SchemaDetector<'a> {
     pub path: &'a Path,
     /// The directory above its partition directories, whose name counts in place of theirs.
     pub table: Option<&'a Path>,
+    /// Set if it is in a zip archive.
+    pub entry: Option<&'a zip::Entry>,
     pub reading: &'a ReadContext,
     pub needs: &'a Needs,
     /// Whether no file before it has a row.
@@ -136,6 +138,16 @@ pub(super) struct SchemaUse {
 }
 
 impl SchemaDetector<'_> {
+    /// The member of a zip archive that it is, if any.
+    pub fn member(&self) -> crate::Result<Option<zip::Member>> {
+        let member = self
+            .entry
+            .cloned()
+            .transpose()
+            .map_err(|problem| Error::input(self.name(), problem))?;
+        Ok(member.inspect(|member| member.unpack_into(&self.reading.unpacked)))
+    }
+
     fn schema_names(&self) -> Option<Box<Line>> {
         let schema = self.reading.options.hive.schema.as_ref()?;
         Some(Box::new(Line::of_cells(schema.names())))
