@@ -82,11 +82,11 @@ const CERTAIN: &[(&[u8], Refusal)] = &[
     (
         b"PK\x03\x04",
         refuse(
-            "a zip archive or an xlsx or ods workbook",
-            "unpack an archive, or export a workbook as CSV or TSV",
+            "an xlsx or ods workbook, or a zip archive that is piped, packed again or not named .zip",
+            "export a workbook as CSV or TSV, or save the archive as a file whose name ends in .zip",
         ),
     ),
-    (b"PK\x05\x06", refuse("a zip archive", UNPACK)),
+    (b"PK\x05\x06", refuse("an empty zip archive", "leave it out")),
     (b"\xd0\xcf\x11\xe0\xa1\xb1\x1a\xe1", refuse("an xls workbook or another Office file", EXPORT)),
     (b"SQLite format 3\0", refuse("an SQLite database", EXPORT)),
     (b"ARROW1\0\0", refuse("an Arrow (Feather) file", EXPORT)),

@@ -12,6 +12,7 @@ mod gate;
 mod hdfs;
 mod live;
 mod namenode;
+mod partitions;
 mod proxy;
 mod results;
 mod s3;

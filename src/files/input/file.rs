@@ -14,6 +14,7 @@ use super::bytes::{append, peek};
 use super::decode::decode;
 use super::format::{self, Detected, FileMetadata, InputFormat};
 use super::layout::{FileLayout, SchemaDetector};
+use super::zip::Member;
 use crate::format::text::sniff;
 use crate::storage::{self, ByteStream, FileRange, FileVersion, Opened, STDIN};
 use crate::{Error, Result};
@@ -23,8 +24,9 @@ use crate::{Error, Result};
 pub(super) struct InputFile {
     /// Not a `PathBuf`, which serde takes only as UTF-8.
     path: OsString,
-    /// `None` for a pipe.
+    /// `None` for a pipe, or a `member` of a zip archive.
     version: Option<FileVersion>,
+    pub member: Option<Member>,
     /// Whether only process 0 has it: a pipe, or standard input.
     pub is_local: bool,
     /// Whether it can be read from any offset.
@@ -58,26 +60,24 @@ impl InputFile {
     pub fn examine(detector: SchemaDetector<'_>) -> Result<Self> {
         let SchemaDetector { path, reading, .. } = detector;
         let fail = |cause| detector.error(cause);
-        let (raw, own_bytes, version) =
-            match storage::of(path)?.open(path, &reading.abort).map_err(fail)? {
-                Opened::File(file, version) => {
-                    let whole = FileRange { file, offset: 0, end: version.size };
-                    (Box::new(whole.clone()) as ByteStream, Some(whole), Some(version))
-                }
-                Opened::Stream(pipe) => (pipe, None, None),
-            };
+        let member = detector.member()?;
+        let (raw, own_bytes, version) = open(&detector, member.as_ref())?;
         let mut decoded = decode(raw, path, &reading.options, reading.limits).map_err(fail)?;
+        let is_pipe = own_bytes.is_none();
+        // A member's lines are read in order, so that it need not be unpacked.
+        let own_bytes = own_bytes.filter(|_| member.is_none() || !decoded.format.has_lines());
         let Detected { layout, is_splittable, rows_start, is_transcoded_by_split, metadata } =
             decoded.format.detect(&detector, &mut decoded, own_bytes)?;
         let handles = Handles {
-            pipe: version.is_none().then(|| Box::new(Mutex::new(Some(decoded.reader)))),
+            pipe: is_pipe.then(|| Box::new(Mutex::new(Some(decoded.reader)))),
             metadata: metadata.map_or_else(OnceLock::new, OnceLock::from),
         };
         Ok(Self {
             path: path.into(),
-            is_local: !version.as_ref().is_some_and(FileVersion::is_shared),
+            is_local: member.is_none() && !version.as_ref().is_some_and(FileVersion::is_shared),
             is_splittable,
             version,
+            member,
             rows_start,
             is_transcoded_by_split,
             is_compressed: decoded.is_compressed,
@@ -96,7 +96,7 @@ impl InputFile {
 
     /// Its bytes, unless it is a pipe.
     pub fn size(&self) -> Option<u64> {
-        self.version.as_ref().map(|version| version.size)
+        self.version.as_ref().map(|version| version.size).or(self.member.as_ref().map(Member::size))
     }
 
     /// What messages call it.
@@ -126,6 +126,9 @@ impl InputFile {
 
     /// A regular file's bytes from `offset`. Growth is ignored; any other change is an error.
     pub fn slice(&self, offset: u64) -> io::Result<FileRange> {
+        if let Some(member) = &self.member {
+            return member.slice(offset);
+        }
         let version =
             self.version.as_ref().ok_or_else(|| io::Error::other("only process 0 reads a pipe"))?;
         let storage = storage::of(self.path()).map_err(io::Error::other)?;
@@ -185,7 +188,10 @@ impl InputFile {
 
     /// Roughly the memory that it takes for the whole job.
     pub fn memory(&self) -> usize {
-        size_of::<Self>() + self.path.capacity() + 2 * size_of::<usize>()
+        self.member.as_ref().map_or(0, Member::memory)
+            + size_of::<Self>()
+            + self.path.capacity()
+            + 2 * size_of::<usize>()
     }
 
     /// What all its readers in this process share. The first to ask has to `load` it.
@@ -204,11 +210,30 @@ impl InputFile {
     }
 }
 
-/// Whether the regular file at `path` starts as a container or Hive's text does.
-pub(super) fn is_hive_table(path: &Path, reading: &ReadContext) -> bool {
+/// The bytes of the `detector`'s file or its `member`: in order and, unless it is a pipe, at any offset.
+fn open(
+    detector: &SchemaDetector<'_>,
+    member: Option<&Member>,
+) -> Result<(ByteStream, Option<FileRange>, Option<FileVersion>)> {
+    let (SchemaDetector { path, reading, .. }, fail) = (detector, |cause| detector.error(cause));
+    let (whole, version) = match member {
+        Some(member) => (member.slice(0).map_err(fail)?, None),
+        None => match storage::of(path)?.open(path, &reading.abort).map_err(fail)? {
+            Opened::File(file, version) => {
+                (FileRange { file, offset: 0, end: version.size }, Some(version))
+            }
+            Opened::Stream(pipe) => return Ok((pipe, None, None)),
+        },
+    };
+    Ok((Box::new(whole.clone()), Some(whole), version))
+}
+
+/// Whether the `detector`'s file, which is no pipe, starts as a container or Hive's text does.
+pub(super) fn is_hive_table(detector: &SchemaDetector<'_>) -> bool {
+    let SchemaDetector { path, reading, .. } = detector;
     let look = || -> io::Result<bool> {
-        let storage = storage::of(path).map_err(io::Error::other)?;
-        let raw = storage.open(path, &reading.abort)?.into_stream();
+        let opened = detector.member().and_then(|member| open(detector, member.as_ref()));
+        let raw = opened.map_err(io::Error::other)?.0;
         let mut decoded = decode(raw, path, &reading.options, reading.limits)?;
         let mut head = Vec::new();
         append(&mut decoded.reader, 4 << 10, &mut head)?;
