@@ -178,17 +178,12 @@ fn located(message: &str) -> Option<(&str, Location)> {
 
 /// The names of the columns that the SQL expression `text` mentions, each once.
 pub fn columns_in(text: &str) -> Result<Vec<String>> {
-    // It has no tables, so a name with dots is a field's, or a column's own.
-    expression(text, |expr| Ok(mentioned(expr, 1)))
+    expression(text, |expr| Ok(mentioned_columns(expr)))
 }
 
 /// As [`columns_in`], for a whole query.
 pub(crate) fn columns_in_query(text: &str) -> Result<Vec<String>> {
     statements(text, |statements| Ok(statements.iter().flat_map(mentioned_columns).collect()))
-}
-
-pub(super) fn mentioned_columns(tree: &impl Visit) -> Vec<String> {
-    mentioned(tree, 2)
 }
 
 /// Whether `statements` name every column that they read: they have no `*` and no natural join.
@@ -211,15 +206,43 @@ pub(super) fn name_all_columns(statements: &[ast::Statement]) -> bool {
     statements.iter().all(|statement| statement.visit(&mut Wildcards).is_continue())
 }
 
-/// The names in `tree`. One with dots is listed from each of its first few parts on, as `readings` says.
-fn mentioned(tree: &impl Visit, readings: usize) -> Vec<String> {
+/// The names by which `tree` calls its tables.
+fn table_names(tree: &impl Visit) -> Vec<String> {
+    struct Tables(Vec<String>);
+    impl ast::Visitor for Tables {
+        type Break = ();
+
+        fn pre_visit_table_factor(&mut self, table: &ast::TableFactor) -> ControlFlow<()> {
+            use ast::TableFactor::{Derived, NestedJoin, Table};
+            let (name, alias) = match table {
+                Table { name, alias, .. } => (name.0.last().and_then(|own| own.as_ident()), alias),
+                Derived { alias, .. } | NestedJoin { alias, .. } => (None, alias),
+                _ => (None, &None),
+            };
+            let name = alias.as_ref().map(|alias| &alias.name).or(name);
+            self.0.extend(name.map(|name| name.value.clone()));
+            ControlFlow::Continue(())
+        }
+    }
+    let mut tables = Tables(Vec::new());
+    _ = tree.visit(&mut tables);
+    tables.0
+}
+
+/// The names in `tree` that may be those of columns. A field's has its dots, as in `a.b`.
+pub(super) fn mentioned_columns(tree: &impl Visit) -> Vec<String> {
+    let tables = table_names(tree);
     let mut names = Vec::new();
     let _: ControlFlow<()> = ast::visit_expressions(tree, |expr| {
         match expr {
             ast::Expr::Identifier(name) => names.push(name.value.clone()),
             ast::Expr::CompoundIdentifier(parts) => {
                 let parts: Vec<_> = parts.iter().map(|part| &*part.value).collect();
-                names.extend((0..readings).map(|first| parts[first..].join(".")))
+                if !tables.iter().any(|table| table.eq_ignore_ascii_case(parts[0])) {
+                    names.push(parts.join("."));
+                }
+                // A table may also be called by its file's name, so only a lone expression has none.
+                names.extend((!tables.is_empty()).then(|| parts[1..].join(".")));
             }
             _ => {}
         }
