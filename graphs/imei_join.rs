@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use bykey::{KeyLayout, Partition, RightTable, Shape, cli, key::Field};
+use bykey::{ColumnType, KeyLayout, Partition, RightTable, Shape, cli, key::Field};
 
 /// Write imei and wm for each imei that is in both ALL and ACTIVE
 #[derive(clap::Parser)]
@@ -25,8 +25,10 @@ struct Args {
 fn main() -> std::process::ExitCode {
     cli::program(|job, args: Args| {
         let columns = if args.label.is_some() { 0..1 } else { 0..2 };
-        let inputs = job.open_pair([&args.all, &args.active], [columns, 0..1], &args.second)?;
-        let shape = Shape::with_columns(&inputs[0], &["imei", "wm"]).whole_lines();
+        let inputs =
+            job.open_pair([&args.all, &args.active], [columns.clone(), 0..1], &args.second)?;
+        let types = columns.map(|column| ColumnType::of(&inputs[0], column));
+        let shape = Shape::with_columns(&inputs[0], &["imei", "wm"]).types(types).whole_lines();
         let (output, [all, active]) = (job.create(&args.output, &shape)?, inputs.clone());
         let counters = job.dataflow(move |graph| {
             let (label, imei) = (args.label.clone(), KeyLayout::group_by([Field::TEXT]));

@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use bykey::live::{Day, Follow, LiveJob, Step};
-use bykey::{KeyLayout, Needs, Partition, Result, Shape, key::Field};
+use bykey::{ColumnType, KeyLayout, Needs, Partition, Result, Shape, key::Field};
 
 /// Write cohort day, wm, devices, and how many of them were active on each of the next seven days
 ///
@@ -38,7 +38,9 @@ fn main() -> std::process::ExitCode {
 fn report(step: &Step<'_>) -> Result<()> {
     let inputs = step.inputs.clone();
     let windows = [step.windows[0].first(1), step.windows[1]];
-    let output = step.output(&Shape::with_columns(&inputs[0], &COLUMNS))?;
+    let counts = COLUMNS[2..].iter().map(|_| ColumnType::integer());
+    let types = [ColumnType::text(), ColumnType::of(&inputs[0], 1)].into_iter().chain(counts);
+    let output = step.output(&Shape::with_columns(&inputs[0], &COLUMNS).types(types))?;
     let (days, version) = (step.days()?, step.journal_version);
     let latest = step.latest[1].map_or(Ok(Day::MIN), Day::parse)?;
     // Under version 1 of the journal, a day that had not come was written as 0.

@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use bykey::jiff::{SignedDuration, Timestamp};
-use bykey::{KeyLayout, OwnedCell, Partition, Shape, cli, key::Field, pairs::Required};
+use bykey::{ColumnType, KeyLayout, OwnedCell, Partition, Shape, cli, key::Field, pairs::Required};
 
 /// Write user, start, end and events for each session, by user and start
 #[derive(clap::Parser)]
@@ -22,7 +22,9 @@ fn main() -> std::process::ExitCode {
     cli::program(|job, args: Args| {
         let (input, [user, time]) = job.open_only(&args.events, [0, 1])?;
         let shape = Shape::with_columns(&input, &["user", "start", "end", "events"]);
-        let output = job.create(&args.output, &shape)?;
+        let types = [user, time, time].map(|column| ColumnType::of(&input, column));
+        let output = job
+            .create(&args.output, &shape.types(types.into_iter().chain([ColumnType::integer()])))?;
         job.dataflow(move |graph| {
             let events = graph.source(&input).pairs(move |row, out| {
                 let time = row.cell(time)?;

@@ -139,7 +139,7 @@ pub use dataflow::{
 };
 pub use error::{BadRow, Error, IoContext, Loss, Result};
 pub use exec::Query;
-pub use files::{Input, Needs, Output, ReadOptions, RightTable, Shape, WriteOptions};
+pub use files::{ColumnType, Input, Needs, Output, ReadOptions, RightTable, Shape, WriteOptions};
 pub use format::text::{Cell, Dialect, Line, OwnedCell, Row, Variant};
 pub use memory::Budget;
 pub use runtime::Running;

@@ -95,5 +95,5 @@ fn a_full_standard_error_keeps_the_status() {
 
 #[test]
 fn text_is_not_written_under_another_formats_name() {
-    with_rows().bykey("cat t -o t.parquet").fails(2, &[".parquet", "--output-format"]);
+    with_rows().bykey("cat t -o t.avro").fails(2, &[".avro", "--output-format"]);
 }

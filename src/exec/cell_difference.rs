@@ -3,6 +3,7 @@
 use super::lower::{Lowering, Request};
 use super::mapper::Mapper;
 use super::operator::{Build, Explained, Operator};
+use super::output_types::with_zones;
 use super::pipeline::Pipeline;
 use super::rows::{Encoding, RowEncoder};
 use crate::expr::{Expr, packed};
@@ -35,6 +36,7 @@ impl Lowering<'_> {
         let layout = self.layout(keys, &[]);
         let encoding = Encoding { dialect, ..self.encoding(request) };
         let input = |(plan, keys, columns): &(Plan, Vec<SortKey>, Vec<Expr>)| {
+            let columns = &with_zones(plan, columns);
             let exprs = columns.iter().chain(keys.iter().map(|key| &key.expr));
             let needed = exprs.flat_map(Expr::attributes).collect();
             let mut pipeline = self.pipeline(plan, needed, request.below(false))?;

@@ -3,6 +3,7 @@
 use super::keys::{self, KeyEncoder};
 use super::lower::{Lowering, Request};
 use super::operator::{Build, Explained, Operator};
+use super::output_types::with_zones;
 use super::pipeline::Pipeline;
 use super::rows::{Encoding, RowEncoder};
 use crate::batch::members;
@@ -51,6 +52,7 @@ impl Lowering<'_> {
             false => keys::layout(keys, &[], &self.notation).order_by([Field::TEXT]),
         };
         let input = |(plan, keys, columns): &(Plan, Vec<SortKey>, Vec<Expr>)| {
+            let columns = &with_zones(plan, columns);
             let needed = columns
                 .iter()
                 .chain(keys.iter().map(|key| &key.expr))

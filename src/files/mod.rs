@@ -5,5 +5,5 @@ pub(crate) mod output;
 pub(crate) mod rows;
 
 pub use input::{Input, Needs, ReadOptions, RightTable};
-pub use output::{Output, Shape, WriteOptions};
+pub use output::{ColumnType, Output, Shape, WriteOptions};
 pub use rows::Rows;

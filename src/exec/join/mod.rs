@@ -133,11 +133,14 @@ impl Lowering<'_> {
     /// Whether a join can write the columns of `request` itself, without a pipeline after it.
     pub(super) fn joins_directly(&self, join: &Join, request: &Request) -> bool {
         // Other columns are packed, so that only the rows that match are printed. A live join has no later stage.
-        let is_direct = |own: Attribute| own.data_type == DataType::Cell || self.is_live;
+        let is_packed = request.dialect == Dialect::PACKED;
+        let is_direct =
+            |own: Attribute| own.data_type == DataType::Cell || self.is_live || is_packed;
         request.columns.iter().all(|column| column.as_attribute().is_some_and(is_direct))
             && join.condition.is_none()
             && join.mark.is_none()
-            && request.dialect != Dialect::PACKED
+            // Only a typed output takes packed rows from the last stage.
+            && (!is_packed || request.position.is_last)
     }
 
     /// A join that [writes its columns itself](Self::joins_directly).

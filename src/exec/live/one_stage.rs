@@ -7,6 +7,7 @@ use super::{input_of, print_step};
 use crate::exec::Query;
 use crate::exec::lower::Lowering;
 use crate::exec::operator::Build;
+use crate::exec::output_types::with_zones;
 use crate::expr::DataType;
 use crate::live::Step;
 use crate::plan::{Aggregate, JoinOrder, Plan, SortKey};
@@ -14,7 +15,8 @@ use crate::{Job, Output, Result};
 
 impl Query {
     pub(super) fn is_one_stage(&self) -> bool {
-        let are_attributes = self.columns.iter().all(|column| column.as_attribute().is_some());
+        let columns = with_zones(&self.plan, &self.columns);
+        let are_attributes = columns.iter().all(|column| column.as_attribute().is_some());
         let is_cell = |key: &SortKey| key.expr.data_type == DataType::Cell;
         let is_of_command = match &self.plan {
             Plan::Sort(sort) => {
