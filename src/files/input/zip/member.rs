@@ -78,7 +78,7 @@ impl Archive {
 
 /// The one spill file for all of an input's members that have been unpacked, and its length.
 pub(crate) struct UnpackedFiles {
-    dir: SpillDir,
+    pub dir: SpillDir,
     file: Mutex<Option<(Arc<File>, u64)>>,
 }
 
