@@ -14,8 +14,8 @@ impl Driver<'_> {
     }
 
     /// As [`columns_with`](Self::columns_with), for a plan that cannot do without the columns of an input
-    /// that has had no rows, as `SELECT * ... UNION` cannot. They come from its first later epoch with rows.
-    /// `None` if no input has such an epoch ready.
+    /// that has had no rows, as `SELECT * ... UNION` cannot. They come from its later epochs, up to the first
+    /// with rows. `None` if those that are ready show nothing more.
     pub(super) fn foresee_columns(
         &self,
         arrival: &Arrival,
@@ -30,13 +30,18 @@ impl Driver<'_> {
                 continue;
             }
             let later = is_first.then(|| self.sources[at].ready_after(&arrival.name));
+            // The first header stays first, since later ones are aligned with it.
+            let mut epochs = Vec::from_iter(arrival.is_in[at].then(|| arrival.name.clone()));
             for name in share(self.job, later.transpose()?)? {
-                // This epoch's header comes first, since later ones are aligned with it.
-                let own = arrival.is_in[at].then(|| arrival.name.clone());
-                let longer = self.open_input(at, &Vec::from_iter(own.into_iter().chain([name])))?;
+                epochs.push(name);
+                let longer = self.open_input(at, &epochs)?;
                 if has_rows(&longer)? {
                     (*input, has_found) = (longer, true);
                     break;
+                } else if longer.width().is_some() && input.width().is_none() {
+                    (*input, has_found) = (longer, true);
+                } else {
+                    epochs.pop();
                 }
             }
         }
