@@ -14,7 +14,7 @@ use crate::{Abort, IoContext, Result};
 #[derive(Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 pub(super) struct Fingerprint {
     pub bytes: u64,
-    /// CRC-32 of their names, sizes and modification times.
+    /// CRC-32 of their names, sizes and modification times, and in HDFS and S3 their versions.
     stamps: u32,
     /// Their latest [`FileStatus::changed`]. Version 1 of the journal has none.
     ctime: Option<i64>,
@@ -56,6 +56,10 @@ impl<'a> EpochFiles<'a> {
         for file in &self.files {
             self.describe(file, &mut stamps);
             stamps.update(file.1.modified.map(i64::to_le_bytes).as_flattened());
+            // S3's times are whole seconds. A local file's version changes when its tree is copied.
+            if !storage::is_local(&file.0) {
+                stamps.update(&file.1.version.to_le_bytes());
+            }
             bytes += file.1.len;
         }
         let ctime = self.files.iter().map(|file| file.1.changed).max();

@@ -3,11 +3,35 @@
 use std::ffi::OsString;
 use std::io::ErrorKind;
 use std::path::Path;
+use std::time::Instant;
 
+use super::watch::{DirectoryStamp, DirectoryWatch, PAUSE};
 use crate::storage::{self, FileKind, is_hidden};
 use crate::{Error, IoContext, Result};
 
 pub(super) const SUCCESS: &str = "_SUCCESS";
+
+/// An input's last listing. Each epoch takes several looks, and a listing of thousands a millisecond.
+#[derive(Default)]
+pub(super) struct CachedListing {
+    names: Vec<String>,
+    /// The directory's stamp just before it was listed, and when that was.
+    taken: Option<(DirectoryStamp, Instant)>,
+}
+
+impl CachedListing {
+    /// As [`list`]. It has `watch` watch `input`.
+    pub fn list(&mut self, input: &Path, watch: &mut DirectoryWatch) -> Result<&[String]> {
+        watch.add(input);
+        let stamp = watch.stamp(input);
+        // No stamp shows that a link has got its target.
+        if !self.taken.is_some_and(|(then, at)| Some(then) == stamp && at.elapsed() < PAUSE) {
+            self.names = list(input)?;
+            self.taken = stamp.map(|stamp| (stamp, Instant::now()));
+        }
+        Ok(&self.names)
+    }
+}
 
 /// The epochs in `input`, ready or not, in name order.
 pub(super) fn list(input: &Path) -> Result<Vec<String>> {

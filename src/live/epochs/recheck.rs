@@ -17,7 +17,7 @@ const FILES_PER_SECOND: f64 = 4000.0;
 const FILES_AT_ONCE: f64 = 1000.0;
 
 /// What listing a directory costs, in files.
-const DIRECTORY: usize = 4;
+const DIRECTORY: usize = 20;
 
 /// The same in HDFS and S3, where requests are slow and may be charged for: ten seconds' worth.
 const STORE_DIRECTORY: usize = 10 * FILES_PER_SECOND as usize;

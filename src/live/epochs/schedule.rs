@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use super::fingerprint::{EpochFiles, Fingerprint};
 use super::journal::{EpochEntry, FIRST_TYPED_VERSION, JobIdentity, Journal, VERSION};
-use super::listing::{SUCCESS, is_ready, list};
+use super::listing::{CachedListing, SUCCESS, is_ready, list};
 use super::recheck::Recheck;
 use super::settle::{CopyProgress, CopySigns, Settling};
 use super::source::Source;
@@ -25,6 +25,7 @@ pub(crate) struct Schedule {
     inputs: Vec<Source>,
     journal: Journal,
     watch: DirectoryWatch,
+    listings: Vec<CachedListing>,
     recheck: Recheck,
     /// The next epoch's fingerprints, from before any of its files was opened.
     fingerprints: Vec<Option<Fingerprint>>,
@@ -72,6 +73,7 @@ impl Schedule {
         Ok(Self {
             recheck: Recheck::new(inputs.clone()),
             watch: DirectoryWatch::new(inputs.iter().filter_map(Source::directory)),
+            listings: inputs.iter().map(|_| CachedListing::default()).collect(),
             inputs,
             journal,
             fingerprints: Vec::new(),
@@ -333,14 +335,13 @@ impl Schedule {
                 firsts.push(None);
                 continue;
             };
-            self.watch.add(input);
             let mut first = None;
-            for name in list(input)? {
+            for name in self.listings[at].list(input, &mut self.watch)? {
                 let is_new = Some(name.as_str()) > windows.last();
-                if !is_new && !windows.has_missed(at, &name) {
+                if !is_new && !windows.has_missed(at, name) {
                     continue;
                 }
-                let epoch = input.join(&name);
+                let epoch = input.join(name);
                 if !is_ready(&epoch)? {
                     self.watch.add(&epoch);
                     if !is_ready(&epoch)? {
@@ -350,7 +351,7 @@ impl Schedule {
                 if !is_new {
                     return Err(late(&epoch, windows));
                 }
-                first = Some(name);
+                first = Some(name.clone());
                 break;
             }
             firsts.push(Some(first));
