@@ -2,6 +2,7 @@
 
 use std::path::Path;
 
+use super::Format;
 use super::codec::Codec;
 use super::hadoop::is_container;
 
@@ -58,6 +59,21 @@ impl Codec {
     }
 }
 
+impl Format {
+    /// The columnar format of a file that starts with `head`.
+    pub(crate) fn columnar_by_magic(head: &[u8]) -> Option<Self> {
+        let start = &head[..head.len().min(WORD_CONTEXT)];
+        // An ORC file that has no index goes on with compressed bytes, which may lack a control byte.
+        let is_noise = || is_binary(head) && str::from_utf8(start).is_err();
+        match head {
+            [b'P', b'A', b'R', b'1' | b'E', ..] if is_binary(start) => Some(Self::Parquet),
+            [b'O', b'R', b'C', ..] if is_binary(start) || is_noise() => Some(Self::Orc),
+            [0xff, 0xff, 0xff, 0xff, _, _, _, 0, ..] => Some(Self::Arrow),
+            _ => head.starts_with(b"ARROW1\0\0").then_some(Self::Arrow),
+        }
+    }
+}
+
 /// A kind of file that bykey does not read.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Refusal {
@@ -89,7 +105,6 @@ const CERTAIN: &[(&[u8], Refusal)] = &[
     (b"PK\x05\x06", refuse("an empty zip archive", "leave it out")),
     (b"\xd0\xcf\x11\xe0\xa1\xb1\x1a\xe1", refuse("an xls workbook or another Office file", EXPORT)),
     (b"SQLite format 3\0", refuse("an SQLite database", EXPORT)),
-    (b"ARROW1\0\0", refuse("an Arrow (Feather) file", EXPORT)),
     (b"\x89HDF\r\n\x1a\n", refuse("an HDF5 file", EXPORT)),
     (b"\x93NUMPY", refuse("a NumPy array", EXPORT)),
     (b"7z\xbc\xaf\x27\x1c", refuse("a 7z archive", UNPACK)),
@@ -107,11 +122,12 @@ const CERTAIN: &[(&[u8], Refusal)] = &[
 
 /// Magic bytes that are also words, and so count only before binary data.
 const WORDS: &[(&[u8], Refusal)] = &[
-    (b"PAR1", refuse("a Parquet file", EXPORT)),
-    (b"PARE", refuse("an encrypted Parquet file", EXPORT)),
-    (b"ORC", refuse("an ORC file", EXPORT)),
+    (b"FEA1", refuse("a Feather file of version 1", "write it as version 2, which is Arrow's")),
     (b"LZIP", refuse("an lzip file", DECOMPRESS)),
 ];
+
+/// How many bytes at a file's start say whether it has such a word or magic bytes.
+const WORD_CONTEXT: usize = 24;
 
 /// The extensions of codecs that bykey lacks, some of which have no magic bytes.
 const OTHER_CODECS: [&str; 8] = ["lzma", "lz", "lzo", "lzo_deflate", "br", "z", "zz", "sz"];
@@ -123,7 +139,33 @@ pub fn refusal(head: &[u8], path: &Path) -> Option<Refusal> {
     let extension = path.extension().unwrap_or_default();
     let is_compressed = OTHER_CODECS.iter().any(|other| extension.eq_ignore_ascii_case(other));
     let by_name = refuse("compressed by a codec other than those of --compress", DECOMPRESS);
-    known_kind(head).or((is_compressed && is_binary(head)).then_some(by_name))
+    let is_columnar =
+        matches!(Format::from_extension(path), Some(Format::Parquet | Format::Orc | Format::Arrow));
+    let damaged = refuse(
+        "a binary file without the magic bytes of the format in its name",
+        "copy or write it again",
+    );
+    let is_damaged = is_columnar && (is_binary(head) || matches!(head, b"PAR1" | b"ORC"));
+    let by_name = (is_compressed && is_binary(head)).then_some(by_name);
+    known_kind(head).or(by_name).or(is_damaged.then_some(damaged))
+}
+
+/// Why a file in a columnar `format` has not gone to its reader.
+fn unread_columnar(format: Format) -> Refusal {
+    match format {
+        Format::Parquet if !cfg!(feature = "parquet") => {
+            refuse("a Parquet file", "build bykey with the Cargo feature `parquet`")
+        }
+        Format::Orc if !cfg!(feature = "orc") => {
+            refuse("an ORC file", "build bykey with the Cargo feature `orc`")
+        }
+        Format::Arrow if !cfg!(feature = "arrow") => {
+            refuse("an Arrow file", "build bykey with the Cargo feature `arrow`")
+        }
+        Format::Parquet => refuse("a Parquet file taken for text", "leave out --format"),
+        Format::Orc => refuse("an ORC file taken for text", "leave out --format"),
+        _ => refuse("an Arrow file taken for text", "leave out --format"),
+    }
 }
 
 fn known_kind(head: &[u8]) -> Option<Refusal> {
@@ -131,12 +173,14 @@ fn known_kind(head: &[u8]) -> Option<Refusal> {
         table.iter().find(|(magic, _)| head.starts_with(magic)).map(|&(_, refusal)| refusal)
     };
     let tar = head.get(TAR_MAGIC_OFFSET..).unwrap_or_default();
-    if head.starts_with(b"Obj\x01") && memchr::memmem::find(head, b"avro.").is_some() {
+    if let Some(format) = Format::columnar_by_magic(head) {
+        Some(unread_columnar(format))
+    } else if head.starts_with(b"Obj\x01") && memchr::memmem::find(head, b"avro.").is_some() {
         Some(refuse("an Avro file", EXPORT))
     } else if tar.starts_with(b"ustar\x0000") || tar.starts_with(b"ustar  \0") {
         Some(refuse("a tar archive", "unpack it with tar -xf, and name its files"))
     } else {
-        find(CERTAIN).or(find(WORDS).filter(|_| is_binary(&head[..head.len().min(24)])))
+        find(CERTAIN).or(find(WORDS).filter(|_| is_binary(&head[..head.len().min(WORD_CONTEXT)])))
     }
 }
 

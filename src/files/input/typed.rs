@@ -38,6 +38,15 @@ impl SchemaMerger {
             return Ok(());
         }
         let (mut names, own_names) = (header.names(), own_names.names());
+        let is_positional = |names: &[Vec<u8>]| are_positional(names.iter().map(Vec::as_slice));
+        if is_positional(&names) != is_positional(&own_names) {
+            let problem = format!(
+                "either it or {} calls its columns _col0, _col1 and so on, as old Hive does, and \
+                 the other names them; give --schema with the table's names in order",
+                schema.file
+            );
+            return Err(Error::input(file.name(), problem));
+        }
         let places = Line::places(&names, &own_names).into_iter();
         let mut order: Vec<_> = places.map(|place| place.unwrap_or(ABSENT)).collect();
         let mut is_new = vec![true; own_names.len()];
@@ -81,6 +90,12 @@ impl SchemaMerger {
     }
 }
 
+/// Whether these are the `names` that old versions of Hive gave to the columns of any table.
+pub(super) fn are_positional<'a>(names: impl ExactSizeIterator<Item = &'a [u8]>) -> bool {
+    let is_positional = |(place, name): (usize, &[u8])| name == format!("_col{place}").as_bytes();
+    names.len() > 0 && names.enumerate().all(is_positional)
+}
+
 /// The error for an input that has a file with types and one without.
 pub(super) fn mixed(text: &str, typed: &str) -> Error {
     Error::Usage(format!(
@@ -96,7 +111,7 @@ impl Origin {
         self.align_columns(&mut columns);
         (self.size, self.has_cr) = (Some(size), false);
         let mut rows = Rows { dialect: Dialect::CONTAINER, ..Rows::default() };
-        if self.input.1.as_ref().is_some_and(|projection| projection.is_columnar) {
+        if self.is_columnar() {
             rows.columns = Some(Arc::new(columns));
         } else {
             let lines = columns.lines.as_ref().filter(|_| !columns.columns.is_empty());
@@ -118,6 +133,11 @@ impl Origin {
             self.is_pruned = wanted.any(|count| count < columns.columns.len());
         }
         Ok(Rows { origin: Some(Arc::new(self)), ..rows })
+    }
+
+    /// Whether the job takes chunks of columns, and not of text.
+    pub(super) fn is_columnar(&self) -> bool {
+        self.input.1.as_ref().is_some_and(|projection| projection.is_columnar)
     }
 
     /// Puts the columns of `chunk` in the input's order, with nulls for those that the file lacks.
@@ -147,9 +167,18 @@ impl Origin {
     }
 
     /// As [`ScanFilter::select`], for columns in its file's order.
-    pub(super) fn select(&self, mut chunk: ColumnChunk) -> Vec<u64> {
-        self.align_columns(&mut chunk);
+    pub(super) fn select(&self, chunk: &mut ColumnChunk) -> Vec<u64> {
+        let own_width = chunk.columns.len();
+        self.align_columns(chunk);
         let all = || vec![u64::MAX; chunk.len.div_ceil(64)];
-        self.filter().map_or_else(all, |filter| filter.select(&chunk))
+        let passing = self.filter().map_or_else(all, |filter| filter.select(chunk));
+        // The arrays are only lent to the filter, and go back to their places.
+        let aligned = std::mem::replace(&mut chunk.columns, vec![Default::default(); own_width]);
+        for (column, array) in aligned.into_iter().enumerate() {
+            if let Some(own) = chunk.columns.get_mut(self.file().place_of(column)) {
+                *own = array;
+            }
+        }
+        passing
     }
 }

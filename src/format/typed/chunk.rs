@@ -64,16 +64,29 @@ pub(crate) struct TextArray {
 impl TextArray {
     /// The texts that `write` appends for each of `len` rows.
     pub fn build(len: usize, mut write: impl FnMut(usize, &mut Vec<u8>)) -> Self {
+        let Ok(texts) = Self::try_build(len, |row, out| {
+            write(row, out);
+            Ok::<_, std::convert::Infallible>(())
+        });
+        texts
+    }
+
+    /// As [`build`](Self::build), where `write` may fail.
+    #[inline]
+    pub fn try_build<E>(
+        len: usize,
+        mut write: impl FnMut(usize, &mut Vec<u8>) -> Result<(), E>,
+    ) -> Result<Self, E> {
         let (mut bytes, mut starts, mut lens) =
             (Vec::new(), Vec::with_capacity(len), Vec::with_capacity(len));
         for row in 0..len {
             let start = bytes.len();
-            write(row, &mut bytes);
+            write(row, &mut bytes)?;
             starts.push(start as u32);
             lens.push((bytes.len() - start) as u32);
         }
         bytes.extend_from_slice(&[0; PADDING]);
-        Self { bytes: bytes.into(), starts, lens }
+        Ok(Self { bytes: bytes.into(), starts, lens })
     }
 
     #[inline(always)]

@@ -3,6 +3,7 @@
 use super::{ColumnArray, ColumnChunk};
 
 /// What a file's statistics say of one column in a run of rows, such as a row group.
+#[derive(Clone)]
 pub(crate) struct Bounds {
     /// Two rows: no value is less than the first, or greater than the second. Neither need occur.
     pub range: Option<ColumnArray>,

@@ -6,6 +6,8 @@
 mod chunk;
 mod filter;
 mod stored_type;
+#[cfg(feature = "arrow")]
+mod take;
 
 pub(crate) use chunk::{ArrayValues, ColumnArray, ColumnChunk, TextArray};
 pub(crate) use filter::{Bounds, ScanFilter};

@@ -1,6 +1,8 @@
 //! How each file format is read. A new format implements [`InputFormat`] and [`ChunkReader`], and is
 //! named in [`of`] and, if its files have magic bytes, in [`by_magic`].
 
+#[cfg(feature = "arrow")]
+mod columnar;
 mod hadoop;
 pub(super) mod json;
 mod text;
@@ -27,14 +29,23 @@ pub(super) fn of(format: Format) -> &'static dyn InputFormat {
     match format {
         Format::Tsv | Format::Csv | Format::Hive | Format::Table => &TextInput,
         Format::Rcfile | Format::Seqfile => &hadoop::ContainerInput,
-        Format::Parquet | Format::Orc | Format::Arrow => &TextInput,
+        #[cfg(feature = "parquet")]
+        Format::Parquet => &columnar::ColumnarInput(Format::Parquet),
+        #[cfg(feature = "arrow")]
+        Format::Arrow => &columnar::ColumnarInput(Format::Arrow),
         Format::Jsonl => &json::JsonInput,
+        // The text reader refuses a file of a format that this build lacks.
+        #[allow(unreachable_patterns)]
+        _ => &TextInput,
     }
 }
 
 /// The binary format of a file that starts with `head`, once it has been decompressed.
 pub(super) fn by_magic(head: &[u8]) -> Option<&'static dyn InputFormat> {
-    is_container(head).then_some(&hadoop::ContainerInput)
+    match Format::columnar_by_magic(head) {
+        Some(format) => Some(of(format)).filter(|reader| !reader.has_lines()),
+        None => is_container(head).then_some(&hadoop::ContainerInput),
+    }
 }
 
 /// Turns the files of one family of formats into rows: Hadoop's `InputFormat`.

@@ -1,0 +1,97 @@
+//! An Arrow stream, whose messages are read in order.
+
+use std::io::{self, BufRead, Read};
+
+use arrow_ipc::MessageHeader;
+
+use super::CONTINUATION;
+use super::batch::{BatchDecoder, parse, record_batch};
+use crate::format::columnar::errors::require;
+use crate::format::columnar::source::allow;
+use crate::format::columnar::{ColumnInfo, ColumnReader, Fault, Result};
+
+pub(crate) struct IpcStream {
+    bytes: Box<dyn BufRead + Send>,
+    decoder: BatchDecoder,
+    limit: usize,
+}
+
+/// The rows of a record batch, and a reader for each column that was asked for.
+type Batch = (u64, Vec<Box<dyn ColumnReader>>);
+
+impl IpcStream {
+    /// Reads the schema. No message may take more than `limit` bytes of memory.
+    pub fn open(mut bytes: Box<dyn BufRead + Send>, limit: usize) -> Result<Self> {
+        let header = next_header(&mut bytes, limit)?.ok_or(Fault::Cut)?;
+        Ok(Self { decoder: BatchDecoder::new(parse(&header)?.header_as_schema())?, bytes, limit })
+    }
+
+    pub fn columns(&self) -> &[ColumnInfo] {
+        &self.decoder.columns
+    }
+
+    /// The next record batch, with readers of `columns`, which are in order and distinct.
+    pub fn next_batch(&mut self, columns: &[usize]) -> Result<Option<Batch>> {
+        let Self { bytes, decoder, limit } = self;
+        while let Some(header) = next_header(bytes, *limit)? {
+            let message = parse(&header)?;
+            let len = u64::try_from(message.bodyLength()).map_err(Fault::corrupt)?;
+            let mut body = bytes.take(len);
+            let read = &mut |offset: u64, out: &mut [u8]| {
+                skip_to(&mut body, len - offset)?;
+                Ok(body.read_exact(out)?)
+            };
+            let mut batch = None;
+            match message.header_type() {
+                MessageHeader::DictionaryBatch => decoder.add_dictionary(message, read, *limit)?,
+                // Streams may have been joined end to end, as `cat` does.
+                MessageHeader::Schema => {
+                    let next = BatchDecoder::new(message.header_as_schema())?;
+                    let columns = |own: &BatchDecoder| {
+                        Vec::from_iter(
+                            own.columns.iter().map(|own| (own.name.clone(), own.stored.clone())),
+                        )
+                    };
+                    if columns(&next) != columns(decoder) {
+                        let why = "a stream with other columns follows it; give each its own file";
+                        return Err(Fault::Refused(why.into()));
+                    }
+                    *decoder = next;
+                }
+                _ => {
+                    let rows = record_batch(&message)?.length() as u64;
+                    batch = Some((rows, decoder.readers(message, columns, read, *limit)?));
+                }
+            }
+            skip_to(&mut body, 0)?;
+            if batch.is_some() {
+                return Ok(batch);
+            }
+        }
+        Ok(None)
+    }
+}
+
+/// Reads on until `left` bytes of `body` are left.
+fn skip_to(body: &mut io::Take<impl Read>, left: u64) -> Result<()> {
+    let gap = body.limit() - left;
+    if gap > 0 && io::copy(&mut body.take(gap), &mut io::sink())? < gap {
+        return Err(Fault::Cut);
+    }
+    Ok(())
+}
+
+/// The next message without its body. An empty one ends a stream, but need not be there.
+fn next_header(bytes: &mut impl BufRead, limit: usize) -> Result<Option<Vec<u8>>> {
+    while !bytes.fill_buf()?.is_empty() {
+        let mut prefix = [[0; 4]; 2];
+        bytes.read_exact(prefix.as_flattened_mut())?;
+        require(prefix[0] == CONTINUATION, "a message does not start as it should")?;
+        let mut header = vec![0; allow(u32::from_le_bytes(prefix[1]).into(), limit)?];
+        bytes.read_exact(&mut header)?;
+        if !header.is_empty() {
+            return Ok(Some(header));
+        }
+    }
+    Ok(None)
+}
