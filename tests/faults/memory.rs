@@ -460,3 +460,22 @@ fn a_window_s_partition_and_frames_several_times_the_memory() {
     let expected: String = (0..ROWS).map(row).collect();
     check(&scratch, &format!("$RUN sql \"{query}\" --no-header $FLAGS | tr -d x"), &expected);
 }
+
+#[test]
+fn typed_outputs_of_a_thousand_columns_and_of_many_parts() {
+    let (scratch, mut random) = (Scratch::new(), fastrand::Rng::with_seed(1));
+    // Cells of one or two digits grow the most on their way into columns.
+    let row = |_| Vec::from_iter((0..1000).map(|_| random.u8(..20).to_string())).join("\t") + "\n";
+    scratch.write("wide", String::from_iter((0..4000).map(row)));
+    for output in ["out.parquet", "out.arrow", "out.jsonl"] {
+        check(&scratch, &format!("$RUN sort wide -k 1:num -o {output} $FLAGS"), "");
+    }
+    // Row groups that do not compress wait on disk.
+    let row = |_| String::from_iter((0..200).map(|_| random.alphanumeric())) + "\n";
+    scratch.write("long", String::from_iter((0..300_000).map(row)));
+    for parts in [2, 1000] {
+        let job = format!("sort long --parts {parts} --output-format parquet -o parts{parts}");
+        check(&scratch, &format!("ulimit -n 64; $RUN {job} $FLAGS"), "");
+        assert_eq!(scratch.parts(&format!("parts{parts}")).len(), parts);
+    }
+}

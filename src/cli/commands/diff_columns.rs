@@ -71,13 +71,15 @@ impl<'s> ComparedColumns<'s> {
 
     /// The output's shape, which follows the input at `side`.
     pub fn shape(&self, side: usize) -> Shape {
+        const ADDED: [&str; 3] = ["column", "old", "new"];
         let (source, keys) = (self.sources[side], &self.keys[side]);
         let header = source.header().map(Line::row).map(|header| {
             let names = keys.iter().map(|&key| source.name(key).unwrap_or("".into()));
-            let names: Vec<_> = names.chain(["column", "old", "new"].map(Cell::from)).collect();
+            let names: Vec<_> = names.chain(ADDED.map(Cell::from)).collect();
             header_line(&names, header.dialect())
         });
-        Shape::formatted_as(source.input()).columns(keys.len() + 3).header(header)
+        let names = [vec![""; keys.len()], ADDED.into()].concat();
+        Shape::formatted_as(source.input()).named(&names).header(header)
     }
 }
 

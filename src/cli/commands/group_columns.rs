@@ -37,7 +37,11 @@ impl GroupColumns<'_> {
     /// The output's shape. It has a header if `source` has.
     pub fn shape(self, source: &NamedRows) -> Result<Shape> {
         let (names, selected) = (self.names_in(source)?, self.selected(source)?);
-        let shape = Shape::formatted_as(source.input()).columns(selected.len());
+        // With no header, a key keeps any name that its column has.
+        let own = selected
+            .iter()
+            .map(|&place| if place < self.keys.len() { &[][..] } else { &names[place] });
+        let shape = Shape::formatted_as(source.input()).named(&Vec::from_iter(own));
         let Some(header) = source.header().map(Line::row) else { return Ok(shape) };
         let (dialect, mut text) = (header.dialect(), Vec::new());
         dialect.push_each(selected, &mut text, |place, text| match self.keys.get(place) {

@@ -146,7 +146,8 @@ impl<'s> JoinColumns<'s> {
             let cells = names.iter().map(|(name, cell)| cell.unwrap_or(name.into()));
             header_line(&Vec::from_iter(cells), left.input().dialect())
         });
-        Shape::extending(left.input()).columns(self.columns.len()).header(header)
+        let names = Vec::from_iter(self.names.iter().flatten().map(|name| &name.0));
+        Shape::extending(left.input()).named(&names).columns(self.columns.len()).header(header)
     }
 }
 

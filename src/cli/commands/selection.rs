@@ -31,15 +31,19 @@ impl Selection {
     /// The shape of the selected columns of `source`.
     pub fn shape(&self, source: &NamedRows) -> Shape {
         let input = source.input();
+        let computed = self
+            .places(source)
+            .into_iter()
+            .map(|place| source.computed_name(place).unwrap_or_default());
         match (self.0.is_empty(), source.line()) {
             (true, Some(_)) => Shape::of(input),
             (true, None) => {
-                let shape = Shape::extending(input).columns(self.places(source).len());
+                let shape = Shape::extending(input).named(&Vec::from_iter(computed));
                 shape.header(source.header().cloned())
             }
             (false, _) => {
                 let header = source.header().map(|header| self.names(source, header));
-                Shape::formatted_as(input).columns(self.0.len()).header(header)
+                Shape::formatted_as(input).named(&Vec::from_iter(computed)).header(header)
             }
         }
     }

@@ -97,6 +97,8 @@ impl SchemaDetector<'_> {
             || self.needs.header
             || !named.is_empty()
             || self.presumes_header
+            // The schema then stands in for a header. One that several inputs share may not be this one's.
+            || (self.needs.writes_names && self.reading.options.hive.schema.is_some() && !self.schema_use.is_shared)
     }
 
     /// Whether `--schema` names the columns of `text`, which then has no header.
