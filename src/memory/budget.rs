@@ -58,7 +58,7 @@ pub(crate) struct TransferBuffers {
 }
 
 impl TransferBuffers {
-    pub const LEAST: Self = Self { read_ahead: 4 * MIB, file_heads: MIB, upload: 5 * MIB };
+    pub const LEAST: Self = Self { read_ahead: 2 * MIB, file_heads: MIB, upload: 5 * MIB };
 
     /// The usual size of a request. Smaller ones cost the store more, and larger ones fewer in flight.
     pub fn request(&self) -> u64 {
@@ -71,13 +71,14 @@ impl TransferBuffers {
     }
 
     /// How far a file that is read in order is fetched ahead. Each worker may be reading one.
+    #[cfg(any(feature = "hdfs", feature = "s3"))]
     pub fn stream_ahead(&self) -> u64 {
         (self.read_ahead / 4).min(32 * MIB) as u64
     }
 
     /// How many connections may be fetching. Each has a buffer of up to half a megabyte.
     pub fn connections(&self) -> usize {
-        (self.read_ahead / (MIB / 2)).min(64)
+        (self.read_ahead / (MIB / 2)).clamp(8, 64)
     }
 }
 

@@ -34,7 +34,6 @@ pub(crate) struct FileStatus {
     pub changed: i64,
     /// A number that differs once the file has been replaced: a hash of its ETag on S3, its modification
     /// time on HDFS, and its inode locally.
-    #[allow(dead_code)]
     pub version: u64,
 }
 

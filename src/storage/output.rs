@@ -76,7 +76,8 @@ pub(crate) trait OutputCommitter: Send + Sync {
     /// target is a directory with no count of parts. [`Target::part_path`] checks and names the part.
     ///
     /// Several processes may open parts, of different numbers, in one partition. Ten thousand parts
-    /// may be open at once, under a limit of 64 descriptors.
+    /// may be open at once, under a limit of 64 descriptors. In HDFS or S3 each open part holds up to a
+    /// block in memory, so a worker should finish one partition before it fills the next.
     fn open_in(&self, partition: &Path, part: usize) -> Result<Box<dyn PartFile>>;
 
     /// The path that other processes [attach](Storage::attach) to. Only a directory of parts has one.

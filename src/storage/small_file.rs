@@ -72,3 +72,28 @@ pub(super) fn replace_by_rename(
     }
     Err(conflict())
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::storage::local::LocalStorage;
+
+    #[test]
+    fn writers_that_race_lose_no_update() {
+        let dir = tempfile::tempdir().unwrap();
+        let path = dir.path().join("new/count");
+        let add_one = || {
+            let seen = if_found(LocalStorage.read_small(&path)).unwrap();
+            let more = vec![0; seen.as_ref().map_or(1, |seen| seen.bytes.len() + 1)];
+            let outcome = LocalStorage.replace_small(&path, seen.as_ref(), &more);
+            outcome.map_err(|cause| assert_eq!(cause.kind(), ErrorKind::AlreadyExists)).is_ok()
+        };
+        std::thread::scope(|scope| {
+            for _ in 0..4 {
+                scope.spawn(|| std::iter::repeat_with(add_one).filter(|&added| added).nth(9));
+            }
+        });
+        assert_eq!(LocalStorage.read_small(&path).unwrap().bytes.len(), 40);
+        assert_eq!(LocalStorage.list_directory(path.parent().unwrap()).unwrap().len(), 1);
+    }
+}

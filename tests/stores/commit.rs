@@ -17,9 +17,7 @@ use crate::support::Started;
 const OLD: [&[u8]; 3] = [b"old 0\n", b"old 1\n", b"old 2\n"];
 
 fn write_old_result(store: &Store) {
-    for (part, text) in OLD.iter().enumerate() {
-        store.write(&format!("out/part-r-0000{part}"), text);
-    }
+    store.write_all(&[0, 1, 2].map(|part| (format!("out/part-r-0000{part}"), OLD[part])));
     store.write("out/_SUCCESS", "");
 }
 
@@ -35,13 +33,13 @@ fn new_result(store: &Store) -> Vec<Vec<u8>> {
 fn start_endless(store: &Store, flags: &str) -> (Started, std::fs::File) {
     store.scratch.shell("rm -f fifo; mkfifo fifo").ok();
     let job = store.bykey(&format!("cat fifo {flags}")).start();
-    let mut fifo = std::fs::File::create(store.scratch.path("fifo")).unwrap();
-    fifo.write_all(rows(3, 80_000).as_bytes()).unwrap();
+    let (fifo, text) =
+        (std::fs::File::create(store.scratch.path("fifo")).unwrap(), rows(3, 10_000));
     eventually("rows were staged", || {
-        let staged = [store.pending_uploads(), store.files("")].concat();
+        (&fifo).write_all(text.as_bytes()).unwrap();
         let is_part = |name: &String| name.ends_with("/new") || name.ends_with("/new/part-r-00000");
         store.pending_uploads().iter().any(|name| !name.ends_with("_SUCCESS"))
-            || staged.iter().any(is_part) && !store.is_s3()
+            || store.files("").iter().any(is_part)
     });
     (job, fifo)
 }
@@ -51,9 +49,8 @@ fn only_an_earlier_result_is_replaced_and_only_with_overwrite() {
     for store in Store::each() {
         let new = new_result(&store);
         write_old_result(&store);
-        store.write("other/notes.txt", "mine\n");
-        store.write("partial/part-r-00000", "mine\n");
-        store.write("file", "mine\n");
+        let others = ["other/notes.txt", "partial/part-r-00000", "file"];
+        store.write_all(&others.map(|name| (name, "mine\n")));
         let before = store.files("");
         let refusals = [
             ("@out --parts 2", "pass --overwrite"),
@@ -80,7 +77,9 @@ fn a_failure_leaves_the_old_result_and_nothing_else() {
     for store in Store::each() {
         write_old_result(&store);
         store.write("file", "old\n");
-        store.scratch.write("in.csv", format!("a,b\n{}\"open", "1,2\n".repeat(2_000_000)));
+        store
+            .scratch
+            .write("in.csv", format!("a,b\n{}\"open", format!("1,{:0999}\n", 2).repeat(7000)));
         let before = store.files("");
         for flags in
             ["@out --parts 2 --overwrite --processes 2", "@file", "@new/deep/out --parts 1"]
@@ -162,8 +161,10 @@ fn of_two_jobs_only_one_commits() {
     });
 }
 
+type PicksRequest = fn(&Request) -> bool;
+
 /// The steps of a commit under `--overwrite`, as requests to S3 and as calls to a NameNode.
-type Step = (fn(&Request) -> bool, fn(&str, &str) -> bool);
+type Step = (PicksRequest, fn(&str, &str) -> bool);
 const STEPS: [Step; 4] = [
     (
         |it| it.is("PUT", "part-r-00001"),
@@ -262,7 +263,7 @@ fn a_refused_block_or_completion_leaves_the_old_result_on_s3() {
     write_old_result(&store);
     store.write("file", "old\n");
     let before = store.files("");
-    let cases: [(&str, fn(&Request) -> bool, u16); 5] = [
+    let cases: [(&str, PicksRequest, u16); 5] = [
         ("@out --parts 2 --overwrite", |it| it.is("PUT", "part-r-00001"), 503),
         ("@out --parts 2 --overwrite", |it| it.completes("part-r-"), 200),
         ("@fresh --parts 2", |it| it.completes("part-r-00001"), 200),
@@ -305,12 +306,12 @@ fn a_refused_rename_leaves_the_old_result_on_hdfs() {
 fn a_call_whose_answer_is_lost_is_not_made_twice_on_hdfs() {
     let Some(store) = Store::hdfs() else { return };
     let new = new_result(&store);
-    for lost in ["rename2", "create", "mkdirs", "delete"] {
+    for lost in ["rename2", "create", "mkdirs", "delete", "complete"] {
         write_old_result(&store);
         let calls = Arc::new(AtomicUsize::new(0));
         let forgetful = namenode::start(&store, move |method, call| {
             // A lost answer takes the whole connection, and so another part's calls, with it.
-            let is_alone = method != "create" || call.contains("_SUCCESS");
+            let is_alone = !["create", "complete"].contains(&method) || call.contains("_SUCCESS");
             let is_lost =
                 method == lost && is_alone && calls.fetch_add(1, SeqCst).is_multiple_of(2);
             if is_lost { Verdict::LoseAnswer } else { Verdict::Pass }

@@ -1,7 +1,7 @@
 //! HDFS's settings, its NameNodes' failover, open files, and Hadoop's own client.
 
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::SeqCst};
 
 use hdfs_native::WriteOptions;
 
@@ -61,6 +61,18 @@ fn a_name_service_follows_its_active_namenode() {
         });
         copy("pair", [&first, store.address()]);
         assert!(seen.load(SeqCst), "{turning}");
+    }
+    // For a while neither is active.
+    for waiting in ["getFileInfo", "addBlock"] {
+        let calls = AtomicUsize::new(0);
+        let late = namenode::start(&store, move |method, _| {
+            if method == waiting && calls.fetch_add(1, SeqCst) < 4 {
+                STANDBY
+            } else {
+                Verdict::Pass
+            }
+        });
+        copy("pair", [&late, &namenode::start(&store, |_, _| STANDBY)]);
     }
 }
 

@@ -2,7 +2,7 @@
 
 use crate::rows;
 use crate::stores::Store;
-use crate::support::assert_same;
+use crate::support::{BYKEY, assert_same, has_tool};
 
 #[test]
 fn files_directories_and_globs_are_read_as_local_ones_are() {
@@ -20,10 +20,8 @@ fn files_directories_and_globs_are_read_as_local_ones_are() {
             ("t[1]", "literal\n"),
             ("t1", "sibling\n"),
         ];
-        for (name, text) in files {
-            store.write(name, text);
-            store.scratch.write(name, text);
-        }
+        store.write_all(&files);
+        files.iter().for_each(|(name, text)| _ = store.scratch.write(name, text));
         let inputs = [
             "t",
             "t/",
@@ -49,7 +47,7 @@ fn files_directories_and_globs_are_read_as_local_ones_are() {
 
 #[test]
 fn large_files_cross_threads_and_processes() {
-    let text = rows(1, 120_000);
+    let text = rows(1, 110_000);
     for store in Store::each() {
         store.write("in.tsv", &text);
         store.scratch.write("in.tsv", &text);
@@ -85,16 +83,38 @@ fn hosts_need_no_shared_files_and_no_settings_of_their_own() {
 #[test]
 fn sql_takes_tables_from_a_store() {
     for store in Store::each() {
-        store.write("db/users.csv", "id,name\n1,Ann\n2,Bo\n");
-        store.write("db/visits/a.csv", "id\n2\n2\n");
-        store.write("db/visits/b.csv", "id\n1\n");
         let query = "select name, count(*) as n from users join visits using (id) group by name";
-        store.write("query.sql", query);
+        store.write_all(&[
+            ("db/users.csv", "id,name\n1,Ann\n2,Bo\n"),
+            ("db/visits/a.csv", "id\n2\n2\n"),
+            ("db/visits/b.csv", "id\n1\n"),
+            ("query.sql", query),
+        ]);
         assert_eq!(store.bykey("sql -f @query.sql --tables @db").ok(), "name,n\nAnn,1\nBo,2\n");
         store.bykey("sql \"select name from '@db/users.csv' where id = 3\" -o @none.csv").ok();
         assert_eq!(store.text("none.csv"), "name\n");
         store.bykey("cat - -o @empty").ok();
         assert_eq!(store.bykey("sort @empty -o @parts --parts 2").ok(), "");
         assert_eq!(store.parts("parts"), [b""; 2]);
+    }
+}
+
+#[test]
+fn a_copy_keeps_within_its_memory_and_a_few_descriptors() {
+    let text = format!("{:0999}\n", 1).repeat(48_000);
+    for store in Store::each().filter(|_| has_tool("time")) {
+        store.scratch.write("small", "a\n");
+        store.scratch.write("large", &text);
+        let peak = |files: &str| {
+            let line = format!(
+                "-c 'ulimit -n 64 && exec time -f %M -o peak \"$0\" cat {files} -m 40M -w 1'"
+            );
+            store.program("bash", &line).arg(BYKEY).ok();
+            store.scratch.text("peak").trim().parse::<usize>().unwrap() << 10
+        };
+        // The program itself is allowed 12 MiB, and takes more than that where it is not optimised.
+        let most = peak("small -o @small") + (28 << 20);
+        assert!(peak("large -o @large") < most && peak("@large -o copy") < most);
+        assert!(store.scratch.text("copy") == text);
     }
 }

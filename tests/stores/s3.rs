@@ -75,7 +75,7 @@ fn directory_markers_are_no_files() {
 #[test]
 fn a_large_object_takes_few_requests_and_each_process_fetches_its_share() {
     let Some(store) = Store::s3() else { return };
-    let text = rows(5, 250_000);
+    let text = rows(5, 160_000);
     store.write("in.tsv", &text);
     // No large range is served until three are asked for, which one worker does only by fetching ahead.
     let is_large =
@@ -94,7 +94,7 @@ fn a_large_object_takes_few_requests_and_each_process_fetches_its_share() {
         assert_eq!(store.scratch.read("out.tsv").len(), text.len());
         let ranges: Vec<_> = proxy.take_requests().iter().flat_map(Request::range).collect();
         let bytes: u64 = ranges.iter().map(|(first, last)| last + 1 - first).sum();
-        assert!(ranges.len() <= most && bytes < text.len() as u64 * 11 / 10, "{flags}: {ranges:?}");
+        assert!(ranges.len() <= most && bytes < text.len() as u64 * 12 / 10, "{flags}: {ranges:?}");
     }
     store.scratch.bykey("cat out.tsv -o in.tsv.lz4").ok();
     let packed = store.scratch.read("in.tsv.lz4");

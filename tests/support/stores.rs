@@ -150,7 +150,15 @@ impl Store {
     pub fn curl(&self, arguments: &[&str], target: &str) -> Option<Vec<u8>> {
         let mut curl = Command::new("curl");
         curl.args(["-q", "-s", "--noproxy", "*", "-m", "100", "-w", "%{stderr}%{http_code} "]);
-        curl.args(["--aws-sigv4", "aws:amz:us-east-1:s3", "-u", &format!("{KEY_ID}:{SECRET}")]);
+        // The server may fail requests that make the same directory at once.
+        curl.args([
+            "--retry",
+            "5",
+            "--aws-sigv4",
+            "aws:amz:us-east-1:s3",
+            "-u",
+            &format!("{KEY_ID}:{SECRET}"),
+        ]);
         curl.args(["-H", "x-amz-content-sha256: UNSIGNED-PAYLOAD"]).args(arguments);
         let output = curl.arg(format!("{}/test{target}", self.server.url)).output().unwrap();
         let statuses = String::from_utf8(output.stderr).unwrap();
@@ -181,6 +189,15 @@ impl Store {
         let body = format!("@{}", body.path().display());
         let kind = "Content-Type: application/octet-stream";
         self.curl(&["-X", "PUT", "-H", kind, "--data-binary", &body], &self.object(name)).unwrap();
+    }
+
+    /// Writes `files` side by side. The HDFS client takes half a second to close each.
+    pub fn write_all(&self, files: &[(impl AsRef<str> + Sync, impl AsRef<[u8]> + Sync)]) {
+        std::thread::scope(|scope| {
+            for (name, bytes) in files {
+                scope.spawn(move || self.write(name.as_ref(), bytes));
+            }
+        });
     }
 
     /// Copies the local file or directory `from` to `name`.

@@ -42,8 +42,7 @@ impl InputFile {
     /// wanted columns itself.
     pub(super) fn is_read_through(&self) -> bool {
         !self.is_splittable
-            || self.format().has_lines()
-            || matches!(self.layout.format, Format::Rcfile | Format::Seqfile)
+            || !matches!(self.layout.format, Format::Parquet | Format::Orc)
             || self.size() <= Some(SMALL_FILE)
     }
 

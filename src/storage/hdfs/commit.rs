@@ -16,6 +16,7 @@ use std::time::{Duration, SystemTime};
 
 use futures::{FutureExt, StreamExt};
 
+use super::write::NewFile;
 use super::{Hdfs, absolute};
 use crate::storage::FileKind;
 use crate::storage::local::if_found;
@@ -199,21 +200,17 @@ impl HdfsOutput {
 
     async fn write(&self, name: &str, blocks: &mut Blocks) -> io::Result<()> {
         let (hdfs, new) = (self.hdfs, self.own("new"));
-        // Waiting for the first block keeps the requests within the bound on blocks.
-        let mut next = blocks.next().await;
         for (end, _) in name.match_indices('/') {
             hdfs.make_directory(&join(&new, &name[..end]), false).await?;
         }
-        let mut file = hdfs.create_file(&join(&new, name), false).await?;
-        while let Some(block) = next.transpose()? {
-            for piece in block.pieces.clone() {
-                file.write_bytes(piece).await.map_err(|error| hdfs.fault(error))?;
+        let mut file = NewFile::create(hdfs, &join(&new, name), false).await?;
+        while let Some(block) = blocks.next().await.transpose()? {
+            for piece in &block.pieces {
+                file.write(piece.clone()).await?;
             }
             if block.is_last {
-                file.close().await.map_err(|error| hdfs.fault(error))?;
+                file.close().await?;
             }
-            drop(block);
-            next = blocks.next().await;
         }
         Ok(())
     }

@@ -4,6 +4,7 @@ mod commit;
 mod errors;
 mod read;
 mod settings;
+mod write;
 
 use std::io::{self, ErrorKind};
 use std::path::Path;
@@ -11,12 +12,12 @@ use std::sync::Arc;
 
 use bytes::Bytes;
 use futures::{FutureExt, StreamExt, TryStreamExt, stream};
-use hdfs_native::file::FileWriter;
-use hdfs_native::{Client, ClientBuilder, HdfsError, WriteOptions};
+use hdfs_native::{Client, ClientBuilder, HdfsError};
 
 use self::commit::HdfsOutput;
 use self::read::HdfsVersion;
 pub(super) use self::settings::HdfsSettings;
+use self::write::NewFile;
 use super::local::if_found;
 use super::remote::commit::{OutputPlace, Receipt, StagedOutput};
 use super::remote::retry::{Fault, Retries};
@@ -28,20 +29,31 @@ use super::{FileKind, FileStatus, SmallFile, Storage, is_hidden};
 
 const NAMENODE_PORT: u16 = 8020;
 
-/// hdfs-native goes once round a few NameNodes, and leaves longer waits to our own retries.
-const DEFAULTS: [(&str, &str); 5] = [
+/// Defaults for requests that we can repeat ourselves. hdfs-native goes once round a few NameNodes.
+const QUICK_FAILOVER: [(&str, &str); 3] = [
     ("dfs.client.failover.max.attempts", "4"),
     ("dfs.client.failover.sleep.base.millis", "10"),
     ("dfs.client.failover.sleep.max.millis", "100"),
-    ("ipc.client.connect.timeout", "5000"),
-    ("ipc.client.rpc-timeout.ms", "30000"),
 ];
+
+/// Defaults for the requests in the middle of a file, which only hdfs-native can repeat. It waits about
+/// half a minute for one of two NameNodes to become active.
+const PATIENT_FAILOVER: [(&str, &str); 3] = [
+    ("dfs.client.failover.max.attempts", "36"),
+    ("dfs.client.failover.sleep.base.millis", "50"),
+    ("dfs.client.failover.sleep.max.millis", "2000"),
+];
+
+const TIMEOUTS: [(&str, &str); 2] =
+    [("ipc.client.connect.timeout", "5000"), ("ipc.client.rpc-timeout.ms", "30000")];
 
 /// One NameNode's files, or those of a name service.
 pub(super) struct Hdfs {
     /// `HOST:PORT`, or the name service.
     server: String,
     client: Client,
+    /// The client that writes files.
+    patient_client: Client,
     retries: Retries,
 }
 
@@ -63,7 +75,7 @@ fn status(found: &hdfs_native::client::FileStatus) -> FileStatus {
 impl Hdfs {
     /// The file system at `authority`, or Hadoop's default one if that is empty.
     pub fn new(authority: &str, settings: HdfsSettings) -> io::Result<Self> {
-        let HdfsSettings { mut properties, user } = settings;
+        let HdfsSettings { properties, user } = settings;
         let default =
             ["fs.defaultFS", "fs.default.name"].iter().find_map(|name| properties.get(*name));
         let default = default.and_then(|url| url.strip_prefix("hdfs://")?.split('/').next());
@@ -79,18 +91,21 @@ impl Hdfs {
                 properties.get(&format!("dfs.namenode.rpc-address.{server}")).cloned();
             server = only_namenode.unwrap_or(format!("{server}:{NAMENODE_PORT}"));
         }
-        for (name, value) in DEFAULTS {
-            properties.entry(name.into()).or_insert(value.into());
-        }
         let authentication = properties.get("hadoop.security.authentication");
         // Under Kerberos the ticket names the user, and hdfs-native would take this one for a proxy user.
         let user = user.filter(|_| authentication.is_none_or(|method| method == "simple"));
-        let builder =
-            ClientBuilder::new().with_url(format!("hdfs://{server}")).with_config(properties);
-        let builder = user.into_iter().fold(builder, ClientBuilder::with_user);
-        let client = builder.with_io_runtime(runtime::handle().clone()).build();
-        let client = client.map_err(|error| errors::fault(error, &server))?;
-        Ok(Self { server, client, retries: Retries::new(None) })
+        let connect = |failover: [(&str, &str); 3]| {
+            // Of two values for one name, the later counts.
+            let configured = properties.iter().map(|(name, value)| (&**name, &**value));
+            let all = failover.into_iter().chain(TIMEOUTS).chain(configured);
+            let builder =
+                ClientBuilder::new().with_url(format!("hdfs://{server}")).with_config(all);
+            let builder = user.iter().fold(builder, ClientBuilder::with_user);
+            let client = builder.with_io_runtime(runtime::handle().clone()).build();
+            client.map_err(|error| errors::fault(error, &server))
+        };
+        let (client, patient_client) = (connect(QUICK_FAILOVER)?, connect(PATIENT_FAILOVER)?);
+        Ok(Self { server, client, patient_client, retries: Retries::new(None) })
     }
 
     fn fault(&self, error: HdfsError) -> Fault {
@@ -119,21 +134,10 @@ impl Hdfs {
         self.client.delete(&absolute(key), false).await.is_ok()
     }
 
-    /// Starts a file under a name that only the caller uses.
-    async fn create_file(&self, key: &str, with_parents: bool) -> io::Result<FileWriter> {
-        // It overwrites what a try whose answer was lost has made.
-        let options = WriteOptions::default().overwrite(true).create_parent(with_parents);
-        let path = absolute(key);
-        self.call(|| self.client.create(&path, &options)).await
-    }
-
     async fn write_file(&self, key: &str, with_parents: bool, bytes: &[u8]) -> io::Result<()> {
-        let mut file = self.create_file(key, with_parents).await?;
-        let write = async {
-            file.write_bytes(Bytes::copy_from_slice(bytes)).await?;
-            file.close().await
-        };
-        Ok(write.await.map_err(|error| self.fault(error))?)
+        let mut file = NewFile::create(self, key, with_parents).await?;
+        file.write(Bytes::copy_from_slice(bytes)).await?;
+        file.close().await
     }
 
     /// Renames `from` to `to`, which with `overwrite` may be a file or an empty directory.

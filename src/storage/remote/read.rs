@@ -204,3 +204,68 @@ impl RandomAccess for RemoteFile {
         ranges.into_iter().for_each(|range| self.file.fetch(range, named));
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use bytes::Bytes;
+    use futures::FutureExt;
+
+    use super::*;
+    use crate::storage::FileRange;
+    use crate::storage::remote::{Request, runtime};
+
+    struct InMemory(Bytes);
+
+    impl RangeSource for InMemory {
+        fn size(&self) -> u64 {
+            self.0.len() as u64
+        }
+
+        fn tag(&self) -> &str {
+            ""
+        }
+
+        fn fetch(&self, range: Range<u64>) -> Request<'_, Bytes> {
+            futures::future::ok(self.0.slice(range.start as usize..range.end as usize)).boxed()
+        }
+    }
+
+    #[test]
+    fn any_reads_and_hints_give_the_bytes_of_the_file_and_hold_none_afterwards() {
+        runtime::start().unwrap();
+        let mut all = vec![0; 6 << 20];
+        fastrand::Rng::with_seed(0).fill(&mut all);
+        let all = Bytes::from(all);
+        for seed in 0..40 {
+            let mut random = fastrand::Rng::with_seed(seed);
+            let mut up_to = |most: usize| random.usize(..=most) >> random.usize(..8);
+            let bytes = all.slice(..up_to(all.len()));
+            let (source, end) = (Arc::new(InMemory(bytes.clone())), bytes.len() as u64);
+            let file = Arc::new(SharedFile { source, ends: Vec::new(), extents: Mutex::default() });
+            let open = || {
+                let file =
+                    Arc::new(RemoteFile { file: Arc::clone(&file), cursor: Mutex::default() });
+                FileRange { file, offset: 0, end }
+            };
+            let mut handles = [open(), open(), open()];
+            for step in 0..200 {
+                let (handle, place) = (&mut handles[step % 3], up_to(bytes.len()) as u64);
+                match up_to(1 << 20) % 16 {
+                    1 => *handle = open(),
+                    2 => handle.offset = place,
+                    3 => {
+                        handle.file.will_read(&[place..place + up_to(3 << 20) as u64, 0..place / 9])
+                    }
+                    _ => {
+                        let (from, count) = (handle.offset as usize, up_to(1 << 19));
+                        let mut read = Vec::new();
+                        handle.append(count, &mut read).unwrap();
+                        assert!(read == bytes[from..bytes.len().min(from + count)], "seed {seed}");
+                    }
+                }
+            }
+            drop(handles);
+            assert!(file.extents.lock().unwrap().iter().all(|own| own.1.strong_count() == 0));
+        }
+    }
+}

@@ -14,7 +14,7 @@ const MOST_THREADS: usize = 8;
 
 static RUNTIME: OnceLock<Runtime> = OnceLock::new();
 
-/// Starts the threads, unless they run. One caller comes at a time.
+/// Starts the threads, unless they run.
 pub(super) fn start() -> io::Result<()> {
     if RUNTIME.get().is_none() {
         let threads = thread::available_parallelism().map_or(1, usize::from).min(MOST_THREADS);

@@ -63,9 +63,11 @@ impl Uploads {
         });
         let (uploads, own_output) = (Arc::clone(self), Arc::clone(&output));
         let task = spawn(async move {
-            // The blocks are dropped after the failure is noted, so a writer that misses them finds it.
             let mut blocks = blocks.boxed();
+            // A part makes no request before its first block, so the bound on blocks bounds the requests.
+            let mut blocks = stream::iter(blocks.next().await).chain(blocks).boxed();
             let uploaded = own_output.upload(name, &mut blocks).await;
+            // The blocks are dropped after the failure is noted, so a writer that misses them finds it.
             uploaded.map_err(|cause| uploads.failure.set((url, cause.to_string()))).ok()
         });
         self.tasks.lock().unwrap().push(task);

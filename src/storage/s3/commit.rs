@@ -40,6 +40,8 @@ pub(super) struct S3Output {
     uploads: PendingUploads,
     /// The claim as this run last wrote it, while it has one.
     claim: Mutex<Option<SmallFile>>,
+    /// The id of a single file's upload.
+    only_upload: OnceCell<String>,
     /// The new `_SUCCESS`, pending.
     marker: OnceCell<Upload>,
     /// A `_SUCCESS` that no other run has, pending. It replaces the old one just before that is removed:
@@ -59,9 +61,9 @@ fn has_marker(files: &[Object]) -> bool {
 
 impl S3Output {
     pub fn new(bucket: &'static Bucket, place: OutputPlace, run: String) -> Self {
-        let (uploads, (claim, marker, unique_marker)) =
+        let (uploads, (claim, only_upload, marker, unique_marker)) =
             (PendingUploads::new(bucket, run), Default::default());
-        Self { bucket, place, uploads, claim, marker, unique_marker }
+        Self { bucket, place, uploads, claim, only_upload, marker, unique_marker }
     }
 
     pub async fn create(bucket: &'static Bucket, place: OutputPlace) -> io::Result<Arc<Self>> {
@@ -80,8 +82,13 @@ impl S3Output {
             }
         }
         let (early, has_old) = (Arc::clone(&output), has_marker(&old));
-        // The commit asks for them again, and reports any failure.
-        runtime::spawn(async move { early.markers(has_old).await.map(drop) });
+        // These round trips pass while the job runs. Whoever needs their result asks again after a failure.
+        runtime::spawn(async move {
+            match early.place.is_directory {
+                true => early.markers(has_old).await.map(drop),
+                false => early.start_upload("").await.map(drop),
+            }
+        });
         Ok(output)
     }
 
@@ -224,13 +231,14 @@ impl S3Output {
         self.bucket.delete(&self.claim_key(), own.etag.as_deref()).await
     }
 
-    /// Aborts the pending uploads of all processes and runs to the output.
-    async fn sweep(&self) -> io::Result<()> {
+    /// Aborts the pending uploads of all processes and runs to the output, but for those that are `kept`.
+    async fn sweep(&self, kept: &[&Upload]) -> io::Result<()> {
+        let kept: HashSet<&str> = kept.iter().map(|upload| &*upload.id).collect();
         let OutputPlace { key, is_directory, .. } = &self.place;
         let prefix = if *is_directory { prefix_of(key) } else { key.clone() };
         let mut found = self.bucket.pending_uploads(&prefix).await?;
-        found.retain(|(key, _)| {
-            let name = key.strip_prefix(&prefix);
+        found.retain(|(key, id)| {
+            let name = key.strip_prefix(&prefix).filter(|_| !kept.contains(&**id));
             name.is_some_and(|name| {
                 if *is_directory { self.place.is_of_result(name) } else { name.is_empty() }
             })
@@ -245,7 +253,7 @@ impl S3Output {
 
     /// Clears what a dead run left, and returns the files that are there then.
     async fn settle(&self) -> io::Result<Vec<Object>> {
-        self.sweep().await?;
+        self.sweep(&[]).await?;
         let mut files = self.list().await?.0;
         if self.claim.lock().await.as_ref().is_some_and(|own| holder(own).1) {
             self.renew(None).await?;
@@ -274,6 +282,17 @@ impl S3Output {
         for_each(files, delete).await
     }
 
+    /// Starts the upload of the file `name`, and returns its id.
+    async fn start_upload(&self, name: &str) -> io::Result<String> {
+        let key = self.key_of(name);
+        let start = || self.uploads.start(&key);
+        if name.is_empty() {
+            self.only_upload.get_or_try_init(start).await.cloned()
+        } else {
+            start().await
+        }
+    }
+
     /// The pending `_SUCCESS` of a directory, and the unique one if it `has_old` to remove.
     async fn markers(&self, has_old: bool) -> io::Result<(Option<&Upload>, Option<&Upload>)> {
         let key = self.key_of(SUCCESS);
@@ -300,7 +319,9 @@ impl S3Output {
         }
         // Every upload has started before the claim is renewed, so a takeover after that aborts them all.
         let (marker, unique_marker) = self.markers(has_marker(&old)).await?;
-        self.renew(Some(true)).await?;
+        // A start whose answer was lost has left an upload that nobody knows of.
+        let known = Vec::from_iter(files.iter().chain(marker).chain(unique_marker));
+        future::join(self.renew(Some(true)), self.sweep(&known)).await.0?;
         let steps = async {
             if let Some(unique) = unique_marker {
                 let etag = self.complete(unique).await?;
@@ -339,7 +360,7 @@ impl S3Output {
     /// After a commit has failed, tries to make the directory hold `old` again. Returns whether it does.
     async fn undo(&self, mut old: Vec<Object>, was_mixed: bool) -> io::Result<bool> {
         _ = self.uploads.abort_own().await;
-        _ = self.sweep().await;
+        _ = self.sweep(&[]).await;
         let mut now = self.list().await?.0;
         self.renew(None).await?;
         let had_marker = has_marker(&old);
@@ -370,7 +391,12 @@ impl StagedOutput for S3Output {
 
     fn upload<'a>(&'a self, name: String, blocks: &'a mut Blocks) -> Request<'a, Upload> {
         Box::pin(async move {
-            match self.uploads.upload(&self.key_of(&name), name, blocks).await {
+            let upload = async {
+                let id = self.start_upload(&name).await?;
+                let blocks = self.uploads.put_all(&self.key_of(&name), &id, blocks).await?;
+                Ok(Upload { name, id, blocks })
+            };
+            match upload.await {
                 Err(cause) => Err(self.explained(cause).await),
                 uploaded => uploaded,
             }
@@ -385,7 +411,8 @@ impl StagedOutput for S3Output {
         Box::pin(async move {
             self.commit(files, false).await?;
             // The result stands. What cannot be cleared now is left to the next run.
-            _ = self.discard().await;
+            _ = self.uploads.abort_own().await;
+            _ = self.release().await;
             Ok(())
         })
     }
@@ -396,8 +423,8 @@ impl StagedOutput for S3Output {
             if self.claim.lock().await.is_none() {
                 return aborted;
             }
-            // Other processes have uploads too, and a start whose answer was lost has left one.
-            let swept = self.sweep().await;
+            // Other processes have uploads too.
+            let swept = self.sweep(&[]).await;
             self.release().await.and(swept)
         })
     }

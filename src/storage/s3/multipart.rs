@@ -44,7 +44,7 @@ impl PendingUploads {
     }
 
     /// Starts an upload to `key`, and returns its id.
-    async fn start(&self, key: &str) -> io::Result<String> {
+    pub async fn start(&self, key: &str) -> io::Result<String> {
         let (bucket, started, path) = (self.bucket, Arc::clone(&self.started), object_path(key)?);
         let attributes = Attributes::from_iter([(RUN, self.run.clone())]);
         let options = PutMultipartOptions { attributes, ..PutMultipartOptions::default() };
@@ -75,30 +75,29 @@ impl PendingUploads {
         Ok(if_found(put)?.ok_or_else(aborted)?.content_id)
     }
 
-    /// Uploads `blocks` to `key`, side by side, as the file `name`.
-    pub async fn upload(&self, key: &str, name: String, blocks: &mut Blocks) -> io::Result<Upload> {
-        // Waiting for the first block keeps the starts within the bound on blocks.
-        let first = blocks.next().await;
-        let id = self.start(key).await?;
-        let puts = futures::stream::iter(first).chain(blocks).enumerate().map(|(at, block)| {
-            let id = &id;
-            async move {
-                let block = block?;
-                if at > 0 && block.is_last && block.pieces.is_empty() {
-                    return Ok(None);
-                }
-                let etag = self.put((key, id), at, block.pieces.iter().cloned().collect()).await?;
-                drop(block);
-                io::Result::Ok(Some((at, etag)))
+    /// Sends `blocks` side by side to the upload `id` of `key`, and returns their ETags.
+    pub async fn put_all(
+        &self,
+        key: &str,
+        id: &String,
+        blocks: &mut Blocks,
+    ) -> io::Result<Vec<String>> {
+        let puts = blocks.enumerate().map(|(at, block)| async move {
+            let block = block?;
+            if at > 0 && block.is_last && block.pieces.is_empty() {
+                return Ok(None);
             }
+            let etag = self.put((key, id), at, block.pieces.iter().cloned().collect()).await?;
+            drop(block);
+            io::Result::Ok(Some((at, etag)))
         });
-        let mut blocks: Vec<_> =
+        let mut etags: Vec<_> =
             puts.buffer_unordered(parallel_requests()).boxed().try_collect().await?;
-        blocks.sort_unstable();
-        Ok(Upload { name, id, blocks: blocks.into_iter().flatten().map(|block| block.1).collect() })
+        etags.sort_unstable();
+        Ok(etags.into_iter().flatten().map(|(_, etag)| etag).collect())
     }
 
-    /// As [`upload`](Self::upload), for a few bytes.
+    /// Uploads a few `bytes` to `key`, as the file `name`.
     pub async fn upload_small(&self, key: &str, name: &str, bytes: Bytes) -> io::Result<Upload> {
         let id = self.start(key).await?;
         let blocks = vec![self.put((key, &id), 0, bytes.into()).await?];
