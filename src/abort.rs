@@ -7,6 +7,18 @@ use crate::{Error, Loss, Result};
 
 type Listener = Box<dyn FnOnce(&Error) + Send>;
 
+static IS_SIGNALLED: AtomicBool = AtomicBool::new(false);
+
+/// Notes that a signal is ending this process. Its clean-up makes the job's threads fail.
+pub(crate) fn note_fatal_signal() {
+    IS_SIGNALLED.store(true, Ordering::SeqCst);
+}
+
+/// Whether a signal is ending this process, so that any error is only a symptom of that.
+pub(crate) fn has_fatal_signal() -> bool {
+    IS_SIGNALLED.load(Ordering::SeqCst)
+}
+
 /// Holds a job's first error. Clones share it.
 #[derive(Clone, Default)]
 pub struct Abort(Arc<AbortSignal>);

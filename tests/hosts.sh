@@ -1,6 +1,7 @@
 #!/bin/bash
 # Runs jobs on three hosts that are network namespaces, launched through a real sshd, over a link
 # that is slowed and then cut. Processes are killed and stopped, and the jobs finish without them.
+# Last, the hosts share no data but through HDFS and S3, whose servers are in ../shared/servers.
 #
 #   sudo tests/hosts.sh [BYKEY]        # BYKEY defaults to target/debug/bykey
 #
@@ -31,6 +32,8 @@ if [[ $$ != 1 || ${1-} != --isolated ]]; then
 fi
 
 bykey=$2
+tests=$(dirname "$(realpath "$0")")
+servers=$tests/../../shared/servers
 cd "$3"
 umask 022
 mount -t tmpfs tmpfs /run
@@ -94,10 +97,23 @@ for host in 0 1 2; do
     on $host ip link set lo up
     echo "$(address $host):4000" >>hosts
 done
+# Each host has a directory `private` of its own.
+mkdir private
 for host in 1 2; do
-    on $host "$(command -v sshd)" -D -f "$PWD/sshd_config" -E "$PWD/sshd.log" &
+    on $host unshare --mount sh -c 'mount -t tmpfs tmpfs private && exec "$@"' - \
+        "$(command -v sshd)" -D -f "$PWD/sshd_config" -E "$PWD/sshd.log" &
     eventually 10 "sshd listens" sshd_listens $host
 done
+
+# The stores start meanwhile. They end with this script's namespaces.
+ip link set lo up
+start_stores() {
+    "$servers/s3-server" start private/s3 >private/s3.env &&
+        "$servers/hdfs-cluster" start private/hdfs \
+            dfs.namenode.rpc-address=127.0.0.1:8020 dfs.datanode.address=127.0.0.1:9866
+}
+start_stores &>stores.log &
+stores_started=$!
 
 input="rows; it's \$HOME.tsv"
 awk 'BEGIN { srand(1); for (i = 0; i < 400000; i++) printf "key%d\t%d\tpayload\n", rand() * 1e6, i }' >"$input"
@@ -225,3 +241,50 @@ expect_recovery "a cut link" ".*$host_2.*$without_2"
 
 launch --peer-timeout 4 2>errors &
 expect_recovery "a host that is down" "$host_2 did not.*$without_2"
+ip link set port2 up
+
+[[ -d $servers ]] || skip "HDFS and S3: there is no $servers"
+# A server that has never run would have to be installed, and nothing outside can be reached here.
+wait $stores_started ||
+    skip "HDFS and S3 did not start; \`cargo test --test stores\` installs them: $(tail -1 stores.log)"
+unset "${!AWS_@}" "${!HADOOP_@}"
+source private/s3.env
+export HADOOP_CONF_DIR=$PWD/private/hdfs/conf NO_PROXY='*'
+hadoop() { "$servers/hdfs-cluster" dfs private/hdfs "$@"; }
+ports=(8020 9866 "${AWS_ENDPOINT_URL##*:}")
+ip address add 192.0.2.254/24 dev switch
+python3 "$tests/relay.py" 192.0.2.254 127.0.0.1 "${ports[@]}" &
+for host in 0 1 2; do
+    on $host ip neighbour flush all
+    on $host python3 "$tests/relay.py" 127.0.0.1 192.0.2.254 "${ports[@]}" &
+done
+relays() { [[ -n $(listeners "$1" "${ports[2]}") && -n $(ss -Hltn "src 192.0.2.254:${ports[2]}") ]]; }
+for host in 0 1 2; do eventually 20 "host $host reaches the stores" relays $host; done
+"$bykey" cat "$input" -o hdfs:///rows --parts 3
+
+# between_stores FROM TO FLAG...: only host 0 has the stores' settings and keys.
+between_stores() {
+    on 0 env -C private timeout 120 "$bykey" sort "$1" -k 1 -w 1 -o "$2" --parts 6 "${@:3}" \
+        --hosts ../hosts --remote-shell 'ssh -F ../ssh_config' 2>errors
+}
+
+slow_link 1gbit
+between_stores hdfs:///rows s3://test/sorted --retries 0 || fail "from HDFS to S3: $(cat errors)"
+"$bykey" cat s3://test/sorted -o out.tsv
+expect_result "from HDFS to S3, on hosts that share no data"
+
+slow_link 2mbit
+before=$(bytes_to_host_2)
+between_stores s3://test/sorted hdfs:///sorted --peer-timeout 4 &
+eventually 30 "rows reach host 2" more_bytes_than $((before + 200000))
+for pid in $(ip netns pids host0) $(job_processes 2); do
+    [[ $(tr '\0' ' ' <"/proc/$pid/cmdline") != *$AWS_SECRET_ACCESS_KEY* ]] ||
+        fail "the key for S3 is on a command line"
+done
+ip link set port2 down
+wait $! || fail "from S3 to HDFS: $(cat errors)"
+grep -q "$without_2" errors || fail "from S3 to HDFS: $(cat errors)"
+eventually 20 "every process ends" all_ended
+[[ $(hadoop -ls -C /) == $'/rows\n/sorted' ]] || fail "staged files are left on HDFS"
+hadoop -cat '/sorted/part-*' >out.tsv
+expect_result "from S3 to HDFS, over a link that is cut"

@@ -4,10 +4,10 @@ use std::ffi::c_long;
 use std::process::Command;
 
 use bykey::Result;
-use rustix::process::{Pid, Signal, kill_process};
+use rustix::process::Signal;
 
-use crate::intercept::{Call, intercept_only};
-use crate::site::{Role, Site, outcome, rows};
+use crate::site::{Site, outcome, rows};
+use crate::victims::{Role, lose_at_call};
 
 const CALLS: &[c_long] = &[
     libc::SYS_sendto,
@@ -46,26 +46,8 @@ fn at_every_call(
     let (expected, mut losses) = (site.tree("data"), 0);
     for nth in 0.. {
         reset();
-        let (mut seen, mut first) = (Vec::new(), None);
-        let judge = |call: Call| {
-            let thread = call.thread as i32;
-            // The threads that carry heartbeats and rows would make the count vary.
-            let name = std::fs::read_to_string(format!("/proc/{thread}/comm")).ok()?;
-            let is_carrier =
-                ["control", "timely", "supervisor"].iter().any(|it| name.starts_with(it));
-            let process = process_of(thread).filter(|_| !is_carrier)?;
-            if Role::of(thread)? == Role::First && *first.get_or_insert(process) == process {
-                if seen.len() == nth {
-                    let victim =
-                        if role == Role::First { Some(process) } else { child_of(process) };
-                    victim.inspect(|&victim| _ = kill_process(victim, signal));
-                }
-                seen.push(call.number);
-            }
-            None
-        };
         let run = || outcome(job(&site).spawn().unwrap());
-        let Some(ended) = intercept_only(calls, run, judge) else { return };
+        let Some((ended, seen)) = lose_at_call((calls, nth), (role, signal), run) else { return };
         let context = format!("{signal:?} to {role:?} at call {nth} of {seen:?}: {ended:?}");
         losses += ended.losses(&context);
         assert!(site.tree("data") == expected, "{context}");
@@ -74,20 +56,6 @@ fn at_every_call(
         }
     }
     assert!(losses > 0);
-}
-
-fn process_of(thread: i32) -> Option<Pid> {
-    let status = std::fs::read_to_string(format!("/proc/{thread}/status")).ok()?;
-    Pid::from_raw(status.split_once("Tgid:")?.1.split_whitespace().next()?.parse().ok()?)
-}
-
-fn child_of(process: Pid) -> Option<Pid> {
-    let parent = format!("PPid:\t{}\n", process.as_raw_pid());
-    std::fs::read_dir("/proc").unwrap().flatten().find_map(|entry| {
-        let status = std::fs::read_to_string(entry.path().join("status")).ok()?;
-        Pid::from_raw(entry.file_name().to_str()?.parse().ok()?)
-            .filter(|_| status.contains(&parent))
-    })
 }
 
 #[test]

@@ -7,7 +7,8 @@ use std::time::Duration;
 
 use rustix::process::{Pid, Signal, kill_process};
 
-use crate::site::{LOCAL, REMOTE, Role, Site, eventually, outcome, rows};
+use crate::site::{LOCAL, REMOTE, Site, eventually, outcome, rows};
+use crate::victims::Role;
 
 #[test]
 fn an_error_anywhere_is_one_message() {

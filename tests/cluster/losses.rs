@@ -7,8 +7,9 @@ use std::time::{Duration, Instant};
 
 use rustix::process::{Signal, kill_process};
 
-use crate::site::{LOCAL, REMOTE, Role, Site, eventually, outcome, rows};
+use crate::site::{LOCAL, REMOTE, Site, eventually, outcome, rows};
 use crate::support::seeds;
+use crate::victims::Role;
 
 /// A job whose reducers wait until the file `go` exists, and leave `waiting` meanwhile.
 const GATED: &str = "group right.tsv -k 1 -w 1 --parts 3 \

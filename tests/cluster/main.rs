@@ -12,3 +12,4 @@ mod results;
 mod site;
 #[path = "../support/mod.rs"]
 mod support;
+mod victims;

@@ -14,6 +14,7 @@ use std::time::{Duration, Instant};
 use rustix::process::{Pid, Signal, kill_process};
 
 use crate::support::{BYKEY, Scratch};
+use crate::victims::Role;
 
 const IMEI_JOIN: &str = env!("CARGO_BIN_EXE_imei_join");
 
@@ -41,27 +42,6 @@ pub struct Outcome {
     pub status: Option<i32>,
     pub stdout: String,
     pub stderr: String,
-}
-
-/// What a process of a launched job is there for.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Role {
-    Supervisor,
-    First,
-    Other,
-}
-
-impl Role {
-    /// `None` if the process or thread `id` has gone.
-    pub fn of(id: i32) -> Option<Self> {
-        let variables = fs::read(format!("/proc/{id}/environ")).ok().filter(|it| !it.is_empty())?;
-        let has = |name: &[u8]| variables.split(|&byte| byte == 0).any(|it| it.starts_with(name));
-        Some(match (has(b"BYKEY_LAUNCHED="), has(b"BYKEY_SUPERVISOR=")) {
-            (true, _) => Self::Other,
-            (false, true) => Self::First,
-            (false, false) => Self::Supervisor,
-        })
-    }
 }
 
 pub fn rows(seed: u64, count: usize) -> String {

@@ -1,16 +1,24 @@
 //! Jobs on a real HDFS cluster and a real S3 server.
 #![cfg(all(feature = "hdfs", feature = "s3"))]
 
+#[cfg(target_os = "linux")]
+#[path = "../faults/intercept.rs"]
+#[allow(dead_code, reason = "these tests choose their own calls")]
+mod intercept;
 #[path = "../support/stores.rs"]
 mod stores;
 #[path = "../support/mod.rs"]
 mod support;
+#[cfg(target_os = "linux")]
+#[path = "../cluster/victims.rs"]
+mod victims;
 
 mod commit;
 mod credentials;
 mod gate;
 mod hdfs;
 mod live;
+mod losses;
 mod namenode;
 mod partitions;
 mod proxy;

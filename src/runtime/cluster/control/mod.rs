@@ -13,7 +13,8 @@ use std::time::{Duration, Instant};
 pub(super) use self::channels::{HEARTBEAT, loss_of};
 use self::message::ControlMessage;
 pub(super) use self::message::Failure;
-use crate::{Abort, Error, Result};
+use crate::abort::has_fatal_signal;
+use crate::{Abort, Error, Loss, Result};
 
 /// How long a failure's cause gets to arrive or to leave, before a mere symptom is reported.
 const GRACE: Duration = Duration::from_secs(2);
@@ -89,9 +90,15 @@ impl Control {
         let listener = Arc::downgrade(&control);
         abort.on_failure(move |error| {
             if let Some(control) = listener.upgrade() {
+                let failure = if has_fatal_signal() {
+                    let message = format!("{} was ended by a signal", control.name(index));
+                    Failure::Lost(Loss::of(index, message))
+                } else {
+                    Failure::of(error)
+                };
                 control.update(|state| {
-                    state.failure = Some(Failure::of(error));
-                    control.send_last(state, ControlMessage::Failed(Failure::of(error)));
+                    state.failure = Some(failure.clone());
+                    control.send_last(state, ControlMessage::Failed(failure));
                 });
             }
         });

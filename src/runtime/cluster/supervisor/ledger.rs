@@ -1,6 +1,7 @@
 //! What the supervisor knows of a job's outputs, from the reports of all its attempts.
 
 use std::io::{self, Write};
+use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
@@ -68,7 +69,7 @@ impl Ledger {
             let mut published = Vec::new();
             for (target, receipt) in &commit.receipts {
                 self.staged.retain(|staged| staged != target);
-                if !target.storage()?.recover(target, Some(receipt))? {
+                if !recover(target, Some(receipt))? {
                     break;
                 }
                 published.push(target.clone());
@@ -80,8 +81,7 @@ impl Ledger {
                 self.history.published.extend(published);
             }
         }
-        let clear = |target: Target| target.storage()?.recover(&target, None).map(drop);
-        self.staged.drain(..).try_for_each(clear)
+        self.staged.drain(..).try_for_each(|target| recover(&target, None).map(drop))
     }
 
     fn record(&mut self, Commit { receipts, counters, .. }: Commit) {
@@ -90,4 +90,14 @@ impl Ledger {
         self.history.committed.push(Dataflow { outputs, counters });
         self.history.published.clear();
     }
+}
+
+/// A store may get the last requests of a process after it has ended, and then refuses the first try.
+fn recover(target: &Target, receipt: Option<&[u8]>) -> Result<bool> {
+    const PAUSE: Duration = Duration::from_millis(500);
+    let storage = target.storage()?;
+    storage.recover(target, receipt).or_else(|_| {
+        std::thread::sleep(PAUSE);
+        storage.recover(target, receipt)
+    })
 }

@@ -53,6 +53,7 @@ impl Registry {
         let mut signals = fatal_signals()?;
         std::thread::Builder::new().name("signals".into()).spawn(move || {
             for signal in signals.forever() {
+                crate::abort::note_fatal_signal();
                 // Held to the end, so that nothing is staged or published after this.
                 let mut registry = registry();
                 registry.live.drain(..).for_each(Footprint::remove);

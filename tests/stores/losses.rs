@@ -1,0 +1,119 @@
+//! A job that writes to a store loses a process, and still makes its result once.
+#![cfg(target_os = "linux")]
+
+use std::ffi::c_long;
+use std::time::{Duration, Instant};
+
+use rustix::process::{Pid, Signal, kill_process};
+
+use crate::rows;
+use crate::stores::Store;
+use crate::support::{Outcome, seeds};
+use crate::victims::{Role, lose_at_call};
+
+/// The calls that send a request to a store, or a report to the launcher.
+const CALLS: &[c_long] = &[libc::SYS_sendto, libc::SYS_writev, libc::SYS_exit_group];
+
+const LOSSES: [(Role, Signal); 4] = [
+    (Role::First, Signal::KILL),
+    (Role::Other, Signal::TERM),
+    (Role::First, Signal::TERM),
+    (Role::Other, Signal::KILL),
+];
+
+fn contents(store: &Store, dir: &str) -> Vec<(String, Vec<u8>)> {
+    let read = |name: String| (store.read(&format!("{dir}/{name}")), name);
+    store.files(dir).into_iter().map(read).map(|(bytes, name)| (name, bytes)).collect()
+}
+
+#[track_caller]
+fn assert_success(outcome: &Outcome, context: &str) {
+    let has_only_notes = outcome.stderr.lines().all(|line| line.starts_with("note: "));
+    assert!(outcome.status.success() && has_only_notes, "{context}: {outcome}");
+}
+
+/// Checks that no loss changes what `job` makes of the `files`, which are all in the directory `data`.
+fn at_seeded_calls(files: &[&str], job: &str) {
+    for store in Store::each() {
+        let run = |loss, nth| {
+            if !store.files("data").is_empty() {
+                store.remove("data");
+            }
+            for name in files {
+                let text = if name.ends_with("_SUCCESS") { "".into() } else { rows(1, 20) };
+                store.write(&format!("data/{name}"), text);
+            }
+            let program = store.bykey(job).arg("--processes=2").arg("-w1");
+            lose_at_call((CALLS, nth), loss, || program.run())
+        };
+        let Some((outcome, calls)) = run(LOSSES[0], usize::MAX) else { return };
+        outcome.ok();
+        let (expected, mut notes) = (contents(&store, "data"), 0);
+        for seed in seeds(6).map(|seed| seed as usize) {
+            // The first seeds fall in the commit, which comes last. Many seeds reach every call.
+            let nth = calls.len() - 1 - (3 * seed + seed / calls.len()) % calls.len();
+            let loss = LOSSES[if seed % 3 < 2 { 0 } else { seed / 3 % LOSSES.len() }];
+            let (outcome, _) = run(loss, nth).unwrap();
+            let context = format!("seed {seed}: {loss:?} at call {nth} of {}", calls.len());
+            assert_success(&outcome, &context);
+            assert_eq!(contents(&store, "data"), expected, "{context}: {outcome}");
+            store.assert_tidy();
+            notes += outcome.stderr.lines().count();
+        }
+        assert!(notes > 0);
+    }
+}
+
+#[test]
+fn new_parts_are_not_in_their_own_way() {
+    at_seeded_calls(&["in"], "sort @data/in --parts 3 -o @data/out");
+}
+
+#[test]
+fn parts_that_replace_their_input_are_made_once() {
+    let old = ["t/part-r-00000", "t/part-r-00001", "t/part-r-00002", "t/_SUCCESS"];
+    at_seeded_calls(&old, "group @data/t -k 1 --agg count --parts 2 --overwrite -o @data/t");
+}
+
+#[test]
+fn a_file_that_replaces_its_input_is_made_once() {
+    at_seeded_calls(&["t"], "group @data/t -k 1 --agg count -o @data/t --bad-rows @data/bad");
+}
+
+fn eventually(what: &str, holds: impl Fn() -> bool) {
+    let start = Instant::now();
+    while !holds() {
+        assert!(start.elapsed() < Duration::from_secs(60), "waited in vain until {what}");
+        std::thread::sleep(Duration::from_millis(10));
+    }
+}
+
+/// The other host gets no variables from its shell, so it also shows that settings reach it.
+#[test]
+fn a_host_that_is_signalled_while_it_writes_adds_nothing_later() {
+    // The reducer of part 1 leaves the id of its process, and signals that once it has begun its part.
+    let reducer = "if [ $mapreduce_task_partition = 1 ] && mkdir once 2>/dev/null; then \
+        echo $PPID >victim; head -c 6000000 /dev/zero; kill -$(cat signal) $PPID; fi; cat";
+    for (store, signal) in ["STOP", "TERM"].into_iter().flat_map(|it| Store::each().zip([it; 2])) {
+        let scratch = &store.scratch;
+        let ports = [(); 2].map(|()| std::net::TcpListener::bind("127.0.0.1:0").unwrap());
+        let hosts = ports.map(|port| format!("{}\n", port.local_addr().unwrap()));
+        scratch.write("hosts", hosts.concat());
+        scratch.write("signal", signal);
+        scratch.write("shell", "env -i PATH=\"$PATH\" sh -c \"exec $2\"; exit $?");
+        store.write("in", rows(2, 2000));
+        let job = "group @in -k 1 --parts 2 -w 1";
+        store.bykey(&format!("{job} --exec cat -o @expected")).ok();
+        let spread = "--hosts hosts --remote-shell 'sh shell' --peer-timeout 3";
+        let outcome = store.bykey(&format!("{job} -o @out {spread} --exec")).arg(reducer).run();
+        assert!(outcome.status.success() && outcome.stderr.contains("again without"), "{outcome}");
+
+        let victim: i32 = scratch.text("victim").trim().parse().unwrap();
+        if Role::of(victim) == Some(Role::Other) {
+            _ = kill_process(Pid::from_raw(victim).unwrap(), Signal::CONT);
+        }
+        eventually("the lost process had ended", || Role::of(victim).is_none());
+        assert!(store.parts("out") == store.parts("expected"), "{signal}");
+        store.assert_tidy();
+    }
+}
