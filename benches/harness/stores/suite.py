@@ -13,7 +13,6 @@ from ..peer import TWO_WAYS
 from ..process import run_self_timed, run_shell
 from ..report import NAMES, seconds
 from ..results import Run
-from ..source import data_files
 from ..suites.core import RECORDS, SEMI_JOIN
 from ..tools import quote
 from ..workload import Workload
@@ -101,11 +100,12 @@ class Suite:
         directory = cut(Path(source.path), self.scratch / "small", self.objects)
         title, output = f"{self.objects:,} small objects S3", self.scratch / "out.tsv"
         server.upload(directory, "small")
+        remove(directory)
 
         def run(endpoint: str) -> Run:
             remove(output)
             ran = self._bykey(f"bykey cat {server.url('small')} -o {quote(output)}", endpoint)
-            is_wrong = ran.status == "ok" and hash_bytes([output]) != hash_bytes(data_files(directory))
+            is_wrong = ran.status == "ok" and hash_bytes([output]) != hash_bytes(source.files)
             return Run("failed", message="wrong answer") if is_wrong else ran
 
         self._show(f"{title}: parallel copy", Run("ok", server.read(["small"])))
