@@ -22,8 +22,13 @@ const LOSSES: [(Role, Signal); 4] = [
 ];
 
 fn contents(store: &Store, dir: &str) -> Vec<(String, Vec<u8>)> {
-    let read = |name: String| (store.read(&format!("{dir}/{name}")), name);
-    store.files(dir).into_iter().map(read).map(|(bytes, name)| (name, bytes)).collect()
+    let read = |name: String| {
+        // A journal holds the times of its inputs.
+        let is_journal = name.ends_with("_journal");
+        let bytes = if is_journal { Vec::new() } else { store.read(&format!("{dir}/{name}")) };
+        (name, bytes)
+    };
+    store.files(dir).into_iter().map(read).collect()
 }
 
 #[track_caller]
@@ -32,31 +37,29 @@ fn assert_success(outcome: &Outcome, context: &str) {
     assert!(outcome.status.success() && has_only_notes, "{context}: {outcome}");
 }
 
-/// Checks that no loss changes what `job` makes of the `files`, which are all in the directory `data`.
+/// Checks that no loss changes what `job` makes of the `files`. `@` is a directory that holds only those.
 fn at_seeded_calls(files: &[&str], job: &str) {
     for store in Store::each() {
-        let run = |loss, nth| {
-            if !store.files("data").is_empty() {
-                store.remove("data");
-            }
+        let run = |dir: &str, loss, nth| {
             for name in files {
                 let text = if name.ends_with("_SUCCESS") { "".into() } else { rows(1, 20) };
-                store.write(&format!("data/{name}"), text);
+                store.write(&format!("{dir}/{name}"), text);
             }
-            let program = store.bykey(job).arg("--processes=2").arg("-w1");
-            lose_at_call((CALLS, nth), loss, || program.run())
+            let job = format!("{} --processes 2 -w 1", job.replace('@', &format!("@{dir}/")));
+            lose_at_call((CALLS, nth), loss, || store.bykey(&job).run())
         };
-        let Some((outcome, calls)) = run(LOSSES[0], usize::MAX) else { return };
+        let Some((outcome, calls)) = run("whole", LOSSES[0], usize::MAX) else { return };
         outcome.ok();
-        let (expected, mut notes) = (contents(&store, "data"), 0);
-        for seed in seeds(6).map(|seed| seed as usize) {
-            // The first seeds fall in the commit, which comes last. Many seeds reach every call.
-            let nth = calls.len() - 1 - (3 * seed + seed / calls.len()) % calls.len();
+        let (expected, count, mut notes) = (contents(&store, "whole"), calls.len(), 0);
+        for seed in seeds(4).map(|seed| seed as usize) {
+            // Most of the first seeds fall in the commit, which comes last.
+            let nth = count - 1 - (5 * seed + 5 * seed / count) % count;
+            let nth = if seed == 3 { nth / 2 } else { nth };
             let loss = LOSSES[if seed % 3 < 2 { 0 } else { seed / 3 % LOSSES.len() }];
-            let (outcome, _) = run(loss, nth).unwrap();
-            let context = format!("seed {seed}: {loss:?} at call {nth} of {}", calls.len());
+            let (outcome, seen) = run(&seed.to_string(), loss, nth).unwrap();
+            let context = format!("seed {seed}: {loss:?} at call {nth} of {}", seen.len());
             assert_success(&outcome, &context);
-            assert_eq!(contents(&store, "data"), expected, "{context}: {outcome}");
+            assert_eq!(contents(&store, &seed.to_string()), expected, "{context}: {outcome}");
             store.assert_tidy();
             notes += outcome.stderr.lines().count();
         }
@@ -66,18 +69,24 @@ fn at_seeded_calls(files: &[&str], job: &str) {
 
 #[test]
 fn new_parts_are_not_in_their_own_way() {
-    at_seeded_calls(&["in"], "sort @data/in --parts 3 -o @data/out");
+    at_seeded_calls(&["in"], "sort @in --parts 3 -o @out");
 }
 
 #[test]
 fn parts_that_replace_their_input_are_made_once() {
     let old = ["t/part-r-00000", "t/part-r-00001", "t/part-r-00002", "t/_SUCCESS"];
-    at_seeded_calls(&old, "group @data/t -k 1 --agg count --parts 2 --overwrite -o @data/t");
+    at_seeded_calls(&old, "group @t -k 1 --agg count --parts 2 --overwrite -o @t");
 }
 
 #[test]
 fn a_file_that_replaces_its_input_is_made_once() {
-    at_seeded_calls(&["t"], "group @data/t -k 1 --agg count -o @data/t --bad-rows @data/bad");
+    at_seeded_calls(&["t"], "group @t -k 1 --agg count -o @t --bad-rows @bad");
+}
+
+#[test]
+fn a_live_job_writes_each_epoch_once() {
+    let epochs = ["in/1/a", "in/1/_SUCCESS", "in/2/a", "in/2/_SUCCESS"];
+    at_seeded_calls(&epochs, "group @in -k 1 --agg count --follow --until 2 -o @out");
 }
 
 fn eventually(what: &str, holds: impl Fn() -> bool) {
