@@ -38,8 +38,8 @@ fn assert_success(outcome: &Outcome, context: &str) {
 }
 
 /// Checks that no loss changes what `job` makes of the `files`. `@` is a directory that holds only those.
-fn at_seeded_calls(files: &[&str], job: &str) {
-    for store in Store::each() {
+fn at_seeded_calls(stores: impl IntoIterator<Item = Store>, files: &[&str], job: &str) {
+    for store in stores {
         let run = |dir: &str, loss, nth| {
             for name in files {
                 let text = if name.ends_with("_SUCCESS") { "".into() } else { rows(1, 20) };
@@ -69,24 +69,32 @@ fn at_seeded_calls(files: &[&str], job: &str) {
 
 #[test]
 fn new_parts_are_not_in_their_own_way() {
-    at_seeded_calls(&["in"], "sort @in --parts 3 -o @out");
+    at_seeded_calls(Store::each(), &["in"], "sort @in --parts 3 -o @out");
 }
 
 #[test]
-fn parts_that_replace_their_input_are_made_once() {
-    let old = ["t/part-r-00000", "t/part-r-00001", "t/part-r-00002", "t/_SUCCESS"];
-    at_seeded_calls(&old, "group @t -k 1 --agg count --parts 2 --overwrite -o @t");
+fn old_parts_are_replaced_once() {
+    let files = ["in", "t/part-r-00000", "t/part-r-00001", "t/part-r-00002", "t/_SUCCESS"];
+    // On S3 a directory cannot replace the job's own input.
+    for (store, input) in [(Store::s3(), "in"), (Store::hdfs(), "t")] {
+        let job = format!("group @{input} -k 1 --agg count --parts 2 --overwrite -o @t");
+        at_seeded_calls(store, &files, &job);
+    }
 }
 
 #[test]
 fn a_file_that_replaces_its_input_is_made_once() {
-    at_seeded_calls(&["t"], "group @t -k 1 --agg count -o @t --bad-rows @bad");
+    at_seeded_calls(Store::each(), &["t"], "group @t -k 1 --agg count -o @t --bad-rows @bad");
 }
 
 #[test]
 fn a_live_job_writes_each_epoch_once() {
     let epochs = ["in/1/a", "in/1/_SUCCESS", "in/2/a", "in/2/_SUCCESS"];
-    at_seeded_calls(&epochs, "group @in -k 1 --agg count --follow --until 2 -o @out");
+    at_seeded_calls(
+        Store::each(),
+        &epochs,
+        "group @in -k 1 --agg count --follow --until 2 -o @out",
+    );
 }
 
 fn eventually(what: &str, holds: impl Fn() -> bool) {
