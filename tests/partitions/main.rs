@@ -2,6 +2,8 @@
 
 mod columns;
 mod live;
+#[cfg(feature = "parquet")]
+mod parquet;
 mod property;
 mod pruning;
 #[path = "../support/mod.rs"]

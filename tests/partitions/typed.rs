@@ -16,6 +16,7 @@ fn json_lines_get_the_columns_and_are_pruned() {
         &[
             (&format!("cat t {sound}"), "id,v,dt\n1,,09\n2,x,10\n4,,\n"),
             (&format!("group t -k dt --agg sum:id {sound}"), "dt,sum_id\n09,1\n10,2\n,4\n"),
+            ("cat t --where \"dt = '10'\"", "{\"v\":\"x\",\"id\":2,\"dt\":10}\n"),
             // Only a pruned file has this column.
             ("sql \"select id, v from 't' where dt = '09'\" --output-format csv", "id,v\n1,\n"),
         ],
