@@ -24,10 +24,9 @@ struct Args {
 
 fn main() -> std::process::ExitCode {
     cli::program(|job, args: Args| {
-        let columns = if args.label.is_some() { 0..1 } else { 0..2 };
-        let inputs =
-            job.open_pair([&args.all, &args.active], [columns.clone(), 0..1], &args.second)?;
-        let types = columns.map(|column| ColumnType::of(&inputs[0], column));
+        let columns = [if args.label.is_some() { 0..1 } else { 0..2 }, 0..1];
+        let inputs = job.open_pair([&args.all, &args.active], columns.clone(), &args.second)?;
+        let types = columns[0].clone().map(|column| ColumnType::of(&inputs[0], column));
         let shape = Shape::with_columns(&inputs[0], &["imei", "wm"]).types(types).whole_lines();
         let (output, [all, active]) = (job.create(&args.output, &shape)?, inputs.clone());
         let counters = job.dataflow(move |graph| {

@@ -36,16 +36,14 @@ fn main() -> std::process::ExitCode {
 }
 
 fn report(step: &Step<'_>) -> Result<()> {
-    let inputs = step.inputs.clone();
-    let windows = [step.windows[0].first(1), step.windows[1]];
+    let (inputs, windows) = (step.inputs.clone(), [step.windows[0].first(1), step.windows[1]]);
     let counts = COLUMNS[2..].iter().map(|_| ColumnType::integer());
     let types = [ColumnType::text(), ColumnType::of(&inputs[0], 1)].into_iter().chain(counts);
     let output = step.output(&Shape::with_columns(&inputs[0], &COLUMNS).types(types))?;
     let (days, version) = (step.days()?, step.journal_version);
     let latest = step.latest[1].map_or(Ok(Day::MIN), Day::parse)?;
-    // Under version 1 of the journal, a day that had not come was written as 0.
+    // Version 1 of the journal wrote 0 for a day to come. Versions 1 and 2 kept a day's `dt=`.
     let latest = if version == 1 { Day::MAX } else { latest };
-    // Before version 3, a day was written with its `dt=`.
     let start = move |name: &str| name.find('=').filter(|_| version >= 3).map_or(0, |at| at + 1);
     step.dataflow(move |graph| {
         let all = graph.source(&inputs[0]).pairs_with_epoch(Day::parse, |row, day, out| {
