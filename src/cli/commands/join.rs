@@ -306,9 +306,9 @@ impl JoinCommand {
             // Such a column has the values of both inputs, and so they need one type.
             let is_mixed = self.how.keeps_unmatched(Side::Right) && !self.expressions.is_empty();
             let is_written_as_text = left.cell(in_left).data_type != right.cell(in_right).data_type;
-            if is_mixed
-                && (is_written_as_text
-                    || left.value(in_left).data_type != right.value(in_right).data_type)
+            let may_stand_in = self.how.keeps_unmatched(Side::Right) && right.width().is_some();
+            if (is_written_as_text && (may_stand_in || is_mixed))
+                || (is_mixed && left.value(in_left).data_type != right.value(in_right).data_type)
             {
                 left.read_as_text(in_left, is_written_as_text);
                 right.read_as_text(in_right, is_written_as_text);
