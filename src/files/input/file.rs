@@ -15,6 +15,7 @@ use super::decode::decode;
 use super::format::{self, Detected, FileMetadata, InputFormat};
 use super::layout::{FileLayout, SchemaDetector};
 use super::zip::Member;
+use crate::format::Format;
 use crate::format::text::sniff;
 use crate::storage::{self, ByteStream, FileRange, FileVersion, Opened, STDIN};
 use crate::{Error, Result};
@@ -184,6 +185,14 @@ impl InputFile {
 
     fn put_back(&self, bytes: ByteStream) {
         *self.handles.pipe.as_ref().expect("it is a pipe").lock().unwrap() = Some(bytes);
+    }
+
+    /// The most that one reader of it may keep of pages, dictionaries and footers, if it is columnar.
+    pub fn columnar_memory(&self, reading: &ReadContext) -> usize {
+        let is_columnar =
+            matches!(self.layout.format, Format::Parquet | Format::Orc | Format::Arrow);
+        let plain = self.layout.text_size.map_or(usize::MAX, |size| size as usize);
+        if is_columnar { plain.saturating_mul(2).min(reading.columnar_memory()) } else { 0 }
     }
 
     /// Roughly the memory that it takes for the whole job.

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 use super::file::InputFile;
-use super::{InputSchema, Origin};
+use super::{Input, InputSchema, Origin, ReadContext};
 use crate::files::Rows;
 use crate::format::Format;
 use crate::format::text::{Dialect, Line};
@@ -14,6 +14,9 @@ use crate::{Error, Result};
 
 /// The place in a file of a column that it lacks.
 const ABSENT: usize = usize::MAX;
+
+/// A page and a dictionary of the usual size for each of a hundred columns fit in half of this.
+const MOST_COLUMNAR_MEMORY: usize = 400 << 20;
 
 /// Adds the columns of one typed file after another to an input's schema.
 #[derive(Default)]
@@ -102,6 +105,20 @@ pub(super) fn mixed(text: &str, typed: &str) -> Error {
         "{typed} has typed columns and {text} does not, so they are not one table; name the files \
          of one kind with a glob, or convert the others with `bykey cat`"
     ))
+}
+
+impl ReadContext {
+    /// What one reader of a columnar file may keep between chunks, with its share of the parsed footers.
+    pub(super) fn columnar_memory(&self) -> usize {
+        self.limits.memory.min(MOST_COLUMNAR_MEMORY)
+    }
+}
+
+impl Input {
+    /// What each worker needs to read its columnar files.
+    pub(crate) fn columnar_memory(&self) -> usize {
+        self.0.files.iter().map(|file| file.columnar_memory(&self.0.reading)).max().unwrap_or(0)
+    }
 }
 
 impl Origin {

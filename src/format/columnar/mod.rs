@@ -8,6 +8,8 @@ mod codec;
 mod errors;
 pub(crate) mod ipc;
 mod json;
+#[cfg(feature = "orc")]
+mod orc;
 #[cfg(feature = "parquet")]
 mod parquet;
 mod source;
@@ -33,6 +35,8 @@ pub(crate) fn open(format: Format, source: &Source) -> Result<Box<dyn ColumnarFi
         Ok(match format {
             #[cfg(feature = "parquet")]
             Format::Parquet => Box::new(parquet::ParquetFile::open(source)?),
+            #[cfg(feature = "orc")]
+            Format::Orc => Box::new(orc::OrcFile::open(source)?),
             _ => Box::new(ipc::IpcFile::open(source)?),
         })
     })
@@ -110,6 +114,7 @@ fn count_of(rows: &Range<u64>) -> usize {
 }
 
 /// How many values of these `sizes`, at least one, fit in `bytes`.
+#[cfg(feature = "orc")]
 fn count_within(sizes: impl Iterator<Item = usize>, bytes: usize) -> usize {
     let mut sum = 0usize;
     let fits = |size: &usize| {

@@ -144,13 +144,18 @@ fn write_wide(units: impl Display, scale: i16, out: &mut Vec<u8>) {
     }
 }
 
-/// The `len` timestamps that lie these `nanos` after 1970.
+/// How many values at the start of a column of [`Instant`]s decide its unit.
+#[cfg(any(feature = "parquet", feature = "orc"))]
+pub(super) const UNIT_SAMPLE: usize = 4096;
+
+/// The `len` timestamps of the type `stored` that lie these `nanos` after 1970.
 #[cfg(any(feature = "parquet", feature = "orc"))]
 pub(super) fn instants(
     len: usize,
-    is_zoned: bool,
+    stored: &StoredType,
     nanos: impl Fn(usize) -> Instant,
-) -> ArrayValues {
+) -> super::Result<ArrayValues> {
+    let is_zoned = matches!(stored, StoredType::Timestamp { zone: Some(_), .. });
     const SECONDS_IN_DAY: i64 = DAY / print::SECOND;
     let seconds = DAYS.start() * SECONDS_IN_DAY..(DAYS.end() + 1) * SECONDS_IN_DAY;
     let mut fits = true;
@@ -160,12 +165,21 @@ pub(super) fn instants(
     });
     let micros = micros.collect();
     if fits {
-        return ArrayValues::Timestamps { micros, is_zoned };
+        return Ok(ArrayValues::Timestamps { micros, is_zoned });
     }
-    ArrayValues::Digits(TextArray::build(len, |row, out| {
+    if !matches!(stored, StoredType::Timestamp { unit: TimeUnit::Nanosecond, .. })
+        && (0..len).any(|row| nanos(row).nanos % 1000 != 0)
+    {
+        return Err(super::Fault::Refused(
+            "a time has nanoseconds, but those in the first rows have none, so the column's unit is \
+             microseconds; write the table again as Parquet with INT64 timestamps"
+                .into(),
+        ));
+    }
+    Ok(ArrayValues::Digits(TextArray::build(len, |row, out| {
         let Instant { second, nanos } = nanos(row);
         write_instant(i128::from(second) * NANOS_IN_SECOND + i128::from(nanos), is_zoned, out)
-    }))
+    })))
 }
 
 /// A time of any year to the nanosecond, which 64 bits cannot hold.

@@ -31,6 +31,8 @@ pub(super) fn of(format: Format) -> &'static dyn InputFormat {
         Format::Rcfile | Format::Seqfile => &hadoop::ContainerInput,
         #[cfg(feature = "parquet")]
         Format::Parquet => &columnar::ColumnarInput(Format::Parquet),
+        #[cfg(feature = "orc")]
+        Format::Orc => &columnar::ColumnarInput(Format::Orc),
         #[cfg(feature = "arrow")]
         Format::Arrow => &columnar::ColumnarInput(Format::Arrow),
         Format::Jsonl => &json::JsonInput,

@@ -30,11 +30,8 @@ use schema::{Leaf, Node, SchemaReader, Shape};
 use statistics::ColumnStatistics;
 use thrift::Value;
 
-/// How many values at the start of an INT96 column decide its unit.
-const INT96_SAMPLE: u64 = 4096;
-
-/// A footer takes about this many times its bytes once it is parsed.
-const FOOTER_GROWTH: u64 = 4;
+/// A footer takes at least this many times its bytes once it is parsed.
+const FOOTER_GROWTH: u64 = 2;
 
 pub(super) struct ParquetFile {
     metadata: ParquetMetaData,
@@ -53,7 +50,7 @@ impl ParquetFile {
             Some([.., b'P', b'A', b'R', b'E']) => Err(encrypted()),
             _ => Err(Fault::Cut),
         })?;
-        source.allow(FOOTER_GROWTH * footer.len() as u64 / 2)?;
+        source.allow(FOOTER_GROWTH * footer.len() as u64)?;
         check_footer(&footer)?;
         let metadata = ParquetMetaDataReader::decode_metadata(&footer[..footer.len() - 8])
             .map_err(|cause| Fault::Corrupt(format!("its footer is unreadable ({cause})")))?;
@@ -221,7 +218,7 @@ fn value_bytes(metadata: &ParquetMetaData, root: &Node, stored: &StoredType) -> 
 
 fn has_nanoseconds(source: &Source, leaf: &Leaf, chunk: &ColumnChunkMetaData) -> Result<bool> {
     let mut reader = LeafReader::new(Arc::new(leaf.clone()), pages_of(source, chunk)?);
-    let raw = reader.first_bytes(INT96_SAMPLE)?;
+    let raw = reader.first_bytes(values::UNIT_SAMPLE as u64)?;
     Ok((0..raw.lens.len()).any(|row| plain::int96(raw.get(row)).nanos % 1000 != 0))
 }
 

@@ -6,11 +6,11 @@ use arrow_buffer::i256;
 use bytes::Bytes;
 
 use super::hybrid::Selection;
+use crate::format::columnar::Result;
 use crate::format::columnar::codec::ends_early;
 use crate::format::columnar::errors::require;
 use crate::format::columnar::values::{self, Instant};
-use crate::format::columnar::{Fault, Result};
-use crate::format::typed::{ArrayValues, StoredType, TextArray, TimeUnit};
+use crate::format::typed::{ArrayValues, StoredType, TextArray};
 
 /// The Julian day of 1970-01-01.
 const JULIAN_1970: i64 = 2_440_588;
@@ -162,20 +162,7 @@ pub(super) fn from_bytes(raw: TextArray, stored: &StoredType) -> Result<ArrayVal
             let part = |at: usize| parts.get(at).map_or(0, |&part| i32::from_le_bytes(part).into());
             [part(0), part(1), i64::from(part(2) as u32) * 1_000_000]
         }),
-        StoredType::Timestamp { unit, .. } => {
-            let values = values::instants(len, false, |row| int96(raw.get(row)));
-            if unit != TimeUnit::Nanosecond
-                && matches!(values, ArrayValues::Digits(_))
-                && (0..len).any(|row| int96(raw.get(row)).nanos % 1000 != 0)
-            {
-                return Err(Fault::Refused(
-                    "this INT96 column has a time with nanoseconds, but its first rows have none, \
-                     so its type is a timestamp in microseconds; write it again as INT64 timestamps"
-                        .into(),
-                ));
-            }
-            values
-        }
+        StoredType::Timestamp { .. } => values::instants(len, stored, |row| int96(raw.get(row)))?,
         _ => values::byte_strings(raw, stored),
     })
 }

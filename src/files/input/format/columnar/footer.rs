@@ -16,9 +16,8 @@ const SLICE_ROWS: u64 = 1 << 20;
 /// Each slice walks the page headers before it, so a row group has no more than this.
 const MOST_SLICES: u64 = 64;
 
-/// The footers that are kept take this part of what a reader may take, and no more than this many bytes.
+/// The footers that are kept take this part of what a reader may take.
 const KEPT_SHARE: usize = 4;
-const MOST_KEPT_BYTES: usize = 256 << 20;
 
 /// How many copies of compressed files are kept open.
 const KEPT_SPOOLS: usize = 4;
@@ -163,13 +162,8 @@ impl Drop for SharedFooter {
     }
 }
 
-/// The bytes that the kept footers may take.
-pub(super) fn kept_bytes(reading: &ReadContext) -> usize {
-    (reading.limits.memory / KEPT_SHARE).min(MOST_KEPT_BYTES)
-}
-
 fn keep(footer: Footer, reading: &ReadContext) -> Arc<Footer> {
-    let most = kept_bytes(reading);
+    let most = reading.columnar_memory() / KEPT_SHARE;
     let least_weight = if footer.spool.is_some() { most / KEPT_SPOOLS } else { 0 };
     let (weight, footer) = (footer.file.memory().max(least_weight), Arc::new(footer));
     let (footers, sum) = &mut *KEPT.lock().unwrap();

@@ -106,7 +106,7 @@ impl Scan {
         let columns = Vec::from_iter(places.iter().map(column));
         Self {
             padding: (LANE * places.len() + NULL_CELL * nulls.saturating_sub(places.len())).max(1),
-            budget: origin.input.0.reading.limits.memory / 2,
+            budget: origin.input.0.reading.columnar_memory() / 2,
             decodes_late: filtered.is_some() && columns.iter().any(|column| !column.is_filtered),
             places,
             columns,
