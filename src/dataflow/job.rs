@@ -219,6 +219,7 @@ impl Job {
             self.reserved.get(),
         );
         let decoder = if inputs.iter().any(Input::needs_decoder) { DECODER_MEMORY } else { 0 };
+        let decoder = inputs.iter().map(Input::columnar_memory).fold(decoder, usize::max);
         let encoder = self.outputs.borrow().iter().map(Output::encoder_memory).max().unwrap_or(0);
         let transfers = if uses_a_store() { budget.transfer_memory() } else { 0 };
         process_context.reserve(
