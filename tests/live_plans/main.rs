@@ -8,6 +8,7 @@ mod support;
 mod epochs;
 
 mod commands;
+mod costs;
 mod library;
 mod queries;
 mod trial;

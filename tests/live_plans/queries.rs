@@ -11,6 +11,7 @@ fn rows_in_their_own_order() {
             "select s, v * 2 from a where k > 1",
             "select * from a order by t desc",
             "select k, s from a union all select t, s from b union all select 9, 'z'",
+            "select count(*) from (select k from a union all select k from b)",
             "select k from (select k from b order by t) union all select count(*) from a group by s",
         ],
     );
@@ -119,6 +120,7 @@ fn chains_and_subqueries() {
             "select x.k, y.s, b.t from a x join a y on x.t = y.k left join b on b.s = y.s where x.k < 3",
             "select count(*), count(distinct a.s), max(b.t) from a cross join b",
             "select k, t in (select t from b where b.k = a.k), exists (select 1 from b where b.t > a.t) from a",
+            "select k, k not in (select k from b where t > 2), (select count(*) from b) > 4 from a",
             "select * from a where t > (select avg(t) from b)",
             "select k, (select max(t) from b where b.s = a.s) from a",
             "with n as (select k, count(*) n from a group by k) select * from n where n = (select max(n) from n)",

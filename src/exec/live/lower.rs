@@ -40,18 +40,14 @@ impl LiveLowering {
             Plan::Values(_) => Some(WindowBounds::default()),
             _ => None,
         };
-        Retention { window, first: None, is_kept: self.can_change(input) }
+        let is_shared = matches!(input.source(), Plan::Shared(_));
+        Retention { window, is_shared, first: None, is_kept: self.can_change(input) }
     }
 
     /// As [`retention`](Self::retention), for a reducer that reads all `inputs` when any of them changes.
     pub fn retentions(&self, inputs: &[&Plan]) -> Vec<Retention> {
         let is_kept = inputs.iter().any(|input| self.can_change(input));
         inputs.iter().map(|input| Retention { is_kept, ..self.retention(input) }).collect()
-    }
-
-    /// Whether any stage has several readers.
-    pub fn shares_rows(&self) -> bool {
-        !self.shared.borrow().is_empty()
     }
 }
 

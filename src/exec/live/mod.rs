@@ -74,6 +74,9 @@ fn print_step(job: &Job, output: &Output, operator: Explained) -> Result<()> {
 impl LivePlan {
     fn new(query: &Query, step: &Step<'_>) -> Result<Self> {
         let (plan, mut order) = query.plan.clone().with_explicit_order()?;
+        // As nodes of the plan, the optimizer may rewrite the columns' expressions too.
+        let (plan, columns) = plan.compute(query.columns.iter().cloned());
+        let columns = Vec::from_iter(columns.into_iter().map(Expr::from));
         let mut partition = query.partition.clone();
         if !step.is_snapshot() {
             order.keys.truncate(order.grouping);
@@ -82,9 +85,9 @@ impl LivePlan {
             (order.grouping, partition) = (order.keys.len(), Partition::Range);
         }
         let keys = order.keys.iter().map(|key| key.expr.clone());
-        let read: Vec<_> = query.columns.iter().cloned().chain(keys).collect();
+        let read: Vec<_> = columns.iter().cloned().chain(keys).collect();
         let (plan, inputs) = (optimize_for_live(plan, &read), step.inputs.clone());
-        Ok(Self { plan, inputs, columns: query.columns.clone(), order, partition })
+        Ok(Self { plan, inputs, columns, order, partition })
     }
 
     /// Has the scans of `plan` read the `inputs` of a later step. `shared` has the shared plans that do.
@@ -132,11 +135,9 @@ impl LivePlan {
 
         let live = lowering.live.as_ref().expect("it was just set");
         let retention = Retention { is_kept: true, ..live.retention(&plan) };
-        // A mapper that waits for its turn would hold back the other readers of shared rows.
-        let takes_turns = !live.shares_rows();
         let (output, partition) = (output.clone(), self.partition.clone());
         step.dataflow(move |graph| {
-            let build = Build::new(graph, &output, takes_turns);
+            let build = Build::new(graph, &output, true);
             let exchange = build.exchange([mapper.keyed(&pipeline, &build)?], &layout, None);
             exchange.ungrouped_stage(vec![retention]).sink(
                 layout.clone(),

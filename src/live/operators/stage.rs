@@ -35,6 +35,8 @@ pub(crate) struct Retention {
     /// The window of the scan whose rows make its records. They are then retracted by the epoch. With
     /// none, they come from an earlier stage, which retracts them.
     pub window: Option<WindowBounds>,
+    /// Whether other stages read the same rows.
+    pub is_shared: bool,
     /// How many records of each group are read, if not all are.
     pub first: Option<usize>,
     /// Whether later steps read its records. Otherwise the stage sees only each step's change.
@@ -203,7 +205,10 @@ impl<'scope> Stage<'scope> {
         // The rows of an earlier stage come in its key order, so only a scan has a fair sample.
         let is_sampled =
             is_large_step(&graph) && retentions.iter().any(|retention| retention.window.is_some());
-        let arranged = Exchange { is_foreseen: !is_sampled, ..exchange }.by_worker(1).arrange();
+        // A mapper that waited for its turn would hold back the other readers of shared rows.
+        let takes_turns = retentions.iter().all(|retention| !retention.is_shared);
+        let arranged =
+            Exchange { is_foreseen: !is_sampled, takes_turns, ..exchange }.by_worker(1).arrange();
         let planner = arranged.planner.clone().ok_or(Error::Aborted)?;
         if !is_sampled && planner.ranges().is_none() {
             planner.submit(true, planner.new_sample());

@@ -3,6 +3,7 @@
 //! | rule | what it does |
 //! |---|---|
 //! | `prune_partitions` | takes the partition directories that conditions rule out from each scan |
+//! | `compare_early` | for a live plan, compares a one-row aggregation's values before they are joined |
 //! | `push_filters` | moves conditions to the scans, with `conditions`, `outer_joins` and `implied_filters` |
 //! | `prune_columns` | drops computed columns that nothing reads |
 //! | `drop_sorts` | lets an aggregation or a join give the order that a sort asks for |
@@ -18,6 +19,7 @@
 
 mod aggregate_early;
 mod alternative_keys;
+mod compare_early;
 mod conditions;
 mod drop_sorts;
 mod implied_filters;
@@ -56,14 +58,14 @@ pub(crate) fn optimize_keeping_scans(plan: Plan, columns: &[Expr]) -> Plan {
 
 /// As [`optimize_keeping_scans`], for a plan whose orders are explicit. Its sorts break ties, so they stay.
 pub(crate) fn optimize_for_live(plan: Plan, columns: &[Expr]) -> Plan {
-    Optimizer::run(plan, columns, Rules::KeepingScansAndSorts)
+    Optimizer::run(plan, columns, Rules::Live)
 }
 
 #[derive(Clone, Copy, PartialEq)]
 enum Rules {
     All,
     KeepingScans,
-    KeepingScansAndSorts,
+    Live,
 }
 
 struct Optimizer {
@@ -83,7 +85,7 @@ impl Optimizer {
         let (mentioned, (shared, shared_columns)) =
             (needed.iter().copied().collect(), Default::default());
         // A live plan outlasts the files that it was made for.
-        let is_live = rules == Rules::KeepingScansAndSorts;
+        let is_live = rules == Rules::Live;
         let partitions =
             if is_live { ReadPartitions::default() } else { ReadPartitions::of(&plan) };
         let mut optimizer = Self { rules, partitions, mentioned, shared, shared_columns };
@@ -110,10 +112,11 @@ impl Optimizer {
     fn apply_rules(&mut self, mut plan: Plan, needed: &tree::Needed) -> Plan {
         self.partitions.prune(&mut plan);
         let plan = self.optimize_shared(plan);
+        let is_live = self.rules == Rules::Live;
+        let plan = if is_live { compare_early::compare_early(plan) } else { plan };
         let plan = push_filters::push_filters(plan);
         let plan = prune_columns::prune_columns(plan, needed);
-        let keeps_sorts = self.rules == Rules::KeepingScansAndSorts;
-        let plan = if keeps_sorts { plan } else { drop_sorts::drop_sorts(plan) };
+        let plan = if is_live { plan } else { drop_sorts::drop_sorts(plan) };
         let mut estimator = Estimator::default();
         let plan = order_joins::order_joins(plan, &mut estimator);
         let plan = aggregate_early::aggregate_early(plan, &mut estimator);
