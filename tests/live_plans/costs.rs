@@ -32,6 +32,7 @@ fn one_more_row_of_a_hot_key_is_cheap() {
         "select k, sum(m.v), min(m.v), count(distinct m.v) from many m left join few using (k) group by k",
         "select * from many where v not in (select v from few)",
         "select v, v in (select k from few where k = 1 or v = 2) from many",
+        "select * from many m asof join many n match_condition (m.v >= n.v) on m.k = n.k",
         "select * from (select distinct v from many) order by v desc limit 5",
     ] {
         let [first, both] = [1, 2].map(|until| records(&scratch, query, until));

@@ -11,8 +11,8 @@ use crate::{Abort, Group, KeyLayout, Result, RowWriter};
 pub(crate) struct GroupView {
     /// For each tag, how many fields of the layout its keys have. With none, a record is all key.
     pub key_fields: Vec<Option<usize>>,
-    /// Two tags, where each record of the first gives rows that depend only on it and on the records of the
-    /// second. While those are as they were, the reducer sees only the changes to the first.
+    /// Two tags, where a record of the first gives rows that depend only on it and on the last record of the
+    /// second before it. Where that is as it was, the reducer sees only the changes to the first.
     pub streamed_past: Option<(usize, usize)>,
 }
 
@@ -46,6 +46,7 @@ impl<'scope> Stage<'scope> {
                     layout: &layout,
                     first,
                     wanted: 0,
+                    is_unaffected: true,
                     record: Vec::new(),
                     copies: 0,
                     queue: Vec::new(),
@@ -71,6 +72,8 @@ struct GroupsOfOneSide<'r> {
     /// How many records of each group are shown, and how many more of the current one.
     first: u64,
     wanted: u64,
+    /// Whether the last record that others are [streamed past](GroupView::streamed_past) is as it was.
+    is_unaffected: bool,
     /// The current record, and how many more copies of it are shown.
     record: Vec<u8>,
     copies: u64,
@@ -92,13 +95,20 @@ impl GroupsOfOneSide<'_> {
                 let streamed =
                     self.view.streamed_past.filter(|tags| !self.groups.is_changed_in(tags.1));
                 streamed.inspect(|tags| self.reader.skip_unchanged(tags.0));
-                self.wanted = self.first;
+                (self.wanted, self.is_unaffected) = (self.first, true);
             }
             let Some(counted) = self.reader.next()? else {
                 self.wanted = 0;
                 continue;
             };
             self.copies = counted.count(self.sign).min(self.wanted);
+            match self.view.streamed_past {
+                Some((_, held)) if counted.tag == held => {
+                    self.is_unaffected = counted.staying() > 0
+                }
+                Some(_) if self.is_unaffected => self.copies -= counted.staying(),
+                _ => {}
+            }
             self.wanted -= self.copies;
             if self.copies > 0 {
                 let (body, tag, mark) = (counted.key.bytes(), counted.tag, counted.group_len);
