@@ -22,9 +22,8 @@ fn main() -> std::process::ExitCode {
     cli::program(|job, args: Args| {
         let (input, [user, time]) = job.open_only(&args.events, [0, 1])?;
         let shape = Shape::with_columns(&input, &["user", "start", "end", "events"]);
-        let types = [user, time, time].map(|column| ColumnType::of(&input, column)).into_iter();
-        let output =
-            job.create(&args.output, &shape.types(types.chain([ColumnType::integer()])))?;
+        let (of, n) = (|column| ColumnType::of(&input, column), ColumnType::integer());
+        let output = job.create(&args.output, &shape.types([of(user), of(time), of(time), n]))?;
         job.dataflow(move |graph| {
             let events = graph.source(&input).pairs(move |row, out| {
                 let time = row.cell(time)?;
