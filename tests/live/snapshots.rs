@@ -13,7 +13,7 @@ fn each_epoch_is_the_whole_result_in_any_format() {
     }
     let query =
         "select shop, sum(amount) as total from 'sales' group by shop order by total desc, shop";
-    for format in ["tsv", "csv"] {
+    for format in ["tsv", "csv", "parquet", "jsonl", "arrow"] {
         for until in [1, 4] {
             let flags = format!("--window 3 --until {until} --output-format {format} -o {format}");
             scratch.bykey(&format!("sql --follow --snapshot {flags}")).arg(query).ok();

@@ -118,6 +118,32 @@ fn a_table_that_starts_later_lends_its_columns_to_a_query_that_needs_them() {
 }
 
 #[test]
+fn typed_files_are_followed_and_written() {
+    for format in ["parquet", "jsonl", "arrow"] {
+        let scratch = sales();
+        scratch.write("shops.tsv", "shop\tcity\na\tOslo\nb\tOslo\n");
+        let convert = |from: &str, to: &str| {
+            scratch.bykey(&format!("sql --table t={from} -o {to}")).arg("select * from t").ok();
+        };
+        convert("shops.tsv", &format!("shops.{format}"));
+        for until in 1..=3 {
+            convert(
+                &format!("db/sales/{until}"),
+                &format!("typed/{until} --parts 1 --output-format {format}"),
+            );
+            let query = format!(
+                "select city, max(amount) as top, sum(amount) as total
+                 from 'typed' join 'shops.{format}' using (shop) group by city"
+            );
+            follow(&scratch, &query, &format!("--window 2 --until {until}")).ok();
+        }
+        let read = scratch.bykey("sql --table t=out/3 --output-format csv");
+        let rows = read.arg("select diff + 0 as n, city, top, total from t").ok();
+        assert_eq!(rows, "n,city,top,total\n-1,Oslo,10,29\n1,Oslo,10,12\n", "{format}");
+    }
+}
+
+#[test]
 fn the_query_its_parameters_and_its_tables_are_the_job() {
     let scratch = sales();
     publish(&scratch, "other/1", "shop\tamount\n");
