@@ -5,7 +5,6 @@ use std::num::NonZeroUsize;
 use std::path::{Path, PathBuf};
 use std::str::FromStr;
 
-use super::tables::{OpenTypes, StepTables};
 use crate::format::codec::Codec;
 use crate::format::{Delimiter, Format};
 use crate::{Error, Job, Needs, ReadOptions, Result, WriteOptions};
@@ -141,17 +140,6 @@ fn no_input() -> Error {
 }
 
 impl LiveSpec<'_> {
-    /// What `plan` makes of its inputs before any has shown a column.
-    pub fn plan_without_files<P>(
-        &self,
-        job: &Job,
-        plan: impl FnOnce(&StepTables<'_>) -> Result<P>,
-    ) -> Result<P> {
-        let open = |input: &LiveInput| job.input_under(&[], &input.read, &input.needs, None);
-        let inputs = self.inputs.iter().map(open).collect::<Result<Vec<_>>>()?;
-        plan(&StepTables::new(&inputs, &vec![Vec::new(); inputs.len()], OpenTypes::Text))
-    }
-
     /// Its own settings and those of the shared flags. Flags that are not given are left out.
     pub(super) fn all_settings(&self, follow: &Follow) -> Result<Vec<(String, String)>> {
         let (windows, write) = (follow.windows(self.inputs.len())?, self.write);

@@ -78,7 +78,7 @@ impl<'a, 'job> Binder<'a, 'job> {
     }
 
     pub fn unsupported(&self, span: Span, form: impl std::fmt::Display) -> Error {
-        self.error(span, format!("{form} {}", errors::UNSUPPORTED))
+        self.error(span, format!("{form} is not supported"))
     }
 
     /// Refuses the first of some `forms` that is present at `place`.

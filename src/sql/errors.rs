@@ -4,9 +4,6 @@ use sqlparser::tokenizer::Span;
 
 use crate::Error;
 
-/// Follows the name of a form that no query may have.
-pub(super) const UNSUPPORTED: &str = "is not supported";
-
 /// How many characters of a long line are shown on each side of the place.
 const CONTEXT: usize = 60;
 

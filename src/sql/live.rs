@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use super::statement::bind_statements;
 use super::table_list::tables_in;
 use super::tables::{TableSource, Tables, needs};
-use super::{Catalog, Statement, errors, parse};
+use super::{Catalog, Statement, parse};
 use crate::expr::RelationId;
 use crate::live::{Follow, LiveInput, LiveSpec, StepTables, digest, read_settings};
 use crate::stack::with_deep_stack;
@@ -126,12 +126,6 @@ impl LiveStatement<'_> {
         let plan = |step: &StepTables<'_>| {
             bind(Tables::new(job, catalog, mentioned.clone()).of_step(&tables, step))
         };
-        // Other errors may only mean that the tables' columns are not yet known.
-        if let Err(error) = spec.plan_without_files(job, plan)
-            && error.to_string().contains(errors::UNSUPPORTED)
-        {
-            return Err(error);
-        }
         follow.run_planned(job, &spec, plan, |statement, step| {
             let output = step.output(&statement.shape)?;
             with_deep_stack(0, || statement.query().run_step(job, step, &output))

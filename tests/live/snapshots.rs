@@ -25,7 +25,7 @@ fn each_epoch_is_the_whole_result_in_any_format() {
             (4, "a\t10\nc\t3\n"),
         ] {
             let read = format!("sql --table t={format}/{epoch} --output-format tsv");
-            let written = scratch.bykey(&read).arg("select shop, total from t").ok();
+            let written = scratch.bykey(&read).arg("select shop, total::int as total from t").ok();
             assert_eq!(written, format!("shop\ttotal\n{rows}"), "{format}");
         }
     }

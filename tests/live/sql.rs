@@ -132,14 +132,16 @@ fn typed_files_are_followed_and_written() {
                 &format!("typed/{until} --parts 1 --output-format {format}"),
             );
             let query = format!(
-                "select city, max(amount) as top, sum(amount) as total
+                "select city, max(amount) as most, sum(amount) as total
                  from 'typed' join 'shops.{format}' using (shop) group by city"
             );
             follow(&scratch, &query, &format!("--window 2 --until {until}")).ok();
         }
         let read = scratch.bykey("sql --table t=out/3 --output-format csv");
-        let rows = read.arg("select diff + 0 as n, city, top, total from t").ok();
-        assert_eq!(rows, "n,city,top,total\n-1,Oslo,10,29\n1,Oslo,10,12\n", "{format}");
+        let rows = read
+            .arg("select diff::int as n, city, most::int as most, total::int as total from t")
+            .ok();
+        assert_eq!(rows, "n,city,most,total\n-1,Oslo,10,29\n1,Oslo,10,12\n", "{format}");
     }
 }
 
@@ -174,7 +176,7 @@ fn what_cannot_be_kept_is_refused_before_any_epoch_has_come() {
     for (query, status, word) in [
         ("select * from 't' where at > now()", 2, "now"),
         ("select * from 't' union select *, current_date from 't'", 2, "current_date"),
-        ("select k from 't' tablesample (1 percent)", 2, "TABLESAMPLE"),
+        ("with recursive r as (select * from r, 't') select * from r", 2, "WITH RECURSIVE"),
         ("select k from absent", 2, "--table absent=INPUT"),
         ("select k from read('t', window => 0)", 2, "window"),
         ("select 1 from 't', read('fixed.csv', window => 2)", 2, "no window"),
