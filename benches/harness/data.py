@@ -8,6 +8,7 @@ import zlib
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
+from datetime import date, timedelta
 from itertools import pairwise
 from pathlib import Path
 from typing import TypeVar
@@ -16,6 +17,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from . import typed_files
 from .source import TIME_FORMAT, ColumnType, Form, Source
 
 Numbers = NDArray[np.int64]
@@ -27,6 +29,8 @@ BLOCK_ROWS = 250_000
 GOOD_ROWS = 1000
 #: The epochs of a live input after its first, which is this many times as large as each of them.
 LATER_EPOCHS, FIRST_EPOCH_FACTOR = 5, 1000
+#: The partitions of the `dates` form.
+DATES = [str(date(2017, 1, 1) + timedelta(day)) for day in range(365)]
 #: The rows of TPC-H's tables at scale 1, roughly for `lineitem`. The last two are the same at any scale.
 TPCH_ROWS = {
     "lineitem": 6_000_000,
@@ -64,7 +68,7 @@ class Table:
     #: Gives a block's columns. A table without it is TPC-H's of this name.
     make: Callable[[Block], Sequence[Cells]] | None
     form: Form = "tsv"
-    #: The files of a compressed table, or of one in Hive's formats.
+    #: The files of a compressed table, or of one in ORC or Hive's formats.
     files: int = 16
 
     def rows_at(self, scale: float) -> int:
@@ -112,6 +116,16 @@ class Store:
                 subprocess.run([self.bykey, "cat", text, *output], check=True)
             case "gzip" | "zstd":
                 self._write_compressed(table, rows, path)
+            case "parquet" | "jsonl":
+                self._write_typed(table, rows, range(rows), path)
+            case "orc":
+                path.mkdir()
+                for number, wanted in enumerate(shares(rows, table.files)):
+                    self._write_typed(table, rows, wanted, path / f"part-{number:05}.orc")
+            case "dates":
+                for day, wanted in zip(DATES, shares(rows, len(DATES)), strict=False):
+                    (path / f"dt={day}").mkdir(parents=True)
+                    self._write_typed(table, rows, wanted, path / f"dt={day}" / "part-00000.parquet")
             case "epochs":
                 path.mkdir()
                 step = max(1, rows // FIRST_EPOCH_FACTOR)
@@ -132,6 +146,10 @@ class Store:
         with path.open("wb") as file:
             file.writelines(in_parallel(text, spans(wanted)))
 
+    def _write_typed(self, table: Table, rows: int, wanted: range, path: Path) -> None:
+        blocks = in_parallel(lambda span: self._block(table, rows, span), spans(wanted))
+        typed_files.write(blocks, table.columns, table.form, path)
+
     def _write_compressed(self, table: Table, rows: int, path: Path) -> None:
         def write(wanted: range) -> None:
             pl.concat(self._block(table, rows, span) for span in spans(wanted)).write_csv(
@@ -142,8 +160,7 @@ class Store:
             )
 
         path.mkdir()
-        cuts = sorted({rows * part // table.files for part in range(table.files + 1)})
-        list(in_parallel(write, [range(start, end) for start, end in pairwise(cuts)]))
+        list(in_parallel(write, shares(rows, table.files)))
 
     def _block(self, table: Table, rows: int, span: range) -> pl.DataFrame:
         assert table.make is not None
@@ -151,6 +168,12 @@ class Store:
         rng = np.random.default_rng([self.seed, zlib.crc32(table.name.encode()), span.start])
         block = Block(np.arange(span.start, span.stop), rows, self.seed, rng)
         return pl.DataFrame(dict(zip(table.columns, table.make(block), strict=True)))
+
+
+def shares(rows: int, files: int) -> list[range]:
+    """The rows of each file, leaving out those that would be empty."""
+    cuts = sorted({rows * part // files for part in range(files + 1)})
+    return [range(start, end) for start, end in pairwise(cuts)]
 
 
 def spans(rows: range) -> list[range]:
@@ -187,7 +210,7 @@ def with_bad_rows(block: pl.DataFrame) -> pl.DataFrame:
 def write_tpch(table: Table, rows: int, path: Path) -> None:
     factor = f"{rows / TPCH_ROWS[table.name]:.9f}"
     with path.open("wb") as file:
-        command = ["tpchgen-cli", "csv", "--scale-factor", factor, "--tables", table.name, "--stdout"]
+        command = ["tpchgen-cli", table.form, "--scale-factor", factor, "--tables", table.name, "--stdout"]
         subprocess.run(command, stdout=file, check=True)
 
 

@@ -117,15 +117,33 @@ def tpch_section(results: list[Result]) -> list[str]:
         text = ratio(result) if result.broken else measures(result.runs["bykey"], result)
         return f"{text} {small(missed)}".rstrip()
 
+    def times(name: str) -> str:
+        result = largest.get(name)
+        return f"{result.ratio:.2f}" if result and result.ratio else "-"
+
     rows = [
-        ["query", "rows", "bykey", "ratio", "peers", "in 64 MiB", "scale 10 in 512 MiB"],
-        ["---", "--:", "--:", "--:", "---", "--:", "--:"],
+        [
+            "query",
+            "rows",
+            "bykey",
+            "ratio",
+            "peers",
+            "in 64 MiB",
+            "scale 10 in 512 MiB",
+            "from Parquet",
+            "ratio",
+        ],
+        ["---", "--:", "--:", "--:", "---", "--:", "--:", "--:", "--:"],
     ]
     for name in (f"q{number}" for number in tpch.NUMBERS):
         if result := largest.get(name):
-            times = f"{result.ratio:.2f}" if result.ratio else "-"
-            variants = [run(f"{name}-64m"), run(f"{name}-sf10")]
-            rows.append([f"`{name}`", count(result.rows), run(name), times, peers(result), *variants])
+            variants = [
+                run(f"{name}-64m"),
+                run(f"{name}-sf10"),
+                run(f"{name}-parquet"),
+                times(f"{name}-parquet"),
+            ]
+            rows.append([f"`{name}`", count(result.rows), run(name), times(name), peers(result), *variants])
     return ["### TPC-H", tpch_headline(list(largest.values())), markdown(rows)] if largest else []
 
 

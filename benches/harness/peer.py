@@ -12,10 +12,13 @@ import time
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Literal
+from typing import TYPE_CHECKING, Literal
 
 from .process import resident
-from .source import TIME_FORMAT, ColumnType, Source
+from .source import TIME_FORMAT, TYPED_FORMS, ColumnType, Source
+
+if TYPE_CHECKING:
+    from pyarrow.dataset import Dataset
 
 Step = Callable[[], object]
 
@@ -40,11 +43,23 @@ class Job:
     preload: bool
     #: Picks the second way of a peer in `TWO_WAYS`.
     other_way: bool
+    #: The column that makes the output a directory of Parquet for each of its values.
+    partition_by: str | None = None
 
     @property
     def csv(self) -> bool:
-        """Whether the inputs are CSV. They then have a header, and so has the output."""
+        """Whether the inputs are CSV, and so have a header."""
         return next(iter(self.inputs.values())).csv
+
+    @property
+    def header(self) -> bool:
+        """Whether an output of text has a header, as it has if the inputs name their columns."""
+        return self.csv or next(iter(self.inputs.values())).form in TYPED_FORMS
+
+    @property
+    def writes(self) -> str:
+        """The output's format: `parquet`, `jsonl` or `text`."""
+        return {".parquet": "parquet", ".jsonl": "jsonl"}.get(Path(self.output).suffix, "text")
 
     @property
     def writes_csv(self) -> bool:
@@ -57,6 +72,13 @@ class Job:
 
 def literal(text: str) -> str:
     return "'" + text.replace("'", "''") + "'"
+
+
+def orc_dataset(source: Source) -> "Dataset":
+    """For the peers that have no ORC reader of their own. pyarrow reads the files on all its threads."""
+    from pyarrow import dataset
+
+    return dataset.dataset(source.path, format="orc")
 
 
 def duckdb(job: Job) -> Step:
@@ -75,16 +97,31 @@ def duckdb(job: Job) -> Step:
     if job.memory:
         db.execute(f"SET memory_limit = '{job.memory}MiB'")
     reading, writing = (
-        [f"header {job.csv}", *(["quote '\"'", "escape '\"'"] if csv else ["delim '\t'", "quote ''"])]
+        [f"header {job.header}", *(["quote '\"'", "escape '\"'"] if csv else ["delim '\t'", "quote ''"])]
         for csv in (job.csv, job.writes_csv)
     )
     for name, source in job.inputs.items():
         columns = {column: types[kind] for column, kind in source.columns.items()}
         options = ", ".join(option.replace(" ", " = ", 1) for option in reading)
-        scan = f"read_csv({literal(source.glob)}, columns = {columns}, auto_detect = false, {options})"
+        files = literal(source.glob)
+        match source.form:
+            case "parquet":
+                scan = f"read_parquet({files})"
+            case "dates":
+                scan = f"read_parquet({files}, hive_partitioning = true, hive_types = {{'dt': VARCHAR}})"
+            case "jsonl":
+                scan = f"read_json({files}, columns = {columns}, format = 'newline_delimited')"
+            case "orc":
+                db.register(scan := f"{name}_files", orc_dataset(source))
+            case _:
+                scan = f"read_csv({files}, columns = {columns}, auto_detect = false, {options})"
         db.execute(f"CREATE {'TABLE' if job.preload else 'VIEW'} {name} AS FROM {scan}")
-    # It picks the codec by the extension, at that codec's default level.
-    return lambda: db.execute(f"COPY ({job.sql}) TO {literal(job.output)} (FORMAT csv, {', '.join(writing)})")
+    # It picks a text's codec by the extension, at that codec's default level. Its Parquet has Snappy.
+    written = {"parquet": "parquet", "jsonl": "json", "text": f"csv, {', '.join(writing)}"}[job.writes]
+    if job.partition_by:
+        db.execute("SET partitioned_write_max_open_files = 1000")
+        written += f", PARTITION_BY ({job.partition_by})"
+    return lambda: db.execute(f"COPY ({job.sql}) TO {literal(job.output)} (FORMAT {written})")
 
 
 def datafusion(job: Job) -> Step:
@@ -101,25 +138,41 @@ def datafusion(job: Job) -> Step:
     }
     context = SessionContext(SessionConfig().with_target_partitions(job.threads))
     for name, source in job.inputs.items():
-        context.register_csv(
-            name,
-            source.path,
-            schema=pa.schema({column: types[kind] for column, kind in source.columns.items()}),
-            has_header=job.csv,
-            delimiter="," if job.csv else "\t",
-            file_extension=source.files[0].suffix,
-            file_compression_type=source.form if source.form in ("gzip", "zstd") else None,
-        )
+        schema = pa.schema({column: types[kind] for column, kind in source.columns.items()})
+        match source.form:
+            case "parquet" | "dates":
+                partitions = [("dt", pa.string())] if source.form == "dates" else []
+                context.register_parquet(name, source.path, table_partition_cols=partitions)
+            case "jsonl":
+                context.register_json(name, source.path, schema=schema, file_extension=".jsonl")
+            case "orc":
+                context.register_dataset(name, orc_dataset(source))
+            case _:
+                context.register_csv(
+                    name,
+                    source.path,
+                    schema=schema,
+                    has_header=job.csv,
+                    delimiter="," if job.csv else "\t",
+                    file_extension=source.files[0].suffix,
+                    file_compression_type=source.form if source.form in ("gzip", "zstd") else None,
+                )
         if job.preload:
             loaded = context.table(name).collect_partitioned()
             context.deregister_table(name)
             context.register_record_batches(name, [part for part in loaded if part])
     separator = "," if job.writes_csv else "\t"
-    options = f"'has_header' '{job.csv}', 'delimiter' '{separator}', 'datetime_format' '{TIME_FORMAT}'"
+    options = f"'has_header' '{job.header}', 'delimiter' '{separator}', 'datetime_format' '{TIME_FORMAT}'"
     options += f", 'timestamp_format' '{TIME_FORMAT}'"
     options += "" if job.writes_csv else ", 'quote_style' 'Never'"
     options += ", 'compression' '{}', 'compression_level' '{}'".format(*job.codec) if job.codec else ""
-    copy = f"COPY ({job.sql}) TO {literal(job.output)} STORED AS CSV OPTIONS ({options})"
+    partitioned = f"PARTITIONED BY ({job.partition_by})" if job.partition_by else ""
+    written = {
+        "parquet": f"PARQUET {partitioned} OPTIONS ('compression' 'snappy')",
+        "jsonl": "JSON",
+        "text": f"CSV OPTIONS ({options})",
+    }[job.writes]
+    copy = f"COPY ({job.sql}) TO {literal(job.output)} STORED AS {written}"
     return lambda: context.sql(copy).collect()
 
 
@@ -141,6 +194,8 @@ def clickhouse(job: Job) -> Step:
         "output_format_decimal_trailing_zeros": 1,
         "date_time_input_format": "'basic'",
         "session_timezone": "'UTC'",
+        "output_format_parquet_compression_method": "'snappy'",
+        "output_format_json_quote_64bit_integers": 0,
     }
     if "lineitem" in job.inputs and "region" in job.inputs:
         # TPC-H needs SQL's nulls from an outer join, and from a sum of no rows.
@@ -155,15 +210,28 @@ def clickhouse(job: Job) -> Step:
         settings["storage_file_read_method"] = "'pread'"
     session = Session(job.temp)
     session.query("SET " + ", ".join(f"{name} = {value}" for name, value in settings.items()))
-    form = "CSVWithNames" if job.csv else "TSV"
+    forms = {
+        "csv": "CSVWithNames",
+        "parquet": "Parquet",
+        "dates": "Parquet",
+        "orc": "ORC",
+        "jsonl": "JSONEachRow",
+    }
     for name, source in job.inputs.items():
         columns = ", ".join(f"{column} {types[kind]}" for column, kind in source.columns.items())
+        form, columns = forms.get(source.form, "TSV"), columns + ", dt String" * (source.form == "dates")
         relation = f"TABLE {name} ENGINE = Memory" if job.preload else f"VIEW {name}"
         session.query(f"CREATE {relation} AS SELECT * FROM file({literal(source.glob)}, {form}, '{columns}')")
     codec = "COMPRESSION '{}' LEVEL {}".format(*job.codec) if job.codec else ""
-    written = "CSV" if job.writes_csv and not job.csv else form
+    text = ("CSVWithNames" if job.header else "CSV") if job.writes_csv else "TSV"
+    written = forms.get(job.writes, text)
     # It would work out TPC-H's `0.06 + 0.01` in floats, and miss the rows at that bound.
     sql = re.sub(r"(0\.\d\d) ([-+]) (0\.\d\d)\b", r"toDecimal32('\1', 2) \2 toDecimal32('\3', 2)", job.sql)
+    if job.partition_by:
+        files = literal(f"{job.output}/{job.partition_by}={{_partition_id}}/part.parquet")
+        return lambda: session.query(
+            f"INSERT INTO FUNCTION file({files}, Parquet) PARTITION BY {job.partition_by} {sql}"
+        )
     return lambda: session.query(f"{sql} INTO OUTFILE {literal(job.output)} {codec} FORMAT {written}")
 
 
@@ -180,16 +248,25 @@ def polars(job: Job) -> Step:
         "time": pl.Datetime("ms"),
         "date": pl.Date(),
     }
-    frames = [
-        pl.scan_csv(
-            source.glob,
-            schema={column: types[kind] for column, kind in source.columns.items()},
-            has_header=job.csv,
-            separator="," if job.csv else "\t",
-            quote_char='"' if job.csv else None,
-        )
-        for source in job.inputs.values()
-    ]
+
+    def scan(source: Source) -> pl.LazyFrame:
+        schema = {column: types[kind] for column, kind in source.columns.items()}
+        match source.form:
+            case "parquet":
+                return pl.scan_parquet(source.path)
+            case "dates":
+                return pl.scan_parquet(source.path, hive_partitioning=True, hive_schema={"dt": pl.String})
+            case "jsonl":
+                return pl.scan_ndjson(source.path, schema=schema)
+            case "orc":
+                return pl.scan_pyarrow_dataset(orc_dataset(source))
+            case _:
+                separator, quote = (",", '"') if job.csv else ("\t", None)
+                return pl.scan_csv(
+                    source.glob, schema=schema, has_header=job.csv, separator=separator, quote_char=quote
+                )
+
+    frames = [scan(source) for source in job.inputs.values()]
     if job.preload:
         frames = [frame.collect().lazy() for frame in frames]
 
@@ -197,15 +274,22 @@ def polars(job: Job) -> Step:
         return pl.SQLContext(dict(zip(job.inputs, frames, strict=True)), eager=False).execute(job.sql)
 
     plan = WORKLOADS[job.workload].polars or query
+    engine: Literal["in-memory", "streaming"] = "in-memory" if job.other_way else "streaming"
+    if job.writes == "parquet":
+        key = job.partition_by
+        target = pl.PartitionBy(job.output, key=key, include_key=False) if key else job.output
+        return lambda: plan(*frames).sink_parquet(target, compression="snappy", mkdir=True, engine=engine)
+    if job.writes == "jsonl":
+        return lambda: plan(*frames).sink_ndjson(job.output, engine=engine)
     return lambda: plan(*frames).sink_csv(
         job.output,
-        include_header=job.csv,
+        include_header=job.header,
         separator="," if job.writes_csv else "\t",
         quote_style="necessary" if job.writes_csv else "never",
         compression=job.codec[0] if job.codec else "uncompressed",
         compression_level=job.codec[1] if job.codec else None,
         datetime_format=TIME_FORMAT,
-        engine="in-memory" if job.other_way else "streaming",
+        engine=engine,
     )
 
 

@@ -132,14 +132,20 @@ def is_tpch(result: Result) -> bool:
 
 def tpch_headline(results: list[Result]) -> str:
     """The geometric means of the TPC-H queries that have a ratio, and how many are slower than a peer."""
-    timed = [
-        (each.bykey.seconds, each.ratio) for each in results if is_tpch(each) and each.bykey and each.ratio
+    lines = (tpch_means(results, form, title) for form, title in [("csv", "CSV"), ("parquet", "Parquet")])
+    return " ".join(filter(None, lines))
+
+
+def tpch_means(results: list[Result], form: str, title: str) -> str:
+    own = [
+        each for each in results if is_tpch(each) and WORKLOADS[each.workload].inputs["lineitem"].form == form
     ]
+    timed = [(each.bykey.seconds, each.ratio) for each in own if each.bykey and each.ratio]
     if not timed:
         return ""
     times, ratios = zip(*timed, strict=True)
     return (
-        f"TPC-H, geometric mean of {len(timed)} queries: {seconds(geometric_mean(times))},"
+        f"TPC-H from {title}, geometric mean of {len(timed)} queries: {seconds(geometric_mean(times))},"
         f" {geometric_mean(ratios):.2f}x the fastest peer of each (goal {FAST.factor:g}x);"
         f" {sum(ratio < 1 for ratio in ratios)} slower than that peer (goal 0)."
     )

@@ -2,12 +2,17 @@
 
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Literal
+from typing import Literal, get_args
 
 ColumnType = Literal["text", "int32", "int64", "decimal", "time", "date"]
 #: How a table is stored. `dirty` is TSV with bad rows added, `gbk` is TSV in that encoding, `epochs` has a
-#: file for each epoch of a live job, and `days` a directory for each value of the column `day`.
-Form = Literal["tsv", "csv", "dirty", "gbk", "gzip", "zstd", "hive", "seqfile", "rcfile", "epochs", "days"]
+#: file for each epoch of a live job, and `days` a directory for each value of the column `day`. `dates` is
+#: Parquet in a directory `dt=DATE` for each day of a year.
+TypedForm = Literal["parquet", "orc", "jsonl", "dates"]
+Form = Literal[
+    "tsv", "csv", "dirty", "gbk", "gzip", "zstd", "hive", "seqfile", "rcfile", "epochs", "days", TypedForm
+]
+TYPED_FORMS = get_args(TypedForm)
 #: bykey writes these, and no library peer reads them.
 HIVE_FORMS = ("hive", "seqfile", "rcfile")
 
@@ -23,11 +28,13 @@ class Source:
 
     @property
     def csv(self) -> bool:
-        """CSV has quoting and a header; every other form that a peer reads is tab-separated text."""
+        """CSV has quoting and a header; other text that a peer reads is tab-separated."""
         return self.form == "csv"
 
     @property
     def glob(self) -> str:
+        if self.form == "dates":
+            return f"{self.path}/*/*"
         return f"{self.path}/*" if Path(self.path).is_dir() else self.path
 
     @property

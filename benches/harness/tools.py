@@ -12,7 +12,7 @@ from pathlib import Path
 
 import pyarrow as pa
 
-from . import live, tpch
+from . import live, tpch, typed_files
 from .data import TPCH_ROWS
 from .peer import CODECS, Job
 from .process import run_self_timed, run_shell
@@ -67,6 +67,9 @@ class Trial:
             subprocess.run(line, shell=True, check=True)
         elif tool == "bykey" and self.workload.mode == "live":
             live.add_up(self.output, text)
+        elif self.output.suffix in (".parquet", ".jsonl"):
+            header = next(iter(self.inputs.values())).csv
+            typed_files.write_text(self.output, self.workload.partition_by, header, text)
         elif self.output.suffix in CODECS:
             with pa.input_stream(self.output) as packed, text.open("wb") as file:
                 shutil.copyfileobj(packed, file, 1 << 20)
@@ -124,6 +127,7 @@ class Trial:
             memory=self.workload.memory,
             preload=self.workload.mode == "live",
             other_way=other_way,
+            partition_by=self.workload.partition_by,
         )
         path = self.scratch / "job.json"
         path.write_text(json.dumps(asdict(job)))

@@ -25,6 +25,8 @@ class Workload:
     bykey: str
     #: The output's name, whose extensions pick its format and codec. By default it has the input's format.
     output: str | None = None
+    #: The column that makes the output a directory for each of its values.
+    partition_by: str | None = None
 
     #: A query over the inputs' names, for every SQL peer that `dialects` gives no other.
     sql: str | None = None
@@ -84,7 +86,7 @@ class Workload:
         tables = tuple((each.name, each.rows, each.form, each.files) for each in self.peer_inputs.values())
         spellings = (*(self.query(peer) for peer in SQL_PEERS), self.polars, self.gnu, self.hadoop)
         setting = (self.against, self.output_name, self.check, self.memory, self.most_rows, self.tpch_query)
-        return tables, spellings, setting, self.mode == "live"
+        return tables, spellings, setting, self.mode == "live", self.partition_by
 
     @property
     def peers(self) -> list[str]:

@@ -83,6 +83,16 @@ fn queries_take_fields() {
 }
 
 #[test]
+fn an_empty_input_has_any_field() {
+    let scratch = with(&[("a.jsonl", "")]);
+    let query = "csv sql 'SELECT count(a.b) + count(t.c.d) AS n FROM \"a.jsonl\" t'";
+    assert_prints(
+        &scratch,
+        &[(query, "n\n0\n"), ("csv sort a.jsonl -k a.b --where 'c.d > 0'", "")],
+    );
+}
+
+#[test]
 fn a_field_that_the_sample_lacks_is_found() {
     let scratch = large("{\"id\":2,\"o\":{\"x\":\"one\",\"y\":7},\"p\":{\"z\":8}}");
     assert_prints(

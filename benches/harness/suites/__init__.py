@@ -14,6 +14,7 @@ from . import (
     real,
     shapes,
     sql,
+    typed,
 )
 
 SUITES = {
@@ -25,12 +26,14 @@ SUITES = {
     "library": library.SUITE,
     "cluster": cluster.SUITE,
     "formats": formats.SUITE,
+    "typed": typed.SUITE,
     "live": live.SUITE,
     "shapes": shapes.SUITE,
     "options": options.SUITE,
     "real": real.SUITE,
     "sql": sql.SUITE,
     "tpch": sql.TPCH,
+    "tpch-parquet": typed.TPCH,
     "tpch-64m": sql.TPCH_64M,
     "tpch-sf10": sql.TPCH_SF10,
 }
