@@ -40,7 +40,9 @@ impl Job {
         let own: Option<Vec<JsonSchema>> = std::thread::scope(|scope| {
             let read = |worker| {
                 let reader = SourceReader::new(Arc::clone(&queue), worker);
-                scope.spawn(move || process.abort.ok(reader.json_schema(needs)))
+                scope.spawn(move || {
+                    process.abort.ok(reader.json_schema(needs, &input.options().nulls))
+                })
             };
             let workers: Vec<_> = (0..process.budget.workers).map(read).collect();
             workers.into_iter().map(|worker| worker.join().expect("a worker panicked")).collect()

@@ -52,6 +52,9 @@ pub struct Query {
 impl Query {
     /// Runs it as a batch job, and commits the `output`.
     pub fn run(&self, job: &Job, output: &Output) -> Result<()> {
+        if let Some(lines) = self.of_json_lines().filter(|_| output.copies_lines()) {
+            return lines.run(job, output);
+        }
         self.review(job)?;
         if job.is_explaining() {
             return print(self.explain(job, output)?.as_bytes());
@@ -73,6 +76,13 @@ impl Query {
         })?;
         job.process.arena.take_back(reserved);
         Self::note_no_match(&plan, job, lowering.has_matched.load(Relaxed))
+    }
+
+    /// The same query with a scan's lines in place of that scan's columns, which are all that it writes.
+    fn of_json_lines(&self) -> Option<Self> {
+        let first = self.columns.first()?.as_attribute()?;
+        let scan = self.plan.scans().into_iter().find(|scan| scan.relation == first.relation)?;
+        (first != scan.line()).then(|| Self { columns: vec![scan.line().into()], ..self.clone() })
     }
 
     /// What [`run`](Self::run) would do, in a job that only explains.

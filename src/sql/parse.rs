@@ -206,6 +206,22 @@ pub(super) fn name_all_columns(statements: &[ast::Statement]) -> bool {
     statements.iter().all(|statement| statement.visit(&mut Wildcards).is_continue())
 }
 
+/// Whether `statements` are one `SELECT * FROM t`, with any clauses that keep or drop whole rows.
+pub(super) fn is_select_all(statements: &[ast::Statement]) -> bool {
+    let [ast::Statement::Query(query)] = statements else { return false };
+    let ast::SetExpr::Select(select) = &*query.body else { return false };
+    let is_table = |from: &ast::TableWithJoins| {
+        from.joins.is_empty() && matches!(from.relation, ast::TableFactor::Table { .. })
+    };
+    query.with.is_none()
+        && select.distinct.is_none()
+        && matches!(&select.from[..], [from] if is_table(from))
+        && matches!(
+            select.projection[..],
+            [] | [ast::SelectItem::Wildcard(_) | ast::SelectItem::QualifiedWildcard(..)]
+        )
+}
+
 /// The names by which `tree` calls its tables.
 fn table_names(tree: &impl Visit) -> Vec<String> {
     struct Tables(Vec<String>);

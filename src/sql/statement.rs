@@ -36,7 +36,11 @@ pub fn bind(job: &Job, text: &str, catalog: &Catalog) -> Result<Statement> {
         let mentioned = statements.iter().flat_map(parse::mentioned_columns).collect();
         let mut tables = Tables::new(job, catalog, mentioned);
         tables.names_all = parse::name_all_columns(statements);
-        bind_statements(text, statements, tables)
+        let mut statement = bind_statements(text, statements, tables)?;
+        if parse::is_select_all(statements) && statement.has_json_lines() {
+            statement.shape = statement.shape.copying_lines();
+        }
+        Ok(statement)
     })
 }
 
@@ -143,6 +147,16 @@ impl Statement {
         };
         let partition = distribution.unwrap_or_else(|| usual_partition(&relation.plan));
         Self { plan: relation.plan, columns, named_columns: relation.columns, shape, partition }
+    }
+
+    /// Whether it writes just the columns of one scan of JSON, under their own names.
+    fn has_json_lines(&self) -> bool {
+        self.plan.scans().into_iter().filter(|scan| scan.input.has_json_lines()).any(|scan| {
+            let own = column_names(&scan.input).into_iter().enumerate();
+            let written =
+                self.named_columns.iter().map(|column| (column.output(), column.name.clone()));
+            written.eq(own.map(|(index, name)| (scan.cell(index).into(), name)))
+        })
     }
 
     /// Writes the result to `path`, or else to standard output.

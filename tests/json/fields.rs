@@ -59,6 +59,16 @@ fn commands_take_fields_as_columns() {
 }
 
 #[test]
+fn a_field_keeps_its_kind_in_json() {
+    let selected =
+        "$BYKEY cat e.jsonl --select user.id,user.vip,user.geo,user.tags --where 'n = 2 OR n = 4'";
+    let expected = r#"{"user.id":9,"user.vip":false,"user.geo":null,"user.tags":["x"]}
+{"user.id":10,"user.vip":null,"user.geo":{"city":"Rome"},"user.tags":null}
+"#;
+    assert_prints(&with(&[("e.jsonl", EVENTS)]), &[(selected, expected)]);
+}
+
+#[test]
 fn queries_take_fields() {
     let dotted = "{\"a\":{\"b\":1,\"c\":2},\"a.b\":3,\"c\":4}\n";
     let scratch = with(&[("e.jsonl", EVENTS), ("d.jsonl", dotted)]);
@@ -144,4 +154,19 @@ fn json_extract_string_follows_paths() {
     extract("$.a[*]").fails(2, &["not a JSON path"]);
     scratch.write("t.tsv", "j\n{\"a\":1\n");
     extract("$.a").fails(1, &["t.tsv, line 2", "is not JSON"]);
+}
+
+#[cfg(feature = "parquet")]
+#[test]
+fn a_struct_of_parquet_has_fields_too() {
+    let Some(file) = crate::support::shared("public/parquet/nullable.impala.parquet") else {
+        return;
+    };
+    let flags = "-k nested_struct.a:desc --where 'nested_struct.a > 0' --select id,nested_struct.b";
+    let scratch = with(&[]);
+    let sorted = scratch.bykey(&format!("sort {flags} --output-format jsonl")).arg(file).ok();
+    assert_eq!(
+        sorted,
+        "{\"id\":7,\"nested_struct.b\":[2,3,null]}\n{\"id\":1,\"nested_struct.b\":[1]}\n"
+    );
 }

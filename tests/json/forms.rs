@@ -41,7 +41,14 @@ fn every_way_of_saving_the_lines_gives_one_table() {
         let scripts = [format!("csv cat {file}"), format!("gzip < {file} | csv cat")];
         assert_prints(&scratch, &scripts.each_ref().map(|script| (&**script, TABLE)));
     }
-    assert_prints(&scratch, &[("csv cat comments.jsonl --comment '#'", TABLE)]);
+    scratch.write("footed.jsonl", format!("{ROWS}{{\"rows\":3}}\n\nend"));
+    assert_prints(
+        &scratch,
+        &[
+            ("csv cat comments.jsonl --comment '#'", TABLE),
+            ("csv cat footed.jsonl --footer 2", TABLE),
+        ],
+    );
 }
 
 #[test]
@@ -58,6 +65,10 @@ fn values_have_their_types() {
             ("csv cat a.jsonl --null b --where 'name IS NULL' --select id", "id\n2\n"),
             ("csv sort n.jsonl -k n", "n\n-0.5\n20\n1e3\n123456789012345678901234567890\n"),
             ("csv group n.jsonl --agg sum:n", "sum_n\n123456789012345678901234568909.5\n"),
+            (
+                "echo '{\"n\":\"n/a\"}' | cat - n.jsonl | csv sort -k n --null n/a --limit 2",
+                "n\n-0.5\n20\n",
+            ),
             ("csv cat python.jsonl", "x\nNaN\n-Infinity\n1.5\n"),
         ],
     );

@@ -7,7 +7,9 @@ mod faults;
 mod fields;
 mod forms;
 mod late_keys;
+mod live;
 mod random;
+mod whole_lines;
 
 use support::{Program, Scratch};
 

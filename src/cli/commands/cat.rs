@@ -42,7 +42,8 @@ impl CatCommand {
         let source =
             NamedRows::new(TableScan::new(&input), expressions, &expressions.typing(job, None)?)?;
         let selection = Selection::new(&files.select, &source)?;
-        let output = files.output(job, &selection.shape(&source).with_comments_of(&input))?;
+        let output =
+            files.output(job, &selection.copied_shape(&source).with_comments_of(&input))?;
         let (columns, plan) = (selection.exprs(&source), expressions.limited(source.plan));
         Query { plan, columns, partition: Partition::Range }.run(job, &output)
     }

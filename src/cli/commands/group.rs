@@ -153,7 +153,12 @@ impl GroupCommand {
         if !self.agg.is_empty() {
             return self.columns().shape(source);
         }
-        let shape = Selection::new(&self.files.select, source)?.shape(source);
+        let selection = Selection::new(&self.files.select, source)?;
+        let shape = if self.follow.follow {
+            selection.shape(source)
+        } else {
+            selection.copied_shape(source)
+        };
         Ok(self.exec.iter().fold(shape, Shape::through))
     }
 

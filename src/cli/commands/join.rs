@@ -362,6 +362,12 @@ impl JoinCommand {
         let plan = output.apply(&self.joined_expressions()?, Plan::Join(join.into()))?;
         output.select(&self.files.select, &self.keys, &places[Side::Left as usize])?;
         let plan = self.expressions.limited(plan);
-        Ok((Query { plan, columns: output.exprs(), partition }, output.shape()))
+        let copies_json = !self.how.has_pairs()
+            && left.json_line().is_some()
+            && self.files.select.is_empty()
+            && self.expressions.assignments.is_empty()
+            && !self.follow.follow;
+        let shape = if copies_json { output.shape().copying_lines() } else { output.shape() };
+        Ok((Query { plan, columns: output.exprs(), partition }, shape))
     }
 }

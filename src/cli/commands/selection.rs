@@ -28,6 +28,17 @@ impl Selection {
         }
     }
 
+    /// As [`shape`](Self::shape), for a batch job that writes these columns and no others. Whole rows of JSON
+    /// then keep their bytes.
+    pub fn copied_shape(&self, source: &NamedRows) -> Shape {
+        let shape = self.shape(source);
+        if self.0.is_empty() && source.json_line().is_some() {
+            shape.copying_lines()
+        } else {
+            shape
+        }
+    }
+
     /// The shape of the selected columns of `source`.
     pub fn shape(&self, source: &NamedRows) -> Shape {
         let input = source.input();

@@ -59,10 +59,11 @@ impl SortCommand {
             NamedRows::new(TableScan::new(&input), &expressions, &expressions.typing(job, None)?)?;
         let (mut by, selection) =
             (source.sort_keys(&keys)?, Selection::new(&files.select, &source)?);
-        let output = files.output(job, &selection.shape(&source).with_comments_of(&input))?;
+        let output =
+            files.output(job, &selection.copied_shape(&source).with_comments_of(&input))?;
         note_numbers_as_text(job, &source, &keys)?;
         if by.is_empty() {
-            by = whole_row(&source, files.select.is_empty());
+            by = whole_row(&source, files.select.is_empty(), output.copies_lines());
         }
         let columns = selection.exprs(&source);
         let sort = Sort { first: unique.then_some(1), ..Sort::new(source.plan, by) };
@@ -72,8 +73,8 @@ impl SortCommand {
 }
 
 /// The keys of a sort without `-k`: the line or, where `--set` has changed it, each column in turn.
-fn whole_row(source: &NamedRows, is_written_whole: bool) -> Vec<SortKey> {
-    let Some(line) = source.line() else {
+fn whole_row(source: &NamedRows, is_written_whole: bool, copies_json: bool) -> Vec<SortKey> {
+    let Some(line) = source.line().or(source.json_line().filter(|_| copies_json)) else {
         return (0..source.width().unwrap_or(0))
             .map(|place| source.key(place, Field::TEXT, false))
             .collect();

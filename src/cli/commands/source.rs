@@ -151,6 +151,11 @@ impl NamedRows {
         (is_whole || self.width().is_none()).then(|| self.scan.line())
     }
 
+    /// The input's line of JSON, if it has such lines and `--set` has not changed the columns.
+    pub fn json_line(&self) -> Option<Attribute> {
+        (self.computed.is_empty() && self.input().has_json_lines()).then(|| self.scan.line())
+    }
+
     /// As [`Input::width`].
     pub fn width(&self) -> Option<usize> {
         Some(self.input().width()? + self.added().count())

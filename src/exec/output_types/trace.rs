@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use super::digits::Digits;
 use super::guess::{self, Guess};
-use crate::expr::{Attribute, DataType, Expr, ExprKind, Function, RelationId, Value};
+use crate::expr::{Attribute, DataType, Expr, ExprKind, FIELD_JSON, Function, RelationId, Value};
 use crate::files::output::ColumnType;
 use crate::format::Format;
 use crate::format::encode::OutputColumn;
@@ -264,6 +264,10 @@ impl<'p> Tracer<'p> {
                 self.one_of(arguments, data_type)
             }
             (Function::Named("nullif"), _) => self.expr(&arguments[0]),
+            (Function::Named(FIELD_JSON), _) => Traced {
+                column: OutputColumn::of_cells(StoredType::Json),
+                ..self.of_type(data_type)
+            },
             (Function::Case, _) => {
                 let results = arguments.iter().skip(1).step_by(2).chain(arguments.last());
                 self.one_of(&Vec::from_iter(results.cloned()), data_type)

@@ -151,6 +151,11 @@ impl Input {
             && self.0.files.iter().all(|file| is_json(file) || file.size() == Some(0))
     }
 
+    /// Whether a job that keeps its rows whole can write them as their lines of JSON.
+    pub(crate) fn has_json_lines(&self) -> bool {
+        self.format() == Format::Jsonl && self.stored_types().is_some() && self.is_all_json()
+    }
+
     /// Whether its columns come from only some of its JSON lines.
     pub(crate) fn has_sampled_keys(&self) -> bool {
         self.0.files.iter().any(|file| file.layout.is_sampled)
@@ -165,7 +170,7 @@ impl Input {
 
 impl SourceReader {
     /// Reads its share of [`Input::json_lines`] for their keys. Faults are left for the real reading to report.
-    pub(crate) fn json_schema(mut self, needs: &Needs) -> Result<JsonSchema> {
+    pub(crate) fn json_schema(mut self, needs: &Needs, nulls: &[String]) -> Result<JsonSchema> {
         let mut schema = JsonSchema::new(needs.names());
         loop {
             let Poll::Ready(chunks) = self.next()? else {
@@ -181,7 +186,7 @@ impl SourceReader {
                 let is_sound =
                     |row: &usize| chunk.faults.binary_search_by_key(row, |own| own.0).is_err();
                 for row in (0..chunk.len).filter(is_sound) {
-                    schema.add(lines.get(row), rows.span.from + row as u64);
+                    schema.add(lines.get(row), rows.span.from + row as u64, nulls);
                 }
             }
         }

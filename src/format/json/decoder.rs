@@ -61,7 +61,7 @@ pub(crate) fn decode(
     for node in nodes {
         let Some(column) = node.column else { continue };
         columns.resize_with(columns.len().max(column + 1), ColumnArray::default);
-        columns[column] = node.into_array(&bytes, len, projection.nulls);
+        columns[column] = node.into_array(&bytes, len);
     }
     let has_skipped = rows.numbers.last().is_some_and(|&last| last as usize >= len);
     let chunk = ColumnChunk {
@@ -135,6 +135,8 @@ struct Node {
     /// Its column, if that is wanted.
     column: Option<usize>,
     form: Form,
+    /// The kinds of values that need no second look.
+    plain: Kinds,
     seen: Kinds,
     /// For each row, where its value is. A null starts at 0, where only a line can.
     starts: Vec<u32>,
@@ -145,20 +147,13 @@ impl Node {
     fn skipped() -> Self {
         let form = Form { kinds: Kinds::ALL, is_json: true };
         let (starts, lens, seen) = Default::default();
-        Self { gap: Gap::unknown(), column: None, form, seen, starts, lens }
+        Self { gap: Gap::unknown(), column: None, form, plain: Kinds::ALL, seen, starts, lens }
     }
 
-    fn into_array(self, bytes: &Bytes, len: usize, nulls: &[String]) -> ColumnArray {
+    fn into_array(self, bytes: &Bytes, len: usize) -> ColumnArray {
         let mut texts = TextArray { bytes: bytes.clone(), starts: self.starts, lens: self.lens };
         texts.starts.truncate(len);
         texts.lens.truncate(len);
-        for null in nulls.iter().filter(|_| !self.form.is_json) {
-            for row in 0..len {
-                if texts.get(row) == null.as_bytes() {
-                    (texts.starts[row], texts.lens[row]) = (0, 0);
-                }
-            }
-        }
         let has_nulls = texts.starts.iter().fold(false, |any, &start| any | (start == 0));
         let valid = has_nulls.then(|| words(&texts.starts, |start| start != 0));
         let values = match self.seen {
@@ -213,7 +208,9 @@ impl<'a> Decoder<'a> {
             node_of_column.entry(column).or_insert_with(|| {
                 let (starts, lens) = (vec![0; line_count], vec![0; line_count]);
                 let (form, column) = (Form { kinds, ..forms[column] }, Some(column));
-                nodes.push(Node { column, form, starts, lens, ..Node::skipped() });
+                let plain =
+                    if projection.nulls.is_empty() { kinds } else { kinds.without(Kinds::STRING) };
+                nodes.push(Node { column, form, plain, starts, lens, ..Node::skipped() });
                 nodes.len() - 1
             });
         }
@@ -276,7 +273,7 @@ impl<'a> Decoder<'a> {
                 continue;
             };
             if let (Some(start), Some(len)) = (own.starts.get_mut(row), own.lens.get_mut(row)) {
-                if *start != 0 || !own.form.kinds.includes(kind) {
+                if *start != 0 || !own.plain.includes(kind) {
                     at = self.other_value(node, gap_start..at, row)?;
                     continue;
                 }
@@ -340,7 +337,9 @@ impl<'a> Decoder<'a> {
         let start = syntax::skip_spaces(line, gap.end);
         let end = syntax::value_end(line, start).ok_or(Fault::Malformed)?;
         let (own, kind, mut value) = (&mut self.nodes[node], Kinds::of(line[start]), start..end);
-        let Some(column) = own.column else { return Ok(end) };
+        let column =
+            own.column.filter(|_| !syntax::means_null(&line[start..end], self.projection.nulls));
+        let Some(column) = column else { return Ok(end) };
         let key = || match syntax::next_key(
             line,
             gap.start,

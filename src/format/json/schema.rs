@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::syntax::{Kinds, members};
+use super::syntax::{Kinds, means_null, members};
 use crate::format::hadoop::{HiveSchema, HiveType};
 use crate::format::typed::StoredType;
 use crate::key::same_name;
@@ -51,13 +51,15 @@ impl JsonSchema {
         Self { named, ..Self::default() }
     }
 
-    /// Adds a well-formed `line`. Its `position` orders it among the others.
-    pub fn add(&mut self, line: &[u8], position: u64) {
+    /// Adds a well-formed `line`. Its `position` orders it among the others, and `nulls` are strings that
+    /// mean null.
+    pub fn add(&mut self, line: &[u8], position: u64, nulls: &[String]) {
         for (place, (key, value)) in members(line).enumerate() {
             let Ok(key) = str::from_utf8(&key) else { continue };
             let mut fields_seen = self.fields_seen;
-            if let Some(column) = self.column(key, (position, place)) {
-                column.add(&line[value], 1, &mut fields_seen);
+            let (column, value) = (self.column(key, (position, place)), &line[value]);
+            if let Some(column) = column.filter(|_| !means_null(value, nulls)) {
+                column.add(value, 1, &mut fields_seen);
             }
             self.fields_seen = fields_seen;
         }

@@ -42,6 +42,10 @@ impl Kinds {
         Self(self.0 | other.0)
     }
 
+    pub fn without(self, other: Self) -> Self {
+        Self(self.0 & !other.0)
+    }
+
     #[inline(always)]
     pub fn includes(self, other: Self) -> bool {
         self.with(other) == self
@@ -111,6 +115,12 @@ pub(super) fn value_end(text: &[u8], at: usize) -> Option<usize> {
 pub(super) fn unescape(string: &[u8], out: &mut Vec<u8>) -> Option<()> {
     out.extend_from_slice(Jiter::new(string).known_str().ok()?.as_bytes());
     Some(())
+}
+
+/// Whether a well-formed `value` is a string that is one of `nulls`.
+pub(super) fn means_null(value: &[u8], nulls: &[String]) -> bool {
+    let is_null = |text: &str| nulls.iter().any(|null| null == text);
+    !nulls.is_empty() && Jiter::new(value).next_str().is_ok_and(is_null)
 }
 
 /// What is wrong with a string that [`unescape`] refuses.

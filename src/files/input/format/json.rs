@@ -79,11 +79,14 @@ impl InputFormat for JsonInput {
         if !is_json_lines(&head, detector)? {
             return TextInput.detect(detector, decoded, stored);
         }
-        let stored = stored.filter(|_| decoded.is_plain);
+        // Only a reader that goes through the file in order knows which lines are its last.
+        let footer = reading.options.footer.unwrap_or(0);
+        let stored = stored.filter(|_| decoded.is_plain && footer == 0);
         let (mut text, is_splittable) = (head, stored.is_some());
         if !is_all {
             text.truncate(memchr::memrchr(b'\n', &text).map_or(0, |end| end + 1));
         }
+        text.truncate(footer_start(&text, if is_all { footer } else { 0 }));
         if let Some(mut file) = stored.filter(|file| detector.leads && file.end > 8 * TAIL_SAMPLE) {
             let (spot, mut tail) = (file.end - TAIL_SAMPLE..file.end, Vec::new());
             let span = whole_lines(&mut file, spot, TAIL_SAMPLE).map_err(fail)?;
@@ -94,7 +97,7 @@ impl InputFormat for JsonInput {
         let mut lines = 0;
         for line in text.split(|&byte| byte == b'\n').map(json::content) {
             if reading.json_schema.is_none() && json::is_object(line) {
-                schema.add(line, lines);
+                schema.add(line, lines, &reading.options.nulls);
             }
             lines += 1;
         }
@@ -165,6 +168,13 @@ fn read_head(bytes: &mut ByteStream, size: usize, row_limit: usize) -> io::Resul
             return Ok((head, is_all));
         }
     }
+}
+
+/// Where the last `count` lines of `text` start that are not blank.
+fn footer_start(text: &[u8], count: usize) -> usize {
+    let line_before =
+        |end: usize, _| memchr::memrchr(b'\n', text[..end].trim_ascii_end()).map_or(0, |at| at + 1);
+    (0..count).fold(text.len(), line_before)
 }
 
 /// Whether the text that starts with `head` is JSON Lines. It refuses other JSON that was meant as a table.
@@ -349,7 +359,9 @@ impl JsonReader {
     }
 
     fn find_lines(&mut self) {
-        self.lines = 0..memchr::memrchr(b'\n', &self.text).map_or(0, |end| end + 1);
-        self.line_count = count_lines(&self.text, Dialect::TSV) as usize;
+        let whole = &self.text[..memchr::memrchr(b'\n', &self.text).map_or(0, |end| end + 1)];
+        // Lines that may be the footer wait for the next read, and the last read leaves them.
+        self.lines = 0..footer_start(whole, self.origin.input.options().footer.unwrap_or(0));
+        self.line_count = count_lines(&whole[self.lines.clone()], Dialect::TSV) as usize;
     }
 }
