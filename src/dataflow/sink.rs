@@ -90,7 +90,8 @@ impl<'scope> RowStream<'scope> {
 /// Takes from the arena what a typed `output` needs besides its workers' blocks, or refuses too small a budget.
 fn make_room(context: &WorkerContext, output: &Output) -> Result<()> {
     let Process { budget, cluster, temp_dir, .. } = &*context.process;
-    let Some(typed) = output.typed().filter(|_| context.index % budget.workers == 0) else {
+    let Some(typed) = output.typed().filter(|_| context.index.is_multiple_of(budget.workers))
+    else {
         return Ok(());
     };
     // A part stays open only until the workers that are behind have passed it.

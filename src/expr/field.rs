@@ -66,7 +66,7 @@ impl Expr {
     }
 
     /// The object and the path, if it reads a field.
-    pub(super) fn as_field(&self) -> Option<(&Self, &[u8])> {
+    pub(crate) fn as_field(&self) -> Option<(&Self, &[u8])> {
         match &self.kind {
             ExprKind::Call(Function::Named(name), arguments) if name.starts_with(FIELD) => {
                 Some((&arguments[0], arguments[1].as_text()?.strip_prefix(b"$")?))

@@ -3,6 +3,7 @@
 use std::ops::Range;
 
 use super::syntax::{self, NO_CHARACTER, Next, next_key, skip_spaces, value_end};
+use crate::format::typed::StoredType;
 use crate::key::quoted;
 
 /// The keys and indexes that lead to a value.
@@ -40,6 +41,17 @@ impl JsonPath {
             }
         };
         ["$".into()].into_iter().chain(keys.into_iter().map(step)).collect::<String>()
+    }
+
+    /// The type of its value in a struct or a map of the `stored` type, if that has such a field.
+    pub fn type_in<'t>(&self, stored: &'t StoredType) -> Option<&'t StoredType> {
+        self.0.iter().try_fold(stored, |stored, step| match (stored, step) {
+            (StoredType::Struct(fields), Step::Key(key)) => {
+                fields.iter().find(|field| field.0.as_bytes() == key).map(|field| &field.1)
+            }
+            (StoredType::Map(_, value), Step::Key(_)) => Some(&**value),
+            _ => None,
+        })
     }
 
     /// Where its value is in `json`, unless that is null or absent. Of two keys that are alike, the first counts.
