@@ -21,6 +21,7 @@ mod lower;
 mod mapper;
 mod operator;
 mod output_types;
+mod packed_batch;
 mod pipeline;
 mod rows;
 mod scan;

@@ -1,5 +1,6 @@
 //! Writes some columns of a batch's rows, as the output's text or as packed rows.
 
+use super::packed_batch::PackedBatch;
 use super::pipeline::PipelineBuilder;
 use crate::batch::{Places, Subset};
 use crate::expr::{Attribute, Batch, DataType, Expr, Slot, Value, Values, packed};
@@ -184,6 +185,8 @@ pub(super) struct RowEncoder {
     is_scattered: bool,
     /// Whether the batch's lines are copied as they are.
     keeps_lines: bool,
+    /// Set if the rows are packed values, with no cell among them.
+    packed: Option<Box<PackedBatch>>,
 }
 
 impl RowEncoder {
@@ -224,7 +227,11 @@ impl RowEncoder {
         }
         let is_scattered = pieces.iter().filter(|piece| matches!(piece, Piece::CellRun(_))).count()
             > MOST_SEARCHED_RUNS;
-        Ok(Self { pieces, encoding: encoding.clone(), is_scattered, keeps_lines: false })
+        let is_value =
+            |piece: &Piece| matches!(piece, Piece::Slot(_, own) if *own != DataType::Cell);
+        let packs = encoding.is_packed() && pieces.iter().all(is_value);
+        let packed = PackedBatch::new(pieces.len()).filter(|_| packs).map(Box::new);
+        Ok(Self { pieces, encoding: encoding.clone(), is_scattered, keeps_lines: false, packed })
     }
 
     /// For rows that an earlier stage has written whole, as the text in `slot`.
@@ -234,6 +241,7 @@ impl RowEncoder {
             encoding: encoding.clone(),
             is_scattered: false,
             keeps_lines: false,
+            packed: None,
         }
     }
 
@@ -264,14 +272,20 @@ impl RowEncoder {
                 _ => unreachable!("only text has lines and runs"),
             }
         }
+        if let Some(packed) = &mut self.packed {
+            let slot =
+                |piece: &Piece| if let Piece::Slot(slot, _) = *piece { Some(slot) } else { None };
+            packed.pack(batch, self.pieces.iter().filter_map(slot));
+        }
     }
 
-    /// Where the written rows are in the batch's own bytes, and the rows for which that is so.
+    /// Where the written rows are in the batch's own bytes or in its packed ones, and the rows for which that is so.
     #[inline(always)]
     pub fn in_place<'b>(&'b self, batch: &'b Batch<'_>) -> Option<(&'b [u8], &'b Places, Subset)> {
         let text =
             || batch.text().filter(|rows| rows.is_padded(PADDING) && !self.encoding.is_packed());
         match &self.pieces[..] {
+            _ if let Some(own) = &self.packed => Some((&own.bytes, &own.places, own.rows)),
             [Piece::Line] if self.keeps_lines => {
                 text().map(|rows| (rows.text(), rows.places(), Subset::MAX))
             }
@@ -287,6 +301,10 @@ impl RowEncoder {
     /// Appends the row `at`.
     #[inline(always)]
     pub fn append(&self, batch: &Batch<'_>, at: usize, out: &mut Vec<u8>) -> Result<()> {
+        if let Some(packed) = self.packed.as_ref().filter(|own| own.rows >> at & 1 == 1) {
+            Padded::at(&packed.bytes, packed.places.get(at)).append_to(out);
+            return Ok(());
+        }
         let encoding = &self.encoding;
         let rows = || batch.text().expect("only text has lines and runs");
         let cells: Vec<Cell<'_>> =

@@ -40,13 +40,18 @@ pub(crate) fn push_bytes(bytes: &[u8], out: &mut Vec<u8>) {
 
 #[inline(always)]
 pub(crate) fn push_small(units: i64, scale: u8, out: &mut Vec<u8>) {
-    let len = 8 - ((units ^ units >> 63) << 1 | 1).leading_zeros() as usize / 8;
     let mut cell = [0; 16];
+    let len = write_small(units, scale, &mut cell);
+    copy::append_first(out, cell, len);
+}
+
+/// Starts `cell` with the cell of a small number, and returns the length of that.
+#[inline(always)]
+pub(crate) fn write_small(units: i64, scale: u8, cell: &mut [u8; 16]) -> usize {
+    let len = 8 - ((units ^ units >> 63) << 1 | 1).leading_zeros() as usize / 8;
     (cell[0], cell[1]) = (len as u8 + 1, scale);
     cell[2..10].copy_from_slice(&units.to_le_bytes());
-    let end = out.len() + 2 + len;
-    out.extend_from_slice(&cell);
-    out.truncate(end);
+    2 + len
 }
 
 #[inline(always)]

@@ -15,6 +15,7 @@ use super::key_sources::{cost_of_copy, key_sources};
 use super::same_rows::{Renaming, is_same_scan};
 use super::tree::Needed;
 use crate::expr::{Attribute, DataType, Expr, Function, RelationId};
+use crate::format::Format;
 use crate::plan::estimate::{Estimator, cost};
 use crate::plan::{How, Join, JoinKey, JoinOrder, Plan, Shared, TableScan};
 
@@ -34,7 +35,11 @@ pub(super) fn share_scans(mut plan: Plan, needed: &Needed, estimator: &mut Estim
     let mut repeated: Vec<TableScan> = Vec::new();
     for (nth, &scan) in scans.iter().enumerate() {
         let is_second = scans[..nth].iter().filter(|own| is_same_scan(own, scan)).count() == 1;
+        // Decoding a few columns again costs less than keeping them as rows.
+        let is_columnar =
+            matches!(scan.input.format(), Format::Parquet | Format::Orc | Format::Arrow);
         if is_second
+            && !is_columnar
             && scan.input.size().is_some()
             && cost::scan(estimator.scan(scan)) > cost::DATAFLOW
         {
