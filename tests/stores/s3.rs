@@ -182,3 +182,34 @@ fn a_lasting_fault_is_one_line_that_names_the_url_and_the_cause() {
     assert!(messages.iter().all(|message| message.lines().count() == 1), "{messages:?}");
     assert_eq!(store.bykey(&format!("cat {}", url.replace("s3:", "s3a:"))).ok(), "a\n");
 }
+
+#[cfg(feature = "parquet")]
+#[test]
+fn only_the_wanted_columns_of_parquet_are_fetched_and_ahead_of_the_worker() {
+    use arrow_array::{ArrayRef, Int64Array, RecordBatch, StringArray};
+    use parquet::{arrow::ArrowWriter, file::properties::WriterProperties};
+
+    let Some(store) = Store::s3() else { return };
+    let numbers: ArrayRef = Arc::new(Int64Array::from_iter_values(0..40_000));
+    let texts = Arc::new(StringArray::from(Vec::from_iter(rows(10, 40_000).lines())));
+    let batch = RecordBatch::try_from_iter([("n", numbers), ("text", texts)]).unwrap();
+    let properties = WriterProperties::builder().set_max_row_group_row_count(Some(4000)).build();
+    let mut writer = ArrowWriter::try_new(Vec::new(), batch.schema(), Some(properties)).unwrap();
+    writer.write(&batch).unwrap();
+    let file = writer.into_inner().unwrap();
+    store.write("t.parquet", &file);
+    // No row group is served until four are asked for.
+    let (asked, size) = (AtomicUsize::new(0), file.len() as u64);
+    let proxy = Proxy::new(&store, move |request| {
+        if request.range().is_some_and(|(first, last)| first > 0 && last + 1 < size) {
+            asked.fetch_add(1, SeqCst);
+            eventually("row groups were fetched ahead", || asked.load(SeqCst) >= 4);
+        }
+        Action::Pass
+    });
+    let line = "sql \"select sum(n) as s from '@t.parquet' where n >= 8000\" -w 1 -m 1G";
+    assert_eq!(proxy.bykey(&store, line).ok(), "s\n767984000\n");
+    let ranges: Vec<_> = proxy.take_requests().iter().flat_map(Request::range).collect();
+    let bytes: u64 = ranges.iter().map(|(first, last)| last + 1 - first).sum();
+    assert!(bytes < size / 3, "{ranges:?}");
+}

@@ -4,14 +4,17 @@ use std::collections::VecDeque;
 use std::ops::Range;
 use std::sync::Arc;
 
-use super::Input;
 use super::file::InputFile;
 use super::shares::Splits;
+use super::{Input, Origin};
 use crate::format::Format;
 use crate::storage::{self, RandomAccess};
 
 /// How far past its end the reader of a split usually looks for the end of its last row.
 const OVERHANG: u64 = 16 << 10;
+
+/// The end of a columnar file that usually holds its footer.
+const FOOTER: u64 = 128 << 10;
 
 /// A file that is no larger is fetched whole, whatever its format.
 const SMALL_FILE: u64 = 1 << 20;
@@ -38,21 +41,33 @@ impl InputFile {
         !storage::is_local(self.path())
     }
 
-    /// Whether its reader needs all bytes of a split. That of a columnar format names the ranges of the
-    /// wanted columns itself.
+    /// Whether its reader needs all bytes of a split. That of a columnar format skips columns.
     pub(super) fn is_read_through(&self) -> bool {
         !self.is_splittable
             || !matches!(self.layout.format, Format::Parquet | Format::Orc)
             || self.size() <= Some(SMALL_FILE)
     }
 
-    /// Starts to fetch `ranges`, which stay in memory until the result is dropped. A failure is left for
-    /// their reader to meet.
-    pub(super) fn fetch(&self, ranges: &[Range<u64>]) -> Option<Arc<dyn RandomAccess>> {
+    /// Starts to fetch each list of `ranges`. They stay in memory until the result is dropped. A failure is
+    /// left for their reader to meet.
+    pub(super) fn fetch(&self, ranges: &[Vec<Range<u64>>]) -> Option<Arc<dyn RandomAccess>> {
         let file = self.slice(0).ok()?.file;
-        file.will_read(ranges);
+        ranges.iter().for_each(|ranges| file.will_read(ranges));
         Some(file)
     }
+}
+
+/// Keeps as many row `groups` as have at most `most` bytes together, and returns their bytes. The reader of a
+/// larger one fetches it itself, and frees it piece by piece.
+pub(super) fn keep_within(groups: &mut Vec<Vec<Range<u64>>>, most: u64) -> u64 {
+    let mut total = 0;
+    groups.retain(|ranges| {
+        let sum =
+            ranges.iter().fold(total, |sum: u64, own| sum.saturating_add(own.end - own.start));
+        total = if sum <= most { sum } else { total };
+        sum <= most
+    });
+    total
 }
 
 impl ReadAhead {
@@ -98,12 +113,22 @@ impl ReadAhead {
         }
         let own = first..run.start;
         self.later.pop_if(|run| Range::is_empty(run));
-        // A file that is read in order fetches the rest itself.
-        let end = if file.is_splittable { span.end.saturating_add(OVERHANG) } else { 2 * request };
-        let is_at_start = splits.opens_file(first) && span.start < OVERHANG;
-        let range = if is_at_start { 0 } else { span.start - 1 }..end.min(file.size().unwrap_or(0));
-        let bytes = range.end.saturating_sub(range.start);
-        let _file = file.is_read_through().then(|| file.fetch(&[range])).flatten();
-        FetchWindow { splits: own, bytes, _file }
+        let size = file.size().unwrap_or(0);
+        let only = |range: Range<u64>| vec![vec![range]];
+        let mut ranges = if file.is_read_through() {
+            // A file that is read in order fetches the rest itself.
+            let end =
+                if file.is_splittable { span.end.saturating_add(OVERHANG) } else { 2 * request };
+            let is_at_start = splits.opens_file(first) && span.start < OVERHANG;
+            only(if is_at_start { 0 } else { span.start - 1 }..end.min(size))
+        } else {
+            let footer = || only(size.saturating_sub(FOOTER)..size);
+            let groups = file.format().ranges_of_split(&Origin::new(input, index), span.clone());
+            groups.or_else(|| splits.opens_file(first).then(footer)).unwrap_or_default()
+        };
+        let most = if file.is_read_through() { u64::MAX } else { storage::buffers().input_ahead() };
+        // A window that fetches little still counts, so that filters which tighten later can prune.
+        let bytes = keep_within(&mut ranges, most).max((span.end.min(size) - span.start) / 8);
+        FetchWindow { splits: own, bytes, _file: file.fetch(&ranges) }
     }
 }

@@ -5,6 +5,7 @@ use std::fs::File;
 use std::sync::Arc;
 
 use super::file::InputFile;
+use super::read_ahead::keep_within;
 use super::{Input, Origin, text_size};
 use crate::Result;
 use crate::files::Rows;
@@ -17,6 +18,9 @@ const MOST_STREAMS: u64 = 16;
 
 /// Each spot of a remote file is a request, so there are fewer, with more rows at each.
 const MOST_REMOTE_SPOTS: u64 = 64;
+
+/// What usually holds the dictionary and the first page of a column in a row group.
+const COLUMN_HEAD: u64 = 2 << 20;
 
 /// How many remote files' samples are fetched side by side.
 const FILES_AHEAD: usize = 64;
@@ -136,7 +140,7 @@ impl Input {
         let (mut probes, mut ahead) = (self.probes(sampling), VecDeque::new());
         loop {
             for (index, probe) in probes.by_ref().take(FILES_AHEAD - ahead.len()) {
-                ahead.push_back((index, probe.fetch(&self.0.files[index]), probe));
+                ahead.push_back((index, probe.fetch(&Origin::new(self, index)), probe));
             }
             let Some((index, _fetched, probe)) = ahead.pop_front() else { return Ok(()) };
             let origin = Origin::new(self, index);
@@ -215,10 +219,18 @@ enum Probe {
 }
 
 impl Probe {
-    /// Starts to fetch what it will read of `file`, if that is remote.
-    fn fetch(&self, file: &InputFile) -> Option<Arc<dyn RandomAccess>> {
-        if !file.is_remote() || !file.is_read_through() {
-            return None;
+    /// Starts to fetch what it will read of `origin`'s file, if that is remote.
+    fn fetch(&self, origin: &Origin) -> Option<Arc<dyn RandomAccess>> {
+        let file = Some(origin.file()).filter(|file| file.is_remote())?;
+        if !file.is_read_through() {
+            let Self::Spots { offsets, .. } = self else { return None };
+            let ranges_at = |&spot: &u64| file.format().ranges_of_sample(origin, spot);
+            let mut groups = Vec::from_iter(offsets.iter().filter_map(ranges_at));
+            for column in groups.iter_mut().flatten() {
+                column.end = column.end.min(column.start.saturating_add(COLUMN_HEAD));
+            }
+            keep_within(&mut groups, storage::buffers().input_ahead());
+            return file.fetch(&groups);
         }
         let (offsets, len) = match self {
             Self::All => (&[0][..], storage::buffers().request()),
@@ -231,9 +243,9 @@ impl Probe {
                 (&offsets[..], storage::buffers().request().min(2 * gap))
             }
         };
-        file.fetch(&Vec::from_iter(
+        file.fetch(&[Vec::from_iter(
             offsets.iter().map(|offset| offset.saturating_sub(1)..offset + len),
-        ))
+        )])
     }
 }
 

@@ -203,7 +203,7 @@ impl HdfsOutput {
         for (end, _) in name.match_indices('/') {
             hdfs.make_directory(&join(&new, &name[..end]), false).await?;
         }
-        let mut file = NewFile::create(hdfs, &join(&new, name), false).await?;
+        let mut file = NewFile::start(hdfs, &join(&new, name), false).await?;
         while let Some(block) = blocks.next().await.transpose()? {
             for piece in &block.pieces {
                 file.write(piece.clone()).await?;

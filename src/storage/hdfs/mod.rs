@@ -135,7 +135,7 @@ impl Hdfs {
     }
 
     async fn write_file(&self, key: &str, with_parents: bool, bytes: &[u8]) -> io::Result<()> {
-        let mut file = NewFile::create(self, key, with_parents).await?;
+        let mut file = NewFile::start(self, key, with_parents).await?;
         file.write(Bytes::copy_from_slice(bytes)).await?;
         file.close().await
     }

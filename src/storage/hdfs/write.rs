@@ -26,7 +26,7 @@ pub(super) struct NewFile<'a> {
 
 impl<'a> NewFile<'a> {
     /// Starts a file under a name that only the caller uses.
-    pub async fn create(hdfs: &'a Hdfs, key: &str, with_parents: bool) -> io::Result<Self> {
+    pub async fn start(hdfs: &'a Hdfs, key: &str, with_parents: bool) -> io::Result<Self> {
         // It overwrites what a try whose answer was lost has made.
         let options = WriteOptions::default().overwrite(true).create_parent(with_parents);
         let path = absolute(key);
