@@ -77,6 +77,11 @@ pub(crate) trait ColumnarFile: Send + Sync {
         group: usize,
         columns: &[usize],
     ) -> Result<Vec<Box<dyn ColumnReader>>>;
+
+    /// The bytes that those [`readers`](Self::readers) read, if the footer alone tells.
+    fn byte_ranges(&self, _group: usize, _columns: &[usize]) -> Vec<Range<u64>> {
+        Vec::new()
+    }
 }
 
 /// A column at the top of a file's schema.

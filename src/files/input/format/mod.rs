@@ -98,6 +98,21 @@ pub(super) trait InputFormat: Sync {
         size: usize,
     ) -> Result<Option<Rows>>;
 
+    /// For a format whose readers skip bytes: the ranges that the reader of `split` needs, for each of its
+    /// row groups. It makes no request, and gives `None` if it would have to.
+    fn ranges_of_split(
+        &self,
+        _origin: &Origin,
+        _split: Range<u64>,
+    ) -> Option<Vec<Vec<Range<u64>>>> {
+        None
+    }
+
+    /// As [`ranges_of_split`](Self::ranges_of_split), for the row group of the [`sample`](Self::sample) at `spot`.
+    fn ranges_of_sample(&self, _origin: &Origin, _spot: u64) -> Option<Vec<Range<u64>>> {
+        None
+    }
+
     /// How many lines, or else rows, stand before the offset of `origin`. Only messages need this.
     fn count_before(&self, origin: &Origin) -> io::Result<u64>;
 }

@@ -128,6 +128,12 @@ impl ColumnarFile for ParquetFile {
         self.statistics(group, column).map_or(Ok(Vec::new()), |own| own.page_bounds(source))
     }
 
+    fn byte_ranges(&self, group: usize, columns: &[usize]) -> Vec<Range<u64>> {
+        let chunks = self.metadata.row_group(group).columns();
+        let leaves = columns.iter().flat_map(|&column| self.roots[column].leaves.clone());
+        leaves.map(|leaf| claimed_bytes(&chunks[leaf])).collect()
+    }
+
     fn readers(
         &self,
         source: &Source,
@@ -135,8 +141,8 @@ impl ColumnarFile for ParquetFile {
         columns: &[usize],
     ) -> Result<Vec<Box<dyn ColumnReader>>> {
         let chunks = self.metadata.row_group(group).columns();
-        let wanted = columns.iter().flat_map(|&column| self.roots[column].leaves.clone());
-        source.will_read(wanted.filter_map(|leaf| bytes_of(source, &chunks[leaf]).ok()));
+        let wanted = self.byte_ranges(group, columns).into_iter();
+        source.will_read(wanted.filter(|range| range.end <= source.len()));
         let leaf_reader = |leaf: usize| {
             let pages = pages_of(source, &chunks[leaf])?;
             Result::Ok(LeafReader::new(Arc::clone(&self.leaves[leaf]), pages))
@@ -223,10 +229,16 @@ fn has_nanoseconds(source: &Source, leaf: &Leaf, chunk: &ColumnChunkMetaData) ->
 }
 
 fn bytes_of(source: &Source, chunk: &ColumnChunkMetaData) -> Result<Range<u64>> {
+    let claimed = claimed_bytes(chunk);
+    source.range(claimed.start, claimed.end - claimed.start)
+}
+
+/// Where the footer says that `chunk` is, which may be past the file's end.
+fn claimed_bytes(chunk: &ColumnChunkMetaData) -> Range<u64> {
     // Some writers give the offset 0 to a page that is absent.
     let offsets = [chunk.dictionary_page_offset().unwrap_or(0), chunk.data_page_offset()];
     let start = offsets.into_iter().filter(|&offset| offset > 0).min().unwrap_or(0);
-    source.range(start as u64, chunk.compressed_size() as u64)
+    start as u64..(start as u64).saturating_add(chunk.compressed_size() as u64)
 }
 
 fn pages_of(source: &Source, chunk: &ColumnChunkMetaData) -> Result<Pages> {

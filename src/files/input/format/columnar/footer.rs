@@ -133,6 +133,11 @@ impl SharedFooter {
         Self { footer: Arc::downgrade(&footer).into(), _of_pipe: is_pipe.then_some(footer) }
     }
 
+    /// The footer of `origin`'s file, if it is at hand.
+    pub fn if_kept(origin: &Origin) -> Option<Arc<Footer>> {
+        origin.file().metadata(|| Ok(Self::default())).ok()?.footer.try_lock().ok()?.upgrade()
+    }
+
     /// The footer of `origin`'s file.
     pub fn of(origin: &Origin) -> io::Result<Arc<Footer>> {
         let (file, reading) = (origin.file(), &origin.input.0.reading);

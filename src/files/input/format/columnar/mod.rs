@@ -26,7 +26,7 @@ use crate::format::typed::StoredType;
 use crate::key::same_name;
 use crate::storage::{ByteStream, FileRange};
 use footer::{Footer, SharedFooter, Slice};
-use reader::{Reader, RowGroups};
+use reader::{Reader, RowGroups, wanted_ranges};
 
 pub(super) struct ColumnarInput(pub Format);
 
@@ -121,6 +121,19 @@ impl InputFormat for ColumnarInput {
         let slices = [Slice { group, rows: rows.start..end }].into();
         let mut reader = Reader::new(origin.clone(), RowGroups::File { footer, slices });
         Ok(reader.next(size, &|len| len <= 2 * size).unwrap_or(None))
+    }
+
+    fn ranges_of_split(&self, origin: &Origin, split: Range<u64>) -> Option<Vec<Vec<Range<u64>>>> {
+        let (footer, size) = (SharedFooter::if_kept(origin)?, origin.file().size()?);
+        let slices =
+            footer.slices(footer.row_at(split.start, size)..footer.row_at(split.end, size), false);
+        Some(slices.iter().map(|slice| wanted_ranges(origin, &footer, slice.group)).collect())
+    }
+
+    fn ranges_of_sample(&self, origin: &Origin, spot: u64) -> Option<Vec<Range<u64>>> {
+        let footer = SharedFooter::if_kept(origin)?;
+        let row = footer.row_at(spot, origin.file().layout.text_size.unwrap_or(0));
+        Some(wanted_ranges(origin, &footer, footer.slice_near(row, false)?.group))
     }
 
     fn count_before(&self, _: &Origin) -> io::Result<u64> {

@@ -199,3 +199,14 @@ fn prune(
     }
     Ok((!runs.is_empty()).then_some((source, runs)))
 }
+
+/// The bytes that a scan reads of row group `group`, which are none if its statistics rule it out.
+pub(super) fn wanted_ranges(origin: &Origin, footer: &Footer, group: usize) -> Vec<Range<u64>> {
+    let (file, columns) = (&footer.file, footer.file.columns());
+    let bounds =
+        |place| if place < columns.len() { file.bounds(group, place) } else { Bounds::UNKNOWN };
+    if !origin.may_match(&bounds) {
+        return Vec::new();
+    }
+    file.byte_ranges(group, Scan::new(origin, columns).places())
+}
