@@ -75,9 +75,12 @@ impl OutputColumn {
                 let units = |number| self.units(stored, &number).map(|units| units as i64);
                 self.number(text)?.map(units).transpose()
             }
-            StoredType::Float { bits } => {
-                Ok(self.float(text)?.map(|float| float_bits(float, bits)))
-            }
+            StoredType::Float { bits } => match self.float(text)? {
+                Some(float) if bits == 32 && float.is_finite() && (float as f32).is_infinite() => {
+                    Err(OUT_OF_RANGE.into())
+                }
+                float => Ok(float.map(|float| float_bits(float, bits))),
+            },
             StoredType::Date => {
                 // The fast path reads all usual dates.
                 self.check_guess(text)?;
@@ -161,7 +164,11 @@ impl OutputColumn {
                 )
             }
         };
-        if is_exact || self.may_round { Ok(Some(float)) } else { Err("would be rounded".into()) }
+        match is_exact {
+            false if float.is_infinite() => Err(OUT_OF_RANGE.into()),
+            false if !self.may_round => Err("would be rounded".into()),
+            _ => Ok(Some(float)),
+        }
     }
 
     /// The nanoseconds since 1970, unless `text` is a missing value.
