@@ -54,6 +54,16 @@ fn a_csvs_first_row_names_the_columns_if_it_can() {
     );
     assert_writes(&scratch, "sql \"select c2 as x from 'data.csv'\" --no-header", "x:Utf8", &["x"]);
     assert_writes(&scratch, "cat a.csv --header --where 'k = 2'", "k:Int64 v:Utf8", &[]);
+    assert_writes(&scratch, "cat a.csv --schema k:int,v", "k:Int32 v:Utf8", &["1|x"]);
+    let headless = [
+        ("cat data.csv --set twice=2*c1", "c1:Int64 c2:Utf8 twice:Int64", "1|x|2"),
+        ("group data.csv -k 2 --agg count,total=sum:1", "c1:Utf8 count:Int64 total:Int64", "x|1|1"),
+        ("join data.csv data.csv -k 1 --schema k:int,v", "k:Int32 v:Utf8 v_2:Utf8", "1|x|x"),
+        ("join data.csv data.csv -k k --schema k:int,v", "k:Int32 v:Utf8 v_right:Utf8", "1|x|x"),
+    ];
+    for (job, expected, row) in headless {
+        assert_writes(&scratch, &format!("{job} --no-header"), expected, &[row]);
+    }
     scratch.write("short.tsv", "1\ta\n2\n");
     assert_writes(&scratch, "cat short.tsv", "c1:Int64 c2:Utf8", &["1|a", "2|NULL"]);
     scratch.write("empty", "");

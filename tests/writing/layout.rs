@@ -67,7 +67,7 @@ fn the_bounds_of_long_strings_are_short_and_true() {
 
 /// The sort order that a `job` records, as `0 2:desc`.
 fn recorded_order(scratch: &Scratch, job: &str) -> String {
-    scratch.bykey(&format!("{job} -o out.parquet")).ok();
+    scratch.bykey(&format!("{job} -q -o out.parquet")).ok();
     let file = open(scratch, "out.parquet");
     let columns = file.metadata().row_group(0).sorting_columns().into_iter().flatten();
     let keys = columns

@@ -6,7 +6,6 @@ use super::digits::Digits;
 use super::guess::{self, Guess};
 use crate::expr::{Attribute, DataType, Expr, ExprKind, FIELD_JSON, Function, RelationId, Value};
 use crate::files::output::ColumnType;
-use crate::format::Format;
 use crate::format::encode::OutputColumn;
 use crate::format::typed::{StoredType, TimeUnit};
 use crate::key::Notation;
@@ -192,16 +191,11 @@ impl<'p> Tracer<'p> {
         Attribute { index, data_type, .. }: Attribute,
     ) -> Traced {
         let (input, index) = (&scan.input, index as usize);
-        let column = ColumnType::of(input, index).0;
-        let is_open = match input.stored_types().and_then(|types| types.get(index)) {
-            Some(StoredType::Null) => input.format() == Format::Jsonl,
-            Some(stored) => *stored == StoredType::JsonNumber,
-            None => input.declared_type(index).is_none(),
-        };
+        let (ColumnType(column), is_given) = ColumnType::given(input, index);
         let digits = Digits::of_stored(&column.stored);
         let mut traced = Traced { column, digits, is_computed: false, ..self.of_type(data_type) };
         let is_exact = matches!(data_type, DataType::Cell | DataType::Number);
-        if !is_open || (data_type == DataType::Cell && !self.rules.guesses) {
+        if is_given || (data_type == DataType::Cell && !self.rules.guesses) {
             return traced;
         }
         if !self.rules.guesses || !(is_exact || data_type == DataType::Timestamp) {

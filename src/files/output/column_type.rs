@@ -3,7 +3,7 @@
 use crate::files::Input;
 use crate::format::Format;
 use crate::format::encode::OutputColumn;
-use crate::format::hadoop::HiveType;
+use crate::format::hadoop::{HiveSchema, HiveType};
 use crate::format::text::NULL;
 use crate::format::typed::StoredType;
 
@@ -16,22 +16,39 @@ pub struct ColumnType(pub(crate) OutputColumn);
 impl ColumnType {
     /// That of a `column` of `input`, counted from 0: the type that its files or `--schema` give it, or else text.
     pub fn of(input: &Input, column: usize) -> Self {
-        let mut own = Self::text_of(input).0;
-        let name = input.names().and_then(|names| names.row().get(column));
-        own.name =
-            name.map_or_else(String::new, |name| String::from_utf8_lossy(&name.text()).into());
-        let stored = input.stored_types().and_then(|types| types.get(column));
-        match (stored, input.declared_type(column)) {
-            // A JSON key that has only been null may have a value further on.
-            (Some(StoredType::Null), _) if input.format() == Format::Jsonl => {}
-            (Some(stored), _) => own.stored = stored.clone(),
-            (None, Some(declared)) => {
-                own.stored = declared.into();
-                own.advice = "give the column another type in --schema".into();
+        Self::given(input, column).0
+    }
+
+    /// As [`of`](Self::of), and whether that says all. Otherwise the column's cells could tell more.
+    pub(crate) fn given(input: &Input, column: usize) -> (Self, bool) {
+        let (mut own, schema) = (Self::text_of(input).0, input.options().hive.schema.as_ref());
+        let name = match input.names() {
+            Some(names) => {
+                names.row().get(column).map(|name| String::from_utf8_lossy(&name.text()).into())
             }
-            (None, None) => {}
-        }
-        Self(own)
+            // A job that names no column has not matched the schema to its text.
+            None => schema
+                .map(HiveSchema::names)
+                .filter(|names| Some(names.len()) == input.width())
+                .and_then(|names| names.into_iter().nth(column)),
+        };
+        own.name = name.unwrap_or_default();
+        let declared = schema.and_then(|schema| schema.type_of(own.name.as_bytes()));
+        let is_given = match (input.stored_types().and_then(|types| types.get(column)), declared) {
+            // A JSON key that has only been null may have a value further on.
+            (Some(StoredType::Null), _) if input.format() == Format::Jsonl => false,
+            (Some(stored), _) => {
+                own.stored = stored.clone();
+                *stored != StoredType::JsonNumber
+            }
+            (None, Some(declared)) => {
+                (own.stored, own.advice) =
+                    (declared.into(), "give the column another type in --schema".into());
+                true
+            }
+            (None, None) => false,
+        };
+        (Self(own), is_given)
     }
 
     /// Text that has the nulls and the notation of the cells of `input`.

@@ -17,6 +17,7 @@ mod leaf;
 mod page;
 mod row_group;
 mod schema;
+mod snappy;
 mod statistics;
 mod thrift;
 

@@ -6,6 +6,7 @@ use std::ops::Range;
 use super::hybrid::{self, bit_width};
 use super::leaf::{LeafValues, PlainValues};
 use super::schema::Leaf;
+use super::snappy;
 use super::thrift::{Fields, push_struct};
 use crate::format::codec::Codec;
 use crate::{Error, Result};
@@ -96,8 +97,9 @@ impl PageWriter {
 
     pub fn add_data(&mut self, values: &LeafValues, leaf: &Leaf) -> Result<()> {
         self.plain.clone_from(&values.levels);
-        let encoding = match &values.dictionary {
-            Some(dictionary) => {
+        let is_snappy = matches!(self.compression, Compression::Snappy);
+        let (encoding, sizes) = match (&values.dictionary, &values.values) {
+            (Some(dictionary), _) => {
                 let places = &dictionary.places[..];
                 let width = bit_width(places.iter().copied().max().unwrap_or(0).into()).max(1);
                 self.indices.clear();
@@ -105,35 +107,46 @@ impl PageWriter {
                     .extend(dictionary.indices.iter().map(|&index| places[usize::from(index)]));
                 self.plain.push(width as u8);
                 hybrid::push_values(&self.indices, width, &mut self.plain);
-                RLE_DICTIONARY
+                (RLE_DICTIONARY, self.compress()?)
             }
-            None => {
-                values.values.write(leaf.physical, &mut self.plain);
-                PLAIN
+            (None, PlainValues::Words(words))
+                if is_snappy && leaf.physical.width() == Some(8) && snappy::suits(words) =>
+            {
+                let plain = self.plain.len() + size_of_val(&words[..]);
+                (PLAIN, (plain, snappy::compress(&self.plain, words, &mut self.compressed)))
+            }
+            (None, values) => {
+                values.write(leaf.physical, &mut self.plain);
+                (PLAIN, self.compress()?)
             }
         };
-        self.add(DATA_PAGE, |header| {
+        self.add(DATA_PAGE, sizes, |header| {
             header.nested(5, |own| {
                 _ = own.i32(1, values.count as i32).i32(2, encoding).i32(3, RLE).i32(4, RLE)
             });
-        })
+        });
+        Ok(())
     }
 
     pub fn add_dictionary(&mut self, values: &PlainValues, leaf: &Leaf) -> Result<()> {
         self.plain.clear();
         values.write(leaf.physical, &mut self.plain);
-        self.add(DICTIONARY_PAGE, |header| {
+        let sizes = self.compress()?;
+        self.add(DICTIONARY_PAGE, sizes, |header| {
             header.nested(7, |own| _ = own.i32(1, values.len() as i32).i32(2, PLAIN));
-        })
+        });
+        Ok(())
     }
 
-    /// Adds what is in `plain` as a page, whose `PageHeader` ends in the fields that `describe` adds.
-    fn add(&mut self, kind: i32, describe: impl FnOnce(&mut Fields<'_>)) -> Result<()> {
-        let len = self
-            .compress()
-            .map_err(|cause| Error::Output(format!("cannot compress the output: {cause}")))?;
-        let (Pages { bytes, sizes }, body, plain) =
-            (&mut self.pages, &self.compressed[..len], self.plain.len());
+    /// Adds a page of `plain` bytes, which are `len` in `compressed`. Its `PageHeader` ends in the fields that
+    /// `describe` adds.
+    fn add(
+        &mut self,
+        kind: i32,
+        (plain, len): (usize, usize),
+        describe: impl FnOnce(&mut Fields<'_>),
+    ) {
+        let (Pages { bytes, sizes }, body) = (&mut self.pages, &self.compressed[..len]);
         let start = bytes.len();
         push_struct(bytes, |header| {
             let checksum = libdeflater::crc32(body) as i32;
@@ -142,11 +155,17 @@ impl PageWriter {
         let uncompressed = bytes.len() - start + plain;
         bytes.extend_from_slice(body);
         sizes.push((bytes.len() as u32, uncompressed as u32));
-        Ok(())
     }
 
-    /// Puts `plain` at the start of `compressed`, and returns its length there.
-    fn compress(&mut self) -> io::Result<usize> {
+    /// Puts `plain` at the start of `compressed`, and returns its length before and after.
+    fn compress(&mut self) -> Result<(usize, usize)> {
+        let len = self
+            .run_codec()
+            .map_err(|cause| Error::Output(format!("cannot compress the output: {cause}")))?;
+        Ok((self.plain.len(), len))
+    }
+
+    fn run_codec(&mut self) -> io::Result<usize> {
         let Self { plain, compressed, .. } = self;
         // Snappy's bound is the greatest.
         compressed.resize(compressed.len().max(snap::raw::max_compress_len(plain.len()) + 64), 0);
