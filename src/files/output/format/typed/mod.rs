@@ -181,7 +181,8 @@ impl OutputFormat for TypedOutput {
     }
 
     fn memory(&self) -> usize {
-        2 * BLOCK + self.codec.map_or(0, Codec::encoder_memory)
+        let columns = if self.format == Format::Jsonl { BLOCK } else { 2 * BLOCK };
+        columns + self.codec.map_or(0, Codec::encoder_memory)
     }
 
     fn start_file(&self, _text: &[u8], abort: &Abort) -> Arc<dyn FileEncoder> {
