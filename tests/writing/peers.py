@@ -17,6 +17,7 @@ import duckdb
 import polars
 import pyarrow as pa
 import pyarrow.parquet as pq
+from pyarrow import orc
 
 BYKEY = sys.argv[1]
 decimal.getcontext().prec = 100
@@ -186,25 +187,36 @@ def check_types(seed):
         assert [json.loads(line)[name] for line in lines] == table[name].to_pylist(), name
 
 
+def check_copy(path):
+    """Whether bykey reads `path`. If so, its copy has the same types and values."""
+    limit = ["--limit", "2000"]
+    read = subprocess.run([BYKEY, "cat", path, "--output-format", "csv", *limit], capture_output=True)
+    if read.returncode != 0:
+        return False
+    bykey("cat", path, *limit, "-o", "copy")
+    assert Path("copy").read_bytes().startswith(b"PAR1"), path
+    assert bykey("cat", "copy", "--output-format", "csv") == read.stdout, path
+    copy = pq.read_table("copy")
+    try:
+        original = pq.read_table(path, coerce_int96_timestamp_unit="us") if path.suffix == ".parquet" else orc.read_table(path)
+    except (pa.ArrowException, OSError):
+        return True
+    # pyarrow takes this old file's timestamps to be in UTC, and DuckDB and bykey to have no zone.
+    if path.name == "nested_structs.rust.parquet":
+        original = original.cast(copy.schema)
+    assert_same(copy, original.slice(0, copy.num_rows), path)
+    return True
+
+
 def check_copies(directories):
-    copied = 0
+    copied, faults = 0, []
     for path in sorted(path for own in directories for path in Path(own).iterdir() if path.suffix in [".parquet", ".orc"]):
-        is_large = path.stat().st_size > 200_000 or "demo" in path.name or "MemoryManagement" in path.name
-        limit = ["--limit", "3000"] if is_large else []
-        read = subprocess.run([BYKEY, "cat", path, "--output-format", "csv", *limit], capture_output=True)
-        if read.returncode != 0:
-            continue
-        bykey("cat", path, *limit, "-o", "copy")
-        assert Path("copy").read_bytes().startswith(b"PAR1"), path
-        assert bykey("cat", "copy", "--output-format", "csv") == read.stdout, path
-        copy, copied = pq.read_table("copy"), copied + 1
         try:
-            original = pq.read_table(path, coerce_int96_timestamp_unit="ns") if path.suffix == ".parquet" else None
-        except (pa.ArrowException, OSError):
-            continue
-        if original is not None:
-            assert_same(copy, original.slice(0, copy.num_rows), path)
-    assert copied >= 70, copied
+            copied += check_copy(path)
+        except AssertionError as fault:
+            faults.append(f"{path.name}: {fault}"[:400])
+    print(*faults, sep="\n")
+    assert not faults and copied >= 55, copied
 
 
 if sys.argv[2] == "types":

@@ -165,6 +165,18 @@ fn a_carried_column_keeps_its_type_through_any_plan() {
     scratch.write("w.csv", "k,w\n1,\n2,y\n");
     let line = "join t.parquet w.csv -k k:num --select k,w";
     assert_writes(&scratch, line, "k:Int16 w:Utf8", &["1|NULL", "2|y", "2|y"]);
+    // The key of a row that has no left side is the right one, so their column must hold both.
+    scratch.write("y.csv", "k,w\n300,y\n");
+    assert_writes(
+        &scratch,
+        "join t.parquet y.csv -k k --how right --select k,w",
+        "k:Utf8 w:Utf8",
+        &["300|y"],
+    );
+    assert_eq!(
+        scratch.bykey("join y.csv t.parquet -k k --how full --select k").ok(),
+        "k\n1\n2\n2\n300\n"
+    );
     scratch.write("x.csv", "k,w\n1,a\n2,y\n");
     let cells = "k:Int64 column:Utf8 old:Utf8 new:Utf8";
     assert_writes(&scratch, "diff w.csv x.csv -k k --columns", cells, &["1|w|NULL|a"]);

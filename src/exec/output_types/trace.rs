@@ -9,7 +9,7 @@ use crate::files::output::ColumnType;
 use crate::format::encode::OutputColumn;
 use crate::format::typed::{StoredType, TimeUnit};
 use crate::key::Notation;
-use crate::plan::{Aggregate, Difference, Plan, TableScan, WindowFunction};
+use crate::plan::{Aggregate, Difference, Plan, Side, TableScan, WindowFunction};
 use crate::{Job, Result};
 
 /// How types are chosen for one output.
@@ -68,7 +68,9 @@ impl<'p> Tracer<'p> {
         let (mut definitions, mut stand_ins) = (HashMap::new(), HashMap::<_, Vec<_>>::new());
         plan.visit(&mut |node| {
             definitions.extend(defined_by(node));
-            if let Plan::Join(join) = node {
+            if let Plan::Join(join) = node
+                && join.how.keeps_unmatched(Side::Right)
+            {
                 join.stand_ins
                     .iter()
                     .for_each(|&(left, right)| stand_ins.entry(left).or_default().push(right));

@@ -350,7 +350,10 @@ fn with_text<T>(
             &printed
         }
     };
-    take(own).map_err(|problem| column.misfit(own, &problem))
+    take(own).map_err(|problem| match str::from_utf8(own) {
+        Ok(_) => column.misfit(own, &problem),
+        Err(_) => column.invalid_text(own),
+    })
 }
 
 /// The words of a batch, and the rows that have them. The other rows are unusual, and are read one by one.

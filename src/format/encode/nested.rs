@@ -61,9 +61,10 @@ pub(crate) fn with_text<T>(
 ) -> Result<T, Misfit> {
     match json {
         b"null" => take(None),
-        [b'"', ..] if *stored != StoredType::Json => {
-            take(Some(reader(json).next_bytes().map_err(not("a string"))?))
-        }
+        [b'"', text @ .., b'"'] if *stored != StoredType::Json => match text.contains(&b'\\') {
+            true => take(Some(reader(json).next_str().map_err(not("a string"))?.as_bytes())),
+            false => take(Some(text)),
+        },
         _ => take(Some(json)),
     }
 }

@@ -91,7 +91,8 @@ impl OutputColumn {
     pub(super) fn misfit(&self, value: &[u8], problem: &str) -> Error {
         let Self { name, stored, advice, .. } = self;
         Error::Output(format!(
-            "cannot write the column {name:?} as {stored}: {} {problem}; {advice}",
+            "cannot write the column {name:?} as {:.80}: {} {problem}; {advice}",
+            stored.to_string(),
             quoted(value)
         ))
     }
@@ -100,7 +101,7 @@ impl OutputColumn {
     #[cold]
     pub(super) fn invalid_text(&self, text: &[u8]) -> Error {
         Error::Output(format!(
-            "cannot write the column {:?} as a string: \"{:.80}\" is not UTF-8; give the input's \
+            "cannot write the column {:?}: \"{:.80}\" is not UTF-8; give the input's \
              --encoding, such as latin1, or write CSV or TSV, which hold any bytes",
             self.name,
             text.escape_ascii().to_string()
