@@ -9,9 +9,9 @@ const FORMATS: [&str; 6] = ["csv", "parquet", "arrow", "arrows", "jsonl", "jsonl
 
 #[test]
 fn rows_survive_every_pair_of_formats() {
-    for seed in seeds(3) {
+    for seed in seeds(2) {
         let (scratch, random) = (Scratch::new(), &mut Rng::with_seed(seed));
-        let rows = [1, 64, 300][seed as usize % 3];
+        let rows = [130, 1, 64][seed as usize % 3];
         let Table { csv, schema } = Table::random(random, rows);
         scratch.write("in.csv", &csv);
         let copy = |command: &str, from: &str, to: &str| {

@@ -265,7 +265,10 @@ impl Column {
         stored: &StoredType,
         text: Option<&[u8]>,
     ) -> Result<(), Misfit> {
-        let Some(text) = text else { return Ok(self.push_null()) };
+        let Some(text) = text else {
+            self.push_null();
+            return Ok(());
+        };
         let row = self.len;
         let is_valid = match (&mut self.values, stored) {
             (Values::Words(words), _) => {
