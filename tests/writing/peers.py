@@ -174,6 +174,12 @@ def check_types(seed):
     bykey("diff", "none.parquet", "in.parquet", "-k", "n", "-o", "added.parquet")
     assert_same(pq.read_table("added.parquet").drop_columns("diff"), table, "diff")
 
+    # Each field of a struct keeps its type too.
+    flat = table.select(range(1, 33))
+    pq.write_table(pa.table({"s": flat.to_struct_array()}), "struct.parquet")
+    bykey("sql", f"select {', '.join(f's.{name}' for name in flat.column_names)} from 'struct.parquet'", "-o", "flat.parquet")
+    assert_same(pq.read_table("flat.parquet"), flat, "fields")
+
     bykey("cat", "in.parquet", "-o", "out.arrow")
     stream = bykey("cat", "in.arrow", "--output-format", "arrow", "--compress", "zstd")
     for read in [pa.ipc.open_file("out.arrow").read_all(), pa.ipc.open_stream(stream).read_all()]:

@@ -246,6 +246,19 @@ fn json_keeps_its_kinds_and_its_digits() {
 }
 
 #[test]
+fn the_numbers_in_a_field_of_json_are_guessed_as_a_columns_are() {
+    let scratch =
+        with(&[("a.jsonl", "{\"a\":{\"i\":1,\"n\":1.5,\"o\":{\"b\":true}}}\n{\"a\":{\"n\":2}}\n")]);
+    let types = "a.i:Int64 a.n:Decimal128(18,1) a.o.b:Boolean a.o:Utf8";
+    let expected = ["1|1.5|true|{\"b\":true}", "NULL|2.0|NULL|NULL"];
+    assert_writes(&scratch, "cat a.jsonl --select a.i,a.n,a.o.b,a.o", types, &expected);
+    assert_eq!(
+        scratch.bykey("cat a.jsonl --select a.o --limit 1").ok(),
+        "{\"a.o\":{\"b\":true}}\n"
+    );
+}
+
+#[test]
 fn a_timestamp_with_a_zone_says_so_in_text() {
     let scratch = with(&[
         ("a.csv", "k,t\n1,2016-11-26T01:00:00Z\n"),

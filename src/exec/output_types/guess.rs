@@ -12,6 +12,7 @@ use crate::expr::DataType;
 use crate::expr::read::guess_type;
 use crate::files::Rows;
 use crate::format::encode::numbers::{is_usual, printed, to_float};
+use crate::format::json::JsonPath;
 use crate::format::text::Scan;
 use crate::format::typed::{StoredType, TimeUnit};
 use crate::key::{Decimal, Notation, parse_time};
@@ -19,6 +20,27 @@ use crate::{Input, Job, Result};
 
 /// Numbers with more decimal places than this were most likely printed from floats.
 const MOST_DECIMAL_PLACES: u32 = 9;
+
+/// A column of an input, or a field of its JSON objects.
+#[derive(Clone, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub(super) struct Source {
+    pub column: usize,
+    /// The field's path after its `$`, or nothing.
+    pub path: Vec<u8>,
+}
+
+impl Source {
+    pub fn json_path(&self) -> Option<JsonPath> {
+        JsonPath::parse(&[b"$", &self.path[..]].concat()).ok().filter(|_| !self.path.is_empty())
+    }
+}
+
+/// `input`, of which only the columns of `sources` are read.
+fn reading(input: &Input, sources: &[Source]) -> Input {
+    let mut columns = Vec::from_iter(sources.iter().map(|source| source.column));
+    columns.dedup();
+    input.with_columns(Some(columns))
+}
 
 /// What some cells of a column have shown.
 #[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
@@ -174,13 +196,13 @@ pub(super) fn check_for(stored: &StoredType) -> Option<fn(&[u8], &Notation) -> b
 }
 
 /// Guesses some `columns` of `input`, which are in order. All processes get the same guesses.
-pub(super) fn guess(job: &Job, input: &Input, columns: &[usize]) -> Result<Vec<Guess>> {
-    let (cluster, input) = (&job.process.cluster, &input.with_columns(Some(columns.into())));
+pub(super) fn guess(job: &Job, input: &Input, columns: &[Source]) -> Result<Vec<Guess>> {
+    let (cluster, input) = (&job.process.cluster, &reading(input, columns));
     let own = (cluster.index() == 0).then(|| sample(job, input, columns)).transpose()?;
     let mut guesses =
         cluster.all_gather(&own)?.swap_remove(0).expect("process 0 has sampled the input");
     let doubted = guesses.iter().zip(columns).filter(|(guess, _)| guess.1 && !job.is_explaining());
-    let doubted: Vec<usize> = doubted.map(|(_, &column)| column).collect();
+    let doubted: Vec<Source> = doubted.map(|(_, column)| column.clone()).collect();
     if !doubted.is_empty() {
         let known = read_through(job, input, &doubted)?;
         guesses
@@ -193,7 +215,7 @@ pub(super) fn guess(job: &Job, input: &Input, columns: &[usize]) -> Result<Vec<G
 }
 
 /// The guesses from the first rows, each with whether it is in doubt.
-fn sample(job: &Job, input: &Input, columns: &[usize]) -> Result<Vec<(Guess, bool)>> {
+fn sample(job: &Job, input: &Input, columns: &[Source]) -> Result<Vec<(Guess, bool)>> {
     let mut guesses = vec![Guess::NONE; columns.len()];
     let is_whole = input.sample_heads(&mut |rows| add(&mut guesses, columns, rows, input))?;
     let (can_read_again, mut elsewhere) = (!is_whole && input.size().is_some(), guesses.clone());
@@ -216,13 +238,12 @@ fn sample(job: &Job, input: &Input, columns: &[usize]) -> Result<Vec<(Guess, boo
     Ok(guesses.into_iter().zip(elsewhere).map(judge).collect())
 }
 
-fn read_through(job: &Job, input: &Input, columns: &[usize]) -> Result<Vec<Guess>> {
+fn read_through(job: &Job, input: &Input, columns: &[Source]) -> Result<Vec<Guess>> {
     let merge = |all: &mut [Guess], own: &[Guess]| {
         all.iter_mut().zip(own).for_each(|(all, own)| *all = all.merged(*own))
     };
     let found = Arc::new(Mutex::new(vec![Guess::NONE; columns.len()]));
-    let (shared, input, columns) =
-        (Arc::clone(&found), input.with_columns(Some(columns.into())), columns.to_vec());
+    let (shared, input, columns) = (Arc::clone(&found), reading(input, columns), columns.to_vec());
     job.prelude(move |graph| {
         let (shared, own_input, columns) = (Arc::clone(&shared), input.clone(), columns.clone());
         graph.source(&input).for_each_chunk("Find the columns' types", move |rows| {
@@ -239,18 +260,21 @@ fn read_through(job: &Job, input: &Input, columns: &[usize]) -> Result<Vec<Guess
 }
 
 /// Adds the cells of `rows` to the `guesses` of these `columns`. Malformed rows are left for the scan.
-fn add(guesses: &mut [Guess], columns: &[usize], rows: &Rows, input: &Input) {
+fn add(guesses: &mut [Guess], columns: &[Source], rows: &Rows, input: &Input) {
     let (mut scratch, plain) = (Scan::default(), Notation::default());
     let Ok(scan) = rows.scanned(&mut scratch) else { return };
     let notation = if input.stored_types().is_some() { &plain } else { input.notation() };
+    let paths = Vec::from_iter(columns.iter().map(Source::json_path));
     for row in rows.all(scan).filter(|row| !row.overhangs() || row.check_overhang().is_ok()) {
-        let (mut cells, mut next) = (row.unchecked_cells(), 0);
-        for (guess, &column) in guesses.iter_mut().zip(columns).filter(|own| !own.0.is_final()) {
-            let Some(cell) = cells.nth(column - std::mem::replace(&mut next, column + 1)) else {
-                break;
-            };
-            if !cell.is_null() {
-                *guess = guess.merged(Guess::of_cell(&cell.text(), notation));
+        let mut cells = row.unchecked_cells().enumerate().peekable();
+        let open =
+            guesses.iter_mut().zip(columns.iter().zip(&paths)).filter(|own| !own.0.is_final());
+        for (guess, (source, path)) in open {
+            while cells.next_if(|cell| cell.0 < source.column).is_some() {}
+            let Some((_, cell)) = cells.peek().filter(|cell| !cell.1.is_null()) else { continue };
+            let text = cell.text();
+            if let Some(span) = path.as_ref().map_or(Some(0..text.len()), |path| path.find(&text)) {
+                *guess = guess.merged(Guess::of_cell(&text[span], notation));
             }
         }
     }

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use super::digits::Digits;
-use super::guess::{self, Guess};
+use super::guess::{self, Guess, Source};
 use crate::expr::{Attribute, DataType, Expr, ExprKind, FIELD_JSON, Function, RelationId, Value};
 use crate::files::output::ColumnType;
 use crate::format::encode::OutputColumn;
@@ -36,6 +36,8 @@ pub(super) struct Traced {
     pub may_be_wrong: bool,
     /// Whether it is text only because no cell has a value.
     is_blank: bool,
+    /// The scan and the column or field whose values it has, if it has no others.
+    source: Option<(usize, Source)>,
 }
 
 /// What makes an attribute that is no scan's.
@@ -59,8 +61,8 @@ pub(super) struct Tracer<'p> {
     stand_ins: HashMap<Attribute, Vec<Attribute>>,
     traced: HashMap<Attribute, Traced>,
     /// For the first scan of each input, the columns whose guesses have been asked for.
-    wanted: BTreeMap<usize, BTreeSet<usize>>,
-    guesses: HashMap<(usize, usize), Guess>,
+    wanted: BTreeMap<usize, BTreeSet<Source>>,
+    guesses: HashMap<(usize, Source), Guess>,
 }
 
 impl<'p> Tracer<'p> {
@@ -95,7 +97,7 @@ impl<'p> Tracer<'p> {
             let guesses = guess::guess(
                 job,
                 &self.scans[scan].input,
-                &Vec::from_iter(columns.iter().copied()),
+                &Vec::from_iter(columns.iter().cloned()),
             )?;
             self.guesses.extend(columns.into_iter().map(|column| (scan, column)).zip(guesses));
         }
@@ -151,6 +153,7 @@ impl<'p> Tracer<'p> {
 
     pub fn expr(&mut self, expr: &Expr) -> Traced {
         let traced = match &expr.kind {
+            _ if let Some((object, path)) = expr.as_field() => self.field(expr, object, path),
             &ExprKind::Attribute(attribute) => self.attribute(attribute),
             ExprKind::Literal(Value::Number(number)) => {
                 self.of_digits(Digits::of_constant(number), false)
@@ -194,23 +197,64 @@ impl<'p> Tracer<'p> {
     ) -> Traced {
         let (input, index) = (&scan.input, index as usize);
         let (ColumnType(column), is_given) = ColumnType::given(input, index);
+        let first = self.scans.iter().position(|own| own.input.is_same(input));
+        let source = first.map(|first| (first, Source { column: index, path: Vec::new() }));
+        self.stored(column, is_given, source, data_type)
+    }
+
+    /// What `expr` reads at `path` in an `object`.
+    fn field(&mut self, expr: &Expr, object: &Expr, path: &[u8]) -> Traced {
+        let data_type = expr.data_type;
+        let Traced { column, source, .. } = self.expr(object);
+        let source =
+            source.map(|(scan, own)| (scan, Source { path: [&own.path, path].concat(), ..own }));
+        let (root, path) = match &source {
+            Some((scan, own)) => (self.scans[*scan].input.object_type(own.column), own.json_path()),
+            None => (Some(&column.stored), Source { column: 0, path: path.into() }.json_path()),
+        };
+        let stored = match root.zip(path).and_then(|(root, path)| path.type_in(root)) {
+            None if matches!(expr.kind, ExprKind::Call(Function::Named(FIELD_JSON), _)) => {
+                StoredType::Json
+            }
+            None | Some(StoredType::Null) => return self.of_type(data_type),
+            // A sample of JSON need not have shown all fields.
+            Some(StoredType::Struct(_)) if column.stored == StoredType::Json => StoredType::Json,
+            Some(stored) => stored.clone(),
+        };
+        let is_given = stored != StoredType::JsonNumber;
+        self.stored(OutputColumn::of_cells(stored), is_given, source, data_type)
+    }
+
+    /// A file's `column`, which is read as `data_type`. Its type is guessed unless it `is_given`.
+    fn stored(
+        &mut self,
+        column: OutputColumn,
+        is_given: bool,
+        source: Option<(usize, Source)>,
+        data_type: DataType,
+    ) -> Traced {
         let digits = Digits::of_stored(&column.stored);
-        let mut traced = Traced { column, digits, is_computed: false, ..self.of_type(data_type) };
+        let mut traced = Traced {
+            column,
+            digits,
+            is_computed: false,
+            source: source.clone(),
+            ..self.of_type(data_type)
+        };
         let is_exact = matches!(data_type, DataType::Cell | DataType::Number);
         if is_given || (data_type == DataType::Cell && !self.rules.guesses) {
             return traced;
         }
-        if !self.rules.guesses || !(is_exact || data_type == DataType::Timestamp) {
+        let is_guessed = self.rules.guesses && (is_exact || data_type == DataType::Timestamp);
+        let Some(source) = source.filter(|_| is_guessed) else {
             let own = self.of_type(data_type);
             return Traced {
                 column: OutputColumn { name: traced.column.name, ..own.column },
                 ..own
             };
-        }
-        let first =
-            self.scans.iter().position(|own| own.input.is_same(input)).expect("it is in the plan");
-        let guess = self.guesses.get(&(first, index)).copied().unwrap_or_else(|| {
-            self.wanted.entry(first).or_default().insert(index);
+        };
+        let guess = self.guesses.get(&source).copied().unwrap_or_else(|| {
+            self.wanted.entry(source.0).or_default().insert(source.1);
             Guess::NONE
         });
         let column = &mut traced.column;
@@ -260,10 +304,15 @@ impl<'p> Tracer<'p> {
                 self.one_of(arguments, data_type)
             }
             (Function::Named("nullif"), _) => self.expr(&arguments[0]),
-            (Function::Named(FIELD_JSON), _) => Traced {
-                column: OutputColumn::of_cells(StoredType::Json),
-                ..self.of_type(data_type)
-            },
+            // A decimal field is read with its own scale.
+            (Function::Named("rescale"), _)
+                if arguments[0].as_field().is_some()
+                    && let field = self.expr(&arguments[0])
+                    && let Some((_, scale)) = field.column.stored.digits()
+                    && arguments[1].as_literal() == Some(&i64::from(scale).into()) =>
+            {
+                field
+            }
             (Function::Case, _) => {
                 let results = arguments.iter().skip(1).step_by(2).chain(arguments.last());
                 self.one_of(&Vec::from_iter(results.cloned()), data_type)
@@ -353,6 +402,7 @@ impl<'p> Tracer<'p> {
             is_computed,
             may_be_wrong,
             is_blank: a.is_blank && b.is_blank,
+            source: None,
             ..a
         }
     }
@@ -368,6 +418,7 @@ impl<'p> Tracer<'p> {
             is_computed: true,
             may_be_wrong,
             is_blank: false,
+            source: None,
         }
     }
 
@@ -395,6 +446,7 @@ impl<'p> Tracer<'p> {
             is_computed: true,
             may_be_wrong: false,
             is_blank: false,
+            source: None,
         }
     }
 }
