@@ -163,7 +163,9 @@ def check_types(seed):
     readers = {
         "pyarrow": lambda path: pq.read_table(path, page_checksum_verification=True),
         "DuckDB": lambda path: pa.table(duckdb.read_parquet(path).arrow()),
-        "Polars": lambda path: polars.read_parquet(path, columns=for_polars).to_arrow(compat_level=polars.CompatLevel.oldest()),
+        "Polars": lambda path: polars.read_parquet(path, columns=for_polars).to_arrow(
+            compat_level=polars.CompatLevel.oldest()
+        ),
     }
     for job in [["cat", "in.parquet"], ["sort", "in.arrow", "-k", "n"]]:
         bykey(*job, "-o", "out.parquet")
@@ -177,7 +179,12 @@ def check_types(seed):
     # Each field of a struct keeps its type too.
     flat = table.select(range(1, 33))
     pq.write_table(pa.table({"s": flat.to_struct_array()}), "struct.parquet")
-    bykey("sql", f"select {', '.join(f's.{name}' for name in flat.column_names)} from 'struct.parquet'", "-o", "flat.parquet")
+    bykey(
+        "sql",
+        f"select {', '.join(f's.{name}' for name in flat.column_names)} from 'struct.parquet'",
+        "-o",
+        "flat.parquet",
+    )
     assert_same(pq.read_table("flat.parquet"), flat, "fields")
 
     bykey("cat", "in.parquet", "-o", "out.arrow")
@@ -201,28 +208,42 @@ def check_copy(path):
         return False
     bykey("cat", path, *limit, "-o", "copy")
     assert Path("copy").read_bytes().startswith(b"PAR1"), path
-    assert bykey("cat", "copy", "--output-format", "csv") == read.stdout, path
     copy = pq.read_table("copy")
+    # Parquet has no unions, so this one becomes a struct whose other fields are null.
+    if path.name == "TestOrcFile.testUnionAndTimestamp.orc":
+        return pa.types.is_struct(copy["union"].type)
+    assert bykey("cat", "copy", "--output-format", "csv") == read.stdout, path
     try:
-        original = pq.read_table(path, coerce_int96_timestamp_unit="us") if path.suffix == ".parquet" else orc.read_table(path)
+        original = (
+            pq.read_table(path, coerce_int96_timestamp_unit="us") if path.suffix == ".parquet" else orc.read_table(path)
+        )
     except (pa.ArrowException, OSError):
         return True
     # pyarrow takes this old file's timestamps to be in UTC, and DuckDB and bykey to have no zone.
     if path.name == "nested_structs.rust.parquet":
         original = original.cast(copy.schema)
+    # pyarrow cuts the decimals of Hive 0.11 to six places.
+    if path.name == "orc-file-11-format.orc":
+        copy, original = copy.drop_columns("decimal1"), original.drop_columns("decimal1")
+    # ORC's timestamps have no unit. The cast fails if it would lose nanoseconds.
+    for at, field in enumerate(copy.schema):
+        if path.suffix == ".orc" and pa.types.is_timestamp(field.type):
+            original = original.set_column(at, field.name, original[at].cast(field.type))
     assert_same(copy, original.slice(0, copy.num_rows), path)
     return True
 
 
 def check_copies(directories):
     copied, faults = 0, []
-    for path in sorted(path for own in directories for path in Path(own).iterdir() if path.suffix in [".parquet", ".orc"]):
+    for path in sorted(
+        path for own in directories for path in Path(own).iterdir() if path.suffix in [".parquet", ".orc"]
+    ):
         try:
             copied += check_copy(path)
         except AssertionError as fault:
             faults.append(f"{path.name}: {fault}"[:400])
     print(*faults, sep="\n")
-    assert not faults and copied >= 55, copied
+    assert not faults and copied >= 75, copied
 
 
 if sys.argv[2] == "types":
