@@ -4,16 +4,16 @@ use std::path::PathBuf;
 
 use bykey::{ColumnType, KeyLayout, Partition, RightTable, Shape, cli, key::Field};
 
-/// Write imei and wm for each imei that is in both ALL and ACTIVE
+/// Write imei and wm (the channel) once for each device that is in both ALL and ACTIVE
 #[derive(clap::Parser)]
 #[command(name = "imei_join", version)]
-#[command(before_help = "Examples:\n  imei_join all/20161126 active/20161126 joined --parts 3")]
+#[command(after_help = "Examples:\n  imei_join all/20161126 active/20161126 joined --parts 3")]
 struct Args {
-    /// Rows of imei, wm; of an imei's rows the last counts
+    /// All devices, as rows of imei and wm. If an imei has several rows, the last is used
     all: PathBuf,
-    /// The active imeis, with repeats
+    /// The imeis of the active devices, which may repeat
     active: PathBuf,
-    /// A file, a directory with --parts, or - for standard output
+    /// Where to write: a file, a directory with --parts, or - for standard output
     output: PathBuf,
     /// Write TEXT in place of wm
     #[arg(long, value_name = "TEXT")]

@@ -5,19 +5,19 @@ use std::path::PathBuf;
 use bykey::key::{Column, Field};
 use bykey::{Job, KeyLayout, Needs, Partition, Result, Shape, cli};
 
-/// Sort one number a line, descending, into range parts (three unless told)
+/// Sort numbers, largest first, into three part files or as many as --parts or --cuts ask for
 #[derive(clap::Parser)]
 #[command(name = "number_sort", version)]
-#[command(before_help = "Examples:
+#[command(after_help = "Examples:
   number_sort sorted a.txt b.txt
   number_sort bands numbers/ --cuts 99,50")]
 struct Args {
-    /// The directory of parts
+    /// The directory for the parts, which in order are the whole sorted result
     output: PathBuf,
-    /// Files, directories, quoted globs or pipes
+    /// Files, directories, quoted globs or pipes, with one number on each line
     #[arg(value_name = "INPUT", required = true)]
     inputs: Vec<PathBuf>,
-    /// The first number of the second part, of the third and so on
+    /// Start the second part at A, the third at B, and so on
     #[arg(long, value_name = "A,B", value_delimiter = ',', allow_hyphen_values = true)]
     cuts: Vec<String>,
 }

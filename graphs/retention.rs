@@ -5,21 +5,21 @@ use std::path::PathBuf;
 use bykey::live::{Day, Follow, LiveJob, Step};
 use bykey::{ColumnType, KeyLayout, Needs, Partition, Result, Shape, key::Field};
 
-/// Write cohort day, wm, devices, and how many of them were active on each of the next seven days
+/// Count each day's new devices by channel (wm), and how many came back on each of the next 7 days
 ///
-/// A device's cohort is the first day that it is in ALL, with that row's wm. A day after the last
-/// in ACTIVE has not come, and its count is null.
+/// A row has the day, wm, the devices and seven counts. A device is new on its first day in ALL, and
+/// has that row's wm. The count for a day after the last one in ACTIVE is null.
 #[derive(clap::Parser)]
 #[command(name = "retention", version)]
-#[command(before_help = "Examples:
+#[command(after_help = "Examples:
   retention all_imei active_imei report.tsv
   retention all_imei active_imei changes --follow")]
 struct Args {
-    /// A directory of days, such as 20161126, with rows of imei, wm
+    /// A directory with rows of imei and wm in a subdirectory for each day, such as 20161126
     all: PathBuf,
-    /// A directory of days with the active imeis
+    /// A directory with the active imeis in a subdirectory for each day
     active: PathBuf,
-    /// A file, a directory with --parts or --follow, or - for standard output
+    /// Where to write: a file, a directory with --parts or --follow, or - for standard output
     output: PathBuf,
     #[command(flatten)]
     follow: Follow,

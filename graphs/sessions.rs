@@ -5,15 +5,15 @@ use std::path::PathBuf;
 use bykey::jiff::{SignedDuration, Timestamp};
 use bykey::{ColumnType, KeyLayout, OwnedCell, Partition, Shape, cli, key::Field, pairs::Required};
 
-/// Write user, start, end and events for each session, by user and start
+/// Write user, start, end and the number of events for each session, sorted by user and start
 #[derive(clap::Parser)]
-#[command(name = "sessions", version, before_help = "Examples:\n  sessions clicks/ - --gap 1h")]
+#[command(name = "sessions", version, after_help = "Examples:\n  sessions clicks/ - --gap 1h")]
 struct Args {
-    /// Rows of user, time and any more, in any order
+    /// The events, in any order, as rows that start with a user and a time
     events: PathBuf,
-    /// A file, a directory with --parts, or - for standard output
+    /// Where to write: a file, a directory with --parts, or - for standard output
     output: PathBuf,
-    /// A longer pause than this starts a session: 90s, 30m, 1h30m, 2d
+    /// Start a session after a longer pause, such as 90s, 1h30m or 2d
     #[arg(long, default_value = "30m", value_parser = cli::duration)]
     gap: SignedDuration,
 }

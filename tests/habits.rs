@@ -77,12 +77,59 @@ fn explain_takes_a_form_or_leaves_a_file() {
     assert!(with_rows().bykey("sort --explain dot t").ok().starts_with("digraph"));
 }
 
+const COMMANDS: [&str; 6] = ["sort", "join", "group", "diff", "cat", "sql"];
+
+/// Each program or command that runs a job, as a path and the words before its flags.
+fn jobs() -> Vec<(&'static str, &'static str)> {
+    let programs = [
+        env!("CARGO_BIN_EXE_imei_join"),
+        env!("CARGO_BIN_EXE_number_sort"),
+        env!("CARGO_BIN_EXE_retention"),
+        env!("CARGO_BIN_EXE_sessions"),
+    ];
+    let commands = COMMANDS.map(|command| (env!("CARGO_BIN_EXE_bykey"), command));
+    commands.into_iter().chain(programs.map(|program| (program, ""))).collect()
+}
+
+/// What `flag` prints, which must end with examples. Rows on a pipe would make `sort -h` GNU's flag.
+fn help((program, command): (&str, &str), flag: &str) -> String {
+    let line = format!("\"$PROGRAM\" {command} {flag} </dev/null");
+    let text = Scratch::new().shell(&line).env("PROGRAM", program).env("COLUMNS", "200").ok();
+    let (_, examples) = text.split_once("\nExamples:\n").expect(&text);
+    let name = program.rsplit('/').next().unwrap();
+    assert!(examples.contains(&format!("{name} {command}")), "{text}");
+    assert!(examples.lines().all(|line| line.starts_with("  ")), "{text}");
+    text
+}
+
 #[test]
-fn help_and_man_pages_have_examples() {
-    for command in ["sort", "join", "group", "diff", "cat"] {
-        assert!(with_rows().bykey(&format!("{command} --help")).ok().starts_with("Examples:"));
+fn short_help_fits_on_one_screen_and_ends_with_examples() {
+    let others = ["", "man", "completions"].map(|command| (env!("CARGO_BIN_EXE_bykey"), command));
+    for job in jobs().into_iter().chain(others) {
+        let text = help(job, "-h");
+        assert!(text.lines().count() <= 40, "{text}");
+        assert!(text.lines().all(|line| line.chars().count() <= 100), "{text}");
+    }
+}
+
+#[test]
+fn short_help_leaves_rare_flags_to_the_long_one() {
+    for job in jobs() {
+        let (short, long) = (help(job, "-h"), help(job, "--help"));
+        assert!(short.contains("--memory") && short.contains("--help lists all"), "{short}");
+        for flag in ["--retries", "--s3-auth", "--time-format", "--crlf", "--stats"] {
+            assert!(long.contains(flag) && !short.contains(flag), "{flag} in {job:?}");
+        }
+    }
+}
+
+#[test]
+fn man_pages_have_all_flags_and_their_examples_once() {
+    for command in COMMANDS {
         let page = with_rows().bykey(&format!("man {command}")).ok();
-        assert!(page.split_once(".SH EXAMPLES").unwrap().1.contains(&format!("bykey {command} ")));
+        let (flags, examples) = page.split_once(".SH EXAMPLES").unwrap();
+        assert!(flags.contains("retries") && !flags.contains("Examples:"), "{page}");
+        assert!(examples.contains(&format!("bykey {command} ")), "{page}");
     }
     assert!(with_rows().bykey("completions bash").ok().contains("--right-key"));
 }

@@ -2,7 +2,7 @@
 
 use std::ffi::{OsStr, OsString};
 
-use super::habits;
+use super::{habits, short_help};
 use crate::{Error, Result};
 
 /// The program's arguments. Help, and clap's own errors, are printed and end the process.
@@ -25,7 +25,7 @@ pub(super) fn parse<Args: clap::Parser>() -> Result<Args> {
         let command = words.get(1).and_then(|word| word.to_str()).unwrap_or_default();
         match habits::advice(command, &error, &words[words.len().min(2)..]) {
             Some(advice) => Error::Usage(advice),
-            None => error.exit(),
+            None => short_help::screen(Args::command, &error, &words).unwrap_or(error).exit(),
         }
     })
 }

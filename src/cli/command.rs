@@ -5,19 +5,30 @@ use clap::CommandFactory;
 use super::commands::{
     CatCommand, DiffCommand, GroupCommand, JoinCommand, SortCommand, SqlCommand,
 };
+use super::short_help::HELP_WIDTH;
 use super::{habits, manual};
 use crate::runtime::AfterCommit;
 use crate::storage::local::print;
 use crate::{Error, IoContext, Job, Result, Running};
 
-/// Sort, group and join files of any size by key, on threads, processes or hosts
+/// Sort, group, join and query files of any size, on one machine or several.
+///
+/// bykey reads CSV, TSV, JSON Lines, Parquet, ORC, Arrow, Hive's text, RCFile and SequenceFile. It
+/// also reads compressed files and zip archives. It writes all of these formats except ORC and zip.
+///
+/// A path can be local, or an hdfs:// or s3:// URL. A partition directory, such as dt=2016-11-26,
+/// adds a column to the files below it.
+///
+/// Rows that do not fit in memory are spilled to disk. An output appears only when the whole job
+/// has succeeded.
 #[derive(clap::Parser)]
-#[command(name = "bykey", version, max_term_width = 110)]
-#[command(before_help = "Examples:
+#[command(name = "bykey", version, max_term_width = HELP_WIDTH)]
+#[command(after_help = r#"Examples:
   bykey sort sales.csv -k amount:num:desc -o sorted.csv
   bykey join orders.tsv customers.tsv -k 2 --right-key 1
   bykey group events/ -k user --agg count,max:time:time
-  bykey sql \"select class, count(*) from 'school.csv' group by class\"")]
+  bykey cat hdfs:///warehouse/sales --where "dt = '2016-11-26'" -o day.parquet
+  bykey sql "select class, count(*) from 'school.csv' group by class""#)]
 pub struct Bykey {
     #[command(subcommand)]
     command: Command,
@@ -25,30 +36,46 @@ pub struct Bykey {
 
 #[derive(clap::Subcommand)]
 enum Command {
-    /// Sort rows by key; rows with equal keys stay in input order
+    /// Sort rows by key, as ORDER BY does.
+    ///
+    /// Rows with equal keys stay in input order.
     Sort(WithRunning<SortCommand>),
-    /// Join two inputs by key
+    /// Join two inputs on equal keys.
+    ///
+    /// An output row has the left row's columns, and then the right row's columns that are not
+    /// keys. The result is in key order. Neither input needs to be sorted.
     Join(WithRunning<JoinCommand>),
-    /// Group rows by key, order each group, and reduce it
+    /// Group rows by key, and write aggregates, first rows or a reducer's output.
+    ///
+    /// Give one of --agg, --first and --exec. The groups are written in key order, and a group may
+    /// be larger than memory.
     Group(WithRunning<GroupCommand>),
-    /// Write the rows that two inputs do not hold equally often, each behind a signed count
+    /// Compare two inputs, and write the rows that were removed or added.
+    ///
+    /// The order of the inputs' rows does not matter. Each output row starts with a count: -1 means
+    /// that NEW has one copy fewer of the row than OLD, and +2 that it has two more. The exit
+    /// status is 0 whether or not the inputs differ.
     Diff(WithRunning<DiffCommand>),
-    /// Read any format and write any format, in input order
+    /// Print, filter or convert files, keeping the rows in input order.
+    ///
+    /// The header of many files is written once. The output's extension, or --output-format,
+    /// chooses its format.
     Cat(WithRunning<CatCommand>),
     /// Run a SQL query over files
     Sql(WithRunning<SqlCommand>),
-    /// Print a shell's completion script
-    #[command(before_help = "Examples:\n  source <(bykey completions bash)")]
+    /// Print the script that completes bykey's flags in a shell
+    #[command(after_help = "Examples:\n  source <(bykey completions bash)")]
     Completions {
-        /// The shell that will read it
+        /// The shell that will read the script
         shell: clap_complete::Shell,
     },
     /// Print the man page of bykey, or of one command
-    #[command(
-        before_help = "Examples:\n  bykey man sort | man -l -\n  mkdir -p ~/.local/share/man/man1 && cd ~/.local/share/man/man1\n  bykey man > bykey.1; for c in sort join group diff cat sql; do bykey man $c > bykey-$c.1; done"
-    )]
+    #[command(after_help = "Examples:
+  bykey man sort | man -l -
+  mkdir -p ~/.local/share/man/man1 && cd ~/.local/share/man/man1
+  bykey man > bykey.1; for c in sort join group diff cat sql; do bykey man $c > bykey-$c.1; done")]
     Man {
-        /// sort, join, group, diff, cat or sql [default: bykey itself]
+        /// One of sort, join, group, diff, cat and sql. Without it, the page is that of bykey itself
         command: Option<String>,
     },
 }

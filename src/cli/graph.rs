@@ -5,6 +5,7 @@ use std::process::ExitCode;
 use clap::{ArgMatches, Args, Command, CommandFactory, FromArgMatches, Parser};
 use jiff::{SignedDuration, Span, SpanRelativeTo};
 
+use super::short_help::HELP_WIDTH;
 use crate::runtime::AfterCommit;
 use crate::{Job, ReadOptions, Result, Running, WriteOptions};
 
@@ -51,7 +52,7 @@ impl<Own: Parser> Parser for Program<Own> {}
 impl<Own: Parser> CommandFactory for Program<Own> {
     fn command() -> Command {
         // Each group of flags would describe the program with its own doc comment.
-        let own = Own::command();
+        let own = Own::command().max_term_width(HELP_WIDTH);
         let [about, long_about] = [own.get_about(), own.get_long_about()]
             .map(|text| clap::builder::Resettable::from(text.cloned()));
         Running::augment_args(Flags::augment_args(own)).about(about).long_about(long_about)

@@ -7,6 +7,7 @@ mod flags;
 mod graph;
 mod habits;
 mod manual;
+mod short_help;
 
 use std::io::Write;
 use std::process::ExitCode;

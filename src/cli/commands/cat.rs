@@ -10,13 +10,19 @@ use crate::{Job, Partition, Query, Result};
 
 /// Read any format and write any format, in input order
 #[derive(Clone, Default, clap::Args)]
-#[command(before_help = "Examples:
-  bykey cat table/                       # a directory of RCFiles, as text
-  bykey cat day.csv.gz --header -o day.tsv.zst
-  bykey cat users.csv --select email,id
-  bykey cat sales.csv --set 'total=price * quantity' --where 'total > 100' --output-format table")]
+#[command(after_help = r#"Examples:
+  bykey cat table/ --limit 10                      # Parquet, ORC or RCFiles, as text
+  bykey cat day.csv.gz --header -o day.parquet
+  bykey cat users.jsonl --select email,id -o users.csv
+  bykey cat hdfs:///warehouse/sales --where "dt = '2016-11-26'" -o day.tsv.zst
+  bykey cat sales.csv --set 'total=price * quantity' --where 'total > 100' --output-format table"#)]
 pub struct CatCommand {
-    /// Files, directories, quoted globs or pipes [default: standard input]
+    /// Read these files, directories or quoted globs, or else standard input.
+    ///
+    /// A path can be local, or an hdfs:// or s3:// URL. A directory stands for all files below it,
+    /// except those whose names start with _ or a dot. A partition directory, such as
+    /// dt=2016-11-26, adds a column. Compressed files and zip archives are unpacked as they are
+    /// read. A pipe can be an input too, and - is standard input.
     #[arg(value_name = "INPUT")]
     pub inputs: Vec<PathBuf>,
 

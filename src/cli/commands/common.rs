@@ -11,11 +11,16 @@ use crate::{
 /// How a command reads and where it writes.
 #[derive(Clone, Default, clap::Args)]
 pub struct Files {
-    /// Write to this file, or with --parts this directory [default: standard output]
+    /// Write to this file, and not to standard output.
+    ///
+    /// The extension chooses the format and the compression, as in out.parquet or out.csv.gz. PATH
+    /// can be local, or an hdfs:// or s3:// URL. With --parts or --follow it is a directory.
     #[arg(short, long, value_name = "PATH", help_heading = "Output")]
     pub output: Option<PathBuf>,
 
-    /// Write only these columns, in this order: numbers from 1, or names
+    /// Write only these columns, in this order, as in id,name or 3,1.
+    ///
+    /// A column is a name from the header, or a number from 1.
     #[arg(long, value_name = "COLUMNS", value_delimiter = ',', help_heading = "Output")]
     pub select: Vec<Column>,
 
@@ -63,21 +68,24 @@ pub(super) fn most_repeats<'c>(columns: impl IntoIterator<Item = &'c Column>) ->
 #[derive(Clone, Default, clap::Args)]
 #[command(next_help_heading = "Output")]
 pub struct Partitioning {
-    /// How keys are assigned to parts [default: range for sort and diff, hash for join and group]
-    #[arg(long, value_enum, value_name = "HOW")]
+    /// Choose how keys are assigned to the files of --parts. The default is range for sort and
+    /// diff, and hash for join and group
+    #[arg(long, value_enum, value_name = "HOW", hide_short_help = true)]
     pub partition: Option<Scheme>,
 
-    /// The first key of the second part, of the third and so on, in place of sampled ones
+    /// Set the boundaries between range parts yourself. The second part starts at the first of
+    /// KEYS, the third at the next, and so on. By default the boundaries come from a sample
     #[arg(long, value_name = "KEYS", value_delimiter = ',', allow_hyphen_values = true)]
+    #[arg(hide_short_help = true)]
     pub cuts: Vec<String>,
 }
 
 /// A way to share rows among parts.
 #[derive(Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
 pub enum Scheme {
-    /// The parts, read in order, are the whole result
+    /// Each part has a range of keys, so the parts in order are the whole sorted result
     Range,
-    /// Hadoop's hash of the key
+    /// A key's part comes from its hash, as with Hadoop's HashPartitioner
     Hash,
 }
 

@@ -16,22 +16,35 @@ use crate::{Error, Input, Job, Partition, Query, Result, Shape};
 
 /// Write the rows that two inputs do not hold equally often, each behind a signed count
 #[derive(Clone, Default, clap::Args)]
-#[command(before_help = "Examples:
+#[command(after_help = "Examples:
   bykey diff monday.tsv tuesday.tsv
-  bykey diff old.csv new.csv -k id       # a changed row is -1 and then +1, side by side
-  bykey diff old.csv new.csv -k id --columns     # id, column, old, new")]
+  bykey diff old.csv new.csv -k id               # a changed row is written as -1 and then +1
+  bykey diff old.csv new.csv -k id --columns     # writes id, column, old, new")]
 pub struct DiffCommand {
-    /// A file, directory, quoted glob or pipe, or - for standard input
+    /// The earlier rows: a file, a directory or a quoted glob.
+    ///
+    /// A path can be local, or an hdfs:// or s3:// URL. A directory stands for all files below it,
+    /// except those whose names start with _ or a dot. A partition directory, such as
+    /// dt=2016-11-26, adds a column. Compressed files and zip archives are unpacked as they are
+    /// read. A pipe can be an input too, and - is standard input.
     pub old: PathBuf,
 
-    /// Likewise
+    /// The later rows, given in the same way
     pub new: PathBuf,
 
-    /// The order of the changes: COLUMN[:text|nocase|natural|num|time][:desc] [default: the whole line]
+    /// Order the changes by this column, as in -k id or -k 1:num.
+    ///
+    /// A key is COLUMN[:TYPE][:desc]. COLUMN is a name from the header, or a number from 1. TYPE is
+    /// text (the default), nocase (text in any case), natural (chr2 before chr10), num or time. For
+    /// a key of several columns, separate them with commas or repeat the flag. Without -k, the
+    /// changes are ordered by the whole line. Rows are compared whole in either case.
     #[arg(short, long = "key", value_name = "KEY", value_delimiter = ',')]
     pub keys: Vec<KeySpec>,
 
-    /// Write a row for each cell that differs: the key, the column's name, the old cell and the new one
+    /// Write a row for each cell that differs; this needs -k.
+    ///
+    /// The old and the new row of each key are compared. An output row has the key, the column's
+    /// name, the old value and the new value.
     #[arg(long, requires = "keys")]
     pub columns: bool,
 

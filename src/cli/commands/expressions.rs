@@ -15,12 +15,17 @@ use crate::{Error, Job, Needs, Result, WriteOptions};
 #[derive(Clone, Default, clap::Args)]
 #[command(next_help_heading = "Expressions")]
 pub struct Expressions {
-    /// Keep the rows for which a SQL condition holds: input rows, or a join's joined rows. Columns
-    /// without names are c1, c2 and so on
+    /// Keep the rows that meet a SQL condition, as in 'amount > 5'.
+    ///
+    /// The condition applies to the input's rows, or in a join to the joined rows. Columns that
+    /// have no names are called c1, c2 and so on.
     #[arg(long = "where", value_name = "EXPR", allow_hyphen_values = true)]
     pub conditions: Vec<String>,
 
-    /// Add or replace a column, which other flags can name; repeat for more
+    /// Add or replace a column, as in 'total=price * quantity'.
+    ///
+    /// EXPR is a SQL expression. Other flags, such as -k and --where, can name the column. Repeat
+    /// the flag for more columns.
     #[arg(long = "set", value_name = "NAME=EXPR")]
     pub assignments: Vec<Assignment>,
 

@@ -16,19 +16,28 @@ use crate::{Dialect, Error, Job, Needs, Partition, Query, Result, Shape};
 
 /// Group rows by key, order each group, and reduce it
 #[derive(Clone, Default, clap::Args)]
-#[command(before_help = "Examples:
-  bykey group events.tsv -k 1 --order-by 2:time:desc --first 3     # each user's latest three
+#[command(after_help = "Examples:
   bykey group sales.csv -k region --agg count,sum:amount,max:day:time
-  bykey group requests.csv --where 'status = 200' --agg n=count,median:ms,p99:ms
+  bykey group requests.parquet --where 'status = 200' --agg n=count,median:ms,p99:ms
+  bykey group events.tsv -k 1 --order-by 2:time:desc --first 3     # each user's latest three
   bykey group words/ -k 1 --exec 'python3 reducer.py' --parts 4 -o counts")]
 #[command(group = clap::ArgGroup::new("reducer").required(true))]
 pub struct GroupCommand {
-    /// Files, directories, quoted globs or pipes [default: standard input]
+    /// Read these files, directories or quoted globs, or else standard input.
+    ///
+    /// A path can be local, or an hdfs:// or s3:// URL. A directory stands for all files below it,
+    /// except those whose names start with _ or a dot. A partition directory, such as
+    /// dt=2016-11-26, adds a column. Compressed files and zip archives are unpacked as they are
+    /// read. A pipe can be an input too, and - is standard input.
     #[arg(value_name = "INPUT")]
     pub inputs: Vec<PathBuf>,
 
-    /// COLUMN[:text|nocase|natural|num|time][:desc]; repeat or use commas for more. Without it, --agg
-    /// writes one row for the whole input
+    /// Group by this column, as in -k city or -k 1,2:num.
+    ///
+    /// A key is COLUMN[:TYPE][:desc]. COLUMN is a name from the header, or a number from 1. TYPE is
+    /// text (the default), nocase (text in any case), natural (chr2 before chr10), num or time. For
+    /// a key of several columns, separate them with commas or repeat the flag. Without -k, --agg
+    /// writes one row for the whole input.
     #[arg(
         short,
         long = "key",
@@ -38,21 +47,32 @@ pub struct GroupCommand {
     )]
     pub keys: Vec<KeySpec>,
 
-    /// The order of the rows in a group, as for --key [default: input order]
+    /// Sort the rows within each group by this column.
+    ///
+    /// This is Hadoop's secondary sort. KEY is written as for --key. Without it, a group's rows are
+    /// in input order.
     #[arg(long, value_name = "KEY", value_delimiter = ',')]
     pub order_by: Vec<KeySpec>,
 
-    /// Write each group's first N rows
+    /// Write the first N rows of each group
     #[arg(long, value_name = "N", group = "reducer")]
     pub first: Option<usize>,
 
-    /// Write one row a group, its key and then: count, count:COL, sum:COL, mean:COL, median:COL,
-    /// p95:COL (any percentile), stddev:COL, min:COL[:TYPE], max:COL[:TYPE], distinct:COL[:TYPE],
-    /// first:COL, last:COL
+    /// Write each group's key and aggregates: count, sum:COL, mean:COL, or likewise min, max,
+    /// median, p95, stddev, distinct, first and last.
+    ///
+    /// count counts rows, and count:COL counts the values that are not null. distinct:COL counts
+    /// the different values. p95 stands for any percentile from p0 to p100.
+    ///
+    /// min and max compare numbers, and distinct compares text, unless a key's TYPE follows the
+    /// column, as in max:day:time. NAME= names the output column, as in total=sum:amount.
     #[arg(long, value_name = "[NAME=]SPEC", value_delimiter = ',', group = "reducer")]
     pub agg: Vec<NamedAggregate>,
 
-    /// Give each part's sorted rows to a shell command, as Hadoop Streaming does; what it prints is the part
+    /// Reduce with a shell command, as Hadoop Streaming does.
+    ///
+    /// The command is started once for each part of the output. It reads that part's rows on
+    /// standard input, sorted by key, and what it prints becomes the part.
     #[arg(long, value_name = "COMMAND", group = "reducer")]
     pub exec: Option<String>,
 

@@ -15,20 +15,29 @@ use crate::{Error, Input, Job, Line, Needs, Partition, Query, Result, Shape};
 
 /// Join two inputs by key
 #[derive(Clone, Default, clap::Args)]
-#[command(before_help = "Examples:
-  bykey join orders.csv customers.csv -k customer_id --right-key id
+#[command(after_help = "Examples:
+  bykey join orders.csv customers.parquet -k customer_id --right-key id
   bykey join all/20161126 active/20161126 -k 1 --how semi --parts 3 -o both
   bykey join clicks.tsv users.tsv -k 2:num --right-key 1 --how left --keep-order
   bykey join trades.csv quotes.csv -k symbol --asof time:time --how left
   bykey join all active -k 1 --how semi --follow --window all,7 -o changes")]
 pub struct JoinCommand {
-    /// A file, directory, quoted glob or pipe, or - for standard input
+    /// The left input: a file, a directory or a quoted glob.
+    ///
+    /// A path can be local, or an hdfs:// or s3:// URL. A directory stands for all files below it,
+    /// except those whose names start with _ or a dot. A partition directory, such as
+    /// dt=2016-11-26, adds a column. Compressed files and zip archives are unpacked as they are
+    /// read. A pipe can be an input too, and - is standard input.
     pub left: PathBuf,
 
-    /// Likewise
+    /// The right input, given in the same way
     pub right: PathBuf,
 
-    /// COLUMN[:text|nocase|natural|num|time][:desc]; repeat or use commas for more
+    /// Join on this column, as in -k id or -k 2:num.
+    ///
+    /// A key is COLUMN[:TYPE][:desc]. COLUMN is a name from the header, or a number from 1. TYPE is
+    /// text (the default), nocase (text in any case), natural (chr2 before chr10), num or time. For
+    /// a key of several columns, separate them with commas or repeat the flag.
     #[arg(
         short,
         long = "key",
@@ -38,28 +47,31 @@ pub struct JoinCommand {
     )]
     pub keys: Vec<KeySpec>,
 
-    /// The right input's key columns [default: those of --key]
+    /// Name the right input's key, if it differs from --key
     #[arg(long = "right-key", value_name = "KEY", value_delimiter = ',')]
     pub right_keys: Vec<KeySpec>,
 
-    /// Match each left row only with its key's latest right row at or before it in this column
+    /// Match only the latest right row at or before the left row's time.
+    ///
+    /// KEY names the time column, as in --asof day:time. Each left row is matched with at most one
+    /// right row of its key.
     #[arg(long, value_name = "KEY")]
     pub asof: Option<KeySpec>,
 
-    /// The right input's column for --asof [default: that of --asof]
-    #[arg(long, value_name = "KEY", requires = "asof")]
+    /// Name the right input's time column, if it differs from --asof
+    #[arg(long, value_name = "KEY", requires = "asof", hide_short_help = true)]
     pub right_asof: Option<KeySpec>,
 
-    /// Which rows are written
+    /// Choose inner, left, right, full, semi or anti
     #[arg(long, value_enum, default_value = "inner")]
     pub how: How,
 
-    /// Let null keys match one another
-    #[arg(long)]
+    /// Let null keys match one another. By default a null key matches nothing, as in SQL
+    #[arg(long, hide_short_help = true)]
     pub match_nulls: bool,
 
-    /// Write rows in the left input's order, not in key order
-    #[arg(long)]
+    /// Write the rows in the left input's order. By default they are in key order
+    #[arg(long, hide_short_help = true)]
     pub keep_order: bool,
 
     /// Filters, computed columns and a limit.

@@ -13,17 +13,28 @@ use crate::{Error, Job, Query, Result};
 
 /// Sort rows by key; rows with equal keys stay in input order
 #[derive(Clone, Default, clap::Args)]
-#[command(before_help = "Examples:
-  bykey sort words.txt                             # as LC_ALL=C sort
+#[command(after_help = "Examples:
+  bykey sort words.txt                             # whole lines, as LC_ALL=C sort does
   bykey sort sales.csv -k region,amount:num:desc -o sorted.csv
+  bykey sort scores.tsv -k 3:num:desc --limit 10
   bykey sort 'logs/*.gz' -k 2:time --parts 8 -o by-time
-  bykey sort scores.tsv -k 3:num:desc --limit 10")]
+  bykey sort s3://logs/events/ -k user -o events.parquet")]
 pub struct SortCommand {
-    /// Files, directories, quoted globs or pipes [default: standard input]
+    /// Read these files, directories or quoted globs, or else standard input.
+    ///
+    /// A path can be local, or an hdfs:// or s3:// URL. A directory stands for all files below it,
+    /// except those whose names start with _ or a dot. A partition directory, such as
+    /// dt=2016-11-26, adds a column. Compressed files and zip archives are unpacked as they are
+    /// read. A pipe can be an input too, and - is standard input.
     #[arg(value_name = "INPUT")]
     pub inputs: Vec<PathBuf>,
 
-    /// COLUMN[:text|nocase|natural|num|time][:desc]; repeat or use commas for more [default: the whole line]
+    /// Sort by this column, as in -k city or -k 2:num:desc.
+    ///
+    /// A key is COLUMN[:TYPE][:desc]. COLUMN is a name from the header, or a number from 1. TYPE is
+    /// text (the default), nocase (text in any case), natural (chr2 before chr10), num or time. For
+    /// a key of several columns, separate them with commas or repeat the flag. Without -k, the
+    /// whole line is the key.
     #[arg(short, long = "key", value_name = "KEY", value_delimiter = ',')]
     pub keys: Vec<KeySpec>,
 

@@ -8,35 +8,53 @@ use crate::{IoContext, ReadOptions, Result, Running, WriteOptions, storage};
 
 /// Run a SQL query over files
 #[derive(Clone, Default, clap::Args)]
-#[command(before_help = r#"Examples:
+#[command(after_help = r#"Examples:
   bykey sql "select class, count(student) from 'school.csv' group by class"
+  bykey sql "select * from 's3://shop/sales' where dt = '2016-11-26'" -o day.parquet
   bykey sql 'select a.imei from all_imei a join active_imei b where a.imei = b.imei' \
       --table all_imei=all/20161126 --table active_imei=active/20161126 --schema imei,wm
   bykey sql -f report.sql --tables warehouse/ --param day=2016-11-26 -o report.csv
   bykey sql -f report.sql --tables warehouse/ --follow --window 7 -o changes"#)]
 pub struct SqlCommand {
-    /// The query. A table is a --table, one of --tables, a path in single quotes ('-' is standard input), or
-    /// read('PATH', OPTION => VALUE, ...) with input flags or window as options
+    /// The query, in which a table can be a path in single quotes.
+    ///
+    /// The path is a file, a directory or a glob, and '-' is standard input. A table can also be a
+    /// name from --table or --tables. To give one table its own input flags or its own window,
+    /// write read('PATH', OPTION => VALUE, ...).
+    ///
+    /// A path can be local, or an hdfs:// or s3:// URL. A directory stands for all files below it,
+    /// except those whose names start with _ or a dot. A partition directory, such as
+    /// dt=2016-11-26, adds a column. Compressed files and zip archives are unpacked as they are
+    /// read.
     #[arg(required_unless_present = "file", conflicts_with = "file")]
     pub query: Option<String>,
 
-    /// Read the query from this file, or for - from standard input
+    /// Read the query from FILE, or from standard input if FILE is -
     #[arg(short, long, value_name = "FILE")]
     pub file: Option<PathBuf>,
 
-    /// Name a file, directory, quoted glob or pipe as a table; repeat for more
+    /// Give a file, a directory, a glob or a pipe a table name.
+    ///
+    /// Repeat the flag for more tables. Put a glob in quotes, so that the shell leaves it alone.
     #[arg(long = "table", value_name = "NAME=INPUT", value_parser = assignment)]
     pub named_tables: Vec<(String, String)>,
 
-    /// Make a table of each file and folder in DIR, named by what stands before its first dot
+    /// Make a table of each file and each directory in DIR.
+    ///
+    /// A table's name ends at the first dot, so orders.csv.gz becomes the table orders.
     #[arg(long = "tables", value_name = "DIR")]
     pub directories: Vec<PathBuf>,
 
-    /// Give $NAME a value, which is never read as SQL; repeat for more
+    /// Give the query's $NAME a value.
+    ///
+    /// The value is never read as SQL. Repeat the flag for more parameters.
     #[arg(long = "param", value_name = "NAME=VALUE", value_parser = assignment)]
     pub params: Vec<(String, String)>,
 
-    /// Write to this file, or with --parts this directory [default: standard output]
+    /// Write to this file, and not to standard output.
+    ///
+    /// The extension chooses the format and the compression, as in out.parquet or out.csv.gz. PATH
+    /// can be local, or an hdfs:// or s3:// URL. With --parts or --follow it is a directory.
     #[arg(short, long, value_name = "PATH", help_heading = "Output")]
     pub output: Option<PathBuf>,
 

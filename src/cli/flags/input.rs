@@ -14,45 +14,58 @@ use crate::{ReadOptions, RightTable};
 flags! {
     #[command(next_help_heading = "Input")]
     ReadOptions {
-        /// The inputs' format [default: by magic bytes, then csv for .csv, else tsv or hive]
-        #[arg(long, value_parser = input_formats())]
+        /// Read the inputs in this format. By default Parquet, ORC, Arrow, RCFile and SequenceFile
+        /// are known by their first bytes, CSV by a name that ends in .csv, and JSON Lines by its
+        /// name or its first line. Other text is read as TSV, or as Hive's text if \x01 divides its
+        /// cells
+        #[arg(long, value_parser = input_formats(), hide_short_help = true)]
         format: Option<Format>,
 
-        /// The byte between cells, such as ',' or '\x01', or `blank` for runs of spaces and tabs. It does
-        /// not turn on quoting; --format csv does
+        /// Split input lines at this byte, such as ';'.
+        ///
+        /// Write a control byte as in '\x01'. The word blank splits at runs of spaces and tabs.
+        /// This flag does not turn on quoting; --format csv does.
         #[arg(short, long, visible_short_alias = 't', alias = "field-separator", value_name = "BYTE")]
         delimiter: Option<Delimiter>,
 
-        /// Each file starts with a header. Naming a column says so too
+        /// Treat the first row of each file as a header.
+        ///
+        /// A job that names a column does so without this flag.
         #[arg(long, conflicts_with = "no_header")]
         header: bool,
 
-        /// No file has a header
+        /// Treat the first row of each file as data
         #[arg(long)]
         no_header: bool,
 
-        /// Skip lines that start with PREFIX, wherever they are
+        /// Skip the lines that start with PREFIX, wherever they are in a file
         #[arg(long, value_name = "PREFIX", value_parser = NonEmptyStringValueParser::new(), allow_hyphen_values = true)]
+        #[arg(hide_short_help = true)]
         comment: Option<String>,
 
-        /// Drop the last N rows of each text file. 0 says that a last row such as a total is data
+        /// Drop the last N rows of each text file. With 0, a last row that looks like a total is
+        /// read as data
         #[arg(long, value_name = "N", value_parser = RangedU64ValueParser::<usize>::new().range(..=ReadOptions::MOST_FOOTER_ROWS as u64))]
+        #[arg(hide_short_help = true)]
         footer: Option<usize>,
 
         /// Read and write backslash escapes, as in the dumps of PostgreSQL, MySQL, Hive and Spark
-        #[arg(long, conflicts_with = "no_escapes")]
+        #[arg(long, conflicts_with = "no_escapes", hide_short_help = true)]
         escaped: bool,
 
-        /// Backslashes are plain text, even before a separator or a line end
-        #[arg(long)]
+        /// Read backslashes as plain text, even before a separator or a line end
+        #[arg(long, hide_short_help = true)]
         no_escapes: bool,
 
-        /// Take a cell that is TEXT for null; repeat for more
+        /// Read a cell that equals TEXT as null, as in --null NA. Repeat the flag for more
+        /// spellings
         #[arg(long = "null", value_name = "TEXT", allow_hyphen_values = true)]
+        #[arg(hide_short_help = true)]
         nulls: Vec<String>,
 
-        /// Convert text from this encoding, such as gbk or windows-1252, to UTF-8
+        /// Convert the input from this encoding, such as gbk or windows-1252, to UTF-8
         #[arg(long, value_name = "NAME", value_parser = ReadOptions::parse_encoding)]
+        #[arg(hide_short_help = true)]
         encoding: Option<&'static Encoding>,
 
         #[command(flatten)]
@@ -65,29 +78,33 @@ flags! {
 
 flags! {
     Notation {
-        /// Read numbers as 1.234,5: a comma before the fraction, dots between thousands
-        #[arg(long)]
+        /// Read numbers such as 1.234,5, with a comma before the fraction and dots between
+        /// thousands
+        #[arg(long, hide_short_help = true)]
         decimal_comma: bool,
 
-        /// Read 1,250 as 1250. Numbers with one reading, such as 1,250.50 and 1,250,000, need no flag
-        #[arg(long, conflicts_with = "decimal_comma")]
+        /// Read 1,250 as 1250. Numbers that can be read in only one way, such as 1,250.50 and
+        /// 1,250,000, do not need this flag
+        #[arg(long, conflicts_with = "decimal_comma", hide_short_help = true)]
         thousands: bool,
 
-        /// Read times by this strptime pattern, such as '%d/%m/%Y %H:%M', or '%s' for Unix seconds
-        #[arg(long, value_name = "PATTERN")]
+        /// Read times by this strptime pattern, such as '%d/%m/%Y %H:%M'. Use '%s' for Unix seconds
+        #[arg(long, value_name = "PATTERN", hide_short_help = true)]
         time_format: Option<TimeFormat>,
     }
 }
 
 flags! {
     HiveOptions {
-        /// Name the columns of text without a header, an RCFile or a SequenceFile, as in imei,wm.
-        /// Hive's types are optional: 'imei:string,n:bigint'
+        /// Name the columns of an input that has no header, as in id,name.
+        ///
+        /// This is for text, RCFiles and SequenceFiles. A name can have a Hive type, as in
+        /// 'imei:string,n:bigint'. For JSON Lines, the flag declares keys and their types.
         #[arg(long, value_name = "COLUMNS")]
         schema: Option<HiveSchema>,
 
-        /// How an RCFile stores its cells [default: as its first rows show]
-        #[arg(long)]
+        /// Say which of Hive's SerDes wrote an RCFile. By default its first rows decide
+        #[arg(long, hide_short_help = true)]
         serde: Option<Serde>,
     }
 }
@@ -95,12 +112,12 @@ flags! {
 flags! {
     #[command(next_help_heading = "Input")]
     RightTable {
-        /// The second table's columns [default: those of --schema]
-        #[arg(long, value_name = "COLUMNS")]
+        /// Name the columns of the second input, if they differ from --schema
+        #[arg(long, value_name = "COLUMNS", hide_short_help = true)]
         right_schema: Option<HiveSchema>,
 
-        /// How the second table stores its cells [default: as --serde]
-        #[arg(long, value_name = "SERDE")]
+        /// Say which SerDe wrote the second input, if it differs from --serde
+        #[arg(long, value_name = "SERDE", hide_short_help = true)]
         right_serde: Option<Serde>,
     }
 }
@@ -114,11 +131,11 @@ fn input_formats() -> impl TypedValueParser<Value = Format> {
 
 choices! {
     Format {
-        /// Delimited text with no quoting; tab-separated unless -d says otherwise
+        /// Text without quoting, divided by tabs or by the byte of -d
         Tsv,
-        /// RFC 4180
+        /// Comma-separated text, with quotes as in RFC 4180
         Csv,
-        /// Hive's text tables: \x01 between cells, \N for NULL
+        /// Hive's text tables, with \x01 between cells and \N for NULL
         Hive,
         /// Hive's RCFile
         Rcfile,
@@ -128,7 +145,7 @@ choices! {
         Parquet,
         /// Apache ORC, for inputs only
         Orc,
-        /// JSON Lines: one object on each line
+        /// JSON Lines, with one object on each line
         Jsonl,
         /// Apache Arrow's IPC files and streams
         Arrow,
@@ -139,9 +156,9 @@ choices! {
 
 choices! {
     Serde {
-        /// ColumnarSerDe
+        /// ColumnarSerDe, which stores cells as text
         Text,
-        /// LazyBinaryColumnarSerDe; needs --schema
+        /// LazyBinaryColumnarSerDe, which needs the types of --schema
         Binary,
     }
 }

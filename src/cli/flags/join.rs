@@ -4,17 +4,17 @@ use crate::plan::How;
 
 choices! {
     How {
-        /// Each pair of rows with equal keys
+        /// Write each pair of rows with equal keys
         Inner,
-        /// Pairs, and left rows with no match
+        /// Write the pairs, and the left rows that have no match
         Left,
-        /// Pairs, and right rows with no match
+        /// Write the pairs, and the right rows that have no match
         Right,
-        /// Pairs, and all rows with no match
+        /// Write the pairs, and the rows of either input that have no match
         Full,
-        /// Left rows with a match
+        /// Write the left rows that have a match, as EXISTS does
         Semi,
-        /// Left rows with no match
+        /// Write the left rows that have no match, as NOT EXISTS does
         Anti,
     }
 }

@@ -5,20 +5,26 @@ use crate::live::{Follow, WindowLength};
 flags! {
     #[command(next_help_heading = "Live")]
     Follow {
-        /// Keep the result up to date: each epoch, a new subdirectory of an input, gets its change written to -o
+        /// Keep running, and update the result as new data arrives.
+        ///
+        /// Each subdirectory of an input, such as one day's, is an epoch. For each epoch, the rows
+        /// that it adds to the result or removes from it are written to a subdirectory of -o.
         #[arg(long)]
         follow: bool,
 
-        /// Keep an input's last N epochs: one for all inputs, or one for each, as in all,7 [default: all]
+        /// Use only the last N epochs of an input. Give one N for all inputs, or one for each, as
+        /// in all,7. The default is all
         #[arg(long, value_name = "N", value_delimiter = ',', requires = "follow")]
+        #[arg(hide_short_help = true)]
         window: Vec<WindowLength>,
 
-        /// Stop after this epoch: its name or, for a name such as dt=20161126, its value
-        #[arg(long, value_name = "EPOCH", requires = "follow")]
+        /// Stop after this epoch. Give its directory's name, or for a name such as dt=20161126 only
+        /// the value
+        #[arg(long, value_name = "EPOCH", requires = "follow", hide_short_help = true)]
         until: Option<String>,
 
-        /// Write each epoch's whole result, in place of its change
-        #[arg(long, requires = "follow")]
+        /// Write the whole result for each epoch, and not only the rows that have changed
+        #[arg(long, requires = "follow", hide_short_help = true)]
         snapshot: bool,
     }
 }

@@ -12,28 +12,36 @@ const MOST_PARTS: u64 = 100_000;
 flags! {
     #[command(next_help_heading = "Output")]
     WriteOptions {
-        /// Make the output a directory of N files, part-r-00000 and so on, and _SUCCESS
+        /// Write the output as a directory of N files.
+        ///
+        /// The files are named part-r-00000 and so on, as in Hadoop, and _SUCCESS is written after
+        /// them.
         #[arg(long, value_name = "N", value_parser = RangedU64ValueParser::<usize>::new().range(1..=MOST_PARTS))]
         parts: Option<usize>,
 
-        /// Replace an output directory that holds only an earlier result
-        #[arg(long)]
+        /// Replace the output directory, if it holds only an earlier job's result
+        #[arg(long, hide_short_help = true)]
         overwrite: bool,
 
-        /// The output's format [default: by its extension, else the first input's]
+        /// Write this format, such as csv, jsonl, parquet or table.
+        ///
+        /// By default the output's extension chooses the format, or else it is that of the first
+        /// input. Parquet, ORC and Arrow are then printed as TSV on standard output, and ORC is
+        /// written to files as Parquet.
         #[arg(long, value_enum, value_name = "FORMAT")]
         output_format: Option<Format>,
 
-        /// The byte between the output's cells
-        #[arg(long, value_name = "BYTE", value_parser = parse_separator)]
+        /// Separate the output's cells with this byte
+        #[arg(long, value_name = "BYTE", value_parser = parse_separator, hide_short_help = true)]
         output_delimiter: Option<u8>,
 
-        /// Compress the output [default: by its extension]
-        #[arg(long, value_enum, value_name = "CODEC")]
+        /// Compress the output with this codec. By default the output's extension chooses one, and
+        /// Parquet has Snappy
+        #[arg(long, value_enum, value_name = "CODEC", hide_short_help = true)]
         compress: Option<Codec>,
 
-        /// End rows in CRLF
-        #[arg(long)]
+        /// End the output's rows with CRLF, and not with LF
+        #[arg(long, hide_short_help = true)]
         crlf: bool,
     }
 }
