@@ -31,6 +31,19 @@ pub struct Arranged<'scope> {
     pub(crate) planner: Option<Rc<RangePlanner>>,
     /// For each mapper, where [`values`](Self::values) tells it the dialect of the rows.
     pub(super) line_dialects: Vec<Rc<Cell<Option<Dialect>>>>,
+    /// What the progress bar says while a reducer reads it. With none, that reducer is not a stage.
+    pub(super) activity: Option<&'static str>,
+}
+
+impl Arranged<'_> {
+    /// Has the progress bar name its reducer's `activity`, such as "joining".
+    pub(crate) fn shown_as(self, activity: &'static str) -> Self {
+        Self { activity: self.activity.and(Some(activity)), ..self }
+    }
+
+    pub(super) fn unshown(self) -> Self {
+        Self { activity: None, ..self }
+    }
 }
 
 impl<'scope> Exchange<'scope> {
@@ -44,7 +57,7 @@ impl<'scope> Exchange<'scope> {
             Some((arranged, planner)) => (arranged.stream, Some(planner)),
             None => (empty(graph.scope), None),
         };
-        Arranged { graph, layout, batches, planner, line_dialects }
+        Arranged { graph, layout, batches, planner, line_dialects, activity: Some("reducing") }
     }
 
     /// Adds differential's arrange operator, with the batcher that `batcher` makes of one for pages.

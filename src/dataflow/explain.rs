@@ -1,24 +1,18 @@
 //! `--explain`: builds the graph without running it, and prints what timely says was built.
 
-use std::cell::RefCell;
-use std::collections::BTreeMap;
 use std::fmt::Write;
-use std::rc::Rc;
 use std::sync::Arc;
 use std::time::Instant;
 
 use timely::communication::Allocator;
-use timely::logging::{TimelyEvent, TimelyEventBuilder};
 use timely::worker::Worker;
 
 use super::Graph;
 use super::graph::{ProcessContext, WorkerContext};
+use super::operator_log::{LoggedOperator, OperatorLog};
 use super::worker_pool::WorkerState;
 use crate::Result;
 use crate::runtime::{Explain, Process};
-
-/// The operators of each outermost scope by their address, each with its name and its inputs' indices.
-type Operators = BTreeMap<(usize, usize), (String, Vec<usize>)>;
 
 pub(super) fn describe(
     form: Explain,
@@ -31,39 +25,15 @@ pub(super) fn describe(
         Allocator::Thread(Default::default()),
         Some(Instant::now()),
     );
-    let operators = Rc::new(RefCell::new(Operators::new()));
-    let seen = Rc::clone(&operators);
-    let mut registry = worker.log_register().expect("a worker with a clock has logs");
-    registry.insert::<TimelyEventBuilder, _>("timely", move |_, events| {
-        for (_, event) in events.iter().flatten() {
-            match event {
-                TimelyEvent::Operates(operator) if operator.addr.len() == 2 => {
-                    seen.borrow_mut()
-                        .entry((operator.addr[0], operator.addr[1]))
-                        .or_default()
-                        .0
-                        .clone_from(&operator.name);
-                }
-                TimelyEvent::Channels(channel) if channel.scope_addr.len() == 1 => {
-                    seen.borrow_mut()
-                        .entry((channel.scope_addr[0], channel.target.0))
-                        .or_default()
-                        .1
-                        .push(channel.source.0);
-                }
-                _ => {}
-            }
-        }
-    });
-    drop(registry);
-    let context =
-        WorkerContext::new(Arc::clone(process), process_context, WorkerState::new(process), 0, 1);
+    let state = WorkerState::new(process);
+    let context = WorkerContext::new(Arc::clone(process), process_context, state, &worker);
+    let log = OperatorLog::start(&worker);
     worker.dataflow(|scope| Graph::build(scope, context, build));
-    worker.log_register().expect("as above").flush();
+    worker.log_register().expect("a worker with a clock has logs").flush();
     process.abort.check()?;
 
     let mut text = String::new();
-    for (&(dataflow, index), (name, inputs)) in operators.borrow().iter() {
+    for (&(dataflow, index), LoggedOperator { name, inputs, .. }) in &log.read().operators {
         // A standing dataflow's operators are 1.1, 1.2 and so on.
         let label = |index: &usize| match (dataflow, form) {
             (0, _) => index.to_string(),

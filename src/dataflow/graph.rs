@@ -7,9 +7,11 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, Mutex};
 
 use timely::dataflow::Scope;
+use timely::worker::Worker;
 
 use super::bad_rows::BadRows;
 use super::mapper_turn::MapperTurns;
+use super::profile::{ProcessProfile, WorkerProfile};
 use super::worker_pool::{Increment, WorkerState};
 use super::{Epoch, RowStream};
 use crate::Result;
@@ -29,6 +31,7 @@ pub(super) struct ProcessContext {
     /// What hash joins have left of the arena, of which combiners and Bloom filters take their shares.
     pub arena_bytes: usize,
     pub increment: Option<Increment>,
+    pub profile: ProcessProfile,
     arena: Arena,
     /// What this graph has asked of the arena, and the most that any graph of the job has.
     reserved: Mutex<(usize, usize)>,
@@ -47,6 +50,8 @@ pub(crate) struct WorkerContext {
     /// What has been reserved for the combiner whose turn it is, and for all Bloom filters.
     pub(super) combiner_bytes: Cell<usize>,
     pub(super) bloom_bytes: Cell<usize>,
+    /// Set under `--stats`.
+    pub(super) profile: Option<WorkerProfile>,
     next_object: Cell<usize>,
     counters: RefCell<Vec<(String, Counter)>>,
 }
@@ -61,7 +66,8 @@ impl ProcessContext {
         reserved: usize,
     ) -> Self {
         let (objects, reserved) = (Mutex::default(), Mutex::new((0, reserved)));
-        Self { objects, bad_rows, input_bytes, arena_bytes, increment, arena, reserved }
+        let profile = ProcessProfile::default();
+        Self { objects, bad_rows, input_bytes, arena_bytes, increment, profile, arena, reserved }
     }
 
     /// Takes `bytes` from the arena for another use. What earlier graphs took is used first.
@@ -78,20 +84,21 @@ impl ProcessContext {
 }
 
 impl WorkerContext {
+    /// For the dataflow that `worker` builds next.
     pub(super) fn new(
         process: Arc<Process>,
         process_context: Arc<ProcessContext>,
         state: Rc<WorkerState>,
-        index: usize,
-        peers: usize,
+        worker: &Worker,
     ) -> Rc<Self> {
         Rc::new(Self {
+            profile: process.counts_rows.then(|| WorkerProfile::start(worker)),
             process,
             process_context,
             workspace: Rc::clone(&state.workspace),
             state,
-            index,
-            peers,
+            index: worker.index(),
+            peers: worker.peers(),
             mapper_turns: Rc::default(),
             combiner_bytes: Cell::new(0),
             bloom_bytes: Cell::new(0),
@@ -135,7 +142,9 @@ impl WorkerContext {
     pub fn uncounted<T>(&self, sampling: impl FnOnce() -> T) -> T {
         let before: Vec<u64> =
             self.counters.borrow().iter().map(|(_, counter)| counter.0.get()).collect();
+        self.meter().is_sampling.store(true, Relaxed);
         let outcome = sampling();
+        self.meter().is_sampling.store(false, Relaxed);
         self.counters
             .borrow()
             .iter()
@@ -158,6 +167,7 @@ impl WorkerContext {
         let (meter, seconds) = (self.meter(), self.process.started.elapsed().as_secs_f64());
         *meter.reduce_seconds.lock().unwrap() = seconds - *meter.read_seconds.lock().unwrap();
         meter.bytes_spilled.fetch_add(self.workspace.spilled.take(), Relaxed);
+        self.profile.iter().for_each(|profile| profile.finish(&self.process_context.profile));
         for (name, counter) in self.counters.take() {
             *meter.counters.lock().unwrap().entry(name).or_default() += counter.0.get();
         }
@@ -191,7 +201,7 @@ impl<'scope> Graph<'scope> {
             // With no key, they stay in the order in which they were read.
             let lines =
                 rejects.into_iter().map(|rows| rows.key(|row, out| out.emit(&[], row.bytes())));
-            let arranged = graph.exchange(lines, KeyLayout::default()).arrange();
+            let arranged = graph.exchange(lines, KeyLayout::default()).arrange().unshown();
             arranged.values(Dialect::TSV).sink(&bad_rows.output);
         }
         // Each holds the graph.

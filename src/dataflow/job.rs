@@ -17,8 +17,8 @@ use crate::files::input::Skipped;
 use crate::files::{Input, Output, ReadOptions, Shape, WriteOptions};
 use crate::format::Format;
 use crate::runtime::{
-    Attempt, Cluster, ClusterOptions, Counters, Explain, Process, ProgressBar, Running, Stats,
-    run_workers,
+    Attempt, Cluster, ClusterOptions, Counters, DataflowRole, Explain, Process, ProgressBar,
+    Running, Stats, run_workers,
 };
 use crate::storage::local::print;
 use crate::storage::{OutputRole, Target, refuse_url, uses_a_store};
@@ -185,7 +185,17 @@ impl Job {
         build: impl Fn(&Graph<'_>) -> Result<()> + Send + Sync + 'static,
     ) -> Result<()> {
         let process_context = self.process_context(&self.inputs.borrow(), None, None);
+        let _bar = self.show_progress(DataflowRole::Prelude);
         self.work(process_context, build)
+    }
+
+    /// Has this process report its progress, and returns the bar if it is the one to draw that.
+    fn show_progress(&self, role: DataflowRole) -> Option<ProgressBar> {
+        let (watched, cluster) = (Arc::downgrade(&self.process), &self.process.cluster);
+        cluster.share_progress(move || watched.upgrade().map_or([0; 4], |own| own.advance()));
+        let is_shown =
+            cluster.index() == 0 && !self.running.quiet && std::io::stderr().is_terminal();
+        is_shown.then(|| ProgressBar::start(Arc::clone(&self.process), role))
     }
 
     fn started_pool(&self) -> Result<&WorkerPool> {
@@ -266,21 +276,12 @@ impl Job {
         let create = |file| announce(&file).and_then(|()| file.create(OutputRole::Secondary));
         let stats_file = stats_file.map(create).transpose()?;
 
-        let watched = Arc::downgrade(process);
-        process
-            .cluster
-            .share_progress(move || watched.upgrade().map_or([0; 4], |process| process.advance()));
         let is_later_increment = increment.is_some() && self.worker_pool.get().is_some();
-        let shows_bar = is_first && !running.quiet && !is_later_increment;
-        let bar = (shows_bar && std::io::stderr().is_terminal()).then(|| {
-            let shares_terminal =
-                outputs.iter().any(Output::is_stdout) && std::io::stdout().is_terminal();
-            ProgressBar::start(
-                Arc::clone(process),
-                inputs.iter().map(Input::size).sum(),
-                shares_terminal,
-            )
-        });
+        let role = match outputs.iter().any(Output::is_stdout) && std::io::stdout().is_terminal() {
+            true => DataflowRole::MainToTerminal,
+            false => DataflowRole::Main,
+        };
+        let bar = if is_later_increment { None } else { self.show_progress(role) };
 
         self.work(Arc::clone(&process_context), build)?;
         let report = match process_context.bad_rows.as_ref().zip(running.bad_rows.as_ref()) {
@@ -289,18 +290,20 @@ impl Job {
             }
             None => None,
         };
+        let operators = process_context.profile.take_operators();
         drop(process_context);
         self.review_skipped(&inputs)?;
         outputs.iter().try_for_each(|output| {
             output.finish(process.cluster.index(), process.cluster.count())?;
             output.hand_over(|parts| process.cluster.all_gather(parts))
         })?;
-        let stats = Stats::gather(process)?;
+        let stats = Stats::gather(process, operators)?;
         drop(bar);
 
         if let Some(destination) = stats_file {
             let mut file = destination.open(0)?;
-            file.write_all(format!("{:#}\n", serde_json::json!(stats)).as_bytes())?;
+            let json = serde_json::to_string_pretty(&stats).map_err(Error::custom)?;
+            file.write_all((json + "\n").as_bytes())?;
             file.finish().and_then(|()| destination.commit())?;
         }
         if is_first {
@@ -358,10 +361,8 @@ impl Job {
             self.started_pool()?.run(shared, Arc::new(build))?;
         } else {
             run_workers(&self.process, move |worker| {
-                let (index, peers, state) =
-                    (worker.index(), worker.peers(), WorkerState::new(&process));
-                let context =
-                    WorkerContext::new(process.clone(), shared.clone(), state, index, peers);
+                let state = WorkerState::new(&process);
+                let context = WorkerContext::new(process.clone(), shared.clone(), state, worker);
                 worker.dataflow(|scope| Graph::build(scope, context.clone(), &build));
                 move || context.finish()
             })?;

@@ -16,6 +16,7 @@ use super::graph::WorkerContext;
 use super::keyed::{MapChunk, Overflow};
 use super::mapper_turn::MapperTurn;
 use super::pause::pausable;
+use super::profile::Edge;
 use super::range_planner::RangePlanner;
 use super::runtime_filter::RuntimeFilter;
 use super::stream::{Intake, Waiting};
@@ -66,9 +67,10 @@ pub(super) fn add_key_operator<'scope>(
 ) -> (Stream<'scope, Epoch, ShuffleBlock>, Rc<SendCredit>) {
     let Keyed { rows, map, .. } = keyed;
     let (graph, address) = (rows.graph, operator.operator_info().address);
+    let producer = rows.stream.name().node;
     let mut input = operator.new_input(rows.stream, Pipeline);
     let (port, pages) = operator.new_output();
-    let intake = Intake::new(&graph, &mut operator);
+    let intake = Intake::new(&graph, &mut operator, producer);
     let context = graph.context.clone();
     let credit = SendCredit::new(graph.scope, address.clone(), spec.credit_bytes);
     spec.planner.notify(graph.scope.activator_for(address));
@@ -80,7 +82,10 @@ pub(super) fn add_key_operator<'scope>(
         queue: MapOutputQueue::new(&context.workspace),
         sample: Some(spec.planner.new_sample()),
     });
+    let edge = Edge { producer: operator.operator_info().local_id, consumer: None };
+    context.count_rows(edge, 0);
     let partitioner = Partitioner {
+        edge,
         context: context.clone(),
         spec,
         port,
@@ -380,6 +385,7 @@ fn sample_chunk(
 
 /// The way from a map output to the wire.
 struct Partitioner {
+    edge: Edge,
     context: Rc<WorkerContext>,
     spec: MapperSpec,
     port: Port<Epoch, ShuffleBlock>,
@@ -438,12 +444,13 @@ impl Partitioner {
         span: Span,
         capability: &Capability<Epoch>,
     ) -> Result<()> {
-        let Self { context, spec, port, credit, scatter, .. } = self;
+        let Self { context, spec, port, credit, scatter, edge, .. } = self;
         let (sender, epoch, meter) = (context.index, *capability.time(), context.meter());
         let ranges = spec.planner.ranges().expect("nothing is mapped before the ranges are known");
         let mut session = port.activate();
         ranges.partition(map_output, scatter, &context.process.arena, |receiver, page, rows| {
             credit.charge(page.len());
+            context.count_rows(*edge, rows as u64);
             if receiver != sender {
                 meter.rows_exchanged.fetch_add(rows as u64, Relaxed);
                 meter.bytes_exchanged.fetch_add(page.len() as u64, Relaxed);

@@ -58,15 +58,19 @@ impl Arranged<'_> {
     /// Puts the groups in `table`.
     pub(crate) fn hold(self, table: &BuildSide) {
         let lookup = Arc::clone(&table.lookup);
-        let _no_rows = self.walk("Hold in memory by key", Dialect::TSV, move |cursor, _| {
-            // A range's first sort buffer, which is usually all of it, is sorted before the lock is taken.
-            let mut locked = None;
-            cursor.for_each_buffer(|sort_buffer, _| {
-                let lookup = locked.get_or_insert_with(|| lookup.lock().unwrap());
-                lookup.iter_mut().for_each(|lookup| lookup.add(sort_buffer));
-                Ok(())
-            })
-        });
+        let _no_rows = self.shown_as("building a hash table").walk(
+            "Hold in memory by key",
+            Dialect::TSV,
+            move |cursor, _| {
+                // A range's first sort buffer, which is usually all of it, is sorted before the lock is taken.
+                let mut locked = None;
+                cursor.for_each_buffer(|sort_buffer, _| {
+                    let lookup = locked.get_or_insert_with(|| lookup.lock().unwrap());
+                    lookup.iter_mut().for_each(|lookup| lookup.add(sort_buffer));
+                    Ok(())
+                })
+            },
+        );
     }
 }
 

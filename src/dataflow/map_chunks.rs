@@ -63,9 +63,10 @@ impl RowStream<'_> {
     ) -> Self {
         let Self { graph, stream, demand: upstream, downstream, .. } = self;
         let mut operator = OperatorBuilder::new(name.into(), graph.scope);
+        let producer = stream.name().node;
         let mut input = operator.new_input(stream, Pipeline);
         let (mut output, stream) = operator.new_output::<Rows>();
-        let mut intake = Intake::new(&graph, &mut operator);
+        let mut intake = Intake::new(&graph, &mut operator, producer);
         let (demand_handle, (mut mapped, demand)) =
             (upstream.demand_handle(), Self::paced(&graph, &operator, stream));
         mapped.downstream.parts = downstream.parts;

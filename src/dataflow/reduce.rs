@@ -83,7 +83,7 @@ impl<'scope> Arranged<'scope> {
         // The values have only one dialect. The sink converts them for an output that wants another.
         let dialect = self.line_dialects.iter().find_map(|own| own.get()).unwrap_or(dialect);
         self.line_dialects.iter().for_each(|own| own.set(Some(dialect)));
-        self.walk("Values in key order", dialect, write_values)
+        self.shown_as("sorting").walk("Values in key order", dialect, write_values)
     }
 
     /// Has `walk` write rows in `dialect` for each of this worker's ranges in turn. A range is some
@@ -103,7 +103,7 @@ impl<'scope> Arranged<'scope> {
         dialect: Rc<DialectChoice>,
         walk: Rc<RefCell<WalkRange>>,
     ) -> RowStream<'scope> {
-        let Self { graph, batches, planner, .. } = self;
+        let Self { graph, batches, planner, activity, .. } = self;
         let mut operator = OperatorBuilder::new(name.into(), graph.scope);
         let mut input = operator.new_input(batches, Pipeline);
         let (mut output, stream) = operator.new_output::<Rows>();
@@ -111,7 +111,10 @@ impl<'scope> Arranged<'scope> {
         let (mut rows, demand) = RowStream::paced(&graph, &operator, stream);
         rows.downstream.parts = planner.as_ref().map(|planner| Rc::clone(&planner.parts));
         let (context, mut walks) = (graph.context, VecDeque::new());
-        let turns = WalkTurns::new(&context);
+        let (turns, index) = (WalkTurns::new(&context), operator.operator_info().local_id);
+        if activity.is_some() {
+            context.process.stages.add_reducer(index);
+        }
         operator.build(move |_| {
             move |_| {
                 context.attempt(|| {
@@ -122,6 +125,9 @@ impl<'scope> Arranged<'scope> {
                         stores.extend(ended.map(|(epoch, store)| (time.delayed(&epoch, 0), store)));
                     });
                     for (capability, store) in stores {
+                        if let Some(activity) = activity {
+                            context.process.stages.start_reducer(index, activity);
+                        }
                         let walker = RangeWalker {
                             context: context.clone(),
                             dialect: dialect.get(),
@@ -188,7 +194,10 @@ impl RangeWalker {
         pausable(move |pause| {
             let ranges = planner.ranges().expect("records are sent once the ranges are known");
             let mut sort_buffer = SortBuffer::default();
-            for (index, range) in ranges.of(self.context.index).iter().enumerate() {
+            let own_ranges = ranges.of(self.context.index);
+            let bytes = (0..own_ranges.len()).map(|index| store.size(index)).sum();
+            self.context.meter().bytes_to_reduce.fetch_add(bytes, Relaxed);
+            for (index, range) in own_ranges.iter().enumerate() {
                 while !turns.may_enter(range.number, store.size(index)) {
                     pause(None);
                 }

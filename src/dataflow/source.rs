@@ -73,6 +73,7 @@ impl<'scope> Graph<'scope> {
 
         let mut operator =
             OperatorBuilder::new(format!("Source: {}", input.describe()), self.scope);
+        context.process.stages.add_input(operator.operator_info().local_id, input.size());
         let (mut output, stream) = operator.new_output::<Rows>();
         let activator = self.scope.activator_for(operator.operator_info().address);
         let (rows, demand) = RowStream::paced(self, &operator, stream);

@@ -39,10 +39,11 @@ impl<'scope> RowStream<'scope> {
     ) -> StreamVec<'scope, Epoch, T> {
         let Self { graph, stream, demand, .. } = self;
         let mut operator = OperatorBuilder::new("Parse rows".into(), graph.scope);
+        let producer = stream.name().node;
         let mut input = operator.new_input(stream, Pipeline);
         let (mut output, items) = operator.new_output::<Vec<T>>();
         let (mut intake, demand_handle) =
-            (Intake::new(&graph, &mut operator), demand.demand_handle());
+            (Intake::new(&graph, &mut operator, producer), demand.demand_handle());
         let context = graph.context;
         operator.build(move |_| {
             move |_| {

@@ -15,6 +15,7 @@ use timely::dataflow::operators::generic::builder_rc::OperatorBuilder;
 use super::downstream::{DialectChoice, Downstream};
 use super::flow::Demand;
 use super::graph::WorkerContext;
+use super::profile::Edge;
 use super::{Epoch, Graph, RowWriter};
 use crate::files::{Input, Rows};
 use crate::format::text::{Dialect, Row, Scan};
@@ -120,14 +121,18 @@ pub(super) struct Intake {
     rejects: Option<Port<Epoch, Rows>>,
     /// The mapper's number, under which its bad rows are counted.
     mapper: usize,
+    edge: Edge,
 }
 
 impl Intake {
-    /// For an `operator` that has one output so far.
+    /// For an `operator` that has one output so far, and reads the operator with the index `producer`.
     pub fn new<'scope>(
         graph: &Graph<'scope>,
         operator: &mut OperatorBuilder<'scope, Epoch>,
+        producer: usize,
     ) -> Self {
+        let edge = Edge { producer, consumer: Some(operator.operator_info().local_id) };
+        graph.context.count_rows(edge, 0);
         let mapper = graph.rejects.borrow().len();
         let rejects = graph.takes_rejects().then(|| {
             let (port, stream) = operator.new_output();
@@ -140,6 +145,7 @@ impl Intake {
             context: graph.context.clone(),
             rejects,
             mapper,
+            edge,
         }
     }
 
@@ -186,6 +192,7 @@ impl Intake {
         if let Some(entry) = entry {
             meter.rows_rejected.fetch_add(entry.close(count), Relaxed);
         }
+        self.context.count_rows(self.edge, count);
         if rows.origin.is_some() {
             meter.rows_read.fetch_add(count, Relaxed);
         }

@@ -142,14 +142,8 @@ fn serve(
             state.resident.get().inspect(|resident| resident.tidy());
             continue;
         };
-        let (index, peers) = (worker.index(), worker.peers());
-        let context = WorkerContext::new(
-            Arc::clone(process),
-            process_context,
-            Rc::clone(&state),
-            index,
-            peers,
-        );
+        let context =
+            WorkerContext::new(Arc::clone(process), process_context, Rc::clone(&state), worker);
         let dataflow = worker.next_dataflow_index();
         worker.dataflow(|scope| Graph::build(scope, Rc::clone(&context), &*build));
         while worker.installed_dataflows().contains(&dataflow) && !process.abort.failed() {

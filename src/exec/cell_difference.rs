@@ -75,7 +75,9 @@ impl Operator for CellDifferenceOperator {
             move |group: &mut Group<'_, '_>, out: &mut RowWriter<'_>| comparer.reduce(group, out);
         match &self.retentions {
             Some(own) => exchange.stage(own.clone()).reduce(GroupView::of(&self.layout, 2), reduce),
-            None => Ok(exchange.arrange().reduce_streaming(self.dialect, reduce)),
+            None => {
+                Ok(exchange.arrange().shown_as("comparing").reduce_streaming(self.dialect, reduce))
+            }
         }
     }
 

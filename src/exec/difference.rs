@@ -134,7 +134,7 @@ impl Operator for DifferenceOperator {
             let view = GroupView { key_fields: vec![None; 2], streamed_past: None };
             return exchange.stage(retentions.clone()).reduce(view, reduce);
         }
-        Ok(exchange.arrange().reduce_streaming(
+        Ok(exchange.arrange().shown_as("comparing").reduce_streaming(
             self.dialect,
             #[inline(always)]
             move |group, out| reduce(group, out),

@@ -7,6 +7,7 @@ use std::sync::atomic::AtomicBool;
 
 use super::explain::Names;
 use super::live::LiveLowering;
+use super::metering::Metered;
 use super::operator::{Build, Explained, Operator};
 use super::pipeline::PipelineBuilder;
 use super::rows::{Encoding, RowEncoder};
@@ -133,6 +134,10 @@ impl<'a> Lowering<'a> {
 
     /// The operator that writes the rows of `plan` as they are requested.
     pub fn operator(&self, plan: &Plan, request: &Request) -> Result<Box<dyn Operator>> {
+        self.unmetered(plan, request).map(Metered::boxed)
+    }
+
+    fn unmetered(&self, plan: &Plan, request: &Request) -> Result<Box<dyn Operator>> {
         let are_attributes = request.columns.iter().all(|column| column.as_attribute().is_some());
         if let Some(filtered) = FilteredWindow::of(plan)
             && filtered.rest.is_none()
@@ -227,7 +232,7 @@ impl<'a> Lowering<'a> {
 
     /// Keeps the rows of `pipeline` for which `condition` is true.
     pub fn filter(&self, pipeline: &mut PipelineBuilder, condition: &Expr) -> Result<()> {
-        pipeline.explained.wrap(format!("Filter {}", self.names.expr(condition)), []);
+        pipeline.begin(Explained::new(format!("Filter {}", self.names.expr(condition)), []));
         pipeline.filter(condition)
     }
 
@@ -274,10 +279,12 @@ impl<'a> Lowering<'a> {
                     &Request::packed(kept, Position { is_ordered, is_last: false }),
                 )?;
                 explained =
-                    Explained::new("Compute once, and keep for each use", [operator.explain()]);
+                    Explained::passing("Compute once, and keep for each use", operator.explain());
                 let cache = RowCache::new(self.job);
                 let filled = Arc::clone(&cache);
-                self.prelude(move |build| operator.rows(build).map(|rows| rows.cache(&filled)))?;
+                self.prelude(&explained, move |build| {
+                    operator.rows(build).map(|rows| rows.cache(&filled))
+                })?;
                 self.shared
                     .borrow_mut()
                     .entry(Arc::as_ptr(input))
@@ -313,15 +320,18 @@ impl<'a> Lowering<'a> {
         )
     }
 
-    /// Runs a dataflow that prepares for later ones. Under `--explain` nothing runs.
+    /// Runs a dataflow that prepares an `operator` for later ones. Under `--explain` nothing runs.
     pub fn prelude(
         &self,
+        operator: &Explained,
         add: impl Fn(&Build<'_, '_>) -> Result<()> + Send + Sync + 'static,
     ) -> Result<()> {
-        let output = self.output.clone();
+        let (output, meter) = (self.output.clone(), Arc::clone(&operator.meter));
         match self.job.is_explaining() {
             true => Ok(()),
-            false => self.job.prelude(move |graph| add(&Build::new(graph, &output, true))),
+            false => self.job.prelude(move |graph| {
+                graph.charging(&meter, || add(&Build::new(graph, &output, true)))
+            }),
         }
     }
 

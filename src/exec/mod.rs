@@ -19,6 +19,7 @@ mod keys;
 mod live;
 mod lower;
 mod mapper;
+mod metering;
 mod operator;
 mod output_types;
 mod packed_batch;
@@ -30,6 +31,7 @@ mod sort;
 mod sources;
 mod window;
 
+use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 
 use crate::expr::Expr;
@@ -63,6 +65,7 @@ impl Query {
         let plan = self.optimized(job);
         let lowering = Lowering::new(job, &plan, output, self.partition.clone(), false);
         let operator = self.lower(&plan, &lowering)?;
+        let explained = Arc::new(writing(output, operator.explain()));
         let (output, takes_turns) = (output.clone(), lowering.has_several_exchanges());
         // A reducer that feeds a mapper holds its buffers beside that one's.
         let Budget { workers, chunk, sort_buffer, .. } = job.process.budget;
@@ -72,8 +75,8 @@ impl Query {
             0
         });
         job.dataflow(move |graph| {
-            operator.rows(&Build::new(graph, &output, takes_turns))?.sink(&output);
-            Ok(())
+            let build = Build::new(graph, &output, takes_turns);
+            explained.measure(graph, || operator.rows(&build).map(|rows| rows.sink(&output)))
         })?;
         job.process.arena.take_back(reserved);
         Self::note_no_match(&plan, job, lowering.has_matched.load(Relaxed))
@@ -90,11 +93,7 @@ impl Query {
     pub(crate) fn explain(&self, job: &Job, output: &Output) -> Result<String> {
         let plan = self.optimized(job);
         let lowering = Lowering::new(job, &plan, output, self.partition.clone(), false);
-        Ok(explained(
-            job,
-            format!("Write {}", output.describe()),
-            self.lower(&plan, &lowering)?.explain(),
-        ))
+        Ok(render(job, &writing(output, self.lower(&plan, &lowering)?.explain())))
     }
 
     /// Ends the job's [pass](Job::in_pruning_passes), unless it has examined the partitions that the plan reads.
@@ -146,7 +145,11 @@ impl Query {
     }
 }
 
-fn explained(job: &Job, line: String, operator: Explained) -> String {
-    let form = job.running.explain.expect("the job is explained");
-    Explained::new(line, [operator]).render(form)
+/// The whole plan that writes the rows of `operator` to `output`.
+fn writing(output: &Output, operator: Explained) -> Explained {
+    Explained::passing(format!("Write {}", output.describe()), operator)
+}
+
+fn render(job: &Job, plan: &Explained) -> String {
+    plan.render(job.running.explain.expect("the job is explained"))
 }

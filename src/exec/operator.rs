@@ -1,8 +1,10 @@
 //! What a plan is lowered to: operators that each worker adds to its graph.
 
 use std::cell::RefCell;
+use std::sync::Arc;
 
 use crate::live::{Changes, WindowBounds};
+use crate::runtime::OperatorMeter;
 use crate::{Exchange, Graph, KeyLayout, Keyed, Output, Partition, Result, RowStream};
 
 /// One worker's graph, while a lowered plan is added to it.
@@ -58,20 +60,30 @@ pub(super) trait Operator: Send + Sync {
     fn explain(&self) -> Explained;
 }
 
-/// What `--explain` says of an operator and its inputs.
+/// What `--explain` says of an operator and its inputs, and what `--stats` measures of them.
 #[derive(Clone, Default)]
 pub(super) struct Explained {
     pub line: String,
     pub inputs: Vec<Explained>,
+    /// Clones share it.
+    pub meter: Arc<OperatorMeter>,
+    /// Whether it has the very rows of its one input.
+    pub passes_all_rows: bool,
 }
 
 impl Explained {
     pub fn new(line: impl Into<String>, inputs: impl IntoIterator<Item = Self>) -> Self {
-        Self { line: line.into(), inputs: inputs.into_iter().collect() }
+        Self { line: line.into(), inputs: inputs.into_iter().collect(), ..Self::default() }
     }
 
-    /// Puts an operator above this one.
-    pub fn wrap(&mut self, line: impl Into<String>, other_inputs: impl IntoIterator<Item = Self>) {
-        *self = Self::new(line, [std::mem::take(self)].into_iter().chain(other_inputs));
+    /// For an operator that passes on all rows of its `input`.
+    pub fn passing(line: impl Into<String>, input: Self) -> Self {
+        Self { passes_all_rows: true, ..Self::new(line, [input]) }
+    }
+
+    /// The same operator, with one more input before its others.
+    pub fn with_first_input(mut self, input: Self) -> Self {
+        self.inputs.insert(0, input);
+        self
     }
 }

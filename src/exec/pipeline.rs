@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use super::join::Probe;
+use super::metering::{Metered, StepGroup, StepMeters};
 use super::operator::{Build, Explained, Operator};
 use super::scan_filter::PushedFilter;
 use crate::dataflow::{Reject, without_own_flag};
@@ -37,6 +38,8 @@ pub(super) struct PipelineBuilder {
     /// What lets the reader of a typed file skip rows that the steps would drop.
     pub scan_filter: Option<Arc<PushedFilter>>,
     pub explained: Explained,
+    /// The last one is still open, and takes any further steps.
+    groups: Vec<StepGroup>,
 }
 
 impl PipelineBuilder {
@@ -87,8 +90,22 @@ impl PipelineBuilder {
     }
 
     fn new(source: Box<dyn Operator>, table: SlotTable, text: Option<RelationId>) -> Self {
+        let source = Metered::boxed(source);
         let (explained, (steps, computed, exprs)) = (source.explain(), Default::default());
-        Self { source, text, table, steps, computed, exprs, scan_filter: None, explained }
+        let groups = vec![StepGroup { steps: 0..0, meter: Arc::clone(&explained.meter) }];
+        Self { source, text, table, steps, computed, exprs, scan_filter: None, explained, groups }
+    }
+
+    /// Says that the next steps are an `operator` of their own, whose first input is the pipeline so far.
+    pub fn begin(&mut self, operator: Explained) {
+        let start = self.end_group();
+        self.groups.push(StepGroup { steps: start..start, meter: Arc::clone(&operator.meter) });
+        self.explained = operator.with_first_input(std::mem::take(&mut self.explained));
+    }
+
+    fn end_group(&mut self) -> usize {
+        self.groups.last_mut().expect("the source has a group").steps.end = self.steps.len();
+        self.steps.len()
     }
 
     /// Says how `attribute` is computed, should it be asked for.
@@ -163,12 +180,14 @@ impl PipelineBuilder {
         Ok(self.table.add(attribute, slot))
     }
 
-    pub fn finish(self) -> Pipeline {
-        let Self { source, table, steps, scan_filter, explained, .. } = self;
+    pub fn finish(mut self) -> Pipeline {
+        self.end_group();
+        let Self { source, table, steps, scan_filter, explained, groups, .. } = self;
         Pipeline {
             source,
             scan_filter,
-            runner: Runner { table: Arc::new(table), steps, wanted: usize::MAX },
+            runner: Runner { table: Arc::new(table), steps, wanted: usize::MAX, meters: None },
+            groups,
             explained,
         }
     }
@@ -180,12 +199,17 @@ pub(super) struct Pipeline {
     pub runner: Runner,
     pub scan_filter: Option<Arc<PushedFilter>>,
     pub explained: Explained,
+    groups: Vec<StepGroup>,
 }
 
 impl Pipeline {
     /// The source's rows, and one worker's means of taking them through the steps.
     pub fn start<'scope>(&self, build: &Build<'_, 'scope>) -> Result<(RowStream<'scope>, Runner)> {
-        Ok((self.source.rows(build)?, self.runner.clone()))
+        Ok((self.source.rows(build)?, self.worker_runner(build)))
+    }
+
+    fn worker_runner(&self, build: &Build<'_, '_>) -> Runner {
+        Runner { meters: StepMeters::new(&self.groups, build.graph), ..self.runner.clone() }
     }
 
     /// As [`start`](Self::start), where only the first `count` rows are wanted. With no step that could drop
@@ -196,7 +220,7 @@ impl Pipeline {
         build: &Build<'_, 'scope>,
     ) -> Result<(RowStream<'scope>, Runner)> {
         match self.runner.steps.is_empty().then(|| self.source.first_rows(build)).flatten() {
-            Some(rows) => Ok((rows, Runner { wanted: count, ..self.runner.clone() })),
+            Some(rows) => Ok((rows, Runner { wanted: count, ..self.worker_runner(build) })),
             None => self.start(build),
         }
     }
@@ -209,6 +233,7 @@ pub(super) struct Runner {
     steps: Vec<PipelineStep>,
     /// How many more rows it passes on.
     wanted: usize,
+    meters: Option<StepMeters>,
 }
 
 impl Runner {
@@ -275,7 +300,12 @@ impl Runner {
                 batch.truncate(self.wanted);
             }
             count += len as u64;
-            apply(&mut self.steps, &tables, &mut batch);
+            match &mut self.meters {
+                None => apply(&mut self.steps, &tables, &mut batch),
+                Some(meters) => meters.apply(&mut batch, &mut |steps, batch| {
+                    apply(&mut self.steps[steps.clone()], &tables[steps], batch)
+                }),
+            }
             if batch.live() != 0 {
                 consume(&batch)?;
             }
@@ -284,6 +314,7 @@ impl Runner {
             }
             self.wanted = self.wanted.saturating_sub(batch.live().count_ones() as usize);
         }
+        self.meters.iter_mut().for_each(|meters| meters.end_chunk(count));
         Ok(count)
     }
 }

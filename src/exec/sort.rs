@@ -216,7 +216,7 @@ impl Operator for SortOperator {
             return self.changed_rows(retentions.clone(), build);
         }
         let (mut selection, keeps_blank_lines) = (self.selection, self.keeps_blank_lines);
-        let sorted = self.exchange(build, self.partition.as_ref())?.arrange();
+        let sorted = self.exchange(build, self.partition.as_ref())?.arrange().shown_as("sorting");
         Ok(sorted.walk("Sort", self.dialect, move |cursor, out| {
             if keeps_blank_lines {
                 out.keep_blank_lines();

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::time::Instant;
 
-use super::{Cluster, Meter, Running, default_temp_dir, free_memory, open_file_limit};
+use super::{Cluster, Meter, Progress, Running, default_temp_dir, free_memory, open_file_limit};
 use crate::memory::{Arena, Budget, Buffer};
 use crate::storage::{self, Settings};
 use crate::{Abort, Error, Result};
@@ -28,6 +28,7 @@ pub(crate) struct Process {
     pub counts_rows: bool,
     /// The raw input bytes that it has read.
     pub progress: Arc<AtomicU64>,
+    pub stages: Progress,
 }
 
 impl Process {
@@ -43,7 +44,9 @@ impl Process {
             let usable = memory.saturating_sub(cluster.memory_reserve(cores));
             (cores / sharing).min(Budget::most_workers(usable)).min(by_files as usize).max(1)
         });
-        let offers = cluster.all_gather(&(workers, memory))?;
+        let offers = cluster.all_gather(&(workers, memory, running.stats.is_some()))?;
+        // Process 0 writes the statistics, and the others may not have been given the flag.
+        let counts_rows = offers[0].2;
         let (workers, memory) =
             offers.into_iter().fold((workers, memory), |a, b| (a.0.min(b.0), a.1.min(b.1)));
         let budget = running
@@ -71,22 +74,17 @@ impl Process {
             temp_dir,
             started,
             meters,
-            counts_rows: running.stats.is_some(),
+            counts_rows,
             progress: Arc::default(),
+            stages: Progress::default(),
         })
     }
 
-    /// The input bytes read, and the record bytes arranged and reduced, in this process.
+    /// The input bytes read, and the record bytes that reducers have started on and finished, in this process.
     pub fn advance(&self) -> [u64; 4] {
-        let sum = |pick: fn(&Meter) -> &AtomicU64| {
-            self.meters.iter().map(|meter| pick(meter).load(Relaxed)).sum()
-        };
-        [
-            self.progress.load(Relaxed),
-            sum(|meter| &meter.bytes_arranged),
-            sum(|meter| &meter.bytes_reduced),
-            0,
-        ]
+        let to_reduce = Meter::sum(&self.meters, |meter| &meter.bytes_to_reduce);
+        let reduced = Meter::sum(&self.meters, |meter| &meter.bytes_reduced);
+        [self.progress.load(Relaxed), to_reduce, reduced, 0]
     }
 }
 

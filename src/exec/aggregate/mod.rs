@@ -264,8 +264,10 @@ impl Operator for AggregateOperator {
         if let Some(retention) = self.retention {
             return self.changed_rows(retention, build);
         }
-        let (groups, mut reducer) =
-            (self.exchange(build, self.partition.as_ref())?.arrange(), FinalAggregate::new(self));
+        let (groups, mut reducer) = (
+            self.exchange(build, self.partition.as_ref())?.arrange().shown_as("aggregating"),
+            FinalAggregate::new(self),
+        );
         Ok(groups.reduce_streaming(
             self.encoding.dialect,
             #[inline(always)]

@@ -91,8 +91,10 @@ impl Operator for MergeJoin {
         if let Some(retentions) = &self.retentions {
             return self.changed_rows(retentions.clone(), build);
         }
-        let (groups, mut joiner) =
-            (self.exchange(build, self.partition.as_ref())?.arrange(), self.reducer(build));
+        let (groups, mut joiner) = (
+            self.exchange(build, self.partition.as_ref())?.arrange().shown_as("joining"),
+            self.reducer(build),
+        );
         Ok(groups.reduce_streaming(
             self.dialect,
             #[inline(always)]

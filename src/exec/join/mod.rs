@@ -193,6 +193,7 @@ impl Lowering<'_> {
                     .table
                     .add_packed(join.mark.as_ref().map_or(&rights[..], std::slice::from_ref));
                 let (how, is_strict) = (join.how, join.keys.iter().all(|key| !key.matches_nulls));
+                left.begin(explained);
                 left.probe(Probe {
                     keys: EncodedKeys::new(keys),
                     rights: table,
@@ -201,7 +202,6 @@ impl Lowering<'_> {
                     source,
                     is_marked: join.mark.is_some(),
                 });
-                left.explained.wrap(self.describe_join(&joining, HASH), [explained]);
                 return Ok(left);
             }
             // Several pairs have one position, so only an output can keep them in order.
@@ -266,7 +266,8 @@ impl Lowering<'_> {
         Ok((pipeline.finish(), mapper))
     }
 
-    /// Puts the right input in memory, if a hash join can serve and that input proves to fit.
+    /// Puts the right input in memory, if a hash join can serve and that input proves to fit. Returns the
+    /// table, and the join as `--explain` has it, without its left input.
     fn build_side(&self, joining: &ProjectedJoin<'_>) -> Result<Option<(Arc<Lookup>, Explained)>> {
         let (join, Position { is_ordered, is_last }) = (joining.join, joining.request.position);
         let is_possible = (!is_ordered || join.order == JoinOrder::Left)
@@ -289,9 +290,10 @@ impl Lowering<'_> {
         let is_ordered = is_ordered && join.how.has_pairs();
         let (pipeline, mapper) =
             self.side(joining, Side::Right, Position { is_ordered, is_last: false })?;
-        let (explained, layout, filled) =
-            (pipeline.explained.clone(), joining.layout.clone(), table.clone());
-        self.prelude(move |build| {
+        let explained =
+            Explained::new(self.describe_join(joining, HASH), [pipeline.explained.clone()]);
+        let (layout, filled) = (joining.layout.clone(), table.clone());
+        self.prelude(&explained, move |build| {
             build
                 .exchange([mapper.keyed(&pipeline, build)?], &layout, None)
                 .arrange()
@@ -308,10 +310,7 @@ impl Lowering<'_> {
     ) -> Result<Box<dyn Operator>> {
         let left = self.side(joining, Side::Left, joining.request.position)?;
         joining.push_to_scan(&rights, left.0.scan_filter.as_deref());
-        let explained = Explained::new(
-            self.describe_join(joining, HASH),
-            [left.0.explained.clone(), explained],
-        );
+        let explained = explained.with_first_input(left.0.explained.clone());
         let (layout, dialect) = (joining.layout.clone(), joining.request.dialect);
         Ok(Box::new(HashJoin {
             left,

@@ -85,7 +85,7 @@ impl Lowering<'_> {
         let operator: Arc<dyn Operator> =
             self.operator(plan, &Request::packed(columns, position))?.into();
         live.shared.borrow_mut().insert(Arc::as_ptr(plan), Arc::clone(&operator));
-        let explained = Explained::new("Compute once, for each use", [operator.explain()]);
+        let explained = Explained::passing("Compute once, for each use", operator.explain());
         Ok(Box::new(SharedChanges { operator, explained }))
     }
 }

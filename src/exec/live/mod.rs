@@ -65,10 +65,15 @@ fn input_of(scan: &TableScan, inputs: &[Input]) -> Result<usize> {
     })
 }
 
-fn print_step(job: &Job, output: &Output, operator: Explained) -> Result<()> {
+/// The whole plan of a step that writes the changes of `operator` to `output`.
+fn writing_changes(output: &Output, operator: Explained) -> Arc<Explained> {
     let line =
         format!("Keep the state of each epoch, and write its change to {}", output.describe());
-    print(super::explained(job, line, operator).as_bytes())
+    Arc::new(Explained::passing(line, operator))
+}
+
+fn print_step(job: &Job, plan: &Explained) -> Result<()> {
+    print(super::render(job, plan).as_bytes())
 }
 
 impl LivePlan {
@@ -129,21 +134,24 @@ impl LivePlan {
         let line = RowEncoder::new(&request.columns, &lowering.encoding(&request), &mut pipeline)?;
         let mapper = Mapper::new(keys, &layout, vec![line], &mut pipeline)?;
         let pipeline = pipeline.finish();
+        let explained = writing_changes(output, pipeline.explained.clone());
         if job.is_explaining() {
-            return print_step(job, output, pipeline.explained);
+            return print_step(job, &explained);
         }
 
         let live = lowering.live.as_ref().expect("it was just set");
         let retention = Retention { is_kept: true, ..live.retention(&plan) };
         let (output, partition) = (output.clone(), self.partition.clone());
         step.dataflow(move |graph| {
-            let build = Build::new(graph, &output, true);
-            let exchange = build.exchange([mapper.keyed(&pipeline, &build)?], &layout, None);
-            exchange.ungrouped_stage(vec![retention]).sink(
-                layout.clone(),
-                partition.clone(),
-                &output,
-            )
+            explained.measure(graph, || {
+                let build = Build::new(graph, &output, true);
+                let exchange = build.exchange([mapper.keyed(&pipeline, &build)?], &layout, None);
+                exchange.ungrouped_stage(vec![retention]).sink(
+                    layout.clone(),
+                    partition.clone(),
+                    &output,
+                )
+            })
         })
     }
 }

@@ -3,7 +3,7 @@
 //! Their reducer writes the output's text, and each epoch's records are dropped whole when it expires. That
 //! takes half the state of a general stage, and no stage for the result.
 
-use super::{input_of, print_step};
+use super::{input_of, print_step, writing_changes};
 use crate::exec::Query;
 use crate::exec::lower::Lowering;
 use crate::exec::operator::Build;
@@ -42,15 +42,18 @@ impl Query {
     pub(super) fn run_one_stage(&self, job: &Job, step: &Step<'_>, output: &Output) -> Result<()> {
         let lowering = Lowering::new(job, &self.plan, output, self.partition.clone(), true);
         let operator = self.lower(&self.plan, &lowering)?;
+        let explained = writing_changes(output, operator.explain());
         if job.is_explaining() {
-            return print_step(job, output, operator.explain());
+            return print_step(job, &explained);
         }
         let window = |scan| input_of(scan, &step.inputs).map(|input| step.windows[input]);
         let windows: Vec<_> = self.plan.scans().into_iter().map(window).collect::<Result<_>>()?;
         let (output, partition) = (output.clone(), self.partition.clone());
         step.dataflow(move |graph| {
-            let changes = operator.changes(&Build::new(graph, &output, false), &windows)?;
-            changes.in_reducer_order().sink(partition.clone(), &output)
+            explained.measure(graph, || {
+                let changes = operator.changes(&Build::new(graph, &output, false), &windows)?;
+                changes.in_reducer_order().sink(partition.clone(), &output)
+            })
         })
     }
 }

@@ -204,7 +204,10 @@ impl Operator for WindowOperator {
             &self.layout,
             self.partition.as_ref(),
         );
-        Ok(exchange.arrange().reduce_streaming(self.encoding.dialect, reduce))
+        Ok(exchange
+            .arrange()
+            .shown_as("computing windows")
+            .reduce_streaming(self.encoding.dialect, reduce))
     }
 
     fn explain(&self) -> Explained {

@@ -1,0 +1,6 @@
+//! What a job tells of itself: `--stats` and the progress bar.
+
+#[path = "../support/mod.rs"]
+mod support;
+
+mod progress;
