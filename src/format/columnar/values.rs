@@ -168,7 +168,7 @@ pub(super) fn instants(
         return Ok(ArrayValues::Timestamps { micros, is_zoned });
     }
     if !matches!(stored, StoredType::Timestamp { unit: TimeUnit::Nanosecond, .. })
-        && (0..len).any(|row| nanos(row).nanos % 1000 != 0)
+        && (0..len).any(|row| !nanos(row).nanos.is_multiple_of(1000))
     {
         return Err(super::Fault::Refused(
             "a time has nanoseconds, but those in the first rows have none, so the column's unit is \

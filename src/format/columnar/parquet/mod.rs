@@ -225,7 +225,7 @@ fn value_bytes(metadata: &ParquetMetaData, root: &Node, stored: &StoredType) -> 
 fn has_nanoseconds(source: &Source, leaf: &Leaf, chunk: &ColumnChunkMetaData) -> Result<bool> {
     let mut reader = LeafReader::new(Arc::new(leaf.clone()), pages_of(source, chunk)?);
     let raw = reader.first_bytes(values::UNIT_SAMPLE as u64)?;
-    Ok((0..raw.lens.len()).any(|row| plain::int96(raw.get(row)).nanos % 1000 != 0))
+    Ok((0..raw.lens.len()).any(|row| !plain::int96(raw.get(row)).nanos.is_multiple_of(1000)))
 }
 
 fn bytes_of(source: &Source, chunk: &ColumnChunkMetaData) -> Result<Range<u64>> {

@@ -22,8 +22,11 @@ const KEPT_SHARE: usize = 4;
 /// How many copies of compressed files are kept open.
 const KEPT_SPOOLS: usize = 4;
 
-/// The footers that were last parsed with their weights, the oldest first, and the sum of those.
-static KEPT: Mutex<(VecDeque<(Arc<Footer>, usize)>, usize)> = Mutex::new((VecDeque::new(), 0));
+/// Footers with their weights, the oldest first.
+type Weighted = VecDeque<(Arc<Footer>, usize)>;
+
+/// The footers that were last parsed, and the sum of their weights.
+static KEPT: Mutex<(Weighted, usize)> = Mutex::new((VecDeque::new(), 0));
 
 pub(super) struct Footer {
     pub file: Box<dyn ColumnarFile>,
