@@ -25,7 +25,7 @@ fn each_format(random: &mut Rng) -> Vec<Vec<u8>> {
 fn a_cut_file_is_an_error() {
     let scratch = Scratch::new();
     for file in each_format(&mut Rng::with_seed(1)) {
-        for len in [file.len() / 3 | 1, file.len() - 1] {
+        for len in [(file.len() / 3) | 1, file.len() - 1] {
             scratch.write("cut", &file[..len]);
             scratch.bykey("cat cut -o out").fails(1, &["cut: ", "copy or write it again"]);
         }
