@@ -116,6 +116,17 @@ impl Graph<'_> {
         self.context.profile.as_ref()?.charged_for(usize::MAX)
     }
 
+    /// What counts the rows that reach an output along `edge`, for the operator that is being charged too.
+    pub(super) fn written_rows_counter(&self, edge: Edge) -> impl Fn(u64) + use<> {
+        let (context, meter) = (self.context.clone(), self.charged_meter());
+        let count = move |rows| {
+            context.count_rows(edge, rows);
+            meter.iter().for_each(|meter| meter.add_rows(rows));
+        };
+        count(0);
+        count
+    }
+
     /// Has `--stats` list the operators that `read` gives when the dataflow has ended, in place of timely's.
     pub(crate) fn report_plan(
         &self,

@@ -12,6 +12,7 @@ use timely::dataflow::operators::generic::builder_rc::OperatorBuilder;
 
 use super::block::{ShuffleBlock, to_receivers};
 use super::flow::SendCredit;
+use super::profile::Edge;
 use super::{Epoch, Graph, RowStream, WorkerContext};
 use crate::files::output::OutputPiece;
 use crate::files::{Output, Rows};
@@ -36,6 +37,11 @@ impl<'scope> RowStream<'scope> {
         let Self { graph, stream, demand, .. } = self;
         let mut operator =
             OperatorBuilder::new("Route each part to its process".into(), graph.scope);
+        let edge = Edge {
+            producer: stream.name().node,
+            consumer: Some(operator.operator_info().local_id),
+        };
+        let count_written = graph.written_rows_counter(edge);
         let mut input = operator.new_input(stream, Pipeline);
         let (mut port, pieces) = operator.new_output();
         let (context, demand_handle) = (graph.context, demand.demand_handle());
@@ -61,6 +67,7 @@ impl<'scope> RowStream<'scope> {
                                 None => memchr::memchr_iter(b'\n', &text).count(),
                             };
                             meter.rows_written.fetch_add(count as u64, Relaxed);
+                            count_written(count as u64);
                         }
                         meter.bytes_written.fetch_add(text.len() as u64, Relaxed);
                         own_credit.charge(text.len());
