@@ -63,7 +63,7 @@ class Job:
         for frame in self._frames:
             if frame.failure is not None:
                 raise Error(f"cannot read the frame for {frame.name}: {frame.failure}") from frame.failure
-        raise Error(messages.strip() or f"bykey was ended by signal {-status}")
+        raise Error(messages.strip().removeprefix("error: ") or f"bykey was ended by signal {-status}")
 
     @contextmanager
     def stopping_on_error(self) -> Iterator[None]:

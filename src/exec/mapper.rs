@@ -4,12 +4,12 @@ use super::keys::KeyEncoder;
 use super::operator::Build;
 use super::pipeline::{Pipeline, PipelineBuilder, Runner};
 use super::rows::RowEncoder;
-use crate::batch::{Subset, members, subset};
+use crate::batch::{Places, Subset, members, subset};
 use crate::cpu::with_bit_instructions;
 use crate::dataflow::{MapChunk, Overflow};
 use crate::expr::Batch;
 use crate::plan::SortKey;
-use crate::shuffle::{BatchKeys, Padded};
+use crate::shuffle::{BatchKeys, PADDING, Padded};
 use crate::{Emitter, KeyLayout, Keyed, Result};
 
 /// The longest value, and the furthest start and greatest length of a key in it, of records that are
@@ -168,6 +168,7 @@ impl<S: SegmentEncoder> Mapper<S> {
         self.segments.iter_mut().for_each(|segment| segment.prepare(batch));
         let is_simple = self.key_end.is_empty() && !self.is_positioned;
         let value = match &self.segments[..] {
+            [] if is_simple => Some((&[0; PADDING][..], &Places::EMPTY, Subset::MAX)),
             [only] if is_simple => only.as_columns().and_then(|only| only.in_place(batch)),
             _ => None,
         };
@@ -186,7 +187,15 @@ impl<S: SegmentEncoder> Mapper<S> {
             if let Some((codes, coded)) = self.keys.codes().filter(|_| is_one_field) {
                 return Some((BatchKeys::Encoded(codes), (bytes, values), short & coded));
             }
-            let (_, keys, plain) = bare.filter(|bare| std::ptr::eq(bare.0, bytes))?;
+            let (key_bytes, keys, plain) = bare?;
+            if !std::ptr::eq(key_bytes, bytes) {
+                let fits = subset(|at| keys.lens[at] as usize <= BatchKeys::LONGEST_APART);
+                return Some((
+                    BatchKeys::Apart(key_bytes, keys),
+                    (bytes, values),
+                    short & plain & fits,
+                ));
+            }
             let is_within = subset(|at| {
                 let start = keys.starts[at].wrapping_sub(values.starts[at]);
                 ((start | keys.lens[at]) <= LONGEST_KEY)

@@ -27,6 +27,13 @@ pub(crate) enum BatchKeys<'a> {
     Composite(&'a CompositeCodes),
     /// Each is bare, and a piece of its value.
     Within(&'a Places),
+    /// Bare keys in a padded buffer of their own.
+    Apart(&'a [u8], &'a Places),
+}
+
+impl BatchKeys<'_> {
+    /// The most bytes of a key that lies [apart](Self::Apart), which is enough for a UUID.
+    pub const LONGEST_APART: usize = 40;
 }
 
 impl Emitter {
@@ -131,6 +138,25 @@ impl Emitter {
                         move |at| [high[at % BATCH], low[at % BATCH]],
                         value,
                     );
+                }
+                BatchKeys::Apart(bytes, keys) => {
+                    let header = move |at: usize| {
+                        let key_len = keys.get(at).1 as usize;
+                        Header {
+                            len: key_len + value(at).len(),
+                            key_len,
+                            mark: key_len,
+                            shared: false,
+                            tag,
+                        }
+                    };
+                    // What follows a shorter key is overwritten by its value.
+                    let key = move |at: usize| {
+                        let key = &bytes[keys.get(at).0 as usize..][..BatchKeys::LONGEST_APART];
+                        std::array::from_fn(|word| u64::from_be_bytes(key.as_chunks().0[word]))
+                    };
+                    map_output
+                        .push_batch::<{ BatchKeys::LONGEST_APART / 8 }>(rows, header, key, value);
                 }
                 BatchKeys::Within(keys) => {
                     let header = move |at: usize| {
