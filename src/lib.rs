@@ -108,6 +108,11 @@
 //! [`PairExchange::arrange`]: pairs::PairExchange::arrange
 //! [`Grouped::reduce`]: pairs::Grouped::reduce
 #![warn(missing_docs)]
+// Much of the engine serves only the formats and stores that a program may leave out.
+#![cfg_attr(
+    not(all(feature = "parquet", feature = "orc", feature = "hdfs", feature = "s3")),
+    allow(dead_code)
+)]
 
 mod abort;
 mod batch;

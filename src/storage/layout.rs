@@ -12,10 +12,13 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
 use super::Target;
-use crate::format::codec::Codec;
 use crate::{Error, Result};
 
 const PREFIX: &str = "part-r-";
+
+/// What the name of a compressed part ends in.
+pub(crate) const CODEC_EXTENSIONS: [&str; 7] =
+    [".gz", ".zst", ".bz2", ".xz", ".lz4", ".snappy", ".deflate"];
 
 impl Target {
     /// The path of a part within the directory, or an error if the target has no such part. A target
@@ -59,7 +62,7 @@ pub(super) fn is_part(path: &Path, own_extension: &str) -> bool {
     let name = path.file_name().and_then(OsStr::to_str);
     let Some(rest) = name.and_then(|name| name.strip_prefix(PREFIX)) else { return false };
     let extension = rest.trim_start_matches(|letter: char| letter.is_ascii_digit());
-    let of_codec = Codec::ALL.iter().any(|codec| codec.extension() == extension);
+    let of_codec = CODEC_EXTENSIONS.contains(&extension);
     rest.len() - extension.len() >= 5
         && (extension.is_empty() || of_codec || extension == own_extension)
         && path.iter().rev().skip(1).all(is_partition)

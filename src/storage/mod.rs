@@ -10,7 +10,7 @@ pub(crate) mod attempt;
 mod file;
 #[cfg(feature = "hdfs")]
 mod hdfs;
-mod layout;
+pub(crate) mod layout;
 pub(crate) mod local;
 mod open_ahead;
 mod output;

@@ -74,14 +74,16 @@ impl Codec {
 
     /// The usual extension, with its dot.
     pub fn extension(self) -> &'static str {
+        let [gzip, zstd, bzip2, xz, lz4, snappy, deflate] =
+            crate::storage::layout::CODEC_EXTENSIONS;
         match self {
-            Self::Gzip => ".gz",
-            Self::Zstd => ".zst",
-            Self::Bzip2 => ".bz2",
-            Self::Xz => ".xz",
-            Self::Lz4 | Self::HadoopLz4 => ".lz4",
-            Self::Snappy => ".snappy",
-            Self::Deflate => ".deflate",
+            Self::Gzip => gzip,
+            Self::Zstd => zstd,
+            Self::Bzip2 => bzip2,
+            Self::Xz => xz,
+            Self::Lz4 | Self::HadoopLz4 => lz4,
+            Self::Snappy => snappy,
+            Self::Deflate => deflate,
         }
     }
 
