@@ -1,6 +1,8 @@
 //! The operators that take rows to an output: one finishes their text, and one, in the process that
 //! owns their part, writes it.
 
+mod partition_by;
+
 use std::collections::BTreeSet;
 use std::rc::Rc;
 use std::sync::Arc;
@@ -28,8 +30,16 @@ impl<'scope> RowStream<'scope> {
     pub fn sink(self, output: &Output) {
         let graph = self.graph.clone();
         graph.context.attempt(|| self.downstream.write_to(output));
+        let mut rows = self;
+        if let Some(partition_by) = output.partition_by() {
+            let settled = partition_by.settle_by_shape(output.typed().is_some());
+            if graph.context.process.abort.ok(settled).is_none() {
+                return;
+            }
+            rows = rows.into_partitions(output, partition_by);
+        }
         graph.context.attempt(|| make_room(&graph.context, output));
-        let (pieces, credit) = self.finish_text(output.clone());
+        let (pieces, credit) = rows.finish_text(output.clone());
         write(&graph, pieces, credit, output.clone());
     }
 
@@ -61,7 +71,9 @@ impl<'scope> RowStream<'scope> {
                         let workers = process.budget.workers;
                         let receiver =
                             span.part % process.cluster.count() * workers + context.index % workers;
-                        if process.counts_rows {
+                        // A partition's rows have been counted, since not all of them come this way.
+                        let is_counted = output.partition_by().is_some();
+                        if process.counts_rows && !is_counted {
                             let count = match output.typed().filter(|_| is_packed) {
                                 Some(typed) => typed.schema().count_packed_rows(&text),
                                 None => memchr::memchr_iter(b'\n', &text).count(),
@@ -69,7 +81,9 @@ impl<'scope> RowStream<'scope> {
                             meter.rows_written.fetch_add(count as u64, Relaxed);
                             count_written(count as u64);
                         }
-                        meter.bytes_written.fetch_add(text.len() as u64, Relaxed);
+                        if !is_counted {
+                            meter.bytes_written.fetch_add(text.len() as u64, Relaxed);
+                        }
                         own_credit.charge(text.len());
                         let bytes = Some(text.freeze());
                         port.activate().give(
@@ -102,7 +116,8 @@ fn make_room(context: &WorkerContext, output: &Output) -> Result<()> {
         return Ok(());
     };
     // A part stays open only until the workers that are behind have passed it.
-    let files = output.parts().div_ceil(cluster.count()).min(budget.workers + 1);
+    let parts = if output.partition_by().is_some() { usize::MAX } else { output.parts() };
+    let files = parts.div_ceil(cluster.count()).min(budget.workers + 1);
     let shared = typed.shared_memory(budget.workers, files);
     let needed = shared + budget.workers * output.encoder_memory();
     // Only a budget that a program has set by hand has an arena of less than a block.

@@ -10,7 +10,6 @@ const RESERVED: &[u8] = b"\"#%'*/:=?\\{[]^";
 /// a path, whatever the value holds.
 ///
 /// [`parse`] gives both back. So the empty string is `NAME=`, where Hive would write a null.
-#[allow(dead_code)]
 pub(crate) fn format(column: &[u8], value: Option<&[u8]>) -> Vec<u8> {
     let mut name = Vec::new();
     // Listings leave out a name that starts with either of these.
@@ -31,8 +30,11 @@ pub(crate) fn parse(name: &[u8]) -> Option<(Vec<u8>, Option<Vec<u8>>)> {
 }
 
 fn escape(text: &[u8], escapes_first: bool, out: &mut Vec<u8>) {
+    // HDFS and S3 take only names in UTF-8.
+    let is_utf8 = str::from_utf8(text).is_ok();
     for (at, &byte) in text.iter().enumerate() {
-        if byte.is_ascii_control() || RESERVED.contains(&byte) || (escapes_first && at == 0) {
+        let is_special = byte.is_ascii_control() || RESERVED.contains(&byte);
+        if is_special || !(is_utf8 || byte.is_ascii()) || (escapes_first && at == 0) {
             out.extend_from_slice(percent_encoding::percent_encode_byte(byte).as_bytes());
         } else {
             out.push(byte);
@@ -65,6 +67,7 @@ mod tests {
             assert_eq!(format(column.as_bytes(), value.map(str::as_bytes)), name.as_bytes());
             assert_eq!(parse(name.as_bytes()), Some((column.into(), value.map(Vec::from))));
         }
+        assert_eq!(format(b"k", Some(b"caf\xe9")), b"k=caf%E9");
         assert_eq!(parse(b"k=5%=%zz%3a"), Some(("k".into(), Some("5%=%zz:".into()))));
         assert_eq!((parse(b"20161126"), parse(b"=x")), (None, None));
     }

@@ -7,6 +7,7 @@ use std::str::FromStr;
 
 use crate::format::codec::Codec;
 use crate::format::{Delimiter, Format};
+use crate::key::Column;
 use crate::{Error, Job, Needs, ReadOptions, Result, WriteOptions};
 
 /// Whether a job is live, and over which epochs. Each field is the flag of its name.
@@ -146,6 +147,10 @@ impl LiveSpec<'_> {
         let windows: Vec<String> = windows.iter().map(WindowLength::to_string).collect();
         let written = [
             ("--parts", write.parts.unwrap_or(1).to_string()),
+            (
+                "--partition-by",
+                Vec::from_iter(write.partition_by.iter().map(Column::to_string)).join(","),
+            ),
             ("--output-format", given(write.output_format)),
             ("--output-delimiter", given(write.output_delimiter.map(char::from))),
             ("--compress", given(write.compress)),

@@ -14,7 +14,8 @@ pub struct Files {
     /// Write to this file, and not to standard output.
     ///
     /// The extension chooses the format and the compression, as in out.parquet or out.csv.gz. PATH
-    /// can be local, or an hdfs:// or s3:// URL. With --parts or --follow it is a directory.
+    /// can be local, or an hdfs:// or s3:// URL. With --parts, --partition-by or --follow it is a
+    /// directory.
     #[arg(short, long, value_name = "PATH", help_heading = "Output")]
     pub output: Option<PathBuf>,
 
@@ -49,6 +50,7 @@ impl Files {
         let copies = most_repeats(&keys).max(most_repeats(&self.select));
         Needs {
             columns: [keys, self.select.clone()].concat(),
+            other_names: names_among(&self.write.partition_by),
             nothing_else,
             copies,
             writes_names: self.writes_names(),

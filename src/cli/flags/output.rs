@@ -5,6 +5,7 @@ use clap::builder::RangedU64ValueParser;
 use crate::WriteOptions;
 use crate::format::codec::Codec;
 use crate::format::{Format, parse_separator};
+use crate::key::Column;
 
 /// Part names have five digits.
 const MOST_PARTS: u64 = 100_000;
@@ -18,6 +19,13 @@ flags! {
         /// them.
         #[arg(long, value_name = "N", value_parser = RangedU64ValueParser::<usize>::new().range(1..=MOST_PARTS))]
         parts: Option<usize>,
+
+        /// Write the output as a directory with a subdirectory NAME=VALUE for each value of these columns.
+        ///
+        /// The columns are the result's: numbers from 1, or names. Each subdirectory gets one file, part-r-00000,
+        /// which leaves them out. Hive, Spark, DuckDB and pyarrow read such a directory as one table.
+        #[arg(long, value_name = "COLUMNS", value_delimiter = ',', conflicts_with = "parts")]
+        partition_by: Vec<Column>,
 
         /// Replace the output directory, if it holds only an earlier job's result
         #[arg(long, hide_short_help = true)]

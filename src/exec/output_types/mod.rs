@@ -32,9 +32,17 @@ impl Lowering<'_> {
     ) -> Result<Request> {
         let dialect = self.output.dialect();
         let Some(typed) = self.output.typed() else {
+            if let Some(partition_by) = self.output.partition_by() {
+                let mut tracer = Tracer::new(plan, TypeRules::default(), &self.notation);
+                partition_by
+                    .settle(tracer.columns(columns).into_iter().map(|own| own.column.name))?;
+            }
             return Ok(Request { columns: with_zones(plan, columns), dialect, position });
         };
         let traced = self.trace(plan, columns, typed)?;
+        if let Some(partition_by) = self.output.partition_by() {
+            partition_by.settle(traced.iter().map(|own| own.column.name.clone()))?;
+        }
         // Cells are copied as text, several at a time. Changes are consolidated as lines of text.
         let is_packed = !self.is_live
             && !typed.is_counted()

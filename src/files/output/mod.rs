@@ -11,7 +11,9 @@ mod format;
 mod options;
 mod order;
 mod part;
+mod partition_by;
 mod reducer;
+mod segment;
 mod sequenced;
 mod shape;
 
@@ -25,6 +27,8 @@ pub(crate) use format::TypedOutput;
 pub use options::WriteOptions;
 pub(crate) use order::OutputPiece;
 use order::PartQueue;
+pub(crate) use partition_by::{PartitionBy, append_other_cells};
+pub(crate) use segment::Segment;
 pub use shape::Shape;
 
 use super::Input;
@@ -45,9 +49,11 @@ struct OutputState {
     /// Set in each process that writes any of it.
     committer: OnceLock<Box<dyn OutputCommitter>>,
     encoding: Arc<FileEncoding>,
+    partition_by: Option<Arc<PartitionBy>>,
     reducer: Option<String>,
     keeps_comments: bool,
     row_limit: usize,
+    /// A partitioned output has one, for the large partitions of this process.
     parts: Vec<PartQueue>,
     /// Whether this process has begun to write it.
     has_rows: AtomicBool,
@@ -65,7 +71,8 @@ impl Output {
     ) -> Result<Self> {
         // An unknown scheme is reported before any fault in the options.
         path.map(storage::of).transpose()?;
-        let encoding = Arc::new(options.encoding(path, shape)?);
+        let partition_by = options.partition_by(shape)?;
+        let encoding = Arc::new(options.encoding(path, shape, partition_by.as_ref())?);
         let target = options.target(path, &encoding)?;
         let count = if let Target::Parts { count: Some(count), .. } = target { count } else { 1 };
         let (parts, reducer) =
@@ -74,6 +81,7 @@ impl Output {
             target,
             committer: OnceLock::new(),
             encoding,
+            partition_by,
             reducer,
             keeps_comments: options.keeps_comments(path, shape),
             row_limit,
@@ -135,7 +143,12 @@ impl Output {
         self.0.encoding.format.as_ref()?.typed()
     }
 
-    /// How many files it has.
+    /// The columns that name its directories, if it is partitioned.
+    pub(crate) fn partition_by(&self) -> Option<&Arc<PartitionBy>> {
+        self.0.partition_by.as_ref()
+    }
+
+    /// How many parts it has. Under `--partition-by` it has one, which its sink divides among the partitions.
     pub fn parts(&self) -> usize {
         self.0.parts.len()
     }
@@ -173,7 +186,10 @@ impl Output {
             Target::Parts { dir, count: Some(count), .. } => {
                 format!("{count} parts in {}", dir.display())
             }
-            Target::Parts { dir, count: None, .. } => format!("partitions in {}", dir.display()),
+            Target::Parts { dir, count: None, .. } => {
+                let columns = self.partition_by().map(|own| own.describe()).unwrap_or_default();
+                format!("partitions by {columns} in {}", dir.display())
+            }
         };
         self.0.reducer.iter().fold(place, |place, command| format!("{place}, through `{command}`"))
     }

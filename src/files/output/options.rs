@@ -2,14 +2,16 @@
 
 use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
+use std::sync::Arc;
 
-use super::Shape;
 use super::encoding::{FileEncoding, LINES};
 use super::format::{ContainerOutput, Packing, TableOutput, TypedOutput};
+use super::{PartitionBy, Shape};
 use crate::format::Format;
 use crate::format::codec::Codec;
 use crate::format::hadoop::{ContainerKind, ContainerWriter};
 use crate::format::text::{Dialect, Variant};
+use crate::key::Column;
 use crate::storage::{self, FileKind, Target};
 use crate::{Error, Result};
 
@@ -18,6 +20,9 @@ use crate::{Error, Result};
 pub struct WriteOptions {
     /// Makes the output a directory of this many parts, with `_SUCCESS`.
     pub parts: Option<usize>,
+    /// Makes the output a directory with a subdirectory `NAME=VALUE` for each value of these columns of the
+    /// result. The files leave the columns out.
+    pub partition_by: Vec<Column>,
     /// Allows an earlier result in the output directory to be replaced.
     pub overwrite: bool,
     /// The format, in place of the extension's or the first input's.
@@ -35,6 +40,10 @@ impl WriteOptions {
     pub(super) fn target(&self, path: Option<&Path>, encoding: &FileEncoding) -> Result<Target> {
         let Some(path) = path.filter(|path| *path != Path::new("-")) else {
             return match self.parts {
+                _ if !self.partition_by.is_empty() => Err(Error::Usage(
+                    "--partition-by needs a directory as the output (-o DIR), not standard output"
+                        .into(),
+                )),
                 Some(_) => Err(Error::Usage(
                     "parts need a directory as the output (-o DIR), not standard output".into(),
                 )),
@@ -43,17 +52,37 @@ impl WriteOptions {
         };
         let is_directory = path.as_os_str().as_bytes().ends_with(b"/")
             || storage::of(path)?.stat(path).is_ok_and(|status| status.kind == FileKind::Directory);
-        Ok(match self.parts.or(is_directory.then_some(1)) {
-            count @ Some(_) => {
-                let extension = encoding.extension();
-                Target::Parts { dir: path.to_owned(), count, extension, overwrite: self.overwrite }
-            }
-            None => Target::File(path.to_owned()),
-        })
+        let count = match self.parts.or(is_directory.then_some(1)) {
+            _ if !self.partition_by.is_empty() => None,
+            None => return Ok(Target::File(path.to_owned())),
+            count => count,
+        };
+        let extension = encoding.extension();
+        Ok(Target::Parts { dir: path.to_owned(), count, extension, overwrite: self.overwrite })
+    }
+
+    /// The columns of `shape` that name the output's directories, if any do.
+    pub(super) fn partition_by(&self, shape: &Shape) -> Result<Option<Arc<PartitionBy>>> {
+        let problem = if self.partition_by.is_empty() {
+            return Ok(None);
+        } else if self.parts.is_some_and(|parts| parts > 1) {
+            "--partition-by writes one file in each directory; leave out --parts and --cuts"
+        } else if shape.reducer.is_some() {
+            "--partition-by cannot divide the text that --exec prints; write that first, and then \
+             partition it with `bykey cat`"
+        } else {
+            return Ok(Some(Arc::new(PartitionBy::new(&self.partition_by, shape))));
+        };
+        Err(Error::Usage(problem.into()))
     }
 
     /// How the rows of `shape` are written to `path`.
-    pub(super) fn encoding(&self, path: Option<&Path>, shape: &Shape) -> Result<FileEncoding> {
+    pub(super) fn encoding(
+        &self,
+        path: Option<&Path>,
+        shape: &Shape,
+        partition_by: Option<&Arc<PartitionBy>>,
+    ) -> Result<FileEncoding> {
         let path = shape.named.as_deref().or(path).filter(|path| *path != Path::new("-"));
         let codec = self.compress.or(path.and_then(Codec::from_extension));
         let format = self.format(path, shape);
@@ -62,17 +91,19 @@ impl WriteOptions {
         } else if self.output_format.is_none() {
             refuse_foreign_name(path)?;
         }
+        let narrowed = partition_by.map(|own| own.shape_of_files()).transpose()?;
+        let files = narrowed.as_ref().unwrap_or(shape);
         let mut encoding = match format {
-            Format::Tsv | Format::Csv | Format::Hive => self.text(format, path, codec, shape)?,
-            Format::Table => self.table(codec, shape)?,
-            Format::Rcfile => self.container(ContainerKind::RcFile, codec, shape)?,
-            Format::Seqfile => self.container(ContainerKind::SequenceFile, codec, shape)?,
+            Format::Tsv | Format::Csv | Format::Hive => self.text(format, path, codec, files)?,
+            Format::Table => self.table(codec, files)?,
+            Format::Rcfile => self.container(ContainerKind::RcFile, codec, files)?,
+            Format::Seqfile => self.container(ContainerKind::SequenceFile, codec, files)?,
             // A reducer prints its own lines.
             Format::Jsonl if shape.reducer.is_some() => {
                 self.text(Format::Tsv, path, codec, shape)?
             }
             Format::Parquet | Format::Orc | Format::Jsonl | Format::Arrow => {
-                self.typed(format, path, codec, shape)?
+                self.typed(format, path, codec, shape, partition_by)?
             }
         };
         if shape.reducer.is_some() {
@@ -95,7 +126,9 @@ impl WriteOptions {
     /// Whether an output to `path` is one text, with no parts.
     pub(crate) fn is_one_text(&self, path: Option<&Path>) -> bool {
         let format = self.output_format.or(path.and_then(Format::from_extension));
-        self.parts.is_none_or(|parts| parts == 1) && format.is_none_or(Format::is_text)
+        self.parts.is_none_or(|parts| parts == 1)
+            && self.partition_by.is_empty()
+            && format.is_none_or(Format::is_text)
     }
 
     /// Whether an output to `path` is told to be in a format that names its columns.
@@ -185,14 +218,15 @@ impl WriteOptions {
         path: Option<&Path>,
         codec: Option<Codec>,
         shape: &Shape,
+        partition_by: Option<&Arc<PartitionBy>>,
     ) -> Result<FileEncoding> {
         let name = format!("{format:?}").to_lowercase();
         self.refuse_text_flags(&name)?;
-        if format == Format::Jsonl && shape.copies_lines {
+        if format == Format::Jsonl && shape.copies_lines && partition_by.is_none() {
             let format = codec.map(|codec| Box::new(codec) as _);
             return Ok(FileEncoding { copies_lines: true, format, ..FileEncoding::default() });
         }
-        let typed = TypedOutput::new(format, codec, path, shape)?;
+        let typed = TypedOutput::new(format, codec, path, shape, partition_by.cloned())?;
         if shape.reducer.is_some() {
             return Err(Error::Usage(format!(
                 "a reducer prints text with no names or types, which {name} needs; write text, and \

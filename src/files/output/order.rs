@@ -1,6 +1,7 @@
 //! Pieces come from any worker in any order, and each part takes them in turn.
 
 use std::collections::BTreeMap;
+use std::path::Path;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, Mutex};
 
@@ -8,7 +9,7 @@ use timely::bytes::arc::Bytes;
 
 use super::part::{PartWriter, TextBlock};
 use super::reducer::ReducerProcess;
-use super::{Output, OutputState};
+use super::{Output, OutputState, Segment};
 use crate::files::rows::Span;
 use crate::memory::is_long;
 use crate::{Error, Result};
@@ -37,6 +38,13 @@ struct OpenPart {
     reducer: Option<ReducerProcess>,
 }
 
+/// Blocks that have their place in a file, and are yet to be encoded and written.
+type PlacedBlocks = (Arc<PartWriter>, Vec<TextBlock>);
+
+fn write_all(placed: Vec<PlacedBlocks>) -> Result<()> {
+    placed.into_iter().try_for_each(|(writer, blocks)| writer.write(blocks))
+}
+
 /// Finished text that waits for its turn.
 pub(crate) struct OutputPiece {
     pub span: Span,
@@ -54,7 +62,8 @@ impl Output {
         let Span { part, from, to, opens_part, .. } = piece.span;
         let misfit =
             || Error::custom("a stream was written to an output that it was not partitioned for");
-        let mut queue = self.0.parts.get(part).ok_or_else(misfit)?.queue.lock().unwrap();
+        let mut queue =
+            self.0.parts.get(self.queue_of(part)).ok_or_else(misfit)?.queue.lock().unwrap();
         if opens_part {
             queue.next = Some(from);
         }
@@ -67,6 +76,11 @@ impl Output {
         }
     }
 
+    /// A partitioned output's pieces have a part for each process, and this one gets only its own.
+    fn queue_of(&self, part: usize) -> usize {
+        if self.partition_by().is_some() { 0 } else { part }
+    }
+
     /// Writes the pieces of `part` that are in turn, for as long as any of `holder`'s wait, and shows
     /// each to `written`. Returns whether any of them still do.
     ///
@@ -77,6 +91,7 @@ impl Output {
         holder: usize,
         mut written: impl FnMut(&OutputPiece),
     ) -> Result<bool> {
+        let part = self.queue_of(part);
         let queue = &self.0.parts[part].queue;
         loop {
             let mut state = queue.lock().unwrap();
@@ -96,7 +111,7 @@ impl Output {
                 (true, Some(piece.span.to), piece.span.closes_part);
             drop(state);
 
-            let (writer, mut blocks) = self.accept(part, &piece.text, piece.span.closes_part)?;
+            let mut placed = self.accept_piece(part, &piece)?;
             // The maker of a long piece keeps its turn until the blocks have gone too. A container
             // holds a long row several times while it encodes it, so there the part stays busy instead.
             let (is_long, mut long) = (is_long(piece.text.len()), None);
@@ -106,38 +121,62 @@ impl Output {
                 written(&piece);
                 drop(piece);
                 if is_long {
-                    writer.write(std::mem::take(&mut blocks))?;
+                    write_all(std::mem::take(&mut placed))?;
                 }
             }
             let mut state = queue.lock().unwrap();
             state.is_busy = false;
-            if !blocks.is_empty() {
+            if placed.iter().any(|(_, blocks)| !blocks.is_empty()) {
                 state.waiting.values().for_each(|piece| (piece.wake)());
             }
             drop(state);
-            writer.write(blocks)?;
+            write_all(placed)?;
             long.inspect(&mut written);
         }
     }
 
+    fn accept_piece(&self, part: usize, piece: &OutputPiece) -> Result<Vec<PlacedBlocks>> {
+        let (mut text, mut placed) = (&piece.text[..], Vec::new());
+        if self.partition_by().is_none() {
+            return Ok(vec![self.accept(Path::new(""), part, text, piece.span.closes_part)?]);
+        }
+        while !text.is_empty() {
+            let Segment { directory, rows, is_last } = Segment::take(&mut text)?;
+            placed.push(self.accept(directory, part, rows, is_last)?);
+        }
+        Ok(placed)
+    }
+
+    /// Writes the file in a partition's `directory`, given all its `rows`.
+    pub(crate) fn write_partition(&self, directory: &Path, rows: &[u8]) -> Result<()> {
+        self.0.abort.check()?;
+        let writer = self.open(directory, 0)?;
+        writer.write(writer.accept(rows, true)?)
+    }
+
+    /// Starts the file of `part` in `directory`, which is empty unless the output is partitioned.
+    fn open(&self, directory: &Path, part: usize) -> Result<PartWriter> {
+        let OutputState { committer, encoding, abort, .. } = &*self.0;
+        let committer = committer.get().expect("a process gets only its own parts");
+        let file = committer.open_in(directory, part)?;
+        Ok(PartWriter::new(file, Arc::clone(encoding), self.line_limit(), abort.clone()))
+    }
+
     fn accept(
         &self,
+        directory: &Path,
         part: usize,
         text: &[u8],
         is_last: bool,
-    ) -> Result<(Arc<PartWriter>, Vec<TextBlock>)> {
-        let OutputState { committer, encoding, reducer, parts, abort, .. } = &*self.0;
+    ) -> Result<PlacedBlocks> {
+        let OutputState { reducer, parts, abort, .. } = &*self.0;
         abort.check()?;
         self.0.has_rows.fetch_or(is_last || !text.is_empty(), Relaxed);
         let mut slot = parts[part].open.lock().unwrap();
         let open = match &mut *slot {
             Some(open) => open,
             None => {
-                let file =
-                    committer.get().expect("a process gets only its own parts").open(part)?;
-                let limit = self.line_limit();
-                let writer =
-                    Arc::new(PartWriter::new(file, Arc::clone(encoding), limit, abort.clone()));
+                let writer = Arc::new(self.open(directory, part)?);
                 let start = |command: &String| {
                     ReducerProcess::start(command, (part, parts.len()), Arc::clone(&writer), abort)
                 };
@@ -155,13 +194,15 @@ impl Output {
 
     /// Once all pieces are written, makes the parts of `process` that got none.
     pub(crate) fn finish(&self, process: usize, processes: usize) -> Result<()> {
-        for (index, part) in self.0.parts.iter().enumerate().skip(process).step_by(processes) {
+        for (index, part) in
+            self.0.parts.iter().enumerate().skip(self.queue_of(process)).step_by(processes)
+        {
             let queue = part.queue.lock().unwrap();
             if !queue.waiting.is_empty() || queue.is_closed != queue.next.is_some() {
                 return Err(Error::custom(format!("part {index} of the output is incomplete")));
             }
-            if !queue.is_closed {
-                let (writer, blocks) = self.accept(index, b"", true)?;
+            if !queue.is_closed && self.partition_by().is_none() {
+                let (writer, blocks) = self.accept(Path::new(""), index, b"", true)?;
                 writer.write(blocks)?;
             }
         }

@@ -89,6 +89,16 @@ impl Shape {
         Self { types: types.into_iter().collect(), ..self }
     }
 
+    /// The input whose cells the rows are made of.
+    pub(super) fn input(&self) -> Option<&Input> {
+        self.input.as_ref()
+    }
+
+    /// Whether its input has no row to show its columns.
+    pub(super) fn has_unknown_columns(&self) -> bool {
+        self.input().is_some_and(|input| input.width().is_none())
+    }
+
     /// The columns after any count.
     pub(super) fn column_types(&self) -> Vec<OutputColumn> {
         let column = |place: usize| match (self.types.get(place), &self.input) {

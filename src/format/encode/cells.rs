@@ -1,5 +1,7 @@
 //! Finds the cells of a block's rows, a batch at a time.
 
+use std::ops::Range;
+
 use super::{CellForm, OutputColumn, OutputSchema};
 use crate::batch::{BATCH, Places, Subset, all_of, members, subset_of};
 use crate::copy::PADDING;
@@ -32,21 +34,8 @@ impl CellColumn {
 
     /// Appends the packed value in the row `at` as it is printed.
     pub fn print(&self, text: &[u8], at: usize, form: CellForm, out: &mut Vec<u8>) {
-        let small = || self.small(text, at);
-        match form {
-            CellForm::Cell | CellForm::Text => out.extend_from_slice(self.get(text, at)),
-            CellForm::Boolean if small().0 == 0 => out.extend_from_slice(b"false"),
-            CellForm::Boolean => out.extend_from_slice(b"true"),
-            CellForm::Number => match small() {
-                (_, packed::WIDE) => out.extend_from_slice(&self.get(text, at)[1..]),
-                (units, scale) => print::write_decimal(units, scale, b'.', out),
-            },
-            CellForm::Float => print::write_float(f64::from_bits(small().0 as u64), b'.', out),
-            CellForm::Date => print::write_time(small().0, None, out),
-            CellForm::Timestamp => print::write_timestamp(small().0, out),
-            CellForm::Microseconds => print::write_interval(0, small().0, out),
-            CellForm::Months => print::write_interval(small().0, 0, out),
-        }
+        let (start, len) = self.places.get(at);
+        print_packed(text, start as usize..start as usize + len as usize, form, out);
     }
 
     /// Finds the null cells, and leaves the others as their text. That is never longer than its cell.
@@ -74,6 +63,25 @@ impl CellColumn {
             }
             self.places.set(at, start..start + len);
         }
+    }
+}
+
+/// Appends the packed value at `place` in the padded `text` as it is printed.
+pub(crate) fn print_packed(text: &[u8], place: Range<usize>, form: CellForm, out: &mut Vec<u8>) {
+    let small = || packed::small_at(text, place.start, place.len());
+    match form {
+        CellForm::Cell | CellForm::Text => out.extend_from_slice(&text[place]),
+        CellForm::Boolean if small().0 == 0 => out.extend_from_slice(b"false"),
+        CellForm::Boolean => out.extend_from_slice(b"true"),
+        CellForm::Number => match small() {
+            (_, packed::WIDE) => out.extend_from_slice(&text[place][1..]),
+            (units, scale) => print::write_decimal(units, scale, b'.', out),
+        },
+        CellForm::Float => print::write_float(f64::from_bits(small().0 as u64), b'.', out),
+        CellForm::Date => print::write_time(small().0, None, out),
+        CellForm::Timestamp => print::write_timestamp(small().0, out),
+        CellForm::Microseconds => print::write_interval(0, small().0, out),
+        CellForm::Months => print::write_interval(small().0, 0, out),
     }
 }
 

@@ -20,6 +20,7 @@ pub(crate) mod parquet;
 mod scalars;
 mod schema;
 
+pub(crate) use cells::print_packed;
 pub(crate) use schema::{CellForm, OutputColumn, OutputSchema, SortColumn};
 
 /// What is wrong with a value, in words that follow it: "is not an int64".

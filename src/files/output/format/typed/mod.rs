@@ -15,7 +15,7 @@ use std::path::Path;
 use std::sync::{Arc, OnceLock};
 
 use super::{BLOCK, FileEncoder, OutputFormat};
-use crate::files::output::{ColumnType, Shape};
+use crate::files::output::{ColumnType, PartitionBy, Shape};
 use crate::format::Format;
 use crate::format::codec::Codec;
 use crate::format::encode::{OutputColumn, OutputSchema, SortColumn};
@@ -35,6 +35,8 @@ pub(crate) struct TypedOutput {
     /// The columns' names, as far as the shape gives them.
     names: Vec<String>,
     shape: Shape,
+    /// The columns of the shape that its files leave out.
+    partition_by: Option<Arc<PartitionBy>>,
     /// Makes the writer, once the columns are known.
     start: Box<StartWriter>,
     writer: OnceLock<Arc<dyn TypedWriter>>,
@@ -71,6 +73,7 @@ impl TypedOutput {
         codec: Option<Codec>,
         path: Option<&Path>,
         shape: &Shape,
+        partition_by: Option<Arc<PartitionBy>>,
     ) -> Result<Self> {
         let start = match format {
             Format::Jsonl => json_lines::start(codec),
@@ -102,6 +105,7 @@ impl TypedOutput {
             dialect: dialect.unwrap_or(Dialect::CONTAINER),
             names: names::of(shape)?,
             shape: shape.clone(),
+            partition_by,
             start,
             writer: OnceLock::new(),
         })
@@ -143,14 +147,18 @@ impl TypedOutput {
                 column.advice = "give its type with --schema, as in --schema id:bigint".into();
             }
         }
-        (self.start)(OutputSchema { columns, is_packed, dialect: self.dialect, sorted_by })
+        let rows = OutputSchema { columns, is_packed, dialect: self.dialect, sorted_by };
+        (self.start)(match &self.partition_by {
+            Some(partition_by) => partition_by.schema_of_files(rows),
+            None => rows,
+        })
     }
 
     fn writer(&self) -> &Arc<dyn TypedWriter> {
         self.writer.get_or_init(|| self.writer_of(self.shape.column_types(), false, Vec::new()))
     }
 
-    /// Its columns, which are its shape's from now on if nothing has settled them.
+    /// Its files' columns, which are its shape's from now on if nothing has settled them.
     pub fn schema(&self) -> &OutputSchema {
         self.writer().schema()
     }
