@@ -34,7 +34,9 @@ fn sort(job: &Job, args: Args) -> Result<()> {
     let needs = Needs { columns: vec![Column::Index(0)], ..Needs::default() };
     let input = job.input(&args.inputs, job.read_options(), &needs)?;
     let mut options = job.write_options().clone();
-    options.parts.get_or_insert(parts);
+    if options.partition_by.is_empty() {
+        options.parts.get_or_insert(parts);
+    }
     let output = job.output(Some(&args.output), &options, &Shape::of(&input))?;
     job.dataflow(move |graph| {
         let numbers = graph.source(&input).pairs_by(0);

@@ -72,8 +72,7 @@ impl DiffCommand {
         let mut needs = self.files.needs(&self.keys);
         if self.columns {
             // A selected column need be in only one of the inputs.
-            needs.other_names =
-                names_among(self.files.select.iter().filter(|own| !self.expressions.sets(own)));
+            needs.other_names.extend(names_among(&self.files.select));
             needs.header = self.files.read.hive.schema.is_some();
             needs.columns.truncate(self.keys.len());
             (needs.nothing_else, needs.matches_keys) = (false, true);

@@ -125,6 +125,7 @@ impl Expressions {
         // Types are guessed from whole rows. The plan's scan still decodes only what it reads.
         needs.nothing_else &= self.is_empty();
         needs.columns.retain(|column| !self.sets(column));
+        needs.other_names.retain(|name| !self.sets(&Column::Name(name.clone())));
         needs.columns.extend(self.input_columns()?);
         Ok(needs)
     }

@@ -165,7 +165,9 @@ impl GroupCommand {
         self.expressions.needs(if self.agg.is_empty() {
             Needs { matches_keys: true, ..self.files.needs(self.keys.iter().chain(&self.order_by)) }
         } else {
-            Needs { writes_names: self.files.writes_names(), ..self.columns().needs() }
+            let written = [&self.files.select[..], &self.files.write.partition_by].concat();
+            let needs = GroupColumns { select: &written, ..self.columns() }.needs();
+            Needs { writes_names: self.files.writes_names(), ..needs }
         })
     }
 

@@ -233,6 +233,7 @@ impl JoinCommand {
     fn needs(&self, side: Side) -> Result<Needs> {
         let keys = self.matched_by(Side::Left).chain(self.matched_by(Side::Right));
         let named = keys.map(|key| &key.column).chain(&self.files.select);
+        let named = named.chain(&self.files.write.partition_by);
         let named = named.filter(|column| !self.expressions.sets(column));
         let read = self.expressions.input_columns()?;
         self.expressions_of(side)?.0.needs(Needs {

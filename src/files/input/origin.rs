@@ -91,7 +91,15 @@ impl Origin {
         let (input, file) = (&self.input.0, self.file());
         let names = input.names.as_ref().filter(|_| file.layout.has_header);
         let columns = names.map_or(0, |names| names.len() - self.input.spared_columns());
-        (columns, input.blank_lines || !file.layout.format.is_text())
+        (columns, input.blank_lines || !file.layout.format.is_text() || self.is_partitioned_part())
+    }
+
+    /// Whether a job wrote its file into a partition. A row whose cells are all empty still has its
+    /// directory's values there.
+    fn is_partitioned_part(&self) -> bool {
+        !self.input.partition_columns().is_empty()
+            && (self.file().path().file_name())
+                .is_some_and(|name| name.as_encoded_bytes().starts_with(b"part-r-"))
     }
 
     /// The lines from its offset to the row that follows the text `before` in the chunk.
