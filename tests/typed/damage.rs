@@ -33,6 +33,16 @@ fn a_cut_file_is_an_error() {
 }
 
 #[test]
+fn a_stream_that_stops_between_two_batches_is_an_error() {
+    let stream = arrow_stream(&[batch([("n", Arc::new(Int64Array::from(vec![1, 2])))])]);
+    let (scratch, without_end) = (Scratch::new(), &stream[..stream.len() - 8]);
+    scratch.write("cut", without_end);
+    scratch.bykey("cat cut -o out").fails(1, &["cut: ", "cut short"]);
+    scratch.bykey("cat -o out").stdin(without_end).fails(1, &["cut short"]);
+    assert_eq!(scratch.bykey("cat").stdin(stream.repeat(2)).ok(), "n\n1\n2\n1\n2\n");
+}
+
+#[test]
 fn random_damage_never_crashes() {
     let nested = ["parquet/nullable.impala.parquet", "orc/complextypes_iceberg.orc"];
     let nested = nested.iter().filter_map(|name| shared(&format!("public/{name}")));

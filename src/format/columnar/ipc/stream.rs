@@ -14,6 +14,7 @@ pub(crate) struct IpcStream {
     bytes: Box<dyn BufRead + Send>,
     decoder: BatchDecoder,
     limit: usize,
+    has_ended: bool,
 }
 
 /// The rows of a record batch, and a reader for each column that was asked for.
@@ -23,7 +24,8 @@ impl IpcStream {
     /// Reads the schema. No message may take more than `limit` bytes of memory.
     pub fn open(mut bytes: Box<dyn BufRead + Send>, limit: usize) -> Result<Self> {
         let header = next_header(&mut bytes, limit)?.ok_or(Fault::Cut)?;
-        Ok(Self { decoder: BatchDecoder::new(parse(&header)?.header_as_schema())?, bytes, limit })
+        let decoder = BatchDecoder::new(parse(&header)?.header_as_schema())?;
+        Ok(Self { decoder, bytes, limit, has_ended: false })
     }
 
     pub fn columns(&self) -> &[ColumnInfo] {
@@ -32,8 +34,9 @@ impl IpcStream {
 
     /// The next record batch, with readers of `columns`, which are in order and distinct.
     pub fn next_batch(&mut self, columns: &[usize]) -> Result<Option<Batch>> {
-        let Self { bytes, decoder, limit } = self;
-        while let Some(header) = next_header(bytes, *limit)? {
+        let Self { bytes, decoder, limit, has_ended } = self;
+        while !*has_ended {
+            let Some(header) = next_header(bytes, *limit)? else { break };
             let message = parse(&header)?;
             let len = u64::try_from(message.bodyLength()).map_err(Fault::corrupt)?;
             let mut body = bytes.take(len);
@@ -68,6 +71,7 @@ impl IpcStream {
                 return Ok(batch);
             }
         }
+        *has_ended = true;
         Ok(None)
     }
 }
@@ -81,9 +85,11 @@ fn skip_to(body: &mut io::Take<impl Read>, left: u64) -> Result<()> {
     Ok(())
 }
 
-/// The next message without its body. An empty one ends a stream, but need not be there.
+/// The next message without its body. An empty one ends a stream.
+///
+/// The format lets a writer leave that out, but only it tells a whole stream from one whose writer has died.
 fn next_header(bytes: &mut impl BufRead, limit: usize) -> Result<Option<Vec<u8>>> {
-    while !bytes.fill_buf()?.is_empty() {
+    loop {
         let mut prefix = [[0; 4]; 2];
         bytes.read_exact(prefix.as_flattened_mut())?;
         require(prefix[0] == CONTINUATION, "a message does not start as it should")?;
@@ -92,6 +98,8 @@ fn next_header(bytes: &mut impl BufRead, limit: usize) -> Result<Option<Vec<u8>>
         if !header.is_empty() {
             return Ok(Some(header));
         }
+        if bytes.fill_buf()?.is_empty() {
+            return Ok(None);
+        }
     }
-    Ok(None)
 }
