@@ -43,6 +43,8 @@ impl CatCommand {
         let mut needs = files.needs([]);
         needs.nothing_else = !files.select.is_empty();
         needs.copies_text = files.write.is_one_text(files.output.as_deref());
+        // A first look at a file should need no flag.
+        needs.writes_names |= expressions.limit.is_some() && files.read.hive.schema.is_none();
         let needs = expressions.needs(needs)?;
         let input = job.input(inputs, &files.read, &needs)?;
         let source =
