@@ -14,6 +14,12 @@ use crate::key::HEADER_ADVICE;
 use crate::storage::ByteStream;
 use crate::{Error, Result};
 
+/// `problem` without the advice to give `--header`, which may be its only advice.
+fn without_header_advice(problem: &str) -> String {
+    let only = format!("; give {}", HEADER_ADVICE.trim_end_matches(", or "));
+    problem.strip_suffix(&only).unwrap_or(problem).replacen(HEADER_ADVICE, "", 1)
+}
+
 /// The place of a chunk's first row.
 #[derive(Clone)]
 pub(crate) struct Origin {
@@ -128,7 +134,7 @@ impl Origin {
             }
         }
         match file.layout.has_header {
-            true => Error::input(place, problem.to_string().replacen(HEADER_ADVICE, "", 1)),
+            true => Error::input(place, without_header_advice(&problem.to_string())),
             false => Error::input(place, problem),
         }
     }
