@@ -35,8 +35,7 @@ impl IpcStream {
     /// The next record batch, with readers of `columns`, which are in order and distinct.
     pub fn next_batch(&mut self, columns: &[usize]) -> Result<Option<Batch>> {
         let Self { bytes, decoder, limit, has_ended } = self;
-        while !*has_ended {
-            let Some(header) = next_header(bytes, *limit)? else { break };
+        while !*has_ended && let Some(header) = next_header(bytes, *limit)? {
             let message = parse(&header)?;
             let len = u64::try_from(message.bodyLength()).map_err(Fault::corrupt)?;
             let mut body = bytes.take(len);
