@@ -1,4 +1,4 @@
-//! Reading partition directories and zip archives.
+//! Reading and writing partition directories, and reading zip archives.
 
 mod columns;
 mod live;
@@ -9,6 +9,7 @@ mod pruning;
 #[path = "../support/mod.rs"]
 mod support;
 mod typed;
+mod writing;
 mod zip;
 
 use support::Scratch;

@@ -20,6 +20,7 @@ mod hdfs;
 mod live;
 mod losses;
 mod namenode;
+mod partition_by;
 mod partitions;
 mod proxy;
 mod results;
