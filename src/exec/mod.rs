@@ -133,7 +133,7 @@ impl Query {
         let columns = |input: &'_ Plan, expr: fn(&JoinKey) -> &Expr| {
             let Plan::Scan(scan) = input else { return None };
             let columns =
-                join.keys.iter().map(|key| Some(expr(key).as_attribute()?.index as usize));
+                join.keys.iter().map(|key| Some(expr(key).attributes().first()?.index as usize));
             Some((scan.input.clone(), columns.collect::<Option<Vec<_>>>()?))
         };
         if let (Some(left), Some(right)) =

@@ -149,3 +149,18 @@ fn a_files_own_column_of_that_name_is_the_one_that_is_read() {
     );
     scratch.bykey("cat twice").fails(1, &["twice/k=1/k=2/a", "different values"]);
 }
+
+#[test]
+fn a_part_that_looks_like_csv_is_not_read_as_one_column_unasked() {
+    let scratch = with_files(&[("t/k=x/part-r-00000", "a,b\n1,2\n")]);
+    scratch.bykey("cat t").fails(2, &["t/k=x/part-r-00000", "--format csv"]);
+    scratch.bykey("cat t --format csv --header -o t.json").fails(2, &[".jsonl"]);
+    assert_prints(
+        &scratch,
+        &[
+            ("cat t --format csv --header", "a,b,k\n1,2,x\n"),
+            ("cat t --select b,k", "b,k\n2,x\n"),
+            ("cat t --format tsv", "a,b\tx\n1,2\tx\n"),
+        ],
+    );
+}

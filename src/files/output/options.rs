@@ -90,6 +90,10 @@ impl WriteOptions {
             self.check_for_reducer(path)?;
         } else if self.output_format.is_none() {
             refuse_foreign_name(path)?;
+            // A live directory goes on under the name that it has.
+            if format != Format::Jsonl && shape.named.is_none() {
+                refuse_json_name(path)?;
+            }
         }
         let narrowed = partition_by.map(|own| own.shape_of_files()).transpose()?;
         let files = narrowed.as_ref().unwrap_or(shape);
@@ -291,9 +295,23 @@ fn is_for_text(path: &Path) -> bool {
             .is_some_and(|end| end.eq_ignore_ascii_case("txt"))
 }
 
+/// Refuses `.json`, which may mean an array, for rows that are not JSON.
+fn refuse_json_name(path: Option<&Path>) -> Result<()> {
+    let is_json = |path: &Path| {
+        Codec::strip_extension(path).extension().is_some_and(|end| end.eq_ignore_ascii_case("json"))
+    };
+    if path.is_some_and(is_json) {
+        return Err(Error::Usage(
+            "bykey writes JSON as one object on each line; name the output .jsonl, or give --output-format"
+                .into(),
+        ));
+    }
+    Ok(())
+}
+
 /// Refuses to put text under the name of a format that bykey does not write.
 fn refuse_foreign_name(path: Option<&Path>) -> Result<()> {
-    const FOREIGN: [&str; 3] = ["avro", "xlsx", "xls"];
+    const FOREIGN: [&str; 4] = ["avro", "xlsx", "xls", "zip"];
     let extension = path.and_then(Path::extension).unwrap_or_default();
     match FOREIGN.iter().find(|foreign| extension.eq_ignore_ascii_case(foreign)) {
         Some(foreign) => Err(Error::Usage(format!(

@@ -50,6 +50,9 @@ impl SchemaDetector<'_> {
             (None, None) if sniff::is_hive_text(text, named_tsv) => Format::Hive,
             _ => Format::Tsv,
         };
+        if format == Format::Tsv && options.format.is_none() && told.is_none() {
+            self.check_partition(text)?;
+        }
         let mut dialect = match told {
             Some(delimiter) => delimiter.dividing(format.dialect()),
             None if is_csv => {
@@ -68,6 +71,24 @@ impl SchemaDetector<'_> {
             }
         }
         Ok((format, if options.escaped { dialect.escaped() } else { dialect }))
+    }
+
+    /// Refuses a partition's part that may be CSV, since its whole lines would become one column beside the
+    /// directory's.
+    fn check_partition(&self, text: &[u8]) -> Result<()> {
+        if self.table.is_none() || !self.is_part() || self.is_in_epoch || text.contains(&b'\t') {
+            return Ok(());
+        }
+        let mut scan = Scan::default();
+        let rows = sniff::first_rows(text, Dialect::CSV, &mut scan);
+        let width = rows.first().map_or(0, Row::width);
+        if width > 1 && rows.len() > 1 && rows.iter().all(|row| row.width() == width) {
+            return Err(self.usage(
+                "it looks like CSV, and its name does not say so; give --format csv, or --format tsv \
+                 if each line is one cell",
+            ));
+        }
+        Ok(())
     }
 
     /// Refuses tab-separated `text` whose `named` columns only another separator finds.
