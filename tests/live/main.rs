@@ -11,6 +11,7 @@ mod diff;
 mod epochs;
 mod errors;
 mod journals;
+mod late_columns;
 mod library;
 mod property;
 mod restarts;

@@ -5,6 +5,7 @@ use std::rc::Rc;
 use super::change_record::{push_change, push_row};
 use super::changes::WrittenAs;
 use super::delta_reducer::DeltaReducer;
+use super::set_aside::SetAsideResult;
 use crate::dataflow::{Pausable, RangePlanner, WorkerContext, pausable};
 use crate::files::Rows;
 use crate::files::rows::Span;
@@ -21,12 +22,22 @@ pub(super) struct ChangeEncoder {
 }
 
 impl ChangeEncoder {
-    /// A coroutine that does the `tasks`, and pauses at each chunk of records. `planner` gets their sample.
+    /// A coroutine that retracts any result that was `set_aside`, does the `task`, and pauses at each chunk
+    /// of records. `planner` gets their sample.
     pub fn start(
         self,
-        tasks: Vec<(DeltaReducer, Delta)>,
+        set_aside: Option<SetAsideResult>,
+        task: (DeltaReducer, Delta),
         planner: &RangePlanner,
     ) -> Result<Pausable<Rows, Result<()>>> {
+        let (tasks, unkeyed) = match set_aside {
+            Some(SetAsideResult::Reduced(reducer, delta, layout))
+                if layout.fields() == self.layout.fields() =>
+            {
+                (vec![(reducer, delta), task], None)
+            }
+            other => (vec![task], other),
+        };
         let mut key = Vec::new();
         sample_groups(planner, |visit| {
             tasks.iter().try_for_each(|(_, delta)| {
@@ -39,6 +50,13 @@ impl ChangeEncoder {
         })?;
         pausable(move |pause| {
             let (mut records, mut scratch) = (ChangeRecords::new(&self.context, pause), Vec::new());
+            if let Some(result) = unkeyed {
+                key.clear();
+                self.layout.of_changes().push_group_of(b"", &mut key);
+                result.for_each_line(self.dialect, |line| {
+                    records.push_change(&key, line, Sign::Removed)
+                })?;
+            }
             let mut number = 0_u64;
             for (mut reducer, delta) in tasks {
                 reducer.run(&delta, &mut |group, row, sign| {

@@ -14,6 +14,7 @@ use super::change_record::{buffer_changes, changed_line, push_change};
 use super::consolidate::Consolidator;
 use super::delta_reducer::DeltaReducer;
 use super::produce::produce;
+use super::set_aside::SetAsideResult;
 use super::{Kept, StepKind, StepMode};
 use crate::dataflow::{Epoch, Exchange, Graph, Pausable, RangePlanner, RowStream};
 use crate::files::{Output, Rows};
@@ -85,12 +86,15 @@ impl<'scope> Changes<'scope> {
 
     /// Sets the whole result aside, for the next update to retract.
     fn set_aside(self) {
-        let Self { kept: Kept { state, deltas, .. }, reducer, .. } = self;
+        let Self { kept: Kept { state, deltas, layout, .. }, reducer, .. } = self;
         let mut reducer = Some(reducer);
         deltas.sink(Pipeline, "Set the result aside", move |(input, _)| {
             input.for_each(|_, deltas| {
                 let result = deltas.pop().map(|delta| delta.whole(Status::Retracted));
-                state.set_aside_results.borrow_mut().extend(reducer.take().zip(result));
+                let result = reducer.take().zip(result).map(|(reducer, delta)| {
+                    SetAsideResult::Reduced(reducer, delta, layout.clone())
+                });
+                state.set_aside_results.borrow_mut().extend(result);
             })
         });
     }
@@ -108,7 +112,7 @@ impl<'scope> Changes<'scope> {
         let encoder = ChangeEncoder { context, layout, dialect: output.dialect(), written };
         let start = move |delta: Delta, planner: &_| {
             let delta = if is_whole { delta.whole(Status::Inserted) } else { delta };
-            encoder.start(set_aside.into_iter().chain([(reducer, delta)]).collect(), planner)
+            encoder.start(set_aside, (reducer, delta), planner)
         };
         let name = "Reduce before and after";
         order_and_write(

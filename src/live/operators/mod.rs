@@ -23,6 +23,7 @@ mod epoch_mapper;
 mod kept;
 mod produce;
 mod result;
+mod set_aside;
 mod stage;
 mod stage_reducer;
 mod standing;

@@ -4,6 +4,7 @@ use std::rc::Rc;
 
 use super::change_encoder::{ChangeRecords, sample_groups};
 use super::changes::{WrittenAs, order_and_write};
+use super::set_aside::SetAsideResult;
 use super::stage::Stage;
 use super::{LiveState, StepKind};
 use crate::dataflow::{Pausable, pausable};
@@ -14,9 +15,6 @@ use crate::{KeyLayout, Output, Partition, Result};
 use timely::dataflow::channels::pact::Pipeline;
 use timely::dataflow::operators::generic::Operator;
 
-/// A result that the next update retracts, with the layout of its keys.
-pub(super) type SetAsideResult = (Rc<[MultisetUpdate]>, KeyLayout);
-
 /// Which rows of a result are written.
 #[derive(Clone, Copy, PartialEq)]
 enum Extent {
@@ -25,7 +23,7 @@ enum Extent {
 }
 
 /// Some rows of a result. A key there is the fields of `layout`, and then the row's line.
-struct ResultRows {
+pub(super) struct ResultRows {
     updates: Rc<[MultisetUpdate]>,
     layout: KeyLayout,
     extent: Extent,
@@ -41,7 +39,9 @@ impl<'scope> Stage<'scope> {
         if mode.kind == StepKind::SetAside && !mode.is_snapshot {
             updates.sink(Pipeline, "Set the result aside", move |(input, _)| {
                 input.for_each(|_, updates| {
-                    state.set_aside_result.replace(updates.pop().map(|own| (own, layout.clone())));
+                    let (layout, extent) = (layout.clone(), Extent::Whole(Sign::Removed));
+                    let rows = updates.pop().map(|updates| ResultRows { updates, layout, extent });
+                    state.set_aside_results.borrow_mut().extend(rows.map(SetAsideResult::Kept));
                 })
             });
             return Ok(());
@@ -49,15 +49,15 @@ impl<'scope> Stage<'scope> {
         if !mode.kind.writes() {
             return Ok(());
         }
-        let set_aside = state.set_aside_result.take().map(|(updates, layout)| ResultRows {
-            updates,
-            layout,
-            extent: Extent::Whole(Sign::Removed),
-        });
+        let set_aside = state.set_aside_results.borrow_mut().pop_front();
         let is_whole = mode.is_snapshot || set_aside.is_some();
         let extent = if is_whole { Extent::Whole(Sign::Added) } else { Extent::Change };
         let written = if mode.is_snapshot { WrittenAs::OrderedRows } else { WrittenAs::Counts };
-        let groups = Groups::new(&layout);
+        let (set_aside, unkeyed) = match set_aside {
+            Some(SetAsideResult::Kept(rows)) => (Some(rows), None),
+            other => (None, other),
+        };
+        let (groups, dialect) = (Groups::new(&layout), output.dialect());
         let (context, changes_layout) = (graph.context.clone(), groups.layout.of_changes());
         let start = move |updates, planner: &_| -> Result<Pausable<Rows, Result<()>>> {
             let all: Vec<_> =
@@ -66,12 +66,17 @@ impl<'scope> Stage<'scope> {
             sample_groups(planner, |visit| {
                 all.iter().try_for_each(|rows| {
                     rows.updates[0].sample(rows.extent != Extent::Change, |key, bytes| {
-                        visit(groups.split(&rows.layout, key).0, bytes)
+                        visit(groups.split(&rows.layout, key, rows.line_in(key)).0, bytes)
                     })
                 })
             })?;
             pausable(move |pause| {
                 let mut records = ChangeRecords::new(&context, pause);
+                if let Some(result) = unkeyed {
+                    result.for_each_line(dialect, |line| {
+                        records.push_change(groups.of_unkeyed(line), line, Sign::Removed)
+                    })?;
+                }
                 all.iter().try_for_each(|rows| rows.write(&mut groups, written, &mut records))?;
                 records.finish();
                 Ok(())
@@ -90,12 +95,9 @@ impl<'scope> Stage<'scope> {
 }
 
 impl ResultRows {
-    fn write(
-        &self,
-        groups: &mut Groups,
-        written: WrittenAs,
-        out: &mut ChangeRecords<'_>,
-    ) -> Result<()> {
+    /// Shows `visit` each row's key, the line that ends that, and its sign.
+    #[inline(always)]
+    pub fn for_each(&self, mut visit: impl FnMut(&[u8], &[u8], Sign)) -> Result<()> {
         let update = &self.updates[0];
         let mut reader =
             if self.extent == Extent::Change { update.read_change()? } else { update.read()? };
@@ -105,15 +107,31 @@ impl ResultRows {
                 Extent::Change => record.signed_change(),
                 Extent::Whole(sign) => (sign, record.count(Sign::Added)),
             };
-            let (group, order, line) = groups.split(&self.layout, record.key.bytes());
-            for _ in 0..count {
-                match written {
-                    WrittenAs::OrderedRows => out.push_row(group, order, line),
-                    _ => out.push_change(group, line, sign),
-                }
-            }
+            let key = record.key.bytes();
+            let line = self.line_in(key);
+            (0..count).for_each(|_| visit(key, line, sign));
         }
         Ok(())
+    }
+
+    #[inline(always)]
+    fn line_in<'k>(&self, key: &'k [u8]) -> &'k [u8] {
+        self.layout.starting_at(key, self.layout.fields().len())
+    }
+
+    fn write(
+        &self,
+        groups: &mut Groups,
+        written: WrittenAs,
+        out: &mut ChangeRecords<'_>,
+    ) -> Result<()> {
+        self.for_each(|key, line, sign| {
+            let (group, order) = groups.split(&self.layout, key, line);
+            match written {
+                WrittenAs::OrderedRows => out.push_row(group, order, line),
+                _ => out.push_change(group, line, sign),
+            }
+        })
     }
 }
 
@@ -132,25 +150,27 @@ impl Groups {
         Self { layout, is_by_line, made: Vec::new() }
     }
 
-    /// The group, the rest of the order and the line in a `key` that starts with the fields of `layout`.
+    /// The group and the rest of the order in a `key` that is the fields of `layout` and then `line`.
     #[inline(always)]
     fn split<'k>(
         &'k mut self,
         layout: &KeyLayout,
         key: &'k [u8],
-    ) -> (&'k [u8], &'k [u8], &'k [u8]) {
-        let line = layout.starting_at(key, layout.fields().len());
+        line: &[u8],
+    ) -> (&'k [u8], &'k [u8]) {
         let group_len = key.len() - layout.starting_at(key, layout.grouping).len();
         let (group, order) = key[..key.len() - line.len()].split_at(group_len);
         if !self.is_by_line && layout.fields() == self.layout.fields() {
-            return (group, order, line);
+            return (group, order);
         }
+        (self.of_unkeyed(line), order)
+    }
+
+    /// The group of a `line` that has no key of this layout.
+    #[inline(always)]
+    fn of_unkeyed(&mut self, line: &[u8]) -> &[u8] {
         self.made.clear();
-        // A result that was set aside may have had keys of other types. Its rows then go under missing ones.
-        let cell = if self.is_by_line { line } else { b"" };
-        for field in &self.layout.fields()[..self.layout.grouping] {
-            let _ = field.encode(cell, &self.layout.notation, &mut self.made);
-        }
-        (&self.made, order, line)
+        self.layout.push_group_of(if self.is_by_line { line } else { b"" }, &mut self.made);
+        &self.made
     }
 }

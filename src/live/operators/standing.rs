@@ -16,11 +16,10 @@ use timely::dataflow::{InputHandle, Stream};
 use timely::scheduling::Activator;
 use timely::worker::Worker;
 
-use super::delta_reducer::DeltaReducer;
-use super::result::SetAsideResult;
+use super::set_aside::SetAsideResult;
 use super::{StepKind, StepMode};
 use crate::dataflow::{Epoch, Graph, Resident};
-use crate::live::state::{BlockStore, Delta};
+use crate::live::state::BlockStore;
 use crate::{Error, Result};
 
 /// What one worker of a live job keeps from step to step.
@@ -37,9 +36,7 @@ pub(crate) struct LiveState {
     /// The work that is done between steps, when no output waits for it.
     pub(super) idle_tasks: RefCell<Vec<Box<dyn FnMut()>>>,
     /// For each sink, a result that its next update retracts.
-    pub(super) set_aside_results: RefCell<VecDeque<(DeltaReducer, Delta)>>,
-    /// The same for a plan's last stage.
-    pub(super) set_aside_result: RefCell<Option<SetAsideResult>>,
+    pub(super) set_aside_results: RefCell<VecDeque<SetAsideResult>>,
 }
 
 /// The input and output of a standing dataflow.
@@ -72,7 +69,6 @@ impl LiveState {
                 dataflows,
                 idle_tasks,
                 set_aside_results,
-                set_aside_result: RefCell::default(),
             }
         });
         if mode.starts_over {
