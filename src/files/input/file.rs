@@ -39,6 +39,8 @@ pub(super) struct InputFile {
     pub layout: FileLayout,
     /// Where the columns of the input's first header are in this file, if they are elsewhere.
     pub reorder: Option<Box<[usize]>>,
+    /// The input's columns that some of its typed files have in a narrower type.
+    pub widened: Box<[usize]>,
     /// Which of the input's headers it has, if that has several columns.
     pub header: Option<u32>,
     /// Whether lines at its top are no rows: comments, and titles or a `sep=` line.
@@ -84,6 +86,7 @@ impl InputFile {
             is_compressed: decoded.is_compressed,
             layout,
             reorder: None,
+            widened: Box::default(),
             header: None,
             has_comments: false,
             has_titles: false,

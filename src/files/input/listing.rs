@@ -249,6 +249,7 @@ impl Listing {
             listing.align(&mut file, &mut merger, input.input_schema.is_none())?;
             listing.files.push(file);
         }
+        merger.finish(&mut listing.files);
         listing.notes.extend(titles.note());
         match (&input.input_schema, &mut listing.input_schema) {
             (None, Some(schema)) => {

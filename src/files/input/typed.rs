@@ -1,6 +1,6 @@
 //! Makes one table of typed files: their columns are matched by name, and their types widened.
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 use std::sync::Arc;
 
 use super::file::InputFile;
@@ -23,6 +23,8 @@ const MOST_COLUMNAR_MEMORY: usize = 400 << 20;
 pub(super) struct SchemaMerger {
     /// For each column, the file that last widened it, unless that is the schema's first.
     widened_by: HashMap<usize, String>,
+    /// The columns whose type is not the same in all files.
+    mixed: BTreeSet<usize>,
 }
 
 impl SchemaMerger {
@@ -65,6 +67,7 @@ impl SchemaMerger {
                 );
                 Error::input(file.name(), problem)
             })?;
+            self.mixed.extend((own != known).then_some(column));
             if wider != *known {
                 self.widened_by.insert(column, file.name());
             }
@@ -91,6 +94,13 @@ impl SchemaMerger {
         (schema.width, *header) = (names.len(), Line::of_cells(names));
         Ok(())
     }
+
+    /// Tells all `files` which columns to widen. JSON keeps its own spelling.
+    pub fn finish(self, files: &mut [InputFile]) {
+        for file in files.iter_mut().filter(|file| file.layout.format != Format::Jsonl) {
+            file.widened = self.mixed.iter().copied().collect();
+        }
+    }
 }
 
 /// Whether these are the `names` that old versions of Hive gave to the columns of any table.
@@ -115,6 +125,11 @@ impl ReadContext {
 }
 
 impl Input {
+    /// Whether it is a text in which an empty cell is null, so that it has no empty string.
+    pub(crate) fn takes_empty_for_null(&self) -> bool {
+        self.stored_types().is_none() && self.width().is_some() && !self.dialect().hive
+    }
+
     /// What each worker needs to read its columnar files.
     pub(crate) fn columnar_memory(&self) -> usize {
         self.0.files.iter().map(|file| file.columnar_memory(&self.0.reading)).max().unwrap_or(0)
@@ -157,12 +172,16 @@ impl Origin {
         self.input.1.as_ref().is_some_and(|projection| projection.is_columnar)
     }
 
-    /// Puts the columns of `chunk` in the input's order, with nulls for those that the file lacks.
+    /// Puts the columns of `chunk` in the input's order and types, with nulls for those that the file lacks.
     fn align_columns(&self, chunk: &mut ColumnChunk) {
         let mut own = std::mem::take(&mut chunk.columns);
         let take = |column| own.get_mut(self.file().place_of(column)).map(std::mem::take);
         let columns = (0..self.input.width().unwrap_or(0)).map(take);
         chunk.columns = columns.map(Option::unwrap_or_default).collect();
+        let types = self.input.stored_types().unwrap_or_default();
+        for &column in &self.file().widened {
+            chunk.columns[column].widen(chunk.len, &types[column]);
+        }
         self.add_partition_arrays(chunk);
     }
 

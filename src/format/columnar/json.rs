@@ -6,10 +6,8 @@ use std::ops::Range;
 use super::Result;
 use super::source::allow;
 use super::values::put;
-use crate::format::typed::{ArrayValues, ColumnArray, StoredType, TextArray};
-
-/// A decimal of up to this many digits is printed as a float, which holds it.
-const DIGITS_OF_FLOAT: u8 = 15;
+use crate::format::json::write_string;
+use crate::format::typed::{ArrayValues, ColumnArray, DIGITS_OF_FLOAT, StoredType, TextArray};
 
 /// The values inside a list, map or struct. Those that are nested themselves are JSON already.
 #[derive(Clone, Copy)]
@@ -49,23 +47,6 @@ impl Child<'_> {
             }
         }
     }
-}
-
-pub(super) fn write_string(text: &[u8], out: &mut Vec<u8>) {
-    out.push(b'"');
-    let is_special = |byte: &u8| matches!(byte, ..b' ' | b'"' | b'\\');
-    for piece in text.split_inclusive(is_special) {
-        let Some((&last, plain)) = piece.split_last().filter(|(last, _)| is_special(last)) else {
-            out.extend_from_slice(piece);
-            break;
-        };
-        out.extend_from_slice(plain);
-        match b"\"\\\x08\x0c\n\r\t".iter().position(|&byte| byte == last) {
-            Some(at) => out.extend_from_slice(&[b'\\', b"\"\\bfnrt"[at]]),
-            None => put!(out, "\\u{last:04X}"),
-        }
-    }
-    out.push(b'"');
 }
 
 fn write_float(value: f64, out: &mut Vec<u8>) {

@@ -4,10 +4,9 @@ use std::collections::HashMap;
 use std::fmt::Display;
 use std::io::Write;
 
-use crate::format::typed::{ArrayValues, StoredType, TextArray, TimeUnit};
+use crate::format::typed::{ArrayValues, MOST_SCALE, StoredType, TextArray, TimeUnit};
 use crate::key::print::{self, DAY, DAYS};
 
-const MOST_SCALE: u8 = 18;
 const NANOS_IN_SECOND: i128 = 1_000_000_000;
 pub(super) const NANOS_IN_DAY: i128 = DAY as i128 * 1000;
 

@@ -121,14 +121,19 @@ fn member(json: &[u8], start: usize, wanted: &[u8]) -> Option<usize> {
     }
 }
 
-/// Where the item at `index` starts in the array at `start`.
-fn item(json: &[u8], start: usize, index: i64) -> Option<usize> {
+/// Where each item starts in the array at `start`.
+pub(crate) fn items(json: &[u8], start: usize) -> impl Iterator<Item = usize> {
     let first = Some(skip_spaces(json, start + 1)).filter(|&at| json.get(at) != Some(&b']'));
-    let next = |&at: &usize| {
+    let next = move |&at: &usize| {
         let mark = skip_spaces(json, value_end(json, at)?);
         (json.get(mark) == Some(&b',')).then(|| skip_spaces(json, mark + 1))
     };
-    let items = || std::iter::successors(first, next);
+    std::iter::successors(first, next)
+}
+
+/// Where the item at `index` starts in the array at `start`.
+fn item(json: &[u8], start: usize, index: i64) -> Option<usize> {
+    let items = || items(json, start);
     let nth = if index < 0 { items().count() as i64 + index } else { index };
     items().nth(nth.try_into().ok()?)
 }

@@ -107,7 +107,7 @@ fn loosely(text: &[u8]) -> Result<usize, JiterError> {
 
 /// Where the value that starts at `at` ends, if it is well formed.
 #[inline]
-pub(super) fn value_end(text: &[u8], at: usize) -> Option<usize> {
+pub(crate) fn value_end(text: &[u8], at: usize) -> Option<usize> {
     Some(at + value_len(&text[at..]).ok()?)
 }
 
@@ -155,7 +155,7 @@ pub(super) fn next_key(text: &[u8], at: usize, is_first: bool) -> Option<Next<'_
 }
 
 /// The keys of an `object` and where their values are, up to its end or any fault.
-pub(super) fn members(object: &[u8]) -> impl Iterator<Item = (Cow<'_, [u8]>, Range<usize>)> {
+pub(crate) fn members(object: &[u8]) -> impl Iterator<Item = (Cow<'_, [u8]>, Range<usize>)> {
     let mut at = 0;
     std::iter::from_fn(move || {
         let Next::Key(key, start) = next_key(object, at, at == 0)? else { return None };
@@ -235,4 +235,22 @@ pub(super) fn fault(line: &[u8]) -> Option<String> {
             format!("the JSON is malformed at byte {}: {}", error.index + 1, error.error_type)
         }
     })
+}
+
+/// Appends `text` as a string, with the escapes that DuckDB gives it.
+pub(crate) fn write_string(text: &[u8], out: &mut Vec<u8>) {
+    out.push(b'"');
+    let is_special = |byte: &u8| matches!(byte, ..b' ' | b'"' | b'\\');
+    for piece in text.split_inclusive(is_special) {
+        let Some((&last, plain)) = piece.split_last().filter(|(last, _)| is_special(last)) else {
+            out.extend_from_slice(piece);
+            break;
+        };
+        out.extend_from_slice(plain);
+        match b"\"\\\x08\x0c\n\r\t".iter().position(|&byte| byte == last) {
+            Some(at) => out.extend_from_slice(&[b'\\', b"\"\\bfnrt"[at]]),
+            None => out.extend_from_slice(format!("\\u{last:04X}").as_bytes()),
+        }
+    }
+    out.push(b'"');
 }

@@ -8,7 +8,11 @@ mod filter;
 mod stored_type;
 #[cfg(feature = "arrow")]
 mod take;
+mod widen;
 
 pub(crate) use chunk::{ArrayValues, ColumnArray, ColumnChunk, TextArray};
 pub(crate) use filter::{Bounds, ScanFilter};
 pub(crate) use stored_type::{StoredType, TimeUnit};
+#[cfg(feature = "arrow")]
+pub(crate) use widen::{DIGITS_OF_FLOAT, MOST_SCALE};
+pub(crate) use widen::{push_widened_json, push_with_scale};

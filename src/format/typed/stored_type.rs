@@ -120,6 +120,13 @@ impl StoredType {
         matches!(self, Self::Struct(_) | Self::Map(..) | Self::Json | Self::Null).then_some(self)
     }
 
+    /// Whether a text such as `NA` is a missing value of it.
+    pub fn is_number_or_time(&self) -> bool {
+        use StoredType::*;
+        self.digits().is_some()
+            || matches!(self, Float { .. } | JsonNumber | Date | Timestamp { .. })
+    }
+
     /// The most digits of an integer or a decimal, before its point and after it.
     pub fn digits(&self) -> Option<(u8, u8)> {
         match *self {

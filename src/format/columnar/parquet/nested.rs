@@ -7,9 +7,10 @@ use std::sync::Arc;
 use super::leaf::{LeafReader, Slots};
 use super::schema::{Leaf, Node, Shape};
 use crate::format::columnar::errors::require;
-use crate::format::columnar::json::{Child, write_string};
+use crate::format::columnar::json::Child;
 use crate::format::columnar::source::allow;
 use crate::format::columnar::{ColumnReader, Result, count_of, values};
+use crate::format::json::write_string;
 use crate::format::typed::{ArrayValues, ColumnArray, TextArray};
 
 /// How many slots of a leaf are decoded at once.
