@@ -6,6 +6,7 @@ use super::operator::{Build, Explained, Operator};
 use super::output_types::with_zones;
 use super::pipeline::Pipeline;
 use super::rows::{Encoding, RowEncoder};
+use super::typed_difference::{COMPARED, CommonSpelling, write_compared};
 use crate::expr::{Expr, packed};
 use crate::format::text::{Cell, Dialect, Scan};
 use crate::key::quoted;
@@ -14,7 +15,7 @@ use crate::memory::free_if_long;
 use crate::plan::{CellComparison, Difference, Plan, SortKey};
 use crate::{Error, Group, KeyLayout, Partition, Result, RowStream, RowWriter};
 
-/// A record's value is its row's key cells and compared cells, in the output's dialect.
+/// A record's value is its row's key cells and compared cells, as text.
 struct CellDifferenceOperator {
     inputs: Vec<(Pipeline, Mapper)>,
     layout: KeyLayout,
@@ -32,7 +33,8 @@ impl Lowering<'_> {
         comparison: &CellComparison,
         request: &Request,
     ) -> Result<Box<dyn Operator>> {
-        let (keys, dialect) = (&difference.inputs[0].1, self.output.dialect());
+        let (keys, spellings) = (&difference.inputs[0].1, CommonSpelling::of(difference));
+        let dialect = if spellings.is_some() { COMPARED } else { self.output.dialect() };
         let layout = self.layout(keys, &[]);
         let encoding = Encoding { dialect, ..self.encoding(request) };
         let input = |(plan, keys, columns): &(Plan, Vec<SortKey>, Vec<Expr>)| {
@@ -53,6 +55,8 @@ impl Lowering<'_> {
                 key_cells: keys.len(),
                 has_same_columns: comparison.columns.iter().all(|column| column.1 == [true; 2]),
                 dialect,
+                output_dialect: self.output.dialect(),
+                spellings,
                 lines: Default::default(),
                 scans: Default::default(),
             },
@@ -94,6 +98,9 @@ struct RowComparer {
     has_same_columns: bool,
     /// That of the records' values.
     dialect: Dialect,
+    output_dialect: Dialect,
+    /// Those of the old and the new input, if either has types.
+    spellings: Option<[CommonSpelling; 2]>,
     /// The old row and the new, each with an LF. An input that lacks the key has nothing here.
     lines: [Vec<u8>; 2],
     scans: [Scan; 2],
@@ -126,7 +133,8 @@ impl RowComparer {
 
     /// Writes a row for each cell that differs, or fails if an input has `repeated` the key.
     fn compare(&mut self, repeated: Option<usize>, out: &mut RowWriter<'_>) -> Result<()> {
-        let Self { comparison, key_cells, dialect, lines, scans, .. } = self;
+        let Self { comparison, key_cells, dialect, spellings, lines, scans, .. } = self;
+        let written = (self.output_dialect, spellings.is_some());
         for (scan, line) in scans.iter_mut().zip(&*lines) {
             scan.run(line, *dialect).map_err(Error::custom)?;
         }
@@ -147,12 +155,16 @@ impl RowComparer {
         for (nth, (name, is_in)) in comparison.columns.iter().enumerate() {
             let [old, new] =
                 [0, 1].map(|side| rows[side].get(*key_cells + nth).filter(|_| is_in[side]));
-            let [old_value, new_value] =
-                [old, new].map(|cell| cell.map(|cell| (cell.is_null(), cell.text())));
+            let [old_value, new_value] = [(0, old), (1, new)].map(|(side, cell)| {
+                cell.map(|&cell| match &spellings {
+                    Some(own) => (false, own[side].text(*key_cells + nth, cell)),
+                    None => (cell.is_null(), Some(cell.text())),
+                })
+            });
             if old_value != new_value {
                 let name = Cell::from(name);
-                push_cells(key.iter().map(Some), *dialect, out)?;
-                push_cells([Some(&name), old, new], *dialect, out)?;
+                push_cells(key.iter().map(Some), written, out)?;
+                push_cells([Some(&name), old, new], written, out)?;
                 out.end_row();
             }
         }
@@ -163,13 +175,14 @@ impl RowComparer {
 /// Adds `cells` in `dialect` to the current row, as one of its attributes. A cell that is absent is null.
 fn push_cells<'c>(
     cells: impl IntoIterator<Item = Option<&'c Cell<'c>>>,
-    dialect: Dialect,
+    (dialect, has_types): (Dialect, bool),
     out: &mut RowWriter<'_>,
 ) -> Result<()> {
     let is_packed = out.dialect() == Dialect::PACKED;
     let row = out.next_cell();
     let start = is_packed.then(|| packed::open(row));
     dialect.push_each(cells, row, |cell, row| match cell {
+        Some(&cell) if has_types => write_compared(cell, dialect, row),
         Some(cell) => cell.write(dialect, row),
         None => {
             row.extend_from_slice(dialect.null());

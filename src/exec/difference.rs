@@ -6,24 +6,26 @@ use super::operator::{Build, Explained, Operator};
 use super::output_types::with_zones;
 use super::pipeline::Pipeline;
 use super::rows::{Encoding, RowEncoder};
+use super::typed_difference::{COMPARED, CommonSpelling, write_compared};
 use crate::batch::members;
 use crate::expr::{Batch, Expr};
-use crate::format::text::{Dialect, NULL, Scan, Variant};
+use crate::format::text::{Dialect, Line, NULL, Scan, Variant};
 use crate::key::Field;
 use crate::live::{Consolidator, GroupView, Retention};
 use crate::memory::free_if_long;
-use crate::plan::{Difference, Plan, SortKey};
+use crate::plan::Difference;
 use crate::{
     Error, Group, KeyLayout, Keyed, Partition, Record, Result, RowStream, RowWriter, copy,
 };
 
 /// A record's key is the row's keys and then its line, which is stored nowhere else.
 struct DifferenceOperator {
-    inputs: Vec<(Pipeline, KeyEncoder, RowEncoder)>,
+    inputs: Vec<(Pipeline, KeyEncoder, RowEncoder, Option<Canon>)>,
     layout: KeyLayout,
     partition: Option<Partition>,
     dialect: Dialect,
-    canon: Option<Canon>,
+    /// The output's dialect, if the lines are compared in another.
+    converted_to: Option<Dialect>,
     retentions: Option<Vec<Retention>>,
     line: String,
 }
@@ -41,17 +43,24 @@ impl Lowering<'_> {
         if let Some(comparison) = &difference.cells {
             return self.cell_difference(difference, comparison, request);
         }
-        let (keys, line_dialect) = (&difference.inputs[0].1, self.output.dialect());
+        let (keys, spellings) = (&difference.inputs[0].1, CommonSpelling::of(difference));
+        let line_dialect = if spellings.is_some() { COMPARED } else { self.output.dialect() };
         let mut scans = difference.inputs.iter().flat_map(|input| input.0.scans());
         // A cell that a row lacks is empty under a header, and null under a schema.
         let has_header = scans.any(|scan| scan.input.header().is_some());
-        let filler = if has_header { line_dialect.padding() } else { line_dialect.null() };
+        let filler = if has_header && spellings.is_none() {
+            line_dialect.padding()
+        } else {
+            line_dialect.null()
+        };
         let encoding = Encoding { dialect: line_dialect, ..self.encoding(request) };
         let layout = match keys.is_empty() {
             true => KeyLayout::group_by([Field::TEXT]),
             false => keys::layout(keys, &[], &self.notation).order_by([Field::TEXT]),
         };
-        let input = |(plan, keys, columns): &(Plan, Vec<SortKey>, Vec<Expr>)| {
+        let input = |side: usize| {
+            let (plan, keys, columns) = &difference.inputs[side];
+            let spelling = spellings.as_ref().map(|spellings| spellings[side].clone());
             let columns = &with_zones(plan, columns);
             let needed = columns
                 .iter()
@@ -61,15 +70,16 @@ impl Lowering<'_> {
             let mut pipeline = self.pipeline(plan, needed, request.below(false))?;
             let keys = KeyEncoder::new(keys, false, &mut pipeline)?;
             let line = RowEncoder::new(columns, &encoding, &mut pipeline)?;
-            Ok((pipeline.finish(), keys, line))
+            let canon = Canon::new(line_dialect, difference.width, filler, spelling);
+            Ok((pipeline.finish(), keys, line, canon))
         };
         let by = if keys.is_empty() { "whole line".into() } else { self.names.keys(keys) };
         Ok(Box::new(DifferenceOperator {
-            inputs: difference.inputs.iter().map(input).collect::<Result<_>>()?,
+            inputs: (0..2).map(input).collect::<Result<_>>()?,
             layout,
             partition: self.partition(request),
             dialect: request.dialect,
-            canon: Canon::new(line_dialect, difference.width, filler),
+            converted_to: Some(self.output.dialect()).filter(|&own| own != line_dialect),
             retentions: self.retentions(&difference.inputs.each_ref().map(|input| &input.0)),
             line: format!(
                 "Sort both inputs by {by}, and keep the rows that one has more often than the other"
@@ -81,12 +91,12 @@ impl Lowering<'_> {
 impl DifferenceOperator {
     fn keyed<'scope>(
         &self,
-        input: &(Pipeline, KeyEncoder, RowEncoder),
+        input: &(Pipeline, KeyEncoder, RowEncoder, Option<Canon>),
         build: &Build<'_, 'scope>,
     ) -> Result<Keyed<'scope>> {
         let ((rows, mut runner), mut keys, mut encoder) =
             (input.0.start(build)?, input.1.clone(), input.2.clone());
-        let (mut canon, has_keys) = (self.canon.clone(), keys.len() > 0);
+        let (mut canon, has_keys) = (input.3.clone(), keys.len() > 0);
         Ok(Keyed::new(
             rows,
             Box::new(move |rows, scan, emitter, mut overflow, reject| {
@@ -127,6 +137,9 @@ impl Operator for DifferenceOperator {
         let exchange = build.exchange(inputs, &self.layout, self.partition.as_ref());
         let line_of =
             move |record: &Record<'_>| if has_keys { record.group_key().len() } else { 0 };
+        if let Some(dialect) = self.converted_to {
+            consolidator.convert_with(converter(dialect));
+        }
         let mut reduce = move |group: &mut Group<'_, '_>, out: &mut RowWriter<'_>| {
             consolidator.reduce(group, |record| &record.key()[line_of(&record)..], out)
         };
@@ -146,6 +159,17 @@ impl Operator for DifferenceOperator {
     }
 }
 
+/// Appends a line that was [compared](COMPARED), for an output in `dialect`.
+fn converter(dialect: Dialect) -> impl FnMut(&[u8], &mut Vec<u8>) -> Result<()> {
+    move |line, out| {
+        let line = Line::from((line.to_vec(), COMPARED));
+        dialect
+            .push_each(line.row().cells(), out, |cell, out| write_compared(cell, dialect, out))?;
+        out.extend(dialect.variant.has(Variant::TERMINATED).then_some(dialect.separator));
+        Ok(())
+    }
+}
+
 /// Gives all lines that have the same cells one spelling.
 #[derive(Clone)]
 struct Canon {
@@ -153,18 +177,27 @@ struct Canon {
     /// That of the header or the schema, up to which a missing cell is the `filler`.
     width: Option<usize>,
     filler: &'static [u8],
+    /// If an input has types, and this one's cells may need another spelling.
+    spelling: Option<CommonSpelling>,
     scan: Scan,
     scanned: Vec<u8>,
 }
 
 impl Canon {
     /// `None` where cells have but one spelling anyway.
-    fn new(dialect: Dialect, width: Option<usize>, filler: &'static [u8]) -> Option<Self> {
+    fn new(
+        dialect: Dialect,
+        width: Option<usize>,
+        filler: &'static [u8],
+        spelling: Option<CommonSpelling>,
+    ) -> Option<Self> {
+        let spelling = spelling.filter(|spelling| !spelling.changes_nothing());
         let (scan, scanned) = Default::default();
         (dialect.quoted || !dialect.variant.is_plain() || width.is_some()).then_some(Self {
             dialect,
             width,
             filler,
+            spelling,
             scan,
             scanned,
         })
@@ -175,6 +208,7 @@ impl Canon {
     fn respell(&mut self, start: usize, out: &mut Vec<u8>) -> Result<()> {
         let (dialect, line) = (self.dialect, &out[start..]);
         let is_plain = dialect.variant.is_plain()
+            && self.spelling.is_none()
             && (!dialect.quoted || memchr::memchr2(b'"', b'\r', line).is_none());
         let mut cells = match self.width {
             _ if !is_plain => self.requote(start, out)?,
@@ -201,14 +235,24 @@ impl Canon {
 
     /// Spells the cells of the line anew, and returns how many there are.
     fn requote(&mut self, start: usize, out: &mut Vec<u8>) -> Result<usize> {
-        let Self { dialect, scan, scanned, .. } = self;
+        let Self { dialect, spelling, scan, scanned, .. } = self;
         scanned.clear();
         scanned.extend(out.drain(start..));
         scanned.push(b'\n');
         scan.run(scanned, *dialect).map_err(Error::custom)?;
         let row = scan.rows(scanned).next().expect("a line is a row");
-        dialect.push_each(row.cells(), out, |cell, out| {
-            let text = cell.text();
+        dialect.push_each(row.cells().enumerate(), out, |(column, cell), out| {
+            let text = match spelling {
+                // Empty cells past the last column are dropped later.
+                Some(spelling) if self.width.is_none_or(|width| column < width) => {
+                    spelling.text(column, cell)
+                }
+                _ => Some(cell.text()),
+            };
+            let Some(text) = text else {
+                out.extend_from_slice(NULL);
+                return Ok(());
+            };
             // In a container, quotes tell the string `\N` from NULL.
             if cell.raw() == NULL
                 || (dialect.hive && *text == *NULL)

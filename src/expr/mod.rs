@@ -34,6 +34,7 @@ mod vector;
 
 pub(crate) use batch::{Batch, Slot, SlotTable, TextRules};
 pub(crate) use eval::Evaluator;
+pub(crate) use functions::CLOCK_SECONDS;
 pub(crate) use functions::json::FIELD_JSON;
 pub use number::Number;
 pub use tree::{Attribute, Comparison, Expr, ExprKind, Function, RelationId};

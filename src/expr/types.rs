@@ -61,17 +61,21 @@ impl DataType {
 
     /// The type of a `column` of `input`, if its files or `--schema` give one. Others are guessed.
     pub(crate) fn declared(input: &Input, column: usize) -> Option<Self> {
-        let stored = input.stored_types().and_then(|types| Self::of_stored(types.get(column)?));
+        let stored = input.stored_types().and_then(|types| match types.get(column)? {
+            StoredType::Duration(unit) if *unit != TimeUnit::Nanosecond => Some(Self::Interval),
+            stored => Self::of_stored(stored),
+        });
         stored.or_else(|| input.declared_type(column).map(Self::from))
     }
 
     /// The type that holds each value of a `stored` column, and prints it alike. Where there is none, the
-    /// column is carried as cells and its type is guessed, as a text file's is.
+    /// column is carried as cells and its type is guessed, as a text file's is, unless it is a duration.
     pub(crate) fn of_stored(stored: &StoredType) -> Option<Self> {
         Some(match stored {
             StoredType::Null
             | StoredType::JsonNumber
             | StoredType::Timestamp { unit: TimeUnit::Nanosecond, .. } => return None,
+            StoredType::Duration(unit) if *unit != TimeUnit::Nanosecond => return None,
             StoredType::Boolean => Self::Boolean,
             StoredType::Integer { .. } | StoredType::Decimal { .. } => Self::Number,
             StoredType::Float { .. } => Self::Float,

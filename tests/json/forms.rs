@@ -146,3 +146,14 @@ fn a_graph_program_reads_the_keys_in_their_order() {
     assert_eq!(scratch.text("bad"), "{\"imei\":\"2\"\n");
     assert_eq!(scratch.text("out"), "imei\twm\n3\tc\n");
 }
+
+#[test]
+fn objects_without_keys_are_rows() {
+    let scratch = with(&[("a.jsonl", "{}\n{}\n")]);
+    for line in ["cat a.jsonl", "sql \"select * from 'a.jsonl'\""] {
+        assert_eq!(scratch.bykey(line).ok(), "{}\n{}\n");
+    }
+    scratch.bykey("cat a.jsonl --set x=1").fails(1, &["a.jsonl", "no keys", "--schema"]);
+    let named = scratch.bykey("cat a.jsonl --set x=1 --schema a").ok();
+    assert_eq!(named, "{\"a\":null,\"x\":1}\n".repeat(2));
+}

@@ -6,6 +6,7 @@ mod support;
 
 mod damage;
 mod pitfalls;
+mod plans;
 mod public;
 mod scans;
 mod types;

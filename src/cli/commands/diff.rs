@@ -8,7 +8,7 @@ use super::diff_columns::ComparedColumns;
 use super::selection::Selection;
 use super::source::{NamedRows, Typing, of_one_type};
 use super::{Expressions, Files, Partitioning, Scheme};
-use crate::expr::{DataType, Expr, RelationId};
+use crate::expr::{DataType, Expr, Function, RelationId, Value};
 use crate::key::{Column, KeySpec};
 use crate::live::counted;
 use crate::plan::{Difference, Plan, SortKey, TableScan};
@@ -142,7 +142,20 @@ fn named_width(source: &NamedRows) -> Option<usize> {
 /// The keys of both `sources`, which are compared alike even where `--set` gives them different types.
 fn comparable_keys(keys: &[KeySpec], [old, new]: [&NamedRows; 2]) -> Result<[Vec<SortKey>; 2]> {
     let pairs = old.sort_keys(keys)?.into_iter().zip(new.sort_keys(keys)?);
-    let (old, new) = pairs.map(|(old, new)| of_one_type([old, new]).into()).unzip();
+    let is_typed = |source: &&NamedRows| source.input().stored_types().is_some();
+    let empty_is_null = [old, new].iter().any(is_typed)
+        && [old, new].iter().any(|source| source.input().takes_empty_for_null());
+    // Rows that are equal must have equal keys.
+    let key = |mut key: SortKey| {
+        for null in ["", "\\N"].into_iter().filter(|_| empty_is_null) {
+            if key.expr.data_type == DataType::Text {
+                let arguments = vec![key.expr, Value::from(null).into()];
+                key.expr = Expr::call(Function::Named("nullif"), arguments).expect("both are text");
+            }
+        }
+        key
+    };
+    let (old, new) = pairs.map(|(old, new)| of_one_type([old, new]).map(key).into()).unzip();
     Ok([old, new])
 }
 

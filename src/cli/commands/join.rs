@@ -7,7 +7,7 @@ use super::join_columns::JoinColumns;
 use super::keys::note_numbers_as_text;
 use super::source::{NamedRows, Typing, of_one_type};
 use super::{Expressions, Files, Partitioning, Scheme};
-use crate::expr::{Attribute, Comparison};
+use crate::expr::{Attribute, Comparison, DataType};
 use crate::key::{Column, Field, KeySpec, KeyType};
 use crate::live::{Follow, LiveJob, StepTables};
 use crate::plan::{AsOf, How, Join, JoinKey, JoinOrder, Plan, Side, TableScan};
@@ -318,13 +318,17 @@ impl JoinCommand {
         {
             // Such a column has the values of both inputs, and so they need one type.
             let is_mixed = self.how.keeps_unmatched(Side::Right) && !self.expressions.is_empty();
-            let is_written_as_text = left.cell(in_left).data_type != right.cell(in_right).data_type;
+            let is_converted = left.cell(in_left).data_type != right.cell(in_right).data_type;
             let may_stand_in = self.how.keeps_unmatched(Side::Right) && right.width().is_some();
-            if (is_written_as_text && (may_stand_in || is_mixed))
+            if (is_converted && (may_stand_in || is_mixed))
                 || (is_mixed && left.value(in_left).data_type != right.value(in_right).data_type)
             {
-                left.read_as_text(in_left, is_written_as_text);
-                right.read_as_text(in_right, is_written_as_text);
+                let types = left.stored_type(in_left).zip(right.stored_type(in_right));
+                let wider =
+                    types.and_then(|(left, right)| DataType::of_stored(&left.widened(right)?));
+                let common = wider.unwrap_or(DataType::Text);
+                left.read_as(in_left, common, is_converted);
+                right.read_as(in_right, common, is_converted);
             }
             stand_ins.push((left.cell(in_left), right.cell(in_right)));
             stand_ins.extend(is_mixed.then(|| (left.value(in_left), right.value(in_right))));

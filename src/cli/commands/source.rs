@@ -1,7 +1,8 @@
 //! The step that all commands share: an input's rows, after `--set` and `--where`.
 
 use super::expressions::{ComputedColumn, Expressions};
-use crate::expr::{Attribute, DataType, Expr};
+use crate::exec::with_zones;
+use crate::expr::{Attribute, CLOCK_SECONDS, DataType, Expr, ExprKind, Function, Value};
 use crate::format::text::{Cell, Line};
 use crate::format::typed::StoredType;
 use crate::key::{Column, Field, KeySpec, KeyType};
@@ -15,6 +16,9 @@ type ColumnType = (DataType, Option<String>);
 
 /// The place of the first field, which is past any column's.
 const FIRST_FIELD: usize = 1 << 30;
+
+const NO_KEYS: &str =
+    "the objects have no keys, so --set has no columns to add to; name one with --schema";
 
 /// How a job gets the types in which expressions read a text's columns.
 #[derive(Clone)]
@@ -65,7 +69,11 @@ impl NamedRows {
         // Cells past the last column would be lost, or taken for the added ones.
         scan.refuses_wider_rows |= !expressions.assignments.is_empty();
         let types = typing.of(&scan.input)?;
-        let plan = Plan::Scan(scan.clone());
+        let mut plan = Plan::Scan(scan.clone());
+        // Such an input is usually empty, but may have lines that are all `{}`.
+        if width.is_none() && !expressions.assignments.is_empty() && scan.input.is_all_json() {
+            plan = plan.filter(failing(NO_KEYS));
+        }
         let (computed, fields, extended_names) = Default::default();
         let mut source = Self { plan, scan, types, computed, fields, extended_names };
         if expressions.is_empty() {
@@ -230,18 +238,23 @@ impl NamedRows {
         column
     }
 
-    /// Has expressions read the column at `place` as text. If `is_written_so`, it is also written as text.
-    pub fn read_as_text(&mut self, place: usize, is_written_so: bool) {
-        self.types.get_mut(place).into_iter().for_each(|own| own.0 = DataType::Text);
-        let (plan, text) = self.plan.clone().compute([as_text(self.cell(place).into())]);
+    /// Has expressions read the column at `place` as `data_type`, which holds its values. If `is_written_so`,
+    /// it is also written in that type.
+    pub fn read_as(&mut self, place: usize, data_type: DataType, is_written_so: bool) {
+        self.types.get_mut(place).into_iter().for_each(|own| own.0 = data_type);
+        let own = match data_type {
+            DataType::Text => with_zones(&self.plan, &[self.cell(place).into()]).remove(0),
+            _ => self.cell(place).into(),
+        };
+        let (plan, cast) = self.plan.clone().compute([own.cast(data_type).expect("it holds them")]);
         let mut all = self.computed.iter_mut().chain(&mut self.fields);
         let own = all.find(|own| own.0 == place).map(|own| &mut own.1);
         match own {
-            Some(column) if is_written_so => (column.value, column.attribute) = (text[0], text[0]),
-            Some(column) => column.value = text[0],
+            Some(column) if is_written_so => (column.value, column.attribute) = (cast[0], cast[0]),
+            Some(column) => column.value = cast[0],
             None if is_written_so => {
                 let (name, replaces) = (String::new(), Some(place));
-                let column = ComputedColumn { name, replaces, value: text[0], attribute: text[0] };
+                let column = ComputedColumn { name, replaces, value: cast[0], attribute: cast[0] };
                 self.computed.push((place, column));
             }
             None => return,
@@ -268,6 +281,9 @@ impl NamedRows {
         field.kind = stored.filter(|_| !has_type).map_or(field.kind, usual_key_type);
         let (expr, kind) = (Expr::from(self.cell(place)), field.kind);
         match expr.data_type {
+            _ if matches!(stored, Some(StoredType::Duration(_))) && !has_type => {
+                SortKey::new(in_seconds(expr), field.descending)
+            }
             DataType::Cell | DataType::Text => SortKey { expr, field },
             _ if let Some(stored) = stored => {
                 match kind == usual_key_type(stored) && !kind.is_textual() {
@@ -316,6 +332,13 @@ fn usual_key_type(stored: &StoredType) -> KeyType {
 /// Two inputs' `keys` in one type. If their types differ, both are read from their text.
 pub(super) fn of_one_type(keys: [SortKey; 2]) -> [SortKey; 2] {
     let [one, other] = &keys;
+    let is_in_seconds =
+        |key: &SortKey| matches!(key.expr.kind, ExprKind::Call(Function::Named(CLOCK_SECONDS), _));
+    if let Some(field) = keys.iter().find(|key| is_in_seconds(key)).map(|key| key.field) {
+        let seconds =
+            |key: SortKey| if is_in_seconds(&key) { key.expr } else { in_seconds(key.expr) };
+        return keys.map(|key| SortKey { expr: seconds(key), field });
+    }
     if (one.expr.data_type, one.field) == (other.expr.data_type, other.field) {
         return keys;
     }
@@ -324,6 +347,18 @@ pub(super) fn of_one_type(keys: [SortKey; 2]) -> [SortKey; 2] {
         && (one.field.kind.is_textual() || !other.expr.data_type.is_text());
     let field = if is_as_given { other.field } else { one.field };
     keys.map(|key| SortKey { expr: as_text(key.expr), field })
+}
+
+/// A condition that rejects every row with `problem`.
+fn failing(problem: &str) -> Expr {
+    Expr::call(Function::Named("error"), vec![Value::from(problem).into()])
+        .and_then(|error| error.cast(DataType::Boolean))
+        .expect("an error has any type")
+}
+
+/// The seconds of a `duration`, whose text is not in their order.
+fn in_seconds(duration: Expr) -> Expr {
+    Expr::call(Function::Named(CLOCK_SECONDS), vec![as_text(duration)]).expect("it takes any text")
 }
 
 pub(super) fn as_text(expr: Expr) -> Expr {

@@ -14,6 +14,7 @@ mod times;
 
 use std::ops::Deref;
 
+pub(crate) use times::CLOCK_SECONDS;
 pub(super) use times::date_part;
 
 use super::kernels::Kernel;
@@ -78,7 +79,7 @@ impl Function {
         let is_callable = |name: &&str| {
             name.starts_with(char::is_alphabetic)
                 && !name.starts_with(json::FIELD)
-                && !["like", "ilike", "negate", "rescale"].contains(name)
+                && !["like", "ilike", "negate", "rescale", CLOCK_SECONDS].contains(name)
         };
         let mut names: Vec<_> = own_names().chain(aliases).filter(is_callable).collect();
         names.sort_unstable();

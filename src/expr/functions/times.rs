@@ -15,7 +15,15 @@ use crate::expr::kernels::numbers::{add, map_times};
 use crate::expr::{self, Expr, Value};
 use crate::key::quoted;
 
+/// The exact seconds of a typed file's duration, which is printed as `-100:00:01.5`. Queries cannot call it.
+pub const CLOCK_SECONDS: &str = "clock_seconds";
+
 pub const OVERLOADS: &[Overload] = &[
+    define(CLOCK_SECONDS, &[Text], Number, |a| {
+        let problem = || format!("{} is not a duration like 100:00:01.5", quoted(a.text(0)));
+        clock_seconds(a.text(0)).ok_or_else(problem)
+    })
+    .fallible(),
     define("+", &[Date, Number], Date, |a| checked_date(a.integer(0).checked_add(a.integer(1)))),
     define("+", &[Number, Date], Date, |a| checked_date(a.integer(0).checked_add(a.integer(1)))),
     define("+", &[Timestamp, Interval], Timestamp, |a| {
@@ -161,6 +169,18 @@ pub const OVERLOADS: &[Overload] = &[
     .fallible_if(has_varying_period)
     .prepared(|arguments| with_constant_period(arguments, Period::count)),
 ];
+
+fn clock_seconds(text: &[u8]) -> Option<Value> {
+    let text = str::from_utf8(text).ok()?;
+    let (sign, clock) = text.strip_prefix('-').map_or((1_i8, text), |clock| (-1, clock));
+    let (hours, rest) = clock.split_once(':')?;
+    let (minutes, seconds) = rest.split_once(':')?;
+    let minutes =
+        i128::from(hours.parse::<u64>().ok()?) * 60 + i128::from(minutes.parse::<u8>().ok()?);
+    let is_plain = seconds.bytes().all(|byte| matches!(byte, b'.' | b'0'..=b'9'));
+    let seconds = seconds.parse::<bigdecimal::BigDecimal>().ok().filter(|_| is_plain)?;
+    Some(Value::Number(expr::Number::from((seconds + minutes * 60) * sign)))
+}
 
 const WEEK: i64 = 7 * DAY;
 
