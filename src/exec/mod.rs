@@ -29,6 +29,8 @@ mod scan;
 mod scan_filter;
 mod sort;
 mod sources;
+mod stored_spelling;
+mod typed_difference;
 mod window;
 
 use std::sync::Arc;
@@ -40,6 +42,7 @@ use crate::storage::local::print;
 use crate::{Budget, Job, Output, Partition, Result};
 use lower::{Lowering, Position};
 use operator::{Build, Explained, Operator};
+pub(crate) use output_types::with_zones;
 
 /// A plan, and what of it is written.
 #[derive(Clone)]
@@ -57,6 +60,9 @@ impl Query {
     pub fn run(&self, job: &Job, output: &Output) -> Result<()> {
         if let Some(lines) = self.of_json_lines().filter(|_| output.copies_lines()) {
             return lines.run(job, output);
+        }
+        if let Some(query) = self.with_stored_spellings() {
+            return query.run(job, output);
         }
         self.review(job)?;
         if job.is_explaining() {

@@ -39,6 +39,9 @@ impl Query {
     ///
     /// Every scan must be of one of the step's inputs, and every step must run the same query.
     pub fn run_step(&self, job: &Job, step: &Step<'_>, output: &Output) -> Result<()> {
+        if let Some(query) = self.with_stored_spellings() {
+            return query.run_step(job, step, output);
+        }
         if self.is_one_stage() {
             return self.run_one_stage(job, step, output);
         }

@@ -125,8 +125,14 @@ impl Lowering<'_> {
     }
 }
 
+/// Tells the type that an expression over `plan` has in its files.
+pub(super) fn stored_types_in(plan: &Plan) -> impl FnMut(&Expr) -> StoredType {
+    let mut tracer = Tracer::new(plan, TypeRules::default(), &Notation::default());
+    move |expr| tracer.expr(expr).column.stored
+}
+
 /// The `columns` of `plan` as text has them: a timestamp that came with a time zone ends in `+00`.
-pub(super) fn with_zones(plan: &Plan, columns: &[Expr]) -> Vec<Expr> {
+pub(crate) fn with_zones(plan: &Plan, columns: &[Expr]) -> Vec<Expr> {
     let is_zoned =
         |stored: &StoredType| matches!(stored, StoredType::Timestamp { zone: Some(_), .. });
     let mut types = plan.scans().into_iter().filter_map(|scan| scan.input.stored_types()).flatten();

@@ -152,6 +152,8 @@ fn index_text(
             match columns.get_mut(column) {
                 Some(cells) => cells.places.set(len, start..stop),
                 None if stop == start => {}
+                // A row of no cells is written in quotes, so that it is no blank line.
+                None if column == 0 && rows[start..stop] == *b"\"\"" => {}
                 None => return Err(too_wide(&rows[start..stop], columns.len())),
             }
             (start, column) = (stop + 1, column + 1);

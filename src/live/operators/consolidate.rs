@@ -25,17 +25,48 @@ pub(crate) struct Consolidator {
     line: Vec<u8>,
     /// The added lines, each with its count. They wait here until the removed ones have been written.
     added: Spool,
+    writer: ChangeWriter,
+}
+
+type Convert = Box<dyn FnMut(&[u8], &mut Vec<u8>) -> Result<()>>;
+
+struct ChangeWriter {
     writes_counts: bool,
+    convert: Option<Convert>,
+}
+
+impl ChangeWriter {
+    #[inline(always)]
+    fn write(&mut self, count: i64, line: &[u8], out: &mut RowWriter<'_>) -> Result<()> {
+        let Some(convert) = self.convert.as_mut().filter(|_| count != 0) else {
+            return write(count, line, self.writes_counts, out);
+        };
+        let mut converted = Vec::new();
+        convert(line, &mut converted)?;
+        write(count, &converted, self.writes_counts, out)
+    }
 }
 
 impl Consolidator {
     pub fn new(added: Spool) -> Self {
-        Self { line: Vec::new(), added, writes_counts: true }
+        Self {
+            line: Vec::new(),
+            added,
+            writer: ChangeWriter { writes_counts: true, convert: None },
+        }
     }
 
     /// Writes a whole result in place of a change: each line is repeated, and has no count.
     pub fn plain(added: Spool) -> Self {
-        Self { writes_counts: false, ..Self::new(added) }
+        Self { writer: ChangeWriter { writes_counts: false, convert: None }, ..Self::new(added) }
+    }
+
+    /// For lines that are not in the output's dialect. `convert` appends each one that is written.
+    pub fn convert_with(
+        &mut self,
+        convert: impl FnMut(&[u8], &mut Vec<u8>) -> Result<()> + 'static,
+    ) {
+        self.writer.convert = Some(Box::new(convert));
     }
 
     #[inline(always)]
@@ -55,7 +86,7 @@ impl Consolidator {
             count += if record.tag() == 0 { -1 } else { 1 };
         }
         if self.added.is_empty() {
-            write(count, &self.line, self.writes_counts, out)?;
+            self.writer.write(count, &self.line, out)?;
             free_if_long(&mut self.line);
             return Ok(());
         }
@@ -63,7 +94,7 @@ impl Consolidator {
         free_if_long(&mut self.line);
         self.added.for_each(|entry| {
             let (line, count) = entry.split_last_chunk().expect("it ends in its count");
-            write(i64::from_ne_bytes(*count), line, self.writes_counts, out)
+            self.writer.write(i64::from_ne_bytes(*count), line, out)
         })?;
         self.added.clear();
         Ok(())
@@ -72,7 +103,7 @@ impl Consolidator {
     #[inline(always)]
     fn settle(&mut self, count: i64, out: &mut RowWriter<'_>) -> Result<()> {
         if count <= 0 {
-            return write(count, &self.line, self.writes_counts, out);
+            return self.writer.write(count, &self.line, out);
         }
         self.line.extend_from_slice(&count.to_ne_bytes());
         self.added.push(&self.line)
