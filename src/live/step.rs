@@ -45,7 +45,7 @@ pub struct Step<'a> {
     /// The plan that the workers' state was built for, once a step has chosen it.
     pub(crate) plan: &'a OnceCell<Box<dyn Any>>,
     pub(super) path: Option<PathBuf>,
-    /// Under `--follow`, the directory of all epochs.
+    /// Under `--follow`, a path whose extensions say the format and the codec of all epochs.
     pub(super) dir: Option<&'a Path>,
     pub(super) format: Option<DirectoryFormat>,
     pub(super) write: &'a WriteOptions,

@@ -23,9 +23,10 @@ impl Columns {
         Self { schemas: vec![None; inputs], types: vec![Vec::new(); inputs] }
     }
 
-    /// Whether it has the names of more inputs than the `earlier` have.
+    /// Whether it has the names of more inputs than the `earlier` have, or the stored types of more columns.
     pub fn has_new_schema(&self, earlier: &Self) -> bool {
-        self.schemas.iter().flatten().count() > earlier.schemas.iter().flatten().count()
+        let unknown = |own: &Option<InputSchema>| own.as_ref().map(InputSchema::untyped);
+        !self.schemas.iter().map(unknown).eq(earlier.schemas.iter().map(unknown))
     }
 
     /// Whether a plan over these columns may differ from one over the `earlier`. A column without a
@@ -58,7 +59,7 @@ pub(crate) struct StepTables<'a> {
 }
 
 impl<'a> StepTables<'a> {
-    pub(super) fn new(inputs: &'a [Input], types: &[FixedTypes], open_types: OpenTypes) -> Self {
+    pub fn new(inputs: &'a [Input], types: &[FixedTypes], open_types: OpenTypes) -> Self {
         Self { inputs, open_types, types: types.to_vec().into() }
     }
 

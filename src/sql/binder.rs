@@ -53,6 +53,8 @@ pub(super) struct Binder<'a, 'job> {
     pub distribution: Option<Partition>,
     /// Set with an error that a wider type of some column would not have caused.
     pub suspects_guesses: bool,
+    /// Whether a name in a subquery has been taken for a column of an outer query.
+    pub has_outer_references: bool,
 }
 
 impl<'a, 'job> Binder<'a, 'job> {
@@ -66,6 +68,7 @@ impl<'a, 'job> Binder<'a, 'job> {
             depth: 0,
             distribution: None,
             suspects_guesses: false,
+            has_outer_references: false,
         }
     }
 
@@ -78,7 +81,7 @@ impl<'a, 'job> Binder<'a, 'job> {
     }
 
     pub fn unsupported(&self, span: Span, form: impl std::fmt::Display) -> Error {
-        self.error(span, format!("{form} is not supported"))
+        self.error(span, format!("{form} {}", errors::UNSUPPORTED))
     }
 
     /// Refuses the first of some `forms` that is present at `place`.

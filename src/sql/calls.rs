@@ -58,7 +58,7 @@ impl Binder<'_, '_> {
                 errors::nearest(&lower, names).map(|nearest| format!("; did you mean {nearest}?"));
             return Err(self.error(
                 name.span,
-                format!("there is no function {name}{}", advice.unwrap_or_default()),
+                format!("{} {name}{}", errors::NO_FUNCTION, advice.unwrap_or_default()),
             ));
         }
         let syntax = self.call_syntax(lower, function)?;

@@ -4,6 +4,12 @@ use sqlparser::tokenizer::Span;
 
 use crate::Error;
 
+/// Follows the name of a form that no query may have.
+pub(super) const UNSUPPORTED: &str = "is not supported";
+
+/// Comes before the name of a function that there is not.
+pub(super) const NO_FUNCTION: &str = "there is no function";
+
 /// How many characters of a long line are shown on each side of the place.
 const CONTEXT: usize = 60;
 

@@ -2,12 +2,15 @@
 
 use std::path::{Path, PathBuf};
 
+use sqlparser::ast;
+
+use super::binder::Binder;
 use super::statement::bind_statements;
 use super::table_list::tables_in;
 use super::tables::{TableSource, Tables, needs};
-use super::{Catalog, Statement, parse};
+use super::{Catalog, Statement, errors, parse};
 use crate::expr::RelationId;
-use crate::live::{Follow, LiveInput, LiveSpec, StepTables, digest, read_settings};
+use crate::live::{Follow, LiveInput, LiveSpec, OpenTypes, StepTables, digest, read_settings};
 use crate::stack::with_deep_stack;
 use crate::{Error, Job, ReadOptions, Result, WriteOptions};
 
@@ -102,11 +105,44 @@ pub fn follow(
         let names_all = parse::name_all_columns(statements);
         let live =
             LiveStatement { follow, tables, mentioned, names_all, output: path, write, settings };
+        live.refuse_unsupported(job, catalog, text, statements)?;
         live.run(job, catalog, |tables| bind_statements(text, statements, tables))
     })
 }
 
 impl LiveStatement<'_> {
+    /// Binds the query to tables with no files, so that it is refused before the first epoch has come if it
+    /// could never run. Any other error may only mean that the columns are not yet known.
+    fn refuse_unsupported(
+        &self,
+        job: &Job,
+        catalog: &Catalog,
+        text: &str,
+        statements: &[ast::Statement],
+    ) -> Result<()> {
+        let open = |LiveTable { options, .. }: &LiveTable| {
+            job.input_under(
+                &[],
+                options,
+                &needs(options, &self.mentioned, self.names_all),
+                None,
+                false,
+            )
+        };
+        let inputs = self.tables.iter().map(open).collect::<Result<Vec<_>>>()?;
+        let step = StepTables::new(&inputs, &vec![Vec::new(); inputs.len()], OpenTypes::Text);
+        let mut tables =
+            Tables::new(job, catalog, self.mentioned.clone()).of_step(&self.tables, &step);
+        let mut binder = Binder::new(text, &mut tables);
+        let Err(error) = binder.script(statements) else { return Ok(()) };
+        let message = error.to_string();
+        let problem = message.lines().next().unwrap_or_default();
+        let is_refusal =
+            problem.contains(errors::UNSUPPORTED) || problem.starts_with(errors::NO_FUNCTION);
+        // A name that was taken for an outer query's may prove to be the subquery's own.
+        if is_refusal && !binder.has_outer_references { Err(error) } else { Ok(()) }
+    }
+
     /// Runs the live job. `bind` plans the statement over one step's tables.
     pub(super) fn run(
         self,
@@ -126,7 +162,7 @@ impl LiveStatement<'_> {
         let plan = |step: &StepTables<'_>| {
             bind(Tables::new(job, catalog, mentioned.clone()).of_step(&tables, step))
         };
-        follow.run_planned(job, &spec, plan, |statement, step| {
+        follow.run_planned(job, &spec, true, plan, |statement, step| {
             let output = step.output(&statement.shape)?;
             with_deep_stack(0, || statement.query().run_step(job, step, &output))
         })

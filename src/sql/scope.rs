@@ -203,6 +203,7 @@ impl Binder<'_, '_> {
                 continue;
             };
             let innermost = self.scopes.len() - 1;
+            self.has_outer_references |= level < innermost;
             for Scope { outer_references: references, .. } in &mut self.scopes[level..innermost] {
                 let known = references
                     .iter()

@@ -13,7 +13,7 @@ use crate::expr::Expr;
 use crate::format::text::Line;
 use crate::plan::{How, Plan, TableScan};
 use crate::stack::with_deep_stack;
-use crate::{Job, Partition, Result, Running, Shape, WriteOptions};
+use crate::{Input, Job, Partition, Result, Running, Shape, WriteOptions};
 
 /// A query whose names have been found and whose types have been checked.
 #[derive(Clone)]
@@ -130,6 +130,10 @@ impl Statement {
             }
             (_, first) => {
                 let header = || (!tables.catalog.read.no_header).then(|| Line::of_cells(&names));
+                let would_have_header = |first: &Input| {
+                    let options = first.options();
+                    options.header || (options.hive.schema.is_none() && !options.no_header)
+                };
                 let shape = match first {
                     // An input with no rows has no header either, and the result still names its columns.
                     Some(first)
@@ -137,7 +141,8 @@ impl Statement {
                             && first.names().is_none()
                             && !names.is_empty() =>
                     {
-                        Shape::formatted_as(first).columns(names.len()).header(header())
+                        let header = header().filter(|_| would_have_header(first));
+                        Shape::formatted_as(first).named(&names).header(header)
                     }
                     Some(first) => Shape::with_columns(first, &names),
                     None => Shape::default().columns(names.len()).header(header()),

@@ -3,7 +3,7 @@
 //! `journals/VERSION/JOB/` is the `out` of a job below, as a release with that version left it after the
 //! second epoch of `journals/inputs`. Never write one again: add a directory for a new version.
 
-use crate::epochs::{Counts, apply, publish, result, written};
+use crate::epochs::{Counts, apply, count, publish, result, written};
 use crate::support::{BYKEY, Scratch};
 
 const RETENTION: &str = env!("CARGO_BIN_EXE_retention");
@@ -78,4 +78,26 @@ fn a_directory_that_began_without_types_goes_on_comparing_text() {
         "group people -k name --agg count --output-format tsv -o out --follow --until 20161129";
     scratch.bykey(job).arg("--where=id = '1'").ok();
     assert_eq!(total(&scratch).0, [("Cy\t1".into(), 1), ("Lee, Ann\t1".into(), 1)].into());
+}
+
+/// Later releases read these inputs, or these directories' names, in other ways. The rows are those that the
+/// first release adds up to.
+#[test]
+fn a_directory_of_the_first_release_keeps_its_formats() {
+    for (dir, job, rows) in [
+        ("spaced", "spaced --header -k 1 --agg last:2", "a\t 3\n"),
+        ("remarks", "remarks -k 1 --agg count", "# day 3\t1\na\t1\n"),
+        ("headers", "headers -k id --agg count", "3\t1\nTotal\t1\nid\t1\n"),
+        ("objects", "objects -k 1 --agg count", "{\"day\":3}\t1\n"),
+        ("partitions", "partitions -k 1 --first 1", "a\t3\n"),
+        ("named.jsonl", "partitions -k 1 --agg sum:2", "a\t3\n"),
+    ] {
+        let scratch = with_inputs();
+        copy(&scratch, &format!(r#"cp -R "$FROM"/1/{dir} out.{dir}"#));
+        let format = if dir.contains('.') { "" } else { "--output-format tsv" };
+        let flags = format!("{format} --follow --window 1 --until 20161128 -o out.{dir}");
+        scratch.bykey(&format!("group {job} {flags}")).ok();
+        copy(&scratch, &format!("mv out.{dir} out"));
+        assert_eq!(total(&scratch).0, count(rows), "{dir}");
+    }
 }

@@ -146,6 +146,76 @@ fn typed_files_are_followed_and_written() {
 }
 
 #[test]
+fn a_json_key_of_nulls_gets_its_type_from_a_later_epoch() {
+    let row = |k: &str, n: &str| format!("{{\"k\":\"{k}\",\"n\":{n}}}\n");
+    // The first value lies beyond any sample of its file.
+    let padding = row("pad", "null").repeat(30_000);
+    let epochs = [row("a", "null"), format!("{padding}{}{padding}", row("a", "9")), row("a", "10")];
+    for flags in ["", "--processes 2"] {
+        let (scratch, query) =
+            (Scratch::new(), "select k, max(n) as most from 't' where k = 'a' group by k");
+        for (until, rows) in (1..).zip(&epochs) {
+            publish(&scratch, &format!("t/{until}"), rows);
+            follow(&scratch, query, &format!("{flags} --output-format csv --until {until}")).ok();
+        }
+        assert_eq!(epoch(&scratch, "1"), "diff,k,most|+1,a,");
+        assert_eq!(epoch(&scratch, "2"), "diff,k,most|-1,a,|+1,a,9");
+        assert_eq!(epoch(&scratch, "3"), "diff,k,most|-1,a,9|+1,a,10");
+    }
+}
+
+#[test]
+fn a_typed_file_of_another_type_than_the_first_is_refused_with_a_way_out() {
+    let scratch = Scratch::new();
+    scratch.write("rows", "7\n");
+    let write = |epoch: u32, own: &str| {
+        let flags = format!("--schema n:{own} --parts 1 --output-format parquet --overwrite");
+        scratch.bykey(&format!("cat rows {flags} -o t/{epoch}")).ok()
+    };
+    let query = "select count(n) as rows from 't'";
+    write(1, "int");
+    write(2, "bigint");
+    let flags = "--output-format tsv --until 2";
+    follow(&scratch, query, flags).fails(1, &["int64", "write this file with that type"]);
+    write(2, "int");
+    follow(&scratch, query, flags).ok();
+    assert_eq!(epoch(&scratch, "2"), "diff rows|-1 1|+1 2");
+}
+
+#[test]
+fn an_empty_first_epoch_is_written_as_the_later_ones_are() {
+    let scratch = Scratch::new();
+    publish(&scratch, "t/1", "");
+    publish(&scratch, "t/2", "{\"v\":4}\n");
+    for until in ["--until 1", "--until 2"] {
+        follow(&scratch, "select count(*) as n from 't'", until).ok();
+    }
+    assert_eq!([epoch(&scratch, "1"), epoch(&scratch, "2")], ["diff n|+1 0", "diff n|-1 0|+1 1"]);
+    scratch.bykey("group t --agg count --follow --until 2 -o counts").ok();
+    assert_eq!(result(&scratch, "counts/2"), "diff\tcount\n-1\t0\n+1\t1\n");
+}
+
+#[test]
+fn a_table_that_starts_late_has_no_header_under_a_schema() {
+    let scratch = Scratch::new();
+    publish(&scratch, "early/1", "a\t1\n");
+    publish(&scratch, "early/2", "");
+    publish(&scratch, "late/2", "b\t2\n");
+    let query = "select k, v from 'late' union all select k, v from 'early'";
+    follow(&scratch, query, "--schema k,v:int --until 2").ok();
+    assert_eq!([epoch(&scratch, "1"), epoch(&scratch, "2")], ["+1 a 1", "+1 b 2"]);
+}
+
+#[test]
+fn a_subquery_is_not_judged_before_its_table_has_columns() {
+    let scratch = sales();
+    scratch.write("db/limits.tsv", "least\n10\n");
+    let query = "select shop from sales where amount >= (select max(least) from limits)";
+    follow(&scratch, query, "--tables db --until 1").ok();
+    assert_eq!(epoch(&scratch, "1"), "diff shop|+1 b");
+}
+
+#[test]
 fn the_query_its_parameters_and_its_tables_are_the_job() {
     let scratch = sales();
     publish(&scratch, "other/1", "shop\tamount\n");
@@ -177,6 +247,9 @@ fn what_cannot_be_kept_is_refused_before_any_epoch_has_come() {
         ("select * from 't' where at > now()", 2, "now"),
         ("select * from 't' union select *, current_date from 't'", 2, "current_date"),
         ("with recursive r as (select * from r, 't') select * from r", 2, "WITH RECURSIVE"),
+        ("select k from 't' tablesample (1 percent)", 2, "TABLESAMPLE"),
+        ("select k, count(*) from 't' group by rollup (k)", 2, "ROLLUP"),
+        ("select uper(k) from 't'", 2, "did you mean upper"),
         ("select k from absent", 2, "--table absent=INPUT"),
         ("select k from read('t', window => 0)", 2, "window"),
         ("select 1 from 't', read('fixed.csv', window => 2)", 2, "no window"),

@@ -6,7 +6,7 @@ mod start;
 use std::any::Any;
 use std::cell::OnceCell;
 use std::collections::BTreeMap;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use serde::Serialize;
 use serde::de::DeserializeOwned;
@@ -18,7 +18,8 @@ use super::operators::{StepKind, StepMode};
 use super::step::{DirectoryFormat, directory_format};
 use super::tables::{Columns, StepTables};
 use super::{Follow, LiveInput, LiveSpec, Step};
-use crate::{Error, Input, Job, Result, WriteOptions};
+use crate::format::codec::Codec;
+use crate::{Error, Input, Job, Needs, ReadOptions, Result, WriteOptions};
 
 const NOWHERE: &str = "/dev/null";
 
@@ -36,8 +37,14 @@ struct Driver<'a> {
     write: WriteOptions,
     windows: Windows,
     columns: Columns,
-    /// Set by the first epoch that shows any columns.
+    /// Set by the first epoch that shows any columns, or that writes without them.
     format: Option<DirectoryFormat>,
+    /// Whether inputs with no columns may still give a header or a row, as they do for `count(*)`.
+    writes_without_columns: bool,
+    /// As [`Step::dir`].
+    dir: Option<PathBuf>,
+    /// Whether the inputs are read as the first release read them.
+    is_verbatim: bool,
     /// The journal's version when the last epoch was written.
     journal_version: u32,
     /// Whether the next step drops all state.
@@ -56,7 +63,11 @@ impl Driver<'_> {
         let past = share(job, schedule.as_ref().map(Schedule::past))?;
         (self.columns, self.format) = (past.columns, past.format);
         self.fix_types.take_if(|_| !past.has_types);
-        self.journal_version = past.version;
+        (self.journal_version, self.is_verbatim) = (past.version, past.is_verbatim);
+        if past.ignores_extension {
+            let codec = Codec::from_extension(dir).map_or("", Codec::extension);
+            self.dir = Some(format!("epochs{codec}").into());
+        }
         past.arrivals.iter().for_each(|arrival| self.windows.admit(arrival));
         if let Some(schedule) = &mut schedule {
             if let Some((until, last)) = until.zip(self.windows.last()) {
@@ -111,6 +122,9 @@ impl Driver<'_> {
             columns => (columns?, false),
         };
         self.format = self.format.or(directory_format(&columns.schemas));
+        let must_choose = self.format.is_none() && self.writes_without_columns;
+        let chosen = must_choose.then(|| (inputs[0].format(), inputs[0].dialect()));
+        self.format = self.format.or(chosen);
         let rebuilds = columns.changes_plan(&self.columns) && self.windows.last().is_some();
         if rebuilds {
             self.verify(schedule)?;
@@ -138,7 +152,7 @@ impl Driver<'_> {
                 columns.types.clear();
             }
             self.bad_rows.iter_mut().try_for_each(|rows| rows.stage(dir, schedule.epochs()))?;
-            schedule.begin(&arrival.name, columns)?;
+            schedule.begin(&arrival.name, columns, chosen)?;
         }
         self.windows.admit(arrival);
         self.journal_version = VERSION;
@@ -218,7 +232,11 @@ impl Driver<'_> {
         if source.directory().is_none() && !paths.is_empty() {
             return self.job.whole_input(&paths, read, needs);
         }
-        self.job.input_under(&paths, read, needs, self.columns.schemas[input].clone())
+        let read = ReadOptions { no_escapes: read.no_escapes || self.is_verbatim, ..read.clone() };
+        let needs =
+            Needs { writes_names: needs.writes_names && !self.is_verbatim, ..needs.clone() };
+        let schema = self.columns.schemas[input].clone();
+        self.job.input_under(&paths, &read, &needs, schema, self.is_verbatim)
     }
 
     fn run(&mut self, kind: StepKind, epoch: Option<&str>, inputs: Vec<Input>) -> Result<()> {
@@ -252,7 +270,7 @@ impl Driver<'_> {
             job: self.job,
             mode: StepMode { kind, starts_over, is_snapshot: self.follow.snapshot },
             path: path.transpose()?,
-            dir: self.spec.output.filter(|_| self.follow.follow),
+            dir: self.dir.as_deref(),
             format: self.format,
             write: &self.write,
             bad_rows: bad_rows.as_deref(),

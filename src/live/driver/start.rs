@@ -22,15 +22,17 @@ impl Follow {
         let spec = live.spec()?;
         self.check(job, &spec)?;
         let sources = live.inputs.iter().map(|(dir, ..)| Source::Epochs(dir.clone()));
-        self.drive(job, &spec, sources.collect(), None, &mut step)
+        self.drive(job, &spec, sources.collect(), (None, false), &mut step)
     }
 
     /// As [`run`](Self::run), for a job that has `plan` bind a plan to each step's tables, and `run`
-    /// run it. An input that is no directory of epochs is constant.
+    /// run it. An input that is no directory of epochs is constant. The flag says whether the job may write
+    /// a header or a row before any input has shown columns.
     pub(crate) fn run_planned<P>(
         &self,
         job: &Job,
         spec: &LiveSpec<'_>,
+        writes_without_columns: bool,
         plan: impl Fn(&StepTables<'_>) -> Result<P>,
         run: impl Fn(P, &Step<'_>) -> Result<()>,
     ) -> Result<()> {
@@ -38,7 +40,8 @@ impl Follow {
         let paths = Vec::from_iter(spec.inputs.iter().map(|input| &input.paths[..]));
         let own = (job.process.cluster.index() == 0).then(|| Source::of_all(job, &paths));
         let sources = share(job, own.transpose()?)?;
-        self.drive(job, spec, sources, Some(&|tables| plan(tables).map(drop)), &mut |step| {
+        let fix_types: FixTypes<'_> = &|tables| plan(tables).map(drop);
+        self.drive(job, spec, sources, (Some(fix_types), writes_without_columns), &mut |step| {
             run(plan(&StepTables::new(&step.inputs, step.types, OpenTypes::Text))?, step)
         })
     }
@@ -68,7 +71,7 @@ impl Follow {
         job: &Job,
         spec: &LiveSpec<'_>,
         sources: Vec<Source>,
-        fix_types: Option<FixTypes<'_>>,
+        (fix_types, writes_without_columns): (Option<FixTypes<'_>>, bool),
         step: &mut dyn FnMut(&Step<'_>) -> Result<()>,
     ) -> Result<()> {
         let mut lengths = self.windows(sources.len())?;
@@ -95,6 +98,9 @@ impl Follow {
             windows: Windows::new(&lengths),
             columns: Columns::unknown(lengths.len()),
             format: None,
+            writes_without_columns,
+            dir: spec.output.filter(|_| self.follow).map(Path::to_owned),
+            is_verbatim: false,
             journal_version: VERSION,
             starts_over: false,
             plan: OnceCell::new(),

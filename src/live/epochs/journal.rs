@@ -17,7 +17,7 @@
 //! | version | adds |
 //! |---|---|
 //! | 2 | an epoch's `version`, a fingerprint's `ctime`, and `_bad-rows` beside the journal |
-//! | 3 | the job's `constants`, and an epoch's `types` |
+//! | 3 | the job's `constants`, and an epoch's `types` and `format` |
 //!
 //! An older journal takes the current version when its next epoch begins. Its release then refuses it,
 //! for that would take back rows as it would have written them, and not as they were written.
@@ -32,6 +32,8 @@ use super::journal_file::{self, JournalFile};
 use super::listing::is_ready;
 use super::source::Source;
 use crate::files::input::InputSchema;
+use crate::format::Format;
+use crate::live::step::DirectoryFormat;
 use crate::live::tables::FixedTypes;
 use crate::storage::local::if_found;
 use crate::storage::{self, Storage};
@@ -42,6 +44,9 @@ pub(crate) const VERSION: u32 = 3;
 
 /// Before this version, columns had no types but those of `--schema`.
 pub(super) const FIRST_TYPED_VERSION: u32 = 3;
+
+/// The setting that holds the format which the directory's name says.
+const EXTENSION: &str = "extension for format";
 
 /// The journal's first line, which says what job the directory belongs to.
 #[derive(Serialize, Deserialize)]
@@ -80,6 +85,9 @@ pub(super) struct EpochEntry {
     /// Each input's types, in an epoch that fixes any column's.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub types: Vec<FixedTypes>,
+    /// The directory's format, if this epoch had to choose one although no input had shown columns.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub format: Option<DirectoryFormat>,
     #[serde(skip)]
     pub checksums: Vec<Option<u32>>,
 }
@@ -96,6 +104,8 @@ pub(super) struct Journal {
     file: Box<dyn JournalFile>,
     /// The first line with the current version, while the file has an older one.
     upgrade: Option<Vec<u8>>,
+    /// Whether the directory's name says a format that it did not say to the release that began it.
+    pub ignores_extension: bool,
     /// The committed epochs, and any that has begun.
     pub entries: Vec<EpochEntry>,
 }
@@ -128,13 +138,14 @@ impl JobIdentity {
         })
     }
 
-    /// Describes the first difference from the `earlier` job, if there is any.
-    fn difference(&self, earlier: &Self) -> Option<String> {
+    /// Describes the first difference from the `earlier` job, if there is any outside the `ignored` setting.
+    fn difference(&self, earlier: &Self, ignored: Option<&str>) -> Option<String> {
         let value = |identity: &Self, name: &str| {
             let found = identity.settings.iter().find(|setting| setting.0 == name);
             found.map_or_else(|| format!("no {name}"), |(name, value)| format!("{name} {value}"))
         };
         let names = self.settings.iter().chain(&earlier.settings);
+        let names = names.filter(|(name, _)| Some(name.as_str()) != ignored);
         let settings = names.map(|(name, _)| (value(earlier, name), value(self, name)));
         let inputs = earlier.inputs.iter().zip(&self.inputs).filter(|(a, b)| a[0] != b[0]);
         let inputs =
@@ -160,7 +171,15 @@ impl Journal {
         let (file, text) =
             journal_file::open(storage, &path).map_err(|cause| failure(cause, dir))?;
         let (dir, entries) = (dir.to_owned(), Vec::new());
-        let mut journal = Self { file, dir: dir.clone(), path, storage, upgrade: None, entries };
+        let mut journal = Self {
+            file,
+            dir: dir.clone(),
+            path,
+            storage,
+            upgrade: None,
+            ignores_extension: false,
+            entries,
+        };
         // A kill may have cut the last line short.
         let mut lines = text.split_inclusive(|&byte| byte == b'\n').filter(|l| l.ends_with(b"\n"));
         let first = lines.next().unwrap_or_default();
@@ -192,7 +211,13 @@ impl Journal {
             let [old, new] = [version, VERSION].map(|version| format!("\"version\":{version}"));
             journal.upgrade = Some(String::from_utf8_lossy(first).replacen(&old, &new, 1).into());
         }
-        if let Some(difference) = earlier.and_then(|earlier| identity.difference(&earlier)) {
+        journal.ignores_extension = Format::from_extension(&dir).is_some_and(Format::is_typed)
+            && earlier
+                .as_ref()
+                .is_some_and(|own| own.settings.iter().all(|own| own.0 != EXTENSION));
+        let ignored = journal.ignores_extension.then_some(EXTENSION);
+        if let Some(difference) = earlier.and_then(|earlier| identity.difference(&earlier, ignored))
+        {
             return Err(Error::Output(format!(
                 "{} was made by a different job: {difference}; run that job, or name a new directory",
                 dir.display()

@@ -40,7 +40,11 @@ pub(crate) struct CommittedEpochs {
     pub(in crate::live) columns: Columns,
     /// Whether columns get types. They stay text in a directory whose first epochs compared them as text.
     pub has_types: bool,
-    /// The directory's format, once any input has shown columns.
+    /// As [`ReadContext::is_verbatim`](crate::files::input::ReadContext::is_verbatim).
+    pub is_verbatim: bool,
+    /// As [`Journal::ignores_extension`].
+    pub ignores_extension: bool,
+    /// The directory's format, once it has one.
     pub format: Option<DirectoryFormat>,
     /// The journal's version when the last was written.
     pub version: u32,
@@ -98,7 +102,9 @@ impl Schedule {
             arrivals: entries.iter().map(arrival).collect(),
             columns,
             has_types: entries.first().is_none_or(|first| first.version >= FIRST_TYPED_VERSION),
-            format: entries.iter().find_map(|entry| directory_format(&entry.schemas)),
+            is_verbatim: entries.first().is_some_and(|first| first.version == 1),
+            ignores_extension: self.journal.ignores_extension,
+            format: entries.iter().find_map(|own| own.format.or(directory_format(&own.schemas))),
             version: entries.last().map_or(VERSION, |entry| entry.version),
         }
     }
@@ -257,6 +263,7 @@ impl Schedule {
         &mut self,
         epoch: &str,
         Columns { schemas, types }: Columns,
+        format: Option<DirectoryFormat>,
     ) -> Result<()> {
         let (epoch, inputs) = (epoch.into(), self.fingerprints.clone());
         self.journal.begin(EpochEntry {
@@ -265,6 +272,7 @@ impl Schedule {
             inputs,
             schemas,
             types,
+            format,
             checksums: Vec::new(),
         })
     }
