@@ -43,14 +43,16 @@ impl Job {
     }
 
     /// As [`input`](Self::input), for rows that go on from others with `input_schema`. No path is no file.
+    /// The flag is [`ReadContext::is_verbatim`].
     pub(crate) fn input_under(
         &self,
         paths: &[PathBuf],
         options: &ReadOptions,
         needs: &Needs,
         input_schema: Option<InputSchema>,
+        is_verbatim: bool,
     ) -> Result<Input> {
-        let reading = &self.reading(options, needs);
+        let reading = &ReadContext { is_verbatim, ..self.reading(options, needs) };
         Ok(self
             .open_all(&[InputRequest { paths, reading, needs, are_epochs: true, input_schema }])?
             .remove(0))
@@ -77,6 +79,7 @@ impl Job {
             abort: abort.clone(),
             unpacked: UnpackedFiles::new(SpillDir(temp_dir.clone())).into(),
             json_schema: None,
+            is_verbatim: false,
         }
     }
 
@@ -131,7 +134,8 @@ impl Job {
             if !is_probe && let Some(keys) = self.all_json_keys(&input, request)? {
                 let reading =
                     &ReadContext { json_schema: Some(keys.into()), ..request.reading.clone() };
-                let again = InputRequest { reading, input_schema: None, ..*request };
+                let input_schema = request.input_schema.clone();
+                let again = InputRequest { reading, input_schema, ..*request };
                 let examining =
                     if opening.is_deferred { &examining[at..=at] } else { &[Examining::All] };
                 (input, notes) = self.list((opening, at), &[again], examining)?.remove(0);

@@ -20,7 +20,8 @@ impl Job {
         input: &Input,
         request: &InputRequest<'_>,
     ) -> Result<Option<JsonSchema>> {
-        if !input.has_sampled_keys() || input.size().is_none() || request.input_schema.is_some() {
+        let is_settled = request.input_schema.as_ref().is_some_and(|own| own.untyped().is_empty());
+        if !input.has_sampled_keys() || input.size().is_none() || is_settled {
             return Ok(None);
         }
         // A live job keeps its first columns. Under `--bad-rows` a line with a new key would be set aside.

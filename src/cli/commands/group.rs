@@ -150,7 +150,7 @@ impl GroupCommand {
             let typing = self.expressions.typing(job, Some(tables))?;
             NamedRows::new(TableScan::new(&tables.inputs[0]), &self.expressions, &typing)
         };
-        self.follow.run_planned(job, &live.spec()?, rows, |source, step| {
+        self.follow.run_planned(job, &live.spec()?, self.keys.is_empty(), rows, |source, step| {
             let output = step.output(&self.shape(&source)?)?;
             self.query(source, output.dialect(), partition.clone())?.run_step(job, step, &output)
         })

@@ -156,7 +156,7 @@ impl JoinCommand {
             let sources = self.sources([&tables.inputs[1], &tables.inputs[0]], &typing)?;
             self.query(fields, sources, partition.clone())
         };
-        self.follow.run_planned(job, &live.spec()?, plan, |(query, shape), step| {
+        self.follow.run_planned(job, &live.spec()?, false, plan, |(query, shape), step| {
             query.run_step(job, step, &step.output(&shape)?)
         })
     }

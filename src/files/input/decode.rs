@@ -5,13 +5,12 @@ use std::path::Path;
 
 use encoding_rs::{Encoding, UTF_8};
 
-use super::ReadOptions;
+use super::ReadContext;
 use super::bytes::{append, peek};
 use super::format::json::JsonInput;
 use super::format::{self, InputFormat, TextInput};
 use crate::format::codec::Codec;
 use crate::format::encoding::{Utf8Reader, unmarked_utf16};
-use crate::format::hadoop::Limits;
 use crate::format::{Format, Refusal, refusal};
 use crate::storage::ByteStream;
 
@@ -47,9 +46,9 @@ fn magic(reader: &mut ByteStream) -> io::Result<Vec<u8>> {
 pub(super) fn decode(
     mut reader: ByteStream,
     path: &Path,
-    options: &ReadOptions,
-    limits: Limits,
+    reading: &ReadContext,
 ) -> io::Result<Decoded> {
+    let ReadContext { options, limits, .. } = reading;
     let mut head = magic(&mut reader)?;
     let invalid = |problem: String| Err(io::Error::new(io::ErrorKind::InvalidData, problem));
     let (mut path, mut codecs) = (path.to_owned(), 0);
@@ -108,11 +107,12 @@ pub(super) fn decode(
     if let Some(encoding) = encoding.filter(|encoding| !encoding.is_ascii_compatible()) {
         head = encoding.decode(&head).0.into_owned().into();
     }
+    let may_be_json = !reading.is_verbatim && JsonInput::may_be(&head, &path, options);
     Ok(Decoded {
         reader,
         is_plain: !is_compressed && encoding.is_none(),
         has_plain_lines: !is_compressed && encoding.is_some_and(Encoding::is_ascii_compatible),
         is_compressed,
-        format: if JsonInput::may_be(&head, &path, options) { &JsonInput } else { &TextInput },
+        format: if may_be_json { &JsonInput } else { &TextInput },
     })
 }

@@ -51,12 +51,12 @@ impl<'a> JsonSamples<'a> {
     }
 
     /// If `file` is JSON, gives it the columns of all such files so far. Where those are all that the input
-    /// has, its `schema` gets them too, if it `may_change`.
+    /// has, its `schema` gets them too. If earlier epochs have fixed that, only its `untyped` columns change.
     pub fn add(
         &mut self,
         file: &mut InputFile,
         schema: Option<&mut InputSchema>,
-        may_change: bool,
+        untyped: Option<&[usize]>,
     ) {
         let Some(sample) = file.layout.json_schema.take() else {
             self.is_mixed |= file.layout.width.is_some();
@@ -66,9 +66,10 @@ impl<'a> JsonSamples<'a> {
         self.files += 1;
         let columns = self.schema.columns(self.declared);
         let FileLayout { has_header, mut width, mut names, mut types, .. } =
-            FileLayout::typed(Format::Jsonl, columns, 0);
+            FileLayout::typed(Format::Jsonl, columns.clone(), 0);
         match schema.filter(|schema| schema.types.is_some()) {
-            Some(schema) if !may_change => {
+            Some(schema) if let Some(untyped) = untyped => {
+                untyped.iter().for_each(|&column| self.give_type(schema, column, &columns));
                 (names, types) =
                     (schema.names.clone().map(Box::new), schema.types.clone().map(Into::into));
             }
@@ -86,6 +87,18 @@ impl<'a> JsonSamples<'a> {
         let layout = &mut file.layout;
         (layout.has_header, layout.width, layout.names, layout.types) =
             (has_header, width, names, types);
+    }
+
+    /// Gives a `column` of `schema` the type that its key has among the `seen` columns.
+    fn give_type(&self, schema: &mut InputSchema, column: usize, seen: &[(String, StoredType)]) {
+        let (Some(names), Some(types)) = (&schema.names, &mut schema.types) else { return };
+        let key = &names.names()[column];
+        let is_own = |own: &(String, StoredType)| own.0.as_bytes() == key;
+        if let Some((_, own)) = seen.iter().find(|own| is_own(own) && own.1 != StoredType::Null) {
+            types[column] = own.clone();
+            schema.objects.retain(|own| !is_own(own));
+            schema.objects.extend(self.schema.objects().into_iter().filter(is_own));
+        }
     }
 
     /// Gives the `schema` of the input the types of its objects, and returns any notes on the columns that the

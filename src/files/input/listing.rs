@@ -40,6 +40,14 @@ pub(crate) struct InputSchema {
     pub partition_columns: Vec<String>,
 }
 
+impl InputSchema {
+    /// The columns of typed files that have had only nulls, so that a later epoch may still give them a type.
+    pub fn untyped(&self) -> Vec<usize> {
+        let types = self.types.iter().flatten().enumerate();
+        types.filter(|own| *own.1 == StoredType::Null).map(|own| own.0).collect()
+    }
+}
+
 /// What process 0 found out about an input's files.
 #[derive(Default, Serialize, Deserialize)]
 pub(crate) struct Listing {
@@ -225,7 +233,8 @@ impl Listing {
             input.input_schema.as_ref().is_some_and(|input_schema| input_schema.has_header)
         });
         let (mut titles, mut comments) = (Titles::default(), HashSet::new());
-        let mut merger = SchemaMerger::default();
+        let untyped = input.input_schema.as_ref().map(InputSchema::untyped);
+        let mut merger = SchemaMerger::new(untyped.as_deref());
         let mut json = JsonSamples::new(input.reading, chosen.schema_use.has_hive_table);
         let detectors = storage::opening_ahead(chosen.detectors(), |detector| {
             if detector.entry.is_some() { Path::new("") } else { detector.path }
@@ -244,9 +253,11 @@ impl Listing {
                 file.has_comments = !preamble.comments.is_empty();
                 file.has_titles = preamble.title_lines > 0 || preamble.declares_separator;
             }
-            json.add(&mut file, listing.input_schema.as_mut(), input.input_schema.is_none());
-            listing.add_header(&mut file);
-            listing.align(&mut file, &mut merger, input.input_schema.is_none())?;
+            json.add(&mut file, listing.input_schema.as_mut(), untyped.as_deref());
+            if !input.reading.is_verbatim {
+                listing.add_header(&mut file);
+            }
+            listing.align(&mut file, &mut merger)?;
             listing.files.push(file);
         }
         merger.finish(&mut listing.files);
@@ -283,14 +294,8 @@ impl Listing {
     }
 
     /// Takes the input's schema from the first file that has a row or a header. Later files' names are
-    /// checked against it, and their columns found. Typed files may add columns and widen types, if the schema
-    /// `may_change`.
-    fn align(
-        &mut self,
-        file: &mut InputFile,
-        merger: &mut SchemaMerger,
-        may_change: bool,
-    ) -> Result<()> {
+    /// checked against it, and their columns found. Typed files may add columns and widen types.
+    fn align(&mut self, file: &mut InputFile, merger: &mut SchemaMerger<'_>) -> Result<()> {
         let types = file.layout.types.take().map(Vec::from);
         let FileLayout { format, dialect, has_header, width, .. } = file.layout;
         let own = file.layout.names.take().map(|names| *names);
@@ -311,7 +316,7 @@ impl Listing {
                 });
             }
             (Some(schema), Some(names)) if types.is_some() => {
-                merger.add(schema, file, (names, types.unwrap_or_default()), may_change)?
+                merger.add(schema, file, (names, types.unwrap_or_default()))?
             }
             (Some(schema), own) if schema.types.is_some() && (own.is_some() || width.is_some()) => {
                 return Err(mixed(&file.name(), &schema.file));

@@ -64,6 +64,10 @@ pub(crate) struct ReadContext {
     pub unpacked: Arc<UnpackedFiles>,
     /// The keys of its JSON files, if those have been read through.
     pub json_schema: Option<Arc<JsonSchema>>,
+    /// Whether text is taken as it stands: JSON, `#` lines, repeated headers and spaces after separators are
+    /// all data, and directories add no columns. A live job that was begun under version 1 of the journal
+    /// must read so, or it would take back rows that it never wrote.
+    pub is_verbatim: bool,
 }
 
 /// The files that a job reads as one table. Clones share it.

@@ -98,7 +98,8 @@ impl<'a> PartitionFinder<'a> {
         let epoch = epoch.filter(|(name, _)| position(&self.mentioned, name).is_some());
         let below = directories_below(root, path).filter_map(|name| parse(name.as_os_str()));
         let mut values: Vec<Option<Option<Vec<u8>>>> = Vec::new();
-        for (name, value) in epoch.into_iter().chain(below) {
+        let all = epoch.into_iter().chain(below).filter(|_| !self.input.reading.is_verbatim);
+        for (name, value) in all {
             let (name, names) = (String::from_utf8_lossy(&name), &mut self.partitions.names);
             let at = position(names, &*name).unwrap_or_else(|| {
                 names.push(name.to_string());

@@ -19,22 +19,26 @@ const ABSENT: usize = usize::MAX;
 const MOST_COLUMNAR_MEMORY: usize = 400 << 20;
 
 /// Adds the columns of one typed file after another to an input's schema.
-#[derive(Default)]
-pub(super) struct SchemaMerger {
+pub(super) struct SchemaMerger<'a> {
+    /// If earlier epochs have fixed the schema, the columns that they have left [without a type](InputSchema::untyped).
+    untyped: Option<&'a [usize]>,
     /// For each column, the file that last widened it, unless that is the schema's first.
     widened_by: HashMap<usize, String>,
     /// The columns whose type is not the same in all files.
     mixed: BTreeSet<usize>,
 }
 
-impl SchemaMerger {
+impl<'a> SchemaMerger<'a> {
+    pub fn new(untyped: Option<&'a [usize]>) -> Self {
+        Self { untyped, widened_by: HashMap::new() }
+    }
+
     /// Adds the columns of `file`, and notes where it has those of `schema`.
     pub fn add(
         &mut self,
         schema: &mut InputSchema,
         file: &mut InputFile,
         (own_names, own_types): (Line, Vec<StoredType>),
-        may_change: bool,
     ) -> Result<()> {
         let (Some(header), Some(types)) = (&mut schema.names, &mut schema.types) else {
             return Err(mixed(&schema.file, &file.name()));
@@ -57,14 +61,17 @@ impl SchemaMerger {
         let mut is_new = vec![true; own_names.len()];
         for (column, &place) in order.iter().enumerate().filter(|&(_, &place)| place != ABSENT) {
             let (known, own) = (&types[column], &own_types[place]);
+            let may_change = self.untyped.is_none_or(|untyped| untyped.contains(&column));
             let fits = |wider: &StoredType| may_change || wider == known;
             let wider = known.widened(own).filter(fits).ok_or_else(|| {
                 let name = String::from_utf8_lossy(&names[column]);
                 let other = self.widened_by.get(&column).unwrap_or(&schema.file);
-                let problem = format!(
-                    "its column {name:?} is {own}, and that of {other} is {known}; read them as \
-                     two tables, and cast one in a UNION ALL"
-                );
+                let advice = match may_change {
+                    true => "read them as two tables, and cast one in a UNION ALL",
+                    false => "a live job keeps a column's first type, so write this file with that type, \
+                              or the earlier ones with this type for a new directory",
+                };
+                let problem = format!("its column {name:?} is {own}, and that of {other} is {known}; {advice}");
                 Error::input(file.name(), problem)
             })?;
             self.mixed.extend((own != known).then_some(column));
@@ -74,7 +81,7 @@ impl SchemaMerger {
             (types[column], is_new[place]) = (wider, false);
         }
         for place in (0..own_names.len()).filter(|&place| is_new[place]) {
-            if !may_change {
+            if self.untyped.is_some() {
                 let name = String::from_utf8_lossy(&own_names[place]);
                 let problem = format!(
                     "it has a column {name:?} that {} lacks, and a live job's columns are those of \

@@ -126,7 +126,7 @@ impl SchemaDetector<'_> {
         dialect: Dialect,
         has_header: bool,
     ) -> Dialect {
-        if dialect.separator == b' ' {
+        if dialect.separator == b' ' || self.reading.is_verbatim {
             return dialect;
         }
         let (spaced, mut scan) = (dialect.with(Variant::SPACED), Scan::default());

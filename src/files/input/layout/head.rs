@@ -27,13 +27,15 @@ pub(super) struct Expecting<'a> {
     pub is_csv: bool,
     pub has_header: bool,
     pub comment: Option<&'a [u8]>,
+    /// Whether a line that starts with `#` may be a comment.
+    pub marks_comments: bool,
     pub row_limit: usize,
 }
 
 impl Expecting<'_> {
     /// Whether `line` may be a comment.
     pub fn is_marked(&self, line: &[u8]) -> bool {
-        line.starts_with(b"#") || self.is_declared_comment(line)
+        (self.marks_comments && line.starts_with(b"#")) || self.is_declared_comment(line)
     }
 
     /// Whether `line` starts with the prefix of `--comment`.

@@ -57,7 +57,7 @@ pub(super) fn rows_start(text: &[u8], dialect: Dialect, expecting: Expecting<'_>
     let width = sniff::first_rows(&unmarked, dialect, &mut scan).first().map_or(0, Row::width);
     let is_comment = |line: &[u8]| {
         expecting.is_declared_comment(line)
-            || (line.starts_with(b"#") && as_row(line, dialect).row().width() < width)
+            || (expecting.is_marked(line) && as_row(line, dialect).row().width() < width)
     };
     let filled = lines(text).filter(|(_, line)| !without_line_end(line).is_empty());
     filled.take_while(|(_, line)| is_comment(line)).last().map_or(0, |(at, line)| at + line.len())

@@ -20,6 +20,7 @@ impl SchemaDetector<'_> {
             is_csv: self.is_named_csv(),
             has_header: self.expects_header(&named),
             comment: self.reading.options.comment.as_ref().map(String::as_bytes),
+            marks_comments: !self.reading.is_verbatim,
             row_limit: self.reading.limits.row,
         };
         let mut read = |expecting| {
@@ -131,8 +132,9 @@ impl SchemaDetector<'_> {
             && (format == Format::Csv
                 || self.schema_use.has_hive_table
                 || Some(first.width()) != self.schema_columns());
-        let repeats_schema =
-            names.row().width() > 1 && names.alignment(&Line::from(*first)).is_ok();
+        let repeats_schema = !self.reading.is_verbatim
+            && names.row().width() > 1
+            && names.alignment(&Line::from(*first)).is_ok();
         !(repeats_schema || (is_others && first_row_holds_names))
     }
 
@@ -154,7 +156,8 @@ impl SchemaDetector<'_> {
         {
             return Err(self.wrong_separator(layout.dialect, other));
         }
-        if options.delimiter == Some(Delimiter::Byte(b' ')) && options.format.is_none() {
+        let may_be_aligned = options.format.is_none() && !self.reading.is_verbatim;
+        if options.delimiter == Some(Delimiter::Byte(b' ')) && may_be_aligned {
             let names = layout.names.as_ref().map(|names| ColumnNames::from(names.names()));
             let columns =
                 self.needs.columns.iter().filter_map(|column| column.resolve(names.as_ref()).ok());
