@@ -30,7 +30,7 @@ pub(super) struct SchemaMerger<'a> {
 
 impl<'a> SchemaMerger<'a> {
     pub fn new(untyped: Option<&'a [usize]>) -> Self {
-        Self { untyped, widened_by: HashMap::new() }
+        Self { untyped, widened_by: HashMap::new(), mixed: BTreeSet::new() }
     }
 
     /// Adds the columns of `file`, and notes where it has those of `schema`.
