@@ -259,3 +259,11 @@ fn a_first_look_at_a_csv_needs_no_flag() {
     assert!(scratch.bykey("cat a.csv --limit 1").run().stderr.contains("took its first row"));
     assert_eq!(scratch.bykey("cat a.csv --limit 1 --quiet").ok(), "id,name\n1,Ann\n");
 }
+
+#[test]
+fn orc_is_not_offered_as_an_output() {
+    let scratch = Scratch::new();
+    let message = scratch.bykey("cat --output-format none").fails(2, &["parquet"]);
+    assert!(!message.contains("orc"), "{message}");
+    scratch.bykey("cat --output-format orc").stdin("a\n").fails(2, &["--output-format parquet"]);
+}

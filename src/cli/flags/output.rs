@@ -1,6 +1,7 @@
 //! The flags that say how an output is written.
 
-use clap::builder::RangedU64ValueParser;
+use clap::ValueEnum;
+use clap::builder::{PossibleValuesParser, RangedU64ValueParser, TypedValueParser};
 
 use crate::WriteOptions;
 use crate::format::codec::Codec;
@@ -36,7 +37,7 @@ flags! {
         /// By default the output's extension chooses the format, or else it is that of the first
         /// input. Parquet, ORC and Arrow are then printed as TSV on standard output, and ORC is
         /// written to files as Parquet.
-        #[arg(long, value_enum, value_name = "FORMAT")]
+        #[arg(long, value_parser = output_formats(), value_name = "FORMAT")]
         output_format: Option<Format>,
 
         /// Separate the output's cells with this byte
@@ -52,6 +53,13 @@ flags! {
         #[arg(long, hide_short_help = true)]
         crlf: bool,
     }
+}
+
+/// The formats that can be written. ORC is hidden but accepted, so that its refusal can name a way out.
+fn output_formats() -> impl TypedValueParser<Value = Format> {
+    let value = |&format: &Format| Some(format.to_possible_value()?.hide(format == Format::Orc));
+    PossibleValuesParser::new(Format::value_variants().iter().filter_map(value))
+        .try_map(|name| Format::from_str(&name, false))
 }
 
 choices! {
