@@ -119,7 +119,7 @@ impl Origin {
 
     /// The chunk of `lines` as they are, with their columns in the input's order.
     pub(super) fn aligned(mut self, mut lines: Lines) -> Rows {
-        if let Some(order) = &self.file().reorder {
+        if let Some(order) = &self.file().columns.reorder {
             lines = self.reordered(lines, order);
         }
         let dialect = self.add_partition_cells(&mut lines);

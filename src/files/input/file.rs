@@ -1,7 +1,7 @@
 //! One file of an input: what it is, and how to get at its bytes.
 
 use std::any::Any;
-use std::ffi::OsString;
+use std::ffi::OsStr;
 use std::fs::File;
 use std::io;
 use std::path::Path;
@@ -14,6 +14,7 @@ use super::bytes::{append, peek};
 use super::decode::decode;
 use super::format::{self, Detected, FileMetadata, InputFormat};
 use super::layout::{FileLayout, SchemaDetector};
+use super::sparse::{Empty, Sparse};
 use super::zip::Member;
 use crate::format::Format;
 use crate::format::text::sniff;
@@ -24,7 +25,7 @@ use crate::{Error, Result};
 #[derive(Serialize, Deserialize)]
 pub(super) struct InputFile {
     /// Not a `PathBuf`, which serde takes only as UTF-8.
-    path: OsString,
+    path: Box<OsStr>,
     /// `None` for a pipe, or a `member` of a zip archive.
     version: Option<FileVersion>,
     pub member: Option<Member>,
@@ -37,10 +38,7 @@ pub(super) struct InputFile {
     pub is_transcoded_by_split: bool,
     pub is_compressed: bool,
     pub layout: FileLayout,
-    /// Where the columns of the input's first header are in this file, if they are elsewhere.
-    pub reorder: Option<Box<[usize]>>,
-    /// The input's columns that some of its typed files have in a narrower type.
-    pub widened: Box<[usize]>,
+    pub columns: Sparse<ColumnMapping>,
     /// Which of the input's headers it has, if that has several columns.
     pub header: Option<u32>,
     /// Whether lines at its top are no rows: comments, and titles or a `sep=` line.
@@ -50,12 +48,25 @@ pub(super) struct InputFile {
     handles: Handles,
 }
 
+/// How a file's columns differ from its input's.
+#[derive(Default, Serialize, Deserialize)]
+pub(super) struct ColumnMapping {
+    /// Where the columns of the input's first header are in this file, if they are elsewhere.
+    pub reorder: Option<Box<[usize]>>,
+    /// The input's columns that some of its typed files have in a narrower type.
+    pub widened: Vec<usize>,
+}
+
+impl Empty for ColumnMapping {
+    const EMPTY: &Self = &Self { reorder: None, widened: Vec::new() };
+}
+
 /// An input may have a great many files, so what few of them need is boxed.
 #[derive(Default)]
 struct Handles {
     /// A pipe's decoded bytes, until a reader takes them.
     pipe: Option<Box<Mutex<Option<ByteStream>>>>,
-    metadata: OnceLock<FileMetadata>,
+    metadata: OnceLock<Box<FileMetadata>>,
 }
 
 impl InputFile {
@@ -73,10 +84,10 @@ impl InputFile {
             decoded.format.detect(&detector, &mut decoded, own_bytes)?;
         let handles = Handles {
             pipe: is_pipe.then(|| Box::new(Mutex::new(Some(decoded.reader)))),
-            metadata: metadata.map_or_else(OnceLock::new, OnceLock::from),
+            metadata: metadata.map(Box::new).map_or_else(OnceLock::new, OnceLock::from),
         };
         Ok(Self {
-            path: path.into(),
+            path: path.as_os_str().into(),
             is_local: member.is_none() && !version.as_ref().is_some_and(FileVersion::is_shared),
             is_splittable,
             version,
@@ -85,13 +96,20 @@ impl InputFile {
             is_transcoded_by_split,
             is_compressed: decoded.is_compressed,
             layout,
-            reorder: None,
-            widened: Box::default(),
+            columns: Sparse::default(),
             header: None,
             has_comments: false,
             has_titles: false,
             handles,
         })
+    }
+
+    /// Frees what it no longer needs, once its input has taken its findings.
+    pub fn shrink(&mut self) {
+        self.layout.findings = Sparse::default();
+        if self.columns.reorder.is_none() && self.columns.widened.is_empty() {
+            self.columns = Sparse::default();
+        }
     }
 
     pub fn path(&self) -> &Path {
@@ -120,7 +138,11 @@ impl InputFile {
 
     /// Where the input's `column` is in this file.
     pub fn place_of(&self, column: usize) -> usize {
-        self.reorder.as_ref().and_then(|order| order.get(column)).map_or(column, |&place| place)
+        self.columns
+            .reorder
+            .as_ref()
+            .and_then(|order| order.get(column))
+            .map_or(column, |&place| place)
     }
 
     /// The error for a failure to read it.
@@ -194,7 +216,7 @@ impl InputFile {
     pub fn columnar_memory(&self, reading: &ReadContext) -> usize {
         let is_columnar =
             matches!(self.layout.format, Format::Parquet | Format::Orc | Format::Arrow);
-        let plain = self.layout.text_size.map_or(usize::MAX, |size| size as usize);
+        let plain = self.layout.text_size.map_or(usize::MAX, |size| size.get() as usize);
         if is_columnar { plain.saturating_mul(2).min(reading.columnar_memory()) } else { 0 }
     }
 
@@ -202,7 +224,7 @@ impl InputFile {
     pub fn memory(&self) -> usize {
         self.member.as_ref().map_or(0, Member::memory)
             + size_of::<Self>()
-            + self.path.capacity()
+            + self.path.len()
             + 2 * size_of::<usize>()
     }
 
@@ -215,10 +237,10 @@ impl InputFile {
             Some(metadata) => metadata,
             None => {
                 let loaded = load()?;
-                self.handles.metadata.get_or_init(|| Box::new(loaded))
+                self.handles.metadata.get_or_init(|| Box::new(Box::new(loaded)))
             }
         };
-        Ok(metadata.downcast_ref().expect("a format has one type of metadata"))
+        Ok((***metadata).downcast_ref().expect("a format has one type of metadata"))
     }
 }
 

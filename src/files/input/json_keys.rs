@@ -58,15 +58,16 @@ impl<'a> JsonSamples<'a> {
         schema: Option<&mut InputSchema>,
         untyped: Option<&[usize]>,
     ) {
-        let Some(sample) = file.layout.json_schema.take() else {
+        let Some(sample) = file.layout.findings.json_schema.take() else {
             self.is_mixed |= file.layout.width.is_some();
             return;
         };
         self.schema.merge(*sample, self.files << 32);
         self.files += 1;
         let columns = self.schema.columns(self.declared);
-        let FileLayout { has_header, mut width, mut names, mut types, .. } =
+        let FileLayout { has_header, mut width, mut findings, .. } =
             FileLayout::typed(Format::Jsonl, columns.clone(), 0);
+        let (mut names, mut types) = (findings.names.take(), findings.types.take());
         match schema.filter(|schema| schema.types.is_some()) {
             Some(schema) if let Some(untyped) = untyped => {
                 untyped.iter().for_each(|&column| self.give_type(schema, column, &columns));
@@ -85,8 +86,8 @@ impl<'a> JsonSamples<'a> {
             (width, names, types) = (None, None, None);
         }
         let layout = &mut file.layout;
-        (layout.has_header, layout.width, layout.names, layout.types) =
-            (has_header, width, names, types);
+        (layout.has_header, layout.width) = (has_header, width);
+        (layout.findings.names, layout.findings.types) = (names, types);
     }
 
     /// Gives a `column` of `schema` the type that its key has among the `seen` columns.

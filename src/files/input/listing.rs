@@ -127,7 +127,7 @@ impl InputRequest<'_> {
                 let detector = self.detector(file, &needs, SchemaUse::default());
                 let examined = InputFile::examine(SchemaDetector { leads: true, ..detector });
                 examined.is_ok_and(|file| {
-                    file.layout.width.is_some() || file.layout.json_schema.is_some()
+                    file.layout.width.is_some() || file.layout.findings.json_schema.is_some()
                 })
             };
             files.extend(
@@ -247,7 +247,7 @@ impl Listing {
             presumed.iter_mut().try_for_each(|presumed| presumed.admit(&file))?;
             listing.local_paths.extend(file.is_local.then_some(found.found_by as usize));
             listing.notes.extend(space_note(&file).filter(|_| leads));
-            if let Some(preamble) = file.layout.preamble.take() {
+            if let Some(preamble) = file.layout.findings.preamble.take() {
                 titles.add(&file, &preamble);
                 listing.add_comments(&preamble.comments, &mut comments);
                 file.has_comments = !preamble.comments.is_empty();
@@ -258,6 +258,7 @@ impl Listing {
                 listing.add_header(&mut file);
             }
             listing.align(&mut file, &mut merger)?;
+            file.shrink();
             listing.files.push(file);
         }
         merger.finish(&mut listing.files);
@@ -283,8 +284,8 @@ impl Listing {
 
     /// Notes how `file` writes a header of several columns, so that its reader can skip repeats of it.
     fn add_header(&mut self, file: &mut InputFile) {
-        let header = file.layout.names.as_ref().map(|names| names.row());
-        let is_in_text = file.layout.has_header && file.layout.types.is_none();
+        let header = file.layout.findings.names.as_ref().map(|names| names.row());
+        let is_in_text = file.layout.has_header && file.layout.findings.types.is_none();
         let Some(header) = header.filter(|header| is_in_text && header.width() > 1) else {
             return;
         };
@@ -296,9 +297,9 @@ impl Listing {
     /// Takes the input's schema from the first file that has a row or a header. Later files' names are
     /// checked against it, and their columns found. Typed files may add columns and widen types.
     fn align(&mut self, file: &mut InputFile, merger: &mut SchemaMerger<'_>) -> Result<()> {
-        let types = file.layout.types.take().map(Vec::from);
+        let types = file.layout.findings.types.take().map(Vec::from);
         let FileLayout { format, dialect, has_header, width, .. } = file.layout;
-        let own = file.layout.names.take().map(|names| *names);
+        let own = file.layout.findings.names.take().map(|names| *names);
         match (&mut self.input_schema, own) {
             (None, names) => {
                 let width = names.as_ref().map(|names| names.row().width()).or(width);
@@ -323,7 +324,8 @@ impl Listing {
             }
             (Some(InputSchema { names: Some(names), file: first, .. }), Some(own)) => {
                 let differs = |problem| Error::input(file.name(), format!("{problem} in {first}"));
-                file.reorder = names.alignment(&own).map_err(differs)?.map(Vec::into_boxed_slice);
+                file.columns.reorder =
+                    names.alignment(&own).map_err(differs)?.map(Vec::into_boxed_slice);
             }
             (Some(input_schema), own) => input_schema.names = input_schema.names.take().or(own),
         }

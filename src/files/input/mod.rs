@@ -24,6 +24,7 @@ mod presumed_header;
 mod read_ahead;
 mod sample;
 mod shares;
+mod sparse;
 mod split;
 mod split_queue;
 mod typed;
@@ -322,5 +323,5 @@ impl Input {
 /// Roughly how many bytes of text `file` holds, unless it is a pipe.
 fn text_size(file: &InputFile) -> Option<u64> {
     let expanded = |size| size * if file.is_compressed { EXPANSION } else { 1 };
-    file.size().map(|size| file.layout.text_size.unwrap_or(expanded(size)))
+    file.size().map(|size| file.layout.text_size.map_or(expanded(size), u64::from))
 }

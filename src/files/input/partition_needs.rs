@@ -75,7 +75,7 @@ impl InputRequest<'_> {
         };
         let mut files = files.iter().copied().filter(has_bytes).take(TELLING_FILES).peekable();
         let Some(first) = files.next().and_then(examine) else { return Ok(false) };
-        let cells = first.layout.names.as_ref().map_or(Vec::new(), |names| names.names());
+        let cells = first.layout.findings.names.as_ref().map_or(Vec::new(), |names| names.names());
         if cells.iter().any(|cell| position(partitions, cell).is_some()) {
             return Ok(true);
         }

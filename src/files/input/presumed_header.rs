@@ -24,7 +24,8 @@ impl PresumedHeader {
 
     /// Checks the first row of one more `file`.
     pub fn admit(&mut self, file: &InputFile) -> Result<()> {
-        let Some(header) = file.layout.names.as_ref().filter(|_| file.layout.has_header) else {
+        let Some(header) = file.layout.findings.names.as_ref().filter(|_| file.layout.has_header)
+        else {
             return Ok(());
         };
         let mut cells: Vec<_> = header.names().iter().map(|name| fold_name(name)).collect();

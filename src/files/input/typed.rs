@@ -97,7 +97,8 @@ impl<'a> SchemaMerger<'a> {
         }
         let is_in_place = order.iter().take(own_names.len()).copied().eq(0..own_names.len());
         // JSON's keys are looked up among the input's names.
-        file.reorder = (!is_in_place && file.layout.format != Format::Jsonl).then(|| order.into());
+        file.columns.reorder =
+            (!is_in_place && file.layout.format != Format::Jsonl).then(|| order.into());
         (schema.width, *header) = (names.len(), Line::of_cells(names));
         Ok(())
     }
@@ -105,7 +106,7 @@ impl<'a> SchemaMerger<'a> {
     /// Tells all `files` which columns to widen. JSON keeps its own spelling.
     pub fn finish(self, files: &mut [InputFile]) {
         for file in files.iter_mut().filter(|file| file.layout.format != Format::Jsonl) {
-            file.widened = self.mixed.iter().copied().collect();
+            file.columns.widened = self.mixed.iter().copied().collect();
         }
     }
 }
@@ -186,7 +187,7 @@ impl Origin {
         let columns = (0..self.input.width().unwrap_or(0)).map(take);
         chunk.columns = columns.map(Option::unwrap_or_default).collect();
         let types = self.input.stored_types().unwrap_or_default();
-        for &column in &self.file().widened {
+        for &column in &self.file().columns.widened {
             chunk.columns[column].widen(chunk.len, &types[column]);
         }
         self.add_partition_arrays(chunk);

@@ -101,11 +101,11 @@ impl InputFormat for JsonInput {
             }
             lines += 1;
         }
-        let layout = FileLayout {
-            json_schema: Some(Box::new(schema)),
+        let mut layout = FileLayout {
             is_sampled: !is_all && reading.json_schema.is_none(),
             ..FileLayout::typed(Format::Jsonl, Vec::new(), text.len() / (lines as usize - 1).max(1))
         };
+        layout.findings.json_schema = Some(Box::new(schema));
         Ok(Detected {
             layout,
             is_splittable,

@@ -65,7 +65,10 @@ impl SchemaDetector<'_> {
         let width = width.map(|width| width.max(self.schema_columns().unwrap_or(0)));
         let row_bytes = CELL_BYTES * width.unwrap_or(2);
         let usual_width = outline.columns.unwrap_or(0) as u32;
-        Ok(FileLayout { names, width, usual_width, row_bytes, ..FileLayout::bare(format, dialect) })
+        let mut layout =
+            FileLayout { width, usual_width, row_bytes, ..FileLayout::bare(format, dialect) };
+        layout.findings.names = names;
+        Ok(layout)
     }
 
     /// The width of the first row of `head`, unless a job would take whole lines for one of their cells.

@@ -7,6 +7,7 @@ mod preamble;
 mod text;
 
 use std::io;
+use std::num::NonZero;
 use std::path::Path;
 
 use serde::{Deserialize, Serialize};
@@ -15,6 +16,7 @@ pub(super) use head::BYTE_ORDER_MARK;
 pub(super) use preamble::Preamble;
 
 use super::file::{display_name, read_error};
+use super::sparse::{Empty, Sparse};
 use super::{Needs, ReadContext, zip};
 use crate::Error;
 use crate::format::Format;
@@ -33,21 +35,13 @@ pub(super) struct FileLayout {
     pub skipped_bytes: u64,
     pub skipped_lines: u64,
     pub has_header: bool,
-    /// The header, or the names of `--schema`. The input takes them, as it does the preamble.
     #[serde(skip)]
-    pub names: Option<Box<Line>>,
-    #[serde(skip)]
-    pub preamble: Option<Box<Preamble>>,
-    /// The columns' types, if the file gives them. The input takes them too.
-    #[serde(skip)]
-    pub types: Option<Box<[StoredType]>>,
-    /// The keys in its sample, if it is JSON Lines, and whether the input's columns may lack others of its keys.
-    #[serde(skip)]
-    pub json_schema: Option<Box<JsonSchema>>,
+    pub findings: Sparse<Findings>,
+    /// Whether it is JSON Lines with keys that the input's columns may lack.
     pub is_sampled: bool,
     /// Roughly the bytes of its rows as text, where its own size says little of that. Samples are spread
     /// over this.
-    pub text_size: Option<u64>,
+    pub text_size: Option<NonZero<u64>>,
     /// The cells of the first row, if there is one.
     pub width: Option<usize>,
     /// The cells of the header, or else of most of the first rows. For an RCFile, the columns that it stores.
@@ -60,6 +54,22 @@ pub(super) struct FileLayout {
     pub refuses_comments: bool,
 }
 
+/// What the input takes from a file's layout, once the file has been examined.
+#[derive(Clone, Default)]
+pub(super) struct Findings {
+    /// The header, or the names of `--schema`.
+    pub names: Option<Box<Line>>,
+    pub preamble: Option<Box<Preamble>>,
+    /// The columns' types, if the file gives them.
+    pub types: Option<Box<[StoredType]>>,
+    /// The keys in its sample, if it is JSON Lines.
+    pub json_schema: Option<Box<JsonSchema>>,
+}
+
+impl Empty for Findings {
+    const EMPTY: &Self = &Self { names: None, preamble: None, types: None, json_schema: None };
+}
+
 impl FileLayout {
     /// A file that starts with its first row, of which nothing is known yet.
     fn bare(format: Format, dialect: Dialect) -> Self {
@@ -69,12 +79,9 @@ impl FileLayout {
             ends_in_cr: false,
             skipped_bytes: 0,
             skipped_lines: 0,
-            preamble: None,
             usual_width: 0,
             has_header: false,
-            names: None,
-            types: None,
-            json_schema: None,
+            findings: Sparse::default(),
             is_sampled: false,
             text_size: None,
             width: None,
@@ -88,14 +95,15 @@ impl FileLayout {
     pub fn typed(format: Format, columns: Vec<(String, StoredType)>, row_bytes: usize) -> Self {
         let (names, types): (Vec<_>, Vec<_>) = columns.into_iter().unzip();
         let has_columns = !names.is_empty();
-        Self {
+        let mut layout = Self {
             has_header: has_columns,
             width: has_columns.then_some(names.len()),
-            names: has_columns.then(|| Box::new(Line::of_cells(names))),
-            types: has_columns.then(|| types.into()),
             row_bytes: row_bytes.max(1),
             ..Self::bare(format, Dialect::CONTAINER)
-        }
+        };
+        layout.findings.names = has_columns.then(|| Box::new(Line::of_cells(names)));
+        layout.findings.types = has_columns.then(|| types.into());
+        layout
     }
 
     /// The cells of its first row, without any that `--schema` adds to an RCFile's.

@@ -67,14 +67,14 @@ impl SchemaDetector<'_> {
         let preamble = Preamble::of(above, &head, dialect, expecting);
         layout.refuses_comments =
             self.needs.matches_keys && !preamble.comments.is_empty() && expecting.comment.is_none();
-        layout.preamble = Some(Box::new(preamble));
+        layout.findings.preamble = Some(Box::new(preamble));
         let mut skipped = head.start + start;
         if let Some(header) = header {
             let end = header.offset() + header.bytes().len();
             skipped += end + if table[end] == b'\r' { 2 } else { 1 };
-            layout.names = Some(Box::new(header.into()));
+            layout.findings.names = Some(Box::new(header.into()));
         } else if expecting.has_header && !has_header {
-            layout.names = self.schema_names();
+            layout.findings.names = self.schema_names();
         }
         self.check_rows(&rows, &head, &layout)?;
         layout.may_be_spaced = self.needs.matches_keys
@@ -158,7 +158,8 @@ impl SchemaDetector<'_> {
         }
         let may_be_aligned = options.format.is_none() && !self.reading.is_verbatim;
         if options.delimiter == Some(Delimiter::Byte(b' ')) && may_be_aligned {
-            let names = layout.names.as_ref().map(|names| ColumnNames::from(names.names()));
+            let names =
+                layout.findings.names.as_ref().map(|names| ColumnNames::from(names.names()));
             let columns =
                 self.needs.columns.iter().filter_map(|column| column.resolve(names.as_ref()).ok());
             let is_emptied = |column| {

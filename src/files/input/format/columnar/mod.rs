@@ -71,7 +71,10 @@ impl InputFormat for ColumnarInput {
         };
         let footer = footer.map_err(fail)?;
         let mut layout = self.layout(detector, footer.file.columns())?;
-        layout.text_size = Some(footer.rows().saturating_mul(layout.row_bytes as u64).min(1 << 56));
+        layout.text_size = (footer.rows().saturating_mul(layout.row_bytes as u64).min(1 << 56))
+            .max(1)
+            .try_into()
+            .ok();
         let shared = SharedFooter::new(footer, is_pipe, reading);
         Ok(detected(layout, is_splittable, Some(Box::new(shared))))
     }
@@ -113,7 +116,7 @@ impl InputFormat for ColumnarInput {
     ) -> Result<Option<Rows>> {
         let (file, size) = (origin.file(), size.max(STREAM_SPOT));
         let footer = SharedFooter::of(origin).map_err(|cause| file.error(cause))?;
-        let row = footer.row_at(spot.start, file.layout.text_size.unwrap_or(0));
+        let row = footer.row_at(spot.start, file.layout.text_size.map_or(0, u64::from));
         let Some(Slice { group, rows }) = footer.slice_near(row, !file.is_remote()) else {
             return Ok(None);
         };
@@ -132,7 +135,7 @@ impl InputFormat for ColumnarInput {
 
     fn ranges_of_sample(&self, origin: &Origin, spot: u64) -> Option<Vec<Range<u64>>> {
         let footer = SharedFooter::if_kept(origin)?;
-        let row = footer.row_at(spot, origin.file().layout.text_size.unwrap_or(0));
+        let row = footer.row_at(spot, origin.file().layout.text_size.map_or(0, u64::from));
         Some(wanted_ranges(origin, &footer, footer.slice_near(row, false)?.group))
     }
 
