@@ -71,10 +71,8 @@ impl InputFormat for ColumnarInput {
         };
         let footer = footer.map_err(fail)?;
         let mut layout = self.layout(detector, footer.file.columns())?;
-        layout.text_size = (footer.rows().saturating_mul(layout.row_bytes as u64).min(1 << 56))
-            .max(1)
-            .try_into()
-            .ok();
+        let text_size = footer.rows().saturating_mul(layout.row_bytes as u64);
+        layout.text_size = text_size.clamp(1, 1 << 56).try_into().ok();
         let shared = SharedFooter::new(footer, is_pipe, reading);
         Ok(detected(layout, is_splittable, Some(Box::new(shared))))
     }
