@@ -19,6 +19,12 @@ const MOST_STREAMS: u64 = 16;
 /// Each spot of a remote file is a request, so there are fewer, with more rows at each.
 const MOST_REMOTE_SPOTS: u64 = 64;
 
+/// A thorough sample of a remote file has too many spots to hold at once, and takes this many at a time.
+const SPOTS_IN_BATCH: u64 = 16;
+
+/// Spots of a thorough sample that are no further apart are fetched with the text between them.
+const NEAR_SPOTS: u64 = 256 << 10;
+
 /// What usually holds the dictionary and the first page of a column in a row group.
 const COLUMN_HEAD: u64 = 2 << 20;
 
@@ -140,7 +146,7 @@ impl Input {
         let (mut probes, mut ahead) = (self.probes(sampling), VecDeque::new());
         loop {
             for (index, probe) in probes.by_ref().take(FILES_AHEAD - ahead.len()) {
-                ahead.push_back((index, probe.fetch(&Origin::new(self, index)), probe));
+                ahead.push_back((index, probe.fetch(&Origin::new(self, index), sampling), probe));
             }
             let Some((index, _fetched, probe)) = ahead.pop_front() else { return Ok(()) };
             let origin = Origin::new(self, index);
@@ -166,7 +172,7 @@ impl Input {
             if is_sparing { sampling.spots.min(MOST_REMOTE_SPOTS) } else { sampling.spots };
         let rows = sampling.rows * sampling.spots.div_ceil(text_spots.max(1)) as usize;
         let (mut end, mut turn) = (0, 0);
-        self.0.files.iter().enumerate().filter_map(move |(index, file)| {
+        self.0.files.iter().enumerate().flat_map(move |(index, file)| {
             let (before, size) = (end, text_size(file).unwrap_or(sampling.pipe_bytes));
             end += size;
             let is_text = file.has_line_splits();
@@ -185,6 +191,13 @@ impl Input {
                 .min(LONGEST_ROW as usize);
             let probe = if sampling.thorough.is_some() && (!is_text || gap < 4 * bytes as u64) {
                 is_mine().then_some(Probe::All)
+            } else if sampling.thorough.is_some() && file.is_splittable && file.is_remote() {
+                let in_one_request = storage::buffers().request() / gap;
+                let count = if gap <= NEAR_SPOTS { in_one_request } else { SPOTS_IN_BATCH };
+                let offsets = Vec::from_iter(offsets);
+                let batches = offsets.chunks(count as usize).filter(|_| is_mine());
+                let probe = |offsets: &[u64]| Probe::Spots { offsets: offsets.into(), bytes, gap };
+                return batches.map(|offsets| (index, probe(offsets))).collect();
             } else if file.is_splittable {
                 let offsets: Vec<u64> = offsets.filter(|_| is_mine()).collect();
                 (!offsets.is_empty()).then_some(Probe::Spots { offsets, bytes, gap })
@@ -197,7 +210,7 @@ impl Input {
             } else {
                 None
             };
-            Some((index, probe?))
+            Vec::from_iter(probe.map(|probe| (index, probe)))
         })
     }
 }
@@ -220,7 +233,7 @@ enum Probe {
 
 impl Probe {
     /// Starts to fetch what it will read of `origin`'s file, if that is remote.
-    fn fetch(&self, origin: &Origin) -> Option<Arc<dyn RandomAccess>> {
+    fn fetch(&self, origin: &Origin, sampling: &Sampling<'_>) -> Option<Arc<dyn RandomAccess>> {
         let file = Some(origin.file()).filter(|file| file.is_remote())?;
         if !file.is_read_through() {
             let Self::Spots { offsets, .. } = self else { return None };
@@ -235,6 +248,11 @@ impl Probe {
         let (offsets, len) = match self {
             Self::All => (&[0][..], storage::buffers().request()),
             Self::Start { head, .. } => (&[0][..], *head as u64),
+            Self::Spots { offsets, gap, .. }
+                if sampling.thorough.is_some() && *gap <= NEAR_SPOTS =>
+            {
+                (&offsets[..], *gap)
+            }
             // A spot grows to whole lines, and that of a container to a whole row group.
             Self::Spots { offsets, bytes, .. } if file.has_line_splits() => {
                 (&offsets[..], (bytes + 8 * file.layout.row_bytes + (3 << 10)) as u64)

@@ -13,7 +13,7 @@ use super::decode::buffered;
 use super::escapes::LOOK_AHEAD;
 use crate::Result;
 use crate::files::Rows;
-use crate::format::text::{Dialect, Scan};
+use crate::format::text::{Dialect, Scan, Variant};
 use crate::memory::Buffer;
 use crate::storage::FileRange;
 
@@ -125,6 +125,50 @@ pub(super) fn read_split(
     Ok(Some((origin.into_rows(lines, ahead)?, end)))
 }
 
+/// Where the whole rows end that come before the split at `offset` of a quoted file, if the text just before
+/// it tells. That text grows to a little over the longest row, which settles it for a file without quotes.
+pub(super) fn row_end_from_nearby(origin: &Origin, offset: u64) -> io::Result<Option<u64>> {
+    const NEAR: u64 = 128 << 10;
+    let (file, limit) = (origin.file(), origin.input.0.reading.limits.row);
+    let (mut bytes, dialect) = (file.slice(0)?, file.layout.dialect);
+    let end = line_start(&mut bytes, offset, offset + limit as u64)?;
+    // An escaped LF may also lie in the middle of a cell that has no quotes.
+    let Some(end) = end.filter(|&end| end < bytes.end && !dialect.variant.has(Variant::ESCAPED))
+    else {
+        return Ok(None);
+    };
+    let mut text = Vec::new();
+    for distance in [NEAR, limit as u64 + NEAR] {
+        if end <= file.rows_start + distance {
+            break;
+        }
+        let span = end - distance..end;
+        bytes.file.will_read(std::slice::from_ref(&span));
+        read_span(&mut bytes, span, &mut text)?;
+        if let Some(unfinished) = unfinished_len(&mut text, dialect, limit) {
+            return Ok(Some(end - unfinished as u64));
+        }
+    }
+    Ok(None)
+}
+
+/// How many bytes follow the last whole row of `text`, which is cut from the middle of a quoted file.
+///
+/// Its first LF either ends a row or lies inside quotes, so the text is scanned both ways. The answer is
+/// certain if both agree, or if one meets a fault. Should the file really have a fault there, the reader
+/// of that split fails the job.
+fn unfinished_len(text: &mut [u8], dialect: Dialect, limit: usize) -> Option<usize> {
+    let first = memchr::memchr(b'\n', text)?;
+    let (text, mut scan) = (&mut text[first..], Scan::default());
+    let [after_row, in_quotes] = [b'\n', b'"'].map(|first| {
+        text[0] = first;
+        let is_valid = scan.run(text, dialect).is_ok() && long_row(text, dialect, limit).is_none();
+        is_valid.then(|| scan.whole_len())
+    });
+    let whole = after_row.xor(in_quotes).or(after_row.filter(|_| after_row == in_quotes))?;
+    (whole > 0).then(|| text.len() - whole)
+}
+
 /// Whether the file of `origin` has any row from `offset` on, where a line starts.
 fn has_row_from(origin: &Origin, offset: u64) -> io::Result<bool> {
     let (mut rest, mut line) = (buffered(origin.file().slice(offset)?), Vec::new());
@@ -175,4 +219,41 @@ pub(super) fn long_row(text: &[u8], dialect: Dialect, limit: usize) -> Option<us
     let _ = scan.run(text, dialect);
     let long = scan.rows(text).find(|row| row.bytes().len() > limit).map(|row| row.offset());
     long.or(Some(scan.whole_len()).filter(|&whole| text.len() - whole > limit))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn text_from_the_middle_of_a_file_tells_the_true_end_of_rows_or_nothing() {
+        const CELLS: [&str; 9] = [
+            "",
+            "a",
+            "5\"",
+            "\"\"",
+            "\"b\"",
+            "\"\n\"",
+            "\",\n,\"",
+            "\"\"\"\nc\n\"\"\"",
+            "\"d\ne\nf\"",
+        ];
+        let mut told = 0;
+        for seed in 0..3000 {
+            let mut random = fastrand::Rng::with_seed(seed);
+            let kinds = [(); 3].map(|()| CELLS[random.usize(..CELLS.len())]);
+            let mut row = || format!("{},{}\n", kinds[random.usize(..3)], kinds[random.usize(..3)]);
+            let file = String::from_iter((0..40).map(|_| row())).into_bytes();
+            let ends = Vec::from_iter(memchr::memchr_iter(b'\n', &file));
+            let text = &file[..=ends[random.usize(..ends.len())]];
+            let mut scan = Scan::default();
+            scan.run(text, Dialect::CSV).unwrap();
+            let mut nearby = text[random.usize(..text.len())..].to_vec();
+            if let Some(len) = unfinished_len(&mut nearby, Dialect::CSV, 24) {
+                assert_eq!(len, text.len() - scan.whole_len(), "seed {seed}");
+                told += 1;
+            }
+        }
+        assert!(told > 1500, "{told}");
+    }
 }

@@ -14,7 +14,7 @@ use std::time::Duration;
 use super::format::ChunkReader;
 use super::read_ahead::{FetchWindow, ReadAhead};
 use super::shares::Splits;
-use super::split::read_split;
+use super::split::{read_split, row_end_from_nearby};
 use super::{Input, Origin};
 use crate::files::Rows;
 use crate::memory::{Arena, Budget, Turns};
@@ -183,9 +183,14 @@ impl SplitQueue {
         }
     }
 
-    /// Where the whole rows before `split` end, from its file's start.
+    /// Where the whole rows before `split` end. If the text nearby does not tell, this reads the file from
+    /// its start.
     fn read_up_to(&self, split: usize) -> Result<u64> {
-        let file = self.splits.locate(split).0;
+        let (file, span) = self.splits.locate(split);
+        let nearby = row_end_from_nearby(&self.origin(file), span.start);
+        if let Some(end) = nearby.map_err(|cause| self.input.0.files[file].error(cause))? {
+            return Ok(end);
+        }
         let mut before = self.splits.of(file).start..split;
         let mut read_ahead =
             ReadAhead::new(&self.input, &self.splits, std::slice::from_ref(&before));

@@ -93,6 +93,17 @@ impl SharedFile {
         ends.chain(fetched).min_by_key(|extent| !extent.is_ready())
     }
 
+    /// Extents that together have all of `range`, in order.
+    fn find_all(&self, range: Range<u64>) -> Option<Vec<Arc<Extent>>> {
+        let (mut found, mut next) = (Vec::new(), range.start);
+        while next < range.end {
+            let extent = self.find(next..range.end).or_else(|| self.find(next..next + 1))?;
+            next = extent.range.end;
+            found.push(extent);
+        }
+        Some(found)
+    }
+
     /// Starts to fetch `range`, in pieces of equal size, and adds those to `held`.
     fn fetch(&self, range: Range<u64>, held: &mut Vec<Arc<Extent>>) {
         let len = range.end.min(self.source.size()).saturating_sub(range.start);
@@ -101,10 +112,10 @@ impl SharedFile {
         self.extents.lock().unwrap().retain(|own| own.1.strong_count() > 0);
         for piece in 0..pieces {
             let [start, end] = [piece, piece + 1].map(|piece| range.start + len * piece / pieces);
-            held.push(self.find(start..end).unwrap_or_else(|| {
+            held.extend(self.find_all(start..end).unwrap_or_else(|| {
                 let extent = Extent::fetch(Arc::clone(&self.source), start..end);
                 self.extents.lock().unwrap().push((start..end, Arc::downgrade(&extent)));
-                extent
+                vec![extent]
             }));
         }
     }

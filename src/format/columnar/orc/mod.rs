@@ -198,6 +198,16 @@ impl ColumnarFile for OrcFile {
         self.bounds.get(group).map_or(Bounds::UNKNOWN, |stripe| stripe[column].clone())
     }
 
+    /// Only a stripe's own footer tells where each column is. So this is that footer, and the stripe's
+    /// data too if all columns are wanted.
+    fn byte_ranges(&self, group: usize, columns: &[usize]) -> Vec<Range<u64>> {
+        let stripe = &self.stripes[group];
+        let data = stripe.offset().saturating_add(stripe.index_length());
+        let footer = data.saturating_add(stripe.data_length());
+        let start = if columns.len() == self.fields.len() { data } else { footer };
+        std::iter::once(start..footer.saturating_add(stripe.footer_length())).collect()
+    }
+
     fn readers(
         &self,
         source: &Source,
