@@ -7,12 +7,14 @@ use std::time::Instant;
 
 use super::{Cluster, Meter, Progress, Running, default_temp_dir, free_memory, open_file_limit};
 use crate::memory::{Arena, Budget, Buffer};
-use crate::storage::{self, Settings};
-use crate::{Abort, Error, Result};
+use crate::{Abort, Error, Result, storage};
 
 /// The descriptors that a process needs, and that each worker adds.
 const FILES_FOR_PROCESS: u64 = 28;
 const FILES_FOR_WORKER: u64 = 6;
+
+/// What HDFS or S3 adds to the least budget: the clients, their connections and the smallest buffers.
+const MEMORY_FOR_STORES: usize = 30 << 20;
 
 /// One process of a job. All have the same budget.
 pub(crate) struct Process {
@@ -35,13 +37,14 @@ impl Process {
     /// Agrees on a budget with the other processes: the least that any can afford.
     pub fn new(running: &Running, cluster: Arc<Cluster>, abort: Abort) -> Result<Self> {
         let started = Instant::now();
-        use_storage_settings(running, &cluster)?;
+        use_storage_settings(running, &cluster);
         let sharing = running.cluster.processes_here()?;
         let memory = running.memory.unwrap_or_else(|| free_memory() / 2 / sharing as u64) as usize;
         let workers = running.workers.unwrap_or_else(|| {
             let cores = std::thread::available_parallelism().map_or(1, usize::from);
             let by_files = open_file_limit().saturating_sub(FILES_FOR_PROCESS) / FILES_FOR_WORKER;
-            let usable = memory.saturating_sub(cluster.memory_reserve(cores));
+            let for_stores = if expects_a_store() { MEMORY_FOR_STORES } else { 0 };
+            let usable = memory.saturating_sub(cluster.memory_reserve(cores) + for_stores);
             (cores / sharing).min(Budget::most_workers(usable)).min(by_files as usize).max(1)
         });
         let offers = cluster.all_gather(&(workers, memory, running.stats.is_some()))?;
@@ -60,7 +63,10 @@ impl Process {
                 temp_dir.display()
             )));
         }
-        storage::set_buffers(budget.transfer_buffers());
+        let with_stores =
+            Budget::new(memory, cluster.memory_reserve(workers) + MEMORY_FOR_STORES, workers);
+        let refusal = with_stores.err().filter(|_| running.budget.is_none());
+        storage::set_buffers(budget.transfer_buffers(), refusal.map(|error| error.to_string()));
         Buffer::keep_spares_for(budget.workers);
         let (arena, meters) = (
             Arena::new(budget.arena, budget.workers)?,
@@ -88,14 +94,17 @@ impl Process {
     }
 }
 
+/// Whether the job seems to use HDFS or S3. The workers are counted before it opens anything.
+fn expects_a_store() -> bool {
+    storage::uses_a_store()
+        || std::env::args_os().any(|word| storage::mentions_a_store(&word.to_string_lossy()))
+}
+
 /// Applies `--s3-auth`. A process that was launched on another host has none of the launcher's
-/// environment, so process 0 sends it the settings for stores, over the job's encrypted link.
-fn use_storage_settings(running: &Running, cluster: &Cluster) -> Result<()> {
+/// environment, so it takes the settings for stores from process 0.
+fn use_storage_settings(running: &Running, cluster: &Cluster) {
     storage::set_s3_auth(running.s3_auth);
-    if cluster.count() > 1 && running.cluster.hosts.is_some() && running.cluster.process.is_none() {
-        let own = (cluster.index() == 0).then(Settings::of_this_process);
-        let sent = cluster.all_gather(&own)?.swap_remove(0);
-        sent.filter(|_| own.is_none()).into_iter().for_each(Settings::install);
+    if running.cluster.hosts.is_some() && running.cluster.process.is_none() {
+        cluster.share_storage_settings();
     }
-    Ok(())
 }

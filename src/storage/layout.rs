@@ -14,7 +14,7 @@ use std::path::{Path, PathBuf};
 use super::Target;
 use crate::{Error, Result};
 
-const PREFIX: &str = "part-r-";
+pub(super) const PART_PREFIX: &str = "part-r-";
 
 /// What the name of a compressed part ends in.
 pub(crate) const CODEC_EXTENSIONS: [&str; 7] =
@@ -48,7 +48,7 @@ impl Target {
 }
 
 pub(super) fn part_name(part: usize, extension: &str) -> String {
-    format!("{PREFIX}{part:05}{extension}")
+    format!("{PART_PREFIX}{part:05}{extension}")
 }
 
 /// Whether `name` is `NAME=VALUE`. `--overwrite` takes no other directory for a piece of a result.
@@ -60,7 +60,7 @@ pub(super) fn is_partition(name: &OsStr) -> bool {
 /// that of any codec, or in none.
 pub(super) fn is_part(path: &Path, own_extension: &str) -> bool {
     let name = path.file_name().and_then(OsStr::to_str);
-    let Some(rest) = name.and_then(|name| name.strip_prefix(PREFIX)) else { return false };
+    let Some(rest) = name.and_then(|name| name.strip_prefix(PART_PREFIX)) else { return false };
     let extension = rest.trim_start_matches(|letter: char| letter.is_ascii_digit());
     let of_codec = CODEC_EXTENSIONS.contains(&extension);
     rest.len() - extension.len() >= 5

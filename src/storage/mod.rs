@@ -40,9 +40,11 @@ pub(crate) use open_ahead::opening_ahead;
 pub(crate) use output::{OutputCommitter, OutputRole, PartFile, Target};
 pub(crate) use remote::is_in_use as uses_a_store;
 pub use settings::S3Auth;
-pub(crate) use settings::{Settings, buffers, set_buffers, set_s3_auth};
+pub(crate) use settings::{
+    buffers, encoded_settings, set_buffers, set_s3_auth, take_settings_from,
+};
 pub(crate) use small_file::SmallFile;
-pub(crate) use url::{is_local, refuse_url};
+pub(crate) use url::{Scheme, is_local, mentions_a_store, refuse_url};
 
 use crate::{Abort, IoContext, Result};
 
@@ -135,7 +137,10 @@ pub(crate) trait Storage: Sync {
 /// settings or credentials are missing.
 pub(crate) fn of(path: &Path) -> Result<&'static dyn Storage> {
     match url::Url::parse(path)? {
-        Some(url) => remote::connect(&url).cannot(|| format!("use {}", path.display())),
+        Some(url) => {
+            settings::check_memory(path)?;
+            remote::connect(&url).cannot(|| format!("use {}", path.display()))
+        }
         None => Ok(&local::LocalStorage),
     }
 }

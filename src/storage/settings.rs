@@ -1,15 +1,19 @@
 //! How this process reaches stores: its settings, its secrets and the size of its buffers.
 
-use std::sync::{LazyLock, Mutex, OnceLock};
+use std::io;
+use std::path::Path;
+use std::sync::{LazyLock, Mutex};
 
 use rustix::process::{Resource, getrlimit};
-use serde::{Deserialize, Serialize};
+use serde::de::DeserializeOwned;
 
 #[cfg(feature = "hdfs")]
 use super::hdfs::HdfsSettings;
 #[cfg(feature = "s3")]
 use super::s3::S3Settings;
+use super::url::Scheme;
 use crate::memory::TransferBuffers;
+use crate::{Error, Result};
 
 /// Where the credentials for S3 come from.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -23,51 +27,45 @@ pub enum S3Auth {
     None,
 }
 
-/// What the environment and the configuration files say about stores. It holds secrets, so it has no
-/// `Debug`, and may cross only a private or encrypted link.
-#[derive(Clone, Serialize, Deserialize)]
-pub(crate) struct Settings {
-    #[cfg(feature = "hdfs")]
-    hdfs: HdfsSettings,
-    #[cfg(feature = "s3")]
-    s3: S3Settings,
-}
+/// Asks process 0 for its [settings](encoded_settings) for one kind of store.
+type SettingsSource = Box<dyn Fn(Scheme) -> io::Result<Vec<u8>> + Send>;
 
-static INSTALLED: OnceLock<Settings> = OnceLock::new();
+static SOURCE: Mutex<Option<SettingsSource>> = Mutex::new(None);
 static S3_AUTH: Mutex<S3Auth> = Mutex::new(S3Auth::Keys);
 static BUFFERS: Mutex<TransferBuffers> = Mutex::new(TransferBuffers::LEAST);
+static MEMORY_REFUSAL: Mutex<Option<String>> = Mutex::new(None);
 
-impl Settings {
-    /// Those that this process goes by. This reads a few small files, and makes no request. A fault in
-    /// them is reported only when a store is used.
-    pub fn of_this_process() -> Self {
-        Self {
-            #[cfg(feature = "hdfs")]
-            hdfs: hdfs(),
-            #[cfg(feature = "s3")]
-            s3: s3(),
-        }
-    }
+/// Makes this process go by the settings that `source` gives, in place of its own. `source` is called
+/// only when a store is first used.
+pub(crate) fn take_settings_from(source: impl Fn(Scheme) -> io::Result<Vec<u8>> + Send + 'static) {
+    *SOURCE.lock().unwrap() = Some(Box::new(source));
+}
 
-    /// Makes this process go by these in place of its own. Call it before any store is used.
-    pub fn install(self) {
-        _ = INSTALLED.set(self);
+/// This process's own settings for one kind of store. They hold secrets, so they may cross only a private
+/// or encrypted link. This reads a few small files, and makes no request.
+pub(crate) fn encoded_settings(scheme: Scheme) -> Vec<u8> {
+    match scheme {
+        #[cfg(feature = "hdfs")]
+        Scheme::Hdfs => postcard::to_stdvec(&HdfsSettings::read()).unwrap_or_default(),
+        #[cfg(feature = "s3")]
+        Scheme::S3 => postcard::to_stdvec(&S3Settings::read(s3_auth())).unwrap_or_default(),
+        #[allow(unreachable_patterns, reason = "a build may lack one of the stores")]
+        _ => Vec::new(),
     }
 }
 
-#[cfg(feature = "hdfs")]
-pub(super) fn hdfs() -> HdfsSettings {
-    INSTALLED.get().map_or_else(HdfsSettings::read, |installed| installed.hdfs.clone())
-}
-
-#[cfg(feature = "s3")]
-pub(super) fn s3() -> S3Settings {
-    INSTALLED.get().map_or_else(S3Settings::read, |installed| installed.s3.clone())
+/// The settings that this process goes by for one kind of store.
+pub(super) fn of_store<T: DeserializeOwned>(scheme: Scheme) -> io::Result<T> {
+    let encoded = match &*SOURCE.lock().unwrap() {
+        Some(source) => source(scheme)?,
+        None => encoded_settings(scheme),
+    };
+    postcard::from_bytes(&encoded).map_err(io::Error::other)
 }
 
 /// The value of the environment variable `name`. An empty one counts as unset.
 pub(super) fn variable(name: &str) -> Option<String> {
-    std::env::var(name).ok().filter(|value| !value.is_empty())
+    Some(std::env::var_os(name)?.to_string_lossy().into_owned()).filter(|value| !value.is_empty())
 }
 
 /// Applies `--s3-auth` to this process. Every process that uses a store has to call this itself.
@@ -79,9 +77,18 @@ pub(super) fn s3_auth() -> S3Auth {
     *S3_AUTH.lock().unwrap()
 }
 
-/// Bounds what this process fetches ahead and has yet to upload.
-pub(crate) fn set_buffers(buffers: TransferBuffers) {
+/// Bounds what this process fetches ahead and has yet to upload. A `refusal` says that its memory has no
+/// room for that, and makes any use of a store an error.
+pub(crate) fn set_buffers(buffers: TransferBuffers, refusal: Option<String>) {
     *BUFFERS.lock().unwrap() = buffers;
+    *MEMORY_REFUSAL.lock().unwrap() = refusal;
+}
+
+/// Fails if this process has too little memory to use the store of `url`.
+pub(super) fn check_memory(url: &Path) -> Result<()> {
+    MEMORY_REFUSAL.lock().unwrap().as_ref().map_or(Ok(()), |refusal| {
+        Err(Error::Usage(format!("{} needs buffers of its own, so {refusal}", url.display())))
+    })
 }
 
 pub(crate) fn buffers() -> TransferBuffers {

@@ -4,11 +4,13 @@ use std::io;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
+use serde::{Deserialize, Serialize};
+
 use crate::{Error, Result};
 
 /// A kind of store.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Scheme {
+#[derive(Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) enum Scheme {
     Hdfs,
     S3,
 }
@@ -95,11 +97,13 @@ impl<'a> Url<'a> {
 
 /// Whether `url` has `USER@` or `USER:SECRET@` before its host. A secret may hold slashes.
 fn has_user(url: &str) -> bool {
-    let Some((_, rest)) = url.split_once("://") else { return false };
+    let Some((scheme, rest)) = url.split_once("://") else { return false };
     let authority = rest.split('/').next().unwrap_or_default();
     let after_colon = authority.rsplit_once(':').map(|parts| parts.1);
-    let has_port = after_colon.is_none_or(|port| port.parse::<u16>().is_ok());
-    authority.contains('@') || (!has_port && rest.contains('@'))
+    // A bucket has no port, so digits there are the start of a secret.
+    let is_port =
+        |text: &str| text.parse::<u16>().is_ok() && Scheme::named(scheme) != Some(Scheme::S3);
+    authority.contains('@') || (!after_colon.is_none_or(is_port) && rest.contains('@'))
 }
 
 /// `url` for a message, without any user and secret.
@@ -114,6 +118,11 @@ fn shown(url: &Path) -> String {
 /// Whether `path` is on this machine, or on a file system that it has mounted.
 pub(crate) fn is_local(path: &Path) -> bool {
     scheme(path).is_none()
+}
+
+/// Whether `text`, such as a flag or a query, has the URL of a store in it.
+pub(crate) fn mentions_a_store(text: &str) -> bool {
+    ["hdfs:/", "s3://", "s3a://"].iter().any(|start| text.contains(start))
 }
 
 /// Fails if `path` is a URL. Paths that must be local, such as `--temp-dir`, are checked with this.

@@ -235,7 +235,9 @@ fn parts_of_an_interrupted_commit_on_s3_are_no_input_and_the_next_run_replaces_t
     kill_process_group(Pid::from_raw(job.id() as i32).unwrap(), Signal::KILL).unwrap();
     job.wait();
     assert!(!store.files("out").contains(&"_SUCCESS".into()));
-    store.bykey("cat @out").fails(1, &[&store.url("out"), "only some parts"]);
+    for input in ["out", "ou?", "out/part-*", "*/part-r-*", "out/part-r-00002"] {
+        store.bykey(&format!("cat @{input}")).fails(1, &[&store.url(input), "only some parts"]);
+    }
     store.bykey(line).ok();
     assert_eq!(store.parts("out"), new);
     store.assert_tidy();

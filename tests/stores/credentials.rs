@@ -59,11 +59,40 @@ fn a_profile_gives_keys_and_settings_that_the_variables_lack() {
     assert_eq!(without_keys(job("")).ok(), "a\n");
     assert_eq!(job("wrong").ok(), "a\n");
     without_keys(job("wrong")).fails(1, &["403"]);
-    without_keys(job("absent")).fails(1, &["\"absent\""]);
+    job("absent").fails(1, &["AWS_PROFILE", "\"absent\"", ".aws/config"]);
     without_keys(job("sso")).fails(1, &["export-credentials"]);
     proxy.take_requests();
     assert_eq!(without_keys(job("work")).ok(), "a\n");
     assert!(proxy.take_requests()[0].header("authorization").unwrap().contains("/eu-west-1/"));
+}
+
+#[test]
+fn a_profile_may_name_a_server_for_s3_alone() {
+    let Some(store) = Store::s3() else { return };
+    store.write("in", "a\n");
+    // A job that misses the setting for S3 still stays on loopback.
+    let for_all = "endpoint_url = http://127.0.0.1:1";
+    let for_s3 = format!("s3 =\n  endpoint_url = http://{}\nsts =\n  {for_all}", store.address());
+    let config = format!(
+        "[services own]\n{for_s3}\n[profile a]\n{for_all}\nservices = own\n[profile b]\n{for_all}\n{for_s3}\n\
+         [profile c]\n{for_all}\n"
+    );
+    store.scratch.write(".aws/config", config);
+    let job =
+        |profile| store.bykey("cat @in").env("AWS_PROFILE", profile).env("AWS_ENDPOINT_URL", "");
+    assert_eq!([job("a").ok(), job("b").ok()], ["a\n"; 2]);
+    assert_eq!(job("c").env("AWS_ENDPOINT", format!("http://{}", store.address())).ok(), "a\n");
+}
+
+#[test]
+fn a_launcher_touches_no_keys_for_a_job_that_uses_no_bucket() {
+    let Some(store) = Store::hdfs() else { return };
+    store.write("in", "b\na\n");
+    // Whoever opens this file waits for ever.
+    store.scratch.shell("mkfifo keys").ok();
+    let job = store.bykey(&format!("sort @in -o @out --parts 3 {}", crate::hosts(&store)));
+    job.env("AWS_SHARED_CREDENTIALS_FILE", "keys").ok();
+    assert_eq!(store.parts("out").concat(), b"a\nb\n");
 }
 
 /// A bucket whose every key holds `a`, whoever asks.
@@ -121,6 +150,10 @@ fn secrets_appear_in_no_message_plan_or_statistics() {
         store
             .bykey("cat")
             .arg(format!("s3://{KEY_ID}:{SECRET}/2@test/in"))
+            .fails(2, &["holds keys"]),
+        store
+            .bykey("cat")
+            .arg(format!("s3://{KEY_ID}:2/{SECRET}@test/in"))
             .fails(2, &["holds keys"]),
         store.bykey("sort @in -o @out --explain").ok(),
         store.bykey("sort @in -o @out --stats @stats").ok() + &store.text("stats"),

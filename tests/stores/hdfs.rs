@@ -23,7 +23,8 @@ fn configuration(properties: &[(&str, &str)], rest: &str) -> String {
 
 /// Writes the directory `conf`, in which the default file system is the name service `pair`.
 fn configure_pair(store: &Store, [first, second]: [&str; 2]) {
-    let core = [("fs.defaultFS", "hdfs://${service}"), ("service", "pair")];
+    let timeout = ("ipc.client.rpc-timeout.ms", "${env.TIMEOUT:-30000}");
+    let core = [("fs.defaultFS", "hdfs://${service}"), ("service", "pair"), timeout];
     store.scratch.write("conf/core-site.xml", configuration(&core, ""));
     let site = [("dfs.replication", "1"), ("dfs.blocksize", "1m")];
     store
@@ -77,6 +78,28 @@ fn a_name_service_follows_its_active_namenode() {
 }
 
 #[test]
+fn a_namenode_that_hangs_is_passed_over_or_fails_the_job() {
+    let Some(store) = Store::hdfs() else { return };
+    store.write("in", "a\n");
+    let hanging_at = |hanging: &'static str| {
+        namenode::start(&store, move |method, _| {
+            while method == hanging {
+                std::thread::park();
+            }
+            Verdict::Pass
+        })
+    };
+    let job = |namenodes: [&str; 2], line| {
+        configure_pair(&store, namenodes);
+        namenode::bykey(&store, "pair", line).env("HADOOP_CONF_DIR", "conf").env("TIMEOUT", "1000")
+    };
+    assert_eq!(job([&hanging_at("getFileInfo"), store.address()], "cat @in").ok(), "a\n");
+    let hanging = hanging_at("addBlock");
+    job([&hanging; 2], "cat @in -o @out").fails(1, &[&store.path("out"), "no answer", "Timed out"]);
+    assert!(!store.files("").contains(&"out".into()));
+}
+
+#[test]
 fn a_file_that_is_still_being_written_fails_the_job() {
     let Some(store) = Store::hdfs() else { return };
     store.write("t/closed", "a\n");
@@ -126,6 +149,7 @@ fn an_error_is_one_line_without_a_java_trace() {
         messages.iter().all(|text| text.lines().count() == 1 && !text.contains("java")),
         "{messages:?}"
     );
+    assert!(!messages[1].contains("HADOOP_USER_NAME"), "{messages:?}");
     assert_eq!(as_guest(&format!("cat hdfs:{}", store.path("in"))).ok(), "a\n");
 }
 

@@ -53,7 +53,7 @@ fn large_files_cross_threads_and_processes() {
         store.scratch.write("in.tsv", &text);
         store.scratch.bykey("sort in.tsv -k 1 -o sorted --parts 4").ok();
         let parts = store.scratch.parts("sorted");
-        for spread in ["-w 2", "-w 1 --processes 3 -m 80M"] {
+        for spread in ["-w 2", "-w 1 --processes 3 -m 90M"] {
             store.bykey(&format!("sort @in.tsv -k 1 -o @out --parts 4 --overwrite {spread}")).ok();
             assert!(store.parts("out") == parts, "{} {spread}", store.url("out"));
             store.bykey(&format!("cat @out -o @all.tsv {spread}")).ok();
@@ -91,6 +91,8 @@ fn sql_takes_tables_from_a_store() {
             ("query.sql", query),
         ]);
         assert_eq!(store.bykey("sql -f @query.sql --tables @db").ok(), "name,n\nAnn,1\nBo,2\n");
+        let on_hosts = format!("sql -f @query.sql --tables @db {}", crate::hosts(&store));
+        assert_eq!(store.bykey(&on_hosts).ok(), "name,n\nAnn,1\nBo,2\n");
         store.bykey("sql \"select name from '@db/users.csv' where id = 3\" -o @none.csv").ok();
         assert_eq!(store.text("none.csv"), "name\n");
         store.bykey("cat - -o @empty").ok();
@@ -101,20 +103,22 @@ fn sql_takes_tables_from_a_store() {
 
 #[test]
 fn a_copy_keeps_within_its_memory_and_a_few_descriptors() {
-    let text = format!("{:0999}\n", 1).repeat(48_000);
+    let text = format!("{:0999}\n", 1).repeat(60_000);
     for store in Store::each().filter(|_| has_tool("time")) {
         store.scratch.write("small", "a\n");
         store.scratch.write("large", &text);
         let peak = |files: &str| {
-            let line = format!(
-                "-c 'ulimit -n 64 && exec time -f %M -o peak \"$0\" cat {files} -m 40M -w 1'"
-            );
+            let line =
+                format!("-c 'ulimit -n 64 && exec time -f %M -o peak \"$0\" cat {files} -m 60M'");
             store.program("bash", &line).arg(BYKEY).ok();
             store.scratch.text("peak").trim().parse::<usize>().unwrap() << 10
         };
         // The program itself is allowed 12 MiB, and takes more than that where it is not optimised.
-        let most = peak("small -o @small") + (28 << 20);
+        let most = peak("small -o @small") + (48 << 20);
         assert!(peak("large -o @large") < most && peak("@large -o copy") < most);
         assert!(store.scratch.text("copy") == text);
+        for line in ["cat @small -m 59M", "cat small -o @small -m 30M"] {
+            store.bykey(line).fails(2, &[&store.url("small"), "give --memory 60M"]);
+        }
     }
 }

@@ -92,9 +92,8 @@ fn a_large_object_takes_few_requests_and_each_process_fetches_its_share() {
     for (command, flags, most) in jobs {
         proxy.bykey(&store, &format!("{command} @in.tsv -o out.tsv -m 1G {flags}")).ok();
         assert_eq!(store.scratch.read("out.tsv").len(), text.len());
-        let ranges: Vec<_> = proxy.take_requests().iter().flat_map(Request::range).collect();
-        let bytes: u64 = ranges.iter().map(|(first, last)| last + 1 - first).sum();
-        assert!(ranges.len() <= most && bytes < text.len() as u64 * 12 / 10, "{flags}: {ranges:?}");
+        let (requests, bytes) = fetched(&proxy);
+        assert!(requests <= most && bytes < text.len() * 12 / 10, "{flags}: {requests} {bytes}");
     }
     store.scratch.bykey("cat out.tsv -o in.tsv.lz4").ok();
     let packed = store.scratch.read("in.tsv.lz4");
@@ -106,6 +105,70 @@ fn a_large_object_takes_few_requests_and_each_process_fetches_its_share() {
     );
     let ranges: Vec<_> = proxy.take_requests().iter().flat_map(Request::range).collect();
     assert!(ranges.len() <= 8, "{ranges:?}");
+}
+
+/// How many ranges were asked for since the last call, and their bytes.
+fn fetched(proxy: &Proxy) -> (usize, usize) {
+    let ranges: Vec<_> = proxy.take_requests().iter().flat_map(Request::range).collect();
+    (ranges.len(), ranges.iter().map(|(first, last)| (last + 1 - first) as usize).sum())
+}
+
+#[test]
+fn a_process_finds_its_share_of_a_csv_file_without_reading_the_earlier_shares() {
+    let Some(store) = Store::s3() else { return };
+    let proxy = Proxy::new(&store, |_| Action::Pass);
+    for row in [format!("1,{:0999}\n", 2), format!("1,\"{0:0300}\n{0:0600}\n\"\n", 2)] {
+        let text = row.repeat(20_000);
+        store.write("in.csv", &text);
+        proxy.bykey(&store, "cat @in.csv --no-header -o out.csv -w 1 --processes 3 -m 90M").ok();
+        assert!(store.scratch.text("out.csv") == text);
+        let (_, bytes) = fetched(&proxy);
+        assert!(bytes < text.len() * 15 / 10, "{bytes}");
+    }
+}
+
+#[test]
+fn near_spots_of_the_sample_for_parts_are_fetched_together() {
+    let Some(store) = Store::s3() else { return };
+    let proxy = Proxy::new(&store, |_| Action::Pass);
+    let text = rows(11, 200_000);
+    store.upload(&store.scratch.write("in", &text), "in");
+    store.scratch.bykey("sort in -k 1 -o local --parts 2").ok();
+    proxy.bykey(&store, "sort @in -k 1 -o out --parts 2 -w 1 --processes 4 -m 1G").ok();
+    assert!(store.scratch.parts("out") == store.scratch.parts("local"));
+    let (requests, bytes) = fetched(&proxy);
+    assert!(requests < 50 && bytes < text.len() * 25 / 10, "{requests} {bytes}");
+}
+
+#[cfg(feature = "orc")]
+#[test]
+fn stripes_of_orc_are_fetched_once_and_ahead_of_the_worker() {
+    use arrow_array::{ArrayRef, Int64Array, RecordBatch, StringArray};
+
+    let Some(store) = Store::s3() else { return };
+    let text = rows(12, 40_000).replace('\t', " ");
+    let lines: ArrayRef = Arc::new(StringArray::from(Vec::from_iter(text.lines())));
+    let zeros: ArrayRef = Arc::new(Int64Array::from(vec![0; lines.len()]));
+    let (batch, mut file) =
+        (RecordBatch::try_from_iter([("n", zeros), ("text", lines)]).unwrap(), Vec::new());
+    let writer = orc_rust::ArrowWriterBuilder::new(&mut file, batch.schema());
+    let mut writer = writer.with_stripe_byte_size(400_000).try_build().unwrap();
+    writer.write(&batch).unwrap();
+    writer.close().unwrap();
+    store.write("t.orc", &file);
+    // No stripe is served until four are asked for.
+    let (asked, size) = (AtomicUsize::new(0), file.len() as u64);
+    let proxy = Proxy::new(&store, move |request| {
+        if request.range().is_some_and(|(first, last)| first > 0 && last + 1 < size) {
+            asked.fetch_add(1, SeqCst);
+            eventually("stripes were fetched ahead", || asked.load(SeqCst) >= 4);
+        }
+        Action::Pass
+    });
+    let expected = String::from_iter(text.lines().map(|line| format!("0\t{line}\n")));
+    assert!(proxy.bykey(&store, "cat @t.orc -w 1 -m 1G").ok() == format!("n\ttext\n{expected}"));
+    let (_, bytes) = fetched(&proxy);
+    assert!(bytes < file.len() * 12 / 10, "{bytes}");
 }
 
 #[test]
@@ -209,7 +272,6 @@ fn only_the_wanted_columns_of_parquet_are_fetched_and_ahead_of_the_worker() {
     });
     let line = "sql \"select sum(n) as s from '@t.parquet' where n >= 8000\" -w 1 -m 1G";
     assert_eq!(proxy.bykey(&store, line).ok(), "s\n767984000\n");
-    let ranges: Vec<_> = proxy.take_requests().iter().flat_map(Request::range).collect();
-    let bytes: u64 = ranges.iter().map(|(first, last)| last + 1 - first).sum();
-    assert!(bytes < size / 3, "{ranges:?}");
+    let (_, bytes) = fetched(&proxy);
+    assert!(bytes < file.len() / 3, "{bytes}");
 }

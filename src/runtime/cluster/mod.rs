@@ -157,6 +157,20 @@ impl Cluster {
         data::memory_reserve(self.count() - 1, workers)
     }
 
+    /// Has the other processes ask process 0 for a store's settings and keys, when they first use that
+    /// store. Every process calls this, and then [gathers](Self::all_gather) before it uses any store.
+    pub(crate) fn share_storage_settings(&self) {
+        let Some(control) = self.peers.as_ref().map(|peers| Arc::clone(&peers.control)) else {
+            return;
+        };
+        if self.index == 0 {
+            return control.offer_settings();
+        }
+        crate::storage::take_settings_from(move |scheme| {
+            control.ask_for_settings(scheme).map_err(std::io::Error::other)
+        });
+    }
+
     /// Sends what `read` returns to the other processes with every heartbeat.
     pub fn share_progress(&self, read: impl Fn() -> [u64; 4] + Send + Sync + 'static) {
         if let Some(peers) = &self.peers {

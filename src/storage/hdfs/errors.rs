@@ -21,6 +21,10 @@ pub(super) fn fault(error: HdfsError, server: &str) -> Fault {
     match error {
         HdfsError::FileNotFound(_) => not_found().into(),
         HdfsError::AlreadyExists(text) => with(ErrorKind::AlreadyExists, first_line(&text)),
+        // The NameNode's check of permissions is what meets a file in the middle of a path.
+        HdfsError::PermissionDenied(text) if text.contains("(is not a directory)") => {
+            with(ErrorKind::NotADirectory, first_line(&text))
+        }
         HdfsError::PermissionDenied(text) => with(
             ErrorKind::PermissionDenied,
             format!("{}; HADOOP_USER_NAME or a Kerberos ticket sets the user", first_line(&text)),

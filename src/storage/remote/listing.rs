@@ -22,6 +22,7 @@ pub(super) async fn list(store: &dyn Store, key: &str) -> io::Result<Vec<Entry>>
         }
         Err(cause) => return Err(cause),
     };
+    store.check_committed_around(roots.iter().map(|root| &*root.0).collect()).await?;
     let files_of = async |root: Entry| match root.1.kind {
         FileKind::Directory => store.files_below(&root.0).await,
         _ => Ok(vec![root]),

@@ -50,6 +50,12 @@ pub(super) trait Store: Send + Sync {
     /// The keys of all files below the directory `key`, in any order, without hidden ones.
     fn files_below<'a>(&'a self, key: &'a str) -> Request<'a, Vec<Entry>>;
 
+    /// Fails if any of `keys` lies in a result that is only partly committed. A store that commits by a
+    /// rename has no such results.
+    fn check_committed_around<'a>(&'a self, _keys: Vec<&'a str>) -> Request<'a, ()> {
+        Box::pin(async { Ok(()) })
+    }
+
     /// Opens the version that `key` has now, and reads up to `head` bytes of its start.
     fn open(
         &'static self,
@@ -128,9 +134,15 @@ pub(super) fn connect(url: &Url<'_>) -> io::Result<&'static dyn Storage> {
     runtime::start()?;
     let store: Box<dyn Store> = match url.scheme {
         #[cfg(feature = "hdfs")]
-        Scheme::Hdfs => Box::new(super::hdfs::Hdfs::new(url.authority, settings::hdfs())?),
+        Scheme::Hdfs => {
+            Box::new(super::hdfs::Hdfs::new(url.authority, settings::of_store(url.scheme)?)?)
+        }
         #[cfg(feature = "s3")]
-        Scheme::S3 => Box::new(super::s3::Bucket::new(url.authority, &settings::s3(), address.2)?),
+        Scheme::S3 => Box::new(super::s3::Bucket::new(
+            url.authority,
+            &settings::of_store(url.scheme)?,
+            address.2,
+        )?),
         #[allow(unreachable_patterns, reason = "a build may lack one of the stores")]
         scheme => return Err(scheme.not_built()),
     };

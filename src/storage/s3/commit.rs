@@ -55,6 +55,10 @@ fn holder(claim: &SmallFile) -> (&str, bool) {
     (text.split(' ').next().unwrap_or_default(), text.contains(COMMITTING))
 }
 
+pub(super) fn is_committing(claim: &SmallFile) -> bool {
+    holder(claim).1
+}
+
 fn has_marker(files: &[Object]) -> bool {
     files.iter().any(|file| file.key == SUCCESS)
 }

@@ -9,7 +9,7 @@ use object_store::client::{HttpClient, HttpConnector, ReqwestConnector};
 use object_store::{Certificate, ClientOptions, RetryConfig, StaticCredentialProvider};
 
 use super::Bucket;
-use super::settings::{KEY_ID, S3Settings, SECRET, TOKEN};
+use super::settings::{ENDPOINTS, KEY_ID, S3Settings, SECRET, TOKEN};
 use crate::storage::S3Auth;
 use crate::storage::remote::retry::Retries;
 
@@ -41,6 +41,9 @@ const LONGEST_ANSWER: Duration = Duration::from_secs(120);
 
 impl Bucket {
     pub fn new(name: &str, settings: &S3Settings, auth: S3Auth) -> io::Result<Self> {
+        if let Some(problem) = &settings.no_profile {
+            return Err(io::Error::other(problem.clone()));
+        }
         let region = settings.get("AWS_REGION").unwrap_or("us-east-1");
         let url = bucket_url(name, region, settings)?;
         // This fails only if the program has chosen a provider itself.
@@ -92,8 +95,7 @@ fn is_true(value: &str) -> bool {
 
 /// The URL that a key follows.
 fn bucket_url(name: &str, region: &str, settings: &S3Settings) -> io::Result<String> {
-    let variables = ["AWS_ENDPOINT_URL_S3", "AWS_ENDPOINT_URL", "AWS_ENDPOINT"];
-    let endpoint = variables.into_iter().find_map(|name| Some((name, settings.get(name)?)));
+    let endpoint = ENDPOINTS.into_iter().find_map(|name| Some((name, settings.get(name)?)));
     let Some((variable, endpoint)) = endpoint else {
         if !region.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'-') {
             return Err(io::Error::other("AWS_REGION is no region's name, such as eu-west-1"));

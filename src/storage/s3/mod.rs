@@ -21,15 +21,16 @@ use object_store::client::HttpClient;
 use object_store::path::Path as ObjectPath;
 use object_store::{Attributes, GetOptions, ObjectMeta, ObjectStore, PutMode, UpdateVersion};
 
-use self::commit::{CLAIM, S3Output};
+use self::commit::{CLAIM, S3Output, is_committing};
 use self::requests::{Depth, Object};
 pub(super) use self::settings::S3Settings;
 use super::file::changed;
+use super::layout::{PART_PREFIX, is_partition};
 use super::local::if_found;
 use super::remote::commit::{OutputPlace, Receipt, SUCCESS, StagedOutput};
 use super::remote::retry::{Fault, Retries};
 use super::remote::runtime::block_on;
-use super::remote::{Entry, RangeSource, Request, Store, not_found};
+use super::remote::{Entry, RangeSource, Request, Store, join, not_found};
 use super::settings::parallel_requests;
 use super::small_file::conflict;
 use super::{FileKind, FileStatus, SmallFile, Storage, is_hidden};
@@ -115,18 +116,32 @@ fn check_committed(objects: &[Object]) -> io::Result<()> {
     let claimed = objects.iter().filter_map(|object| object.key.strip_suffix(CLAIM));
     for dir in claimed.filter(|dir| dir.is_empty() || dir.ends_with('/')) {
         let mut names = objects.iter().filter_map(|object| object.key.strip_prefix(dir));
-        if !names.clone().any(|name| name == SUCCESS) && names.any(|name| name.contains("part-r-"))
+        if !names.clone().any(|name| name == SUCCESS)
+            && names.any(|name| name.contains(PART_PREFIX))
         {
-            return Err(io::Error::new(
-                ErrorKind::ResourceBusy,
-                format!(
-                    "{dir:?} has only some parts of a result, because a job is committing it or died \
-                     while it did; wait for that job, or run it again"
-                ),
-            ));
+            return Err(partly_committed(dir));
         }
     }
     Ok(())
+}
+
+fn partly_committed(dir: &str) -> io::Error {
+    io::Error::new(
+        ErrorKind::ResourceBusy,
+        format!(
+            "{dir:?} has only some parts of a result, because a job is committing it or died while it \
+             did; wait for that job, or run it again"
+        ),
+    )
+}
+
+/// The directories of whose result `key` could be a part or a partition, innermost first.
+fn results_around(key: &str) -> impl Iterator<Item = &str> {
+    fn parent(key: &str) -> Option<&str> {
+        let (dir, name) = key.rsplit_once('/').unwrap_or(("", key));
+        (name.starts_with(PART_PREFIX) || is_partition(name.as_ref())).then_some(dir)
+    }
+    std::iter::successors(parent(key), |dir| parent(dir))
 }
 
 impl Bucket {
@@ -281,6 +296,25 @@ impl Store for Bucket {
             };
             objects.into_iter().map(entry).collect()
         })
+    }
+
+    fn check_committed_around<'a>(&'a self, keys: Vec<&'a str>) -> Request<'a, ()> {
+        let dirs: HashSet<&str> = keys.into_iter().flat_map(results_around).collect();
+        let check = move |dir: &'a str| async move {
+            let (claim, marker) = (join(dir, CLAIM), join(dir, SUCCESS));
+            let claim = match self.read(&claim).await {
+                // Without the right to list the bucket, an absent object is refused too.
+                Err(cause) if cause.kind() == ErrorKind::PermissionDenied => None,
+                outcome => if_found(outcome)?,
+            };
+            if claim.as_ref().is_some_and(is_committing)
+                && if_found(self.head(&marker).await)?.is_none()
+            {
+                return Err(partly_committed(&prefix_of(dir)));
+            }
+            Ok(())
+        };
+        for_each(Vec::from_iter(dirs), check).boxed()
     }
 
     fn open(

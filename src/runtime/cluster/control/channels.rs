@@ -8,7 +8,7 @@ use std::time::{Duration, Instant};
 use super::Control;
 use super::message::{ControlMessage, Failure};
 use crate::runtime::cluster::wire::{self, Incoming, Outgoing};
-use crate::{Error, Loss, Result};
+use crate::{Error, Loss, Result, storage};
 
 /// A quarter of the shortest timeout that the flags allow.
 pub const HEARTBEAT: Duration = Duration::from_millis(250);
@@ -72,6 +72,15 @@ impl Control {
                 ControlMessage::Heartbeat(progress) => self.state().peers[peer].progress = progress,
                 ControlMessage::Gathered(value) => {
                     self.update(|state| state.peers[peer].gathered.push_back(value))
+                }
+                ControlMessage::SettingsWanted(scheme) => {
+                    let is_offered = self.state().offers_settings;
+                    let settings =
+                        if is_offered { storage::encoded_settings(scheme) } else { Vec::new() };
+                    self.state().peers[peer].send(Arc::new(ControlMessage::Settings(settings)));
+                }
+                ControlMessage::Settings(settings) => {
+                    self.update(|state| state.peers[peer].settings = Some(settings))
                 }
                 ControlMessage::DataEnded => {
                     self.update(|state| state.peers[peer].data_ended = true)

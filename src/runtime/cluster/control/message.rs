@@ -2,12 +2,16 @@
 
 use serde::{Deserialize, Serialize};
 
+use crate::storage::Scheme;
 use crate::{Error, Loss};
 
 #[derive(Serialize, Deserialize)]
 pub enum ControlMessage {
     Heartbeat([u64; 4]),
     Gathered(Vec<u8>),
+    /// The sender is about to use this kind of store, and asks process 0 for its settings.
+    SettingsWanted(Scheme),
+    Settings(Vec<u8>),
     /// The sender has written its data channel to the end.
     DataEnded,
     /// The sender's last message after a failure.

@@ -14,6 +14,7 @@ pub(super) use self::channels::{HEARTBEAT, loss_of};
 use self::message::ControlMessage;
 pub(super) use self::message::Failure;
 use crate::abort::has_fatal_signal;
+use crate::storage::Scheme;
 use crate::{Abort, Error, Loss, Result};
 
 /// How long a failure's cause gets to arrive or to leave, before a mere symptom is reported.
@@ -41,6 +42,8 @@ struct ControlState {
     left: bool,
     /// How many channels have yet to write that message.
     writers: usize,
+    /// Whether this process gives its settings for stores to a peer that asks.
+    offers_settings: bool,
 }
 
 struct Peer {
@@ -48,6 +51,8 @@ struct Peer {
     /// Holds what is sent before the channel opens.
     unopened: Option<Receiver<Arc<ControlMessage>>>,
     gathered: VecDeque<Vec<u8>>,
+    /// Its answer to this process's request for settings.
+    settings: Option<Vec<u8>>,
     progress: [u64; 4],
     /// When its last message came.
     heard: Option<Instant>,
@@ -62,6 +67,7 @@ impl Peer {
             outbox,
             unopened: Some(queue),
             gathered: VecDeque::new(),
+            settings: None,
             progress: [0; 4],
             heard: None,
             data_ended: false,
@@ -84,7 +90,13 @@ impl Control {
             timeout,
             abort: abort.clone(),
             read_progress: Mutex::new(None),
-            state: Mutex::new(ControlState { peers, failure: None, left: false, writers: 0 }),
+            state: Mutex::new(ControlState {
+                peers,
+                failure: None,
+                left: false,
+                writers: 0,
+                offers_settings: false,
+            }),
             changed: Condvar::new(),
         });
         let listener = Arc::downgrade(&control);
@@ -153,6 +165,16 @@ impl Control {
         }
         values.insert(self.index, own);
         Ok(values)
+    }
+
+    pub fn offer_settings(&self) {
+        self.state().offers_settings = true;
+    }
+
+    /// Process 0's settings for one kind of store. One thread asks at a time.
+    pub fn ask_for_settings(&self, scheme: Scheme) -> Result<Vec<u8>> {
+        self.state().peers[0].send(Arc::new(ControlMessage::SettingsWanted(scheme)));
+        self.wait_for(0, |peer| peer.settings.take())
     }
 
     pub fn announce_data_end(&self, peer: usize) {
