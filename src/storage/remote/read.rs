@@ -93,6 +93,13 @@ impl SharedFile {
         ends.chain(fetched).min_by_key(|extent| !extent.is_ready())
     }
 
+    /// Where the first extent after `offset` starts.
+    fn next_start(&self, offset: u64) -> u64 {
+        let extents = self.extents.lock().unwrap();
+        let later = extents.iter().filter(|own| own.0.start > offset && own.1.strong_count() > 0);
+        later.map(|own| own.0.start).min().unwrap_or(u64::MAX)
+    }
+
     /// Extents that together have all of `range`, in order.
     fn find_all(&self, range: Range<u64>) -> Option<Vec<Arc<Extent>>> {
         let (mut found, mut next) = (Vec::new(), range.start);
@@ -164,7 +171,9 @@ impl RemoteFile {
         let (first_byte, mut has_missed) = (wanted.start..wanted.start + 1, false);
         let extent = file.find(first_byte).unwrap_or_else(|| {
             has_missed = true;
-            cursor.horizon = wanted.end.max(wanted.start + LEAST_FETCH);
+            // A read that starts just before an extent, as that of a CSV split may, does not fetch it again.
+            cursor.horizon =
+                wanted.end.max(wanted.start + LEAST_FETCH).min(file.next_start(wanted.start));
             cursor.guessed.clear();
             file.fetch(wanted.start..cursor.horizon, &mut cursor.guessed);
             Arc::clone(&cursor.guessed[0])
