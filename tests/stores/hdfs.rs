@@ -83,9 +83,7 @@ fn a_namenode_that_hangs_is_passed_over_or_fails_the_job() {
     store.write("in", "a\n");
     let hanging_at = |hanging: &'static str| {
         namenode::start(&store, move |method, _| {
-            while method == hanging {
-                std::thread::park();
-            }
+            (method == hanging).then(|| Gate::default().hold());
             Verdict::Pass
         })
     };
