@@ -150,7 +150,7 @@ fn stripes_of_orc_are_fetched_once_and_ahead_of_the_worker() {
     let lines: ArrayRef = Arc::new(StringArray::from(Vec::from_iter(text.lines())));
     let zeros: ArrayRef = Arc::new(Int64Array::from(vec![0; lines.len()]));
     let (batch, mut file) =
-        (RecordBatch::try_from_iter([("n", zeros), ("text", lines)]).unwrap(), Vec::new());
+        (RecordBatch::try_from_iter([("text", lines), ("n", zeros)]).unwrap(), Vec::new());
     let writer = orc_rust::ArrowWriterBuilder::new(&mut file, batch.schema());
     let mut writer = writer.with_stripe_byte_size(400_000).try_build().unwrap();
     writer.write(&batch).unwrap();
@@ -165,8 +165,8 @@ fn stripes_of_orc_are_fetched_once_and_ahead_of_the_worker() {
         }
         Action::Pass
     });
-    let expected = String::from_iter(text.lines().map(|line| format!("0\t{line}\n")));
-    assert!(proxy.bykey(&store, "cat @t.orc -w 1 -m 1G").ok() == format!("n\ttext\n{expected}"));
+    let expected = String::from_iter(text.lines().map(|line| format!("{line}\t0\n")));
+    assert!(proxy.bykey(&store, "cat @t.orc -w 1 -m 1G").ok() == format!("text\tn\n{expected}"));
     let (_, bytes) = fetched(&proxy);
     assert!(bytes < file.len() * 12 / 10, "{bytes}");
 }

@@ -67,7 +67,11 @@ pub(super) fn decode(
     }
     let is_compressed = codecs > 0;
     let told = options.format.map(format::of);
-    let by_magic = format::by_magic(&head).filter(|_| told.is_none_or(|told| !told.has_lines()));
+    // An ORC file with no index and no compression may go on with the text of its first column.
+    let is_called_orc = options.format.or(Format::from_extension(&path)) == Some(Format::Orc);
+    let orc = (is_called_orc && head.starts_with(b"ORC")).then(|| format::of(Format::Orc));
+    let by_magic = format::by_magic(&head).or(orc.filter(|reader| !reader.has_lines()));
+    let by_magic = by_magic.filter(|_| told.is_none_or(|told| !told.has_lines()));
     if let Some(told) = told.filter(|told| !told.has_lines() && !head.is_empty())
         && by_magic.is_none_or(|found| found.description() != told.description())
     {
