@@ -11,7 +11,7 @@ use crate::files::{Input, Needs, ReadOptions};
 use crate::format::hadoop::Limits;
 use crate::memory::SpillDir;
 use crate::runtime::Process;
-use crate::storage::STDIN;
+use crate::storage::{self, STDIN};
 use crate::{Error, Result};
 
 /// The least that a decoder may take, which is enough for `zstd -19` and `xz -6`.
@@ -160,6 +160,21 @@ impl Job {
             return Err(Error::Usage(format!(
                 "the list of the inputs' files takes {listing}, which is too much of --memory; raise that by {more}"
             )));
+        }
+        Ok(())
+    }
+
+    /// Refuses a file of `--bad-rows` or `--stats` that would replace an input, whose rows would be lost.
+    pub(super) fn check_side_files(&self) -> Result<()> {
+        let files = [("--bad-rows", &self.running.bad_rows), ("--stats", &self.running.stats)];
+        for (flag, path) in files.iter().filter_map(|(flag, path)| Some((flag, path.as_ref()?))) {
+            let is_file = storage::of(path)?.stat(path).is_ok_and(|status| status.size().is_some());
+            if is_file && self.inputs.borrow().iter().any(|input| input.reads_from(path)) {
+                let path = path.display();
+                return Err(Error::Usage(format!(
+                    "{flag} would replace {path}, which is an input of this job; give it another path"
+                )));
+            }
         }
         Ok(())
     }

@@ -258,6 +258,7 @@ impl Job {
         build: impl Fn(&Graph<'_>) -> Result<()> + Send + Sync + 'static,
     ) -> Result<BTreeMap<String, u64>> {
         let (process, running) = (&self.process, &self.running);
+        self.check_side_files()?;
         let plain = WriteOptions { output_format: Some(Format::Tsv), ..WriteOptions::default() };
         let bad_rows =
             bad_rows.map(|path| self.add_output(Some(path), &plain, &Shape::default(), false));

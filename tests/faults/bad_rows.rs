@@ -77,3 +77,13 @@ fn the_first_reasons_are_the_same_however_the_job_runs() {
         }
     }
 }
+
+#[test]
+fn bad_rows_and_statistics_never_replace_an_input() {
+    let scratch = Scratch::new();
+    scratch.write("in", "1\nx\n");
+    for flag in ["--bad-rows", "--stats"] {
+        scratch.bykey(&format!("sort in -k 1:num {flag} ./in")).fails(2, &[flag, "an input"]);
+        assert_eq!(scratch.text("in"), "1\nx\n");
+    }
+}

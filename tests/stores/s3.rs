@@ -155,7 +155,7 @@ fn stripes_of_orc_are_fetched_once_and_ahead_of_the_worker() {
     let mut writer = writer.with_stripe_byte_size(400_000).try_build().unwrap();
     writer.write(&batch).unwrap();
     writer.close().unwrap();
-    store.write("t.orc", &file);
+    store.write("000000_0", &file);
     // No stripe is served until four are asked for.
     let (asked, size) = (AtomicUsize::new(0), file.len() as u64);
     let proxy = Proxy::new(&store, move |request| {
@@ -166,7 +166,7 @@ fn stripes_of_orc_are_fetched_once_and_ahead_of_the_worker() {
         Action::Pass
     });
     let expected = String::from_iter(text.lines().map(|line| format!("{line}\t0\n")));
-    assert!(proxy.bykey(&store, "cat @t.orc -w 1 -m 1G").ok() == format!("text\tn\n{expected}"));
+    assert!(proxy.bykey(&store, "cat @000000_0 -w 1 -m 1G").ok() == format!("text\tn\n{expected}"));
     let (_, bytes) = fetched(&proxy);
     assert!(bytes < file.len() * 12 / 10, "{bytes}");
 }

@@ -12,7 +12,7 @@ use super::format::{self, InputFormat, TextInput};
 use crate::format::codec::Codec;
 use crate::format::encoding::{Utf8Reader, unmarked_utf16};
 use crate::format::{Format, Refusal, refusal};
-use crate::storage::ByteStream;
+use crate::storage::{ByteStream, FileRange};
 
 /// Enough of a file's start to tell what it is.
 const MAGIC: usize = 512;
@@ -43,8 +43,17 @@ fn magic(reader: &mut ByteStream) -> io::Result<Vec<u8>> {
     peek(reader, |mut reader| append(&mut reader, MAGIC, &mut head)).map(|_| head)
 }
 
+/// Whether a `file` ends as one of ORC does: in its magic bytes and the length of its postscript.
+fn ends_as_orc(file: &FileRange) -> io::Result<bool> {
+    let (mut tail, offset) = (Vec::new(), file.end.saturating_sub(4).max(file.offset));
+    FileRange { offset, ..file.clone() }.append(4, &mut tail)?;
+    // Text may end in the word too, and then in a line end. No postscript is that short.
+    Ok(matches!(tail[..], [b'O', b'R', b'C', len] if len > b'\r' && len < b'0'))
+}
+
+/// `stored` is the bytes of `reader`, unless that is a pipe.
 pub(super) fn decode(
-    mut reader: ByteStream,
+    (mut reader, stored): (ByteStream, Option<&FileRange>),
     path: &Path,
     reading: &ReadContext,
 ) -> io::Result<Decoded> {
@@ -69,7 +78,10 @@ pub(super) fn decode(
     let told = options.format.map(format::of);
     // An ORC file with no index and no compression may go on with the text of its first column.
     let is_called_orc = options.format.or(Format::from_extension(&path)) == Some(Format::Orc);
-    let orc = (is_called_orc && head.starts_with(b"ORC")).then(|| format::of(Format::Orc));
+    let stored = stored.filter(|_| !is_compressed);
+    let is_orc =
+        head.starts_with(b"ORC") && (is_called_orc || stored.map_or(Ok(false), ends_as_orc)?);
+    let orc = is_orc.then(|| format::of(Format::Orc));
     let by_magic = format::by_magic(&head).or(orc.filter(|reader| !reader.has_lines()));
     let by_magic = by_magic.filter(|_| told.is_none_or(|told| !told.has_lines()));
     if let Some(told) = told.filter(|told| !told.has_lines() && !head.is_empty())

@@ -76,7 +76,7 @@ impl InputFile {
         let fail = |cause| detector.error(cause);
         let member = detector.member()?;
         let (raw, own_bytes, version) = open(&detector, member.as_ref())?;
-        let mut decoded = decode(raw, path, reading).map_err(fail)?;
+        let mut decoded = decode((raw, own_bytes.as_ref()), path, reading).map_err(fail)?;
         let is_pipe = own_bytes.is_none();
         // A member's lines are read in order, so that it need not be unpacked.
         let own_bytes = own_bytes.filter(|_| member.is_none() || !decoded.format.has_lines());
@@ -176,8 +176,9 @@ impl InputFile {
             let pipe = taken.ok_or_else(|| io::Error::other("a pipe can be read only once"))?;
             return Ok(Box::new(ProgressReader(pipe, progress)));
         }
-        let raw = Box::new(ProgressReader(self.slice(0)?, progress));
-        Ok(decode(raw, self.path(), reading)?.reader)
+        let whole = self.slice(0)?;
+        let raw = Box::new(ProgressReader(whole.clone(), progress));
+        Ok(decode((raw, Some(&whole)), self.path(), reading)?.reader)
     }
 
     /// Lets `look` read the decoded bytes, and leaves a pipe's to be read again.
@@ -267,8 +268,8 @@ pub(super) fn is_hive_table(detector: &SchemaDetector<'_>) -> bool {
     let SchemaDetector { path, reading, .. } = detector;
     let look = || -> io::Result<bool> {
         let opened = detector.member().and_then(|member| open(detector, member.as_ref()));
-        let raw = opened.map_err(io::Error::other)?.0;
-        let mut decoded = decode(raw, path, reading)?;
+        let (raw, own_bytes, _) = opened.map_err(io::Error::other)?;
+        let mut decoded = decode((raw, own_bytes.as_ref()), path, reading)?;
         let mut head = Vec::new();
         append(&mut decoded.reader, 4 << 10, &mut head)?;
         Ok(!decoded.format.has_lines() || sniff::is_hive_text(&head, false))
