@@ -100,6 +100,7 @@ impl Job {
     ) -> Result<Vec<(Input, Vec<String>)>> {
         let (cluster, mut own) = (&self.process.cluster, None);
         if cluster.index() == 0 {
+            self.release_code_if_tight();
             let listings = match opening.list(first, inputs, examining) {
                 // All processes go on to the next pass together.
                 Err(Error::Usage(problem)) if opening.is_deferred => Err(problem),

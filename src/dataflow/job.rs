@@ -344,15 +344,20 @@ impl Job {
         Ok(counters)
     }
 
+    /// Frees the program's own pages before a step that may fill a small budget.
+    pub(super) fn release_code_if_tight(&self) {
+        if self.process.budget.is_tight() {
+            crate::memory::release_code_pages();
+        }
+    }
+
     /// Has each worker `build` the graph and run it.
     fn work(
         &self,
         process_context: Arc<ProcessContext>,
         build: impl Fn(&Graph<'_>) -> Result<()> + Send + Sync + 'static,
     ) -> Result<()> {
-        if self.process.budget.is_tight() {
-            crate::memory::release_code_pages();
-        }
+        self.release_code_if_tight();
         if self.process.budget.is_cramped() {
             self.process.arena.expect_rounds();
         }
