@@ -206,6 +206,10 @@ impl<'scope> Graph<'scope> {
         }
         // Each holds the graph.
         graph.rejects.take();
+        // The code that built the graph does not run again.
+        if graph.context.process.budget.is_cramped() {
+            crate::memory::release_code_pages();
+        }
     }
 
     pub(crate) fn is_first_worker(&self) -> bool {

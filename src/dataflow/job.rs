@@ -285,6 +285,7 @@ impl Job {
         let bar = if is_later_increment { None } else { self.show_progress(role) };
 
         self.work(Arc::clone(&process_context), build)?;
+        self.release_code_if_tight();
         let report = match process_context.bad_rows.as_ref().zip(running.bad_rows.as_ref()) {
             Some((bad_rows, path)) => {
                 self.audit.borrow_mut().review(bad_rows, &process.cluster, increment, path)?
