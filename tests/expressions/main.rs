@@ -11,22 +11,7 @@ mod support;
 mod table;
 
 use fastrand::Rng;
-use support::{Scratch, assert_same, budgets, run_in_process};
-
-/// A directory with `files`, each a name and its text.
-fn with_files(files: &[(&str, &str)]) -> Scratch {
-    let scratch = Scratch::new();
-    files.iter().for_each(|(name, text)| _ = scratch.write(name, text));
-    scratch
-}
-
-/// Asserts that each command prints its text.
-#[track_caller]
-fn assert_prints(scratch: &Scratch, cases: &[(&str, &str)]) {
-    for (command, expected) in cases {
-        assert_eq!(scratch.bykey(command).ok(), *expected, "{command}");
-    }
-}
+use support::{Scratch, assert_prints, assert_same, budgets, run_in_process, with_files};
 
 /// Asserts that a command writes `expected`, on any workers and under two of the budgets, which `seed` picks.
 #[track_caller]

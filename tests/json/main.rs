@@ -11,16 +11,7 @@ mod live;
 mod random;
 mod whole_lines;
 
-use support::{Program, Scratch};
-
-/// A directory that holds `files`.
-fn with(files: &[(&str, &str)]) -> Scratch {
-    let scratch = Scratch::new();
-    for (name, text) in files {
-        scratch.write(name, text);
-    }
-    scratch
-}
+use support::{Program, Scratch, with_files as with};
 
 /// A shell script in which `csv` is `bykey` with CSV as its output.
 fn script(scratch: &Scratch, text: &str) -> Program {

@@ -50,3 +50,18 @@ pub fn assert_same(actual: &[u8], expected: &[u8], context: &str) {
         show(&expected)
     );
 }
+
+/// A directory with `files`, each a name and its text.
+pub fn with_files(files: &[(&str, &str)]) -> Scratch {
+    let scratch = Scratch::new();
+    files.iter().for_each(|(name, text)| _ = scratch.write(name, text));
+    scratch
+}
+
+/// Asserts that each command prints its text.
+#[track_caller]
+pub fn assert_prints(scratch: &Scratch, cases: &[(&str, &str)]) {
+    for (command, expected) in cases {
+        assert_eq!(scratch.bykey(command).ok(), *expected, "{command}");
+    }
+}
