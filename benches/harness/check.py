@@ -1,5 +1,6 @@
 """Reduces an output to a fingerprint that every right answer shares."""
 
+import math
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -34,6 +35,8 @@ class SortedInput:
 Check = SameBytes | SameRows | SortedInput
 
 EMPTY = "empty"
+#: Added before rounding down. Means often end in exactly a half, where a float's last bit would decide.
+OFF_TIES = math.sqrt(2) - 1
 
 
 class Checker:
@@ -57,7 +60,8 @@ class Checker:
             keys = [key.str.to_lowercase() if self._check.nocase else key for key in keys]
             order = pl.struct(*keys, "position").hash().sum()
             means = [pl.nth(column - 1).cast(pl.Float64) for column in self._check.means]
-            rows = self._cells(files).with_columns(mean.round(self._check.places) for mean in means)
+            places = self._check.places
+            rows = self._cells(files).with_columns((mean * 10**places + OFF_TIES).floor() for mean in means)
             self._by_bytes[digest] = hash_rows(rows, order)
         return self._by_bytes[digest]
 

@@ -89,6 +89,7 @@ def duckdb(job: Job) -> Step:
         "int32": "INT",
         "int64": "BIGINT",
         "decimal": "DECIMAL(15,2)",
+        "double": "DOUBLE",
         "time": "TIMESTAMP",
         "date": "DATE",
     }
@@ -133,6 +134,7 @@ def datafusion(job: Job) -> Step:
         "int32": pa.int32(),
         "int64": pa.int64(),
         "decimal": pa.decimal128(15, 2),
+        "double": pa.float64(),
         "time": pa.timestamp("s"),
         "date": pa.date32(),
     }
@@ -184,6 +186,7 @@ def clickhouse(job: Job) -> Step:
         "int32": "Int32",
         "int64": "Int64",
         "decimal": "Decimal(15,2)",
+        "double": "Float64",
         "time": "DateTime",
         "date": "Date",
     }
@@ -192,6 +195,7 @@ def clickhouse(job: Job) -> Step:
         "max_parsing_threads": job.threads,
         "input_format_tsv_detect_header": 0,
         "output_format_decimal_trailing_zeros": 1,
+        "format_csv_null_representation": "''",
         "date_time_input_format": "'basic'",
         "session_timezone": "'UTC'",
         "output_format_parquet_compression_method": "'snappy'",
@@ -200,7 +204,6 @@ def clickhouse(job: Job) -> Step:
     if "lineitem" in job.inputs and "region" in job.inputs:
         # TPC-H needs SQL's nulls from an outer join, and from a sum of no rows.
         settings |= {"join_use_nulls": 1, "aggregate_functions_null_for_empty": 1}
-        settings["format_csv_null_representation"] = "''"
     if job.memory:
         # A hard limit would only make it fail, so it is told when to spill.
         for operator in ("sort", "group_by", "join"):
@@ -245,6 +248,7 @@ def polars(job: Job) -> Step:
         "int32": pl.Int32(),
         "int64": pl.Int64(),
         "decimal": pl.Decimal(15, 2),
+        "double": pl.Float64(),
         "time": pl.Datetime("ms"),
         "date": pl.Date(),
     }

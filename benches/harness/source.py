@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal, get_args
 
-ColumnType = Literal["text", "int32", "int64", "decimal", "time", "date"]
+ColumnType = Literal["text", "int32", "int64", "decimal", "double", "time", "date"]
 #: How a table is stored. `dirty` is TSV with bad rows added, `gbk` is TSV in that encoding, `epochs` has a
 #: file for each epoch of a live job, and `days` a directory for each value of the column `day`. `dates` is
 #: Parquet in a directory `dt=DATE` for each day of a year.

@@ -3,6 +3,7 @@
 from . import (
     cluster,
     core,
+    db_benchmark,
     formats,
     group,
     joins,
@@ -22,6 +23,8 @@ SUITES = {
     "memory": memory.SUITE,
     "group": group.SUITE,
     "joins": joins.SUITE,
+    "db-groupby": db_benchmark.GROUP_BY,
+    "db-join": db_benchmark.JOINS,
     "programs": programs.SUITE,
     "library": library.SUITE,
     "cluster": cluster.SUITE,
