@@ -37,7 +37,7 @@ const FURTHER_COPIES: usize = 10;
 
 /// With less than this of the arena left for each worker, no freed copy of a long row is kept for reuse.
 const LEAN_SHARE: usize = 16 << 20;
-const LEAN_BLOCK: i32 = 256 << 10;
+const LEAN_BLOCK: usize = 256 << 10;
 
 /// The free bytes that a trim leaves resident, so that small jobs after it take no page faults.
 const KEPT_BY_TRIM: usize = 32 << 20;
@@ -210,7 +210,7 @@ impl Arena {
             let is_lean = self.is_short() || self.is_lean();
             let (spares, block) = if is_lean { (2, LEAN_BLOCK) } else { (usize::MAX, 2 << 20) };
             Buffer::drop_spares(spares);
-            super::stop_keeping_blocks_of(block);
+            super::heap::stop_keeping_blocks_of(block);
         }
     }
 
@@ -219,7 +219,7 @@ impl Arena {
     pub fn expect_rounds(&self) {
         static ONCE: Once = Once::new();
         if self.is_lean() {
-            ONCE.call_once(|| super::stop_keeping_blocks_of(LEAN_BLOCK));
+            ONCE.call_once(|| super::heap::stop_keeping_blocks_of(LEAN_BLOCK));
         }
     }
 

@@ -4,6 +4,7 @@ mod arena;
 mod budget;
 mod buffer;
 mod code;
+mod heap;
 mod huge;
 mod spill;
 mod turns;
@@ -13,6 +14,7 @@ pub use budget::Budget;
 pub(crate) use budget::TransferBuffers;
 pub(crate) use buffer::Buffer;
 pub(crate) use code::release_code_pages;
+pub(crate) use heap::keep_freed_blocks;
 pub(crate) use huge::{vacate, with_huge_pages};
 pub(crate) use spill::SpillDir;
 pub(crate) use turns::Turns;
@@ -24,19 +26,6 @@ pub(crate) fn free_if_long(scratch: &mut Vec<u8>) {
         std::hint::cold_path();
         *scratch = Vec::new();
     }
-}
-
-/// Has vectors of `bytes` or more go back to the system when they are freed. Left alone, glibc keeps
-/// blocks as large as any that it has seen freed, up to 32 MiB, for each thread.
-fn stop_keeping_blocks_of(bytes: i32) {
-    // SAFETY: the calls take integers only, and lock what they change.
-    #[cfg(all(target_os = "linux", target_env = "gnu"))]
-    unsafe {
-        libc::mallopt(libc::M_MMAP_THRESHOLD, bytes);
-        libc::mallopt(libc::M_TRIM_THRESHOLD, bytes);
-        libc::malloc_trim(0);
-    }
-    let _ = bytes;
 }
 
 /// Asks the processor to bring `value` into cache, without waiting for it.

@@ -21,7 +21,9 @@ pub(crate) fn run_workers<Done: FnOnce()>(
     let (abort, on_failure) = (process.abort.clone(), report.clone());
     process.abort.on_failure(move |_| _ = on_failure.send(()));
 
+    let budget = process.budget;
     let work = move |worker: &mut Worker| {
+        crate::memory::keep_freed_blocks(&budget);
         let thread = std::thread::current();
         abort.on_failure(move |_| thread.unpark());
         let outcome = catch_unwind(AssertUnwindSafe(|| {
