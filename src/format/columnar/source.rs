@@ -19,8 +19,8 @@ pub(crate) struct Source {
     pub file: FileRange,
     /// The most bytes of one page, dictionary, footer or record batch.
     pub limit: usize,
-    /// Whether whole row groups will be read, so that a remote store should fetch them ahead.
-    pub prefetches: bool,
+    /// Whether only a few rows will be read. Otherwise a remote store should fetch whole row groups ahead.
+    pub is_sample: bool,
 }
 
 /// Returns a `size` that a file claims, if it is within `limit`.
@@ -79,7 +79,7 @@ impl Source {
 
     /// Says that `ranges` will be read soon.
     pub(super) fn will_read(&self, ranges: impl Iterator<Item = Range<u64>>) {
-        if self.prefetches {
+        if !self.is_sample {
             let base = self.file.offset;
             let ranges = ranges.map(|range| base + range.start..base + range.end);
             self.file.file.will_read(&Vec::from_iter(ranges));

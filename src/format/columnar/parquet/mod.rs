@@ -9,6 +9,7 @@ mod leaf;
 mod nested;
 mod pages;
 mod plain;
+mod sampled;
 mod schema;
 mod statistics;
 mod thrift;
@@ -26,6 +27,7 @@ use crate::format::typed::{Bounds, StoredType, TimeUnit};
 use leaf::LeafReader;
 use nested::{LeafCursor, NestedReader};
 use pages::Pages;
+use sampled::SampledPages;
 use schema::{Leaf, Node, SchemaReader, Shape};
 use statistics::ColumnStatistics;
 use thrift::Value;
@@ -39,6 +41,7 @@ pub(super) struct ParquetFile {
     roots: Vec<Arc<Node>>,
     leaves: Vec<Arc<Leaf>>,
     row_groups: Vec<u64>,
+    sampled: Arc<SampledPages>,
 }
 
 impl ParquetFile {
@@ -83,7 +86,7 @@ impl ParquetFile {
         };
         let columns = fields.iter().zip(&roots).map(column).collect();
         let leaves = leaves.into_iter().map(Arc::new).collect();
-        Ok(Self { metadata, columns, roots, leaves, row_groups })
+        Ok(Self { metadata, columns, roots, leaves, row_groups, sampled: Arc::default() })
     }
 
     fn statistics(&self, group: usize, column: usize) -> Option<ColumnStatistics<'_>> {
@@ -144,7 +147,7 @@ impl ColumnarFile for ParquetFile {
         let wanted = self.byte_ranges(group, columns).into_iter();
         source.will_read(wanted.filter(|range| range.end <= source.len()));
         let leaf_reader = |leaf: usize| {
-            let pages = pages_of(source, &chunks[leaf])?;
+            let pages = pages_of(source, &chunks[leaf], Arc::clone(&self.sampled))?;
             Result::Ok(LeafReader::new(Arc::clone(&self.leaves[leaf]), pages))
         };
         let cursor = |leaf: usize| {
@@ -223,7 +226,8 @@ fn value_bytes(metadata: &ParquetMetaData, root: &Node, stored: &StoredType) -> 
 }
 
 fn has_nanoseconds(source: &Source, leaf: &Leaf, chunk: &ColumnChunkMetaData) -> Result<bool> {
-    let mut reader = LeafReader::new(Arc::new(leaf.clone()), pages_of(source, chunk)?);
+    let mut reader =
+        LeafReader::new(Arc::new(leaf.clone()), pages_of(source, chunk, Arc::default())?);
     let raw = reader.first_bytes(values::UNIT_SAMPLE as u64)?;
     Ok((0..raw.lens.len()).any(|row| !plain::int96(raw.get(row)).nanos.is_multiple_of(1000)))
 }
@@ -241,7 +245,11 @@ fn claimed_bytes(chunk: &ColumnChunkMetaData) -> Range<u64> {
     start as u64..(start as u64).saturating_add(chunk.compressed_size() as u64)
 }
 
-fn pages_of(source: &Source, chunk: &ColumnChunkMetaData) -> Result<Pages> {
+fn pages_of(
+    source: &Source,
+    chunk: &ColumnChunkMetaData,
+    sampled: Arc<SampledPages>,
+) -> Result<Pages> {
     let refused = |why: &str| Err(Fault::Refused(why.into()));
     if chunk.file_path().is_some_and(|path| !path.is_empty()) {
         return refused("it is only a summary of other files; name those files instead");
@@ -258,5 +266,5 @@ fn pages_of(source: &Source, chunk: &ColumnChunkMetaData) -> Result<Pages> {
             return refused("it is compressed with LZO; write it again with Snappy or zstd");
         }
     };
-    Ok(Pages::new(source.clone(), bytes_of(source, chunk)?, codec))
+    Ok(Pages::new(source.clone(), bytes_of(source, chunk)?, codec, sampled))
 }

@@ -2,9 +2,11 @@
 
 use std::collections::VecDeque;
 use std::ops::Range;
+use std::sync::Arc;
 
 use bytes::Bytes;
 
+use super::sampled::SampledPages;
 use super::thrift::Value;
 use crate::copy::PADDING;
 use crate::format::columnar::codec::BlockCodec;
@@ -80,6 +82,7 @@ impl PageHeader {
 pub(super) struct Pages {
     pub source: Source,
     codec: BlockCodec,
+    sampled: Arc<SampledPages>,
     /// The bytes whose headers have not been read, and the first slot there.
     unread: Range<u64>,
     next_slot: u64,
@@ -92,9 +95,24 @@ pub(super) struct Pages {
 }
 
 impl Pages {
-    pub fn new(source: Source, bytes: Range<u64>, codec: BlockCodec) -> Self {
+    pub fn new(
+        source: Source,
+        bytes: Range<u64>,
+        codec: BlockCodec,
+        sampled: Arc<SampledPages>,
+    ) -> Self {
         let (dictionary, found, window, window_start) = Default::default();
-        Self { source, codec, unread: bytes, next_slot: 0, dictionary, found, window, window_start }
+        Self {
+            source,
+            codec,
+            sampled,
+            unread: bytes,
+            next_slot: 0,
+            dictionary,
+            found,
+            window,
+            window_start,
+        }
     }
 
     /// Forgets the pages before `slot`, and returns the one that has it.
@@ -161,6 +179,18 @@ impl Pages {
 
     /// The plain bytes of `page`, and then [`PADDING`]. They go into `spare` if nothing else uses that.
     pub fn read(&mut self, page: &PageHeader, spare: Bytes) -> Result<Bytes> {
+        // Where a damaged file's columns overlap, two headers may claim the same bytes.
+        let has_its_size = |plain: &Bytes| plain.len() as u64 == page.plain_len + PADDING as u64;
+        if let Some(plain) = self.sampled.find(&self.source, page.stored.start).filter(has_its_size)
+        {
+            return Ok(plain);
+        }
+        let plain = self.decompress(page, spare)?;
+        self.sampled.offer(&self.source, page.stored.start, &plain);
+        Ok(plain)
+    }
+
+    fn decompress(&mut self, page: &PageHeader, spare: Bytes) -> Result<Bytes> {
         let (len, codec) = (self.source.allow(page.plain_len)?, self.codec);
         let more = READ_AHEAD.saturating_sub(page.stored.end - page.stored.start);
         let stored = self.bytes(page.stored.clone(), more.max(USUAL_HEADER))?;

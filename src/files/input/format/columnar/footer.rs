@@ -44,7 +44,7 @@ pub(super) struct Slice {
 
 impl Footer {
     pub fn read(format: Format, file: FileRange, reading: &ReadContext) -> io::Result<Self> {
-        let source = Source { file, limit: reading.limits.memory, prefetches: true };
+        let source = Source { file, limit: reading.limits.memory, is_sample: false };
         let file = columnar::open(format, &source).map_err(|fault| describe(fault, format, ""))?;
         let mut firsts = vec![0u64];
         for &rows in file.row_groups() {
@@ -74,9 +74,9 @@ impl Footer {
     }
 
     /// Opens the file of `origin`, whose footer this is.
-    pub fn source(&self, origin: &Origin, prefetches: bool) -> io::Result<Source> {
+    pub fn source(&self, origin: &Origin, is_sample: bool) -> io::Result<Source> {
         let file = self.spool.clone().map_or_else(|| origin.file().slice(0), Ok)?;
-        Ok(Source { file, limit: origin.input.0.reading.limits.memory, prefetches })
+        Ok(Source { file, limit: origin.input.0.reading.limits.memory, is_sample })
     }
 
     pub fn rows(&self) -> u64 {

@@ -60,7 +60,7 @@ impl Reader {
             RowGroups::File { footer, slices } => {
                 let Some(slice) = slices.pop_front() else { return Ok(false) };
                 self.group = slice.group + 1;
-                let open = || footer.source(&self.origin, size >= LEAST_WHOLE_READ);
+                let open = || footer.source(&self.origin, size < LEAST_WHOLE_READ);
                 if let Some((source, runs)) = prune(&self.origin, footer, &slice, open)? {
                     let readers = footer.file.readers(&source, slice.group, self.scan.places())?;
                     self.scan.start(footer.first_row(slice.group), runs, readers);
