@@ -75,6 +75,20 @@ pub(crate) fn select(rows: Subset, mut wanted: impl FnMut(usize) -> bool) -> Sub
     found
 }
 
+/// Shows `visit` each of `rows`, in a loop without branches if they are all.
+#[inline(always)]
+pub(crate) fn for_each(rows: Subset, mut visit: impl FnMut(usize)) {
+    if rows == Subset::MAX {
+        for at in 0..BATCH {
+            visit(at);
+        }
+    } else {
+        for at in members(rows) {
+            visit(at % BATCH);
+        }
+    }
+}
+
 /// The `value` of each place. Unlike `array::from_fn`, it is always inlined.
 #[inline(always)]
 pub(crate) fn lanes<T: Copy + Default>(mut value: impl FnMut(usize) -> T) -> Lanes<T> {

@@ -13,6 +13,7 @@ mod bounds;
 mod cell_difference;
 mod difference;
 mod explain;
+mod filter_stages;
 mod join;
 mod key_by;
 mod keys;

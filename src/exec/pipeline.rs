@@ -1,5 +1,6 @@
 //! The steps that a batch goes through between two exchanges: filters, computed columns and hash probes.
 
+use std::ops::Range;
 use std::sync::Arc;
 
 use super::join::Probe;
@@ -121,6 +122,10 @@ impl PipelineBuilder {
             self.steps.push(PipelineStep::Filter(slot));
         }
         Ok(())
+    }
+
+    pub fn step_count(&self) -> usize {
+        self.steps.len()
     }
 
     pub fn probe(&mut self, probe: Probe) {
@@ -250,17 +255,21 @@ impl Runner {
         &self.table
     }
 
-    /// The rows of `chunk` that the steps keep or reject, 64 to a word.
-    pub fn select(&mut self, chunk: &ColumnChunk) -> Vec<u64> {
-        let (tables, mut words) = (self.probed_tables(), Vec::new());
+    /// Clears the bits of `passing` whose rows of `chunk` some of the `steps` drop. Stops and returns false if
+    /// they reject a row.
+    pub fn select(&self, steps: Range<usize>, chunk: &ColumnChunk, passing: &mut [u64]) -> bool {
+        let (tables, mut own) = (self.probed_tables(), self.steps[steps.clone()].to_vec());
         let mut batch = Batch::of_columns(&self.table, chunk, 0);
-        while batch.advance(true).is_some() {
-            apply(&mut self.steps, &tables, &mut batch);
-            words.push(
-                batch.take_rejected().iter().fold(batch.live(), |rows, own| rows | 1 << own.0),
-            );
+        for rows in passing {
+            batch.advance(true);
+            batch.keep(*rows);
+            apply(&mut own, &tables[steps.clone()], &mut batch);
+            if batch.has_rejected() {
+                return false;
+            }
+            *rows = batch.live();
         }
-        words
+        true
     }
 
     /// The table of each step that has one. A batch borrows these, while the probes' buffers change.
@@ -325,7 +334,7 @@ fn apply<'a>(steps: &mut [PipelineStep], tables: &'a [Option<Arc<Lookup>>], batc
         match step {
             _ if batch.live() == 0 => break,
             PipelineStep::Read(slot) => _ = batch.vector(*slot),
-            PipelineStep::Filter(slot) => batch.keep(batch.vector(*slot).truths()),
+            PipelineStep::Filter(slot) => batch.keep(batch.truths(*slot)),
             PipelineStep::Probe(probe) => {
                 probe.apply(table.as_ref().expect("a probe has a table"), batch)
             }

@@ -6,6 +6,7 @@
 use std::sync::{Arc, Mutex, OnceLock};
 
 use super::bounds::{ColumnBounds, may_be_true};
+use super::filter_stages::FilterStages;
 use super::join::Probe;
 use super::keys::{EncodedKeys, KeyEncoder};
 use super::pipeline::{PipelineBuilder, Runner};
@@ -43,6 +44,7 @@ struct Prepared {
     /// The joins whose keys are in the order of their columns, each with its columns.
     key_ranges: Vec<(Vec<Attribute>, EncodedKeys, Arc<Lookup>)>,
     columns: Vec<usize>,
+    stages: FilterStages,
     runner: Runner,
 }
 
@@ -103,7 +105,7 @@ impl PushedFilter {
         };
         let source = Box::new(ValuesOperator::default());
         let mut pipeline = PipelineBuilder::of_columns(source, table, &needed);
-        conditions.iter().try_for_each(|condition| pipeline.filter(condition))?;
+        let mut stages = FilterStages::of_conditions(&conditions, &mut pipeline)?;
         let mut key_ranges = Vec::new();
         for RuntimeFilter { keys, is_bare, table } in joins {
             let encoder = EncodedKeys::new(KeyEncoder::new(&keys, is_bare, &mut pipeline)?);
@@ -111,8 +113,9 @@ impl PushedFilter {
             key_ranges.extend(attributes.map(|own| (own, encoder.clone(), Arc::clone(&table))));
             let source = pipeline.table.add_packed(&[]);
             pipeline.probe(Probe::semi(encoder, table, source));
+            stages.end_stage(keys.iter().map(|key| &key.expr), &pipeline);
         }
-        Ok(Prepared { conditions, key_ranges, columns, runner: pipeline.finish().runner })
+        Ok(Prepared { conditions, key_ranges, columns, stages, runner: pipeline.finish().runner })
     }
 
     /// The column that `key` is, if the encoded keys are in the order of that column's statistics.
@@ -174,7 +177,16 @@ impl ScanFilter for PushedFilter {
             && key_ranges.iter().all(|join| self.overlaps(join, bounds))
     }
 
-    fn select(&self, chunk: &ColumnChunk) -> Vec<u64> {
-        self.prepared().runner.clone().select(chunk)
+    fn stages(&self) -> Vec<&[usize]> {
+        self.prepared().stages.columns()
+    }
+
+    fn is_due(&self, stage: usize) -> bool {
+        self.prepared().stages.is_due(stage)
+    }
+
+    fn select(&self, stage: usize, chunk: &ColumnChunk, passing: &mut [u64]) -> bool {
+        let Prepared { stages, runner, .. } = self.prepared();
+        stages.select(stage, runner, chunk, passing)
     }
 }

@@ -2,7 +2,7 @@
 
 use std::borrow::Cow;
 
-use super::vector::CellOrigin;
+use super::vector::{CellOrigin, Units};
 use super::{Batch, Cells, DataType, Numbers, Texts, Values, Vector, read};
 use crate::batch::{BATCH, Lanes, Places, Subset, select};
 use crate::format::text::Dialect;
@@ -10,15 +10,17 @@ use crate::format::typed::{ArrayValues, ColumnArray, TextArray};
 use crate::key::Notation;
 
 /// The values of `data_type` in the rows of `batch`, which start at the row `first` of `array`.
-#[inline]
+#[inline(always)]
 pub(super) fn vector<'a>(
     batch: &Batch<'a>,
     (array, first): (&'a ColumnArray, usize),
     (column, data_type): (usize, DataType),
 ) -> Vector<'a> {
     let (valid, len) = (array.valid_word(first / BATCH), batch.len());
-    let numbers =
-        |units: &[i64], scale| Numbers::small(lanes(&units[first..], len), [scale; BATCH]);
+    let numbers = |units: &'a [i64], scale| match units[first..].first_chunk() {
+        Some(units) => Numbers::of_scale(Units::Stored(units), scale),
+        None => Numbers::of_scale(Units::Own(lanes(&units[first..], len).into()), scale),
+    };
     let values = match (&array.values, data_type) {
         (ArrayValues::Numbers { units, scale }, DataType::Number) => {
             Values::Numbers(numbers(units, *scale))

@@ -390,10 +390,22 @@ impl<'a> Batch<'a> {
         self.vectors[slot].get().unwrap_or_else(|| self.make(slot))
     }
 
+    /// The live rows for which the condition in `slot` is true.
+    #[inline(always)]
+    pub fn truths(&self, slot: usize) -> Subset {
+        match &self.table.slots[slot] {
+            Slot::Computed(condition) if self.vectors[slot].get().is_none() => {
+                condition.test(self, self.live()).holds
+            }
+            _ => self.vector(slot).truths(),
+        }
+    }
+
     #[inline(never)]
     fn make(&self, slot: usize) -> &Vector<'a> {
         self.made.borrow_mut().push(slot);
-        self.vectors[slot].get_or_init(|| match self.table.slots[slot] {
+        // `get_or_init` would put all of this in a cold function, which is compiled for size.
+        let _ = self.vectors[slot].set(match self.table.slots[slot] {
             Slot::Cells(column) => self.cells(column),
             Slot::Line { is_carried } => self.lines(is_carried),
             Slot::Read(cells, data_type) => self.read(cells, data_type),
@@ -406,7 +418,8 @@ impl<'a> Batch<'a> {
                 let numbers = Numbers::small(positions.map(|own| own as i64), [0; BATCH]);
                 Vector { valid: Subset::MAX, values: Values::of_numbers(numbers, DataType::Number) }
             }
-        })
+        });
+        self.vectors[slot].get().expect("it was just set")
     }
 
     fn read(&self, cells: usize, data_type: DataType) -> Vector<'a> {
@@ -417,6 +430,7 @@ impl<'a> Batch<'a> {
         read::cells_as(self, self.vector(cells), (data_type, self.notation()), is_declared)
     }
 
+    #[inline(always)]
     fn stored(&self, column: usize, data_type: DataType) -> Vector<'a> {
         let Source::Columns { chunk, first, .. } = self.source else {
             unreachable!("only a typed file has stored columns")

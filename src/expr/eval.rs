@@ -26,7 +26,22 @@ pub(crate) struct PreparedCall {
     data_type: DataType,
 }
 
-enum Operation {
+/// The values of a condition: the rows where it is not null, and those of them where it is true.
+#[derive(Clone, Copy)]
+pub(super) struct Truths {
+    valid: Subset,
+    pub holds: Subset,
+}
+
+impl Truths {
+    #[inline(always)]
+    fn new(valid: Subset, holds: Subset) -> Self {
+        Self { valid, holds: holds & valid }
+    }
+}
+
+/// An operation that gives booleans.
+enum Test {
     /// `AND`, where one false argument decides, or `OR`, where one true argument does.
     Junction {
         decisive: bool,
@@ -37,11 +52,13 @@ enum Operation {
     IsNull,
     In,
     InConstants(ConstantSet),
+}
+
+enum Operation {
+    Test(Test),
     Case,
     Coalesce,
-    Cast {
-        rejects: bool,
-    },
+    Cast { rejects: bool },
     Named(&'static Overload, Option<Kernel>),
 }
 
@@ -57,18 +74,18 @@ impl Evaluator {
         };
         let operation = match function {
             Function::And | Function::Or => {
-                Operation::Junction { decisive: function == Function::Or }
+                Operation::Test(Test::Junction { decisive: function == Function::Or })
             }
-            Function::Not => Operation::Not,
-            Function::Compare(comparison) => Operation::Compare(comparison),
-            Function::NotDistinct => Operation::NotDistinct,
-            Function::IsNull => Operation::IsNull,
+            Function::Not => Operation::Test(Test::Not),
+            Function::Compare(comparison) => Operation::Test(Test::Compare(comparison)),
+            Function::NotDistinct => Operation::Test(Test::NotDistinct),
+            Function::IsNull => Operation::Test(Test::IsNull),
             Function::In => match ConstantSet::new(&arguments[1..]) {
                 Some(set) => {
                     arguments = &arguments[..1];
-                    Operation::InConstants(set)
+                    Operation::Test(Test::InConstants(set))
                 }
-                None => Operation::In,
+                None => Operation::Test(Test::In),
             },
             Function::Case => Operation::Case,
             Function::Coalesce => Operation::Coalesce,
@@ -96,60 +113,93 @@ impl Evaluator {
             Self::Call(call) => Cow::Owned(call.evaluate(batch, rows & batch.live())),
         }
     }
+
+    /// As [`evaluate`](Self::evaluate), for a condition. Most need no vector, which is slow to move.
+    #[inline]
+    pub(super) fn test<'a>(&'a self, batch: &Batch<'a>, rows: Subset) -> Truths {
+        if let Self::Call(call) = self
+            && let Operation::Test(test) = &call.operation
+        {
+            return call.test(test, batch, rows & batch.live());
+        }
+        let vector = self.evaluate(batch, rows);
+        Truths::new(vector.valid, vector.truths())
+    }
+}
+
+/// Those of `rows` that have a value in `vector`. A row that an argument rejects may have none in the columns
+/// that are read after that.
+#[inline(always)]
+fn known(vector: &Vector<'_>, batch: &Batch<'_>, rows: Subset) -> Subset {
+    vector.valid & rows & batch.live()
 }
 
 // An argument is evaluated even when no row needs it. That reads its columns, so whether a bad cell
 // there rejects its row does not depend on the other rows of the batch.
 impl PreparedCall {
-    fn evaluate<'a>(&'a self, batch: &Batch<'a>, rows: Subset) -> Vector<'a> {
+    fn test<'a>(&'a self, test: &Test, batch: &Batch<'a>, rows: Subset) -> Truths {
         let argument = |index: usize| self.arguments[index].evaluate(batch, rows);
-        // A row that an argument rejects may have no value in the columns that are read after that.
-        let known = |vector: &Vector<'_>| vector.valid & rows & batch.live();
-        match self.operation {
-            Operation::Junction { decisive } => {
+        let known = |vector: &Vector<'_>| known(vector, batch, rows);
+        match *test {
+            Test::Junction { decisive } => {
                 let (mut open, mut unknown) = (rows, 0);
                 for argument in &self.arguments {
-                    let vector = argument.evaluate(batch, open);
-                    open &=
-                        !if decisive { vector.truths() } else { vector.valid ^ vector.truths() };
-                    unknown |= !vector.valid;
+                    let Truths { valid, holds } = argument.test(batch, open);
+                    open &= !if decisive { holds } else { valid ^ holds };
+                    unknown |= !valid;
                 }
-                Vector::booleans(rows & !(open & unknown), if decisive { !open } else { open })
+                Truths::new(rows & !(open & unknown), if decisive { !open } else { open })
             }
-            Operation::Not => {
-                let vector = argument(0);
-                Vector::booleans(known(&vector), !vector.truths())
+            Test::Not => {
+                let Truths { valid, holds } = self.arguments[0].test(batch, rows);
+                Truths::new(valid & rows & batch.live(), !holds)
             }
-            Operation::Compare(comparison) => {
+            Test::Compare(comparison) => {
+                if let [Evaluator::Slot(slot), Evaluator::Constant(b)] = &self.arguments[..] {
+                    let a = batch.vector(*slot);
+                    let valid = known(a) & b.valid;
+                    return Truths::new(valid, kernels::compare_with(comparison, a, b, valid));
+                }
                 let (a, b) = (argument(0), argument(1));
                 let valid = known(&a) & b.valid;
-                Vector::booleans(valid, kernels::compare(comparison, &a, &b, valid))
+                Truths::new(valid, kernels::compare(comparison, &a, &b, valid))
             }
-            Operation::NotDistinct => {
+            Test::NotDistinct => {
                 let (a, b) = (argument(0), argument(1));
                 let equal = kernels::compare(Comparison::Equal, &a, &b, known(&a) & b.valid);
-                Vector::booleans(rows, equal | !(a.valid | b.valid))
+                Truths::new(rows, equal | !(a.valid | b.valid))
             }
-            Operation::IsNull => Vector::booleans(rows, !argument(0).valid),
-            Operation::In => {
+            Test::IsNull => Truths::new(rows, !argument(0).valid),
+            Test::In => {
                 let (sought, mut found, mut valid) = (argument(0), 0, rows);
                 for item in (1..self.arguments.len()).map(argument) {
                     let both = known(&sought) & item.valid;
                     found |= kernels::compare(Comparison::Equal, &sought, &item, both);
                     valid &= both;
                 }
-                Vector::booleans(found | valid, found)
+                Truths::new(found | valid, found)
             }
-            Operation::InConstants(ref set) => {
+            Test::InConstants(ref set) => {
                 let sought = argument(0);
                 let found = set.find(&sought, known(&sought));
-                Vector::booleans(if set.has_null { found } else { known(&sought) }, found)
+                Truths::new(if set.has_null { found } else { known(&sought) }, found)
+            }
+        }
+    }
+
+    fn evaluate<'a>(&'a self, batch: &Batch<'a>, rows: Subset) -> Vector<'a> {
+        let argument = |index: usize| self.arguments[index].evaluate(batch, rows);
+        let known = |vector: &Vector<'_>| known(vector, batch, rows);
+        match self.operation {
+            Operation::Test(ref test) => {
+                let Truths { valid, holds } = self.test(test, batch, rows);
+                Vector { valid, values: Values::Booleans(holds) }
             }
             Operation::Case => {
                 let (mut merged, mut open) = (MergedVector::new(self.data_type), rows);
                 let (branches, otherwise) = self.arguments.as_chunks();
                 for [condition, result] in branches {
-                    let taken = condition.evaluate(batch, open).truths() & open;
+                    let taken = condition.test(batch, open).holds & open;
                     merged.take(&result.evaluate(batch, taken), taken & batch.live());
                     open ^= taken;
                 }

@@ -1,6 +1,7 @@
 //! One column of a batch. Only the rows that were asked for mean anything.
 
 use std::borrow::Cow;
+use std::ops::{Deref, DerefMut};
 
 use bigdecimal::BigDecimal;
 
@@ -23,25 +24,60 @@ pub(crate) enum Values<'a> {
     /// The rows that are true.
     Booleans(Subset),
     /// Numbers, and dates, timestamps and intervals as integers. A column of [`DataType::Null`] too.
-    Numbers(Numbers),
+    Numbers(Numbers<'a>),
     Floats(Box<Lanes<f64>>),
     Texts(Texts<'a>),
     Cells(Cells<'a>),
 }
 
 #[derive(Clone)]
-pub(crate) struct Numbers {
+pub(crate) struct Numbers<'a> {
     /// As in [`Number::Small`]. A wide row has its index in `wide_values` for its units.
-    pub units: Box<Lanes<i64>>,
+    pub units: Units<'a>,
     pub scales: Lanes<u8>,
     pub wide: Subset,
     wide_values: Vec<BigDecimal>,
 }
 
-impl Numbers {
+/// The units of a typed file's column are read where they lie, and copied only to be changed.
+#[derive(Clone)]
+pub(crate) enum Units<'a> {
+    Stored(&'a Lanes<i64>),
+    Own(Box<Lanes<i64>>),
+}
+
+impl Deref for Units<'_> {
+    type Target = Lanes<i64>;
+
+    #[inline(always)]
+    fn deref(&self) -> &Lanes<i64> {
+        match self {
+            Self::Stored(units) => units,
+            Self::Own(units) => units,
+        }
+    }
+}
+
+impl DerefMut for Units<'_> {
+    #[inline(always)]
+    fn deref_mut(&mut self) -> &mut Lanes<i64> {
+        if let Self::Stored(units) = self {
+            *self = Self::Own(Box::new(**units));
+        }
+        let Self::Own(units) = self else { unreachable!("they were just copied") };
+        units
+    }
+}
+
+impl<'a> Numbers<'a> {
     #[inline(always)]
     pub fn integers(units: Lanes<i64>) -> Self {
-        Self { units: Box::new(units), scales: [0; BATCH], wide: 0, wide_values: Vec::new() }
+        Self::of_scale(Units::Own(Box::new(units)), 0)
+    }
+
+    #[inline(always)]
+    pub(super) fn of_scale(units: Units<'a>, scale: u8) -> Self {
+        Self { units, scales: [scale; BATCH], wide: 0, wide_values: Vec::new() }
     }
 
     #[inline(always)]
@@ -171,10 +207,10 @@ impl Vector<'_> {
     }
 }
 
-impl Values<'_> {
+impl<'a> Values<'a> {
     /// The values of `data_type`, which is not text, that are [held as](Value::of_number) `numbers`.
     #[inline(always)]
-    pub fn of_numbers(numbers: Numbers, data_type: DataType) -> Self {
+    pub fn of_numbers(numbers: Numbers<'a>, data_type: DataType) -> Self {
         match data_type {
             DataType::Boolean => Self::Booleans(crate::batch::subset(|at| numbers.units[at] != 0)),
             DataType::Float => {

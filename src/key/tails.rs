@@ -1,7 +1,7 @@
 //! The last bytes of a batch's cells, as words from which numbers are read.
 
 use super::words::word_at;
-use crate::batch::{BATCH, Places, Subset, members, subset, subset_of};
+use crate::batch::{BATCH, Places, Subset, for_each, subset, subset_of};
 
 /// The longest cell that is read from its tail.
 pub(super) const LONGEST: usize = 16;
@@ -47,17 +47,4 @@ pub(super) fn read_tails(
         #[inline(always)]
         |at| read(at, (fronts[at], backs[at]), cells.lens[at].into()),
     )
-}
-
-#[inline(always)]
-fn for_each(rows: Subset, mut visit: impl FnMut(usize)) {
-    if rows == Subset::MAX {
-        for at in 0..BATCH {
-            visit(at);
-        }
-    } else {
-        for at in members(rows) {
-            visit(at % BATCH);
-        }
-    }
 }

@@ -2,7 +2,7 @@
 
 /// Each time, the filter stays off for more chunks than the time before.
 #[derive(Default)]
-pub(super) struct Backoff {
+pub(crate) struct Backoff {
     stages_to_skip: u32,
     failures: u32,
 }

@@ -33,6 +33,7 @@ mod spool;
 mod store;
 mod workspace;
 
+pub(crate) use backoff::Backoff;
 pub(crate) use cursor::Cursor;
 pub use cursor::Group;
 pub(crate) use cursor::SortedSource;

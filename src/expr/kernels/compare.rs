@@ -1,8 +1,9 @@
 //! Comparisons of vectors, and `IN`.
 
 use std::cmp::Ordering;
+use std::slice::from_ref;
 
-use crate::batch::{BATCH, Lanes, Subset, lanes, members, select, subset};
+use crate::batch::{BATCH, Lanes, Places, Subset, for_each, lanes, select, subset};
 use crate::cpu::with_wide_vectors;
 use crate::expr::value::float_rank;
 use crate::expr::{Comparison, DataType, Expr, Texts, Value, Values, Vector};
@@ -42,6 +43,35 @@ pub fn compare(comparison: Comparison, a: &Vector<'_>, b: &Vector<'_>, rows: Sub
     holds & rows
 }
 
+/// As [`compare`], where `b` is one value in all rows. Most filters are that.
+#[inline]
+pub fn compare_with(
+    comparison: Comparison,
+    a: &Vector<'_>,
+    b: &Vector<'_>,
+    rows: Subset,
+) -> Subset {
+    match (&a.values, &b.values, comparison) {
+        (Values::Numbers(numbers), Values::Numbers(constant), _)
+            if constant.wide == 0
+                && let Some(units) =
+                    numbers.align_constant((constant.units[0], constant.scales[0]), rows) =>
+        {
+            rows & with_wide_vectors(
+                #[inline(always)]
+                || compare_integers(comparison, &numbers.units, &[units; BATCH]),
+            )
+        }
+        (Values::Texts(texts), Values::Texts(_), Comparison::Equal) => {
+            find_texts(texts, from_ref(b), rows)
+        }
+        (Values::Texts(texts), Values::Texts(_), Comparison::NotEqual) => {
+            rows & !find_texts(texts, from_ref(b), rows)
+        }
+        _ => compare(comparison, a, b, rows),
+    }
+}
+
 #[inline(always)]
 fn compare_integers(comparison: Comparison, a: &Lanes<i64>, b: &Lanes<i64>) -> Subset {
     match comparison {
@@ -58,8 +88,18 @@ fn compare_integers(comparison: Comparison, a: &Lanes<i64>, b: &Lanes<i64>) -> S
 #[inline(always)]
 fn first_word(texts: &Texts<'_>, at: usize) -> u64 {
     let (start, len) = texts.places.get(at);
-    let bytes = texts.bytes[start as usize..][..8].try_into().expect("texts are padded");
-    u64::from_le_bytes(bytes) & !u64::MAX.unbounded_shl(8 * len.min(8))
+    word_at(&texts.bytes, start) & first_bytes(len)
+}
+
+#[inline(always)]
+fn word_at(padded: &[u8], start: u32) -> u64 {
+    u64::from_le_bytes(padded[start as usize..][..8].try_into().expect("texts are padded"))
+}
+
+/// The bits of a word that the first `len` bytes of a text fill.
+#[inline(always)]
+fn first_bytes(len: u32) -> u64 {
+    !u64::MAX.unbounded_shl(8 * len.min(8))
 }
 
 #[inline(always)]
@@ -71,6 +111,42 @@ fn equal_texts(a: &Texts<'_>, b: &Texts<'_>, rows: Subset) -> Subset {
             let alike = select(as_long, |at| first_word(a, at) == first_word(b, at));
             let long = subset(|at| a.places.lens[at] > 8) & alike;
             alike ^ select(long, |at| a.get(at) != b.get(at))
+        },
+    )
+}
+
+/// Those of `rows` whose `texts` are among some constant `items`.
+fn find_texts(texts: &Texts<'_>, items: &[Vector<'_>], rows: Subset) -> Subset {
+    with_wide_vectors(
+        #[inline(always)]
+        || {
+            let (mut words, mut found) = ([0; BATCH], 0);
+            let Places { starts, lens } = &*texts.places;
+            for_each(
+                rows,
+                #[inline(always)]
+                |at| words[at] = word_at(&texts.bytes, starts[at]),
+            );
+            for item in items.iter().filter_map(Vector::as_texts) {
+                let (word, text) = (first_word(item, 0), item.get(0));
+                let kept = first_bytes(text.len() as u32);
+                let alike =
+                    subset(|at| (words[at] & kept == word) & (lens[at] == text.len() as u32))
+                        & rows;
+                found |= match text.len() {
+                    ..=8 => alike,
+                    // Two more words cover these, which is quicker than a call.
+                    len @ ..=24 => {
+                        let same_at = |at: usize, offset: u32| {
+                            word_at(&texts.bytes, starts[at] + offset) == word_at(text, offset)
+                        };
+                        let last = len as u32 - 8;
+                        select(alike, |at| same_at(at, last.min(8)) & same_at(at, last))
+                    }
+                    _ => select(alike, |at| texts.get(at) == text),
+                };
+            }
+            found
         },
     )
 }
@@ -102,30 +178,10 @@ impl ConstantSet {
     /// Those of `rows`, which are not null, whose values in `sought` are in the set.
     pub fn find(&self, sought: &Vector<'_>, rows: Subset) -> Subset {
         match (&self.few, &sought.values) {
-            (Some(items), Values::Texts(texts)) => with_wide_vectors(
-                #[inline(always)]
-                || {
-                    let (mut words, lens, mut found) = ([0; BATCH], &texts.places.lens, 0);
-                    for at in members(rows) {
-                        words[at % BATCH] = first_word(texts, at);
-                    }
-                    for item in items.iter().filter_map(Vector::as_texts) {
-                        let (word, text) = (first_word(item, 0), item.get(0));
-                        let alike =
-                            subset(|at| (words[at] == word) & (lens[at] == text.len() as u32))
-                                & rows;
-                        found |= if text.len() <= 8 {
-                            alike
-                        } else {
-                            select(alike, |at| texts.get(at) == text)
-                        };
-                    }
-                    found
-                },
-            ),
+            (Some(items), Values::Texts(texts)) => find_texts(texts, items, rows),
             (Some(items), _) => items
                 .iter()
-                .fold(0, |found, item| found | compare(Comparison::Equal, sought, item, rows)),
+                .fold(0, |found, item| found | compare_with(Comparison::Equal, sought, item, rows)),
             (None, Values::Texts(texts)) => select(rows, |at| {
                 let order = |item: &Value| match item {
                     Value::Text(item) => item[..].cmp(texts.get(at)),

@@ -7,7 +7,7 @@ mod compare;
 mod merge;
 pub(super) mod numbers;
 
-pub(super) use compare::{ConstantSet, compare};
+pub(super) use compare::{ConstantSet, compare, compare_with};
 pub(super) use merge::MergedVector;
 pub(super) use numbers::convert;
 
@@ -94,7 +94,7 @@ impl<'a> Vector<'a> {
     }
 
     #[inline(always)]
-    pub(super) fn as_numbers(&self) -> Option<&Numbers> {
+    pub(super) fn as_numbers(&self) -> Option<&Numbers<'a>> {
         if let Values::Numbers(numbers) = &self.values { Some(numbers) } else { None }
     }
 

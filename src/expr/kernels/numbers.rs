@@ -25,7 +25,7 @@ fn uniform(values: &Lanes<u8>, rows: Subset) -> Option<u8> {
     (rows & !Cpu::PLAIN.matches(values, first) == 0).then_some(first)
 }
 
-impl Numbers {
+impl Numbers<'_> {
     #[inline(always)]
     pub(crate) fn small(units: Lanes<i64>, scales: Lanes<u8>) -> Self {
         let mut numbers = Self::integers(units);
@@ -58,7 +58,7 @@ impl Numbers {
     #[inline(always)]
     pub(super) fn with_aligned<T>(
         &self,
-        other: &Self,
+        other: &Numbers<'_>,
         rows: Subset,
         work: impl FnOnce(&Lanes<i64>, &Lanes<i64>, Lanes<u8>) -> Option<T>,
     ) -> Option<T> {
@@ -74,6 +74,14 @@ impl Numbers {
                 work(a, other.units_at(&scales, rows, &mut others)?, scales)
             },
         )
+    }
+
+    /// The `units` of a constant of this `scale` at the scale of `rows`, if those are small and have one that
+    /// is no less.
+    #[inline(always)]
+    pub(super) fn align_constant(&self, (units, scale): (i64, u8), rows: Subset) -> Option<i64> {
+        let gap = uniform(&self.scales, rows)?.checked_sub(scale)?;
+        units.checked_mul(ten_to(gap)).filter(|_| self.wide & rows == 0)
     }
 
     /// The nearest floats, and those of `rows` where they were found.

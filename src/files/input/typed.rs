@@ -193,7 +193,7 @@ impl Origin {
         self.add_partition_arrays(chunk);
     }
 
-    fn filter(&self) -> Option<&dyn ScanFilter> {
+    pub(super) fn filter(&self) -> Option<&dyn ScanFilter> {
         self.input.1.as_ref()?.filter.as_deref().filter(|filter| !filter.is_empty())
     }
 
@@ -211,11 +211,15 @@ impl Origin {
     }
 
     /// As [`ScanFilter::select`], for columns in its file's order.
-    pub(super) fn select(&self, chunk: &mut ColumnChunk) -> Vec<u64> {
+    pub(super) fn select(
+        &self,
+        stage: usize,
+        chunk: &mut ColumnChunk,
+        passing: &mut [u64],
+    ) -> bool {
         let own_width = chunk.columns.len();
         self.align_columns(chunk);
-        let all = || vec![u64::MAX; chunk.len.div_ceil(64)];
-        let passing = self.filter().map_or_else(all, |filter| filter.select(chunk));
+        let is_sound = self.filter().is_none_or(|filter| filter.select(stage, chunk, passing));
         // The arrays are only lent to the filter, and go back to their places.
         let aligned = std::mem::replace(&mut chunk.columns, vec![Default::default(); own_width]);
         for (column, array) in aligned.into_iter().enumerate() {
@@ -223,6 +227,6 @@ impl Origin {
                 *own = array;
             }
         }
-        passing
+        is_sound
     }
 }

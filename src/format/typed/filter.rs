@@ -27,6 +27,13 @@ pub(crate) trait ScanFilter: Send + Sync {
     /// Whether any row may pass whose columns lie within their `bounds`.
     fn may_match(&self, bounds: &dyn Fn(usize) -> Bounds) -> bool;
 
-    /// The rows of `chunk` that may pass, 64 to a word. The chunk needs only the filter's columns.
-    fn select(&self, chunk: &ColumnChunk) -> Vec<u64>;
+    /// The columns of each *stage*: some of its conditions, for which the other columns need not be decoded.
+    fn stages(&self) -> Vec<&[usize]>;
+
+    /// Whether to run `stage` on the next chunk. One that drops few rows is switched off for a while.
+    fn is_due(&self, stage: usize) -> bool;
+
+    /// Clears the bits of `passing`, 64 to a word, whose rows of `chunk` fail `stage`. The chunk needs only that
+    /// stage's columns. Returns false if a row has a bad value, which no later stage may hide.
+    fn select(&self, stage: usize, chunk: &ColumnChunk, passing: &mut [u64]) -> bool;
 }

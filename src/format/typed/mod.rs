@@ -5,6 +5,7 @@
 
 mod chunk;
 mod filter;
+mod row_set;
 mod stored_type;
 #[cfg(feature = "arrow")]
 mod take;
@@ -12,6 +13,7 @@ mod widen;
 
 pub(crate) use chunk::{ArrayValues, ColumnArray, ColumnChunk, TextArray};
 pub(crate) use filter::{Bounds, ScanFilter};
+pub(crate) use row_set::{all_rows, count_rows, row_list};
 pub(crate) use stored_type::{StoredType, TimeUnit};
 #[cfg(feature = "arrow")]
 pub(crate) use widen::{DIGITS_OF_FLOAT, MOST_SCALE};

@@ -1,12 +1,12 @@
-//! Decodes a row group some rows at a time: the filter's columns first, and the others only for the rows
-//! that pass.
+//! Decodes a row group some rows at a time. Each stage of the filter has its columns decoded first, and later
+//! columns are decoded only for the rows that pass.
 
 use std::collections::VecDeque;
 use std::ops::Range;
 
 use crate::files::input::Origin;
 use crate::format::columnar::{ColumnInfo, ColumnReader, Result};
-use crate::format::typed::{ColumnArray, ColumnChunk};
+use crate::format::typed::{ColumnArray, ColumnChunk, all_rows, count_rows, row_list};
 
 /// Few and narrow columns still make records of some size.
 const MOST_ROWS: usize = 32 << 10;
@@ -19,9 +19,6 @@ const NULL_CELL: usize = 3;
 
 /// A column may take this many times its usual bytes in one step.
 const LEEWAY: usize = 4;
-
-/// The most steps for which a filter that passes most rows is switched off.
-const LONGEST_REST: usize = 64;
 
 /// The rows of one step.
 #[derive(Default)]
@@ -69,10 +66,8 @@ pub(super) struct Scan {
     budget: usize,
     /// Whether they have wanted more. Steps are then long, since each decodes some pages again.
     is_tight: bool,
-    /// Whether any column can be decoded for fewer rows by running the filter first.
-    decodes_late: bool,
-    /// For how many more steps the filter is off, and for how many it was last switched off.
-    rest: (usize, usize),
+    /// The places of the columns of each stage of the filter.
+    stages: Vec<Vec<usize>>,
 
     /// The open row group: its first row in the file, and the runs of its rows that are left.
     first_row: u64,
@@ -83,7 +78,8 @@ pub(super) struct Scan {
 }
 
 struct Column {
-    is_filtered: bool,
+    /// Whether this step has decoded it.
+    is_read: bool,
     /// The mean bytes of its texts when it was last read.
     text_bytes: usize,
 }
@@ -91,23 +87,25 @@ struct Column {
 impl Scan {
     /// A scan of the file of `origin`, which has these columns.
     pub fn new(origin: &Origin, all: &[ColumnInfo]) -> Self {
-        let filtered = origin.filter_columns();
         let mut places = origin.wanted().unwrap_or_else(|| (0..all.len()).collect());
-        places.extend(filtered.iter().flatten());
+        places.extend(origin.filter_columns().into_iter().flatten());
         let nulls =
             if origin.is_columnar() { places.len() } else { origin.input.width().unwrap_or(0) };
         places.retain(|&place| place < all.len());
         places.sort_unstable();
         places.dedup();
         let column = |place: &usize| Column {
-            is_filtered: filtered.as_ref().is_some_and(|own| own.contains(place)),
+            is_read: false,
             text_bytes: all[*place].value_bytes.saturating_sub(LANE),
         };
         let columns = Vec::from_iter(places.iter().map(column));
+        let stages = origin.filter().map(|filter| filter.stages()).unwrap_or_default();
+        let in_file =
+            |stage: &&[usize]| stage.iter().map(|&own| origin.file().place_of(own)).collect();
         Self {
             padding: (LANE * places.len() + NULL_CELL * nulls.saturating_sub(places.len())).max(1),
             budget: origin.input.0.reading.columnar_memory() / 2,
-            decodes_late: filtered.is_some() && columns.iter().any(|column| !column.is_filtered),
+            stages: stages.iter().map(in_file).collect(),
             places,
             columns,
             ..Self::default()
@@ -145,14 +143,10 @@ impl Scan {
         let span = rows.end - rows.start;
         let columns = vec![ColumnArray::default(); self.places.last().map_or(0, |last| last + 1)];
         let mut chunk = ColumnChunk { len: span as usize, columns, ..ColumnChunk::default() };
-        let filters = self.decodes_late && self.rest.0 == 0;
-        self.rest.0 = self.rest.0.saturating_sub(1);
         let mut kept = 0;
-        if filters {
-            self.read(&rows, &mut chunk, &mut kept, |column| column.is_filtered)?;
-            self.filter(origin, &mut chunk);
-        }
-        self.read(&rows, &mut chunk, &mut kept, |column| !(filters && column.is_filtered))?;
+        self.columns.iter_mut().for_each(|column| column.is_read = false);
+        self.filter(origin, &rows, &mut chunk, &mut kept)?;
+        self.read(&rows, &mut chunk, &mut kept, None)?;
 
         let mut bytes = self.padding * chunk.len;
         for (column, &place) in self.columns.iter_mut().zip(&self.places).filter(|_| chunk.len > 0)
@@ -188,18 +182,21 @@ impl Scan {
         Ok(rows)
     }
 
-    /// Fills those columns of `chunk` that are `chosen`, for the rows that it has of `rows`.
+    /// Fills the columns of `chunk` that it lacks, or only those of a `stage`, for the rows that it has of `rows`.
     fn read(
         &mut self,
         rows: &Range<u64>,
         chunk: &mut ColumnChunk,
         kept: &mut usize,
-        chosen: impl Fn(&Column) -> bool,
+        stage: Option<usize>,
     ) -> Result<()> {
-        for (at, _) in self.columns.iter().enumerate().filter(|own| chosen(own.1) && chunk.len > 0)
-        {
-            self.reading = Some(at);
-            let (reader, array) = (&mut self.readers[at], &mut chunk.columns[self.places[at]]);
+        for (at, (column, &place)) in self.columns.iter_mut().zip(&self.places).enumerate() {
+            let is_wanted = stage.is_none_or(|stage| self.stages[stage].contains(&place));
+            if column.is_read || !is_wanted || chunk.len == 0 {
+                continue;
+            }
+            (self.reading, column.is_read) = (Some(at), true);
+            let (reader, array) = (&mut self.readers[at], &mut chunk.columns[place]);
             *array = reader.read(rows.clone(), chunk.row_numbers.as_deref())?;
             if release_past(&mut **reader, kept, self.budget) {
                 array.compact();
@@ -210,29 +207,46 @@ impl Scan {
         Ok(())
     }
 
-    /// Drops the rows of `chunk` that fail the filter, unless they are too few to pay for that.
-    fn filter(&mut self, origin: &Origin, chunk: &mut ColumnChunk) {
-        let mut passing = origin.select(chunk);
-        if let Some(last) = passing.get_mut(chunk.len / 64) {
-            *last &= (1 << (chunk.len % 64)) - 1;
-        }
-        let count = passing.iter().map(|word| word.count_ones() as usize).sum::<usize>();
-        if count > chunk.len / 2 {
-            let rest = (2 * self.rest.1 + 1).min(LONGEST_REST);
-            self.rest = (rest, rest);
-            return;
-        }
-        let mut rows = Vec::with_capacity(count);
-        for (first, mut word) in (0..).step_by(64).zip(passing) {
-            while word != 0 {
-                rows.push(first + word.trailing_zeros());
-                word &= word - 1;
+    /// Runs the filter's stages, and drops the rows of `chunk` that fail them once those are half of it.
+    fn filter(
+        &mut self,
+        origin: &Origin,
+        rows: &Range<u64>,
+        chunk: &mut ColumnChunk,
+        kept: &mut usize,
+    ) -> Result<()> {
+        let Some(filter) = origin.filter() else { return Ok(()) };
+        let mut passing = all_rows(chunk.len);
+        for stage in 0..self.stages.len() {
+            // With no column left to decode, the job's own check of the conditions costs the same.
+            let mut columns = self.columns.iter().zip(&self.places);
+            let saves_decoding = columns
+                .any(|(column, place)| !column.is_read && !self.stages[stage].contains(place));
+            if chunk.len == 0 || !saves_decoding || !filter.is_due(stage) {
+                continue;
+            }
+            self.read(rows, chunk, kept, Some(stage))?;
+            if !origin.select(stage, chunk, &mut passing) {
+                break;
+            }
+            if count_rows(&passing) <= chunk.len / 2 {
+                self.keep(chunk, &passing);
+                passing = all_rows(chunk.len);
             }
         }
-        for (_, &place) in self.columns.iter().zip(&self.places).filter(|own| own.0.is_filtered) {
+        Ok(())
+    }
+
+    /// Keeps only the `passing` rows of `chunk`.
+    fn keep(&self, chunk: &mut ColumnChunk, passing: &[u64]) {
+        let mut rows = row_list(passing);
+        for (_, &place) in self.columns.iter().zip(&self.places).filter(|own| own.0.is_read) {
             chunk.columns[place] = chunk.columns[place].take(&rows);
         }
-        (chunk.len, chunk.row_numbers, self.rest) = (count, Some(rows), (0, 0));
+        if let Some(numbers) = &chunk.row_numbers {
+            rows.iter_mut().for_each(|row| *row = numbers[*row as usize]);
+        }
+        (chunk.len, chunk.row_numbers) = (rows.len(), Some(rows));
     }
 }
 
