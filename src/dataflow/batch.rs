@@ -62,8 +62,13 @@ impl PageBatcher {
         let (page, span, meter) = (block.take_bytes()?, block.span, self.context.meter());
         let send_credit =
             self.send_credits.get(span.part).filter(|_| block.sender < self.context.peers);
-        let send_credit = send_credit
-            .ok_or_else(|| Error::Cluster("another process sent rows of another graph".into()))?;
+        let send_credit = send_credit.ok_or_else(|| {
+            Error::Cluster(
+                "another process sent rows that belong to a different graph; every process must \
+                 run the same program with the same arguments"
+                    .into(),
+            )
+        })?;
         let new_store = || Store::new(&self.context.workspace, range_count(&page));
         let (store, len) = (self.stores.entry(block.epoch).or_insert_with(new_store), page.len());
         let added = store

@@ -159,7 +159,8 @@ impl Job {
             let [listing, more] =
                 [listing, listing * 5 / 2].map(|bytes| bytesize::ByteSize(bytes as u64));
             return Err(Error::Usage(format!(
-                "the list of the inputs' files takes {listing}, which is too much of --memory; raise that by {more}"
+                "the list of the inputs' files takes {listing}, which is too much of --memory; \
+                 raise --memory by {more}"
             )));
         }
         Ok(())
@@ -188,10 +189,7 @@ impl Job {
             let skipped =
                 all.iter().map(|process| process[at]).fold(Skipped::default(), Skipped::or);
             if skipped.headers {
-                self.note(&format!(
-                    "{}: skipped the header where it stands again among the rows",
-                    input.name()
-                ));
+                self.note(&format!("{}: skipped rows that repeat the header", input.name()));
             }
             self.outputs
                 .borrow()

@@ -334,8 +334,8 @@ impl Job {
             let mut paths = targets.iter().filter_map(|target| target.path());
             if let Some(path) = paths.find(is_own_input).filter(|_| counters.is_none()) {
                 return Err(Error::Cluster(format!(
-                    "the job cannot run again, because it has replaced its input {} and was lost \
-                     before it had committed its other outputs",
+                    "the job cannot run again, because it has replaced its input {} with a \
+                     result, and then lost a process before it had committed its other outputs",
                     path.display()
                 )));
             }

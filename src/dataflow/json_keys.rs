@@ -69,7 +69,7 @@ impl Job {
             return error;
         };
         Error::Usage(format!(
-            "{problem}\nIf it is a key of later lines, {advice}, since {FROM_SAMPLE}"
+            "{problem}\nIf that key appears only in later lines, {advice}, since {FROM_SAMPLE}"
         ))
     }
 }

@@ -4,13 +4,13 @@
 use std::cell::{Cell, OnceCell};
 
 use super::Job;
-use crate::expr::read::WRONG_GUESS;
+use crate::files::input::WRONG_GUESS;
 use crate::format::json::FROM_SAMPLE;
 use crate::{Result, Running};
 
 /// Ends the message for a computed number that does not fit its column. A job knows by this that it may start again.
-pub(crate) const TOO_NARROW: &str =
-    "A job that reads only files and has -o starts again with a wider type by itself";
+pub(crate) const TOO_NARROW: &str = "If every input is a file and the output is given with -o, the job starts again with a wider \
+     type by itself";
 
 /// What a job knows about starting again.
 #[derive(Default)]

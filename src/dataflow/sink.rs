@@ -179,7 +179,9 @@ fn write<'scope>(
                     let (span, maker, text) = (block.span, block.sender, block.take_bytes()?);
                     if maker >= context.peers {
                         return Err(Error::Cluster(
-                            "another process sent rows of another graph".into(),
+                            "another process sent rows that belong to a different graph; every \
+                             process must run the same program with the same arguments"
+                                .into(),
                         ));
                     }
                     waiting_parts.insert(span.part);

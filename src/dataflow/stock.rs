@@ -152,7 +152,10 @@ impl<'scope> Graph<'scope> {
             let total = group.sum()?;
             if total < 0 {
                 let row = String::from_utf8_lossy(group.key());
-                return Err(Error::custom(format!("a collection holds {row:?} {total} times")));
+                return Err(Error::custom(format!(
+                    "a collection holds {row:?} {total} times, and a row with a negative count \
+                     cannot be written"
+                )));
             }
             (0..total).for_each(|_| out.line(group.key()));
             Ok(())

@@ -38,7 +38,11 @@ impl Lowering<'_> {
         request: &Request,
     ) -> Result<Box<dyn Operator>> {
         if request.columns != difference.attributes.map(Expr::from) {
-            return Err(Error::Usage("a difference can only be written as it is".into()));
+            return Err(Error::Usage(
+                "the result of a diff can only be written out, and cannot be the input of another \
+                 step; write it to a file first"
+                    .into(),
+            ));
         }
         if let Some(comparison) = &difference.cells {
             return self.cell_difference(difference, comparison, request);

@@ -240,7 +240,9 @@ impl<'a> Batch<'a> {
         {
             if row.width() > width + usize::from(row.is_terminated()) {
                 let problem = format!(
-                    "the row has {} cells, but the input's first has {width}, so the columns after it would shift",
+                    "the row has {} cells, but the input's first row has {width}, so the columns \
+                     that are added after it would shift; correct the row, or set it aside with \
+                     --bad-rows",
                     row.width()
                 );
                 self.reject(at, Error::Row(BadRow { column: None, problem }));

@@ -8,20 +8,13 @@ use jiff::{Span, SpanRelativeTo};
 use super::calendar::{self, DAY};
 use super::{Batch, Cells, DataType, Number, Numbers, Texts, Value, Values, Vector};
 use crate::batch::{BATCH, Subset, members, subset};
+use crate::files::input::WRONG_GUESS;
 use crate::key::{Dates, Decimal, Decimals, Notation, is_missing, parse_time, parse_truth, quoted};
-
-/// Ends the message for a cell that shows a column's guessed type to be wrong. A job knows by this that it
-/// may start again, whichever process met the cell.
-pub(crate) const WRONG_GUESS: &str = "the column's type was guessed from its first rows. Give it with \
-    --schema, as in --schema id,zip:string, or for a file with a header --header --schema zip:string. \
-    A job that reads only files and has -o starts again by itself. Under --follow, the first \
-    epoch that shows a column fixes its type: correct the cell, or give --schema and a new output \
-    directory";
 
 /// What is wrong with a text, without the advice on flags that suits a cell of a file.
 pub(crate) fn without_advice(problem: &str) -> &str {
-    let advice =
-        problem.rfind("\" is not ").and_then(|start| Some(start + problem[start..].find("; ")?));
+    let value_end = problem.rfind("\" is not ").max(problem.rfind("\"... is not "));
+    let advice = value_end.and_then(|start| Some(start + problem[start..].find("; ")?));
     advice.filter(|&at| problem[at..].contains(" --")).map_or(problem, |at| &problem[..at])
 }
 

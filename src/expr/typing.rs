@@ -215,7 +215,8 @@ fn misfit(name: &str, arguments: &[Expr]) -> String {
         return MIXED_INTERVALS.into();
     }
     let mut forms: Vec<_> = functions::overloads(name).map(Overload::signature).collect();
-    forms.dedup();
+    let mut seen = std::collections::HashSet::new();
+    forms.retain(|form| seen.insert(form.clone()));
     let given: Vec<_> = types.iter().map(DataType::to_string).collect();
     format!("{name} cannot take ({}); it takes {}", given.join(", "), forms.join(" or "))
 }

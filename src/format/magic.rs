@@ -88,7 +88,7 @@ const fn refuse(kind: &'static str, advice: &'static str) -> Refusal {
 }
 
 const EXPORT: &str = "export it as CSV or TSV";
-const UNPACK: &str = "unpack it, and name its files";
+const UNPACK: &str = "unpack it, and give its files as the inputs";
 const DECOMPRESS: &str = "decompress it into a pipe or a file";
 const LZMA: Refusal = refuse("an lzma file", "decompress it with xz -d, into a pipe or a file");
 const UTF_32: Refusal = refuse("UTF-32 text", "convert it with iconv -f UTF-32 -t UTF-8");
@@ -98,7 +98,8 @@ const CERTAIN: &[(&[u8], Refusal)] = &[
     (
         b"PK\x03\x04",
         refuse(
-            "an xlsx or ods workbook, or a zip archive that is piped, packed again or not named .zip",
+            "an xlsx or ods workbook, or a zip archive that comes from a pipe, is compressed \
+             again or is not named .zip",
             "export a workbook as CSV or TSV, or save the archive as a file whose name ends in .zip",
         ),
     ),
@@ -178,7 +179,7 @@ fn known_kind(head: &[u8]) -> Option<Refusal> {
     } else if head.starts_with(b"Obj\x01") && memchr::memmem::find(head, b"avro.").is_some() {
         Some(refuse("an Avro file", EXPORT))
     } else if tar.starts_with(b"ustar\x0000") || tar.starts_with(b"ustar  \0") {
-        Some(refuse("a tar archive", "unpack it with tar -xf, and name its files"))
+        Some(refuse("a tar archive", "unpack it with tar -xf, and give its files as the inputs"))
     } else {
         find(CERTAIN).or(find(WORDS).filter(|_| is_binary(&head[..head.len().min(WORD_CONTEXT)])))
     }

@@ -83,8 +83,11 @@ impl Column {
             }
             (_, Some(header)) => header,
             (_, None) => {
-                let advice = advice(&name).unwrap_or("give its number, from 1".into());
-                return Err(format!("without a header there is no column {name:?}; {advice}"));
+                let advice =
+                    advice(&name).unwrap_or("give the column's number, counted from 1".into());
+                return Err(format!(
+                    "the input has no header, so there is no column {name:?}; {advice}"
+                ));
             }
         };
         let mut found = header.positions(name.as_bytes());

@@ -49,8 +49,7 @@ impl Unreadable {
             Cause::NotACommaNumber | Cause::NotACommaTerm => format!(
                 "is not a number under --decimal-comma, which reads 1234,5 and 1.234,5; {}",
                 match is_number(cell, Notation::default()) {
-                    true =>
-                        "leave that flag out if a dot stands before this input's fractions".into(),
+                    true => "leave that flag out if this input's decimal mark is a dot".into(),
                     false => number_advice(cell, is_key),
                 }
             ),
@@ -84,8 +83,8 @@ fn number_problem(cell: &[u8], is_key: bool) -> String {
     let with_thousands = is_number(cell, Notation { thousands: true, ..Notation::default() });
     let with_comma = is_number(cell, Notation { decimal_comma: true, ..Notation::default() });
     if with_thousands {
-        "has two readings; give --thousands if its comma stands between thousands, or \
-         --decimal-comma if it stands before a fraction"
+        "is ambiguous; give --thousands if its comma separates thousands, or --decimal-comma if \
+         it is the decimal mark"
             .into()
     } else if with_comma && calendar::parse(cell.trim_ascii()).is_err() {
         let or_csv = if cell.contains(&b'.') { "" } else { ", or --format csv if it is CSV" };

@@ -92,7 +92,8 @@ impl Follow {
             [window] => Ok(vec![window; inputs]),
             _ if self.window.len() == inputs => Ok(self.window.clone()),
             _ => Err(Error::Usage(format!(
-                "--window has {} values, but the job has {inputs} input(s)",
+                "--window has {} values, but the job has {inputs} input(s); give one value for \
+                 all inputs, or one for each",
                 self.window.len()
             ))),
         }

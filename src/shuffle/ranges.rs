@@ -43,7 +43,10 @@ impl Partition {
         let Self::Cuts(cells) = self else { return Ok(Vec::new()) };
         let refuse = |why: String| Error::Usage(format!("--cuts: {why}"));
         if cells.len() + 1 != parts {
-            return Err(refuse(format!("these make {} parts, not {parts}", cells.len() + 1)));
+            return Err(refuse(format!(
+                "these cuts make {} parts, not {parts}; give one cut fewer than there are parts",
+                cells.len() + 1
+            )));
         }
         let cuts = cells.iter().map(|cell| layout.encode_first(cell));
         let cuts = cuts.collect::<Result<Vec<_>, _>>().map_err(refuse)?;

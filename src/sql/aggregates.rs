@@ -202,7 +202,7 @@ impl AggregateSet {
                     .unwrap_or(Value::from(",").into())
                     .cast(DataType::Text)?;
                 let Some(Value::Text(separator)) = separator.as_literal().cloned() else {
-                    return Err(format!("the separator of {name} must be a constant text"));
+                    return Err(format!("the separator of {name} must be a constant string"));
                 };
                 self.push(Aggregate::Concat {
                     value: call.seen(value.cast(DataType::Text)?),
@@ -324,7 +324,11 @@ impl AggregateSet {
             return Err("the fraction of a quantile must be a constant from 0 to 1".into());
         }
         if self.frame.as_ref().is_some_and(|own| own.1 != WHOLE_PARTITION) {
-            return Err("a median or quantile over a moving frame is not supported; it can be over a whole partition".into());
+            return Err(
+                "a median or quantile over a moving frame is not supported; compute it over the \
+                 whole partition, with no ORDER BY in OVER (...)"
+                    .into(),
+            );
         }
         let mut window = |function| {
             WindowStep::new(Vec::new(), vec![SortKey::new(value.clone(), false)], function)

@@ -33,7 +33,8 @@ impl Binder<'_, '_> {
             return Ok(());
         }
         let problem = format!(
-            "{lower} is not supported, since a query has one answer whenever it runs; pass a value as --param NAME=VALUE"
+            "{lower} is not supported, since a query must give the same result whenever it runs; \
+             pass a value as --param NAME=VALUE"
         );
         Err(self.error(name.span, problem))
     }
@@ -78,7 +79,8 @@ impl Binder<'_, '_> {
                     || syntax.ignores_nulls
                     || function.filter.is_some()
                 {
-                    return Err(self.error(name.span, format!("{name} is no aggregate, so it takes no OVER, DISTINCT, ORDER BY or FILTER")));
+                    return Err(self.error(name.span, format!("{name} is not an aggregate, so it takes no OVER, DISTINCT, ORDER BY or \
+                         FILTER")));
                 }
                 let arguments = self.exprs(syntax.arguments)?;
                 match synonym {

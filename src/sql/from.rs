@@ -150,8 +150,14 @@ impl<'job> Binder<'_, 'job> {
     ) -> Result<()> {
         let count = relation.columns.len();
         for (at, name) in names.into_iter().enumerate() {
-            let too_many =
-                || self.error(name.span, format!("the table has only {count} column(s) to name"));
+            let too_many = || {
+                self.error(
+                    name.span,
+                    format!(
+                        "the alias names too many columns: the table has only {count} column(s)"
+                    ),
+                )
+            };
             relation.columns.get_mut(at).ok_or_else(too_many)?.name.clone_from(&name.value);
         }
         let mut taken = HashSet::new();

@@ -228,14 +228,18 @@ impl Binder<'_, '_> {
             {
                 Some(item) => return Ok(Some(item.value.clone())),
                 None => format!(
-                    "there is no select item {number}; they are numbered from 1 to {}",
+                    "there is no select item {number}; the items of the SELECT list are numbered \
+                     from 1 to {}",
                     items.len()
                 ),
             },
             ast::Value::SingleQuotedString(name)
                 if items.iter().any(|item| is_named(&item.name, name)) =>
             {
-                format!("'{name}' is a constant text; write the column's name in double quotes")
+                format!(
+                    "'{name}' is a string constant, not a column; write the column's name in \
+                     double quotes"
+                )
             }
             _ => return Ok(None),
         };

@@ -236,7 +236,8 @@ impl Binder<'_, '_> {
         }
         let mut problem = errors::unknown("column", &name.value, &names);
         if name.quote_style == Some('"') && table.is_none() {
-            problem += &format!("\nIf it is a text, write it in single quotes: '{}'", name.value);
+            problem +=
+                &format!("\nIf you meant a string, write it in single quotes: '{}'", name.value);
         }
         self.error(name.span, problem)
     }
@@ -257,7 +258,11 @@ impl Binder<'_, '_> {
     ) -> Result<()> {
         for expr in exprs {
             if self.scope().has_aggregate(expr) {
-                let advice = if clause == "WHERE" { "; HAVING filters groups" } else { "" };
+                let advice = if clause == "WHERE" {
+                    "; to filter groups by an aggregate, use HAVING"
+                } else {
+                    ""
+                };
                 return Err(
                     self.error(place.span(), format!("{clause} cannot have an aggregate{advice}"))
                 );
@@ -277,7 +282,7 @@ impl Binder<'_, '_> {
             return Ok(());
         }
         let advice = if matches!(clause, "WHERE" | "HAVING") {
-            "QUALIFY filters by one"
+            "to filter by a window function, use QUALIFY"
         } else {
             "compute it in a subquery"
         };

@@ -182,7 +182,7 @@ impl Binder<'_, '_> {
                     items.push(item);
                 }
                 ast::SelectItem::Wildcard(_) if select.from.is_empty() => {
-                    return Err(self.error(item.span(), "* needs a FROM"));
+                    return Err(self.error(item.span(), "SELECT * needs a FROM clause"));
                 }
                 ast::SelectItem::Wildcard(options) => items.extend(self.wildcard(None, options)?),
                 ast::SelectItem::QualifiedWildcard(

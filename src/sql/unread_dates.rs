@@ -5,6 +5,7 @@ use std::collections::HashMap;
 
 use crate::expr::{Attribute, Comparison, DataType, Expr, ExprKind, Function, read};
 use crate::files::Rows;
+use crate::format::hadoop::HiveSchema;
 use crate::format::text::Scan;
 use crate::key::{Notation, is_missing, quoted};
 use crate::plan::{Aggregate, Plan, SortKey, WindowFunction};
@@ -160,7 +161,8 @@ impl UnreadDates<'_> {
         match ordered.into_iter().find_map(|expr| self.0.get(&expr.as_attribute()?)) {
             Some((name, problem)) => Err(Error::Usage(format!(
                 "the column {name:?} {problem}, or read it with strptime. If it is text, give \
-                 --header --schema '{name}:string'"
+                 --header --schema {}",
+                HiveSchema::declaration(name)
             ))),
             None => Ok(()),
         }

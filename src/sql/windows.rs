@@ -300,9 +300,9 @@ impl Binder<'_, '_> {
                     | WindowFrameBound::Following(Some(rows)),
                     WindowFrameUnits::Rows,
                 ) => {
-                    let count = self.count(rows, "the rows of a frame")?;
+                    let count = self.count(rows, "the number of rows in a frame")?;
                     let count = count.ok_or_else(|| {
-                        self.error(rows.span(), "the rows of a frame cannot be null")
+                        self.error(rows.span(), "the number of rows in a frame cannot be null")
                     })?;
                     FrameBound::Rows(if is_preceding { -count } else { count })
                 }

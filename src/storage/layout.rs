@@ -96,8 +96,8 @@ pub(super) fn check_apart(
 ) -> Result<()> {
     if others.any(|other| other.as_ref().starts_with(path) || path.starts_with(other)) {
         return Err(Error::Usage(format!(
-            "{name} is, or lies in, another output of this job; give the result, --bad-rows and \
-             --stats a place each"
+            "{name} is, or lies in, another output of this job; give -o, --bad-rows and --stats \
+             separate paths"
         )));
     }
     Ok(())

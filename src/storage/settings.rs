@@ -87,7 +87,10 @@ pub(crate) fn set_buffers(buffers: TransferBuffers, refusal: Option<String>) {
 /// Fails if this process has too little memory to use the store of `url`.
 pub(super) fn check_memory(url: &Path) -> Result<()> {
     MEMORY_REFUSAL.lock().unwrap().as_ref().map_or(Ok(()), |refusal| {
-        Err(Error::Usage(format!("{} needs buffers of its own, so {refusal}", url.display())))
+        Err(Error::Usage(format!(
+            "{} needs extra memory for transfer buffers, so {refusal}",
+            url.display()
+        )))
     })
 }
 

@@ -45,7 +45,7 @@ impl Table<'_> {
             let had_columns = input.columns.iter().any(|column| column.is_shown());
             remove(&mut input.columns, dropped);
             if had_columns && input.columns.is_empty() {
-                return Err(Error::Usage("that leaves no column".into()));
+                return Err(Error::Usage("no column would be left; keep at least one".into()));
             }
             Ok(input)
         })

@@ -61,7 +61,9 @@ impl JoinOn {
         let problem = if self.right_keys().len() != self.keys.len() {
             "right(..) needs as many keys as on(..) has"
         } else if self.keeps_order && how.keeps_unmatched(Side::Right) {
-            "keep_order has no place for right rows with no match; use How::Left with the tables swapped"
+            "keep_order cannot be used with a right or full join, since unmatched right rows have \
+             no position in the left table; leave it out, or use How::Left with the tables \
+             swapped"
         } else if self.as_of.is_some() && !matches!(how, How::Inner | How::Left) {
             "an as-of join must be How::Inner or How::Left"
         } else {

@@ -81,7 +81,8 @@ fn written_column(relation: RelationId, index: usize, declaration: &str) -> Resu
         (Some(KeyType::Time), false) => DataType::Timestamp,
         _ => {
             return Err(Error::Usage(format!(
-                "{declaration:?} is no column; write {name}, {name}:num or {name}:time"
+                "{declaration:?} does not declare a column; write {name}, {name}:num or \
+                 {name}:time"
             )));
         }
     };

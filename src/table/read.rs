@@ -34,15 +34,16 @@ impl Job {
             }
             if pipe_reader.get().is_some_and(|reader| reader != builder.statement) {
                 return Err(Error::Usage(
-                    "a pipe can be opened only once, and an earlier write, explain or columns has opened it; \
-                     write its rows to a file first"
+                    "a pipe can be opened only once, and an earlier call of write, explain or \
+                     columns has opened it; write its rows to a file first"
                         .into(),
                 ));
             }
             let relation = builder.scan(&table)?;
             pipe_reader.set((!relation.plan.is_repeatable()).then_some(builder.statement));
             Ok(relation)
-        }).described(String::new(), reads)
+        })
+        .described(String::new(), reads)
     }
 
     /// The result of the SQL query `text`. It can read `tables` by their names, and files by their quoted paths.

@@ -39,7 +39,7 @@ fn what_the_job_does_not_read_need_only_be_json() {
     let rows = "{\"a\":1,\"a\":1,\"b\":\"cut \\ud83d\"}\n{\"a\":2,\"c\":1,\"c\":2}\n";
     let scratch = with(&[("a.jsonl", rows)]);
     assert_prints(&scratch, &[("csv cat a.jsonl --select a", "a\n1\n2\n")]);
-    scratch.bykey("cat a.jsonl --select b").fails(1, &["line 1", "\"b\"", "no character"]);
+    scratch.bykey("cat a.jsonl --select b").fails(1, &["line 1", "\"b\"", "unpaired surrogate"]);
 }
 
 #[test]

@@ -102,7 +102,7 @@ fn run_and_add(scratch: &Scratch, late: Option<&str>) -> Result<()> {
 #[test]
 fn a_change_during_the_last_epoch_fails_the_job() {
     for (late, words, committed) in
-        [("in/2/late", "while it was being read", 1), ("in/1/late", "has gained", 2)]
+        [("in/2/late", "while it was being read", 1), ("in/1/late", "were added", 2)]
     {
         let scratch = Scratch::new();
         ["in/1", "in/2"].iter().for_each(|epoch| publish(&scratch, epoch, "a\n"));

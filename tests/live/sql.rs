@@ -176,7 +176,7 @@ fn a_typed_file_of_another_type_than_the_first_is_refused_with_a_way_out() {
     write(1, "int");
     write(2, "bigint");
     let flags = "--output-format tsv --until 2";
-    follow(&scratch, query, flags).fails(1, &["int64", "write this file with that type"]);
+    follow(&scratch, query, flags).fails(1, &["int64", "write this file again with that type"]);
     write(2, "int");
     follow(&scratch, query, flags).ok();
     assert_eq!(epoch(&scratch, "2"), "diff rows|-1 1|+1 2");

@@ -73,7 +73,7 @@ fn a_difference_is_kept() {
 
 #[test]
 fn what_cannot_be_kept_is_refused_before_any_output() {
-    for word in ["MapReduce", "no input of the live job"] {
+    for word in ["MapReduce", "not an input of the live job"] {
         let (scratch, outcome) = follow(false, |job, step| {
             let other = job.input(
                 &[env!("CARGO_MANIFEST_PATH").into()],

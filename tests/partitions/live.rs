@@ -40,7 +40,7 @@ fn a_directory_from_before_partitions_were_columns_keeps_its_columns() {
     scratch.bykey(&format!("{job} dt=1")).ok();
     let outcome = scratch.bykey(&format!("{job} dt=2")).run();
     assert!(
-        outcome.status.success() && outcome.stderr.contains("hour=... are no column"),
+        outcome.status.success() && outcome.stderr.contains("hour=... do not add a column"),
         "{outcome}"
     );
     assert!(scratch.text_parts("out/dt=2").concat().ends_with("1\tb\t2\n"));

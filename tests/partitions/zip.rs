@@ -92,11 +92,14 @@ fn errors_name_the_archive_and_the_member() {
     fails(&changed(index - 3, b'x'), &["a.zip/x: ", "checksum"]);
     fails(&changed(0, b'Q'), &["a.zip/x: ", "damaged"]);
     fails(&changed(index + 8, 1), &["a.zip/x: ", "encrypted"]);
-    fails(&changed(index + 10, 12), &["a.zip/x: ", "another method"]);
+    fails(&changed(index + 10, 12), &["a.zip/x: ", "other than Deflate"]);
     fails(&changed(index + 27, 0x7f), &["a.zip/x: ", "damaged"]);
     fails(&sound[..index], &["a.zip: ", "damaged or cut short"]);
-    fails(&archive(Stored, &[("inner.zip", &sound)]), &["a.zip/inner.zip: ", "packed again"]);
-    scratch.bykey("cat").stdin(sound).fails(1, &["standard input", "piped", "save the archive"]);
+    fails(&archive(Stored, &[("inner.zip", &sound)]), &["a.zip/inner.zip: ", "compressed again"]);
+    scratch
+        .bykey("cat")
+        .stdin(sound)
+        .fails(1, &["standard input", "from a pipe", "save the archive"]);
 }
 
 #[test]

@@ -157,6 +157,6 @@ fn a_repeated_header_is_noted_once() {
     let scratch = with(&[("a.csv", "k,v\nb,1\nk,v\n\"\nk,v\n\",2\nk,v\n"), ("one.csv", "k\nk\n")]);
     let outcome = scratch.bykey("cat a.csv --header --processes 2").run();
     assert_eq!(outcome.stdout, b"k,v\nb,1\n\"\nk,v\n\",2\n");
-    assert_eq!(outcome.stderr.matches("skipped the header").count(), 1, "{outcome}");
+    assert_eq!(outcome.stderr.matches("repeat the header").count(), 1, "{outcome}");
     assert_eq!(scratch.bykey("cat one.csv --header").ok(), "k\nk\n");
 }

@@ -74,7 +74,7 @@ fn a_wrong_guess_fails_where_the_job_cannot_start_again_and_the_advice_works() {
         "select min(x) as x from '-'",
     );
     let line = format!("line {ROWS}");
-    sql(&scratch, query, "").stdin(text.clone()).fails(1, &[&line, "--header --schema zip:string"]);
+    sql(&scratch, query, "").stdin(text.clone()).fails(1, &[&line, "--header --schema x:string"]);
     assert_eq!(sql(&scratch, query, "--header --schema x:string").stdin(text).ok(), "x\n0\n");
 }
 
@@ -137,7 +137,7 @@ fn null_tests_divide_the_rows_between_them() {
 fn dates_of_an_unknown_form_are_not_ordered_as_text() {
     let scratch = Scratch::new();
     scratch.write("t.csv", "id,day\n1,9/1/2023\n2,10/14/2024\n3,\n");
-    let advice = ["\"day\"", "--time-format '%m/%d/%Y',", "--header --schema 'day:string'"];
+    let advice = ["\"day\"", "--time-format '%m/%d/%Y',", "--header --schema day:string"];
     for query in [
         "select max(day) from t",
         "select * from t order by day",

@@ -55,7 +55,9 @@ impl FromStr for NamedAggregate {
         // An `=` after a colon is part of a column's name.
         let (name, spec) = match text.split_once('=').filter(|(name, _)| !name.contains(':')) {
             Some((name, _)) if name.trim().is_empty() => {
-                return Err("write a name before the =".into());
+                return Err(
+                    "write the output column's name before the =, as in total=sum:amount".into()
+                );
             }
             Some((name, spec)) => (Some(name.trim().into()), spec),
             None => (None, text),

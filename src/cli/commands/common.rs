@@ -104,7 +104,9 @@ impl Partitioning {
         }
         if self.partition == Some(Scheme::Hash) {
             return Err(Error::Usage(
-                "--cuts makes range parts; leave out --partition hash".into(),
+                "--cuts divides the output by ranges of keys, so it cannot be used with \
+                 --partition hash; leave one of them out"
+                    .into(),
             ));
         }
         write.parts.get_or_insert(self.cuts.len() + 1);

@@ -165,7 +165,7 @@ fn aligned(select: &[Column], [old, new]: [&NamedRows; 2]) -> Result<Selection> 
         return Selection::new(select, new);
     };
     let order = wanted.alignment(found).map_err(|problem| {
-        let advice = "-k with --columns compares inputs whose columns differ";
+        let advice = "to compare inputs that have different columns, give -k and --columns";
         Error::input(new.input().name(), format!("{problem} in {}; {advice}", old.input().name()))
     })?;
     Ok(Selection(order.unwrap_or_default()))

@@ -196,7 +196,7 @@ impl Expressions {
     pub(super) fn check_limit(&self, write: &WriteOptions) -> Result<()> {
         if self.limit.is_some() && write.parts.is_some_and(|parts| parts > 1) {
             return Err(Error::Usage(
-                "--limit writes one file; leave out --parts and --cuts".into(),
+                "with --limit the output is a single file; leave out --parts and --cuts".into(),
             ));
         }
         Ok(())

@@ -103,7 +103,9 @@ impl GroupCommand {
         }
         if self.exec.is_some() && self.expressions.limit.is_some() {
             return Err(Error::Usage(
-                "--limit cannot count what --exec prints; end its command with | head -n N".into(),
+                "--limit does not apply to the lines that --exec prints; leave it out, and end \
+                 the command of --exec with | head -n N"
+                    .into(),
             ));
         }
         let needs = self.needs()?;
@@ -121,7 +123,9 @@ impl GroupCommand {
     fn run_live(&self, job: &Job, partition: &Partition) -> Result<()> {
         if self.exec.is_some() {
             return Err(Error::Usage(
-                "--follow cannot tell what --exec prints for each key; use --first or --agg".into(),
+                "--exec cannot be used with --follow, since the job cannot tell which printed \
+                 lines belong to which key; use --first or --agg"
+                    .into(),
             ));
         }
         if self.inputs.len() != 1 {

@@ -65,7 +65,9 @@ impl GroupColumns<'_> {
             _ => column.resolve(Some(&names)),
         };
         self.select.iter().map(place).collect::<Result<_, _>>().map_err(|problem| {
-            Error::Usage(format!("--select picks among the keys and aggregates: {problem}"))
+            Error::Usage(format!(
+                "with --agg, --select chooses among the keys and the aggregates: {problem}"
+            ))
         })
     }
 

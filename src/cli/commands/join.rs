@@ -120,7 +120,9 @@ impl JoinCommand {
     fn run_live(&self, job: &Job, fields: &[Field], partition: &Partition) -> Result<()> {
         if self.keep_order && !self.follow.snapshot && self.expressions.limit.is_none() {
             return Err(Error::Usage(
-                "--follow writes changes by key; leave out --keep-order, or give --snapshot".into(),
+                "--follow writes its changes in key order, so it cannot keep the left input's \
+                 order; leave out --keep-order, or give --snapshot"
+                    .into(),
             ));
         }
         let (table, right_read) = (&self.right_table, self.right_table.options(&self.files.read));
@@ -205,11 +207,13 @@ impl JoinCommand {
         }
         self.expressions.check_limit(&self.files.write)?;
         if self.asof.is_some() && !matches!(self.how, How::Inner | How::Left) {
-            return refuse("--asof goes with --how inner or --how left");
+            return refuse("--asof can be used only with --how inner or --how left");
         }
         if self.keep_order && self.how.keeps_unmatched(Side::Right) {
             return refuse(
-                "--keep-order has no place for right rows with no match; use --how left with the inputs swapped",
+                "--keep-order cannot be used with a right or full join, since unmatched right \
+                 rows have no position in the left input; leave it out, or use --how left with \
+                 the inputs swapped",
             );
         }
         if self.left == self.right && self.left == std::path::Path::new("-") {
@@ -225,7 +229,8 @@ impl JoinCommand {
         let fields = pairs.map(field).enumerate().map(|(nth, field)| {
             let flags =
                 if nth < left.len() { "--key and --right-key" } else { "--asof and --right-asof" };
-            field.ok_or_else(|| Error::Usage(format!("{flags} give a column different types")))
+            field.ok_or_else(|| Error::Usage(format!("{flags} give a column different types; write the same type in both, or in only \
+                 one of them")))
         });
         fields.collect()
     }

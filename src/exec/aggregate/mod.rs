@@ -93,7 +93,8 @@ impl Lowering<'_> {
         let columns = request.columns.iter().filter_map(Expr::as_attribute).map(column).collect();
         if distinct.len() > DistinctNumber::MAX.into() {
             return Err(Error::Usage(format!(
-                "a job counts at most {} kinds of distinct values",
+                "a job can count the distinct values of at most {} different columns; divide the \
+                 aggregates among several jobs",
                 DistinctNumber::MAX
             )));
         }

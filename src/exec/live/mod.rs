@@ -61,8 +61,8 @@ impl Query {
 fn input_of(scan: &TableScan, inputs: &[Input]) -> Result<usize> {
     inputs.iter().position(|input| input.is_same(&scan.input)).ok_or_else(|| {
         Error::Usage(format!(
-            "--follow cannot keep a scan of {} up to date, since that is no input of the live job; \
-             add it to the job's inputs, and scan `Step::inputs`",
+            "--follow cannot keep a scan of {} up to date, since that is not an input of the live \
+             job; add it to the job's inputs, and scan `Step::inputs`",
             scan.name
         ))
     })

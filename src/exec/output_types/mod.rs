@@ -11,8 +11,8 @@ mod trace;
 use super::lower::{Lowering, Position, Request};
 use crate::Result;
 use crate::dataflow::TOO_NARROW;
-use crate::expr::read::WRONG_GUESS;
 use crate::expr::{DataType, Expr, Function, Value};
+use crate::files::input::wrong_guess_in_output;
 use crate::files::output::TypedOutput;
 use crate::format::Format;
 use crate::format::encode::{CellForm, OutputColumn};
@@ -92,7 +92,7 @@ impl Lowering<'_> {
             None => {}
         }
         if *may_be_wrong {
-            column.advice = WRONG_GUESS.into();
+            column.advice = wrong_guess_in_output(&column.name);
         }
     }
 

@@ -64,7 +64,7 @@ fn field(json: &[u8], path: &JsonPath, data_type: Option<DataType>) -> Computed 
     let typed = read::text_as(&text, data_type, &Notation::default());
     typed.ok().filter(|_| fits).ok_or_else(|| {
         format!(
-            "a field holds {}, which is not a {data_type} as its values were before, and \
+            "a field holds {}, which is not a {data_type} like its earlier values, and \
              {FROM_SAMPLE}. Read it as text with json_extract_string",
             quoted(value)
         )

@@ -234,7 +234,11 @@ fn pad(a: Arguments<'_>, pads_start: bool) -> Computed {
     let kept = &a.text(0)[span(a.text(0), 0, a.integer(1))];
     let lacking = a.integer(1).max(0) as usize - count(kept);
     if lacking > 0 && a.text(2).is_empty() {
-        return Err("a text cannot be padded with the empty text".into());
+        return Err(
+            "a string cannot be padded with an empty string; give at least one character to pad \
+             with"
+                .into(),
+        );
     }
     let padding = characters(a.text(2)).cycle().take(lacking);
     let (before, after) = if pads_start { (&b""[..], kept) } else { (kept, &b""[..]) };

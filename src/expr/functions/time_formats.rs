@@ -57,7 +57,7 @@ impl TimePattern {
         time.set_offset(Some(Offset::UTC));
         time.format(&self.for_formatting, &mut formatted).map_err(|error| {
             format!(
-                "{} is not a pattern of times, such as '%Y-%m-%d %H:%M:%S': {error}",
+                "{} is not a time pattern such as '%Y-%m-%d %H:%M:%S': {error}",
                 quoted(&self.given)
             )
         })?;

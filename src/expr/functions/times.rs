@@ -216,7 +216,7 @@ fn find_part(name: &[u8]) -> Option<(&'static str, Option<Period>)> {
 
 /// The function that gives the part of a time with this `name`, which is `None` if it is not a constant.
 pub fn date_part(name: Option<&[u8]>) -> Result<&'static str, String> {
-    let name = name.ok_or("the part of date_part must be a constant, such as 'year'")?;
+    let name = name.ok_or("the first argument of date_part must be a constant, such as 'year'")?;
     let (function, _) = find_part(name).ok_or_else(|| {
         let parts: Vec<_> = PARTS.iter().map(|part| part.0).collect();
         format!("{} is not a part of a time; the parts are {}", quoted(name), parts.join(", "))

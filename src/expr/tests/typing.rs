@@ -81,7 +81,7 @@ fn what_can_never_work_is_refused() {
             "\"(\" is not a regular expression: unclosed group",
         ),
         (call("date_trunc", [constant("'dow"), column(Timestamp)]), "\"dow\" is not a period"),
-        (call("strftime", [column(Timestamp), constant("'%")]), "\"%\" is not a pattern of times"),
+        (call("strftime", [column(Timestamp), constant("'%")]), "\"%\" is not a time pattern"),
     ];
     for (expr, start) in messages {
         let message = expr.unwrap_err();

@@ -88,7 +88,7 @@ pub(super) fn decode(
         && by_magic.is_none_or(|found| found.description() != told.description())
     {
         return invalid(format!(
-            "it does not start as {} does; leave out --format",
+            "it does not start as {} does; leave out --format, so that the format is detected",
             told.description()
         ));
     }

@@ -389,8 +389,9 @@ fn late_partition_note(chosen: &Chosen<'_>, earlier: &InputSchema) -> Option<Str
     let name = chosen.found.partitions.names.iter().find(is_late)?;
     (!chosen.needs.nothing_else).then(|| {
         format!(
-            "{}: its directories {name}=... are no column, since a live job's columns are those of \
-             its first epoch; to have it, start the job again in a new directory",
+            "{}: its directories {name}=... do not add a column, since a live job's columns are \
+             those of its first epoch; to get that column, start the job again with a new output \
+             directory",
             chosen.input.paths[0].display()
         )
     })
@@ -427,8 +428,8 @@ fn space_note(file: &InputFile) -> Option<String> {
     let own = char::from(file.layout.dialect.separator);
     file.layout.may_be_spaced.then(|| {
         format!(
-            "{}: its first rows hold spaces and no {own:?}, so whole lines are the keys; give -d blank \
-             if spaces divide its cells, or -d {own:?} to say that they do not",
+            "{}: its first rows hold spaces and no {own:?}, so whole lines are the keys; give -d \
+             blank if spaces divide its cells, or -d {own:?} to silence this note",
             file.name()
         )
     })

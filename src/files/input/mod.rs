@@ -28,6 +28,7 @@ mod sparse;
 mod split;
 mod split_queue;
 mod typed;
+mod wrong_guess;
 mod zip;
 
 use std::sync::{Arc, OnceLock};
@@ -40,6 +41,7 @@ pub use options::{Needs, ReadOptions, RightTable};
 pub(crate) use origin::Origin;
 pub(crate) use sample::Sampling;
 pub(crate) use split_queue::{SourceReader, SplitQueue};
+pub(crate) use wrong_guess::{WRONG_GUESS, wrong_guess_in_output};
 pub(crate) use zip::UnpackedFiles;
 
 use crate::format::Format;

@@ -6,9 +6,9 @@ use std::fmt::Display;
 use std::ops::Range;
 use std::sync::Arc;
 
-use super::Input;
 use super::file::InputFile;
 use super::format::ChunkReader;
+use super::{Input, WRONG_GUESS};
 use crate::format::text::{CellRules, Dialect, Row, Scan};
 use crate::key::HEADER_ADVICE;
 use crate::storage::ByteStream;
@@ -133,8 +133,12 @@ impl Origin {
                 place += &format!(" ({})", String::from_utf8_lossy(name));
             }
         }
+        let mut problem = problem.to_string();
+        if let Some(column) = column.filter(|_| problem.ends_with(WRONG_GUESS)) {
+            problem += &self.wrong_guess_advice(column);
+        }
         match file.layout.has_header {
-            true => Error::input(place, without_header_advice(&problem.to_string())),
+            true => Error::input(place, without_header_advice(&problem)),
             false => Error::input(place, problem),
         }
     }
@@ -176,7 +180,10 @@ impl Origin {
     #[cold]
     pub(super) fn unclosed(&self, before: &[u8]) -> Error {
         let problem = match self.file().layout.dialect {
-            Dialect { quoted: false, .. } => "the row that begins here ends in half an escape",
+            Dialect { quoted: false, .. } => {
+                "the row that begins here ends in a backslash that escapes nothing; the file may \
+                 be cut short"
+            }
             _ if self.input.options().escaped => {
                 "a quote in the row that begins here is never closed"
             }

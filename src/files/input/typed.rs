@@ -50,8 +50,9 @@ impl<'a> SchemaMerger<'a> {
         let is_positional = |names: &[Vec<u8>]| are_positional(names.iter().map(Vec::as_slice));
         if is_positional(&names) != is_positional(&own_names) {
             let problem = format!(
-                "either it or {} calls its columns _col0, _col1 and so on, as old Hive does, and \
-                 the other names them; give --schema with the table's names in order",
+                "of this file and {}, one calls its columns _col0, _col1 and so on, as old Hive \
+                 does, and the other has real names; give --schema with the table's names in \
+                 order",
                 schema.file
             );
             return Err(Error::input(file.name(), problem));
@@ -68,10 +69,15 @@ impl<'a> SchemaMerger<'a> {
                 let other = self.widened_by.get(&column).unwrap_or(&schema.file);
                 let advice = match may_change {
                     true => "read them as two tables, and cast one in a UNION ALL",
-                    false => "a live job keeps a column's first type, so write this file with that type, \
-                              or the earlier ones with this type for a new directory",
+                    false => {
+                        "a live job keeps a column's first type, so write this file again with \
+                         that type. Or write the earlier files with the new type, and start over \
+                         with a new output directory"
+                    }
                 };
-                let problem = format!("its column {name:?} is {own}, and that of {other} is {known}; {advice}");
+                let problem = format!(
+                    "its column {name:?} is {own}, and that of {other} is {known}; {advice}"
+                );
                 Error::input(file.name(), problem)
             })?;
             self.mixed.extend((own != known).then_some(column));
@@ -84,8 +90,8 @@ impl<'a> SchemaMerger<'a> {
             if self.untyped.is_some() {
                 let name = String::from_utf8_lossy(&own_names[place]);
                 let problem = format!(
-                    "it has a column {name:?} that {} lacks, and a live job's columns are those of \
-                     its first epoch; start the job again in a new directory",
+                    "it has a column {name:?} that {} lacks, and a live job's columns are those \
+                     of its first epoch; start the job again with a new output directory",
                     schema.file
                 );
                 return Err(Error::input(file.name(), problem));

@@ -45,7 +45,8 @@ impl WriteOptions {
                         .into(),
                 )),
                 Some(_) => Err(Error::Usage(
-                    "parts need a directory as the output (-o DIR), not standard output".into(),
+                    "an output in several parts needs a directory (-o DIR), not standard output"
+                        .into(),
                 )),
                 None => Ok(Target::Stdout),
             };

@@ -156,8 +156,9 @@ impl PartWriter {
             return Ok(());
         };
         Err(Error::Reducer(format!(
-            "the reducer printed a line longer than {}, the most that a row may take; write text in \
-             place of a container, raise --memory, or lower --workers",
+            "the reducer printed a line longer than {}, the most that a row may take; write a \
+             text format instead of an RCFile or a SequenceFile, raise --memory, or lower \
+             --workers",
             ByteSize(limit as u64)
         )))
     }

@@ -56,7 +56,8 @@ impl PartitionBy {
             // An empty input may have any columns. If there is a row after all, that fails.
             _ if self.shape.has_unknown_columns() => return Ok(()),
             Ok(found) if found.len() == names.len() => {
-                "no column is left for the files; partition by fewer columns"
+                "every column would become a directory name, so no column is left for the files; \
+                 partition by fewer columns"
             }
             Ok(_) => return Ok(()),
             Err(problem) => problem,

@@ -80,7 +80,9 @@ impl ContainerHeader {
         let in_blocks = classes.is_some() && read_bool(input)?;
         let codec = compressed.then(|| codec_of(&read_string(input)?)).transpose()?;
         if in_blocks && !compressed {
-            return Err(Fault::corrupt("it has blocks and no codec"));
+            return Err(Fault::corrupt(
+                "its header says that it is block-compressed, but names no codec",
+            ));
         }
         let mut columns = None;
         for _ in 0..read_fixed_size(input)? {
@@ -96,7 +98,9 @@ impl ContainerHeader {
                 in_blocks,
             },
             None => ContainerLayout::Columns(columns.ok_or_else(|| {
-                Fault::Corrupt(format!("it has no column count of at most {MOST_COLUMNS}"))
+                Fault::Corrupt(format!(
+                    "its header has no column count, or one that is over {MOST_COLUMNS}"
+                ))
             })?),
         };
         Ok(Self { layout, codec, sync: read_array(input)? })

@@ -73,8 +73,8 @@ pub(super) fn for_each_cell(
         }
         if cells.next().is_some() {
             return Err(unwritable(format!(
-                "the row {} has {} cells, and the table {columns}; \
-                 pick the columns with --select, or write text",
+                "the row {} has {} cells, but the table has {columns} column(s); pick the columns \
+                 with --select, or write text",
                 shown(row.bytes()),
                 row.width()
             )));

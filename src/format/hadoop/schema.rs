@@ -69,6 +69,13 @@ impl HiveSchema {
         column.is_typed().then_some(column.kind)
     }
 
+    /// The value of `--schema` that makes the column `name` a string, quoted for a shell.
+    pub(crate) fn declaration(name: &str) -> String {
+        let tick = if name.contains([':', ',', '(', ')', '<', '>']) { "`" } else { "" };
+        let field = format!("{tick}{name:.200}{tick}:string");
+        shlex::try_quote(&field).map_or("NAME:string".into(), Into::into)
+    }
+
     /// The columns' names in order.
     pub fn names(&self) -> Vec<String> {
         self.fields.iter().map(|field| field.name.clone()).collect()
@@ -97,8 +104,12 @@ impl FromStr for HiveSchema {
     type Err = String;
 
     fn from_str(text: &str) -> Result<Self, String> {
-        let mut depth = 0;
+        let (mut depth, mut is_quoted) = (0, false);
         let ends_field = |symbol: char| {
+            is_quoted ^= symbol == '`';
+            if is_quoted {
+                return false;
+            }
             depth +=
                 i32::from(matches!(symbol, '(' | '<')) - i32::from(matches!(symbol, ')' | '>'));
             symbol == ',' && depth == 0
@@ -128,8 +139,13 @@ impl HiveColumn {
                 kind: HiveType::String,
             });
         }
-        let before_nesting = text.split('<').next().unwrap_or(text);
-        let divide = before_nesting.find(':').or_else(|| text.find(' ')).filter(|&at| at > 0);
+        // A name in backticks may hold any of the signs that are looked for.
+        let quoted_len =
+            text.strip_prefix('`').and_then(|rest| rest.find('`')).map_or(0, |at| at + 2);
+        let rest = &text[quoted_len..];
+        let before_nesting = rest.split('<').next().unwrap_or(rest);
+        let divide = before_nesting.find(':').or_else(|| rest.find(' '));
+        let divide = divide.map(|at| quoted_len + at).filter(|&at| at > 0);
         let divide = divide
             .ok_or_else(|| format!("{text:?} is not NAME or NAME:TYPE, as in imei,n:bigint"))?;
         let (name, type_name) =

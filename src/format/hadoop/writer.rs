@@ -85,7 +85,11 @@ impl ContainerWriter {
             ContainerKind::SequenceFile => seqfile::encode(lines, columns, self.codec, out)?,
         }
         if i32::try_from(out.len() - start).is_err() {
-            return Err(unwritable("a row group passes 2 GiB; write another format".into()));
+            return Err(unwritable(
+                "a row group would be larger than 2 GiB, which is the format's limit; write \
+                 another format"
+                    .into(),
+            ));
         }
         // A reader that starts in the middle of the file would take it for the start of a piece.
         if memchr::memmem::find(&out[start..], &mark).is_some() {

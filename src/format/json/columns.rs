@@ -66,8 +66,8 @@ impl JsonColumns {
             false => String::new(),
         };
         format!(
-            "the key {} is new here, and {FROM_SAMPLE}{limit}. Declare it, as in {}, or name the \
-             columns that you want",
+            "the key {} first appears in this line, and {FROM_SAMPLE}{limit}. Declare it, as in \
+             {}, or name the columns that you want",
             quoted(key),
             declaration(key)
         )
@@ -87,6 +87,5 @@ impl JsonColumns {
 
 /// The flag that declares `key` as a string.
 fn declaration(key: &[u8]) -> String {
-    let flag = format!("{}:string", String::from_utf8_lossy(&key[..key.len().min(200)]));
-    format!("--schema {}", shlex::try_quote(&flag).unwrap_or("KEY:string".into()))
+    format!("--schema {}", HiveSchema::declaration(&String::from_utf8_lossy(key)))
 }

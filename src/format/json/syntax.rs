@@ -124,8 +124,8 @@ pub(super) fn means_null(value: &[u8], nulls: &[String]) -> bool {
 }
 
 /// What is wrong with a string that [`unescape`] refuses.
-pub(super) const NO_CHARACTER: &str =
-    "has an escape from \\ud800 to \\udfff without its other half, which is no character";
+pub(super) const NO_CHARACTER: &str = "has an unpaired surrogate (an escape from \\ud800 to \\udfff without its other half), which \
+     is not a character";
 
 /// What follows the start of an object, or one of its values.
 pub(super) enum Next<'t> {

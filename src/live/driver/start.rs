@@ -57,8 +57,8 @@ impl Follow {
                 "--follow writes a directory; name one with -o"
             }
             _ if spec.write.overwrite => {
-                "--follow goes on where its directory ends, and has no --overwrite; remove the \
-                 directory to start again"
+                "--overwrite cannot be used with --follow, since a live job resumes after the \
+                 last epoch in its output directory; remove the directory to start over"
             }
             // Each epoch appends to the file.
             _ => return job.running.bad_rows.iter().try_for_each(|path| storage::refuse_url(path)),
@@ -81,7 +81,8 @@ impl Follow {
                 (Source::Constant(_), None | Some(WindowLength::All)) => WindowLength::All,
                 (Source::Constant(_), Some(_)) => {
                     return Err(Error::Usage(format!(
-                        "{} is no directory of epochs, so it has no window; leave out window => N",
+                        "{} is not a directory of epochs, so it has no window; leave out window \
+                         => N",
                         source.name()
                     )));
                 }

@@ -51,8 +51,8 @@ impl BadRowsFile {
         let is_file = file.metadata().is_ok_and(|metadata| metadata.is_file());
         if !is_file && !is_local(dir) {
             return Err(Error::Usage(format!(
-                "--bad-rows must name a regular file, since -o is not local and an epoch's bad rows \
-                 wait beside that file; {} is none",
+                "--bad-rows must name a regular file when -o is not local, since each epoch's bad \
+                 rows are staged beside that file; {} is not a regular file",
                 path.display()
             )));
         }

@@ -27,8 +27,9 @@ impl Day {
 
     /// The day of the epoch `name`, which is written as `20161126`, `2016-11-26` or Hive's `dt=20161126`.
     pub fn parse(name: &str) -> Result<Self> {
-        let refuse =
-            |_| Error::custom(format!("{name:?} is no day; name the directories as in 20161126"));
+        let refuse = |_| {
+            Error::custom(format!("{name:?} is not a date; name the directories as in 20161126"))
+        };
         let date: Date = name.rsplit('=').next().unwrap_or(name).parse().map_err(refuse)?;
         Ok(Self((date - Date::constant(1970, 1, 1)).get_days()))
     }

@@ -159,7 +159,7 @@ impl JobIdentity {
             .filter(|at| self.constants.contains(at) != earlier.constants.contains(at))
             .map(|at| (kind(earlier, at), kind(self, at)));
         let (then, now) = settings.chain(inputs).chain(kinds).find(|(then, now)| then != now)?;
-        Some(format!("that had {then}, and this has {now}"))
+        Some(format!("that job had {then}, and this one has {now}"))
     }
 }
 
@@ -343,7 +343,8 @@ fn check_directory(storage: &dyn Storage, dir: &Path) -> Result<()> {
     }
     match names.find(|name| !name.as_encoded_bytes().starts_with(b".") && *name != "lost+found") {
         Some(name) => Err(Error::Output(format!(
-            "{} holds {name:?} and no live job's {NAME}; name a new or empty directory",
+            "{} is not the output of a live job, since it holds {name:?} and no {NAME}; name a \
+             new or empty directory",
             dir.display()
         ))),
         None => Ok(()),

@@ -137,14 +137,16 @@ fn changed(
 ) -> Result<Error> {
     let (how, remedy) = match (now.added(then, checksum)?, now.touched(then)) {
         (Some(added), _) => (
-            format!("it has gained {}", named(&added)),
-            "move what it has gained into an epoch that is yet to run",
+            format!("these files were added: {}", named(&added)),
+            "move the added files into an epoch that is yet to run",
         ),
         (None, touched) if touched.is_empty() => (
-            format!("its files had {} bytes, and have {}", then.bytes, now.fingerprint().bytes),
+            format!("its files had {} bytes, and now have {}", then.bytes, now.fingerprint().bytes),
             put_back(checksum),
         ),
-        (None, touched) => (format!("new or rewritten: {}", named(&touched)), put_back(checksum)),
+        (None, touched) => {
+            (format!("these files are new or rewritten: {}", named(&touched)), put_back(checksum))
+        }
     };
     Ok(refusal(source, epoch, &format!("has changed since it was read ({how})"), remedy))
 }
@@ -164,7 +166,9 @@ fn refusal(source: &Source, epoch: &str, problem: &str, remedy: &str) -> Error {
     let (place, kind) = source.describe(epoch);
     let (needs, remedy) = match source {
         Source::Epochs(_) => ("the window still needs it", remedy),
-        Source::Constant(_) => ("the epochs so far were made with it", "put it back as it was"),
+        Source::Constant(_) => {
+            ("the results so far were computed from it", "put it back as it was")
+        }
     };
     let message = format!(
         "this {kind} {problem}, and {needs}; {remedy} and start the job again, or start over with a \

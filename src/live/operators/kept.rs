@@ -157,7 +157,9 @@ fn sort(
         cursor.for_each(|record| {
             while builders.len() <= record.tag() {
                 if builders.len() == u64::BITS as usize {
-                    return Err(Error::custom("a live job's tags must be under 64"));
+                    return Err(Error::custom(
+                        "the tags of a live job's records must be less than 64",
+                    ));
                 }
                 let window = windows[builders.len() % windows.len()];
                 let (keep_policy, epoch) = (window.keep_policy(fold), Some(window.arriving));

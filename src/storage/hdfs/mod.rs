@@ -79,12 +79,16 @@ impl Hdfs {
         let default =
             ["fs.defaultFS", "fs.default.name"].iter().find_map(|name| properties.get(*name));
         let default = default.and_then(|url| url.strip_prefix("hdfs://")?.split('/').next());
-        let mut server = Some(authority).filter(|named| !named.is_empty()).or(default).ok_or_else(|| {
-            io::Error::other(
-                "it names no NameNode, and no fs.defaultFS does; write hdfs://HOST:PORT/PATH, or set \
-                 HADOOP_CONF_DIR to the directory of core-site.xml",
-            )
-        })?.to_owned();
+        let mut server = Some(authority)
+            .filter(|named| !named.is_empty())
+            .or(default)
+            .ok_or_else(|| {
+                io::Error::other(
+                    "it names no NameNode, and fs.defaultFS is not set to one; write \
+                 hdfs://HOST:PORT/PATH, or set HADOOP_CONF_DIR to the directory of core-site.xml",
+                )
+            })?
+            .to_owned();
         let has_port = server.rsplit_once(':').is_some_and(|(_, port)| !port.ends_with(']'));
         if !has_port && !properties.contains_key(&format!("dfs.ha.namenodes.{server}")) {
             let only_namenode =

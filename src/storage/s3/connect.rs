@@ -98,7 +98,9 @@ fn bucket_url(name: &str, region: &str, settings: &S3Settings) -> io::Result<Str
     let endpoint = ENDPOINTS.into_iter().find_map(|name| Some((name, settings.get(name)?)));
     let Some((variable, endpoint)) = endpoint else {
         if !region.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'-') {
-            return Err(io::Error::other("AWS_REGION is no region's name, such as eu-west-1"));
+            return Err(io::Error::other(
+                "AWS_REGION is not the name of a region, such as eu-west-1",
+            ));
         }
         let domain = if region.starts_with("cn-") { "amazonaws.com.cn" } else { "amazonaws.com" };
         // Amazon's certificate covers no bucket's name that has a dot.

@@ -61,7 +61,7 @@ impl Bucket {
                 with(ErrorKind::PermissionDenied, "; leave out --s3-auth none, and give keys")
             }
             (401 | 403, _) => {
-                with(ErrorKind::PermissionDenied, "; check the keys and their rights")
+                with(ErrorKind::PermissionDenied, "; check the keys and their permissions")
             }
             (408 | 429 | 500.., _) => Fault::Passing(io::Error::other(problem)),
             // An answer that was cut in the middle of its error has no code.

@@ -331,8 +331,12 @@ impl Store for Bucket {
                 }
                 outcome => outcome?,
             };
-            let no_etag =
-                || io::Error::other("the store gives no ETag, so a change would go unseen");
+            let no_etag = || {
+                io::Error::other(
+                    "the store gives no ETag, so bykey could not tell if the file changed while \
+                     it was being read",
+                )
+            };
             Ok((self.reopen(key, meta.size, meta.e_tag.ok_or_else(no_etag)?), bytes))
         })
     }

@@ -87,8 +87,8 @@ impl TextReader {
         if let Some(held) = origin.last_rows(&lines).take(footer).last() {
             carried.splice(..0, lines.text.drain(held.start..));
             if carried.len() > origin.input.0.reading.limits.row + size + LOOK_AHEAD {
-                let problem =
-                    "the rows of --footer are longer together than one row may be; raise --memory";
+                let problem = "the rows that --footer drops are together longer than the limit for one row; \
+                     raise --memory";
                 return Err(origin.error(&lines.text, None, problem));
             }
             origin.rescan(&mut lines);

@@ -84,8 +84,8 @@ impl SchemaDetector<'_> {
         let width = rows.first().map_or(0, Row::width);
         if width > 1 && rows.len() > 1 && rows.iter().all(|row| row.width() == width) {
             return Err(self.usage(
-                "it looks like CSV, and its name does not say so; give --format csv, or --format tsv \
-                 if each line is one cell",
+                "it looks like CSV, but its name does not end in .csv; give --format csv, or \
+                 --format tsv if each line is one cell",
             ));
         }
         Ok(())

@@ -74,8 +74,8 @@ impl SchemaDetector<'_> {
         named: &[Column],
     ) -> Result<usize> {
         if self.reading.options.no_header {
-            let problem =
-                "a column is named, which needs a header or --schema; leave out --no-header";
+            let problem = "a column is given by its name, which needs a header or --schema; leave out \
+                 --no-header, or give the column's number";
             return Err(Error::Usage(problem.into()));
         }
         let (text, unmarked) = (head.rows(), expecting.unmarked(head.rows()));

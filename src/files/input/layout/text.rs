@@ -174,8 +174,9 @@ impl SchemaDetector<'_> {
                     .is_some_and(|names| names.iter().rev().skip(1).any(Vec::is_empty));
             if columns.into_iter().any(is_emptied) || (has_columns && is_header_aligned) {
                 return Err(self.usage(
-                    "under -d ' ' each space divides cells, so a run of spaces leaves a column empty; \
-                     give -d blank for aligned columns, or add --format tsv if empty cells are meant",
+                    "with -d ' ' every space is a separator, so a run of spaces leaves a column \
+                     empty; give -d blank for aligned columns, or add --format tsv if empty cells \
+                     are meant",
                 ));
             }
         }

@@ -65,7 +65,9 @@ fn list(archive: Archive, bytes: Seekable) -> Result<Vec<(PathBuf, Entry)>, Stri
     }
     if index.has_duplicate_names() {
         return Err(
-            "this zip archive has two members of one name; unpack it, and name its files".into()
+            "this zip archive has two members with the same name; unpack it, and give its files \
+             as the inputs"
+                .into(),
         );
     }
     let mut members = Vec::new();
@@ -93,12 +95,14 @@ fn member(archive: &Archive, entry: &ZipFileEntry<'_>) -> Entry {
     // An empty member is never read, and so is checked here.
     let is_possible = is_possible && (size > 0 || entry.crc32() == 0);
     Err(if entry.encrypted() {
-        "this member of a zip archive is encrypted; unpack it with its password, and name its files"
+        "this member of a zip archive is encrypted; unpack it with its password, and give its \
+         files as the inputs"
     } else if entry.is_symlink() {
-        "this member of a zip archive is a symbolic link; unpack the archive, and name its files"
+        "this member of a zip archive is a symbolic link; unpack the archive, and give its files \
+         as the inputs"
     } else if !is_deflated && entry.compression() != CompressionMethod::Stored {
-        "this member of a zip archive is packed by another method than Deflate; unpack the archive, \
-         and name its files"
+        "this member of a zip archive is compressed by a method other than Deflate; unpack the \
+         archive, and give its files as the inputs"
     } else if !is_possible || entry.header_start().saturating_add(stored_size) > archive.size() {
         "this member's size cannot be true, so the zip archive is damaged; get a whole copy"
     } else {

@@ -26,7 +26,7 @@ pub(super) fn parse(message: &[u8]) -> Result<Message<'_>> {
 
 pub(super) fn record_batch<'a>(message: &Message<'a>) -> Result<arrow_ipc::RecordBatch<'a>> {
     let batch = message.header_as_record_batch().filter(|batch| batch.length() >= 0);
-    batch.ok_or_else(|| Fault::corrupt("a message is no record batch"))
+    batch.ok_or_else(|| Fault::corrupt("a message is not the record batch that was expected"))
 }
 
 /// A schema, and the dictionaries that have been given for it.
@@ -68,7 +68,7 @@ impl BatchDecoder {
         let batch = message.header_as_dictionary_batch();
         let (batch, data) = batch
             .and_then(|batch| Some((batch, batch.data()?)))
-            .ok_or_else(|| Fault::corrupt("a message is no dictionary"))?;
+            .ok_or_else(|| Fault::corrupt("a message is not the dictionary that was expected"))?;
         let body = read_body(&message, &data, &buffers(&message, &data)?, read, limit)?;
         let (schema, version) = (&self.schema, message.version());
         arrow_ipc::reader::read_dictionary(&body, batch, schema, &mut self.dictionaries, &version)

@@ -55,7 +55,8 @@ impl IpcStream {
                         )
                     };
                     if columns(&next) != columns(decoder) {
-                        let why = "a stream with other columns follows it; give each its own file";
+                        let why = "it is followed by a second Arrow stream with other columns; write \
+                             each stream to a file of its own";
                         return Err(Fault::Refused(why.into()));
                     }
                     *decoder = next;

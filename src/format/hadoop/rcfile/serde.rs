@@ -241,7 +241,8 @@ fn no_value_of(HiveColumn { name, type_name, kind }: &HiveColumn, cell: &[u8]) -
     } else {
         let cell = shown(cell);
         format!(
-            "the cell {cell} of column {name} is no binary {type_name}; check --schema and --serde"
+            "the cell {cell} of column {name} is not a binary {type_name}; check --schema and \
+             --serde"
         )
     })
 }

@@ -93,7 +93,7 @@ pub fn keep_dialling(joining: &Weak<Joining>, peer: usize, host: &Host) {
                 }
                 Err(GreetingError::Io(_)) if peer != 0 => Event::WrongSecret,
                 Err(GreetingError::Io(_)) => Event::Fatal(Error::Cluster(format!(
-                    "{} has another secret; give every process the same BYKEY_SECRET",
+                    "{} has a different secret; give every process the same BYKEY_SECRET",
                     joining.control.name(peer)
                 ))),
                 Err(GreetingError::Mismatch { problem, .. }) => joining.mismatch(peer, problem),

@@ -29,7 +29,8 @@ impl PeerListener {
         let addresses = own.resolve().cannot(|| format!("find the address of {}", own.name))?;
         if addresses.iter().any(|address| address.ip().to_canonical().is_unspecified()) {
             return Err(Error::Usage(format!(
-                "{own} is no host's address; list the one that the others reach"
+                "{own} is not the address of a single host; list the address at which the other \
+                 hosts reach this one"
             )));
         }
         let loopback =

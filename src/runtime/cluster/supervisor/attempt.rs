@@ -99,8 +99,8 @@ impl Attempt {
         let paths = outputs.iter().rev().map(|target| target.path());
         if !paths.eq(earlier.outputs.iter().map(Target::path)) {
             return Err(Error::Cluster(
-                "the job cannot go on after its lost process, because the program names other \
-                 outputs than it did before"
+                "the job lost a process and cannot run again, because the program now names \
+                 different outputs than it did in the first attempt"
                     .into(),
             ));
         }

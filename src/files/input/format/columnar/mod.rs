@@ -167,7 +167,8 @@ impl ColumnarInput {
                 |name: &str| own.iter().any(|own| same_name(own.name.as_bytes(), name.as_bytes()));
             if let Some(name) = declared.into_iter().find(|name| !has(name)) {
                 return Err(detector.error(io::Error::other(format!(
-                    "it names its columns, and has no {name:?}; correct --schema, or leave it out"
+                    "--schema lists the column {name:?}, which this file does not have; correct \
+                     --schema, or leave it out"
                 ))));
             }
         }
