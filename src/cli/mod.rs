@@ -33,6 +33,6 @@ pub fn main<Args: clap::Parser>(body: impl FnOnce(Args) -> anyhow::Result<()>) -
         _ => ExitCode::FAILURE,
     };
     // The status must tell what happened even where the message cannot.
-    _ = writeln!(std::io::stderr(), "error: {error:#}");
+    _ = writeln!(std::io::stderr(), "error: {}", arguments::redacted(&format!("{error:#}")));
     status
 }

@@ -3,6 +3,7 @@
 use sqlparser::tokenizer::Span;
 
 use crate::Error;
+use crate::storage::{redacted, starred};
 
 /// Follows the name of a form that no query may have.
 pub(super) const UNSUPPORTED: &str = "is not supported";
@@ -18,12 +19,13 @@ const MOST_LISTED: usize = 30;
 
 /// The `problem`, above the line of `text` that has `span`, and carets under that.
 pub(super) fn at(text: &str, span: Span, problem: impl std::fmt::Display) -> Error {
+    let problem = redacted(&problem.to_string(), [text]);
     let number = span.start.line as usize;
     let Some(line) = number.checked_sub(1).and_then(|index| text.lines().nth(index)) else {
-        return Error::Usage(problem.to_string());
+        return Error::Usage(problem);
     };
     let line: Vec<char> =
-        line.chars().map(|own| if own.is_control() { ' ' } else { own }).collect();
+        starred(line).chars().map(|own| if own.is_control() { ' ' } else { own }).collect();
     let start = (span.start.column as usize).saturating_sub(1).min(line.len());
     let end =
         if span.end.line == span.start.line { span.end.column as usize - 1 } else { line.len() };

@@ -21,6 +21,7 @@ mod remote;
 mod remote;
 #[cfg(feature = "s3")]
 mod s3;
+mod secrets;
 mod settings;
 mod small_file;
 mod url;
@@ -39,6 +40,7 @@ pub(crate) use file::{
 pub(crate) use open_ahead::opening_ahead;
 pub(crate) use output::{OutputCommitter, OutputRole, PartFile, Target};
 pub(crate) use remote::is_in_use as uses_a_store;
+pub(crate) use secrets::{redacted, starred, without_secrets};
 pub use settings::S3Auth;
 pub(crate) use settings::{
     buffers, encoded_settings, set_buffers, set_s3_auth, take_settings_from,

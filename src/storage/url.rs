@@ -78,7 +78,7 @@ impl<'a> Url<'a> {
             ));
         }
         if path.split('/').any(|name| name == "..") {
-            return Err(refuse("has `..` in its path; name the place itself"));
+            return Err(refuse("has `..` in its path; write the path without it"));
         }
         Ok(Some(Self { scheme, authority, origin: &text[..text.len() - path.len()], path }))
     }
@@ -96,7 +96,7 @@ impl<'a> Url<'a> {
 }
 
 /// Whether `url` has `USER@` or `USER:SECRET@` before its host. A secret may hold slashes.
-fn has_user(url: &str) -> bool {
+pub(super) fn has_user(url: &str) -> bool {
     let Some((scheme, rest)) = url.split_once("://") else { return false };
     let authority = rest.split('/').next().unwrap_or_default();
     let after_colon = authority.rsplit_once(':').map(|parts| parts.1);
@@ -111,7 +111,7 @@ fn shown(url: &Path) -> String {
     let url = url.to_string_lossy();
     match url.split_once("://").zip(url.rsplit_once('@')).filter(|_| has_user(&url)) {
         Some(((scheme, _), (_, place))) => format!("{scheme}://***@{place}"),
-        None => url.into(),
+        None => super::without_secrets(&url),
     }
 }
 

@@ -130,7 +130,9 @@ impl TableOperation {
         let inputs = self.inputs.iter().map(|input| input.relation(builder));
         let inputs = inputs.collect::<Result<_>>()?;
         (self.apply)(builder, inputs).and_then(Relation::check_size).map_err(|error| match error {
-            Error::Usage(problem) => Error::Usage(format!("{}: {problem}", self.call)),
+            Error::Usage(problem) => {
+                Error::Usage(format!("{}: {problem}", crate::storage::without_secrets(&self.call)))
+            }
             other => other,
         })
     }
