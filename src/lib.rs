@@ -119,6 +119,7 @@ mod batch;
 pub mod cli;
 mod copy;
 mod cpu;
+mod cpu_time;
 mod dataflow;
 mod error;
 mod exec;

@@ -3,6 +3,7 @@
 use std::sync::{Condvar, Mutex};
 use std::time::Duration;
 
+use crate::cpu_time::{Lane, Phase};
 use crate::storage::PartFile;
 use crate::{Abort, Result};
 
@@ -14,12 +15,14 @@ pub(super) struct Sequenced<T> {
     /// The value, and the number whose turn it is.
     state: Mutex<(T, u64)>,
     turn_changed: Condvar,
+    lane: Lane,
     abort: Abort,
 }
 
 impl<T> Sequenced<T> {
     pub fn new(value: T, abort: Abort) -> Self {
-        Self { state: Mutex::new((value, 0)), turn_changed: Condvar::new(), abort }
+        let lane = Lane::new(Phase::Writing);
+        Self { state: Mutex::new((value, 0)), turn_changed: Condvar::new(), lane, abort }
     }
 
     /// Runs `step` once those of all lower numbers have run. Some thread must be at work on each of them.
@@ -29,7 +32,7 @@ impl<T> Sequenced<T> {
             self.abort.check()?;
             state = self.turn_changed.wait_timeout(state, PAUSE).unwrap().0;
         }
-        let outcome = step(&mut state.0)?;
+        let outcome = self.lane.time(|| step(&mut state.0))?;
         state.1 += 1;
         self.turn_changed.notify_all();
         Ok(outcome)
