@@ -15,6 +15,7 @@ use super::profile::{ProcessProfile, WorkerProfile};
 use super::worker_pool::{Increment, WorkerState};
 use super::{Epoch, RowStream};
 use crate::Result;
+use crate::cpu_time::{Lane, Phase};
 use crate::format::text::Dialect;
 use crate::memory::Arena;
 use crate::runtime::{Meter, Process};
@@ -52,6 +53,8 @@ pub(crate) struct WorkerContext {
     pub(super) bloom_bytes: Cell<usize>,
     /// Set under `--stats`.
     pub(super) profile: Option<WorkerProfile>,
+    /// Its sampling and its choosing of ranges, for which other workers wait.
+    pub(super) sampling: Lane,
     next_object: Cell<usize>,
     counters: RefCell<Vec<(String, Counter)>>,
 }
@@ -102,6 +105,7 @@ impl WorkerContext {
             mapper_turns: Rc::default(),
             combiner_bytes: Cell::new(0),
             bloom_bytes: Cell::new(0),
+            sampling: Lane::new(Phase::Sampling),
             next_object: Cell::new(0),
             counters: RefCell::default(),
         })

@@ -374,6 +374,7 @@ impl Job {
                 move || context.finish()
             })?;
         }
+        self.process.cpu.end_dataflow();
         self.reserved.set(process_context.reserved());
         Ok(())
     }

@@ -128,7 +128,7 @@ impl RangePlanner {
         let WorkerContext { index, peers, workspace, .. } = &*self.context;
         let ranges = input.text_size(PIPE_BYTES) / workspace.budget.range as u64;
         let spool = || workspace.spill_file();
-        take(&Sampling {
+        let sampling = Sampling {
             spots: (ranges * 3).clamp(1, MOST_SPOTS).max(self.spots_for_parts()),
             rows: ROWS_AT_A_SPOT,
             thorough: self.balances_parts().then_some(&spool),
@@ -136,7 +136,12 @@ impl RangePlanner {
             arena: &workspace.arena,
             worker: *index,
             peers: *peers,
-        })
+        };
+        // Only a thorough sample may have one worker read a whole file.
+        match self.balances_parts() {
+            true => self.context.sampling.time(|| take(&sampling)),
+            false => take(&sampling),
+        }
     }
 
     pub fn submit(&self, is_of_input: bool, sample: Sample) {
@@ -158,7 +163,8 @@ impl RangePlanner {
                     self.missing.set(self.missing.get() - usize::from(is_of_input));
                     // A worker may get none of a stream's rows until others move on, so those are not waited for.
                     if self.missing.get() == 0 {
-                        let cuts = self.choose(&std::mem::replace(all, Sample::new(0, 0)));
+                        let all = std::mem::replace(all, Sample::new(0, 0));
+                        let cuts = self.context.sampling.time(|| self.choose(&all));
                         (1..self.context.peers).for_each(|worker| {
                             mailbox.send(worker, PlannerMessage::Cuts(cuts.clone()))
                         });

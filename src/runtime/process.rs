@@ -5,6 +5,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::time::Instant;
 
+use super::stats::CpuMeter;
 use super::{Cluster, Meter, Progress, Running, default_temp_dir, free_memory, open_file_limit};
 use crate::memory::{Arena, Budget, Buffer};
 use crate::{Abort, Error, Result, storage};
@@ -24,6 +25,7 @@ pub(crate) struct Process {
     pub arena: Arena,
     pub temp_dir: PathBuf,
     pub started: Instant,
+    pub cpu: CpuMeter,
     /// One for each of its workers.
     pub meters: Vec<Meter>,
     /// Whether `--stats` wants counts that take work of their own.
@@ -36,7 +38,7 @@ pub(crate) struct Process {
 impl Process {
     /// Agrees on a budget with the other processes: the least that any can afford.
     pub fn new(running: &Running, cluster: Arc<Cluster>, abort: Abort) -> Result<Self> {
-        let started = Instant::now();
+        let (started, cpu) = (Instant::now(), CpuMeter::start());
         use_storage_settings(running, &cluster);
         let sharing = running.cluster.processes_here()?;
         let memory = running.memory.unwrap_or_else(|| free_memory() / 2 / sharing as u64) as usize;
@@ -79,6 +81,7 @@ impl Process {
             arena,
             temp_dir,
             started,
+            cpu,
             meters,
             counts_rows,
             progress: Arc::default(),

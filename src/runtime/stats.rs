@@ -3,11 +3,13 @@
 use std::collections::BTreeMap;
 use std::sync::Mutex;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
+use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
 use super::Process;
 use crate::Result;
+use crate::cpu_time::{self, Lane};
 
 /// One worker's counts. It adds to them a chunk at a time.
 #[derive(Default, Serialize, Deserialize)]
@@ -42,6 +44,32 @@ impl Meter {
     /// The sum of one count over some `meters`.
     pub fn sum(meters: &[Self], count: fn(&Self) -> &AtomicU64) -> u64 {
         meters.iter().map(|meter| count(meter).load(Relaxed)).sum()
+    }
+}
+
+/// The CPU time of one process. It is started and read on the job's own thread, which lists the inputs,
+/// plans and commits while no worker runs.
+pub(crate) struct CpuMeter {
+    process_start: Duration,
+    thread_start: Duration,
+    /// The busiest lanes of the dataflows so far.
+    lanes: Mutex<Duration>,
+}
+
+impl CpuMeter {
+    pub fn start() -> Self {
+        let (process_start, thread_start) = (cpu_time::of_process(), cpu_time::of_thread());
+        Self { process_start, thread_start, lanes: Mutex::default() }
+    }
+
+    pub fn end_dataflow(&self) {
+        *self.lanes.lock().unwrap() += Lane::take_longest();
+    }
+
+    /// All seconds so far, and those that only one thread could spend.
+    fn read(&self) -> (f64, f64) {
+        let serial = cpu_time::of_thread() - self.thread_start + *self.lanes.lock().unwrap();
+        ((cpu_time::of_process() - self.process_start).as_secs_f64(), serial.as_secs_f64())
     }
 }
 
@@ -113,6 +141,9 @@ pub(crate) struct Stats {
     operators: Vec<OperatorStats>,
     pub counters: BTreeMap<String, u64>,
     seconds: f64,
+    cpu_seconds: f64,
+    /// That of the process with the most, since processes run side by side.
+    serial_cpu_seconds: f64,
     /// For each process.
     peak_memory: Vec<u64>,
     workers: Vec<Meter>,
@@ -122,7 +153,11 @@ impl Stats {
     /// Collects them from all processes, each of which thereby says that it has succeeded.
     pub fn gather(process: &Process, own_operators: Vec<OperatorStats>) -> Result<Self> {
         let (mut peak_memory, mut operators) = (Vec::new(), Vec::new());
-        for (peak, own) in process.cluster.all_gather(&(super::peak_memory(), own_operators))? {
+        let (mut cpu_seconds, mut serial_cpu_seconds) = (0.0, 0.0);
+        let own = (super::peak_memory(), process.cpu.read(), own_operators);
+        for (peak, (cpu, serial_cpu), own) in process.cluster.all_gather(&own)? {
+            cpu_seconds += cpu;
+            serial_cpu_seconds = serial_cpu.max(serial_cpu_seconds);
             peak_memory.push(peak);
             OperatorStats::add_all(&mut operators, own);
         }
@@ -148,6 +183,15 @@ impl Stats {
             bytes_spilled: Meter::sum(&workers, |meter| &meter.bytes_spilled),
             peak_memory: peak_memory.iter().sum(),
         };
-        Ok(Self { totals, operators, counters, seconds, peak_memory, workers })
+        Ok(Self {
+            totals,
+            operators,
+            counters,
+            seconds,
+            cpu_seconds,
+            serial_cpu_seconds,
+            peak_memory,
+            workers,
+        })
     }
 }

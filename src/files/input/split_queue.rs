@@ -16,6 +16,7 @@ use super::read_ahead::{FetchWindow, ReadAhead};
 use super::shares::Splits;
 use super::split::{read_split, row_end_from_nearby};
 use super::{Input, Origin};
+use crate::cpu_time::{Lane, Phase};
 use crate::files::Rows;
 use crate::memory::{Arena, Budget, Turns};
 use crate::{Error, Result};
@@ -56,6 +57,7 @@ struct OpenStream {
     split: usize,
     /// Opened by the first worker to read from it.
     stream: Mutex<Option<StreamProgress>>,
+    lane: Lane,
     _fetched: Option<Arc<FetchWindow>>,
 }
 
@@ -118,6 +120,7 @@ impl SplitQueue {
                 stream = Some(Arc::new(OpenStream {
                     split,
                     stream: Mutex::new(None),
+                    lane: Lane::new(Phase::Reading),
                     _fetched: fetched,
                 }));
                 state.open.extend(stream.clone());
@@ -221,9 +224,8 @@ impl SplitQueue {
         };
         let from = stream.yielded;
         self.turns.stand(worker, self.splits.start(open.split) + from);
-        let Some(mut rows) =
-            abort.ok(stream.reader.next_undecoded(self.chunk, &may_hold)).ok_or(Error::Aborted)?
-        else {
+        let next = open.lane.time(|| stream.reader.next_undecoded(self.chunk, &may_hold));
+        let Some(mut rows) = abort.ok(next).ok_or(Error::Aborted)? else {
             return Ok(Poll::Pending);
         };
         stream.yielded += rows.positions();

@@ -10,15 +10,22 @@ use timely::bytes::arc::Bytes;
 use super::part::{PartWriter, TextBlock};
 use super::reducer::ReducerProcess;
 use super::{Output, OutputState, Segment};
+use crate::cpu_time::{Lane, Phase};
 use crate::files::rows::Span;
 use crate::memory::is_long;
 use crate::{Error, Result};
 
-#[derive(Default)]
 pub(super) struct PartQueue {
     queue: Mutex<Queue>,
     /// Used only by the worker that has set `Queue::is_busy`.
     open: Mutex<Option<OpenPart>>,
+    lane: Lane,
+}
+
+impl Default for PartQueue {
+    fn default() -> Self {
+        Self { queue: Mutex::default(), open: Mutex::default(), lane: Lane::new(Phase::Writing) }
+    }
 }
 
 #[derive(Default)]
@@ -92,7 +99,7 @@ impl Output {
         mut written: impl FnMut(&OutputPiece),
     ) -> Result<bool> {
         let part = self.queue_of(part);
-        let queue = &self.0.parts[part].queue;
+        let PartQueue { queue, lane, .. } = &self.0.parts[part];
         loop {
             let mut state = queue.lock().unwrap();
             let is_waiting = state.waiting.values().any(|piece| piece.holder == holder);
@@ -111,7 +118,7 @@ impl Output {
                 (true, Some(piece.span.to), piece.span.closes_part);
             drop(state);
 
-            let mut placed = self.accept_piece(part, &piece)?;
+            let mut placed = lane.time(|| self.accept_piece(part, &piece))?;
             // The maker of a long piece keeps its turn until the blocks have gone too. A container
             // holds a long row several times while it encodes it, so there the part stays busy instead.
             let (is_long, mut long) = (is_long(piece.text.len()), None);
