@@ -1,21 +1,19 @@
 """Times bykey beside its peers, file to file, and checks that their answers agree."""
 
 import argparse
-import json
 import os
 import random
 import shutil
-import subprocess
 import sys
 from dataclasses import replace
 from pathlib import Path
 
-from . import live, page, report, results, sweep
-from .data import Store, remove
+from . import full_run, live, page, report, sweep
+from .checkout import ROOT, programs
+from .data import Store
 from .runner import Runner
-from .source import HIVE_FORMS
-from .suites import ON_REQUEST, SUITES, WORKLOADS
-from .tools import ROOT
+from .source import HIVE_FORMS, remove
+from .suites import SUITES, WORKLOADS
 from .workload import PEERS, Workload
 
 TOOLS = ["bykey", *PEERS]
@@ -34,7 +32,7 @@ def arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(
         "benches/run",
         description=__doc__,
-        epilog=f"{suites}\n\n`benches/run stores --help` describes the suite for S3 and HDFS.",
+        epilog=f"{suites}\n\n`benches/run stores` and `benches/run live-tpch` have their own --help.",
         formatter_class=argparse.RawDescriptionHelpFormatter,
     )
     add, size, action = (
@@ -42,7 +40,7 @@ def arguments() -> argparse.Namespace:
         parser.add_mutually_exclusive_group(),
         parser.add_mutually_exclusive_group(),
     )
-    add("names", nargs="*", metavar="SUITE|WORKLOAD", help="default: all suites but tpch-sf10")
+    add("names", nargs="*", metavar="SUITE|WORKLOAD", help="default: the full run, for the page")
     size.add_argument("--rows", type=row_count, metavar="N", help="rows of each first input: 1000, 100k, 30M")
     size.add_argument("--scale", type=float, default=1, metavar="F", help="a fraction of each full size")
     size.add_argument("--sweep", action="store_true", help="run at several sizes, each on a fresh seed")
@@ -54,11 +52,13 @@ def arguments() -> argparse.Namespace:
     add(
         "--timeout", type=float, default=300, metavar="SECONDS", help="stop any run after this (default: 300)"
     )
+    add("--thorough", action="store_true", help="give every peer every run, however slow it is")
+    add("--fresh", action="store_true", help="start the full run again, and do not resume it")
     add("--bin", type=Path, metavar="DIR", help="bykey's programs (default: build them in release)")
     add("--work", type=Path, default=ROOT / "benches/.work", metavar="DIR", help="for data and results")
     action.add_argument("--data-only", action="store_true", help="only make the data")
     action.add_argument("--show", action="store_true", help="make the data and print bykey's command lines")
-    action.add_argument("--report", action="store_true", help="write the saved results into docs/")
+    action.add_argument("--report", action="store_true", help="write the last full run into the manual")
     args = parser.parse_args()
 
     args.tools = [tool for word in args.tools for tool in word.split(",")]
@@ -73,6 +73,9 @@ def arguments() -> argparse.Namespace:
         parser.error("--sizes goes with --sweep; --rows sets the size of any other run")
     if args.sweep and (args.data_only or args.show):
         parser.error("a sweep keeps no data: give --rows with --data-only or --show")
+    args.full = not (args.names or args.sweep or args.show or args.rows) and set(args.tools) == set(TOOLS)
+    if args.fresh and not args.full:
+        parser.error("--fresh goes with the full run, which has no names, --rows or --tools")
     if not shutil.which("time"):
         parser.error("GNU time measures peak memory: install it (on Debian, the package `time`)")
     return args
@@ -80,18 +83,9 @@ def arguments() -> argparse.Namespace:
 
 def choose(names: list[str]) -> list[Workload]:
     chosen: list[Workload] = []
-    for name in names or [suite for suite in SUITES if suite not in ON_REQUEST]:
+    for name in names or full_run.workloads():
         chosen += [each for each in SUITES[name] if not each.huge] if name in SUITES else [WORKLOADS[name]]
     return list({each.name: each for each in chosen}.values())
-
-
-def programs(build: bool) -> Path:
-    """The directory of the release build."""
-    command = ["cargo", "build", "--release", "--bins", "--examples"]
-    if build and subprocess.run(command, cwd=ROOT, check=False).returncode:
-        raise SystemExit("bykey did not build")
-    metadata = subprocess.check_output(["cargo", "metadata", "--no-deps", "--format-version=1"], cwd=ROOT)
-    return Path(json.loads(metadata)["target_directory"]) / "release"
 
 
 def show(runner: Runner, workload: Workload) -> None:
@@ -113,7 +107,7 @@ def main() -> int:
     args = arguments()
     work = args.work.resolve()
     if args.report:
-        page.write(results.load(work / "results"), ROOT / "docs/benchmarks.md")
+        page.write(*full_run.latest(work))
         return 0
 
     chosen = choose(args.names)
@@ -132,24 +126,32 @@ def main() -> int:
         repeat=args.repeat,
         threads=args.threads,
         timeout=args.timeout,
+        thorough=args.thorough,
         chosen=chosen,
         on_result=report.print_result,
     )
     if build and not (runner.programs / "bykey").exists():
         raise SystemExit(f"there is no bykey in {runner.programs}")
+    work.mkdir(parents=True, exist_ok=True)
+    if args.full and args.data_only:
+        full_run.make_data(runner)
+        return 0
     if args.show or args.data_only:
         for workload in chosen:
             if args.show:
                 show(runner, workload)
             else:
+                runner.prepare(workload)
                 print(f"{workload.name}:", *(source.path for source in runner.inputs(workload).values()))
         return 0
 
     # Every tool inherits the same cores, so none gains from threads beyond those that it is told to use.
     os.sched_setaffinity(0, sorted(os.sched_getaffinity(0))[: args.threads])
     well = True
-    if args.sweep:
-        for rows in args.sizes or results.SWEEP_SIZES:
+    if args.full:
+        well = full_run.run(runner, args.fresh)
+    elif args.sweep:
+        for rows in args.sizes or sweep.SIZES:
             seed = random.randrange(2, 10**6) if args.seed is None else args.seed
             print(f"# {report.count(rows)} rows, seed {seed}\n{report.aligned(report.HEADINGS)}")
             swept, fine = sweep.run(runner, rows, seed)

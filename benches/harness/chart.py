@@ -1,42 +1,59 @@
 """Draws the manual's chart."""
 
 import math
+from collections.abc import Mapping
 from html import escape
 
-from .report import NAMES
-from .results import Result
+from .goals import FAST
+from .report import Ratios, amount
+
+LEFT, WIDTH, TOP, STEP = 150, 520, 74, 28
+BLUE, ORANGE, DARK = "#8fb8de", "#f0b878", "#222"
+TICKS = (0.01, 0.03, 0.1, 0.3, 1, 3, 10, 30, 100, 300, 1000)
 
 
-def chart(results: list[Result]) -> str:
-    """A bar for each workload's ratio in its last result, from 1x on a logarithmic axis."""
-    bars = {
-        result.workload: (result.ratio, result.fastest[0])
-        for result in results
-        if result.ratio and result.fastest
-    }
-    powers = [math.log2(ratio) for ratio, _ in bars.values()]
-    low, high = math.floor(min([0, *powers])), math.ceil(max([2, *powers]))
-    left, width, top, step = 150, 480, 50, 18
-    bottom = top + step * len(bars)
+def chart(families: Mapping[str, Ratios]) -> str:
+    """A bar from 1x to each family's mean on a logarithmic axis, with a dot for each of its rows."""
+    every = [ratio for family in families.values() for ratio in family.by_row.values()]
+    low, high = min([1, *every]) / 1.2, max([10, *every]) * 1.2
+    bottom = TOP + STEP * len(families)
 
-    def x(power: float) -> float:
-        return round(left + width * (power - low) / (high - low), 1)
+    def x(ratio: float) -> float:
+        return round(LEFT + WIDTH * math.log(ratio / low) / math.log(high / low), 1)
 
+    def text(at: float, y: float, words: str, style: str = "") -> str:
+        return f'<text x="{at}" y="{y}" {style}>{escape(words)}</text>'
+
+    def line(ratio: float, style: str) -> str:
+        return f'<line x1="{x(ratio)}" x2="{x(ratio)}" y1="{TOP - 6}" y2="{bottom}" {style}/>'
+
+    bold, right, centred = 'font-weight="bold"', 'text-anchor="end"', 'text-anchor="middle"'
+    width, height = LEFT + WIDTH + 70, bottom + 10
     shapes = [
-        '<rect width="100%" height="100%" fill="white"/>',
-        f'<text x="{left}" y="18" font-weight="bold">Times as fast as the fastest peer</text>',
+        f'<rect width="{width}" height="{height}" fill="white"/>',
+        text(10, 20, "How many times as fast as the fastest peer bykey is", f'{bold} font-size="15"'),
+        text(10, 38, "A bar is a family's geometric mean, and a dot is one row.", 'fill="#555"'),
+        text(width - 10, TOP - 11, "mean", right),
     ]
-    for power in range(low, high + 1):
+    for tick in (tick for tick in TICKS if low <= tick <= high and tick != FAST.factor):
+        shapes.append(line(tick, f'stroke="{"#888" if tick == 1 else "#ddd"}"'))
+        shapes.append(text(x(tick), TOP - 11, f"{tick:g}x", centred))
+    for number, (title, family) in enumerate(families.items()):
+        y = TOP + STEP * number + STEP // 2
+        shapes.append(text(LEFT - 10, y + 4, title, right))
         shapes.append(
-            f'<path d="M{x(power)} {top - 6}V{bottom}" stroke="{"#555" if power == 1 else "#ddd"}"/>'
+            text(width - 10, y + 4, amount(family.mean) if family.mean else "not run", f"{right} {bold}")
         )
-        shapes.append(f'<text x="{x(power)}" y="{top - 10}" text-anchor="middle">{2**power:g}x</text>')
-    for number, (name, (ratio, peer)) in enumerate(bars.items()):
-        y = top + step * number
-        start, end = sorted((x(0), x(math.log2(ratio))))
-        colour = "#2a6fb0" if ratio >= 2 else "#d9822b"
-        shapes.append(f'<text x="{left - 8}" y="{y + 11}" text-anchor="end">{escape(name)}</text>')
-        shapes.append(f'<rect x="{start}" y="{y}" width="{end - start:.1f}" height="13" fill="{colour}"/>')
-        shapes.append(f'<text x="{end + 5:.1f}" y="{y + 11}">{ratio:.1f}x {NAMES[peer]}</text>')
-    frame = f'width="{left + width + 120}" height="{bottom + 10}" font-family="sans-serif" font-size="12"'
+        if family.mean:
+            start, end = sorted((x(1), x(family.mean)))
+            colour = BLUE if family.mean >= FAST.factor else ORANGE
+            shapes.append(
+                f'<rect x="{start}" y="{y - 9}" width="{end - start:.1f}" height="18" fill="{colour}"/>'
+            )
+        shapes += [
+            f'<circle cx="{x(ratio)}" cy="{y}" r="2.2" fill="{DARK}"/>' for ratio in family.by_row.values()
+        ]
+    shapes.append(line(FAST.factor, f'stroke="{DARK}" stroke-width="1.5" stroke-dasharray="5 3"'))
+    shapes.append(text(x(FAST.factor), TOP - 11, f"goal {FAST.factor:g}x", f"{centred} {bold}"))
+    frame = f'width="{width}" height="{height}" font-family="sans-serif" font-size="13"'
     return "\n".join([f'<svg xmlns="http://www.w3.org/2000/svg" {frame}>', *shapes, "</svg>\n"])

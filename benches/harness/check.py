@@ -1,8 +1,10 @@
 """Reduces an output to a fingerprint that every right answer shares."""
 
 import math
+from collections.abc import Hashable
 from dataclasses import dataclass
 from pathlib import Path
+from typing import ClassVar
 
 import polars as pl
 import xxhash
@@ -40,11 +42,13 @@ OFF_TIES = math.sqrt(2) - 1
 
 
 class Checker:
-    """Fingerprints one workload's outputs, parsing those with the same bytes only once."""
+    """Fingerprints one workload's outputs."""
+
+    #: Outputs with the same bytes are parsed only once, whichever workload they are of.
+    _parsed: ClassVar[dict[Hashable, str]] = {}
 
     def __init__(self, check: Check, csv: bool, header: bool) -> None:
         self._check, self._csv, self._header = check, csv, header
-        self._by_bytes: dict[str, str] = {}
 
     def fingerprint(self, output: Path) -> str:
         files = [file for file in data_files(output) if file.stat().st_size]
@@ -55,15 +59,16 @@ class Checker:
         digest = hash_bytes(files)
         if isinstance(self._check, SameBytes):
             return digest
-        if digest not in self._by_bytes:
+        seen = (digest, self._check, self._csv, self._header)
+        if seen not in self._parsed:
             keys = [pl.nth(column - 1) for column in self._check.keys]
             keys = [key.str.to_lowercase() if self._check.nocase else key for key in keys]
             order = pl.struct(*keys, "position").hash().sum()
-            means = [pl.nth(column - 1).cast(pl.Float64) for column in self._check.means]
+            means = [pl.nth(column - 1).cast(pl.Float64).fill_nan(None) for column in self._check.means]
             places = self._check.places
             rows = self._cells(files).with_columns((mean * 10**places + OFF_TIES).floor() for mean in means)
-            self._by_bytes[digest] = hash_rows(rows, order)
-        return self._by_bytes[digest]
+            self._parsed[seen] = hash_rows(rows, order)
+        return self._parsed[seen]
 
     def of_sorted(self, files: list[Path]) -> str:
         """The `SortedInput` fingerprint of these files once they are sorted: no row below the one before."""

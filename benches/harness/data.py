@@ -212,11 +212,3 @@ def write_tpch(table: Table, rows: int, path: Path) -> None:
     with path.open("wb") as file:
         command = ["tpchgen-cli", table.form, "--scale-factor", factor, "--tables", table.name, "--stdout"]
         subprocess.run(command, stdout=file, check=True)
-
-
-def remove(path: Path) -> None:
-    """Removes a file or a directory, if it is there."""
-    if path.is_dir():
-        shutil.rmtree(path)
-    else:
-        path.unlink(missing_ok=True)

@@ -8,7 +8,9 @@ from pathlib import Path
 CHUNK = 256 * 1024
 
 
-def floor(inputs: list[Path], output_bytes: int, output: Path, threads: int) -> float:
+def read(inputs: list[Path], threads: int) -> None:
+    """Reads the files, which brings them into the page cache."""
+
     def read_share(thread: int) -> None:
         buffer = bytearray(CHUNK)
         for path in inputs:
@@ -17,10 +19,14 @@ def floor(inputs: list[Path], output_bytes: int, output: Path, threads: int) -> 
                 for offset in range(size * thread // threads, size * (thread + 1) // threads, CHUNK):
                     os.preadv(file.fileno(), [buffer], offset)
 
-    chunk = memoryview(b"x" * CHUNK)
-    start = time.perf_counter()
     with ThreadPoolExecutor(threads) as pool:
         list(pool.map(read_share, range(threads)))
+
+
+def floor(inputs: list[Path], output_bytes: int, output: Path, threads: int) -> float:
+    chunk = memoryview(b"x" * CHUNK)
+    start = time.perf_counter()
+    read(inputs, threads)
     # One thread writes, as buffered writes to one file take turns in the kernel.
     with output.open("wb") as file:
         for offset in range(0, output_bytes, CHUNK):

@@ -7,7 +7,7 @@ always hold as much as the files that the peers read. Another job has the whole 
 
 import argparse
 import csv
-import json
+import math
 import os
 import shlex
 import statistics
@@ -16,52 +16,31 @@ import tempfile
 import time
 from collections import Counter
 from collections.abc import Iterable, Mapping
-from dataclasses import asdict, dataclass, replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import polars as pl
 
 from . import report, tpch
-from .__main__ import programs
-from .data import Store, remove
+from .checkout import ROOT, programs
+from .data import Store
+from .goals import FIRST_EPOCH
 from .live import POLL_SECONDS
+from .pace import Pace
 from .peer import Job
-from .process import Child, resident, run_self_timed, run_shell
+from .process import Child, resident, run_shell
 from .reference import Reference
-from .results import Run
-from .source import Source, data_files
-from .tools import ROOT
-from .warm import warm
+from .results import Result, Run, Verdict, best_of
+from .source import Source, data_files, remove
 
 QUERIES = (1, 3, 5, 10, 12, 18)
-PEERS = ("duckdb", "polars", "datafusion", "clickhouse")
+PEERS = ("polars", "duckdb", "datafusion", "clickhouse")
 #: The tables that have epochs, and the column that names a row's order.
 FOLLOWED = {"lineitem": "l_orderkey", "orders": "o_orderkey"}
 #: The epochs at each end of a run whose times are compared.
 END_EPOCHS = 100
 #: How much slower or larger the end of a run may be than its start, and still count as flat.
 FLAT = 1.25
-
-
-@dataclass
-class Figures:
-    """One query's results. Times are in seconds, and memory in bytes."""
-
-    query: int
-    #: The median of all epochs once the window is full, and of the first and the last of those.
-    epoch: float
-    early_epochs: float
-    late_epochs: float
-    slowest_epoch: float
-    early_memory: int
-    late_memory: int
-    first_epoch: float
-    batch: float
-    #: Each peer that gave an answer.
-    from_files: dict[str, float]
-    from_memory: dict[str, float]
-    #: How an answer differs from DuckDB's, if one does.
-    difference: str
 
 
 def arguments() -> argparse.Namespace:
@@ -71,13 +50,16 @@ def arguments() -> argparse.Namespace:
     add("--scale", type=float, default=1, metavar="F", help="TPC-H's scale (default: 1)")
     add("--window", type=int, default=1000, metavar="N", help="the epochs that are held (default: 1000)")
     add("--epochs", type=int, default=1000, metavar="N", help="the epochs that are timed (default: 1000)")
-    add("--peers", nargs="+", default=PEERS[:2], choices=PEERS, help="default: duckdb polars")
+    add("--peers", nargs="+", default=PEERS[:2], choices=PEERS, help="default: polars duckdb")
+    add("--repeat", type=int, default=3, metavar="N", help="runs to take the best of (default: 3)")
     add("--threads", type=int, default=len(os.sched_getaffinity(0)), metavar="N", help="default: every core")
     add("--timeout", type=float, default=120, metavar="SECONDS", help="stop any run after this")
     add("--bin", type=Path, metavar="DIR", help="bykey's programs (default: build them in release)")
-    add("--work", type=Path, default=ROOT / "benches/.work", metavar="DIR", help="for data and results")
+    add("--work", type=Path, default=ROOT / "benches/.work", metavar="DIR", help="for the data")
+    add("--save", type=Path, metavar="DIR", help="write the results there as JSON")
+    add("--data-only", action="store_true", help="only make the data")
     args = parser.parse_args()
-    if min(args.scale, args.window, args.epochs, args.threads, args.timeout) <= 0:
+    if min(args.scale, args.window, args.epochs, args.repeat, args.threads, args.timeout) <= 0:
         parser.error("sizes, counts and times must be above 0")
     if not set(args.queries) <= set(tpch.NUMBERS):
         parser.error("TPC-H's queries are 1 to 22")
@@ -133,6 +115,7 @@ class Bench:
         """Gives a live job each epoch's files once it has answered the last, and returns each epoch's
         seconds and the memory after it. The first epoch's time includes the job's start."""
         root = self.scratch / name
+        remove(root)
         inputs = {table: root / table for table in FOLLOWED if table in self.tables}
         command = self.command(inputs, root / "out", "--follow", f"--window={self.args.window}")
         child, measured = None, []
@@ -155,9 +138,8 @@ class Bench:
                 child.process.communicate()
         return measured
 
-    def peer(self, peer: str, tables: Mapping[str, Source], preload: bool) -> tuple[Run, Path]:
-        output, path = self.scratch / f"{peer}.csv", self.scratch / "job.json"
-        temp = self.scratch / "temp"
+    def peer(self, peer: str, tables: Mapping[str, Source], preload: bool, pace: Pace) -> tuple[Run, Path]:
+        output, temp = self.scratch / f"{peer}.csv", self.scratch / "temp"
         remove(output)
         remove(temp)
         job = Job(
@@ -171,23 +153,23 @@ class Bench:
             memory=None,
             preload=preload,
             other_way=False,
+            pace=pace,
         )
-        path.write_text(json.dumps(asdict(job)))
-        command = [sys.executable, "-P", "-m", "harness.peer", str(path)]
-        return run_self_timed(command, self.scratch, self.args.timeout, self.args.timeout), output
+        return job.run(self.scratch, self.args.timeout), output
 
-    def peer_times(self, preload: bool, reference: Reference) -> dict[str, float]:
-        """The seconds of each peer that gives the right answer."""
-        times = {}
+    def peer_runs(self, preload: bool, reference: Reference) -> dict[str, Run]:
+        """The runs of each peer that finishes with the right answer."""
+        runs: dict[str, Run] = {}
         for peer in self.args.peers:
-            run, output = self.peer(peer, self.tables, preload)
+            to_beat = min((run.seconds for run in runs.values()), default=math.inf)
+            run, output = self.peer(peer, self.tables, preload, Pace(self.args.repeat, to_beat))
             if run.status == "ok" and not reference.difference(output, strict=False):
-                times[peer] = run.seconds
-        return times
+                runs[peer] = run
+        return runs
 
     def reference(self, tables: Mapping[str, Source]) -> Reference:
         """DuckDB's answer. Changes have no order to check."""
-        run, output = self.peer("duckdb", tables, preload=False)
+        run, output = self.peer("duckdb", tables, preload=False, pace=Pace())
         if run.status != "ok":
             raise SystemExit(f"query {self.number}: DuckDB gave no answer to check against: {run.message}")
         return Reference(output, [])
@@ -217,67 +199,50 @@ class Bench:
             csv.writer(file).writerows([("header",), *rows])
         return path
 
-    def measure(self) -> Figures:
-        window, epochs = self.args.window, self.args.epochs
+    def measure(self) -> Result:
+        window, epochs, repeats = self.args.window, self.args.epochs, range(self.args.repeat)
         whole = {name: Path(table.path) for name, table in self.tables.items()}
-        size = sum(file.stat().st_size for file in whole.values())
         # This also brings the files into the page cache.
         reference = self.reference(self.tables)
-        warm(size, self.args.threads)
         line = shlex.join(self.command({}, self.scratch / "batch.csv"))
-        batch = run_shell(line, self.scratch, self.args.timeout)
+        batch = best_of([run_shell(line, self.scratch, self.args.timeout) for _ in repeats])
         if batch.status != "ok":
             raise SystemExit(f"query {self.number}: the batch job failed: {batch.message}")
-        warm(size, self.args.threads)
-        [(first_epoch, _)] = self.follow("whole", [whole])
-        from_files, from_memory = (self.peer_times(preload, reference) for preload in (False, True))
+        first_epoch = min(self.follow("whole", [whole])[0][0] for _ in repeats)
+        from_files, from_memory = (self.peer_runs(preload, reference) for preload in (False, True))
 
         names = map(epoch_name, range(window + epochs))
         slices = ({table: self.slices / table / f"{name}.csv" for table in FOLLOWED} for name in names)
         times, memory = zip(*self.follow("sliced", slices)[window:], strict=True)
-        ends = min(END_EPOCHS, (epochs + 1) // 2)
-        return Figures(
-            query=self.number,
-            epoch=statistics.median(times),
-            early_epochs=statistics.median(times[:ends]),
-            late_epochs=statistics.median(times[-ends:]),
-            slowest_epoch=max(times),
-            early_memory=max(memory[:ends]),
-            late_memory=max(memory[-ends:]),
-            first_epoch=first_epoch,
-            batch=batch.seconds,
-            from_files=from_files,
-            from_memory=from_memory,
-            difference=reference.difference(self.total("whole"), strict=True)
-            or self.reference(self.last_window()).difference(self.total("sliced"), strict=True),
+        difference = reference.difference(self.total("whole"), strict=True)
+        difference = difference or self.reference(self.last_window()).difference(
+            self.total("sliced"), strict=True
         )
 
+        epoch, ends = statistics.median(times), min(END_EPOCHS, (epochs + 1) // 2)
+        figures = {"first epoch": first_epoch, "slowest epoch": max(times)}
+        own = Run("ok", epoch, max(memory), message=difference, figures=figures)
 
-def describe(own: Figures) -> str:
-    def judged(text: str, is_met: bool) -> str:
-        return f"  {text}: {'met' if is_met else 'MISSED'}"
+        def ratio(runs: Mapping[str, Run]) -> float | None:
+            return min((run.seconds / epoch for run in runs.values()), default=None)
 
-    def against(times: Mapping[str, float], where: str, goal: int) -> str:
-        if not times:
-            return f"  no peer gave the answer from {where}"
-        peer = min(times, key=times.__getitem__)
-        ratio = times[peer] / own.epoch
-        text = f"{ratio:.1f}x {report.NAMES[peer]} from {where} ({report.seconds(times[peer])}), goal {goal}x"
-        return judged(text, ratio >= goal)
-
-    seconds, mebibytes = report.seconds, report.mebibytes
-    first = f"{seconds(own.first_epoch)}, {own.first_epoch / own.batch:.2f}x the batch query, goal 2x"
-    times = f"{seconds(own.early_epochs)} to {seconds(own.late_epochs)}"
-    memory = f"{mebibytes(own.early_memory)} to {mebibytes(own.late_memory)}"
-    lines = [
-        f"q{own.query}: {seconds(own.epoch)} an epoch, and {seconds(own.slowest_epoch)} at most",
-        against(own.from_files, "the files", 20),
-        against(own.from_memory, "memory", 1),
-        judged(f"first epoch {first}", own.first_epoch <= 2 * own.batch),
-        judged(f"flat time, {times}", own.late_epochs <= FLAT * own.early_epochs),
-        judged(f"flat memory, {memory}", own.late_memory <= FLAT * own.early_memory),
-    ]
-    return "\n".join(lines + [f"  ANSWERS DIFFER: {own.difference}"] * bool(own.difference))
+        slowing = statistics.median(times[-ends:]) / statistics.median(times[:ends])
+        growth = max(memory[-ends:]) / max(memory[:ends])
+        verdicts = [
+            Verdict("Live: the ratio of a TPC-H epoch", ratio(from_memory), "at least", 1),
+            Verdict("Live: that ratio where the peer reads the files", ratio(from_files), "at least", 20),
+            Verdict(FIRST_EPOCH, first_epoch / batch.seconds, "at most", 2),
+            Verdict("Live: the time of the last epochs, over that of the first", slowing, "at most", FLAT),
+            Verdict("Live: the memory of the last epochs, over that of the first", growth, "at most", FLAT),
+        ]
+        return Result(
+            workload=f"live-q{self.number}",
+            about=f"an epoch of TPC-H query {self.number} that replaces 1/{window:,} of the orders",
+            rows=next(iter(self.tables.values())).rows,
+            runs={"bykey": own, **from_memory},
+            agree=not difference,
+            verdicts=[] if difference else verdicts,
+        )
 
 
 def main() -> int:
@@ -287,9 +252,9 @@ def main() -> int:
     tables = {table.name: store.source(table, args.scale) for table in tpch.TABLES}
     slices = store.root / f"live-tpch-{tables['lineitem'].rows}-{args.window}-{args.epochs}"
     cut(tables, args.window, args.epochs, slices)
+    if args.data_only:
+        return 0
     os.sched_setaffinity(0, sorted(os.sched_getaffinity(0))[: args.threads])
-    results = work / "results/live-tpch"
-    results.mkdir(parents=True, exist_ok=True)
     well = True
     for number in args.queries:
         words = set(tpch.query(number, args.scale).replace(",", " ").split())
@@ -297,10 +262,11 @@ def main() -> int:
         if not FOLLOWED.keys() & read.keys():
             raise SystemExit(f"query {number} reads neither {' nor '.join(FOLLOWED)}")
         with tempfile.TemporaryDirectory(prefix="run-", dir=work) as scratch:
-            figures = Bench(args, number, read, slices, Path(scratch)).measure()
-        print(describe(figures))
-        (results / f"q{number}-{slices.name}.json").write_text(json.dumps(asdict(figures), indent=1))
-        well &= not figures.difference
+            result = Bench(args, number, read, slices, Path(scratch)).measure()
+        report.print_result(result)
+        if args.save:
+            result.save(args.save)
+        well &= not result.broken
     return 0 if well else 1
 
 

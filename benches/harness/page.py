@@ -1,203 +1,188 @@
-"""Writes the saved results into the manual: a headline, the chart and one table."""
+"""Writes a full run into the manual's page, its chart and the README."""
 
 import re
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 
-from . import tpch
+from . import scorecard
 from .chart import chart
-from .goals import FAST
-from .report import count, figures, goals_met, headline, is_tpch, out_of_memory, overshoots, tpch_headline
-from .results import JUDGED_PAST, SWEEP_SIZES, Result, Run
-from .suites import WORKLOADS
+from .checkout import CHART, PAGE, README
+from .families import FAMILIES, INTERFACES, ON_HDFS, ORDER, SCALING
+from .full_run import Setting
+from .report import NAMES, Ratios, amount, bound, count
+from .results import Result
+from .suites.interfaces import SMALL_ROWS, on_few_rows
 
-MEAN_GOAL = 3
-INITIALS = {"polars": "P", "duckdb": "D", "datafusion": "F", "clickhouse": "C", "gnu": "G", "hadoop": "H"}
-LEGEND = f"""\
-- A run is shown as seconds/MiB of peak memory. *Rows* counts the first input. *Floor* is the seconds to read
-  the input and write as many bytes as the output has, with no work between.
-- *Ratio* is the fastest peer's time over bykey's, and the columns after it are the same at other sizes.
-  A ratio is (in brackets) if that peer took at most {JUDGED_PAST} s, so that it is not judged, and otherwise
-  **bold** if it is under {FAST.factor:g}x. `@5M` gives the rows where they were capped; `-` means not run.
-- *Peers*, fastest first, are Polars (P), DuckDB (D), DataFusion (F), ClickHouse (C), GNU (G) and Hadoop (H).
-  `>N` was stopped after N seconds, `OOM` ran out of memory, and `!` went past the memory limit.
-- *Notes* has the other goals, met (✓), missed (✗) or not judged (?), and counts."""
+Results = Mapping[str, Result]
+
+#: The first columns of a table of rows. A heading that ends in a colon is that of a column of numbers.
+OWN_HEADINGS = ["workload", "what it does", "rows:", "bykey, s:", "bykey, MiB:"]
+SCALING_NOTE = """\
+Two cores hide what 64 would show, so these rows are judged by CPU time and by the counts of `--stats`.
+*Serial* is the share of CPU time that only one thread could spend. *Busiest* is the most rows that the
+shuffles gave one worker, over the mean of all workers."""
 
 
-def write(results: list[Result], page: Path) -> None:
-    """Rewrites TPC-H's results and the others on the page, each if there are any, and draws the chart."""
-    order = list(WORKLOADS)
-    results = [result for result in results if result.workload in WORKLOADS and "bykey" in result.runs]
-    # The chart shows each workload's last result.
-    results.sort(key=lambda each: (order.index(each.workload), each.sweep is None, each.rows))
-    if not results:
-        raise SystemExit("there are no saved results for bykey: run the benchmark first")
-    if section := tpch_section(results):
-        replace(page, "TPC-H results", section)
-    results = [result for result in results if not is_tpch(result)]
-    if not results:
-        return
-    sizes = sorted({*SWEEP_SIZES, *(result.sweep for result in results if result.sweep)})
-    picture = page.with_suffix(".svg")
-    parts = [
-        *headlines(results, sizes),
-        f"![How many times as fast as the fastest peer bykey is on each workload]({picture.name})",
-        LEGEND,
-        table(results, sizes),
+def write(setting: Setting, results: Results) -> None:
+    # Goals are listed in the order of the run, and baselines come last.
+    results = {name: results[name] for name in [*ORDER, *results] if name in results}
+    ratios = {each.title: Ratios.of(present(each.rows, results)) for each in FAMILIES}
+    sections = [
+        "## Families",
+        families(ratios, with_about=True),
+        f"![Each family's ratio to the fastest peer, beside the goal]({CHART.name})",
+        provenance(setting, results),
+        "## Goals",
+        goals(results),
+        "## Every row",
+        *(
+            part
+            for each in FAMILIES
+            for part in (f"### {each.title}", with_peers(present(each.rows, results)))
+        ),
+        "## Scaling",
+        SCALING_NOTE,
+        scaling(present(SCALING, results)),
+        "## Interfaces",
+        "The same two jobs through each interface. Python's times leave out the interpreter's start-up.",
+        interfaces(results),
+        "## HDFS",
+        "These jobs read from and write to a NameNode and a DataNode on the same cores. They have no peer.",
+        table(OWN_HEADINGS, map(own_cells, present(ON_HDFS, results))),
     ]
-    replace(page, "results", parts)
-    picture.write_text(chart(results))
+    pages = {
+        PAGE: replaced(PAGE, "results", "\n\n".join(sections)),
+        README: replaced(README, "families", families(ratios, with_about=False)),
+        CHART: chart(ratios),
+    }
+    for path, text in pages.items():
+        path.write_text(text)
 
 
-def replace(page: Path, section: str, parts: list[str]) -> None:
-    """Puts `parts` between the page's two comments that name the `section`."""
-    marked, text = (
-        re.compile(f"(<!-- {section} -->\n).*(<!-- end of {section} -->)", re.DOTALL),
-        "\n\n".join(parts),
+def replaced(page: Path, section: str, text: str) -> str:
+    """The page with `text` between its two comments that name the `section`."""
+    marks = f"<!-- {section} -->", f"<!-- end of {section} -->"
+    new, found = re.subn(
+        ".*".join(marks), lambda _: f"\n\n{text}\n\n".join(marks), page.read_text(), flags=re.DOTALL
     )
-    page.write_text(marked.sub(lambda match: f"{match[1]}{text}\n{match[2]}", page.read_text()))
+    if not found:
+        raise SystemExit(f"{page} has no place for the figures: add the lines {' and '.join(marks)}")
+    return new
 
 
-def headlines(results: list[Result], sizes: list[int]) -> list[str]:
-    settings = sorted({f"{result.machine}, with {result.threads} threads" for result in results})
-    lines = []
-    for size in (None, *sizes):
-        name = f"{count(size)} rows" if size else "Plain run, the column *ratio*"
-        if of_size := [result for result in results if result.sweep == size]:
-            seeds = ", ".join(map(str, sorted({result.seed for result in of_size})))
-            goals = "" if size else f" {goals_met(of_size)}"
-            lines.append(f"- **{name}** (seed {seeds}): {headline(of_size)}.{goals}")
-        else:
-            lines.append(f"- **{name}**: not run.")
-    opening = (
-        f"Measured on {', and on '.join(settings)}.\n"
-        f"Where the fastest peer takes over {JUDGED_PAST} s, the goal is no ratio under {FAST.factor:g}x"
-        f" and a geometric mean of {MEAN_GOAL}x.\n"
-        "The ratios counted here leave out live epochs, Hadoop and TPC-H."
-    )
-    return [opening, "\n".join(lines)]
+def present(names: Iterable[str], results: Results) -> list[Result]:
+    return [results[name] for name in names if name in results]
 
 
-def table(results: list[Result], sizes: list[int]) -> str:
-    rows = [
-        ["workload", "rows", "bykey", "floor", "ratio", *map(count, sizes), "peers", "notes"],
-        ["---", *["--:"] * (4 + len(sizes)), "---", "---"],
+def table(headings: list[str], rows: Iterable[list[str]]) -> str:
+    rules = ["--:" if heading.endswith(":") else "---" for heading in headings]
+    lines = [[heading.removesuffix(":") for heading in headings], rules, *rows]
+    return "\n".join(f"| {' | '.join(line)} |" for line in lines) if lines[2:] else "Not run."
+
+
+def provenance(setting: Setting, results: Results) -> str:
+    lines = [
+        f"All figures come from one run at commit `{setting.commit}`"
+        f"{', **with changes that were not committed**' * setting.dirty}.",
+        f"It took {setting.seconds / 60:.0f} minutes on {setting.machine}, with {setting.threads} threads"
+        f" and the data of seed {setting.seed}.",
     ]
-    for name in dict.fromkeys(result.workload for result in results):
-        own = [result for result in results if result.workload == name]
-        swept = {result.sweep: result for result in own if result.sweep}
-        title = f"`{name}`<br><sub>{WORKLOADS[name].about}</sub>"
-        ratios = [ratio(swept[size]) if size in swept else "-" for size in sizes]
-        missed = [
-            f"✗ {note} at {count(each.rows)}"
-            for each in swept.values()
-            for note in (verdict.text for verdict in each.verdicts if verdict.met is False)
-            if not in_ratio(note)
-        ]
-        plain = [result for result in own if not result.sweep]
-        for result in plain:
-            bykey = measures(result.runs["bykey"], result)
-            floor = seconds(result.floor) if result.floor else "-"
-            words = small([*notes(result), *missed])
-            rows.append(
-                [title, count(result.rows), bykey, floor, ratio(result), *ratios, peers(result), words]
-            )
-        if not plain:
-            rows.append([title, *"----", *ratios, "", small(missed)])
-    return markdown(rows)
+    if setting.scale != 1:
+        lines.append(f"**The inputs had {setting.scale:g} times their full sizes.**")
+    if setting.repeat != 3:
+        lines.append(f"Each time is the best of {setting.repeat} runs, in place of the usual three.")
+    if missing := [name for name in ORDER if name not in results]:
+        lines.append(f"**{len(missing)} of its {len(ORDER)} rows were not run.**")
+    if broken := [f"`{name}`" for name, result in results.items() if result.broken]:
+        lines.append(f"**bykey failed or gave a wrong answer on {', '.join(broken)}.**")
+    return "\n".join(lines)
 
 
-def tpch_section(results: list[Result]) -> list[str]:
-    """A row for each query, with its variants beside it. Each is shown at the largest size that has run."""
-    largest = {result.workload: result for result in results if is_tpch(result)}
+def families(ratios: Mapping[str, Ratios], with_about: bool) -> str:
+    rows = []
+    for family in FAMILIES:
+        own = ratios[family.title]
+        name, lowest = (f"`{own.lowest[0]}`", amount(own.lowest[1])) if own.lowest else ("", "")
+        counted = f"{len(own.by_row)}" + f" of {len(family.rows)}" * (len(own.by_row) < len(family.rows))
+        mean = f"**{amount(own.mean)}**" if own.mean else "not run"
+        rows.append([family.title, mean, lowest, *[name] * with_about, counted, family.about])
+    headings = [
+        "family",
+        "geometric mean:",
+        "lowest:",
+        *["lowest row"] * with_about,
+        "rows:",
+        "what it covers",
+    ]
+    return table(headings, rows)
 
-    def run(name: str) -> str:
-        if not (result := largest.get(name)):
-            return "-"
-        missed = [f"✗ {verdict.text}" for verdict in result.verdicts if verdict.met is False]
-        text = ratio(result) if result.broken else measures(result.runs["bykey"], result)
-        return f"{text} {small(missed)}".rstrip()
 
-    def times(name: str) -> str:
-        result = largest.get(name)
-        return f"{result.ratio:.2f}" if result and result.ratio else "-"
-
+def goals(results: Results) -> str:
+    lines = scorecard.lines(results)
     rows = [
         [
-            "query",
-            "rows",
-            "bykey",
-            "ratio",
-            "peers",
-            "in 64 MiB",
-            "scale 10 in 512 MiB",
-            "from Parquet",
-            "ratio",
-        ],
-        ["---", "--:", "--:", "--:", "---", "--:", "--:", "--:", "--:"],
+            verdict.measure,
+            bound(verdict),
+            "" if verdict.value is None else amount(verdict.value, verdict.unit),
+            f"`{row}`" if row and verdict.value is not None else "",
+            {True: "met", False: "**missed**", None: "not measured"}[verdict.met],
+        ]
+        for verdict, row in lines
     ]
-    for name in (f"q{number}" for number in tpch.NUMBERS):
-        if result := largest.get(name):
-            variants = [
-                run(f"{name}-64m"),
-                run(f"{name}-sf10"),
-                run(f"{name}-parquet"),
-                times(f"{name}-parquet"),
-            ]
-            rows.append([f"`{name}`", count(result.rows), run(name), times(name), peers(result), *variants])
-    return ["### TPC-H", tpch_headline(list(largest.values())), markdown(rows)] if largest else []
-
-
-def markdown(rows: list[list[str]]) -> str:
-    return "\n".join(f"| {' | '.join(row)} |" for row in rows)
+    met = sum(bool(verdict.met) for verdict, _ in lines)
+    opening = f"{met} of {len(lines)} goals are met. Where a goal covers several rows, the worst is shown."
+    return f"{opening}\n\n{table(['measure', 'goal', 'measured:', 'row', 'verdict'], rows)}"
 
 
 def seconds(value: float) -> str:
-    return f"{value:.2f}" if value >= 0.1 else f"{value:.2g}"
+    return f"{value:.2f}" if value >= 0.1 else f"{value:.3f}" if value >= 0.01 else f"{value:.4f}"
 
 
-def measures(run: Run, result: Result) -> str:
-    if run.status == "ok":
-        return f"{seconds(run.seconds)}/{run.peak / 2**20:.0f}{'!' * overshoots(run, result)}"
-    if run.status == "stopped":
-        return f"&gt;{run.seconds:.1f}"
-    return "OOM" if out_of_memory(run) else run.status
+def own_time(result: Result) -> str:
+    if not result.bykey:
+        return "**failed**"
+    return "**wrong**" if result.broken else seconds(result.bykey.seconds)
 
 
-def ratio(result: Result) -> str:
-    if result.broken:
-        return "**WRONG**" if result.bykey else "**FAILED**"
-    if not result.ratio:
-        return "no peer finished" if result.peers else "-"
-    text = f"{result.ratio:.2f}" if result.ratio < 10 else f"{result.ratio:.0f}"
-    if not result.judged:
-        text = f"({text})"
-    elif result.ratio < FAST.factor:
-        text = f"**{text}**"
-    return text + (f" @{count(result.rows)}" if result.rows < (result.sweep or 0) else "")
+def own_cells(result: Result) -> list[str]:
+    peak = f"{result.bykey.peak / 2**20:,.0f}" if result.bykey else ""
+    return [f"`{result.workload}`", result.about, count(result.rows), own_time(result), peak]
 
 
-def peers(result: Result) -> str:
-    runs = sorted(result.peers.items(), key=lambda peer: (peer[1].status != "ok", peer[1].seconds))
-    words = [f"{INITIALS[peer]} {measures(run, result)}" for peer, run in runs]
-    return "<br>".join(filter(None, [*words[:1], small(words[1:])]))
+def with_peers(results: list[Result]) -> str:
+    def cells(result: Result) -> list[str]:
+        peer = (
+            [NAMES[result.fastest[0]], seconds(result.fastest[1])]
+            if result.fastest
+            else ["none finished", ""]
+        )
+        return [*own_cells(result), *peer, amount(result.ratio) if result.ratio else ""]
+
+    return table([*OWN_HEADINGS, "fastest peer", "its s:", "ratio:"], map(cells, results))
 
 
-def in_ratio(goal: str) -> bool:
-    """Whether the ratio's own marks already show this goal."""
-    return goal.startswith(f"≥ {FAST.factor:g}x")
+def scaling(results: list[Result]) -> str:
+    def cells(result: Result) -> list[str]:
+        figures = result.bykey.figures if result.bykey else {}
+        return [
+            *own_cells(result),
+            f"{result.bykey.cpu:.2f}" if result.bykey else "",
+            f"{figures['serial']:.1f}%" if "serial" in figures else "",
+            amount(figures["busiest"]) if "busiest" in figures else "",
+            *(
+                f"{figures[name] / 2**20:,.0f}" if name in figures else ""
+                for name in ("exchanged", "spilled")
+            ),
+        ]
+
+    more = ["CPU, s:", "serial:", "busiest:", "exchanged, MiB:", "spilled, MiB:"]
+    return table([*OWN_HEADINGS, *more], map(cells, results))
 
 
-def notes(result: Result) -> list[str]:
-    marks = {True: "✓", False: "✗", None: "?"}
-    # Some workloads have the goal at any length of run, and their misses would hide in brackets.
-    shown = [
-        each
-        for each in result.verdicts
-        if not in_ratio(each.text) or (each.met is False and not result.judged)
+def interfaces(results: Results) -> str:
+    rows = [
+        [*own_cells(full)[:-1], own_time(small)]
+        for full in present(INTERFACES, results)
+        if (small := results.get(on_few_rows(full.workload)))
     ]
-    words = [f"{marks[verdict.met]} {verdict.text.removeprefix('time ')}" for verdict in shown]
-    return [*["not checked"] * (result.agree is None), *words, *figures(result)]
-
-
-def small(words: list[str]) -> str:
-    return f"<sub>{', '.join(words)}</sub>" if words else ""
+    return table([*OWN_HEADINGS[:-1], f"on {SMALL_ROWS:,} rows, s:"], rows)

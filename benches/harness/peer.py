@@ -1,31 +1,28 @@
 """One run of a library peer, in a process of its own: `python -m harness.peer JOB`.
 
 Each peer's function imports it and declares the inputs, which is not timed, and returns the step that is.
-The process prints a line when that step starts, and its seconds and memory when it ends.
 """
 
+import importlib
 import json
-import os
 import re
 import sys
-import time
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal
 
-from .process import resident
-from .source import TIME_FORMAT, TYPED_FORMS, ColumnType, Source
+from .pace import Pace
+from .process import resident, run_self_timed
+from .results import Run
+from .self_timed import Step, measure, set_up
+from .source import TIME_FORMAT, TYPED_FORMS, ColumnType, Source, remove
 
 if TYPE_CHECKING:
     from pyarrow.dataset import Dataset
 
-Step = Callable[[], object]
-
 #: By an output's extension, its codec and the level that comes nearest to the size of bykey's files.
 CODECS: dict[str, tuple[Literal["gzip", "zstd"], int]] = {".gz": ("gzip", 2), ".zst": ("zstd", 1)}
-#: The peers that have two ways to run, of which the job decides the faster.
-TWO_WAYS = ("polars", "datafusion")
 
 
 @dataclass(frozen=True)
@@ -45,6 +42,9 @@ class Job:
     other_way: bool
     #: The column that makes the output a directory of Parquet for each of its values.
     partition_by: str | None = None
+    pace: Pace = field(default_factory=Pace)
+    #: More directories to import from.
+    module_path: list[str] = field(default_factory=list)
 
     @property
     def csv(self) -> bool:
@@ -68,6 +68,12 @@ class Job:
     @property
     def codec(self) -> tuple[Literal["gzip", "zstd"], int] | None:
         return CODECS.get(Path(self.output).suffix)
+
+    def run(self, scratch: Path, timeout: float) -> Run:
+        (scratch / "job.json").write_text(json.dumps(asdict(self)))
+        run = run_self_timed("harness.peer", scratch / "job.json", timeout, self.pace, self.peer)
+        run.other_way = self.other_way
+        return run
 
 
 def literal(text: str) -> str:
@@ -95,6 +101,7 @@ def duckdb(job: Job) -> Step:
     }
     db = duckdb.connect(config={"threads": job.threads, "temp_directory": job.temp})
     db.execute("SET preserve_insertion_order = false; SET enable_progress_bar = false")
+    db.execute("SET parquet_metadata_cache = true")
     if job.memory:
         db.execute(f"SET memory_limit = '{job.memory}MiB'")
     reading, writing = (
@@ -196,6 +203,9 @@ def clickhouse(job: Job) -> Step:
         "input_format_tsv_detect_header": 0,
         "output_format_decimal_trailing_zeros": 1,
         "format_csv_null_representation": "''",
+        "format_tsv_null_representation": "''",
+        # A later run must not reuse the first one's work.
+        "use_query_condition_cache": 0,
         "date_time_input_format": "'basic'",
         "session_timezone": "'UTC'",
         "output_format_parquet_compression_method": "'snappy'",
@@ -297,25 +307,32 @@ def polars(job: Job) -> Step:
     )
 
 
+def bykey_module(job: Job) -> Step:
+    """bykey's own Python module, which is timed as the peers' modules are."""
+    bykey = importlib.import_module("bykey")
+    tables = {name: source.path for name, source in job.inputs.items()}
+    flags = {"output": job.output, "workers": job.threads, "no_header": not job.header}
+    return lambda: bykey.sql(job.sql, tables=tables, **flags)
+
+
+STEPS: dict[str, Callable[[Job], Step]] = {
+    "duckdb": duckdb,
+    "datafusion": datafusion,
+    "clickhouse": clickhouse,
+    "polars": polars,
+    "bykey": bykey_module,
+}
+
+
 def main() -> None:
     fields = json.loads(Path(sys.argv[1]).read_text())
-    job = Job(**fields | {"inputs": {name: Source(**source) for name, source in fields["inputs"].items()}})
-    os.environ["POLARS_MAX_THREADS"] = os.environ["TOKIO_WORKER_THREADS"] = str(job.threads)
-    # If the machine runs out of memory, this is the process to end.
-    Path("/proc/self/oom_score_adj").write_text("1000")
-    # numpy, which several peers import, would start threads that spin beside the query.
-    os.environ["OPENBLAS_NUM_THREADS"] = "1"
-    step = {"duckdb": duckdb, "datafusion": datafusion, "clickhouse": clickhouse, "polars": polars}[job.peer](
-        job
-    )
+    inputs = {name: Source(**source) for name, source in fields["inputs"].items()}
+    job = Job(**fields | {"inputs": inputs, "pace": Pace(**fields["pace"])})
+    set_up(job.peer, job.threads, limits_memory=bool(job.memory))
+    sys.path += job.module_path
+    step = STEPS[job.peer](job)
     idle = 0 if job.preload else resident("self", "VmRSS")
-    print("started", flush=True)
-    start = time.perf_counter()
-    step()
-    seconds = time.perf_counter() - start
-    print(json.dumps({"seconds": seconds, "peak": resident("self", "VmHWM") - idle}), flush=True)
-    # Shutting an engine down is slow and no part of the job.
-    os._exit(0)
+    measure(step, job.pace, job.threads, lambda: remove(Path(job.output)), idle)
 
 
 if __name__ == "__main__":

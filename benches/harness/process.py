@@ -5,13 +5,15 @@ import os
 import re
 import signal
 import subprocess
+import sys
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from threading import Timer
 
-from .results import Run
+from .pace import Pace
+from .results import Run, best_of
 
 
 def resident(process: int | str, field: str) -> int:
@@ -67,25 +69,32 @@ class Child:
 
 def run_shell(line: str, scratch: Path, limit: float) -> Run:
     """Times a shell line from outside. The peak is that of its largest process."""
-    peak = scratch / "peak"
+    usage = scratch / "usage"
     # A child's `ru_maxrss` starts at its parent's size, so the parent is GNU time, which is tiny.
     start = time.perf_counter()
-    child = Child(["time", "--format=%M", f"--output={peak}", "sh", "-c", line], scratch)
+    child = Child(["time", "--format=%M %U %S", f"--output={usage}", "sh", "-c", line], scratch)
     with child.limit(limit):
         child.process.communicate()
     seconds = time.perf_counter() - start
     if child.process.returncode:
         return child.failure()
-    return Run("ok", seconds, int(peak.read_text()) * 1024)
+    peak, user, system = usage.read_text().split()
+    return Run("ok", seconds, int(peak) * 1024, float(user) + float(system))
 
 
-def run_self_timed(command: list[str], scratch: Path, start_limit: float, limit: float) -> Run:
-    """Runs `harness.peer`, whose `limit` starts with its first line."""
-    child = Child(command, scratch)
+def run_self_timed(module: str, job: Path, timeout: float, pace: Pace, peer: str) -> Run:
+    """Runs a module that reports through `self_timed.measure`, on the job in this file."""
+    child = Child([sys.executable, "-P", "-m", module, str(job)], job.parent)
     assert child.process.stdout
-    with child.limit(start_limit):
+    with child.limit(timeout):
         child.process.stdout.readline()
-    with child.limit(limit):
-        report = child.process.stdout.readline()
-    child.process.communicate()
-    return Run("ok", **json.loads(report)) if report else child.failure()
+    with child.limit(min(pace.limit(peer), timeout)):
+        first = child.process.stdout.readline()
+    with child.limit(timeout * pace.runs):
+        reports = [first, *child.process.stdout]
+        child.process.communicate()
+    if child.process.returncode == -signal.SIGVTALRM:
+        return Run("stopped", pace.to_beat)
+    if child.process.returncode or not first:
+        return child.failure()
+    return best_of([Run("ok", **json.loads(report)) for report in reports])

@@ -15,7 +15,7 @@ from pathlib import Path
 
 import duckdb
 
-from .tools import ROOT
+from .checkout import ROOT
 
 TYPES = {
     "Integer": "BIGINT",

@@ -5,23 +5,23 @@ from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Literal
 
-#: A ratio is judged only where the fastest peer takes longer than this many seconds.
-JUDGED_PAST = 0.5
-SWEEP_SIZES = (1000, 1_000_000, 30_000_000)
-
 
 @dataclass
 class Run:
     """One tool's best time on one workload."""
 
-    status: Literal["ok", "failed", "stopped", "left out"]
-    #: For a stopped run, how long it was given; for a peer that was left out, how long it would need.
+    status: Literal["ok", "failed", "stopped"]
+    #: For a stopped run, the least that it would have taken.
     seconds: float = 0.0
     #: Resident bytes.
     peak: int = 0
+    #: User and system seconds, of all threads and processes.
+    cpu: float = 0.0
+    #: The runs that this is the best of.
+    count: int = 1
     #: Why it failed.
     message: str = ""
-    #: The fingerprint of its output.
+    #: The fingerprint of its output, if that was checked.
     answer: str = ""
     #: For a peer that has two ways, whether this is the second.
     other_way: bool = False
@@ -29,27 +29,46 @@ class Run:
     figures: dict[str, float] = field(default_factory=dict)
 
 
+def best_of(runs: list[Run]) -> Run:
+    """The fastest run with the least CPU time and the highest peak of all, or else the first failure."""
+    if failure := next((run for run in runs if run.status != "ok"), None):
+        return failure
+    best = min(runs, key=lambda run: run.seconds)
+    peak, cpu = max(run.peak for run in runs), min(run.cpu for run in runs)
+    return Run("ok", best.seconds, peak, cpu, len(runs), other_way=best.other_way, figures=best.figures)
+
+
 @dataclass
 class Verdict:
-    text: str
-    #: None where the goal could not be judged.
-    met: bool | None
+    """A goal, and how near a run came to it."""
+
+    #: What is measured. The page gives one line to all the verdicts that share this text and the bound.
+    measure: str
+    #: None where it could not be measured.
+    value: float | None
+    side: Literal["at least", "at most"]
+    bound: float
+    unit: str = "x"
+
+    @property
+    def met(self) -> bool | None:
+        if self.value is None:
+            return None
+        return self.value >= self.bound if self.side == "at least" else self.value <= self.bound
 
 
 @dataclass
 class Result:
     workload: str
+    about: str
     rows: int
     #: The rows and bytes of all inputs.
-    input_rows: int
-    input_bytes: int
-    seed: int
-    threads: int
-    machine: str
+    input_rows: int = 0
+    input_bytes: int = 0
+    seed: int = 1
+    threads: int = 0
     #: In bytes.
-    memory_limit: int | None
-    #: The size of the sweep that this is part of. `rows` is less where the input was capped.
-    sweep: int | None = None
+    memory_limit: int | None = None
     floor: float | None = None
     runs: dict[str, Run] = field(default_factory=dict)
     #: Whether the peers' runs come from an earlier result.
@@ -81,25 +100,27 @@ class Result:
         return None
 
     @property
-    def judged(self) -> bool:
-        return self.fastest is not None and self.fastest[1] > JUDGED_PAST
-
-    @property
     def broken(self) -> bool:
         """Whether bykey failed or the answers differ."""
         return self.agree is False or ("bykey" in self.runs and not self.bykey)
 
     def save(self, directory: Path) -> None:
         directory.mkdir(parents=True, exist_ok=True)
-        size = f"sweep-{self.sweep}" if self.sweep else self.rows
-        (directory / f"{self.workload}-{size}.json").write_text(json.dumps(asdict(self), indent=1))
+        write_json(directory / f"{self.workload}.{self.rows}.json", asdict(self))
 
 
-def load(directory: Path, workload: str | None = None) -> list[Result]:
+def write_json(path: Path, value: object) -> None:
+    """An interrupted run leaves no half of a file."""
+    staged = path.with_suffix(".staged")
+    staged.write_text(json.dumps(value, indent=1))
+    staged.rename(path)
+
+
+def load(directory: Path, workload: str = "*") -> list[Result]:
     results = []
-    for path in directory.glob(f"{workload or ''}*.json"):
+    for path in sorted(directory.glob(f"{workload}.*.json")):
         fields = json.loads(path.read_text())
         fields["runs"] = {tool: Run(**run) for tool, run in fields["runs"].items()}
         fields["verdicts"] = [Verdict(**verdict) for verdict in fields["verdicts"]]
         results.append(Result(**fields))
-    return [result for result in results if workload in (None, result.workload)]
+    return results

@@ -1,12 +1,10 @@
 """Times a workload's tools, as seldom as a fair result allows, and judges the outcome."""
 
-import os
-import platform
-import re
+import math
+import shutil
 import subprocess
 import sys
 import tempfile
-import time
 from collections.abc import Callable, Hashable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
@@ -14,22 +12,23 @@ from pathlib import Path
 
 from polars.exceptions import PolarsError
 
-from . import results, tpch
+from . import pace, results, tpch
 from .check import Checker, SortedInput
-from .data import Store, Table, remove
-from .floor import floor
-from .pace import THOROUGH, THRIFTY, Pace
-from .peer import TWO_WAYS
+from .data import Store, Table
+from .families import FAVOURITES
+from .floor import floor, read
+from .pace import Pace
 from .reference import Reference
-from .results import Result, Run
-from .source import Source, data_files, size
+from .results import Result, Run, best_of
+from .source import Source, data_files, remove, size
 from .suites import WORKLOADS
 from .tools import HADOOP, Trial
-from .warm import warm
 from .workload import Workload
 
 #: The fingerprint of an output that is close enough to its `Reference`.
 AS_DUCKDB = "the same as DuckDB's"
+#: A huge workload needs this many times its input's size on disk, for its spilled rows and its output.
+HUGE_ROOM = 2.1
 
 
 @dataclass
@@ -43,14 +42,19 @@ class Runner:
     repeat: int
     threads: int
     timeout: float
+    #: Whether every peer gets every run, in each of its ways.
+    thorough: bool
     #: The workloads asked for. Any other runs only as a baseline, without its peers.
     chosen: list[Workload]
     on_result: Callable[[Result], None]
-    #: The size of the sweep that this run is, if it is one.
-    sweep: int | None = None
     done: dict[str, Result] = field(default_factory=dict)
     #: The peers' runs, by `Workload.peer_job`.
     _peer_runs: dict[Hashable, dict[str, Run]] = field(default_factory=dict, init=False)
+
+    @property
+    def _history(self) -> Path:
+        """The latest result with peers of each workload and size."""
+        return self.work / "history"
 
     def run(self, workload: Workload) -> bool:
         """Runs a workload, and says whether all is well so far."""
@@ -65,25 +69,28 @@ class Runner:
         """Runs a workload, unless this run of the benchmark already has."""
         if name not in self.done:
             workload = next((each for each in self.chosen if each.name == name), WORKLOADS[name])
-            tuning = self.tools == ["bykey"] or workload not in self.chosen
-            inputs = self.inputs(workload)
-            try:
-                result = self._measure(workload, inputs, tuning)
-            finally:
-                for source in inputs.values() if workload.huge else ():
-                    remove(Path(source.path))
+            result = self._measure(workload, tuning=self.tools == ["bykey"] or workload not in self.chosen)
             # Known before it is judged, as a baseline may in turn be checked against this answer.
             self.done[name] = result
             if result.bykey and workload.answer_of and (other := self.result(workload.answer_of).bykey):
                 result.agree = result.agree is not False and result.bykey.answer == other.answer
             if result.bykey and not result.broken:
                 result.verdicts = [goal.judge(result.bykey, result, self.result) for goal in workload.goals]
-            result.save(self.work / ("tuning" if tuning else "results"))
+            if result.peers and not result.saved_peers:
+                result.save(self._history)
             self.on_result(result)
         return self.done[name]
 
+    def prepare(self, workload: Workload) -> None:
+        """Makes all that a workload needs and that does not depend on bykey's speed."""
+        inputs = self.inputs(workload)
+        self.sources(workload.peer_inputs, self.scale_of(workload))
+        self._expected(workload, inputs, self._checker(workload, inputs))
+        for name in workload.baselines:
+            self.inputs(WORKLOADS[name])
+
     def scale_of(self, workload: Workload, rows: int | None = None) -> float:
-        wanted = rows or self.rows or workload.full_rows * self.scale
+        wanted = rows or workload.fixed_rows or self.rows or workload.full_rows * self.scale
         return min(wanted, workload.most_rows or wanted) / workload.full_rows
 
     def inputs(self, workload: Workload, rows: int | None = None) -> dict[str, Source]:
@@ -100,34 +107,23 @@ class Runner:
         with tempfile.TemporaryDirectory(prefix="run-", dir=self.work) as scratch:
             yield self.trial(workload, inputs, Path(scratch))
 
-    def _measure(self, workload: Workload, inputs: dict[str, Source], tuning: bool) -> Result:
-        first = next(iter(inputs.values()))
-        files = [file for source in inputs.values() for file in source.files]
+    def _measure(self, workload: Workload, tuning: bool) -> Result:
+        inputs = self.inputs(workload)
         result = Result(
             workload=workload.name,
-            rows=first.rows,
+            about=workload.about,
+            rows=next(iter(inputs.values())).rows,
             input_rows=sum(source.rows for source in inputs.values()),
-            input_bytes=size(files),
+            input_bytes=size(files_of(inputs)),
             seed=self.store.seed,
             threads=self.threads,
-            machine=machine(),
             memory_limit=workload.memory << 20 if workload.memory else None,
-            sweep=self.sweep,
         )
-        saved = [
-            other
-            for other in results.load(self.work / "results", workload.name)
-            if other.threads == self.threads
-        ]
-        pace = Pace(THRIFTY if self.sweep else THOROUGH, result, saved)
-        checker: Checker | Reference
-        if workload.tpch_query:
-            checker, answers = self._reference(workload, inputs), {AS_DUCKDB}
-        else:
-            checker = Checker(workload.check, csv=workload.output_name.endswith(".csv"), header=first.csv)
-            answers = set()
+        saved = [each for each in results.load(self._history, workload.name) if each.threads == self.threads]
+        checker = self._checker(workload, inputs)
+        expected = self._expected(workload, inputs, checker)
         if "bykey" in self.tools:
-            answers |= self._time(["bykey"], workload, inputs, checker, pace, result)
+            result.runs["bykey"] = self._time_bykey(workload, inputs, checker, result)
         if tuning:
             setting = (result.rows, result.input_bytes, result.seed)
             same = (other.peers for other in saved if (other.rows, other.input_bytes, other.seed) == setting)
@@ -135,27 +131,40 @@ class Runner:
             result.saved_peers = bool(result.peers)
         elif workload.peer_job in self._peer_runs:
             result.runs |= self._peer_runs[workload.peer_job]
-        elif peers := pace.ordered([peer for peer in workload.peers if self._has(peer, workload)]):
-            sources = self.sources(workload.peer_inputs, self.scale_of(workload))
-            answers |= self._time(peers, workload, sources, checker, pace, result)
+        elif peers := [peer for peer in workload.peers if self._has(peer, workload)]:
+            peers = pace.ordered(peers, FAVOURITES.get(workload.name), result.rows, saved)
+            self._time_peers(peers, workload, checker, result)
             self._peer_runs[workload.peer_job] = result.peers
-        answers |= {run.answer for run in result.runs.values()}
-
-        witnesses = sum(run.status == "ok" for run in result.runs.values()) + isinstance(checker, Reference)
-        if result.bykey and isinstance(checker, Checker) and isinstance(workload.check, SortedInput):
-            answers.add(checker.of_sorted(files))
-            witnesses += 1
-        distinct = len(answers - {""})
-        result.agree = distinct == 1 if distinct > 1 or witnesses > 1 else None
+        answers = [each for each in (expected, *(run.answer for run in result.runs.values())) if each]
+        result.agree = len(set(answers)) == 1 if len(answers) > 1 else None
         return result
 
-    def _reference(self, workload: Workload, inputs: dict[str, Source]) -> Reference:
-        """DuckDB's answer to a TPC-H query, from a run with no memory limit that is not timed."""
+    def _checker(self, workload: Workload, inputs: dict[str, Source]) -> Checker | Reference:
+        first = next(iter(inputs.values()))
+        if not workload.tpch_query:
+            return Checker(workload.check, csv=workload.output_name.endswith(".csv"), header=first.csv)
+        # DuckDB's answer comes from a run with no memory limit that is not timed.
+        kept = Path(f"{first.path}.q{workload.tpch_query}")
         with self._fresh_trial(replace(workload, memory=None), inputs) as trial:
-            run = trial.run("duckdb", self.timeout)
-            if run.status != "ok":
-                raise SystemExit(f"{workload.name}: DuckDB gave no answer to check against: {run.message}")
-            return Reference(trial.output, tpch.order_by(trial.tpch_text or ""))
+            if not kept.exists():
+                run = trial.run_peer("duckdb", Pace())
+                if run.status != "ok":
+                    raise SystemExit(
+                        f"{workload.name}: DuckDB gave no answer to check against: {run.message}"
+                    )
+                trial.output.rename(kept)
+            return Reference(kept, tpch.order_by(trial.tpch_text or ""))
+
+    def _expected(self, workload: Workload, inputs: dict[str, Source], checker: Checker | Reference) -> str:
+        """The right answer, if it is known before any tool is timed."""
+        if isinstance(checker, Reference):
+            return AS_DUCKDB
+        if not isinstance(workload.check, SortedInput):
+            return ""
+        kept = Path(f"{next(iter(inputs.values())).path}.sorted")
+        if not kept.exists():
+            kept.write_text(checker.of_sorted(files_of(inputs)))
+        return kept.read_text()
 
     def _has(self, peer: str, workload: Workload) -> bool:
         if peer in self.tools and peer == "hadoop" and not HADOOP.exists():
@@ -163,75 +172,62 @@ class Runner:
             return False
         return peer in self.tools
 
-    def _time(
-        self,
-        tools: list[str],
-        workload: Workload,
-        inputs: dict[str, Source],
-        checker: Checker | Reference,
-        pace: Pace,
-        result: Result,
-    ) -> set[str]:
-        """Adds the tools' runs to the result, and returns the answers that were checked."""
-        answers = set()
-        files = [file for source in inputs.values() for file in source.files]
-        # Reading the input brings it into the page cache for whichever tool runs first.
-        with self._fresh_trial(workload, inputs) as trial:
-            floor([] if workload.huge else files, 0, trial.output, self.threads)
-        for tool in tools:
-            if left_out := pace.left_out(tool):
-                result.runs[tool] = left_out
-                continue
-            start_up = self._hadoop_start_up(workload) if tool == "hadoop" else 0
-            spent = 0.0
-            for attempt in range(1 if workload.huge else self.repeat):
-                if attempt and not pace.repeats(tool, attempt, spent):
-                    break
-                with self._fresh_trial(workload, inputs) as trial:
-                    warm(result.input_bytes, self.threads)
-                    start = time.perf_counter()
-                    run = trial.run(tool, min(pace.limit, self.timeout), pace.other_way(tool, attempt))
-                    spent += time.perf_counter() - start
-                    if run.status == "ok":
-                        run.seconds = max(run.seconds - start_up, 1e-6)
-                        if self._checks(tool, attempt):
-                            run.answer = answer(trial, tool, checker)
-                        if (
-                            isinstance(checker, Reference)
-                            and tool != "bykey"
-                            and run.answer not in ("", AS_DUCKDB)
-                        ):
-                            run = Run("failed", message=f"wrong answer: {run.answer}")
-                        if result.floor is None and workload.mode != "live":
-                            written = size(data_files(trial.output))
-                            remove(trial.output)
-                            warm(result.input_bytes, self.threads)
-                            result.floor = floor(files, written, trial.output, self.threads)
-                answers.add(run.answer)
-                record(result, tool, run)
-        return answers
+    def _time_bykey(
+        self, workload: Workload, inputs: dict[str, Source], checker: Checker | Reference, result: Result
+    ) -> Run:
+        """The runs follow each other at once, so that each finds the memory that the last one freed."""
+        if workload.huge and shutil.disk_usage(self.work).free < (room := HUGE_ROOM * result.input_bytes):
+            return Run("failed", message=f"it needs {room / 1e9:.0f} GB of free disk under {self.work}")
+        read(files_of(inputs), self.threads)
+        runs: list[Run] = []
+        while True:
+            with self._fresh_trial(workload, inputs) as trial:
+                runs.append(trial.run_bykey())
+                if runs[-1].status != "ok":
+                    return runs[-1]
+                if workload.huge or len(runs) == self.repeat:
+                    run = replace(best_of(runs), answer=answer(trial, "bykey", checker))
+                    if workload.peers and workload.mode != "live":
+                        written = size(data_files(trial.output))
+                        remove(trial.output)
+                        result.floor = floor(files_of(inputs), written, trial.output, self.threads)
+                    return run
 
-    def _checks(self, tool: str, attempt: int) -> bool:
-        """The first run of each way is checked and, outside a sweep, bykey's last."""
-        last = tool == "bykey" and attempt == self.repeat - 1 and not self.sweep
-        return attempt == 0 or (attempt == 1 and tool in TWO_WAYS) or last
+    def _time_peers(
+        self, peers: list[str], workload: Workload, checker: Checker | Reference, result: Result
+    ) -> None:
+        """Adds the peers' runs to the result."""
+        inputs = self.sources(workload.peer_inputs, self.scale_of(workload))
+        if workload.peers_read_tsv or "bykey" not in self.tools:
+            read(files_of(inputs), self.threads)
+        for peer, other_way in pace.ways(peers):
+            earlier = result.runs.get(peer)
+            if earlier and earlier.status == "stopped":
+                continue
+            to_beat = result.fastest[1] if result.fastest else math.inf
+            if peer == workload.rival:
+                to_beat = earlier.seconds if earlier and earlier.status == "ok" else math.inf
+            with self._fresh_trial(workload, inputs) as trial:
+                run = trial.run_peer(
+                    peer, Pace(self.repeat, math.inf if self.thorough else to_beat), other_way
+                )
+                if run.status == "ok" and peer == "hadoop":
+                    run.seconds = max(run.seconds - self._hadoop_start_up(workload), 1e-6)
+                # Checking takes as long as a run, so only the times that may count are checked.
+                if run.status == "ok" and (self.thorough or run.seconds < to_beat):
+                    run.answer = answer(trial, peer, checker)
+            if isinstance(checker, Reference) and run.answer not in ("", AS_DUCKDB):
+                run = Run("failed", message=f"wrong answer: {run.answer}")
+            result.runs[peer] = pace.better(earlier, run)
 
     def _hadoop_start_up(self, workload: Workload) -> float:
         """The seconds that Hadoop takes over the same job on ten rows."""
-        # Without arguments it only sets itself up and prints its usage.
-        subprocess.run([HADOOP], capture_output=True, check=False)
         with self._fresh_trial(workload, self.inputs(workload, rows=10)) as trial:
-            return trial.run("hadoop", self.timeout).seconds
+            return trial.run_peer("hadoop", Pace()).seconds
 
 
-def record(result: Result, tool: str, run: Run) -> None:
-    """Keeps a tool's best time and highest peak, or any failure of bykey."""
-    earlier = result.runs.get(tool)
-    if not earlier or (tool == "bykey" and run.status != "ok"):
-        result.runs[tool] = run
-    elif run.status == "ok":
-        best = min(earlier, run, key=lambda run: run.seconds)
-        result.runs[tool] = replace(best, peak=max(earlier.peak, run.peak), answer=earlier.answer)
+def files_of(inputs: Mapping[str, Source]) -> list[Path]:
+    return [file for source in inputs.values() for file in source.files]
 
 
 def answer(trial: Trial, tool: str, checker: Checker | Reference) -> str:
@@ -242,9 +238,3 @@ def answer(trial: Trial, tool: str, checker: Checker | Reference) -> str:
         return checker.fingerprint(trial.text(tool))
     except (OSError, subprocess.CalledProcessError, PolarsError) as error:
         return f"{tool}'s output is unreadable: {error}"
-
-
-def machine() -> str:
-    model = re.search(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())
-    memory = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
-    return f"{model[1] if model else platform.machine()}, {os.cpu_count()} cores, {memory / 2**30:.0f} GiB"

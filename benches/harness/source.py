@@ -1,5 +1,6 @@
 """An input on disk. A peer's process imports this, so it needs nothing but the standard library."""
 
+import shutil
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal, get_args
@@ -53,3 +54,11 @@ def data_files(path: Path) -> list[Path]:
 
 def size(files: list[Path]) -> int:
     return sum(file.stat().st_size for file in files)
+
+
+def remove(path: Path) -> None:
+    """Removes a file or a directory, if it is there."""
+    if path.is_dir():
+        shutil.rmtree(path)
+    else:
+        path.unlink(missing_ok=True)

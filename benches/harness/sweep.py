@@ -5,13 +5,12 @@ import tempfile
 from dataclasses import replace
 from pathlib import Path
 
-from .data import remove
 from .goals import FAST, KeepsLimit
-from .results import SWEEP_SIZES
 from .runner import Runner
-from .source import size
+from .source import remove, size
 from .workload import Workload
 
+SIZES = (1000, 1_000_000, 30_000_000)
 #: The most that a workload's inputs may take.
 MOST_BYTES = 3.05e9
 SAMPLE_ROWS = 1000
@@ -26,11 +25,11 @@ def run(base: Runner, rows: int, seed: int) -> tuple[Runner, bool]:
     base.work.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(prefix="sweep-", dir=base.work) as data:
         store = replace(base.store, root=Path(data), seed=seed)
-        runner = replace(base, store=store, rows=rows, sweep=rows, done={})
+        runner = replace(base, store=store, rows=rows, done={})
         # A workload that is capped at a smaller size's rows would only repeat that size.
-        smaller = max((other for other in SWEEP_SIZES if other < rows), default=0)
+        smaller = max((other for other in SIZES if other < rows), default=0)
         fitted = (fit(runner, workload, rows) for workload in base.chosen)
-        runner.chosen = [each for each in fitted if (each.most_rows or rows) > smaller]
+        runner.chosen = [each for each in fitted if (each.fixed_rows or each.most_rows or rows) > smaller]
 
         last_use = {
             store.path(table, runner.scale_of(workload)): workload.name

@@ -107,6 +107,15 @@ USERS = Table(
 )
 
 
+def rates(block: Block) -> list[Cells]:
+    """Four rates a user on average, each from a time of its own."""
+    since = START * 1000 + scramble(block.index, block.seed + 1)
+    return [user_ids(block.below(block.total // 4)), since, block.below(1000)]
+
+
+RATES = Table("rates", 2 * M, {"uid": "int32", "since": "int64", "rate": "int32"}, rates, "csv")
+
+
 def imeis(devices: Numbers, seed: int) -> pl.Series:
     """Each device's own 15 digits."""
     return digits(scramble(devices, seed) * 232_830 + scramble(devices, seed + 1) % 232_830, 15)

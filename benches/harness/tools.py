@@ -1,26 +1,27 @@
-"""Runs one tool once on one workload."""
+"""Runs one tool on one workload."""
 
 import json
 import shlex
 import shutil
 import socket
+import statistics
 import subprocess
-import sys
-from collections.abc import Mapping
-from dataclasses import asdict, dataclass, replace
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import pyarrow as pa
 
 from . import live, tpch, typed_files
+from .checkout import ROOT
 from .data import TPCH_ROWS
+from .pace import Pace
 from .peer import CODECS, Job
-from .process import run_self_timed, run_shell
-from .results import Run
-from .source import Source
+from .process import run_shell
+from .results import Run, best_of
+from .source import Source, remove
 from .workload import Workload
 
-ROOT = Path(__file__).resolve().parents[2]
 HADOOP = ROOT.parent / "shared/hadoop/hadoop-oracle"
 
 
@@ -47,17 +48,29 @@ class Trial:
             return None
         return tpch.query(self.workload.tpch_query, self.inputs["lineitem"].rows / TPCH_ROWS["lineitem"])
 
-    def run(self, tool: str, limit: float, other_way: bool = False) -> Run:
-        match tool:
-            case "bykey":
-                return self._bykey()
+    def run_bykey(self) -> Run:
+        if self.workload.mode == "python":
+            return self._library("bykey", Pace(), module_path=self._install_module())
+        if self.workload.mode == "live":
+            feed = live.Feed(self.inputs, self.scratch)
+            line = replace(self, inputs=feed.inputs).bykey_line()
+            return live.follow(line, feed, self.output, self.scratch, self.timeout)
+        run = run_shell(self.bykey_line(), self.scratch, self.timeout)
+        if self.workload.stats and run.status == "ok":
+            run.figures = counts(self.scratch / "stats.json")
+        return run
+
+    def run_peer(self, peer: str, pace: Pace, other_way: bool = False) -> Run:
+        """The best of the runs that `pace` allows. Hadoop runs once."""
+        match peer:
             case "gnu":
-                return run_shell(self._gnu_line(), self.scratch, limit)
+                return self._gnu(pace)
             case "hadoop":
                 assert self.workload.hadoop
-                return run_shell(f"{quote(HADOOP)} {self._fill(self.workload.hadoop)}", self.scratch, limit)
+                line = f"{quote(HADOOP)} {self._fill(self.workload.hadoop)}"
+                return run_shell(line, self.scratch, self.timeout)
             case _:
-                return replace(self._library(tool, limit, other_way), other_way=other_way)
+                return self._library(peer, pace, other_way)
 
     def text(self, tool: str) -> Path:
         """The tool's output as text to check."""
@@ -99,23 +112,23 @@ class Trial:
             case _:
                 return line
 
-    def _bykey(self) -> Run:
-        if self.workload.mode == "live":
-            feed = live.Feed(self.inputs, self.scratch)
-            line = replace(self, inputs=feed.inputs).bykey_line()
-            return live.follow(line, feed, self.output, self.scratch, self.timeout)
-        run = run_shell(self.bykey_line(), self.scratch, self.timeout)
-        if self.workload.stats and run.status == "ok":
-            run.figures = counts(self.scratch / "stats.json")
-        return run
-
-    def _gnu_line(self) -> str:
+    def _gnu(self, pace: Pace) -> Run:
         assert self.workload.gnu
         memory = f"{self.workload.memory}M" if self.workload.memory else "50%"
         sort = f"sort --parallel={self.threads} -S {memory} -T {quote(self.scratch)} -t '\t'"
-        return "export LC_ALL=C; " + self._fill(self.workload.gnu, sort=sort)
+        # The second variable has malloc ask for huge pages.
+        line = "export LC_ALL=C GLIBC_TUNABLES=glibc.malloc.hugetlb=1; "
+        line += self._fill(self.workload.gnu, sort=sort)
+        runs = [run_shell(line, self.scratch, min(pace.limit("gnu"), self.timeout))]
+        # A shell line's user time is not known apart, so it is taken to be most of its time.
+        while runs[-1].status == "ok" and pace.repeats([run.seconds for run in runs], user_share=0.75):
+            remove(self.output)
+            runs.append(run_shell(line, self.scratch, self.timeout))
+        return best_of(runs)
 
-    def _library(self, peer: str, limit: float, other_way: bool) -> Run:
+    def _library(
+        self, peer: str, pace: Pace, other_way: bool = False, module_path: Sequence[Path] = ()
+    ) -> Run:
         job = Job(
             peer=peer,
             workload=self.workload.name,
@@ -128,11 +141,19 @@ class Trial:
             preload=self.workload.mode == "live",
             other_way=other_way,
             partition_by=self.workload.partition_by,
+            pace=pace,
+            module_path=[str(directory) for directory in module_path],
         )
-        path = self.scratch / "job.json"
-        path.write_text(json.dumps(asdict(job)))
-        command = [sys.executable, "-P", "-m", "harness.peer", str(path)]
-        return run_self_timed(command, self.scratch, self.timeout, limit)
+        return job.run(self.scratch, self.timeout)
+
+    def _install_module(self) -> list[Path]:
+        """Directories from which this checkout's Python module imports, and finds the timed program."""
+        package = self.scratch / "bykey-0.dist-info"
+        package.mkdir()
+        (package / "METADATA").write_text("Name: bykey\nVersion: 0\n")
+        (package / "RECORD").write_text("bin/bykey,,\n")
+        (self.scratch / "bin").symlink_to(self.programs)
+        return [ROOT / "python", self.scratch]
 
     def _fill(self, template: str, **words: str) -> str:
         paths = {name: quote(source.path) for name, source in self.inputs.items()}
@@ -153,11 +174,13 @@ def quote(path: Path | str) -> str:
     return shlex.quote(str(path))
 
 
-def counts(stats: Path) -> dict[str, float]:
-    workers = json.loads(stats.read_text())["workers"]
-    arranged = [worker["rows_arranged"] for worker in workers]
-    return {
-        "exchanged": sum(worker["bytes_exchanged"] for worker in workers),
-        "spilled": sum(worker["bytes_spilled"] for worker in workers),
-        "busiest": max(arranged) / max(sum(arranged), 1),
-    }
+def counts(path: Path) -> dict[str, float]:
+    """The figures of `--stats`. `busiest` is the most rows that a worker arranged, over the mean."""
+    stats = json.loads(path.read_text())
+    arranged = [worker["rows_arranged"] for worker in stats["workers"]]
+    figures = {name: stats["totals"][f"bytes_{name}"] for name in ("exchanged", "spilled")}
+    if any(arranged):
+        figures["busiest"] = max(arranged) / statistics.mean(arranged)
+    if stats.get("cpu_seconds"):
+        figures["serial"] = 100 * stats["serial_cpu_seconds"] / stats["cpu_seconds"]
+    return figures

@@ -35,18 +35,18 @@ def write(blocks: Iterable[pl.DataFrame], columns: Mapping[str, ColumnType], for
 
 def write_text(output: Path, partition_by: str | None, header: bool, text: Path) -> None:
     """The rows of `output` as TSV. The column of its partitions comes last."""
-
-    def rows(file: Path) -> pl.LazyFrame:
-        frame = pl.scan_ndjson(file) if output.suffix == ".jsonl" else pl.scan_parquet(file)
-        if not partition_by:
-            return frame
-        value = file.parent.name.removeprefix(f"{partition_by}=")
-        return frame.drop(partition_by, strict=False).with_columns(pl.lit(value).alias(partition_by))
-
-    frames = [rows(file) for file in data_files(output) if file.stat().st_size]
-    if not frames:
+    files = [file for file in data_files(output) if file.stat().st_size]
+    if not files:
         text.touch()
         return
-    pl.concat(frames).sink_csv(
+    if output.suffix == ".jsonl":
+        rows = pl.scan_ndjson(files)
+    elif partition_by:
+        value = pl.col("path").str.extract(f"/{partition_by}=([^/]*)/").alias(partition_by)
+        rows = pl.scan_parquet(files, include_file_paths="path").drop(partition_by, strict=False)
+        rows = rows.with_columns(value).drop("path")
+    else:
+        rows = pl.scan_parquet(files)
+    rows.sink_csv(
         text, separator="\t", quote_style="never", include_header=header, datetime_format=TIME_FORMAT
     )

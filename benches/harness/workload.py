@@ -8,7 +8,7 @@ import polars as pl
 
 from .check import Check, SameBytes
 from .data import Table
-from .goals import Goal
+from .goals import CpuWithin, Goal, Within
 
 SQL_PEERS = ("duckdb", "datafusion", "clickhouse")
 PEERS = ("polars", *SQL_PEERS, "gnu", "hadoop")
@@ -42,6 +42,8 @@ class Workload:
     hadoop: str | None = None
     #: The peers that take part, of those that the job is spelled for.
     against: tuple[str, ...] = PEERS
+    #: A peer that is timed in full even where another is faster.
+    rival: str | None = None
     #: Whether the peers get the same rows as plain TSV, as they cannot read the inputs' form.
     peers_read_tsv: bool = False
 
@@ -56,14 +58,24 @@ class Workload:
     memory: int | None = None
     #: bykey's workers a process, where that is not the benchmark's thread count.
     workers: int | None = None
-    #: How bykey runs: as one process, behind `cat`, as two local or two TCP processes, or as a live job.
-    mode: Literal["plain", "pipe", "processes", "hosts", "live"] = "plain"
+    #: How bykey runs: as one process, behind `cat`, as two local or two TCP processes, as a live job, or as a
+    #: call of the Python module on `sql`.
+    mode: Literal["plain", "pipe", "processes", "hosts", "live", "python"] = "plain"
     #: Whether to show the counts of `--stats`.
     stats: bool = False
-    #: The most rows at any size, where the peers would outgrow memory or the count is the point.
+    #: The most rows at any size, where the peers would outgrow memory.
     most_rows: int | None = None
-    #: Runs once, only when named, and deletes its data afterwards.
+    #: The rows at every size, where their count is the point.
+    fixed_rows: int | None = None
+    #: Runs only once.
     huge: bool = False
+
+    def sized(self, rows: int) -> "Workload":
+        """The same job with `rows` in its first input at full size."""
+        scale = rows / self.full_rows
+        return replace(
+            self, inputs={name: replace(each, rows=each.rows_at(scale)) for name, each in self.inputs.items()}
+        )
 
     @property
     def full_rows(self) -> int:
@@ -86,12 +98,18 @@ class Workload:
         tables = tuple((each.name, each.rows, each.form, each.files) for each in self.peer_inputs.values())
         spellings = (*(self.query(peer) for peer in SQL_PEERS), self.polars, self.gnu, self.hadoop)
         setting = (self.against, self.output_name, self.check, self.memory, self.most_rows, self.tpch_query)
-        return tables, spellings, setting, self.mode == "live", self.partition_by
+        return tables, spellings, setting, self.mode == "live", self.partition_by, self.fixed_rows
 
     @property
     def peers(self) -> list[str]:
         spelled = {"polars": self.polars, "gnu": self.gnu, "hadoop": self.hadoop}
         return [peer for peer in self.against if self.tpch_query or spelled.get(peer, self.query(peer))]
+
+    @property
+    def baselines(self) -> list[str]:
+        """The workloads that must run for this one to be checked and judged."""
+        goals = [goal.baseline for goal in self.goals if isinstance(goal, Within | CpuWithin)]
+        return [*goals, self.answer_of] if self.answer_of else goals
 
     def query(self, peer: str) -> str | None:
         return self.dialects.get(peer, self.sql)

@@ -8,12 +8,13 @@ extension that reads S3, which it would download.
 import json
 import os
 import sys
-import time
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
-from ..peer import Step, literal
+from ..pace import Pace
+from ..peer import literal
+from ..self_timed import Step, measure, set_up
 
 
 @dataclass(frozen=True)
@@ -27,6 +28,7 @@ class Job:
     temp: str
     threads: int
     other_way: bool
+    pace: Pace
 
 
 def settings() -> tuple[str, str, str, str]:
@@ -101,7 +103,7 @@ def clickhouse(job: Job) -> Step:
     session = Session(job.temp)
     session.query(
         f"SET max_threads = {job.threads}, max_parsing_threads = {job.threads}, "
-        "input_format_tsv_detect_header = 0"
+        "input_format_tsv_detect_header = 0, s3_truncate_on_insert = 1"
     )
     for name, (url, columns) in job.inputs.items():
         structure = ", ".join(f"{column} String" for column in columns)
@@ -110,22 +112,18 @@ def clickhouse(job: Job) -> Step:
 
 
 PEERS: dict[str, Callable[[Job], Step]] = {
+    "clickhouse": clickhouse,
     "polars": polars,
     "datafusion": datafusion,
-    "clickhouse": clickhouse,
 }
 
 
 def main() -> None:
-    job = Job(**json.loads(Path(sys.argv[1]).read_text()))
-    os.environ["POLARS_MAX_THREADS"] = os.environ["TOKIO_WORKER_THREADS"] = str(job.threads)
-    os.environ["OPENBLAS_NUM_THREADS"] = "1"
-    step = PEERS[job.peer](job)
-    print("started", flush=True)
-    start = time.perf_counter()
-    step()
-    print(json.dumps({"seconds": time.perf_counter() - start}), flush=True)
-    os._exit(0)
+    fields = json.loads(Path(sys.argv[1]).read_text())
+    job = Job(**fields | {"pace": Pace(**fields["pace"])})
+    set_up(job.peer, job.threads)
+    # Each run writes over the object of the last.
+    measure(PEERS[job.peer](job), job.pace, job.threads, clear=lambda: None)
 
 
 if __name__ == "__main__":

@@ -13,8 +13,8 @@ from typing import Protocol
 
 from pyarrow import fs
 
+from ..checkout import ROOT
 from ..source import data_files
-from ..tools import ROOT
 
 SCRIPTS = ROOT.parent / "shared/servers"
 BUCKET = "test"

@@ -1,18 +1,19 @@
 """What is timed on each store, and the goals."""
 
 import json
-import sys
+import math
 from collections.abc import Callable
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass
 from itertools import pairwise
 from pathlib import Path
 
 from ..check import Checker, hash_bytes
-from ..data import Store, remove
-from ..peer import TWO_WAYS
+from ..data import Store
+from ..pace import Pace, better, ways
 from ..process import run_self_timed, run_shell
 from ..report import NAMES, seconds
-from ..results import Run
+from ..results import Result, Run, Verdict, best_of
+from ..source import remove
 from ..suites.core import RECORDS, SEMI_JOIN
 from ..tools import quote
 from ..workload import Workload
@@ -22,8 +23,6 @@ from .servers import S3, STREAMS, Server
 
 WORKLOADS = (RECORDS, SEMI_JOIN)
 DELAY = 0.030
-#: Nothing is repeated once its runs have taken this many seconds, so that the suite stays short.
-ENOUGH = 4
 #: The goals: the most against the local job or a copy, the least against a peer, the most with the
 #: delay, and the fewest requests for small objects that wait at once.
 AS_LOCAL, FASTER, DELAYED, IN_FLIGHT = 1.3, 2, 1.3, 16
@@ -52,8 +51,6 @@ class Suite:
     repeat: int
     threads: int
     timeout: float
-    #: Each line of the report: what was timed, its seconds, and what is said of it.
-    lines: list[tuple[str, float | None, str]] = field(default_factory=list)
     has_failed: bool = False
 
     def prepare(self, workload: Workload) -> Prepared:
@@ -73,7 +70,7 @@ class Suite:
         pieces = cut(output, directory / "result", STREAMS)
         return Prepared(workload, inputs, pieces, checker, checker.fingerprint(output), local.seconds)
 
-    def run_on(self, label: str, server: Server, job: Prepared) -> None:
+    def run_on(self, label: str, server: Server, job: Prepared, with_delay: bool) -> Result:
         """Times the job from and to the store, beside a copy of as many bytes."""
         title = f"{job.workload.name} {label}"
         for name, directory in job.inputs.items():
@@ -89,11 +86,23 @@ class Suite:
         run = self._on_store(server, job)
         times = run.seconds / max(floor.seconds, job.local)
         self._show(title, run, f"{times:.2f}x the larger of local and copy ≤ {AS_LOCAL}x", times <= AS_LOCAL)
+        result = Result(
+            workload=f"{job.workload.name}-{label.lower()}",
+            about=f"`{job.workload.name}` from and to {label}",
+            rows=next(iter(job.workload.inputs.values())).rows_at(self.scale),
+            runs={"bykey": run},
+            agree=run.status == "ok" or None,
+        )
+        if run.status == "ok":
+            measure = f"{label}: the time, over that of a plain copy or of the local job if that is longer"
+            result.verdicts.append(Verdict(measure, times, "at most", AS_LOCAL))
         if isinstance(server, S3):
-            self._with_delay(title, server, job)
-            self._against_peers(title, server, job, run)
+            if with_delay:
+                self._with_delay(title, server, job)
+            self._against_peers(title, server, job, result)
         for name in job.inputs:
             server.remove(name)
+        return result
 
     def small_objects(self, server: S3) -> None:
         source = self.store.source(RECORDS.inputs["t"], 10 * self.objects / RECORDS.full_rows)
@@ -128,27 +137,27 @@ class Suite:
             f"{title}, +{DELAY * 1000:g} ms", far, f"{times:.2f}x +0 ms ≤ {DELAYED}x", times <= DELAYED
         )
 
-    def _against_peers(self, title: str, server: S3, job: Prepared, own: Run) -> None:
-        finished = {}
-        for peer in PEERS:
-            runs = [self._peer(server, job, peer, way) for way in (False, True)[: 1 + (peer in TWO_WAYS)]]
-            run = min(runs, key=lambda run: (run.status != "ok", run.seconds))
+    def _against_peers(self, title: str, server: S3, job: Prepared, result: Result) -> None:
+        for peer, other_way in ways(list(PEERS)):
+            earlier = result.runs.get(peer)
+            if earlier and earlier.status == "stopped":
+                continue
+            pace = Pace(self.repeat, result.fastest[1] if result.fastest else math.inf)
+            run = self._peer(server, job, peer, other_way, pace)
             self._show(f"{title}: {NAMES[peer]}", run, is_bykey=False)
-            if run.status == "ok":
-                finished[NAMES[peer]] = run.seconds
-        if finished and own.status == "ok":
-            name = min(finished, key=finished.__getitem__)
-            times = finished[name] / own.seconds
-            self._show(title, own, f"{times:.2f}x as fast as {name} ≥ {FASTER}x", times >= FASTER)
+            result.runs[peer] = better(earlier, run)
+        if result.bykey and result.fastest and result.ratio:
+            goal = f"{result.ratio:.2f}x as fast as {NAMES[result.fastest[0]]} ≥ {FASTER}x"
+            self._show(title, result.bykey, goal, result.ratio >= FASTER)
+            result.verdicts.append(Verdict("S3: the ratio", result.ratio, "at least", FASTER))
 
-    def _peer(self, server: S3, job: Prepared, peer: str, other_way: bool) -> Run:
+    def _peer(self, server: S3, job: Prepared, peer: str, other_way: bool, pace: Pace) -> Run:
         workload, path, temp = job.workload, self.scratch / "job.json", self.scratch / "temp"
         inputs = {name: (server.url(name), list(table.columns)) for name, table in workload.inputs.items()}
         sql, output = workload.query(peer) or "", server.url(f"out/{peer}-{other_way}.tsv")
-        asked = Job(peer, workload.name, sql, inputs, output, str(temp), self.threads, other_way)
+        asked = Job(peer, workload.name, sql, inputs, output, str(temp), self.threads, other_way, pace)
         path.write_text(json.dumps(asdict(asked)))
-        command = [sys.executable, "-P", "-m", "harness.stores.peer", str(path)]
-        run = run_self_timed(command, self.scratch, self.timeout, self.timeout)
+        run = run_self_timed("harness.stores.peer", path, self.timeout, pace, peer)
         remove(temp)
         return self._checked(run, server, job, f"out/{peer}-{other_way}.tsv")
 
@@ -176,10 +185,8 @@ class Suite:
         """The fastest of a few runs, or the first that fails."""
         runs = [run()]
         while len(runs) < min(self.repeat, most or self.repeat) and runs[-1].status == "ok":
-            if sum(each.seconds for each in runs) > ENOUGH:
-                break
             runs.append(run())
-        return min(runs, key=lambda each: (each.status == "ok", each.seconds))
+        return best_of(runs)
 
     def _show(self, title: str, run: Run, goal: str = "", is_met: bool = True, is_bykey: bool = True) -> None:
         if run.status == "ok":
@@ -188,7 +195,6 @@ class Suite:
             remark = f"{run.status}: {run.message or f'after {run.seconds:g} s'}"
             self.has_failed |= is_bykey
         taken = run.seconds if run.status == "ok" else None
-        self.lines.append((title, taken, remark))
         print(f"{title:<42}{seconds(taken):>10}  {remark}")
 
 

@@ -1,11 +1,11 @@
 """Every workload, by suite."""
 
 from . import (
-    cluster,
     core,
     db_benchmark,
     formats,
     group,
+    interfaces,
     joins,
     library,
     live,
@@ -13,6 +13,7 @@ from . import (
     options,
     programs,
     real,
+    scaling,
     shapes,
     sql,
     typed,
@@ -27,7 +28,8 @@ SUITES = {
     "db-join": db_benchmark.JOINS,
     "programs": programs.SUITE,
     "library": library.SUITE,
-    "cluster": cluster.SUITE,
+    "interfaces": interfaces.SUITE,
+    "scaling": scaling.SUITE,
     "formats": formats.SUITE,
     "typed": typed.SUITE,
     "live": live.SUITE,
@@ -40,6 +42,4 @@ SUITES = {
     "tpch-64m": sql.TPCH_64M,
     "tpch-sf10": sql.TPCH_SF10,
 }
-#: The suites that run only when they are named.
-ON_REQUEST = ("tpch-sf10",)
 WORKLOADS = {workload.name: workload for suite in SUITES.values() for workload in suite}

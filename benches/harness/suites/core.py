@@ -4,10 +4,10 @@ from dataclasses import replace
 
 from .. import tables
 from ..check import SameRows
-from ..goals import FAST, Faster, Lean, Within
+from ..goals import FAST, Lean, Within
 from ..workload import Workload
 
-GOALS = (Faster(), Lean())
+GOALS = (FAST, Lean())
 #: "As fast as", with room for the noise between two runs.
 AS_FAST = 1.1
 
@@ -41,7 +41,7 @@ LINES = Workload(
     polars=lambda t: t.sort("url"),
     gnu="{sort} {t} > {out}",
     goals=GOALS,
-)
+).sized(5_000_000)
 SECONDARY = Workload(
     "secondary",
     "events by a skewed user, then time descending",
@@ -51,7 +51,7 @@ SECONDARY = Workload(
     polars=lambda t: t.sort("uid", "ts", descending=[False, True]),
     gnu="{sort} -s -k1,1n -k2,2nr {t} > {out}",
     goals=GOALS,
-)
+).sized(5_000_000)
 SEMI_JOIN = Workload(
     "semi-join",
     "devices that are among a quarter as many active ones, ordered",

@@ -32,7 +32,7 @@ def question(
         dialects=dialects or {},
         polars=polars,
         check=SameRows(means=floats, places=places),
-        goals=(Faster(),),
+        goals=(Faster(2),),
     )
 
 

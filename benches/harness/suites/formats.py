@@ -10,7 +10,8 @@ from ..workload import Workload
 from .core import SECONDARY
 from .shapes import sort
 
-HALF_EVENTS = replace(tables.EVENTS, rows=5 * tables.M)
+EVENTS = SECONDARY.inputs["t"]
+LIKE_TSV = "Time on quoted CSV, over that on the same rows as TSV"
 
 CSV_SORT = Workload(
     "csv-sort",
@@ -20,7 +21,7 @@ CSV_SORT = Workload(
     sql="SELECT * FROM t ORDER BY name",
     polars=lambda t: t.sort("name"),
     check=SameRows(keys=(2,)),
-    goals=(Faster(), Within(1.25, "tsv-sort")),
+    goals=(FAST, Within(1.25, "tsv-sort", LIKE_TSV)),
 )
 CSV_JOIN = Workload(
     "csv-join",
@@ -30,7 +31,7 @@ CSV_JOIN = Workload(
     sql="SELECT id, name, note, balance, item FROM customers JOIN purchases USING (id) ORDER BY id",
     polars=lambda customers, purchases: customers.join(purchases, on="id").sort("id"),
     check=SameRows(keys=(1,)),
-    goals=(Faster(), Within(1.25, "tsv-join")),
+    goals=(FAST, Within(1.25, "tsv-join", LIKE_TSV)),
 )
 
 
@@ -41,13 +42,13 @@ def as_tsv(workload: Workload, bykey: str) -> Workload:
         about="the same rows as tab-separated text",
         inputs={name: replace(table, form="tsv") for name, table in workload.inputs.items()},
         bykey=bykey,
-        goals=(Faster(),),
+        goals=(FAST,),
     )
 
 
-def compressed(name: str, about: str, form: Form, files: int, goal: Faster) -> Workload:
-    table = replace(HALF_EVENTS, form=form, files=files)
-    return replace(SECONDARY, name=name, about=about, inputs={"t": table}, gnu=None, goals=(goal,))
+def compressed(name: str, about: str, form: Form, files: int) -> Workload:
+    table = replace(EVENTS, form=form, files=files)
+    return replace(SECONDARY, name=name, about=about, inputs={"t": table}, gnu=None, goals=(FAST,))
 
 
 def packing(name: str, extension: str) -> Workload:
@@ -55,7 +56,6 @@ def packing(name: str, extension: str) -> Workload:
         SECONDARY,
         name=f"{name}-output",
         about=f"`secondary` into one {name} file",
-        inputs={"t": HALF_EVENTS},
         output=f"out.tsv.{extension}",
         gnu=None,
         goals=(FAST,),
@@ -67,7 +67,7 @@ def from_hive(form: Form, title: str) -> Workload:
         SECONDARY,
         name=form,
         about=f"`secondary` from {title}; peers read the same rows as TSV",
-        inputs={"t": replace(tables.EVENTS, form=form)},
+        inputs={"t": replace(EVENTS, form=form)},
         peers_read_tsv=True,
         goals=(FAST,),
     )
@@ -88,7 +88,7 @@ SUITE = [
         polars=lambda t: t,
         check=SameRows(),
         goals=(FAST,),
-    ),
+    ).sized(15_000_000),
     Workload(
         "cat-select",
         "`cat --select` of two of four columns",
@@ -98,10 +98,10 @@ SUITE = [
         polars=lambda t: t.select("balance", "id"),
         check=SameRows(),
         goals=(FAST,),
-    ),
-    compressed("gzip", "`secondary` on a directory of gzip files", "gzip", 16, Faster(1.5)),
-    compressed("zstd", "`secondary` on a directory of zstd files", "zstd", 16, Faster(1.5)),
-    compressed("one-gzip", "`secondary` on one gzip file", "gzip", 1, FAST),
+    ).sized(15_000_000),
+    compressed("gzip", "`secondary` on a directory of gzip files", "gzip", 16),
+    compressed("zstd", "`secondary` on a directory of zstd files", "zstd", 16),
+    compressed("one-gzip", "`secondary` on one gzip file", "gzip", 1),
     packing("gzip", "gz"),
     packing("zstd", "zst"),
     replace(

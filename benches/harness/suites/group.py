@@ -10,6 +10,13 @@ from .core import SECONDARY
 
 EVENTS = {"t": tables.EVENTS}
 LOG = {"t": tables.LOG}
+SCHEMA = f"--schema {','.join(tables.EVENTS.columns)}"
+
+COUNT_DISTINCT = "SELECT action, count(DISTINCT uid) FROM t GROUP BY action"
+RUNNING_SUM = (
+    "SELECT uid, ts, row_number() OVER w AS n, sum(amount) OVER w AS total FROM t"
+    " WINDOW w AS (PARTITION BY uid ORDER BY ts ROWS BETWEEN UNBOUNDED PRECEDING AND CURRENT ROW)"
+)
 
 COUNT_MAX = Workload(
     "count-max",
@@ -18,8 +25,8 @@ COUNT_MAX = Workload(
     "bykey group {t} -k 1:num --agg count,max:4 -o {out}",
     sql="SELECT uid, count(*), max(amount) FROM t GROUP BY uid ORDER BY uid",
     polars=lambda t: t.group_by("uid").agg(pl.len(), pl.max("amount")).sort("uid"),
-    goals=(Faster(),),
-)
+    goals=(Faster(4),),
+).sized(20_000_000)
 
 SUITE = [
     Workload(
@@ -33,8 +40,8 @@ SUITE = [
         polars=lambda t: t.sort("uid", "ts", descending=[False, True]).filter(
             pl.col("uid").ne_missing(pl.col("uid").shift(3))
         ),
-        goals=(Faster(),),
-    ),
+        goals=(FAST,),
+    ).sized(5_000_000),
     Workload(
         "first-3",
         "each user's first three events in a log, with no `--order-by`",
@@ -46,7 +53,7 @@ SUITE = [
             pl.col("uid").ne_missing(pl.col("uid").shift(3))
         ),
         goals=(FAST,),
-    ),
+    ).sized(15_000_000),
     COUNT_MAX,
     Workload(
         "count-few",
@@ -55,8 +62,8 @@ SUITE = [
         "bykey group {t} -k 3 --agg count -o {out}",
         sql="SELECT action, count(*) FROM t GROUP BY action ORDER BY action",
         polars=lambda t: t.group_by("action").len().sort("action"),
-        goals=(Faster(),),
-    ),
+        goals=(FAST,),
+    ).sized(40_000_000),
     Workload(
         "count-unique",
         "a count over nearly unique keys",
@@ -68,8 +75,8 @@ SUITE = [
         "bykey group {t} -k 1 --agg count -o {out}",
         sql="SELECT k, count(*) FROM t GROUP BY k ORDER BY k",
         polars=lambda t: t.group_by("k").len().sort("k"),
-        goals=(Faster(),),
-    ),
+        goals=(FAST,),
+    ).sized(5_000_000),
     Workload(
         "distinct",
         "`distinct` amounts for each user",
@@ -78,7 +85,7 @@ SUITE = [
         sql="SELECT uid, count(DISTINCT amount) FROM t GROUP BY uid ORDER BY uid",
         polars=lambda t: t.group_by("uid").agg(pl.n_unique("amount")).sort("uid"),
         goals=(FAST,),
-    ),
+    ).sized(15_000_000),
     Workload(
         "sum-mean",
         "`sum` and `mean` for each of 800,000 pairs of shop and item",
@@ -90,7 +97,7 @@ SUITE = [
         ),
         check=SameRows(keys=(1, 2), means=(4,)),
         goals=(FAST,),
-    ),
+    ).sized(10_000_000),
     Workload(
         "first-last",
         "each user's `first` and `last` amount in a log",
@@ -103,7 +110,32 @@ SUITE = [
         },
         polars=lambda t: t.group_by("uid").agg(a=pl.first("amount"), b=pl.last("amount")).sort("uid"),
         goals=(FAST,),
-    ),
+    ).sized(15_000_000),
+    Workload(
+        "count-distinct",
+        "`count(DISTINCT ...)` of the users for each of five actions",
+        EVENTS,
+        f"bykey sql '{COUNT_DISTINCT}' --table t={{t}} {SCHEMA} -o {{out}}",
+        sql=COUNT_DISTINCT,
+        polars=lambda t: t.group_by("action").agg(pl.n_unique("uid")),
+        check=SameRows(),
+        goals=(FAST,),
+    ).sized(20_000_000),
+    Workload(
+        "running-sum",
+        "window functions: each event's number and running total among its user's",
+        EVENTS,
+        f"bykey sql '{RUNNING_SUM}' --table t={{t}} {SCHEMA} -o {{out}}",
+        sql=RUNNING_SUM,
+        polars=lambda t: t.sort("uid", "ts").select(
+            "uid",
+            "ts",
+            n=pl.cum_count("ts").over("uid"),
+            total=pl.col("amount").cast(pl.Int64).cum_sum().over("uid"),
+        ),
+        check=SameRows(),
+        goals=(FAST,),
+    ).sized(5_000_000),
     Workload(
         "exec-cat",
         "`secondary` through a streaming reducer",

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from .. import tables
 from ..check import SameRows
-from ..goals import FAST
+from ..goals import FAST, Faster
 from ..tables import M, keyed
 from ..workload import Workload
 from .core import INNER_JOIN, SEMI_JOIN
@@ -14,14 +14,14 @@ SHOP = {"customers": tables.CUSTOMERS, "purchases": tables.PURCHASES}
 KINDS = [
     Workload(
         "left-join",
-        "`tsv-join`, with the customers who bought nothing",
+        "an ordered left join of customers with their purchases",
         SHOP,
         "bykey join {customers} {purchases} -k 1 --how left -o {out}",
         sql="SELECT id, name, note, balance, item FROM customers LEFT JOIN purchases USING (id) ORDER BY id",
         polars=lambda customers, purchases: customers.join(purchases, on="id", how="left").sort("id"),
         check=SameRows(keys=(1,)),
         goals=(FAST,),
-    ),
+    ).sized(2_500_000),
     Workload(
         "full-join",
         "the same, with the purchases that have no customer",
@@ -39,7 +39,7 @@ KINDS = [
         ).sort("id"),
         check=SameRows(keys=(1,)),
         goals=(FAST,),
-    ),
+    ).sized(2_500_000),
     Workload(
         "anti-join",
         "only the customers who bought nothing",
@@ -61,16 +61,16 @@ SHAPES = [
         inputs={"devices": tables.DEVICES, "active": tables.FEW_ACTIVE},
         gnu=None,
         goals=(FAST,),
-    ),
+    ).sized(40_000_000),
     Workload(
         "keep-order",
-        "`inner-join` in input order, against unordered hash joins",
+        "an inner join that keeps the input's order, against unordered hash joins",
         SEMI_JOIN.inputs,
         "bykey join {devices} {active} -k 1 --keep-order -o {out}",
         sql="SELECT d.imei, d.wm FROM devices d JOIN active a ON d.imei = a.imei",
         polars=lambda devices, active: devices.join(active, on="imei"),
         check=SameRows(),
-        goals=(FAST,),
+        goals=(Faster(4),),
     ),
     Workload(
         "add-names",
@@ -96,7 +96,29 @@ SHAPES = [
         goals=(FAST,),
         # Its output then has 30M rows.
         most_rows=7_500_000,
-    ),
+    ).sized(1_000_000),
 ]
 
-SUITE = [*KINDS, *SHAPES]
+RATED = "SELECT e.uid, ts, amount, rate FROM events e"
+MATCHED = f"{RATED} ASOF JOIN rates r MATCH_CONDITION (ts >= since) ON e.uid = r.uid"
+AS_OF_LEFT = f"{RATED} ASOF LEFT JOIN rates r ON e.uid = r.uid AND ts >= since"
+
+AS_OF_JOIN = Workload(
+    "as-of-join",
+    "an as-of join gives each event the rate that its user had then",
+    {"events": replace(tables.EVENTS, form="csv"), "rates": tables.RATES},
+    f"bykey sql '{MATCHED}' --table events={{events}} --table rates={{rates}} -o {{out}}",
+    sql=AS_OF_LEFT,
+    # DataFusion has no as-of join.
+    against=("polars", "duckdb", "clickhouse"),
+    dialects={"clickhouse": f"{AS_OF_LEFT} SETTINGS join_use_nulls = 1"},
+    polars=lambda events, rates: (
+        events.sort("ts")
+        .join_asof(rates.sort("since"), left_on="ts", right_on="since", by="uid", check_sortedness=False)
+        .select("uid", "ts", "amount", "rate")
+    ),
+    check=SameRows(),
+    goals=(FAST,),
+).sized(5 * M)
+
+SUITE = [*KINDS, *SHAPES, AS_OF_JOIN]

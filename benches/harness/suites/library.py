@@ -24,17 +24,16 @@ THREE_STAGES = Workload(
     goals=(FAST, Within(1, "three-commands")),
 )
 
-SUITE = [
+THREE_COMMANDS = replace(
     THREE_STAGES,
-    replace(
-        THREE_STAGES,
-        name="three-commands",
-        about="the same job as three commands that pass files",
-        bykey="bykey join {events} {users} -k 1 --select 5,4 -o {temp}/joined.tsv"
-        " && bykey group {temp}/joined.tsv -k 1 --agg count,sum:2 -o {temp}/grouped.tsv"
-        " && bykey sort {temp}/grouped.tsv -k 3:num:desc -o {out}",
-        against=(),
-        answer_of="three-stages",
-        goals=(),
-    ),
-]
+    name="three-commands",
+    about="the same job as three commands that pass files",
+    bykey="bykey join {events} {users} -k 1 --select 5,4 -o {temp}/joined.tsv"
+    " && bykey group {temp}/joined.tsv -k 1 --agg count,sum:2 -o {temp}/grouped.tsv"
+    " && bykey sort {temp}/grouped.tsv -k 3:num:desc -o {out}",
+    against=(),
+    answer_of="three-stages",
+    goals=(),
+)
+
+SUITE = [THREE_STAGES, THREE_COMMANDS]

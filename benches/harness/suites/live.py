@@ -6,7 +6,7 @@ import polars as pl
 
 from .. import tables
 from ..check import SameRows
-from ..goals import Faster, SmallState, Within
+from ..goals import FAST, FIRST_EPOCH, Faster, SmallState, Within
 from ..workload import Workload
 from .core import SEMI_JOIN
 from .group import COUNT_MAX
@@ -27,9 +27,20 @@ def followed(batch: Workload, name: str, about: str) -> list[Workload]:
             about=about,
             bykey=f"{batch.bykey} --follow",
             mode="live",
-            goals=(Faster(20), Within(2, f"{name}-batch", figure="first epoch"), SmallState(2)),
+            goals=(
+                Faster(20, "Live: the ratio of a command's epoch"),
+                Within(2, f"{name}-batch", FIRST_EPOCH, figure="first epoch"),
+                SmallState(),
+            ),
         ),
-        replace(on_epochs, name=f"{name}-batch", about="the batch job", against=(), answer_of=name, goals=()),
+        replace(
+            on_epochs,
+            name=f"{name}-batch",
+            about=f"the batch job of `{name}`",
+            against=(),
+            answer_of=name,
+            goals=(),
+        ),
     ]
 
 
@@ -47,13 +58,13 @@ SUITE = [
     *followed(COUNT_MAX, "live-group", "an epoch that adds a thousandth to `count-max`"),
     Workload(
         "diff",
-        "two snapshots that differ in 4% as many rows, against `EXCEPT ALL` both ways",
+        "`diff` of two snapshots that differ in 4% of their rows, against `EXCEPT ALL` both ways",
         {"earlier": tables.snapshot(0), "later": tables.snapshot(1)},
         "bykey diff {earlier} {later} -o {out}",
         sql="SELECT '-1' AS s, * FROM (SELECT * FROM earlier EXCEPT ALL SELECT * FROM later) AS gone"
         " UNION ALL SELECT '+1' AS s, * FROM (SELECT * FROM later EXCEPT ALL SELECT * FROM earlier) AS come",
         polars=diff,
         check=SameRows(),
-        goals=(Faster(),),
-    ),
+        goals=(FAST,),
+    ).sized(5_000_000),
 ]

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from .. import tables
 from ..check import SameRows, SortedInput
-from ..goals import FAST, Faster, KeepsLimit, Within
+from ..goals import FAST, KeepsLimit, Within
 from ..workload import Workload
 from .core import RECORDS, SEMI_JOIN
 
@@ -19,7 +19,11 @@ def in_128m(workload: Workload) -> Workload:
         against=SPILLING_PEERS,
         memory=128,
         stats=True,
-        goals=(Faster(), Within(1.5, workload.name), KeepsLimit()),
+        goals=(
+            FAST,
+            Within(1.5, workload.name, "In 128 MiB: the time, over that with no limit"),
+            KeepsLimit(),
+        ),
     )
 
 
@@ -60,11 +64,14 @@ SUITE = [
     replace(
         RECORDS_256M,
         name="records-10g",
-        about="ten times the rows in 256 MiB",
+        about="`records` at ten times the rows, 10 GB, in 256 MiB",
         inputs={"t": replace(tables.RECORDS, name="huge-records", rows=10 * tables.RECORDS.rows)},
         check=SortedInput(),
         answer_of=None,
         huge=True,
-        goals=(Within(1.3, "records-256m"), KeepsLimit()),
+        goals=(
+            Within(1.3, "records-256m", "In 256 MiB: the time a gigabyte at 10 GB, over that at 1 GB"),
+            KeepsLimit(),
+        ),
     ),
 ]

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from .. import tables
 from ..check import SameRows
-from ..goals import FAST, Under
+from ..goals import FAST, StartsQuickly
 from ..tables import M
 from ..workload import Workload
 from .core import SECONDARY
@@ -26,7 +26,7 @@ SUITE = [
         SECONDARY,
         name="bad-rows",
         about="`secondary` with `--bad-rows`, which one row in 1,000 is; peers read only the good ones",
-        inputs={"t": replace(tables.EVENTS, form="dirty")},
+        inputs={"t": replace(SECONDARY.inputs["t"], form="dirty")},
         bykey=f"{SECONDARY.bykey} --bad-rows {{temp}}/bad",
         peers_read_tsv=True,
         goals=(FAST,),
@@ -39,16 +39,16 @@ SUITE = [
         sql="SELECT DISTINCT word FROM t ORDER BY word",
         polars=lambda t: t.unique().sort("word"),
         goals=(FAST,),
-    ),
+    ).sized(30_000_000),
     Workload(
         "limit",
-        "`--limit 10` of `records`",
+        "the first ten of 100-byte rows, by `--limit`",
         {"t": tables.RECORDS},
         "bykey sort {t} -k 1 --limit 10 -o {out}",
         sql="SELECT * FROM t ORDER BY k LIMIT 10",
         polars=lambda t: t.sort("k").head(10),
         goals=(FAST,),
-    ),
+    ).sized(30_000_000),
     Workload(
         "select",
         "`--select` of two of 50 columns",
@@ -59,7 +59,7 @@ SUITE = [
         check=SameRows(keys=(1,)),
         goals=(FAST,),
         most_rows=5 * M,
-    ),
+    ).sized(5_000_000),
     replace(
         sort(
             "start-up",
@@ -67,7 +67,7 @@ SUITE = [
             replace(RANDOM_KEYS, rows=1000),
         ),
         gnu="{sort} {t} > {out}",
-        goals=(Under(0.010),),
-        most_rows=1000,
+        goals=(StartsQuickly(),),
+        fixed_rows=1000,
     ),
 ]

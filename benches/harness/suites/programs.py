@@ -5,7 +5,7 @@ from dataclasses import replace
 import polars as pl
 
 from .. import tables
-from ..goals import FAST, Faster, Within
+from ..goals import FAST, Within
 from ..tables import FIRST_DAY
 from ..workload import Workload
 
@@ -72,13 +72,13 @@ DAYS_AS_BITS, BIT = f"bit_or(1 << (day - {FIRST_DAY}))", "(coalesce(days, 0) >> 
 SUITE = [
     Workload(
         "sessions",
-        "the program, against window functions",
+        "the graph program that cuts visits into sessions, against window functions",
         {"t": tables.VISITS},
         "sessions {t} {out} --gap 30m",
         sql=SESSIONS_SQL,
         polars=sessions,
-        goals=(Faster(), Within(1.2, "sessions-command")),
-    ),
+        goals=(FAST, Within(1.2, "sessions-command", "A graph program's time, over the nearest command's")),
+    ).sized(3_000_000),
     Workload(
         "sessions-command",
         "the nearest command: each user's first and last time and count, in time order",
@@ -86,10 +86,11 @@ SUITE = [
         "bykey group {t} -k 1 --order-by 2:time --agg first:2,last:2,count -o {out}",
         sql="SELECT uid, min(ts), max(ts), count(*) FROM t GROUP BY uid ORDER BY uid",
         polars=lambda t: t.group_by("uid").agg(a=pl.min("ts"), b=pl.max("ts"), n=pl.len()).sort("uid"),
-    ),
+        goals=(FAST,),
+    ).sized(3_000_000),
     Workload(
         "retention",
-        "the program on ten days of both inputs; peers read each as one file, with a column for the day",
+        "the graph program that follows ten days of cohorts; peers read each input as one file",
         {"seen": replace(tables.DAILY_ALL, form="days"), "active": replace(tables.DAILY_ACTIVE, form="days")},
         "retention {seen} {active} {out}",
         sql=retention_sql("arg_min(wm, day)", DAYS_AS_BITS, BIT),

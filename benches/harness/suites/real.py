@@ -65,7 +65,7 @@ SUITE = [
         ),
         check=SameRows(keys=(1, 2)),
         goals=(FAST,),
-    ),
+    ).sized(12_000_000),
     Workload(
         "tpch-q1",
         "two sums, three means and a count by those flags: query 1 without its filter and products",
@@ -86,5 +86,5 @@ SUITE = [
         ),
         check=SameRows(keys=(1, 2), means=(5, 6, 7), places=2),
         goals=(FAST,),
-    ),
+    ).sized(12_000_000),
 ]

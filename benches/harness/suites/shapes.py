@@ -11,7 +11,7 @@ from ..goals import FAST, Goal, Within
 from ..tables import M, digits, keyed, letters, one_of, rising
 from ..workload import Workload
 
-LIKE_RANDOM = Within(1.6, "random")
+LIKE_RANDOM = Within(1.6, "random", "A sort's time a row on keys of another shape, over that on random keys")
 
 
 def sort(name: str, about: str, table: Table, *goals: Goal, key: str = "1") -> Workload:
@@ -34,22 +34,27 @@ PREFIX = "warehouse/europe/2016/11/26/devices/android/channels/preinstalled/part
 
 KEY_ORDERS = [
     RANDOM,
-    sort("sorted", "keys in order", keyed("sorted", lambda b: rising(b, b.index)), Within(1, "random")),
+    sort(
+        "sorted",
+        "keys in order",
+        keyed("sorted", lambda b: rising(b, b.index)),
+        Within(1, "random", "A sort's time a row on sorted keys, over that on random keys"),
+    ).sized(15_000_000),
     sort(
         "reversed",
         "keys in reverse",
         keyed("reversed", lambda b: rising(b, b.total - 1 - b.index)),
         LIKE_RANDOM,
-    ),
+    ).sized(15_000_000),
     sort(
         "nearly-sorted", "1% of keys out of place", keyed("nearly-sorted", tables.nearly_sorted), LIKE_RANDOM
-    ),
+    ).sized(10_000_000),
     sort(
         "three-values",
         "three distinct keys",
         keyed("three-values", lambda b: one_of(b, ["1" * 16, "5" * 16, "9" * 16])),
         LIKE_RANDOM,
-    ),
+    ).sized(12_000_000),
     sort("shifting", "keys that shift along the file", keyed("shifting", tables.shifting), LIKE_RANDOM),
     sort(
         "prefix",
@@ -66,13 +71,15 @@ KEY_ORDERS = [
 ]
 
 KEY_TYPES = [
-    sort("decimals", "signed decimal keys", keyed("decimals", tables.decimals, "decimal"), key="1:num"),
+    sort("decimals", "signed decimal keys", keyed("decimals", tables.decimals, "decimal"), key="1:num").sized(
+        8_000_000
+    ),
     sort(
         "times",
         "ISO 8601 keys",
         keyed("times", lambda b: tables.instants(b.below(10**8)), "time"),
         key="1:time",
-    ),
+    ).sized(10_000_000),
     Workload(
         "nocase",
         "dictionary words, ignoring case",
@@ -93,7 +100,7 @@ KEY_TYPES = [
         goals=(FAST,),
     ),
     replace(sort("wide", "a key in the last of 50 columns", tables.WIDE, key="50"), most_rows=5 * M),
-    replace(sort("long-rows", "10 KB rows", tables.LONG), most_rows=200_000),
+    replace(sort("long-rows", "10 KB rows", tables.LONG).sized(100_000), most_rows=200_000),
 ]
 
 SUITE = [*KEY_ORDERS, *KEY_TYPES]

@@ -4,7 +4,7 @@ import shlex
 from dataclasses import replace
 
 from .. import tables, tpch
-from ..goals import Faster, KeepsLimit, Under, Within
+from ..goals import KeepsLimit, StartsQuickly, Within
 from ..workload import SQL_PEERS, Workload
 from .core import SECONDARY
 from .formats import SUITE as FORMATS
@@ -21,7 +21,6 @@ def tpch_query(number: int, scale: int = 1) -> Workload:
         f"bykey sql {{query}} {table_flags(list(inputs))} -o {{out}}",
         tpch_query=number,
         against=("polars", *SQL_PEERS),
-        goals=(Faster(1),),
     )
 
 
@@ -82,10 +81,10 @@ SUITE = [
             )
         ),
         name="sql-start-up",
-        about="a small query, with bykey's start-up and without the peer's",
-        against=("duckdb",),
+        about="a small query, with bykey's start-up and without the peers'",
+        against=SQL_PEERS,
         answer_of=None,
-        goals=(Under(0.010),),
-        most_rows=1000,
+        goals=(StartsQuickly(),),
+        fixed_rows=1000,
     ),
 ]

@@ -7,7 +7,7 @@ import polars as pl
 from .. import tables, tpch
 from ..check import SameRows
 from ..data import DATES, Table
-from ..goals import Faster, Within
+from ..goals import FAST, Within
 from ..source import Form
 from ..tables import M
 from ..workload import Workload
@@ -22,22 +22,28 @@ COMMANDS = {
     INNER_JOIN.name: "bykey join {devices} {active} -k imei -o {out}",
     COUNT_MAX.name: "bykey group {t} -k uid --agg count,max:amount -o {out}",
 }
+KINDS = {
+    SECONDARY.name: "`secondary`",
+    SEMI_JOIN.name: "`semi-join`",
+    INNER_JOIN.name: "an ordered inner join",
+    COUNT_MAX.name: "`count-max`",
+}
 
 
-def stored(job: Workload, form: Form, title: str, factor: float) -> Workload:
+def stored(job: Workload, form: Form, title: str) -> Workload:
     return replace(
         job,
         name=f"{form}-{job.name}",
-        about=f"`{job.name}`, {title}",
+        about=f"{KINDS[job.name]}, {title}",
         inputs={name: replace(table, form=form) for name, table in job.inputs.items()},
         bykey=COMMANDS[job.name],
         output="out.jsonl" if form == "jsonl" else "out.parquet",
         gnu=None,
-        goals=(Faster(factor),),
+        goals=(FAST,),
     )
 
 
-JOBS = [SECONDARY, INNER_JOIN, COUNT_MAX]
+JSONL, ORC = "JSON Lines to JSON Lines", "from a directory of ORC files to Parquet"
 
 SHOP_EVENTS = Table(
     "shop-events",
@@ -51,9 +57,16 @@ YEAR = replace(tables.EVENTS, name="year", rows=len(DATES) * 200_000, form="date
 DAY = DATES[len(DATES) // 2]
 
 SUITE = [
-    *(stored(job, "parquet", "Parquet to Parquet", 2) for job in [SECONDARY, SEMI_JOIN, INNER_JOIN]),
-    *(stored(job, "jsonl", "JSON Lines to JSON Lines", 2) for job in JOBS),
-    *(stored(job, "orc", "from a directory of ORC files to Parquet", 1.5) for job in JOBS),
+    *(
+        stored(job, "parquet", "Parquet to Parquet").sized(10 * M)
+        for job in [SECONDARY, SEMI_JOIN, INNER_JOIN]
+    ),
+    stored(SECONDARY, "jsonl", JSONL).sized(4 * M),
+    stored(INNER_JOIN, "jsonl", JSONL).sized(6 * M),
+    stored(COUNT_MAX, "jsonl", JSONL).sized(10 * M),
+    stored(SECONDARY, "orc", ORC).sized(7 * M),
+    stored(INNER_JOIN, "orc", ORC).sized(8 * M),
+    stored(COUNT_MAX, "orc", ORC).sized(40 * M),
     Workload(
         "csv-to-parquet",
         "`cat` of CSV into Parquet; the peers are told the types",
@@ -63,7 +76,7 @@ SUITE = [
         sql="SELECT * FROM t",
         polars=lambda t: t,
         check=SameRows(),
-        goals=(Faster(1),),
+        goals=(FAST,),
     ),
     Workload(
         "partition-by",
@@ -75,7 +88,7 @@ SUITE = [
         sql="SELECT * FROM t",
         polars=lambda t: t,
         check=SameRows(),
-        goals=(Faster(1),),
+        goals=(FAST,),
     ),
     Workload(
         "one-day",
@@ -85,11 +98,11 @@ SUITE = [
         output="out.parquet",
         sql=f"SELECT uid, ts, action, amount FROM t WHERE dt = '{DAY}' ORDER BY uid, ts DESC",
         polars=lambda t: t.filter(pl.col("dt") == DAY).drop("dt").sort("uid", "ts", descending=[False, True]),
-        goals=(Within(1.2, "day-alone"),),
+        goals=(Within(1.2, "day-alone", "Time on one of 365 partitions, over that on its directory alone"),),
     ),
     Workload(
         "day-alone",
-        "the same, with that partition's directory as the input",
+        "`one-day` with that partition's directory as the input",
         {"t": YEAR},
         f"bykey sort {{t}}/dt={DAY} -k uid,ts:desc -o {{out}}",
         output="out.parquet",
@@ -105,6 +118,8 @@ def from_parquet(query: Workload) -> Workload:
         about=f"{query.about} from Parquet",
         inputs={name: replace(table, form="parquet") for name, table in query.inputs.items()},
         output="out.csv",
+        rival="datafusion",
+        goals=(),
     )
 
 
