@@ -119,6 +119,11 @@ impl Names {
             Aggregate::CountDistinct(key) => {
                 return format!("count(distinct {})", self.expr(&key.expr));
             }
+            Aggregate::Quantile(own) => {
+                let side = if own.is_upper { "upper" } else { "lower" };
+                let (value, fraction) = (self.expr(&own.value), own.fraction.to_wide());
+                return format!("{side}_quantile({value}, {})", fraction.to_plain_string());
+            }
             Aggregate::Count(Some(value)) => ("count", value),
             Aggregate::Sum(terms) => ("sum", terms),
             Aggregate::Mean(terms) => ("mean", terms),

@@ -1,7 +1,7 @@
 //! Grouping, and the aggregates that all others are made of.
 
 use super::{Plan, SortKey};
-use crate::expr::{Attribute, DataType, Expr};
+use crate::expr::{Attribute, DataType, Expr, Number};
 
 /// One row for each group, in key order. With no keys it has exactly one row. It has only its own attributes.
 #[derive(Clone)]
@@ -36,6 +36,8 @@ pub enum Aggregate {
     Mean(Expr),
     /// The value of one row.
     Pick(Pick),
+    /// One of the two values that a quantile lies between. A window has no such aggregate.
+    Quantile(Quantile),
     /// Texts end to end.
     Concat {
         /// The text.
@@ -60,6 +62,18 @@ pub struct Pick {
     pub ties: Ties,
 }
 
+/// The value that is a `fraction` of the way through a group's sorted values, or the nearest on one side.
+/// Of equal numbers, those with fewer decimal places are first.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Quantile {
+    /// A number, a float, a timestamp or an interval.
+    pub value: Expr,
+    /// From 0 to 1.
+    pub fraction: Number,
+    /// Whether it is the greater of the two nearest.
+    pub is_upper: bool,
+}
+
 /// Which of a group's ordered rows is picked.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Ties {
@@ -79,9 +93,10 @@ impl Aggregate {
             Self::Sum(terms) | Self::Mean(terms) if terms.data_type == DataType::Null => {
                 DataType::Number
             }
-            Self::Sum(value) | Self::Mean(value) | Self::Pick(Pick { value, .. }) => {
-                value.data_type
-            }
+            Self::Sum(value)
+            | Self::Mean(value)
+            | Self::Pick(Pick { value, .. })
+            | Self::Quantile(Quantile { value, .. }) => value.data_type,
             Self::Concat { .. } => DataType::Text,
         }
     }
@@ -91,7 +106,9 @@ impl Aggregate {
         match self {
             Self::Count(value) => value.iter().collect(),
             Self::CountDistinct(key) => vec![&key.expr],
-            Self::Sum(value) | Self::Mean(value) => vec![value],
+            Self::Sum(value) | Self::Mean(value) | Self::Quantile(Quantile { value, .. }) => {
+                vec![value]
+            }
             Self::Pick(Pick { value, by, order_by, .. }) => {
                 by.iter().chain(order_by).map(|key| &key.expr).chain([value]).collect()
             }

@@ -16,7 +16,7 @@ mod rewrite;
 mod statistics;
 mod window;
 
-pub use aggregate::{Aggregate, Aggregation, Pick, Ties};
+pub use aggregate::{Aggregate, Aggregation, Pick, Quantile, Ties};
 pub use estimate::Estimate;
 pub(crate) use explicit_order::RowOrder;
 pub use join::{AsOf, How, Join, JoinKey, JoinOrder, Side};

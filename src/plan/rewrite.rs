@@ -147,6 +147,7 @@ impl Aggregate {
         match self {
             Self::Count(value) => value.iter_mut().collect(),
             Self::CountDistinct(key) => vec![&mut key.expr],
+            Self::Quantile(quantile) => vec![&mut quantile.value],
             Self::Sum(value) | Self::Mean(value) => vec![value],
             Self::Pick(Pick { value, by, order_by, .. }) => {
                 of_keys(by.iter_mut().chain(order_by)).chain([value]).collect()

@@ -215,7 +215,7 @@ fn accumulator(
         Aggregate::Concat { value, separator, order_by } => AnyAccumulator::Concat(Box::new(
             concat::Concat::new(pipeline.slot(value)?, rank(order_by.clone()), separator.clone()),
         )),
-        Aggregate::Mean(_) | Aggregate::CountDistinct(_) => {
+        Aggregate::Mean(_) | Aggregate::CountDistinct(_) | Aggregate::Quantile(_) => {
             unreachable!("these have no accumulators of their own")
         }
     })

@@ -24,7 +24,10 @@ impl Query {
             }
             Plan::Aggregation(aggregation) => {
                 // The texts of `string_agg` have positions, which folding does not stamp with their epochs.
-                let is_folded = |own: &(_, _)| !matches!(own.1, Aggregate::Concat { .. });
+                // Folding also keeps only one of a quantile's equal values.
+                let is_folded = |own: &(_, _)| {
+                    !matches!(own.1, Aggregate::Concat { .. } | Aggregate::Quantile(_))
+                };
                 are_attributes
                     && aggregation.keys.iter().any(|key| is_cell(&key.1))
                     && aggregation.aggregates.iter().all(is_folded)

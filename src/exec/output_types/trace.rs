@@ -279,6 +279,7 @@ impl<'p> Tracer<'p> {
                 self.of_digits(Digits::COUNT, false)
             }
             Aggregate::Pick(pick) => self.expr(&pick.value),
+            Aggregate::Quantile(quantile) => self.expr(&quantile.value),
             Aggregate::Sum(terms) | Aggregate::Mean(terms)
                 if matches!(aggregate.data_type(), DataType::Number | DataType::Cell) =>
             {

@@ -1,8 +1,8 @@
 //! Aggregates, over all rows of a group at once.
 
-use bigdecimal::{BigDecimal, RoundingMode};
+use bigdecimal::{BigDecimal, RoundingMode, ToPrimitive};
 use bykey::expr::{DataType, Expr, Value};
-use bykey::plan::{Aggregate, Aggregation, Pick, Ties};
+use bykey::plan::{Aggregate, Aggregation, Pick, Quantile, SortKey, Ties};
 
 use super::{Row, cast, groups, sorted};
 
@@ -52,6 +52,18 @@ pub fn value(aggregate: &Aggregate, rows: &[Row]) -> Value {
             let rows = sorted(rows, &Vec::from_iter(by.iter().chain(order_by).cloned()));
             let picked = if *ties == Ties::Last { rows.last() } else { rows.first() };
             picked.map_or(Value::Null, |row| row.value(value))
+        }
+        Aggregate::Quantile(Quantile { value, fraction, is_upper }) => {
+            let mut rows = having(value);
+            rows.sort_by_key(|row| match row.value(value) {
+                Value::Number(number) => number.to_wide().fractional_digit_count(),
+                _ => 0,
+            });
+            let rows = sorted(rows, &[SortKey::new(value.clone(), false)]);
+            let place = fraction.to_wide() * BigDecimal::from(rows.len().saturating_sub(1) as u64);
+            let rounding = if *is_upper { RoundingMode::Ceiling } else { RoundingMode::Floor };
+            let place = place.with_scale_round(0, rounding).to_usize().expect("it is a row's");
+            rows.get(place).map_or(Value::Null, |row| row.value(value))
         }
         Aggregate::Concat { value, separator, order_by } => {
             let rows = sorted(having(value), order_by);
