@@ -4,7 +4,7 @@ import os
 from collections.abc import Mapping, Sequence
 from typing import Protocol, TypeAlias, overload
 
-from ._frames import Frame, FramePipe
+from ._frames import Frame, FrameFeed
 from ._job import Error, Job
 from ._result import Result
 
@@ -17,7 +17,7 @@ class _CommandLine:
 
     def __init__(self, command: str, flags: Mapping[str, object]) -> None:
         self._flags = [command]
-        self._frames: list[FramePipe] = []
+        self._frames: list[FrameFeed] = []
         for name, value in flags.items():
             for item in value if isinstance(value, list | tuple) else [value]:
                 self.add(name.replace("_", "-"), item)
@@ -38,7 +38,7 @@ class _CommandLine:
             return os.fspath(table)
         if not hasattr(table, "__arrow_c_stream__"):
             raise TypeError(f"{name} is a {type(table).__name__}; give a path or a frame")
-        self._frames.append(FramePipe(name, table))
+        self._frames.append(FrameFeed(name, table))
         return self._frames[-1].path
 
     def start(self, operands: Sequence[str]) -> Job:

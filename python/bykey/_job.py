@@ -10,7 +10,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import IO
 
-from ._frames import FramePipe
+from ._frames import FrameFeed
 
 
 class Error(Exception):
@@ -29,7 +29,7 @@ def executable() -> str:
 class Job:
     """A running command, and the frames that are being fed to it."""
 
-    def __init__(self, arguments: Sequence[str], frames: Sequence[FramePipe]) -> None:
+    def __init__(self, arguments: Sequence[str], frames: Sequence[FrameFeed]) -> None:
         self._frames = frames
         self._messages = tempfile.TemporaryFile()  # noqa: SIM115
         self._process = subprocess.Popen(

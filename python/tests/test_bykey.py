@@ -89,6 +89,39 @@ def test_a_frame_larger_than_memory_streams_through():
     assert polars.from_arrow(batches).equals(frame.reverse())
 
 
+@pytest.mark.parametrize("processes", [None, 2])
+@pytest.mark.parametrize(
+    "query",
+    [
+        "select count(*) as n from t",
+        "select kind, max(text) as text from t where b % 3 = 0 group by kind order by kind",
+        "select b, kind from t order by a desc limit 5",
+        "select max(b) as b from t join (select 7 as a) using (a)",
+    ],
+)
+def test_a_query_of_some_columns_gives_what_it_does_on_a_file(query, processes):
+    a = polars.int_range(300_000)
+    kind = (a % 7).cast(polars.String).cast(polars.Categorical)
+    frame = polars.select(a=a, text=polars.format("the row of number {}", a), kind=kind, b=-a)
+    frame.write_ipc("t.arrow")
+    expected = rows(bykey.sql(query, tables={"t": "t.arrow"}))
+    assert rows(bykey.sql(query, tables={"t": frame}, processes=processes)) == expected
+
+
+def test_columns_that_a_query_does_not_read_are_not_sent(monkeypatch):
+    sent, new_stream = [], pyarrow.ipc.new_stream
+
+    def noting(sink, schema):
+        sent.append(schema.names)
+        return new_stream(sink, schema)
+
+    monkeypatch.setattr(pyarrow.ipc, "new_stream", noting)
+    # It is much more than the socket holds, so the job's request comes before its end.
+    frame = polars.select(a=polars.int_range(2_000_000)).with_columns(b="a", c="a")
+    assert rows(bykey.sql("select max(b) as b from t", tables={"t": frame})) == {"b": [1_999_999]}
+    assert sent == [["a", "b", "c"], ["b"]]
+
+
 def test_the_commands_take_paths_and_flags():
     Path("a.csv").write_text("k,v\nx,1\ny,2\nx,3\n")
     names = pyarrow.table({"k": ["x"], "name": ["ex"]})

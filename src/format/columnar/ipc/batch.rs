@@ -54,6 +54,10 @@ impl BatchDecoder {
         Ok(Self { schema: schema.into(), columns, dictionaries: HashMap::new() })
     }
 
+    pub fn has_metadata(&self, key: &str) -> bool {
+        self.schema.metadata().contains_key(key)
+    }
+
     pub fn memory(&self) -> usize {
         let dictionaries = self.dictionaries.values().map(|array| array.get_array_memory_size());
         256 * self.columns.len() + dictionaries.sum::<usize>()
