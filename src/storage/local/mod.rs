@@ -4,6 +4,7 @@ mod commit;
 mod list;
 pub(crate) mod pipe;
 mod read;
+pub(crate) mod socket;
 
 use std::ffi::OsString;
 use std::fs::{self, FileType, Metadata};

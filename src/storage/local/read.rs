@@ -8,6 +8,7 @@ use std::path::Path;
 use std::sync::{Arc, OnceLock};
 
 use super::pipe::Pipe;
+use super::socket;
 use crate::Abort;
 use crate::storage::file::changed;
 use crate::storage::{FileVersion, Opened, RandomAccess, STDIN, attempt};
@@ -31,7 +32,7 @@ pub(super) fn open(path: &Path, abort: &Abort) -> io::Result<Opened> {
     let mut file = if path == Path::new(STDIN) {
         io::stdin().as_fd().try_clone_to_owned()?.into()
     } else {
-        File::open(path)?
+        socket::inherited(path).map_or_else(|| File::open(path), Ok)?
     };
     let metadata = file.metadata()?;
     // The kernel's own files claim to be empty, and standard input may be part read.

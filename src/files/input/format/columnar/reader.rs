@@ -14,6 +14,7 @@ use crate::format::Format;
 use crate::format::columnar::ipc::IpcStream;
 use crate::format::columnar::{self, Source, describe, guarded};
 use crate::format::typed::{Bounds, ColumnArray, ColumnChunk};
+use crate::storage::local::socket;
 
 /// A reader that is asked for less takes a sample, and should not fetch whole row groups.
 const LEAST_WHOLE_READ: usize = 512 << 10;
@@ -140,6 +141,20 @@ impl ChunkReader for Reader {
         }
         let size = (span.end - span.start) as usize * origin.file().layout.row_bytes;
         origin.column_rows(chunk, size).map(Some)
+    }
+
+    /// Only the job's own reading calls this. A sample must not ask for columns, since it may need fewer.
+    fn next_undecoded(
+        &mut self,
+        size: usize,
+        may_hold: &dyn Fn(usize) -> bool,
+    ) -> Result<Option<Rows>> {
+        if let RowGroups::Stream { stream, .. } = &mut self.groups
+            && let Some(request) = stream.request_columns(self.scan.places())
+        {
+            socket::tell_writer(self.origin.file().path(), &request);
+        }
+        self.next(size, may_hold)
     }
 
     fn is_done(&self) -> bool {
