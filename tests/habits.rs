@@ -144,3 +144,20 @@ fn a_full_standard_error_keeps_the_status() {
 fn text_is_not_written_under_another_formats_name() {
     with_rows().bykey("cat t -o t.avro").fails(2, &[".avro", "--output-format"]);
 }
+
+#[test]
+fn a_group_without_a_reducer_or_a_key_says_what_to_add() {
+    with_rows().bykey("group t -k 1").fails(2, &["what to write for each group", "--agg count"]);
+    with_rows().bykey("group t --first 1").fails(2, &["need a key to group by"]);
+}
+
+#[test]
+fn a_joined_column_of_an_input_without_a_header_is_named_as_in_expressions() {
+    let scratch = Scratch::new();
+    scratch.write("named.jsonl", "{\"id\":\"a\",\"n\":1}\n");
+    scratch.write("plain", "a\x01x\x01y\n");
+    let join = |flags| scratch.bykey(&format!("join {flags} -k 1 --output-format csv")).ok();
+    assert_eq!(join("named.jsonl plain"), "id,n,c3,c4\na,1,x,y\n");
+    assert_eq!(join("plain named.jsonl"), "id,c2,c3,n\na,x,y,1\n");
+    assert_eq!(join("named.jsonl plain --where \"c4 = 'y'\" --select 1,3"), "id,c3\na,x\n");
+}

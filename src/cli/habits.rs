@@ -35,8 +35,16 @@ const GNU: &[Advice] = &[
         &["-c", "-C", "--check"],
         "compare the file with its sorted rows: bykey sort FILE | cmp - FILE",
     ),
-    ("sort", &["--merge"], "sorted files are sorted together like any others"),
-    ("sort", &["-z", "--zero-terminated"], "rows end in LF, CRLF or CR"),
+    (
+        "sort",
+        &["--merge"],
+        "leave it out, since sorting the files together gives the same rows as merging them",
+    ),
+    (
+        "sort",
+        &["-z", "--zero-terminated"],
+        "a row must end in LF, CRLF or CR, so convert the input with tr '\\0' '\\n'",
+    ),
     (
         "join",
         &["-1", "-2", "-j"],
@@ -129,7 +137,7 @@ pub(super) fn aggregate_advice(spec: &str) -> Option<String> {
     .then(|| format!("write {advice}"))
 }
 
-/// What to say instead of clap's `error`, if that is about another tool's flag in `command`.
+/// What to say instead of clap's `error`, if that is about another tool's flag in `command`, or a missing one.
 pub(super) fn advice(command: &str, error: &clap::Error, words: &[OsString]) -> Option<String> {
     let flag = match (error.kind(), error.get(ContextKind::InvalidArg)) {
         (ErrorKind::UnknownArgument, Some(ContextValue::String(flag))) => flag.as_str(),
@@ -138,6 +146,11 @@ pub(super) fn advice(command: &str, error: &clap::Error, words: &[OsString]) -> 
             if words.iter().all(|word| word != "--help") && (words.len() > 1 || is_piped()) =>
         {
             "-h"
+        }
+        (ErrorKind::MissingRequiredArgument, Some(ContextValue::Strings(missing)))
+            if command == "group" =>
+        {
+            return missing_from_group(missing).map(Into::into);
         }
         _ => return None,
     };
@@ -151,6 +164,20 @@ pub(super) fn advice(command: &str, error: &clap::Error, words: &[OsString]) -> 
         }
         None => find(OTHERS).map(|(.., advice)| format!("bykey {command} has no {flag}; {advice}")),
     }
+}
+
+/// What to say if a `group` lacks its reducer or its key. clap names what is `missing`.
+fn missing_from_group(missing: &[String]) -> Option<&'static str> {
+    let lacks = |flag: &str| missing.iter().any(|own| own.contains(flag));
+    if lacks("--agg") {
+        return Some(
+            "bykey group needs to know what to write for each group; give one of these:
+  --agg count,sum:COL   the group's key and its aggregates
+  --first N             the group's first N rows
+  --exec COMMAND        what a reducer command prints, as in Hadoop Streaming",
+        );
+    }
+    lacks("--key").then_some("--first and --exec need a key to group by; give -k, as in -k region")
 }
 
 /// Whether rows are coming down a pipe, as in `du -h | bykey sort -h`.

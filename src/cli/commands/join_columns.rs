@@ -170,7 +170,12 @@ fn names<'a>(
         let key = keys[side as usize].iter().position(|&key| key == column);
         let cell =
             cell(side, column).or_else(|| cell(Side::Right, keys[Side::Right as usize][key?]));
-        let mut name = (cell.map_or_else(Vec::new, |cell| cell.text().into_owned()), cell);
+        // A column of an input without a header has the name that expressions know it by.
+        let unnamed = || match inputs[side as usize].computed_name(column) {
+            Some(name) => name.into(),
+            None => format!("c{}", names.len() + 1).into_bytes(),
+        };
+        let mut name = (cell.map_or_else(unnamed, |cell| cell.text().into_owned()), cell);
         // A name that many columns have goes on from the suffixes that the last of them got.
         let suffixes: &mut usize = suffix_counts.entry(fold_name(&name.0)).or_default();
         let len = name.0.len();
