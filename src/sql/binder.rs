@@ -10,7 +10,7 @@ use super::relation::is_named;
 use super::scope::Scope;
 use super::tables::Tables;
 use super::{
-    MOST_NESTING, MOST_OPERATORS, MOST_PLAN_DEPTH, NamedColumn, Relation, errors, sharing,
+    MOST_NESTING, MOST_OPERATORS, MOST_PLAN_DEPTH, NamedColumn, Relation, describe, errors, sharing,
 };
 use crate::plan::Plan;
 use crate::{Error, Partition, Result};
@@ -127,6 +127,12 @@ impl<'a, 'job> Binder<'a, 'job> {
                         &view.query,
                     )?;
                 }
+                other if describe::described(other).is_some() => {
+                    return Err(Error::Usage(format!(
+                        "DESCRIBE {} in a live job or in a table's query; run it by itself with bykey sql",
+                        errors::UNSUPPORTED
+                    )));
+                }
                 ast::Statement::Drop { object_type: ast::ObjectType::View, .. }
                     if result.is_some() => {}
                 other => {
@@ -137,6 +143,8 @@ impl<'a, 'job> Binder<'a, 'job> {
                     let keywords = keywords.take(2).collect::<Vec<_>>().join(" ");
                     let advice = if text.starts_with("EXPLAIN") {
                         "--explain shows a query's plan"
+                    } else if text.starts_with("SHOW") {
+                        "DESCRIBE TABLE lists a table's columns"
                     } else {
                         "write a SELECT, and give -o to keep its result"
                     };
@@ -183,8 +191,10 @@ impl<'a, 'job> Binder<'a, 'job> {
                     .iter()
                     .any(|other| is_named(&other.name, &alias.name.value))
                 {
-                    return Err(binder
-                        .error(alias.name.span, format!("WITH names two queries {}", alias.name)));
+                    return Err(binder.error(
+                        alias.name.span,
+                        format!("two queries of this WITH are named {}; rename one", alias.name),
+                    ));
                 }
                 binder.define(&alias.name, binder.alias_columns(alias)?, query)?;
             }

@@ -25,6 +25,7 @@ mod calls;
 mod catalog;
 mod column_types;
 mod decorrelate;
+mod describe;
 mod errors;
 mod expressions;
 mod fields;

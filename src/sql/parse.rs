@@ -9,7 +9,7 @@ use sqlparser::keywords::Keyword;
 use sqlparser::parser::{Parser, ParserError};
 use sqlparser::tokenizer::{Location, Span, Token, Tokenizer};
 
-use super::{MOST_NESTING, errors};
+use super::{MOST_NESTING, describe, errors};
 use crate::stack::with_deep_stack;
 use crate::{Error, Result};
 
@@ -25,7 +25,7 @@ const PARSER_LEVELS: usize = 4 * MOST_NESTING;
 
 /// DuckDB's syntax, and a little of Hive's and MySQL's.
 #[derive(Debug)]
-struct Syntax;
+pub(super) struct Syntax;
 
 macro_rules! supported {
     ($($feature:ident)*) => { $(fn $feature(&self) -> bool { true })* };
@@ -59,6 +59,15 @@ impl Dialect for Syntax {
             let operand = parser.parse_subexpr(self.prec_value(Precedence::MulDivModOp) + 1)?;
             Ok(ast::Expr::UnaryOp { op: ast::UnaryOperator::Minus, expr: operand.into() })
         })
+    }
+
+    fn parse_statement(
+        &self,
+        parser: &mut Parser<'_>,
+    ) -> Option<Result<ast::Statement, ParserError>> {
+        parser
+            .parse_one_of_keywords(&[Keyword::DESCRIBE, Keyword::DESC])
+            .map(|_| describe::parse(parser))
     }
 
     supported! {

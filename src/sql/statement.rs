@@ -7,7 +7,7 @@ use sqlparser::ast;
 use super::binder::Binder;
 use super::relation::column_names;
 use super::tables::Tables;
-use super::{Catalog, NamedColumn, Relation, parse, sharing};
+use super::{Catalog, NamedColumn, Relation, describe, parse, sharing};
 use crate::exec::Query;
 use crate::expr::Expr;
 use crate::format::text::Line;
@@ -36,6 +36,12 @@ pub fn bind(job: &Job, text: &str, catalog: &Catalog) -> Result<Statement> {
         let mentioned = statements.iter().flat_map(parse::mentioned_columns).collect();
         let mut tables = Tables::new(job, catalog, mentioned);
         tables.names_all = parse::name_all_columns(statements);
+        if statements.iter().any(|own| describe::described(own).is_some()) {
+            let queries =
+                statements.iter().map(|own| describe::described(own).unwrap_or(own).clone());
+            tables.is_described = true;
+            return Ok(bind_statements(text, &Vec::from_iter(queries), tables)?.description());
+        }
         let mut statement = bind_statements(text, statements, tables)?;
         if parse::is_select_all(statements) && statement.has_json_lines() {
             statement.shape = statement.shape.copying_lines();
@@ -98,7 +104,11 @@ fn settle_types(
                     .unread_dates(&relation.plan)
                     .check_plan(&relation.plan, distribution.is_some())?;
                 let statement = Statement::new(relation, distribution, tables);
-                if !tables.settle_used(&statement.plan, &statement.columns)? {
+                let outputs = match tables.is_described {
+                    true => statement.named_columns.iter().map(|own| own.value.into()).collect(),
+                    false => statement.columns.clone(),
+                };
+                if !tables.settle_used(&statement.plan, &outputs)? {
                     tables.fix_types();
                     return Ok(statement);
                 }

@@ -31,6 +31,8 @@ pub(super) struct Tables<'a> {
     mentioned: Vec<String>,
     /// As [`Needs::names_all`].
     pub names_all: bool,
+    /// Whether the query is only described, which needs the types even of the columns that it copies.
+    pub is_described: bool,
     open: Vec<OpenTable>,
     /// In a live job, its tables, and their inputs in this step.
     step: Option<(&'a [LiveTable], &'a StepTables<'a>)>,
@@ -50,7 +52,15 @@ pub(super) fn needs(options: &ReadOptions, mentioned: &[String], names_all: bool
 
 impl<'a> Tables<'a> {
     pub fn new(job: &'a Job, catalog: &'a Catalog, mentioned: Vec<String>) -> Self {
-        Self { job, catalog, mentioned, names_all: false, open: Vec::new(), step: None }
+        Self {
+            job,
+            catalog,
+            mentioned,
+            names_all: false,
+            is_described: false,
+            open: Vec::new(),
+            step: None,
+        }
     }
 
     /// Has the `tables` of a live job be the inputs of one `step`.

@@ -1,9 +1,11 @@
 //! `bykey sql`.
 
+mod describe;
 mod errors;
 mod forms;
 mod generator;
 mod live;
+mod messages;
 mod model;
 mod plans;
 mod random;

@@ -9,6 +9,7 @@ use crate::{IoContext, ReadOptions, Result, Running, WriteOptions, storage};
 /// Run a SQL query over files
 #[derive(Clone, Default, clap::Args)]
 #[command(after_help = r#"Examples:
+  bykey sql "describe 'school.csv'"                # its columns and their types
   bykey sql "select class, count(student) from 'school.csv' group by class"
   bykey sql "select * from 's3://shop/sales' where dt = '2016-11-26'" -o day.parquet
   bykey sql 'select a.imei from all_imei a join active_imei b where a.imei = b.imei' \
@@ -72,10 +73,8 @@ pub struct SqlCommand {
 }
 
 fn assignment(text: &str) -> Result<(String, String), &'static str> {
-    let (name, value) = text
-        .split_once('=')
-        .filter(|parts| !parts.0.is_empty())
-        .ok_or("write a name, then = and its value")?;
+    let (name, value) =
+        text.split_once('=').filter(|parts| !parts.0.is_empty()).ok_or("write it as NAME=VALUE")?;
     Ok((name.into(), value.into()))
 }
 
