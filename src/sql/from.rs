@@ -14,6 +14,17 @@ use crate::Result;
 use crate::expr::{DataType, Value};
 use crate::plan::{How, Plan};
 
+/// `read`, and DuckDB's names for it with the format that each stands for.
+const READERS: [(&str, Option<&str>); 7] = [
+    ("read", None),
+    ("read_csv", Some("csv")),
+    ("read_csv_auto", Some("csv")),
+    ("read_parquet", Some("parquet")),
+    ("read_json", Some("jsonl")),
+    ("read_json_auto", Some("jsonl")),
+    ("read_ndjson", Some("jsonl")),
+];
+
 impl<'job> Binder<'_, 'job> {
     pub(super) fn from(&mut self, tables: &[ast::TableWithJoins]) -> Result<Relation> {
         let Some((first, others)) = tables.split_first() else {
@@ -243,10 +254,12 @@ impl<'job> Binder<'_, 'job> {
         let usage = "write read('INPUT', OPTION => VALUE, ...), whose options are the input flags";
         let (mut paths, mut options) = (Vec::new(), Vec::new());
         let place = ast::Expr::Identifier(name.clone());
-        if !name.value.eq_ignore_ascii_case("read") {
+        let function = READERS.iter().find(|own| name.value.eq_ignore_ascii_case(own.0));
+        let Some(&(_, format)) = function else {
             return Err(self
                 .error(name.span, format!("the table function {name} is not supported; {usage}")));
-        }
+        };
+        options.extend(format.map(|format| ("format".to_owned(), format.to_owned())));
         for argument in arguments {
             let (option, value) = match argument {
                 FunctionArg::Unnamed(FunctionArgExpr::Expr(value)) => (None, value),

@@ -7,7 +7,7 @@ use sqlparser::ast::{self, Visit};
 use sqlparser::dialect::{Dialect, DuckDbDialect, Precedence};
 use sqlparser::keywords::Keyword;
 use sqlparser::parser::{Parser, ParserError};
-use sqlparser::tokenizer::{Location, Span, Token, Tokenizer};
+use sqlparser::tokenizer::{Location, Span, Token, TokenWithSpan, Tokenizer};
 
 use super::{MOST_NESTING, describe, errors};
 use crate::stack::with_deep_stack;
@@ -141,6 +141,7 @@ fn parse<Tree, T>(
             "the query has more than {MOST_WORDS} names, keywords and operators, which is the limit; put long lists of values in IN (...) or in a file"
         )));
     }
+    let bare_paths = bare_paths(&tokens);
     with_deep_stack(STACK_PER_WORD * words, || {
         let mut parser = Parser::new(&Syntax)
             .with_recursion_limit(PARSER_LEVELS)
@@ -164,10 +165,31 @@ fn parse<Tree, T>(
                 if has_as_of && (problem.contains("MATCH_CONDITION") || problem.contains("expected JOIN")) {
                     problem += "; write ASOF JOIN r MATCH_CONDITION (l.t >= r.t) ON l.k = r.k, which keeps unmatched left rows";
                 }
+                if bare_paths.contains(&location) {
+                    problem += "; put a path in single quotes, and a table name that has a - in double quotes";
+                }
                 errors::at(text, point(location), format!("syntax error: {problem}"))
             }
         })?)
     })
+}
+
+/// Where the tokens of a path without quotes are: a word after `FROM`, `JOIN` or `DESCRIBE` with a `/` or a `-`.
+fn bare_paths(tokens: &[TokenWithSpan]) -> Vec<Location> {
+    let is_before_table = |word: &[TokenWithSpan]| {
+        let keywords = [Keyword::FROM, Keyword::JOIN, Keyword::DESCRIBE];
+        matches!(word, [TokenWithSpan { token: Token::Word(own), .. }] if keywords.contains(&own.keyword))
+    };
+    let words = tokens.split(|own| matches!(own.token, Token::Whitespace(_)));
+    let words = words.filter(|word| !word.is_empty());
+    let tables = words.clone().zip(words.skip(1)).filter(|pair| is_before_table(pair.0));
+    let is_path = |word: &&[TokenWithSpan]| {
+        word[0].token != Token::LParen
+            && word
+                .iter()
+                .any(|own| matches!(own.token, Token::Div | Token::DuckIntDiv | Token::Minus))
+    };
+    tables.map(|pair| pair.1).filter(is_path).flatten().map(|own| own.span.start).collect()
 }
 
 /// The tokens of a query that can be parsed, without its spaces, its comments and a last semicolon.

@@ -8,6 +8,7 @@ use super::column_types::ColumnTypes;
 use super::relation::{Visibility, column_names, is_named};
 use super::unread_dates::UnreadDates;
 use super::{Catalog, LiveTable, Relation, sharing};
+use crate::expr::read::guess_type;
 use crate::expr::{DataType, Expr};
 use crate::live::StepTables;
 use crate::plan::{Plan, Shared, TableScan};
@@ -99,13 +100,17 @@ impl<'a> Tables<'a> {
                         let at = tables.iter().position(|table| table.source == source);
                         step.inputs[at.expect("a live job has listed its tables")].clone()
                     }
-                    None => self.job.input(
-                        &source.0,
-                        options,
-                        &needs(options, &self.mentioned, self.names_all),
-                    )?,
+                    None => {
+                        let mut needs = needs(options, &self.mentioned, self.names_all);
+                        // A whole line should no more pass for a described column than for a key.
+                        needs.matches_keys |= self.is_described;
+                        self.job.input(&source.0, options, &needs)?
+                    }
                 };
                 let types = ColumnTypes::of(self.job, &input, self.step.map(|step| step.1))?;
+                if !self.is_live() {
+                    self.note_doubtful_header(&input, &types);
+                }
                 self.open.push(OpenTable { source, input, types, pipe: None });
                 self.open.len() - 1
             }
@@ -132,6 +137,29 @@ impl<'a> Tables<'a> {
             (Arc::new(relation.plan.clone()), relation)
         });
         Ok(sharing::use_of(plan, &relation.columns))
+    }
+
+    /// Notes an assumed header that may be a row of data: the query uses none of its names, and one of them
+    /// is a number or a time like the cells below it.
+    fn note_doubtful_header(&self, input: &Input, types: &ColumnTypes) {
+        if input.options().header || input.header().is_none() || input.stored_types().is_some() {
+            return;
+        }
+        let names = column_names(input);
+        if names.iter().any(|name| self.mentioned.iter().any(|used| is_named(used, name))) {
+            return;
+        }
+        let is_value = |(column, name): &(usize, &String)| {
+            let own = types.get(*column);
+            !own.is_text() && guess_type(name.as_bytes(), input.notation()) == Some(own)
+        };
+        if let Some((_, name)) = names.iter().enumerate().find(is_value) {
+            self.job.note(&format!(
+                "{}: its first row was taken for a header, although {name:?} looks like data; give \
+                 --no-header if it is data, or --header to silence this note",
+                input.name()
+            ));
+        }
     }
 
     /// Settles the doubted types of the columns whose values `plan` and its `outputs` read. Returns whether

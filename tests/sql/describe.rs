@@ -78,3 +78,12 @@ fn mistakes_are_named() {
         sql(&scratch, query, &format!("--tables tables {flags}")).fails(2, &[problem]);
     }
 }
+
+#[test]
+fn whole_lines_do_not_pass_for_a_column() {
+    let scratch = Scratch::new();
+    scratch.write("in.txt", "code;name\n1;ann\n2;bob\n");
+    sql(&scratch, "describe 'in.txt'", "").fails(2, &["-d ';'"]);
+    let described = sql(&scratch, "describe 'in.txt'", "-d ';'").ok();
+    assert_eq!(described, format!("{HEADER}code\tnumber\nname\ttext\n"));
+}

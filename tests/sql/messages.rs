@@ -111,3 +111,43 @@ fn the_caret_stays_in_its_place_after_hidden_keys() {
     let lines = Vec::from_iter(message.lines());
     assert_eq!(lines[1].find("nope"), lines[2].find('^'), "{message}");
 }
+
+#[test]
+fn a_path_without_quotes_is_told_to_get_them() {
+    for query in [
+        "from tables/t.csv",
+        "select 1 from t join my-u using (k)",
+        "describe /a/b",
+        "from s3://b/k",
+    ] {
+        sql(&small_tables(), query, "").fails(2, &["syntax error", "path in single quotes"]);
+    }
+    let message = sql(&small_tables(), "select 1 from t where / 2", "").fails(2, &["syntax error"]);
+    assert!(!message.contains("quotes"), "{message}");
+}
+
+#[test]
+fn a_header_that_looks_like_data_gets_a_note() {
+    let notes =
+        |rows: &str, query, flags| sql(&Scratch::new(), query, flags).stdin(rows).run().stderr;
+    let count = "select count(*) from '-'";
+    assert!(
+        notes("ann\t3\nbob\t4\n", count, "").contains("\"3\" looks like data; give --no-header")
+    );
+    assert_eq!(notes("ann\t3\nbob\t4\n", count, "--header"), "");
+    assert_eq!(notes("ann\t3\nbob\t4\n", count, "--no-header"), "");
+    assert_eq!(notes("user\tpages\nbob\t4\n", count, ""), "");
+    assert_eq!(notes("land\t2016\nPeru\t4\n", "select land from '-'", ""), "");
+}
+
+#[test]
+fn duckdbs_names_for_read_give_the_format() {
+    let scratch = small_tables();
+    scratch.write("commas.txt", "a,b\n1,\"x,y\"\n");
+    scratch.write("objects.txt", "{\"a\":1}\n");
+    scratch.bykey("cat tables/t.csv --header -o t.parquet").ok();
+    let run = |query| sql(&scratch, query, "--output-format tsv").ok();
+    assert_eq!(run("from read_csv('commas.txt', header = true)"), "a\tb\n1\tx,y\n");
+    assert_eq!(run("select a from read_json_auto('objects.txt')"), "a\n1\n");
+    assert_eq!(run("select max(id) as id from READ_PARQUET('t.parquet')"), "id\n6\n");
+}
