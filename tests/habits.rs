@@ -161,3 +161,24 @@ fn a_joined_column_of_an_input_without_a_header_is_named_as_in_expressions() {
     assert_eq!(join("plain named.jsonl"), "id,c2,c3,n\na,x,y,1\n");
     assert_eq!(join("named.jsonl plain --where \"c4 = 'y'\" --select 1,3"), "id,c3\na,x\n");
 }
+
+#[test]
+fn commands_of_other_tools_get_one_that_works() {
+    let scratch = Scratch::new();
+    scratch.write("FILE", "id\tname\tamount\n1\tann\t7\n");
+    for word in ["head", "describe", "count", "convert", "filter", "cut", "uniq"] {
+        let message = scratch.bykey(&format!("{word} FILE")).fails(2, &["has no command"]);
+        scratch.bykey(message.split_once("write bykey ").unwrap().1).ok();
+    }
+    scratch.bykey("'select 1'").fails(2, &["bykey sql QUERY"]);
+}
+
+#[test]
+fn a_descending_text_key_that_puts_missing_numbers_first_gets_a_note() {
+    let notes = |key| {
+        let sort = Scratch::new();
+        sort.bykey(&format!("sort -k {key}")).stdin("a\t3750\nb\tNA\nc\t3800\n").run().stderr
+    };
+    assert!(notes("2:desc").contains("2:num:desc"));
+    assert_eq!(notes("2"), "");
+}

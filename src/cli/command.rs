@@ -58,7 +58,7 @@ enum Command {
     Diff(WithRunning<DiffCommand>),
     /// Print, filter or convert files, keeping the rows in input order.
     ///
-    /// The header of many files is written once. The output's extension, or --output-format,
+    /// The output has one header, however many files are read. The output's extension, or --output-format,
     /// chooses its format.
     Cat(WithRunning<CatCommand>),
     /// Run a SQL query over files

@@ -147,6 +147,7 @@ pub(super) fn advice(command: &str, error: &clap::Error, words: &[OsString]) -> 
         {
             "-h"
         }
+        (ErrorKind::InvalidSubcommand, _) => return other_command(command),
         (ErrorKind::MissingRequiredArgument, Some(ContextValue::Strings(missing)))
             if command == "group" =>
         {
@@ -164,6 +165,26 @@ pub(super) fn advice(command: &str, error: &clap::Error, words: &[OsString]) -> 
         }
         None => find(OTHERS).map(|(.., advice)| format!("bykey {command} has no {flag}; {advice}")),
     }
+}
+
+/// What to type instead of `word`, if that is another tool's command or a query.
+fn other_command(word: &str) -> Option<String> {
+    let lower = word.to_lowercase();
+    let instead = match lower.split_whitespace().collect::<Vec<_>>()[..] {
+        ["select" | "with" | "from" | "describe", _, ..] => {
+            return Some("a query needs the command sql before it: bykey sql QUERY".into());
+        }
+        ["head" | "view" | "show"] => "cat FILE --limit 10",
+        ["describe" | "schema" | "headers" | "columns"] => "sql \"describe 'FILE'\"",
+        ["count" | "wc"] => "group FILE --agg count",
+        ["convert"] => "cat FILE -o OUTPUT.parquet",
+        ["filter" | "where"] => "cat FILE --where 'amount > 5'",
+        ["select" | "cut"] => "cat FILE --select id,name",
+        ["uniq" | "dedup" | "distinct"] => "sort FILE --unique",
+        ["query"] => "sql QUERY",
+        _ => return None,
+    };
+    Some(format!("bykey has no command {word}; write bykey {instead}"))
 }
 
 /// What to say if a `group` lacks its reducer or its key. clap names what is `missing`.

@@ -1,8 +1,10 @@
 //! The note on a key whose numbers are sorted as text.
 
+use std::borrow::Cow;
+
 use super::source::NamedRows;
 use crate::format::typed::StoredType;
-use crate::key::{Column, Field, KeySpec, KeyType, quoted};
+use crate::key::{Column, Field, KeySpec, KeyType, is_missing, quoted};
 use crate::{Job, Result};
 
 /// Notes a text key whose first cells are all numbers, if text would put them in another order.
@@ -24,7 +26,12 @@ pub(super) fn note_numbers_as_text(job: &Job, source: &NamedRows, keys: &[KeySpe
         });
         let mut numbers: Vec<_> = numbers.collect::<Result<_, _>>().unwrap_or_default();
         numbers.sort();
-        if let Some(pair) = numbers.windows(2).find(|pair| pair[0].1 > pair[1].1) {
+        // A missing value, such as NA, comes last among numbers in both directions.
+        let is_misplaced = |pair: &&[(Cow<'_, [u8]>, Vec<u8>)]| {
+            pair[0].1 > pair[1].1
+                || (key.field.descending && !is_missing(&pair[0].0) && is_missing(&pair[1].0))
+        };
+        if let Some(pair) = numbers.windows(2).find(is_misplaced) {
             let [first, second] = [&pair[0].0, &pair[1].0].map(|text| quoted(text));
             let numeric =
                 KeySpec { field: Field { kind: KeyType::Num, ..key.field }, ..key.clone() };
