@@ -65,13 +65,9 @@ GROUP = Family(
     "aggregates and windows over text, with db-benchmark's ten",
     {
         "count-max": POLARS,
-        "count-few": POLARS,
-        "count-unique": CLICKHOUSE,
         "count-distinct": POLARS,
         "distinct": DATAFUSION,
-        "sum-mean": POLARS,
         "first-last": POLARS,
-        "top-3": CLICKHOUSE,
         "running-sum": DUCKDB,
         "sessions": DUCKDB,
         **dict.fromkeys(names("db-groupby"), POLARS),

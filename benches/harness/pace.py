@@ -14,9 +14,11 @@ USUAL_ORDER = ("polars", "duckdb", "clickhouse", "datafusion", "gnu", "hadoop")
 #: The peers that have two ways to run, of which the job decides the faster.
 TWO_WAYS = ("polars", "datafusion")
 #: The seconds that a first run may spend on loading code and starting threads.
-SETTLING = 0.1
+SETTLING = 0.05
 #: After its second run, a peer goes on only within this many times the time to beat.
-CLOSE = 1.1
+CLOSE = 1.05
+#: A second way is tried if the first is within this many times the time to beat.
+WORTH_ANOTHER_WAY = 1.3
 #: An earlier result is a guide only within this many times as many or as few rows.
 SIMILAR = 3
 
@@ -57,6 +59,13 @@ def ordered(peers: list[str], favourite: str | None, rows: int, saved: list[Resu
 def ways(peers: list[str]) -> list[tuple[str, bool]]:
     """Each peer, and whether it runs its second way. Those come last, when the time to beat is lowest."""
     return [(peer, False) for peer in peers] + [(peer, True) for peer in peers if peer in TWO_WAYS]
+
+
+def rules_out(first_way: Run | None, to_beat: float) -> bool:
+    """Whether a peer's first way was too slow for its second to be worth a try."""
+    if not first_way or first_way.status == "failed":
+        return False
+    return first_way.status == "stopped" or first_way.seconds > WORTH_ANOTHER_WAY * to_beat
 
 
 def better(first_way: Run | None, run: Run) -> Run:

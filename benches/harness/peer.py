@@ -145,7 +145,10 @@ def datafusion(job: Job) -> Step:
         "time": pa.timestamp("s"),
         "date": pa.date32(),
     }
-    context = SessionContext(SessionConfig().with_target_partitions(job.threads))
+    config = SessionConfig().with_target_partitions(job.threads)
+    # Its second way has other strings for text, and filters Parquet's rows while it decodes them.
+    config = config.set("datafusion.execution.parquet.pushdown_filters", str(job.other_way).lower())
+    context = SessionContext(config)
     for name, source in job.inputs.items():
         schema = pa.schema({column: types[kind] for column, kind in source.columns.items()})
         match source.form:

@@ -202,11 +202,11 @@ class Runner:
             read(files_of(inputs), self.threads)
         for peer, other_way in pace.ways(peers):
             earlier = result.runs.get(peer)
-            if earlier and earlier.status == "stopped":
-                continue
             to_beat = result.fastest[1] if result.fastest else math.inf
             if peer == workload.rival:
                 to_beat = earlier.seconds if earlier and earlier.status == "ok" else math.inf
+            if not self.thorough and pace.rules_out(earlier, to_beat):
+                continue
             with self._fresh_trial(workload, inputs) as trial:
                 run = trial.run_peer(
                     peer, Pace(self.repeat, math.inf if self.thorough else to_beat), other_way

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from ..check import Checker, hash_bytes
 from ..data import Store
-from ..pace import Pace, better, ways
+from ..pace import Pace, better, rules_out, ways
 from ..process import run_self_timed, run_shell
 from ..report import NAMES, seconds
 from ..results import Result, Run, Verdict, best_of
@@ -140,9 +140,9 @@ class Suite:
     def _against_peers(self, title: str, server: S3, job: Prepared, result: Result) -> None:
         for peer, other_way in ways(list(PEERS)):
             earlier = result.runs.get(peer)
-            if earlier and earlier.status == "stopped":
-                continue
             pace = Pace(self.repeat, result.fastest[1] if result.fastest else math.inf)
+            if rules_out(earlier, pace.to_beat):
+                continue
             run = self._peer(server, job, peer, other_way, pace)
             self._show(f"{title}: {NAMES[peer]}", run, is_bykey=False)
             result.runs[peer] = better(earlier, run)
