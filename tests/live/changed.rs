@@ -34,7 +34,7 @@ fn late_files_are_named_and_can_move_to_a_later_epoch() {
         let (scratch, job) = waiting(flags);
         let late = format!("{epoch}/late");
         fs::rename(scratch.write("late", "b\n"), scratch.path(&late)).unwrap();
-        let words = ["changed", &format!("gained {late})"), "move"];
+        let words = ["changed", &format!("were added: {late})"), "move"];
         job.wait().fails(1, &words);
         scratch.bykey(JOB).fails(1, &words);
         fs::create_dir(scratch.path("in/3")).unwrap();
