@@ -54,6 +54,14 @@ HAS_WIDE_VECTORS,
     with_bit_instructions
 );
 
+/// Whether the processor has the features of [`with_wide_vectors`], and AVX-512 VBMI2's packing of bytes.
+pub(crate) fn can_list_bits() -> bool {
+    #[cfg(target_arch = "x86_64")]
+    return *HAS_WIDE_VECTORS && std::arch::is_x86_feature_detected!("avx512vbmi2");
+    #[cfg(not(target_arch = "x86_64"))]
+    false
+}
+
 /// Operations that one instruction does on some processors, and that compilers do not find by themselves.
 #[derive(Clone, Copy)]
 #[cfg_attr(not(target_arch = "x86_64"), expect(dead_code))]

@@ -68,7 +68,7 @@ fn lanes<T: Copy + Default>(values: &[T], len: usize) -> Lanes<T> {
 #[inline(always)]
 pub(super) fn texts(array: &TextArray, first: usize, len: usize) -> Texts<'_> {
     let (starts, lens) = (lanes(&array.starts[first..], len), lanes(&array.lens[first..], len));
-    Texts { bytes: Cow::Borrowed(&array.bytes), places: Box::new(Places { starts, lens }) }
+    Texts { bytes: Cow::Borrowed(&array.bytes), places: Places { starts, lens }.into() }
 }
 
 /// The values as they are printed.

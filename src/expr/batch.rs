@@ -5,7 +5,8 @@ use std::cell::{Cell, OnceCell, RefCell};
 
 use super::vector::CellOrigin;
 use super::{
-    Attribute, Cells, DataType, Evaluator, Numbers, Texts, Values, Vector, arrays, packed, read,
+    Attribute, Cells, DataType, Evaluator, Numbers, Pooled, Texts, Values, Vector, arrays, packed,
+    read,
 };
 use crate::batch::{BATCH, Lanes, Places, Subset, all_of, members};
 use crate::format::text::{Dialect, Line, RowBatch};
@@ -459,9 +460,10 @@ impl<'a> Batch<'a> {
 
     #[inline(always)]
     fn cells(&self, column: usize) -> Vector<'a> {
-        let (rows, mut places) = (self.text().expect("only text has cells"), Places::EMPTY);
+        let (rows, mut places) =
+            (self.text().expect("only text has cells"), Pooled::from(Places::EMPTY));
         let unusual = rows.find(column, &mut places) & self.live();
-        let raw = if unusual == 0 { self.padded(places.into()) } else { self.one_by_one(column) };
+        let raw = if unusual == 0 { self.padded(places) } else { self.one_by_one(column) };
         let origin = CellOrigin::Scanned(rows.scan(), column);
         Vector { valid: Subset::MAX, values: Values::Cells(Cells { raw, unusual, origin }) }
     }
@@ -481,7 +483,7 @@ impl<'a> Batch<'a> {
 
     /// The pieces of the text at `places`. They are copied if the text has no padding after them.
     #[inline(always)]
-    pub fn padded(&self, places: Box<Places>) -> Texts<'a> {
+    pub fn padded(&self, places: Pooled<Places>) -> Texts<'a> {
         let rows = self.text().expect("only text has no padding");
         let texts = Texts { bytes: Cow::Borrowed(rows.text()), places };
         if rows.is_padded(PADDING) {

@@ -5,7 +5,7 @@ use std::ops::{Deref, DerefMut};
 
 use bigdecimal::BigDecimal;
 
-use super::{DataType, Number, Value};
+use super::{DataType, Number, Pooled, Value};
 use crate::batch::{BATCH, Lanes, Places, Subset, members};
 use crate::format::text::{Cell, Dialect, Scan};
 use crate::shuffle::PADDING;
@@ -43,7 +43,7 @@ pub(crate) struct Numbers<'a> {
 #[derive(Clone)]
 pub(crate) enum Units<'a> {
     Stored(&'a Lanes<i64>),
-    Own(Box<Lanes<i64>>),
+    Own(Pooled<Lanes<i64>>),
 }
 
 impl Deref for Units<'_> {
@@ -62,7 +62,7 @@ impl DerefMut for Units<'_> {
     #[inline(always)]
     fn deref_mut(&mut self) -> &mut Lanes<i64> {
         if let Self::Stored(units) = self {
-            *self = Self::Own(Box::new(**units));
+            *self = Self::Own((**units).into());
         }
         let Self::Own(units) = self else { unreachable!("they were just copied") };
         units
@@ -72,7 +72,7 @@ impl DerefMut for Units<'_> {
 impl<'a> Numbers<'a> {
     #[inline(always)]
     pub fn integers(units: Lanes<i64>) -> Self {
-        Self::of_scale(Units::Own(Box::new(units)), 0)
+        Self::of_scale(Units::Own(units.into()), 0)
     }
 
     #[inline(always)]
@@ -107,14 +107,14 @@ impl<'a> Numbers<'a> {
 #[derive(Clone)]
 pub(crate) struct Texts<'a> {
     pub bytes: Cow<'a, [u8]>,
-    pub places: Box<Places>,
+    pub places: Pooled<Places>,
 }
 
 impl<'a> Texts<'a> {
     /// The texts that `write` appends for each of `rows`. The other rows are empty.
     #[inline(always)]
     pub fn build(rows: Subset, mut write: impl FnMut(usize, &mut Vec<u8>)) -> Self {
-        let (mut bytes, mut places) = (Vec::with_capacity(1 << 10), Box::new(Places::EMPTY));
+        let (mut bytes, mut places) = (Vec::with_capacity(1 << 10), Pooled::from(Places::EMPTY));
         for at in members(rows) {
             let start = bytes.len();
             write(at, &mut bytes);

@@ -87,7 +87,7 @@ fn fields<'a>(
     path: &JsonPath,
     data_type: Option<DataType>,
 ) -> Option<Vector<'a>> {
-    let mut places = Box::new(Places::EMPTY);
+    let mut places = crate::expr::Pooled::from(Places::EMPTY);
     let [mut valid, mut strings, mut escaped]: [Subset; 3] = [0; 3];
     for at in members(rows) {
         let (text, start) = (json.get(at), json.places.get(at).0 as usize);

@@ -1,6 +1,7 @@
 //! Up to [`BATCH`] rows of scanned text, whose cells are found for all of them at once.
 
 use super::cell::Form;
+use super::cell_index::CellIndex;
 use super::row::{NEAR_COLUMNS, near_span, place_of};
 use super::{Cell, Row, Scan};
 use crate::batch::{BATCH, Lanes, Places, Subset, all_of, lanes, members, subset};
@@ -34,7 +35,9 @@ pub(crate) struct RowBatch<'a> {
     rows: Places,
     /// Where the row after the last starts.
     next: usize,
-    /// As a [`Row`] has them.
+    /// Where all cells are, for as long as the text's rows suit that.
+    index: Option<CellIndex>,
+    /// As a [`Row`] has them, where there is no index.
     cell_starts: Lanes<u64>,
 }
 
@@ -55,7 +58,17 @@ impl<'a> RowBatch<'a> {
 
     /// A batch of no rows, before the first of the `text` that was scanned.
     pub fn new(scan: &'a Scan, text: &'a [u8], rules: Rules) -> Self {
-        Self { scan, text, rules, len: 0, rows: Places::EMPTY, next: 0, cell_starts: [0; BATCH] }
+        let index = scan.is_plain.then(CellIndex::new).flatten();
+        Self {
+            scan,
+            text,
+            rules,
+            len: 0,
+            rows: Places::EMPTY,
+            next: 0,
+            index,
+            cell_starts: [0; BATCH],
+        }
     }
 
     /// Moves on to the next rows, if there are any. Returns those of them that must be read as a [`Row`]:
@@ -72,10 +85,18 @@ impl<'a> RowBatch<'a> {
                 let mut starts = [next as u32; 1 + 2 * BATCH + 4];
                 let (span, out) = (next..next + Self::MOST_BYTES, &mut starts[1..]);
                 let has_long_rows = self.bytes() >= self.len.max(1) * 80;
-                let listed = if has_long_rows {
-                    scan.ends.list::<1>(span, out)
+                let listed = if let Some(index) = &mut self.index
+                    && let Some(len) =
+                        index.fill(scan, next, out.first_chunk_mut().expect("it has room"))
+                {
+                    len
                 } else {
-                    scan.ends.list::<4>(span, out)
+                    self.index = None;
+                    if has_long_rows {
+                        scan.ends.list::<1>(span, out)
+                    } else {
+                        scan.ends.list::<4>(span, out)
+                    }
                 };
                 self.len = listed.min(BATCH);
                 self.next = starts[self.len] as usize;
@@ -83,8 +104,11 @@ impl<'a> RowBatch<'a> {
                 for at in 0..BATCH {
                     (own[at], lens[at]) = (starts[at], starts[at + 1].wrapping_sub(starts[at] + 1));
                 }
-                for (cell_starts, &start) in self.cell_starts[..self.len].iter_mut().zip(&*own) {
-                    *cell_starts = scan.cell_starts(start as usize);
+                if self.index.is_none() {
+                    for (cell_starts, &start) in self.cell_starts[..self.len].iter_mut().zip(&*own)
+                    {
+                        *cell_starts = scan.cell_starts(start as usize);
+                    }
                 }
                 if rules.has_cr {
                     for (len, &start) in lens[..self.len].iter_mut().zip(&*own) {
@@ -93,7 +117,10 @@ impl<'a> RowBatch<'a> {
                 }
                 let mut odd = subset(|at| lens[at].wrapping_sub(1) >= Self::MOST_BYTES as u32);
                 if rules.columns > 0 {
-                    let widths = scan.stops.count_each(&starts, self.len);
+                    let widths = match &self.index {
+                        Some(index) => Some([index.width() as u32; BATCH]),
+                        None => scan.stops.count_each(&starts, self.len),
+                    };
                     let widths = widths.unwrap_or_else(|| self.widths());
                     let mut suspects = subset(|at| widths[at] as usize > rules.columns);
                     let separator = scan.dialect.separator;
@@ -104,7 +131,7 @@ impl<'a> RowBatch<'a> {
                             suspects |= 1 << at;
                         }
                     }
-                    for at in members(suspects) {
+                    for at in members(suspects & self.all()) {
                         odd |= Subset::from(self.is_blank_or_too_wide(at)) << at;
                     }
                 }
@@ -162,6 +189,9 @@ impl<'a> RowBatch<'a> {
     /// The rows that have more than `width` cells.
     #[inline(always)]
     pub fn wider_than(&self, width: usize) -> Subset {
+        if let Some(index) = &self.index {
+            return if index.width() > width { self.all() } else { 0 };
+        }
         with_bit_instructions(
             #[inline(always)]
             || {
@@ -182,7 +212,8 @@ impl<'a> RowBatch<'a> {
     pub fn row(&self, at: usize) -> Row<'a> {
         let (start, len) = self.rows.get(at);
         let span = start as usize..start as usize + len as usize;
-        Row::new(self.scan, self.text, span, self.cell_starts[at % BATCH]).placed(self.rules)
+        Row::new(self.scan, self.text, span, self.scan.cell_starts(start as usize))
+            .placed(self.rules)
     }
 
     /// Each row's [position](Row::position).
@@ -209,8 +240,19 @@ impl<'a> RowBatch<'a> {
     /// Returns the rows that lack a cell, and those where a single cell's value is not its bytes.
     #[inline(never)]
     fn find_run(&self, first: usize, last: usize, cells: &mut Places) -> (Subset, Subset) {
-        let far = match last {
-            ..NEAR_COLUMNS => with_wide_vectors(
+        let far = match (&self.index, last) {
+            (Some(index), _) if last < index.width() => {
+                with_wide_vectors(
+                    #[inline(always)]
+                    || index.find(first, last, &self.rows, cells),
+                );
+                return (0, 0);
+            }
+            (Some(_), _) => {
+                (cells.starts, cells.lens) = (self.rows.starts, [0; BATCH]);
+                return (self.all(), 0);
+            }
+            (None, ..NEAR_COLUMNS) => with_wide_vectors(
                 #[inline(always)]
                 || {
                     let from_first = without_lowest(self.cell_starts, first);
@@ -349,15 +391,17 @@ mod tests {
         for _ in 0..200 {
             let (width, longest) = (random.usize(1..70), [1, 4, 12, 70][random.usize(..4)]);
             let mut text = Vec::new();
+            let (ragged, has_cr) = ([8, 200][random.usize(..2)], random.bool());
             for _ in 0..150 {
-                let cells = if random.u8(..8) == 0 { random.usize(1..width + 3) } else { width };
+                let cells =
+                    if random.u8(..ragged) == 0 { random.usize(1..width + 3) } else { width };
                 let cells: Vec<_> =
                     (0..cells).map(|_| "x".repeat(random.usize(..=longest))).collect();
-                text.extend(cells.join("\t").bytes().chain([b'\n']));
+                text.extend(cells.join("\t").bytes().chain(has_cr.then_some(b'\r')).chain([b'\n']));
             }
             scan.run(&text, Dialect::TSV).unwrap();
-            let mut batch =
-                RowBatch::new(&scan, &text, Rules { base: 0, columns: 0, has_cr: false });
+            let mut batch = RowBatch::new(&scan, &text, Rules { base: 0, columns: 0, has_cr });
+            let mut rows = scan.rows(&text);
             while batch.advance().is_some() {
                 let (first, mut cells) = (random.usize(..width), Places::EMPTY);
                 let last = first + random.usize(..3) * random.usize(..8);
@@ -367,12 +411,14 @@ mod tests {
                     let found =
                         (lacking >> at & 1 == 0).then_some(start as usize..(start + len) as usize);
                     let (start, len) = batch.places().get(at);
+                    assert_eq!(batch.row(at).bytes(), rows.next().unwrap().without_cr().bytes());
                     assert_eq!(
                         found,
                         place_of(&scan.stops, start as usize..(start + len) as usize, first, last)
                     );
                 }
             }
+            assert!(rows.next().is_none());
         }
     }
 }

@@ -21,6 +21,13 @@ impl Bitmap {
         self.0.resize((text_len / WORD + 2) * 8, 0);
     }
 
+    #[inline(always)]
+    #[cfg(target_arch = "x86_64")]
+    pub fn words(&self, span: Range<usize>) -> impl Iterator<Item = u64> {
+        self.0.as_chunks().0[span].iter().map(|&word| u64::from_le_bytes(word))
+    }
+
+    #[inline(always)]
     pub fn words_from(&mut self, first: usize) -> impl Iterator<Item = &mut [u8; 8]> {
         self.0.as_chunks_mut().0[first..].iter_mut()
     }

@@ -3,6 +3,7 @@
 mod batch;
 mod bitmap;
 mod cell;
+mod cell_index;
 mod cell_value;
 mod cells;
 mod dialect;

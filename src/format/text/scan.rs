@@ -18,6 +18,7 @@ use super::quoting::Quoting;
 use super::variant::VariantScan;
 use super::{Cell, Dialect, NULL, Row, Variant};
 
+use crate::batch::{BATCH, Lanes};
 use crate::cpu::Cpu;
 
 /// The places where a text's cells and rows end.
@@ -100,7 +101,14 @@ impl Scan {
             |cpu| {
                 let mut quoting = Quoting::AT_START;
                 if self.is_plain {
-                    self.scan_words(0, words, &mut quoting, None, cpu)?;
+                    let (blocks, rest) =
+                        if dialect.quoted { words.as_chunks() } else { (&[][..], words) };
+                    for (first, block) in (0..).step_by(BATCH).zip(blocks) {
+                        if self.scan_quoted(first, block, &mut quoting, cpu).is_none() {
+                            self.scan_words(first, block, &mut quoting, None, cpu)?;
+                        }
+                    }
+                    self.scan_words(blocks.len() * BATCH, rest, &mut quoting, None, cpu)?;
                     return self.scan_words(words.len(), &[last], &mut quoting, None, cpu);
                 }
                 let mut variant = VariantScan::new(text, dialect);
@@ -154,6 +162,39 @@ impl Scan {
             }
             start = end + 1;
         }
+    }
+
+    /// As [`scan_words`](Self::scan_words), with no branch for each word. `None` if a quote is out of place.
+    #[inline(always)]
+    fn scan_quoted(
+        &mut self,
+        first: usize,
+        words: &Lanes<[u8; WORD]>,
+        quoting: &mut Quoting,
+        cpu: Cpu,
+    ) -> Option<()> {
+        let (mut ends, mut stops, mut quotes, mut any_quotes) =
+            ([0; BATCH], [0; BATCH], [0; BATCH], 0);
+        for (at, word) in words.iter().enumerate() {
+            ends[at] = cpu.matches(word, b'\n');
+            stops[at] = cpu.matches(word, self.dialect.separator) | ends[at];
+            quotes[at] = cpu.matches(word, b'"');
+        }
+        quotes.iter().for_each(|quotes| any_quotes |= quotes);
+        let mut inside = [0; BATCH];
+        if any_quotes != 0 || quoting.inside || quoting.after_close {
+            let doubles_quotes;
+            (inside, doubles_quotes) = quoting.cover_all(words, &quotes, &stops, cpu)?;
+            (self.has_quotes, self.has_doubled_quotes) =
+                (true, self.has_doubled_quotes | doubles_quotes);
+        }
+        quoting.after_stop = stops[BATCH - 1] >> 63 == 1 && !quoting.inside;
+        for (bitmap, bits) in [(&mut self.stops, &stops), (&mut self.ends, &ends)] {
+            for (out, at) in bitmap.words_from(first).zip(0..BATCH) {
+                *out = (bits[at] & !inside[at]).to_le_bytes();
+            }
+        }
+        Some(())
     }
 
     #[inline(always)]
@@ -335,12 +376,18 @@ mod tests {
     #[test]
     fn agrees_with_a_bytewise_reader() {
         let pieces =
-            ["a", "bb", ",", ",", "\n", ",\"x,\n\"\"y\",", ",\"\",", "z\"", &"w".repeat(70)];
+            ["a", "bb", ",", ",", "\n", ",\"x,\n\"\"y\",", ",\"\",", &"w".repeat(70), "z\""];
         let mut random = fastrand::Rng::with_seed(1);
         let mut scan = Scan::default();
-        for _ in 0..4000 {
-            let mut text: Vec<u8> = (0..random.usize(..60))
-                .flat_map(|_| pieces[random.usize(..pieces.len())].bytes())
+        for round in 0..4000 {
+            // Long texts are scanned in blocks, unless a quote is in the middle of a bare cell.
+            let (most, kinds) = if round % 16 == 0 {
+                (2000, pieces.len() - random.usize(..2))
+            } else {
+                (60, pieces.len())
+            };
+            let mut text: Vec<u8> = (0..random.usize(..most))
+                .flat_map(|_| pieces[random.usize(..kinds)].bytes())
                 .collect();
             if random.u8(..4) == 0 {
                 text.insert(random.usize(..=text.len()), b'"');
