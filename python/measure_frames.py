@@ -16,7 +16,7 @@ import pyarrow
 
 import bykey
 
-RUNS = 5
+RUNS = 3
 
 SALES = """select i as id, (hash(i) % 100000)::int as shop, 'city ' || hash(i, 1) % 1000 as city,
     hash(i, 2) % 1000000 / 100 as amount, timestamp '2024-01-01' + to_seconds(i) as sold,
