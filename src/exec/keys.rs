@@ -2,8 +2,9 @@
 
 use super::pipeline::PipelineBuilder;
 use super::rows::Encoding;
-use crate::batch::{BATCH, Places, Subset, members, subset};
+use crate::batch::{BATCH, Lanes, Places, Subset, lanes, members, subset};
 use crate::expr::{Batch, Cells, DataType, Number, Value, Values, Vector};
+use crate::key::print::float_digits;
 use crate::key::{
     Codes, CompositeCodes, Dates, Decimals, Field, Integers, KeyType, Notation, Presence,
 };
@@ -61,6 +62,16 @@ impl KeyEncoder {
 
     pub fn len(&self) -> usize {
         self.columns.len()
+    }
+
+    /// The slot of a key that is one number or date.
+    pub fn number_slot(&self) -> Option<usize> {
+        match &self.columns[..] {
+            [only] if matches!(only.data_type, DataType::Number | DataType::Date) => {
+                Some(only.slot)
+            }
+            _ => None,
+        }
     }
 
     /// Does for all rows of `batch` what can be done for all at once.
@@ -149,11 +160,22 @@ impl KeyEncoder {
             }
             Values::Numbers(numbers)
                 if (vector.valid & !numbers.wide) >> at & 1 == 1
-                    && numbers.scales[at % BATCH] == 0
+                    && numbers.scales[at % BATCH] <= 9
                     && column.field.kind == KeyType::Num =>
             {
-                column.field.encode_int(numbers.units[at % BATCH], out);
+                match (numbers.units[at % BATCH], numbers.scales[at % BATCH]) {
+                    (units, 0) => column.field.encode_int(units, out),
+                    (units, scale) => column.field.encode_decimal(units, scale, out),
+                }
                 Ok(true)
+            }
+            Values::Texts(texts)
+                if vector.valid >> at & 1 == 1
+                    && column.field == Field::TEXT
+                    && !self.is_bare
+                    && !texts.get(at).starts_with(&[LAST_BYTE]) =>
+            {
+                Ok(Field::TEXT.encode(texts.get(at), notation, out).is_ok())
             }
             _ => column.append_value(vector, (at, self.is_bare), notation, out),
         }
@@ -246,6 +268,11 @@ impl KeyColumn {
                     & vector.valid
                     & !numbers.wide
             }
+            (Values::Floats(floats), KeyType::Num) => {
+                let Decimals { units, scales, plain } =
+                    Decimals::of_floats(floats, vector.valid & batch.live());
+                codes.encode_numbers(&units, &scales, descending) & plain
+            }
             (Values::Numbers(times), KeyType::Time) => {
                 let unit = self.data_type.microseconds_in_unit();
                 let micros = times.units.map(|units| units.wrapping_mul(unit));
@@ -282,7 +309,9 @@ impl KeyColumn {
                 // infinity that of a number above all floats.
                 Value::Float(float) if float.is_nan() => text = NAN_KEY.into(),
                 Value::Float(f64::INFINITY) => text = b"1e309".into(),
-                Value::Float(float) => text = format!("{float:e}").into(),
+                Value::Float(float) => {
+                    return encode(float_digits(float, &mut [0; 32]), &Notation::default());
+                }
                 value => value.to_number().iter().for_each(|number| number.write(b'.', &mut text)),
             }
             return encode(&text, &Notation::default());
@@ -319,33 +348,52 @@ fn null_last_prefix(text: Option<&[u8]>, descending: bool) -> &'static [u8] {
     }
 }
 
-/// Appends the value of `data_type` that field `index` of an encoded `key` has.
-#[inline]
-pub(super) fn write(
-    layout: &KeyLayout,
-    key: &[u8],
-    (index, data_type): (usize, DataType),
+/// Appends the value of `data_type` that `encoded` holds, which is one whole `field` of a key, or a bare key.
+#[inline(always)]
+pub(super) fn write_field(
+    (field, is_bare): (Field, bool),
+    (encoded, data_type): (&[u8], DataType),
     encoding: &Encoding,
     out: &mut Vec<u8>,
 ) -> Result<()> {
-    let field = layout.fields()[index];
+    if data_type == DataType::Number
+        && let Some(integer) = field.decode_int(encoded)
+    {
+        return encoding.push_integer(integer, out);
+    }
+    if data_type == DataType::Text
+        && let Some(text) = if is_bare { Some(encoded) } else { field.plain_text(encoded) }
+        && !text.starts_with(&[LAST_BYTE])
+    {
+        return encoding.push_text(text, out);
+    }
+    write_any_field((field, is_bare), (encoded, data_type), encoding, out)
+}
+
+#[inline(never)]
+fn write_any_field(
+    (field, is_bare): (Field, bool),
+    (encoded, data_type): (&[u8], DataType),
+    encoding: &Encoding,
+    out: &mut Vec<u8>,
+) -> Result<()> {
     if !matches!(data_type, DataType::Text | DataType::Cell | DataType::Float)
-        && let Some(integer) = layout.int(key, index)
+        && let Some(integer) = field.decode_int(encoded)
     {
         return encoding.push_value(&Value::of_number(integer.into(), data_type), out);
     }
     if matches!(data_type, DataType::Date | DataType::Timestamp) && field.kind == KeyType::Time {
-        let micros = field.decode_microseconds(layout.starting_at(key, index));
+        let micros = field.decode_microseconds(encoded);
         let value = |micros: i64| {
             Value::of_number((micros / data_type.microseconds_in_unit()).into(), data_type)
         };
         return encoding.push_value(&micros.map_or(Value::Null, value), out);
     }
     let mut decoded = Vec::new();
-    let text = if layout.is_bare() {
-        key
+    let text = if is_bare {
+        encoded
     } else {
-        layout.text(key, index, &mut decoded);
+        field.canonical(encoded, &mut decoded);
         &decoded
     };
     let value = match (data_type, text, field.descending || !field.kind.is_textual()) {
@@ -397,13 +445,20 @@ impl EncodedKeys {
     pub fn read(&mut self, batch: &Batch<'_>) {
         let Self { encoder, codes, first_is_valid, all_are_valid, bytes, places } = self;
         encoder.prepare(batch);
-        let coded = encoder.codes().map_or(0, |(short, coded)| {
-            codes.clone_from(short);
-            coded
-        });
-        (*first_is_valid, *all_are_valid) = (coded, coded);
         crate::memory::free_if_long(bytes);
         bytes.clear();
+        let coded = match encoder.codes() {
+            Some((short, coded)) => {
+                codes.clone_from(short);
+                coded
+            }
+            None => encoder.composite_codes(0).map_or(0, |(composite, coded)| {
+                composite.lay_out(bytes, places);
+                (codes.words, codes.lens) = (composite.words[0], composite.lens);
+                coded
+            }),
+        };
+        (*first_is_valid, *all_are_valid) = (coded, coded);
         for at in members(batch.live() & !coded) {
             let (start, mut is_whole) = (bytes.len(), true);
             for index in 0..encoder.len() {
@@ -455,14 +510,15 @@ impl EncodedKeys {
             self.encoder.bare(batch).expect("it was just found")
         } else {
             self.read(batch);
-            // The short keys get a word each, after the long ones.
-            let (start, coded) =
-                (self.bytes.len(), self.encoder.codes().map_or(0, |codes| codes.1));
-            self.bytes.extend_from_slice(self.codes.words.map(u64::to_be_bytes).as_flattened());
-            self.bytes.extend_from_slice(&[0; PADDING]);
-            members(coded).for_each(|at| {
-                self.places.set(at, start + 8 * at..start + 8 * at + self.codes.lens[at] as usize)
-            });
+            if let Some((_, coded)) = self.encoder.codes() {
+                // The short keys get a word each, after the long ones.
+                let (start, Places { starts, lens }) = (self.bytes.len() as u32, &mut self.places);
+                self.bytes.extend_from_slice(self.codes.words.map(u64::to_be_bytes).as_flattened());
+                self.bytes.extend_from_slice(&[0; PADDING]);
+                let mut all: Lanes<u32> = lanes(|at| start + 8 * at as u32);
+                members(batch.live() & !coded).for_each(|at| all[at] = starts[at]);
+                (*starts, *lens) = (all, self.codes.lens);
+            }
             (&self.bytes[..], &self.places, self.all_are_valid)
         }
     }

@@ -2,10 +2,11 @@
 
 use super::packed_batch::PackedBatch;
 use super::pipeline::PipelineBuilder;
-use crate::batch::{Places, Subset};
-use crate::expr::{Attribute, Batch, DataType, Expr, Slot, Value, Values, packed};
+use crate::batch::{BATCH, Places, Subset};
+use crate::expr::{Attribute, Batch, DataType, Expr, Number, Slot, Value, Values, packed};
 use crate::format::text::{Cell, Dialect, NULL, Row, RowBatch};
 use crate::key::Notation;
+use crate::key::print::{write_decimal, write_integer};
 use crate::shuffle::{PADDING, Padded};
 use crate::{Result, copy};
 
@@ -53,6 +54,9 @@ impl Encoding {
             Dialect { quoted: true, hive: true, .. } if text == NULL => {
                 Dialect::push_quoted(text, out)
             }
+            dialect if dialect.variant.is_plain() && dialect.holds_bare(text) => {
+                copy::append(out, text)
+            }
             dialect => return Cell::from(text).write(dialect, out),
         }
         Ok(())
@@ -62,6 +66,9 @@ impl Encoding {
     pub fn push_value(&self, value: &Value, out: &mut Vec<u8>) -> Result<()> {
         match value {
             Value::Text(text) => return self.push_text(text, out),
+            &Value::Number(Number::Small { units, scale }) => {
+                return self.push_small(units, scale, out);
+            }
             _ if self.is_packed() => packed::push_value(value, out),
             Value::Null => out.extend_from_slice(self.dialect.null()),
             _ => return self.push_printed(|out| value.write(self.notation.point(), out), out),
@@ -71,13 +78,20 @@ impl Encoding {
 
     #[inline(always)]
     pub fn push_integer(&self, integer: i64, out: &mut Vec<u8>) -> Result<()> {
-        let mut digits = itoa::Buffer::new();
+        self.push_small(integer, 0, out)
+    }
+
+    /// Appends the number `units / 10^scale`.
+    #[inline(always)]
+    pub fn push_small(&self, units: i64, scale: u8, out: &mut Vec<u8>) -> Result<()> {
+        let (point, separator) = (self.notation.point(), self.dialect.separator);
         match self.dialect {
-            Dialect::PACKED => packed::push_small(integer, 0, out),
-            Dialect { separator: b'-' | b'0'..=b'9', .. } => {
-                return self.push_cell(digits.format(integer).into(), out);
+            Dialect::PACKED => packed::push_small(units, scale, out),
+            _ if matches!(separator, b'-' | b'0'..=b'9') || separator == point => {
+                return self.push_printed(|out| write_decimal(units, scale, point, out), out);
             }
-            _ => copy::append(out, digits.format(integer).as_bytes()),
+            _ if scale == 0 => write_integer(units, out),
+            _ => write_decimal(units, scale, point, out),
         }
         Ok(())
     }
@@ -118,10 +132,23 @@ impl Encoding {
         out: &mut Vec<u8>,
     ) {
         if self.push_slot(batch, slot, at, out).is_err() {
-            let mut text = Vec::new();
-            batch.vector(slot.0).value(at, slot.1).write(self.notation.point(), &mut text);
-            Cell::from(&text).carry(self.dialect, out);
+            self.carry_printed(&batch.vector(slot.0).value(at, slot.1), out);
         }
+    }
+
+    /// As [`carry_slot`](Self::carry_slot), for a `value`.
+    #[inline(always)]
+    pub fn carry(&self, value: &Value, out: &mut Vec<u8>) {
+        if self.push_value(value, out).is_err() {
+            self.carry_printed(value, out);
+        }
+    }
+
+    #[cold]
+    fn carry_printed(&self, value: &Value, out: &mut Vec<u8>) {
+        let mut text = Vec::new();
+        value.write(self.notation.point(), &mut text);
+        Cell::from(&text).carry(self.dialect, out);
     }
 
     #[inline(always)]
@@ -149,6 +176,9 @@ impl Encoding {
             Values::Texts(texts) => return self.push_text(texts.get(at), out),
             Values::Numbers(numbers) if self.is_packed() => {
                 packed::push_number(&numbers.get(at), out)
+            }
+            Values::Numbers(numbers) if data_type == DataType::Number && numbers.wide == 0 => {
+                return self.push_small(numbers.units[at % BATCH], numbers.scales[at % BATCH], out);
             }
             _ => return self.push_value(&vector.value(at, data_type), out),
         }

@@ -3,7 +3,7 @@
 use super::number::short_code;
 use super::text::needs_escape;
 use super::words::{mask, repeated, word_at};
-use crate::batch::{BATCH, Lanes, Places, Subset, subset};
+use crate::batch::{BATCH, Lanes, Places, Subset, lanes, subset};
 use crate::cpu::with_wide_vectors;
 
 /// How each row's encoding starts, and how long it is.
@@ -129,6 +129,20 @@ impl CompositeCodes {
                 (Self { words: [high, low], lens, group_lens }, subset(|at| lens[at] <= 16))
             },
         )
+    }
+
+    /// Appends sixteen bytes for each row, and says where among those its key is.
+    #[inline(never)]
+    pub fn lay_out(&self, bytes: &mut Vec<u8>, places: &mut Places) {
+        with_wide_vectors(
+            #[inline(always)]
+            || {
+                let keys = lanes(|at| [self.words[0][at], self.words[1][at]].map(u64::to_be_bytes));
+                let start = bytes.len() as u32;
+                *places = Places { starts: lanes(|at| start + 16 * at as u32), lens: self.lens };
+                bytes.extend_from_slice(keys.as_flattened().as_flattened());
+            },
+        );
     }
 }
 

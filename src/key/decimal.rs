@@ -218,7 +218,7 @@ impl Decimal {
     pub fn write(&self, notation: &Notation, out: &mut Vec<u8>) {
         match &self.0 {
             &Representation::Small { units, scale } => {
-                write_scaled(itoa::Buffer::new().format(units), scale.into(), notation, out);
+                write_small(units, scale.into(), notation, out);
             }
             Representation::Big { limbs, scale } => {
                 write_scaled(&limbs.units(*scale).to_string(), *scale, notation, out);
@@ -236,7 +236,7 @@ impl Decimal {
             return;
         }
         if let Some((mean, scale)) = self.small_mean(count) {
-            write_scaled(itoa::Buffer::new().format(mean), scale, notation, out);
+            write_small(mean, scale, notation, out);
         } else if let Some((limbs, scale)) = self.finite() {
             let mean = divide_half_even(limbs.units(scale + MEAN_PLACES), count.into());
             write_scaled(&mean.to_string(), scale + MEAN_PLACES, notation, out);
@@ -252,7 +252,12 @@ impl Decimal {
     pub(crate) fn small_mean(&self, count: u64) -> Option<(i128, u32)> {
         let (units, scale) = self.as_small()?;
         let units = units.checked_mul(TENS[MEAN_PLACES as usize])?;
-        Some((divide_half_even(units, count.into()), u32::from(scale) + MEAN_PLACES))
+        // Processors divide only words.
+        let mean = match (i64::try_from(units), u32::try_from(count)) {
+            (Ok(units), Ok(count)) => divide_half_even(units, count.into()).into(),
+            _ => divide_half_even(units, count.into()),
+        };
+        Some((mean, u32::from(scale) + MEAN_PLACES))
     }
 
     /// Appends a form that [`load`](Self::load) reads: 17 bytes for a sum of up to 38 digits.
@@ -293,6 +298,13 @@ impl Decimal {
         Some(17)
     }
 
+    /// The units and the scale of the stored sum that `bytes` begins with, and its size, if it is small.
+    #[inline(always)]
+    pub(crate) fn stored_small(bytes: &[u8]) -> Option<((i128, u8), usize)> {
+        let [scale @ ..BIG, units @ ..] = *bytes.first_chunk::<17>()? else { return None };
+        Some(((i128::from_le_bytes(units), scale), 17))
+    }
+
     /// Takes one sum off the front of `stored`.
     ///
     /// # Panics
@@ -330,6 +342,14 @@ fn divide_half_even<T: Signed + Clone + Ord>(dividend: T, divisor: T) -> T {
     let away = twice_rest > divisor
         || twice_rest == divisor && !Zero::is_zero(&(quotient.clone() % two()));
     if away { quotient + dividend.signum() } else { quotient }
+}
+
+#[inline]
+fn write_small(units: i128, scale: u32, notation: &Notation, out: &mut Vec<u8>) {
+    match i64::try_from(units) {
+        Ok(units) => super::print::write_decimal(units, scale as u8, notation.point(), out),
+        Err(_) => write_scaled(itoa::Buffer::new().format(units), scale, notation, out),
+    }
 }
 
 /// Appends the integer `units` with its last `scale` digits behind the point.

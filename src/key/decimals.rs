@@ -4,8 +4,11 @@ use super::Notation;
 use super::numeral::sixteen_digits;
 use super::tails::{LONGEST, read_tails};
 use super::words::{over_nine, repeated};
-use crate::batch::{BATCH, Lanes, Places, Subset, lanes};
+use crate::batch::{BATCH, Lanes, Places, Subset, lanes, subset};
 use crate::cpu::with_wide_vectors;
+
+/// Adding this to a float under 2^51 rounds it to an integer, which is then in the sum's low bits.
+const ROUNDER: f64 = (3_u64 << 51) as f64;
 
 /// Numbers such as `17` and `-21168.23`, as [`Decimal`](super::Decimal) reads them.
 pub(crate) struct Decimals {
@@ -29,14 +32,47 @@ impl Decimals {
                 let plain = read_tails(
                     (text, cells),
                     rows,
+                    &mut units,
                     #[inline(always)]
                     |at, (front, back), len| {
-                        let is_plain;
-                        (units[at], scales[at], is_plain) = parse(front, back, len, point);
-                        is_plain
+                        let (units, scale, is_plain) = parse(front, back, len, point);
+                        scales[at] = scale as u8;
+                        (units, is_plain)
                     },
                 );
-                Self { units, scales: lanes(|at| scales[at] as u8), plain }
+                Self { units, scales, plain }
+            },
+        )
+    }
+
+    /// The shortest decimals that read back as the `floats` in some `rows`, where those have few digits.
+    ///
+    /// No two decimals of up to 15 digits read as the same float, so the first one that does is the shortest.
+    #[inline(never)]
+    pub fn of_floats(floats: &Lanes<f64>, rows: Subset) -> Self {
+        with_wide_vectors(
+            #[inline(always)]
+            || {
+                let (mut own, mut power) =
+                    (Self { units: [0; BATCH], scales: [0; BATCH], plain: 0 }, 1.0);
+                for scale in 0..8 {
+                    let units: Lanes<f64> = lanes(|at| floats[at] * power + ROUNDER);
+                    let is_exact = |at: usize| {
+                        let rounded = units[at] - ROUNDER;
+                        (rounded.abs() < 1e15) & (rounded / power == floats[at])
+                    };
+                    let exact = subset(is_exact) & rows & !own.plain;
+                    for (at, units) in units.iter().enumerate() {
+                        let units = units.to_bits().wrapping_sub(ROUNDER.to_bits()) as i64;
+                        own.units[at] |= units & -((exact >> at & 1) as i64);
+                        own.scales[at] |= scale * (exact >> at & 1) as u8;
+                    }
+                    (own.plain, power) = (own.plain | exact, power * 10.0);
+                    if own.plain == rows {
+                        break;
+                    }
+                }
+                own
             },
         )
     }

@@ -5,7 +5,7 @@ use std::str::FromStr;
 
 use jiff::Timestamp;
 
-use super::print::SECOND;
+use super::print::{SECOND, TENS};
 use super::{Notation, Unreadable, natural, number, text, time};
 
 /// How a key's cells are compared.
@@ -142,6 +142,19 @@ impl Field {
     pub(crate) fn encode_microseconds(self, micros: i64, out: &mut Vec<u8>) {
         let billionths = (micros % SECOND) as i32 * 1000;
         number::encode_fixed(micros / SECOND, billionths, self.descending, out);
+    }
+
+    /// Appends the encoding of `units / 10^scale` in a `num` field, for a scale from 1 to 9.
+    #[inline]
+    pub(crate) fn encode_decimal(self, units: i64, scale: u8, out: &mut Vec<u8>) {
+        let (power, rest) = (TENS[usize::from(scale)], TENS[9 - usize::from(scale)]);
+        number::encode_fixed(units / power, (units % power * rest) as i32, self.descending, out);
+    }
+
+    /// The text that `encoded` is the whole encoding of, if that is only its bytes and an end.
+    #[inline(always)]
+    pub(crate) fn plain_text(self, encoded: &[u8]) -> Option<&[u8]> {
+        text::plain(encoded).filter(|_| self == Self::TEXT)
     }
 
     /// The length of the encoding that `encoded` begins with.

@@ -24,12 +24,9 @@ impl Integers {
                 let plain = read_tails(
                     (text, cells),
                     Subset::MAX,
+                    &mut values,
                     #[inline(always)]
-                    |at, (front, back), len| {
-                        let is_plain;
-                        (values[at], is_plain) = parse(front, back, len);
-                        is_plain
-                    },
+                    |_, (front, back), len| parse(front, back, len),
                 );
                 Self { values, plain }
             },

@@ -13,6 +13,7 @@
 //! Being negative inverts every byte, and so does `desc`. Missing is never inverted.
 
 use super::numeral::{Digits, Numeral, Plain, value_of};
+use super::print::{write_integer, write_natural};
 use super::words::{digit_pairs, digit_values, invert, last_word, mask, short_word, word_at};
 use super::{Notation, Presence, Unreadable};
 use crate::copy::append_first;
@@ -378,19 +379,14 @@ pub fn canonical(encoded: &[u8], descending: bool, out: &mut Vec<u8>) {
     match lead {
         Lead::Missing => {}
         Lead::Infinite => out.extend_from_slice(b"inf"),
-        Lead::Whole(integer) => write_integer(integer, out),
+        Lead::Whole(integer) => write_natural(integer, out),
         Lead::Mixed(integer) => {
-            write_integer(integer, out);
+            write_natural(integer, out);
             out.push(b'.');
             reader.write_digits(out);
         }
         Lead::Scaled(point) => write_scaled(reader, point, out),
     }
-}
-
-#[inline]
-fn write_integer(integer: impl itoa::Integer, out: &mut Vec<u8>) {
-    out.extend_from_slice(itoa::Buffer::new().format(integer).as_bytes());
 }
 
 fn write_scaled(mut reader: Reader, point: i64, out: &mut Vec<u8>) {

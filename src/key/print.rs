@@ -3,6 +3,9 @@
 use std::io::Write;
 use std::ops::RangeInclusive;
 
+use super::words::{repeated, spread_digits};
+use crate::copy::append_first;
+
 /// What follows a timestamp that has a time zone.
 pub(crate) const UTC: &str = "+00";
 
@@ -15,12 +18,56 @@ pub(crate) const DAY: i64 = 24 * HOUR;
 /// The days of jiff's years, -9999 to 9999.
 pub(crate) const DAYS: RangeInclusive<i64> = -4_371_587..=2_932_896;
 
+/// The powers of ten that fit 64 bits.
+pub(crate) const TENS: [i64; 19] = {
+    let (mut powers, mut index) = ([1; 19], 1);
+    while index < powers.len() {
+        powers[index] = powers[index - 1] * 10;
+        index += 1;
+    }
+    powers
+};
+
+/// Appends `integer`. Its sign and its length take few branches, since those are hard to predict.
+#[inline(always)]
+pub(crate) fn write_integer(integer: i64, out: &mut Vec<u8>) {
+    append_first(out, [b'-'], usize::from(integer < 0));
+    write_natural(integer.unsigned_abs(), out);
+}
+
+#[inline(always)]
+pub(super) fn write_natural(number: u64, out: &mut Vec<u8>) {
+    const WORD: u64 = TENS[8] as u64;
+    let write_short = |number: u64, out: &mut Vec<u8>| {
+        let digits = spread_digits(number);
+        let zeros = (digits | 1 << 56).trailing_zeros() / 8;
+        let text = (digits | repeated(b'0')) >> (8 * zeros);
+        append_first(out, text.to_le_bytes(), 8 - zeros as usize);
+    };
+    if number < WORD {
+        write_short(number, out);
+    } else if number < WORD * WORD {
+        write_short(number / WORD, out);
+        out.extend_from_slice(&(spread_digits(number % WORD) | repeated(b'0')).to_le_bytes());
+    } else {
+        write_padded(number, 0, out);
+    }
+}
+
 /// Appends `units / 10^scale`, with `point` before any decimal places.
 #[inline]
 pub(crate) fn write_decimal(units: i64, scale: u8, point: u8, out: &mut Vec<u8>) {
     let (mut buffer, scale) = (itoa::Buffer::new(), usize::from(scale));
     if scale == 0 {
-        return out.extend_from_slice(buffer.format(units).as_bytes());
+        return write_integer(units, out);
+    }
+    if scale <= 8 {
+        let (magnitude, power) = (units.unsigned_abs(), TENS[scale] as u64);
+        append_first(out, [b'-'], usize::from(units < 0));
+        write_natural(magnitude / power, out);
+        out.push(point);
+        let fraction = (spread_digits(magnitude % power) | repeated(b'0')) >> (64 - 8 * scale);
+        return append_first(out, fraction.to_le_bytes(), scale);
     }
     let digits = buffer.format(units.unsigned_abs()).as_bytes();
     let (whole, fraction) = digits.split_at(digits.len().saturating_sub(scale));
@@ -48,6 +95,14 @@ pub(crate) fn write_float(value: f64, point: u8, out: &mut Vec<u8>) {
             _ => out.insert(start + at + 1, b'+'),
         }
     }
+}
+
+/// The fewest digits that read back as `value`, with an exponent. They are put in `buffer`.
+pub(crate) fn float_digits(value: f64, buffer: &mut [u8; 32]) -> &[u8] {
+    let mut rest = &mut buffer[..];
+    write!(rest, "{value:e}").expect("a float has at most 17 digits");
+    let unused = rest.len();
+    &buffer[..buffer.len() - unused]
 }
 
 /// Appends the time that lies `micros` after 1970.

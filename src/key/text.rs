@@ -125,6 +125,17 @@ pub fn skip(encoded: &[u8], descending: bool) -> usize {
     8 * words.len() + rest.iter().position(|&byte| byte == end).map_or(rest.len(), |at| at + 1)
 }
 
+/// The text of a whole ascending encoding, unless that has an escape.
+#[inline(always)]
+pub fn plain(encoded: &[u8]) -> Option<&[u8]> {
+    let (_, text) = encoded.split_last()?;
+    let (words, rest) = text.as_chunks::<8>();
+    let last = needs_escape(last_word(text) | repeated(b' ') << (8 * rest.len()));
+    let unusual =
+        words.iter().fold(last, |any, word| any | needs_escape(u64::from_le_bytes(*word)));
+    (unusual & repeated(0x80) == 0).then_some(text)
+}
+
 #[inline]
 pub fn decode(encoded: &[u8], descending: bool, out: &mut Vec<u8>) {
     let flip = mask(descending) as u8;

@@ -61,6 +61,17 @@ pub fn eight_digits(digits: u64) -> u64 {
     fours.wrapping_mul(10_000 << 32 | 1) >> 32
 }
 
+/// The reverse of [`eight_digits`], for a `number` under 10^8.
+#[inline(always)]
+pub fn spread_digits(number: u64) -> u64 {
+    let fours = (number / 10_000) | (number % 10_000) << 32;
+    // These products and shifts divide each part by 100, and then by 10.
+    let hundreds = (fours * 10_486) >> 20 & 0x0000_007f_0000_007f;
+    let pairs = hundreds | (fours - hundreds * 100) << 16;
+    let tens = (pairs * 103) >> 10 & 0x000f_000f_000f_000f;
+    tens | (pairs - tens * 10) << 8
+}
+
 /// All ones if `invert`, for an exclusive or.
 #[inline(always)]
 pub fn mask(invert: bool) -> u64 {

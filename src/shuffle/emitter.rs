@@ -3,7 +3,7 @@
 use super::KeyLayout;
 use super::map_output::MapOutput;
 use super::record::{HEADER, Header, Padded};
-use crate::batch::{BATCH, Places, Subset};
+use crate::batch::{BATCH, Places, Subset, select};
 use crate::cpu::with_bit_instructions;
 use crate::format::text::{Cell, Dialect};
 use crate::key::{Codes, CompositeCodes, KeyType, Presence};
@@ -34,6 +34,17 @@ pub(crate) enum BatchKeys<'a> {
 impl BatchKeys<'_> {
     /// The most bytes of a key that lies [apart](Self::Apart), which is enough for a UUID.
     pub const LONGEST_APART: usize = 40;
+
+    /// The first [word](Padded::word) of the key of the row `at`, whose value is in `text`.
+    #[inline(always)]
+    fn word(self, at: usize, text: &[u8]) -> u64 {
+        match self {
+            Self::Encoded(codes) => codes.words[at],
+            Self::Composite(codes) => codes.words[0][at],
+            Self::Within(keys) => Padded::at(text, keys.get(at)).word(),
+            Self::Apart(bytes, keys) => Padded::at(bytes, keys.get(at)).word(),
+        }
+    }
 }
 
 impl Emitter {
@@ -108,6 +119,10 @@ impl Emitter {
         keys: BatchKeys<'_>,
         (text, values): (&[u8], &Places),
     ) {
+        let rows = match self.map_output.last_word {
+            Some(last) => select(rows, |at| keys.word(at, text) <= last),
+            None => rows,
+        };
         let (map_output, tag, value) =
             (&mut self.map_output, self.tag, move |at| Padded::at(text, values.get(at)));
         with_bit_instructions(

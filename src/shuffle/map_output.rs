@@ -23,6 +23,8 @@ pub(crate) struct MapOutput {
     pub records: Vec<RecordEntry>,
     /// Where in the input its first row lies.
     pub position: u64,
+    /// If set, a filter will drop any record whose key starts with a greater word, so none need be made.
+    pub last_word: Option<u64>,
 }
 
 impl MapOutput {

@@ -25,9 +25,12 @@ pub(super) struct Ranked<'b, 'a> {
 
 /// The rows of a batch that have groups in the table, and those that are the first of theirs.
 #[derive(Clone, Copy)]
-pub(super) struct GroupedRows {
+pub(super) struct GroupedRows<'g> {
     pub rows: Subset,
     pub firsts: Subset,
+    /// The `rows` of each group, if the groups are few. One addition for each then spares many that wait
+    /// for one another.
+    pub by_group: Option<&'g [Subset]>,
 }
 
 /// The sizes of two states that have been merged, and whether the result has outgrown the first one's place.
@@ -50,7 +53,7 @@ pub(super) trait Accumulator {
     fn update(
         &mut self,
         input: Ranked<'_, '_>,
-        rows: GroupedRows,
+        rows: GroupedRows<'_>,
         groups: Found<'_>,
         word: usize,
     ) -> usize;

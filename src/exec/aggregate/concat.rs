@@ -91,7 +91,7 @@ impl Accumulator for Concat {
     fn update(
         &mut self,
         input: Ranked<'_, '_>,
-        rows: GroupedRows,
+        rows: GroupedRows<'_>,
         mut groups: Found<'_>,
         word: usize,
     ) -> usize {

@@ -53,12 +53,17 @@ impl Accumulator for Count {
     fn update(
         &mut self,
         _: Ranked<'_, '_>,
-        rows: GroupedRows,
+        rows: GroupedRows<'_>,
         mut groups: Found<'_>,
         word: usize,
     ) -> usize {
         let counted = rows.rows & self.counted;
-        if counted == Subset::MAX {
+        if let Some(by_group) = rows.by_group {
+            for own in by_group {
+                groups.words(own.trailing_zeros() as usize, word, 1)[0] +=
+                    u64::from((own & counted).count_ones());
+            }
+        } else if counted == Subset::MAX {
             (0..BATCH).for_each(|at| groups.words(at, word, 1)[0] += 1);
         } else {
             members(counted).for_each(|at| groups.words(at, word, 1)[0] += 1);

@@ -9,8 +9,10 @@
 //! ```
 
 mod accumulator;
+mod brief_pick;
 mod concat;
 mod count;
+mod direct_index;
 mod distinct;
 mod live;
 mod partial;
@@ -30,12 +32,13 @@ use super::operator::{Build, Explained, Operator};
 use super::pipeline::{Pipeline, PipelineBuilder};
 use super::rows::Encoding;
 use super::sources::ValuesOperator;
-use crate::expr::{Attribute, Expr};
+use crate::expr::{Attribute, DataType, Expr};
 use crate::key::Field;
 use crate::live::{Changes, Fold, Retention, WindowBounds};
 use crate::plan::{Aggregate, Aggregation, Pick, SortKey, Ties};
 use crate::{Error, Exchange, KeyLayout, Keyed, Partition, Result, RowStream};
 use accumulator::{Accumulator, AnyAccumulator, StateMerger, dispatch};
+use brief_pick::BriefCell;
 use distinct::DistinctNumber;
 use partial::{GroupTable, TableSpec};
 use reducer::{FinalAggregate, OutputColumn};
@@ -70,6 +73,12 @@ impl Lowering<'_> {
     ) -> Result<Box<dyn Operator>> {
         let keys: Vec<SortKey> = aggregation.keys.iter().map(|key| key.1.clone()).collect();
         let (mut aggregates, mut distinct) = (Vec::new(), Vec::new());
+        let is_summed = |terms: &Expr| {
+            let is_written = |attribute: Attribute| request.columns.contains(&attribute.into());
+            let sum = Aggregate::Sum(terms.clone());
+            terms.data_type != DataType::Cell
+                && aggregation.aggregates.iter().any(|own| own.1 == sum && is_written(own.0))
+        };
         let column = |attribute: Attribute| {
             if let Some(index) = aggregation.keys.iter().position(|key| key.0 == attribute) {
                 return OutputColumn::Key(index, attribute.data_type);
@@ -86,6 +95,10 @@ impl Lowering<'_> {
                 }
                 Aggregate::Mean(terms) => {
                     OutputColumn::Mean(place_of(Aggregate::Sum(terms.clone()), &mut aggregates))
+                }
+                // A sum counts its terms anyway.
+                Aggregate::Count(Some(terms)) if is_summed(terms) => {
+                    OutputColumn::Terms(place_of(Aggregate::Sum(terms.clone()), &mut aggregates))
                 }
                 other => OutputColumn::Value(place_of(other.clone(), &mut aggregates)),
             }
@@ -207,9 +220,14 @@ fn accumulator(
             let column = |expr| pipeline.text_column(expr).map(|column| column.0);
             let is_checked = column(value).is_some()
                 && keys.iter().any(|key| column(&key.expr) >= column(value));
+            let brief = BriefCell::of(value.data_type, pipeline.text_column(value), encoding);
             let value = (pipeline.slot(value)?, value.data_type);
             AnyAccumulator::Pick(Box::new(pick::Picker::new(
-                value, rank, ties, is_checked, encoding,
+                (value, brief),
+                rank,
+                ties,
+                is_checked,
+                encoding,
             )))
         }
         Aggregate::Concat { value, separator, order_by } => AnyAccumulator::Concat(Box::new(

@@ -7,10 +7,11 @@
 //! A row whose group has no entry, as when keys hardly repeat, is a record by itself.
 
 use super::accumulator::{Accumulator, AnyAccumulator, GroupedRows, Ranked, check_size, dispatch};
+use super::direct_index::DirectIndex;
 use super::distinct::{DistinctNumber, DistinctValues};
 use super::spelled_keys::SpelledKeys;
-use crate::batch::{BATCH, Lanes, Subset, all_of, members, spread, subset};
-use crate::cpu::with_bit_instructions;
+use crate::batch::{BATCH, Lanes, Subset, members, spread, subset};
+use crate::cpu::{Cpu, with_bit_instructions, with_wide_vectors};
 use crate::dataflow::{Overflow, PartialAggregate};
 use crate::exec::keys::{EncodedKeys, KeyEncoder};
 use crate::expr::Batch;
@@ -23,6 +24,9 @@ const KEY_LENGTH: usize = size_of::<u32>();
 
 /// The most that the table's accumulators may copy of one batch.
 const MOST_COPIED_BYTES: usize = 1 << 20;
+
+/// Up to this many groups, a batch's rows are added group by group.
+const FEW_GROUPS: usize = 6;
 
 /// What each worker's table is made from.
 #[derive(Clone)]
@@ -52,6 +56,7 @@ pub(super) struct GroupTable {
     words: Vec<usize>,
     /// How many accumulators copy cells.
     picks: usize,
+    direct: Option<DirectIndex>,
     spelled: Option<SpelledKeys>,
     encoded: EncodedKeys,
     distinct: Vec<DistinctValues>,
@@ -82,13 +87,14 @@ impl GroupTable {
         spec.accumulators.iter_mut().for_each(|any| dispatch!(any, own => own.reserve(heap)));
         let distinct = spec.distinct.iter().zip(1..=DistinctNumber::MAX);
         Self {
-            index: KeyIndex::new(share, &fresh),
+            index: KeyIndex::new(share - spec.keys.number_slot().map_or(0, |_| share / 8), &fresh),
             words,
             picks: spec
                 .accumulators
                 .iter()
                 .filter(|any| matches!(any, AnyAccumulator::Pick(_)))
                 .count(),
+            direct: spec.keys.number_slot().map(|slot| DirectIndex::new(slot, share / 8)),
             spelled: spec.key_columns.as_deref().map(SpelledKeys::new),
             encoded: EncodedKeys::new(spec.keys.clone()),
             distinct: distinct
@@ -133,10 +139,11 @@ impl GroupTable {
         overflow: &mut Overflow<'_>,
     ) -> Result<()> {
         // Each pick may copy every row of a batch. Rows that go alone are bounded one by one.
-        let copies = self.picks.saturating_mul(batch.source_bytes());
+        let copies =
+            if self.picks > 0 { self.picks.saturating_mul(batch.source_bytes()) } else { 0 };
         let is_adding = self.is_adding && !self.index.is_overfull() && copies <= MOST_COPIED_BYTES;
         let limit = out.state_limit;
-        let grouped = match is_adding {
+        let (rows, firsts) = match is_adding {
             true => with_bit_instructions(
                 #[inline(always)]
                 || self.find_groups(batch, limit),
@@ -144,15 +151,18 @@ impl GroupTable {
             false => {
                 self.spec.keys.prepare(batch);
                 read_arguments(&mut self.spec.ranks, &mut self.spec.accumulators, batch, limit);
-                GroupedRows { rows: 0, firsts: 0 }
+                (0, 0)
             }
         };
         if !self.distinct.is_empty() {
             self.encoded.read(batch);
         }
         let input = Ranked { batch, ranks: &self.spec.ranks };
+        let (are_few, mut subsets) = (self.index.end() <= FEW_GROUPS + 1, [0; FEW_GROUPS]);
         let (mut groups, mut taken) = (self.index.found(), 0);
         groups.len = batch.len();
+        let by_group = are_few.then(|| split_by_group(rows, groups.numbers, &mut subsets));
+        let grouped = GroupedRows { rows, firsts, by_group };
         for (any, &word) in
             self.spec.accumulators.iter_mut().zip(&self.words).filter(|_| grouped.rows != 0)
         {
@@ -176,9 +186,39 @@ impl GroupTable {
         self.emit_alone(batch, alone & batch.live(), out, overflow)
     }
 
-    /// Finds the rows' groups, and meanwhile reads all else that a row can be rejected for.
+    /// Finds the rows' groups, and meanwhile reads all else that a row can be rejected for. Returns the rows
+    /// that have groups, and those that are the first of theirs.
     #[inline(always)]
-    fn find_groups(&mut self, batch: &Batch<'_>, limit: usize) -> GroupedRows {
+    fn find_groups(&mut self, batch: &Batch<'_>, limit: usize) -> (Subset, Subset) {
+        let (mut numbers, mut firsts) = ([0; BATCH], 0);
+        let known = self.direct.as_mut().map_or(0, |direct| direct.find(batch, &mut numbers));
+        if known != 0 {
+            self.index.table().prefetch_entries(&numbers);
+        }
+        let (mut rows, unknown) = (known, batch.live() & !known);
+        if unknown == 0 {
+            read_arguments(&mut self.spec.ranks, &mut self.spec.accumulators, batch, limit);
+            settle(&mut self.spec.accumulators, &self.words, &mut self.index);
+        } else {
+            firsts = self.hash_groups(batch, unknown, limit, &mut numbers);
+            self.direct.iter_mut().for_each(|direct| direct.note(unknown, &numbers));
+            rows = subset(|at| numbers[at] != 0);
+        }
+        members(rows & !batch.live()).for_each(|at| numbers[at] = 0);
+        self.index.set_numbers(&numbers, known.count_ones() as usize);
+        (rows & batch.live(), firsts)
+    }
+
+    /// As [`find_groups`](Self::find_groups), for some `wanted` rows and by the hash table. It puts
+    /// their groups in `numbers`, and returns the rows that are the first of theirs.
+    #[inline(always)]
+    fn hash_groups(
+        &mut self,
+        batch: &Batch<'_>,
+        wanted: Subset,
+        limit: usize,
+        numbers: &mut Lanes<u32>,
+    ) -> Subset {
         let Self { spec, index, words, spelled, encoded, keys, has_many_new, .. } = self;
         let (bytes, places, has_key) = match spelled {
             Some(spelled) => spelled.read(batch),
@@ -188,13 +228,9 @@ impl GroupTable {
             }
         };
         // The table sees only the rows that are live, one after another.
-        let sought = batch.live() & has_key;
+        let sought = wanted & batch.live() & has_key;
         let (count, mut compact) = (sought.count_ones() as usize, None);
-        if count == 0 {
-            read_arguments(&mut spec.ranks, &mut spec.accumulators, batch, limit);
-            return GroupedRows { rows: 0, firsts: 0 };
-        }
-        let is_dense = sought == all_of(count);
+        let is_dense = sought & sought.wrapping_add(1) == 0;
         let mut rows: Lanes<u8> = std::array::from_fn(|at| at as u8);
         let places = if is_dense {
             places
@@ -232,16 +268,13 @@ impl GroupTable {
             },
         );
         *has_many_new = new.count_ones() as usize > BATCH / 4;
-        let numbers = index.found().numbers;
-        if !is_dense {
-            let compact = std::mem::replace(numbers, [0; BATCH]);
-            members(sought).zip(compact).for_each(|(at, number)| numbers[at] = number);
+        let found = index.found().numbers;
+        if sought == Subset::MAX {
+            *numbers = *found;
+        } else {
+            members(sought).zip(&*found).for_each(|(at, &number)| numbers[at] = number);
         }
-        members(!(sought & batch.live()) & all_of(batch.len())).for_each(|at| numbers[at] = 0);
-        GroupedRows {
-            rows: subset(|at| numbers[at] != 0) & all_of(batch.len()),
-            firsts: if is_dense { new } else { spread(new, sought) },
-        }
+        spread(new, sought)
     }
 
     /// Emits a record of states for each of `rows`.
@@ -294,6 +327,27 @@ impl GroupTable {
     }
 }
 
+/// The `rows` of each group among their `numbers`. There must be no more groups than `subsets`.
+#[inline(never)]
+fn split_by_group<'s>(
+    mut rows: Subset,
+    numbers: &Lanes<u32>,
+    subsets: &'s mut [Subset],
+) -> &'s [Subset] {
+    with_wide_vectors(
+        #[inline(always)]
+        || {
+            let (numbers, mut count) = (numbers.map(|number| number as u8), 0);
+            while rows != 0 {
+                let number = numbers[rows.trailing_zeros() as usize];
+                subsets[count] = rows & Cpu::PLAIN.matches(&numbers, number);
+                (rows, count) = (rows & !subsets[count], count + 1);
+            }
+            &subsets[..count]
+        },
+    )
+}
+
 /// Finishes the work on `index` that the accumulators have put off. Each one's words start at its entry of `words`.
 #[inline(always)]
 fn settle(accumulators: &mut [AnyAccumulator], words: &[usize], index: &mut KeyIndex) {
@@ -333,8 +387,13 @@ impl PartialAggregate for GroupTable {
         let has_record = self.drained.0 as usize + 1 < self.index.end();
         if !has_record {
             (self.dialect, self.has_other_dialect, self.drained) = (None, false, (0, 0));
+            if self.index.is_slight() {
+                self.keys.clear()
+            } else {
+                vacate(&mut self.keys)
+            }
             self.index.clear();
-            vacate(&mut self.keys);
+            self.direct.iter_mut().for_each(DirectIndex::clear);
             self.spec.accumulators.iter_mut().for_each(|any| dispatch!(any, own => own.clear()));
             self.distinct.iter_mut().for_each(DistinctValues::clear);
         }

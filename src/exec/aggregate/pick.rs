@@ -3,6 +3,7 @@
 //! Most rows lose on the first word of their rank. Only the others, the *rivals*, are written out.
 
 use super::accumulator::{Accumulator, GroupedRows, MergedSizes, Ranked};
+use super::brief_pick::{self, BriefCell, is_brief};
 use super::pick_state::PickState;
 use crate::batch::{BATCH, Lanes, Subset, all_of, members, subset};
 use crate::cpu::{with_bit_instructions, with_wide_vectors};
@@ -16,9 +17,13 @@ use crate::{Result, copy};
 
 /// A group's words are its *place* and its *bar*. The place is `room << 32 | start` of the best state in
 /// the heap. The bar is the first word of the best rank, turned so that the lowest is the best.
+///
+/// Until a group has a state in the heap, its place may be a [brief pick](brief_pick) instead. That has its
+/// rank in the bar, and its row's position in the last word.
 #[derive(Clone)]
 pub(super) struct Picker {
     value: (usize, DataType),
+    brief: Option<BriefCell>,
     /// Which of the batch's ranks orders rows before their ties do.
     rank: Option<usize>,
     /// Whether a row is left out if the first field of its rank is null.
@@ -36,7 +41,7 @@ pub(super) struct Picker {
 
 impl Picker {
     pub fn new(
-        value: (usize, DataType),
+        (value, brief): ((usize, DataType), Option<BriefCell>),
         (rank, needs_rank): (Option<usize>, bool),
         ties: Ties,
         is_checked: bool,
@@ -45,6 +50,7 @@ impl Picker {
         let (heap, rivals, waiting) = Default::default();
         Self {
             value,
+            brief,
             rank,
             needs_rank,
             is_checked,
@@ -61,6 +67,17 @@ impl Picker {
         self.rank.is_none() && self.ties == Ties::First
     }
 
+    /// Whether it has a word for the position of a brief pick. That of a plain `last` is its bar.
+    fn has_position_word(&self) -> bool {
+        self.brief.is_some()
+            && (self.ties == Ties::First || (self.ties == Ties::Last && self.rank.is_some()))
+    }
+
+    /// What turns the first word of a rank into a bar, and back.
+    fn turn(&self) -> u64 {
+        u64::from(self.ties == Ties::Last).wrapping_neg()
+    }
+
     /// The rows that take part.
     #[inline(always)]
     fn ranked(&self, ranks: &[EncodedKeys]) -> Subset {
@@ -70,7 +87,7 @@ impl Picker {
     /// Each row's word, and the rows that may be better than an earlier one with the same word.
     #[inline(always)]
     fn words(&self, input: Ranked<'_, '_>, rows: Subset) -> (Lanes<u64>, Subset) {
-        let (turn, mut words) = (u64::from(self.ties == Ties::Last).wrapping_neg(), [0; BATCH]);
+        let (turn, mut words) = (self.turn(), [0; BATCH]);
         let codes = self.rank.map(|rank| &input.ranks[rank].codes);
         let mut lens = &[u32::MAX; BATCH];
         match codes {
@@ -102,11 +119,77 @@ impl Picker {
         out.extend_from_slice(&input.batch.position(at).to_be_bytes());
         let value = out.len();
         self.encoding.carry_slot(input.batch, self.value, at, out);
+        self.close(start, value, out);
+    }
+
+    /// Ends the state at `start`, whose cell is at `value`.
+    #[inline(always)]
+    fn close(&self, start: usize, value: usize, out: &mut Vec<u8>) {
         if self.ties == Ties::Any {
             let hash = rapidhash::v3::rapidhash_v3(&out[value..]);
             out[value - 8..value].copy_from_slice(&hash.to_be_bytes());
         }
         PickState::close(out, start, value);
+    }
+
+    /// Appends the state of a group whose `words` hold a brief pick.
+    #[inline(always)]
+    fn append_brief(&self, words: &[u64], out: &mut Vec<u8>) {
+        let (start, last) = (PickState::open(out), words[self.fresh().len() - 1]);
+        let rank = (words[1] ^ self.turn()).to_be_bytes();
+        copy::append_first(out, rank, brief_pick::rank_len(words[0]));
+        out.extend_from_slice(&if self.has_position_word() { last } else { !last }.to_be_bytes());
+        let value = out.len();
+        self.brief.expect("it has made the pick").append(words[0], &self.encoding, out);
+        self.close(start, value, out);
+    }
+
+    /// Settles those of the `winners` and the `tied` rows that brief picks suffice for, and returns them.
+    #[inline(always)]
+    fn keep_brief(
+        &self,
+        input: Ranked<'_, '_>,
+        (winners, tied): (Subset, Subset),
+        mut groups: Found<'_>,
+        word: usize,
+    ) -> Subset {
+        if self.brief.is_none() || winners | tied == 0 {
+            return 0;
+        }
+        let lens = self.rank.map_or(&[0; BATCH], |rank| &input.ranks[rank].codes.lens);
+        let (values, count) = ((input.batch, self.value.0), self.fresh().len());
+        let has_position_word = self.has_position_word();
+        let kept = BriefCell::read(
+            values,
+            winners,
+            &self.encoding,
+            #[inline(always)]
+            |at, cell| {
+                let words = groups.words(at, word, count);
+                // A group that has room in the heap keeps it.
+                let is_kept = (lens[at] <= 8) & ((words[0] == 0) | is_brief(words[0]));
+                if is_kept {
+                    words[0] = brief_pick::pick(cell, lens[at]);
+                    if has_position_word {
+                        words[count - 1] = input.batch.position(at);
+                    }
+                }
+                is_kept
+            },
+        );
+        if self.ties != Ties::Any || kept != winners {
+            return kept;
+        }
+        // Where any row will do, one with the same rank and cell changes nothing.
+        kept | BriefCell::read(
+            values,
+            tied,
+            &self.encoding,
+            #[inline(always)]
+            |at, cell| {
+                lens[at] <= 8 && *groups.array(at, word) == [brief_pick::pick(cell, lens[at])]
+            },
+        )
     }
 }
 
@@ -129,7 +212,8 @@ fn lower_bars(mut groups: Found<'_>, bar_word: usize, words: &Lanes<u64>) -> (Su
 
 impl Accumulator for Picker {
     fn fresh(&self) -> &'static [u64] {
-        if self.takes_first() { &[0] } else { &[0, u64::MAX] }
+        let len = 1 + usize::from(!self.takes_first()) + usize::from(self.has_position_word());
+        &[0, u64::MAX, 0][..len]
     }
 
     #[inline(always)]
@@ -143,14 +227,15 @@ impl Accumulator for Picker {
     fn update(
         &mut self,
         input: Ranked<'_, '_>,
-        rows: GroupedRows,
+        rows: GroupedRows<'_>,
         mut groups: Found<'_>,
         word: usize,
     ) -> usize {
         if self.takes_first() {
+            let kept = self.keep_brief(input, (rows.firsts, 0), groups.local(), word);
             let mut heap = std::mem::take(&mut self.heap);
             let before = heap.len();
-            for at in members(rows.firsts) {
+            for at in members(rows.firsts & !kept) {
                 let start = heap.len();
                 self.append(input, at, &mut heap);
                 *groups.array(at, word) = [((heap.len() - start) as u64) << 32 | start as u64];
@@ -172,7 +257,8 @@ impl Accumulator for Picker {
         with_bit_instructions(
             #[inline(always)]
             || {
-                for at in members(winners | tied) {
+                let kept = self.keep_brief(input, (winners, tied), groups.local(), word);
+                for at in members((winners | tied) & !kept) {
                     let [place] = *groups.array(at, word);
                     prefetch_at(&self.heap, place as u32 as usize);
                     prefetch_at(&self.heap, (place + (place >> 32)) as u32 as usize);
@@ -188,12 +274,23 @@ impl Accumulator for Picker {
     /// Puts the rivals that win in their groups' places.
     #[inline(never)]
     fn settle(&mut self, table: &mut KeyIndex, word: usize) {
-        let (heap, highest) = (&mut self.heap, self.ties == Ties::Last);
-        let (mut rivals, before) = (&self.rivals[..], heap.len());
-        for (number, wins) in self.waiting.drain(..) {
+        if self.waiting.is_empty() {
+            return;
+        }
+        let (mut taken_heap, highest) = (std::mem::take(&mut self.heap), self.ties == Ties::Last);
+        let (mut rivals, before, heap) = (&self.rivals[..], taken_heap.len(), &mut taken_heap);
+        for &(number, wins) in &self.waiting {
             let rival =
                 rivals.split_off(..PickState::at(rivals).size).expect("it was appended whole");
-            let place = &mut table.words_mut(number as usize)[word];
+            let words = &mut table.words_mut(number as usize)[word..];
+            if is_brief(words[0]) {
+                let start = heap.len();
+                if !wins {
+                    self.append_brief(words, heap);
+                }
+                words[0] = ((heap.len() - start) as u64) << 32 | start as u64;
+            }
+            let place = &mut words[0];
             let held = &mut heap[*place as u32 as usize..][..(*place >> 32) as usize];
             if !(wins
                 || held.is_empty()
@@ -208,14 +305,17 @@ impl Accumulator for Picker {
                 copy::append(heap, rival);
             }
         }
-        self.rivals.clear();
         table.charge(heap.len() - before);
+        self.heap = taken_heap;
+        self.rivals.clear();
+        self.waiting.clear();
     }
 
     #[inline(always)]
     fn state(&mut self, _: u32, words: &[u64], out: &mut Vec<u8>) {
         match words[0] {
             0 => PickState::append_none(out),
+            place if is_brief(place) => self.append_brief(words, out),
             place => {
                 let state = &self.heap[place as u32 as usize..];
                 copy::append(out, &state[..PickState::at(state).size]);

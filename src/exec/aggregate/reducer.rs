@@ -1,6 +1,7 @@
 //! Aggregation after the exchange: merges a group's states, and writes its row.
 
 use super::accumulator::{Accumulator, AnyAccumulator, StateMerger, check_size, dispatch};
+use super::count;
 use super::distinct::DistinctNumber;
 use crate::exec::keys;
 use crate::exec::rows::Encoding;
@@ -18,6 +19,8 @@ pub(super) enum OutputColumn {
     Value(usize),
     /// The mean of this accumulator, which is a sum.
     Mean(usize),
+    /// The number of terms of this accumulator, which is a sum.
+    Terms(usize),
     /// This count of distinct values.
     Distinct(usize),
 }
@@ -28,6 +31,8 @@ pub(super) struct FinalAggregate {
     encoding: Encoding,
     merger: StateMerger,
     states: Vec<u8>,
+    /// Where each field of the group key starts, and where the last one ends.
+    field_starts: Vec<usize>,
     /// Where each accumulator's state is in `states`.
     starts: Vec<usize>,
     /// One for each count of distinct values.
@@ -45,6 +50,7 @@ impl FinalAggregate {
             encoding: encoding.clone(),
             merger: StateMerger::new(table.accumulators.clone()),
             states: Vec::new(),
+            field_starts: vec![0; layout.grouping_fields() + 1],
             starts: vec![0; table.accumulators.len()],
             counts: vec![0; table.distinct.len()],
             last: HeldKey::new(),
@@ -103,7 +109,13 @@ impl FinalAggregate {
     #[inline(always)]
     fn write(&mut self, key: &[u8], out: &mut RowWriter<'_>) -> Result<()> {
         let Self { layout, columns, encoding, merger, states, starts, counts, .. } = self;
-        let accumulators = &merger.accumulators;
+        let (accumulators, field_starts) = (&merger.accumulators, &mut self.field_starts);
+        let (fields, is_bare) = (&layout.fields()[..layout.grouping_fields()], layout.is_bare());
+        for next in 1..fields.len() {
+            let start = field_starts[next - 1];
+            field_starts[next] = start + fields[next - 1].skip(&key[start..]);
+        }
+        field_starts[fields.len()] = key.len();
         for next in 1..starts.len() {
             let start = starts[next - 1];
             starts[next] =
@@ -115,7 +127,12 @@ impl FinalAggregate {
                     out.field(layout, key, index)?
                 }
                 OutputColumn::Key(index, data_type) => {
-                    keys::write(layout, key, (index, data_type), encoding, out.next_cell())?
+                    let value = (&key[field_starts[index]..field_starts[index + 1]], data_type);
+                    keys::write_field((fields[index], is_bare), value, encoding, out.next_cell())?
+                }
+                OutputColumn::Terms(index) => {
+                    let terms = count::load(&states[starts[index]..]);
+                    encoding.push_integer(terms as i64, out.next_cell())?
                 }
                 OutputColumn::Distinct(index) => {
                     encoding.push_integer(counts[index] as i64, out.next_cell())?

@@ -1,9 +1,13 @@
 //! The key cells of a batch's rows, as their file spells them.
 
-use crate::batch::{Places, Subset, members};
+use crate::batch::{BATCH, Places, Subset, lanes, members, subset};
 use crate::copy;
 use crate::expr::Batch;
 use crate::shuffle::PADDING;
+
+/// A run that is shorter than this is copied in one step, if the key has few runs.
+const STEP: usize = 32;
+const MOST_RUNS: usize = 8;
 
 /// Rows whose keys are spelled alike are of one group.
 pub(super) struct SpelledKeys {
@@ -34,12 +38,30 @@ impl SpelledKeys {
         if let ([(_, cells)], true) = (&runs[..], rows.is_padded(PADDING)) {
             return (rows.text(), cells, !lacking);
         }
-        joined.clear();
-        for at in members(batch.live() & !lacking) {
+        let (wanted, separator) = (batch.live() & !lacking, rows.scan().dialect().separator);
+        let mut short = if rows.is_padded(PADDING) && runs.len() <= MOST_RUNS { wanted } else { 0 };
+        runs.iter().for_each(|(_, cells)| short &= subset(|at| cells.lens[at] < STEP as u32));
+        // Short keys have rooms of one size, which are filled a run at a time.
+        let room = runs.len().min(MOST_RUNS) * STEP;
+        joined.resize(BATCH * room, 0);
+        places.starts = lanes(|at| (at * room) as u32);
+        let (text, rooms, mut ends) = (rows.text(), &mut joined[..], places.starts);
+        for (_, cells) in &*runs {
+            for at in members(short) {
+                let ((start, len), end) = (cells.get(at), &mut ends[at % BATCH]);
+                let (start, to) = (start as usize, *end as usize);
+                let to = &mut rooms[to..to + STEP];
+                to.copy_from_slice(&text[start..start + STEP]);
+                to[len as usize % STEP] = separator;
+                *end += len + 1;
+            }
+        }
+        places.lens = lanes(|at| ends[at] - places.starts[at]);
+        for at in members(wanted & !short) {
             let start = joined.len();
             for (start, len) in runs.iter().map(|(_, cells)| cells.get(at)) {
                 copy::append(joined, &rows.text()[start as usize..][..len as usize]);
-                joined.push(rows.scan().dialect().separator);
+                joined.push(separator);
             }
             places.set(at, start..joined.len());
         }

@@ -2,20 +2,24 @@
 //!
 //! A float is added as the shortest decimal that reads back as it, so no order of additions rounds.
 
-use std::collections::HashMap;
-use std::io::Write;
+use foldhash::HashMap;
 
 use super::accumulator::{Accumulator, GroupedRows, MergedSizes, Ranked};
 use super::count;
 use crate::Result;
-use crate::batch::{BATCH, Lanes, Subset, members};
-use crate::cpu::with_bit_instructions;
+use crate::batch::{BATCH, Lanes, Subset, lanes, members, subset};
+use crate::cpu::{Cpu, with_wide_vectors};
 use crate::exec::rows::Encoding;
-use crate::expr::{Batch, DataType, Number, Value, Values};
-use crate::key::{Decimal, Integers, Notation};
+use crate::expr::{Batch, DataType, Number, Texts, Value, Values};
+use crate::key::print::{TENS, float_digits};
+use crate::key::{Decimal, Decimals, Notation};
 use crate::shuffle::Found;
 
-/// A group's words are the two halves of its sum's units, and `terms << 8 | scale`.
+/// One term in a group's tally. The bits below it stand for the scales.
+const TERM: u64 = 2 << Number::MOST_SCALE;
+
+/// A group's words are its sum's units and its *tally*. The units of all groups are at one scale, so adding
+/// a term takes no branch. The tally counts the terms, and has a bit for each scale that any of them had.
 #[derive(Clone)]
 pub(super) struct Sum {
     slot: usize,
@@ -26,13 +30,21 @@ pub(super) struct Sum {
     scales: Lanes<u8>,
     is_large: Subset,
     large: Vec<Decimal>,
+    /// The scale of the groups' units. It only grows.
+    scale: u8,
     /// By number, the sum of the terms that a group's words could not take.
     overflow: HashMap<u32, Decimal>,
 }
 
+/// The sum of a group whose units are at `scale`, with the most decimal places of its terms.
 #[inline(always)]
-fn load([low, high, tally]: [u64; 3]) -> (u64, (i128, u8)) {
-    (tally >> 8, (i128::from(high) << 64 | i128::from(low), tally as u8))
+fn total_of([units, tally]: [u64; 2], scale: u8) -> Decimal {
+    let own = ((tally % TERM) | 1).ilog2() as u8;
+    let units = match scale - own {
+        0 => units as i64,
+        gap => units as i64 / TENS[usize::from(gap)],
+    };
+    Decimal::small((units.into(), own))
 }
 
 /// The number of terms, the sum and the size of the state that `bytes` starts with.
@@ -59,6 +71,7 @@ impl Sum {
             scales: [0; BATCH],
             is_large: 0,
             large,
+            scale: 0,
             overflow,
         }
     }
@@ -67,6 +80,7 @@ impl Sum {
     #[inline(always)]
     fn set(&mut self, at: usize, term: Option<Decimal>) {
         let small = term.as_ref().and_then(Decimal::as_small);
+        let small = small.filter(|small| small.1 <= Number::MOST_SCALE);
         match (small.and_then(|(units, scale)| Some((units.try_into().ok()?, scale))), term) {
             (Some(small), _) => (self.units[at], self.scales[at]) = small,
             (None, None) => self.has_term &= !(1 << at),
@@ -90,11 +104,7 @@ impl Sum {
                 sum.iter_mut().zip(parse(b"-inf")?).for_each(|(sum, other)| sum.add(&other));
                 Ok(sum)
             }),
-            Value::Float(float) => {
-                let mut digits = std::io::Cursor::new([0; 32]);
-                write!(digits, "{float:e}").expect("a float has at most 17 digits");
-                parse(&digits.get_ref()[..digits.position() as usize])
-            }
+            Value::Float(float) => parse(float_digits(float, &mut [0; 32])),
             _ => {
                 value.write(b'.', &mut text);
                 parse(&text)
@@ -106,9 +116,112 @@ impl Sum {
         );
     }
 
+    /// The small terms at the groups' scale, and those of `rows` that have fitted there.
+    #[inline(always)]
+    fn aligned(&self, scale: u8, rows: Subset) -> (Lanes<i64>, Subset) {
+        let gap = |at: usize| scale.wrapping_sub(self.scales[at]);
+        let factors: Lanes<i64> = lanes(|at| TENS[usize::from(gap(at).min(Number::MOST_SCALE))]);
+        let bits =
+            |at: usize| self.units[at].unsigned_abs().leading_zeros() + factors[at].leading_zeros();
+        let fit = subset(|at| (bits(at) > 64) & (self.scales[at] <= scale));
+        (lanes(|at| self.units[at].wrapping_mul(factors[at])), rows & fit)
+    }
+
+    /// Gives all groups the greatest scale among `rows`, if their terms fit there.
+    #[cold]
+    fn raise_scale(&mut self, rows: Subset, groups: &mut Found<'_>, word: usize) {
+        let scale = members(rows).map(|at| self.scales[at]).fold(self.scale, u8::max);
+        if scale == self.scale || self.aligned(scale, rows).1 != rows {
+            return;
+        }
+        for (number, words) in groups.all(word) {
+            let raised = (words[0] as i64).checked_mul(TENS[usize::from(scale - self.scale)]);
+            if raised.is_none() {
+                self.set_aside(number, &total_of([words[0], words[1]], self.scale));
+            }
+            words[0] = raised.unwrap_or(0) as u64;
+        }
+        self.scale = scale;
+    }
+
+    /// Adds `term` to what the words of the group `number` do not hold.
+    #[cold]
+    fn set_aside(&mut self, number: u32, term: &Decimal) {
+        self.overflow.entry(number).or_default().add(term);
+    }
+
+    /// Adds the small terms of `rows` that fit the groups' scale, and returns those rows.
+    #[inline(always)]
+    fn add_small(
+        &mut self,
+        (rows, by_group): (Subset, Option<&[Subset]>),
+        mut groups: Found<'_>,
+        word: usize,
+    ) -> Subset {
+        let (mut units, mut added) = (self.units, rows);
+        if rows & !Cpu::PLAIN.matches(&self.scales, self.scale) != 0 {
+            (units, added) = self.aligned(self.scale, rows);
+            if added != rows {
+                self.raise_scale(rows, &mut groups, word);
+                (units, added) = self.aligned(self.scale, rows);
+            }
+        }
+        let scales: Lanes<u64> = lanes(|at| 1 << (self.scales[at] % 32));
+        let mut add = |at: usize, units: i64, (terms, scales): (u32, u64)| {
+            let (number, words) = (groups.numbers[at % BATCH], groups.array(at, word));
+            let total = (words[0] as i64).checked_add(units).unwrap_or_else(|| {
+                self.set_aside(number, &total_of(*words, self.scale));
+                units
+            });
+            *words = [total as u64, (words[1] + u64::from(terms) * TERM) | scales];
+        };
+        let mask = |rows: Subset, at: usize| (rows >> at & 1).wrapping_neg();
+        let cannot_overflow = || {
+            let mut bits = 0;
+            for (at, units) in units.iter().enumerate() {
+                bits |= units.unsigned_abs() & mask(added, at);
+            }
+            bits < i64::MAX as u64 / BATCH as u64
+        };
+        if let Some(by_group) = by_group
+            && cannot_overflow()
+        {
+            for own in by_group.iter().map(|own| own & added).filter(|&own| own != 0) {
+                let (mut sum, mut all_scales) = (0, 0);
+                for at in 0..BATCH {
+                    sum += units[at] & mask(own, at) as i64;
+                    all_scales |= scales[at] & mask(own, at);
+                }
+                add(own.trailing_zeros() as usize, sum, (own.count_ones(), all_scales));
+            }
+        } else {
+            for at in members(added) {
+                add(at, units[at % BATCH], (1, scales[at % BATCH]));
+            }
+        }
+        added
+    }
+
     /// Appends the sum, or the mean, of the state that `bytes` starts with.
     #[inline(always)]
     pub fn write(
+        &self,
+        bytes: &[u8],
+        is_mean: bool,
+        encoding: &Encoding,
+        out: &mut Vec<u8>,
+    ) -> Result<()> {
+        if let (Some(((units, scale @ ..=Number::MOST_SCALE), _)), DataType::Number, false, 1..) =
+            (Decimal::stored_small(&bytes[8..]), self.data_type, is_mean, count::load(bytes))
+            && let Ok(units) = units.try_into()
+        {
+            return encoding.push_small(units, scale, out);
+        }
+        self.write_any(bytes, is_mean, encoding, out)
+    }
+
+    #[inline(never)]
+    fn write_any(
         &self,
         bytes: &[u8],
         is_mean: bool,
@@ -150,7 +263,7 @@ impl Sum {
 
 impl Accumulator for Sum {
     fn fresh(&self) -> &'static [u64] {
-        &[0; 3]
+        &[0; 2]
     }
 
     #[inline(never)]
@@ -163,21 +276,23 @@ impl Accumulator for Sum {
                 (self.units, self.scales) = (*numbers.units, numbers.scales);
                 numbers.wide
             }
+            Values::Floats(floats) => {
+                let decimals = Decimals::of_floats(floats, vector.valid & batch.live());
+                (self.units, self.scales) = (decimals.units, decimals.scales);
+                !decimals.plain
+            }
             Values::Cells(cells) => {
-                let integers = Integers::read(&cells.raw.bytes, &cells.raw.places);
-                (self.units, self.scales) = (integers.values, [0; BATCH]);
-                return with_bit_instructions(
-                    #[inline(always)]
-                    || {
-                        for at in members(batch.live() & (!integers.plain | cells.unusual)) {
-                            let cell = cells.get(at);
-                            match Decimal::parse(&cell.text(), batch.notation()) {
-                                Ok(term) => self.set(at, term),
-                                Err(unreadable) => batch.reject(at, cell.unreadable(unreadable)),
-                            }
-                        }
-                    },
-                );
+                let (Texts { bytes, places }, notation) = (&cells.raw, batch.notation());
+                let decimals = Decimals::read(bytes, places, batch.live(), notation);
+                (self.units, self.scales) = (decimals.units, decimals.scales);
+                for at in members(batch.live() & (!decimals.plain | cells.unusual)) {
+                    let cell = cells.get(at);
+                    match Decimal::parse(&cell.text(), notation) {
+                        Ok(term) => self.set(at, term),
+                        Err(unreadable) => batch.reject(at, cell.unreadable(unreadable)),
+                    }
+                }
+                return;
             }
             _ => Subset::MAX,
         };
@@ -189,27 +304,25 @@ impl Accumulator for Sum {
     fn update(
         &mut self,
         _: Ranked<'_, '_>,
-        rows: GroupedRows,
+        rows: GroupedRows<'_>,
         mut groups: Found<'_>,
         word: usize,
     ) -> usize {
-        let before = self.overflow.len();
-        for at in members(rows.rows & self.has_term & !self.is_large) {
-            let term = (i128::from(self.units[at]), self.scales[at]);
-            let (number, words) = (groups.numbers[at], groups.array(at, word));
-            let (terms, total) = load(*words);
-            let (units, scale) = Decimal::add_small(total, term).unwrap_or_else(|| {
-                std::hint::cold_path();
-                self.overflow.entry(number).or_default().add(&Decimal::small(term));
-                total
-            });
-            *words = [units as u64, (units >> 64) as u64, (terms + 1) << 8 | u64::from(scale)];
-        }
+        let (before, terms) = (self.overflow.len(), rows.rows & self.has_term);
+        let added = with_wide_vectors(
+            #[inline(always)]
+            || self.add_small((terms & !self.is_large, rows.by_group), groups.local(), word),
+        );
         let (mut taken, mut stored) = (0, Vec::new());
-        for at in members(rows.rows & self.has_term & self.is_large) {
+        for at in members(terms & !added) {
+            let total = self.overflow.entry(groups.numbers[at]).or_default();
+            groups.array::<2>(at, word)[1] += TERM;
+            if self.is_large >> at & 1 == 0 {
+                total.add(&Decimal::small((self.units[at].into(), self.scales[at])));
+                continue;
+            }
             let term = &self.large[self.units[at] as usize];
-            self.overflow.entry(groups.numbers[at]).or_default().add(term);
-            groups.array::<3>(at, word)[2] += 1 << 8;
+            total.add(term);
             stored.clear();
             term.store(&mut stored);
             taken += stored.len();
@@ -219,8 +332,7 @@ impl Accumulator for Sum {
 
     #[inline(always)]
     fn state(&mut self, number: u32, words: &[u64], out: &mut Vec<u8>) {
-        let (terms, total) = load(*words.first_chunk().unwrap());
-        let mut total = Decimal::small(total);
+        let (terms, mut total) = (words[1] / TERM, total_of([words[0], words[1]], self.scale));
         if !self.overflow.is_empty()
             && let Some(more) = self.overflow.remove(&number)
         {
@@ -238,9 +350,13 @@ impl Accumulator for Sum {
         }
     }
 
+    fn clear(&mut self) {
+        (self.scale, self.overflow) = Default::default();
+    }
+
     #[inline(always)]
     fn size(&self, bytes: &[u8]) -> usize {
-        decode(bytes).2
+        Decimal::stored_small(&bytes[8..]).map_or_else(|| decode(bytes).2, |small| 8 + small.1)
     }
 
     #[inline(always)]

@@ -1,10 +1,12 @@
 //! Drops records that cannot be among the first few of their group.
 
+use std::cell::Cell;
+
 use super::super::KeyIndex;
 use super::super::map_output::{MapOutput, RecordEntry};
 use super::ShuffleFilter;
 use crate::Result;
-use crate::batch::BATCH;
+use crate::cpu::with_bit_instructions;
 
 /// Remembers for each group how its best records' order keys begin. It holds no record back.
 pub(crate) struct FirstRows {
@@ -43,22 +45,27 @@ impl ShuffleFilter for FirstRows {
         if index.is_resting() {
             return Ok(());
         }
-        let (bytes, records, count) = (&map_output.bytes[..], &mut map_output.records[..], *count);
-        let mut kept = 0;
-        for first in (0..records.len()).step_by(BATCH) {
-            let batch = &records[first..records.len().min(first + BATCH)];
-            let key = |at: usize| batch[at].group(bytes);
-            index.seek(batch.len(), key);
-            index.settle(key, |_| Some(0));
-            let mut groups = index.found();
-            for at in 0..batch.len() {
-                let entry = records[first + at];
-                let stays = may_be_among(groups.words(at, 0, count), entry, bytes)
-                    | (groups.numbers[at] == 0);
-                records[kept] = entry;
-                kept += usize::from(stays);
-            }
-        }
+        let (bytes, count, mut kept) = (&map_output.bytes[..], *count, 0);
+        let records = Cell::from_mut(&mut map_output.records[..]).as_slice_of_cells();
+        with_bit_instructions(
+            #[inline(always)]
+            || {
+                index.number_all(
+                    records,
+                    #[inline(always)]
+                    |entry| entry.group(bytes),
+                    #[inline(always)]
+                    |batch, mut groups| {
+                        for (at, entry) in batch.iter().map(Cell::get).enumerate() {
+                            let stays = may_be_among(groups.words(at, 0, count), entry, bytes)
+                                | (groups.numbers[at] == 0);
+                            records[kept].set(entry);
+                            kept += usize::from(stays);
+                        }
+                    },
+                );
+            },
+        );
         index.judge(records.len() - kept);
         map_output.records.truncate(kept);
         Ok(())

@@ -80,6 +80,7 @@ impl ShuffleFilter for TopRows {
         if self.is_full() {
             self.trim();
         }
+        map_output.last_word = self.bar().map(Padded::word);
         Ok(())
     }
 
@@ -105,7 +106,7 @@ impl ShuffleFilter for TopRows {
                 (group_len, group_len + PLACE)
             });
         }
-        self.bar = None;
+        (self.bar, map_output.last_word) = (None, None);
         false
     }
 }

@@ -28,15 +28,17 @@ impl KeyHead {
         Self([first, second | (key.len() as u64) << 56])
     }
 
-    /// It is the same on every machine, as processes share filters.
+    /// It is the same on every machine, as processes share filters. It needs no product wider than a
+    /// word, so that a batch is hashed in vectors.
     #[inline(always)]
     pub fn hash(self) -> u64 {
-        let fold = |a: u64, b: u64| {
-            let product = u128::from(a) * u128::from(b);
-            (product >> 64) as u64 ^ product as u64
+        let mix = |word: u64, factor: u64| {
+            let product = word.wrapping_mul(factor);
+            product ^ product >> 32
         };
-        let mixed = fold(self.0[0] ^ 0xe703_7ed1_a0b4_28db, self.0[1] ^ 0xa076_1d64_78bd_642f);
-        fold(mixed, 0x8ebc_6af0_9c88_c6e3)
+        let mixed = mix(self.0[0], 0xe703_7ed1_a0b4_28db)
+            .wrapping_add(mix(self.0[1], 0xa076_1d64_78bd_642f));
+        mix(mixed, 0x8ebc_6af0_9c88_c6e3)
     }
 
     /// Whether the words are equal. For short keys that means that the keys are.

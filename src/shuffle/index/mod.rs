@@ -9,9 +9,11 @@ pub(super) use head::KeyHead;
 use table::KeyTable;
 pub(crate) use table::{Found, KeyBatch};
 
+use std::cell::Cell;
+
 use super::backoff::Backoff;
 use super::record::Padded;
-use crate::batch::{Subset, members};
+use crate::batch::{BATCH, Lanes, Subset, members};
 
 /// Numbers distinct keys, and tracks whether keys repeat often enough to be worth looking up.
 pub(crate) struct KeyIndex {
@@ -24,6 +26,8 @@ pub(crate) struct KeyIndex {
     /// The keys that were looked for since the last judgement, and how many of those it had.
     seen: usize,
     met: usize,
+    /// The numbers under this were given before the last judgement.
+    judged_end: usize,
     backoff: Backoff,
     is_stale: bool,
 }
@@ -39,13 +43,23 @@ impl KeyIndex {
     pub fn new(bytes: usize, fresh: &[u64]) -> Self {
         let (limit, (probe, backoff)) = (bytes.min(Self::MOST_BYTES) / 8 * 7, Default::default());
         let table = KeyTable::new(limit, fresh);
-        Self { table, probe, used: 0, limit, seen: 0, met: 0, backoff, is_stale: false }
+        let (used, seen, met, judged_end, is_stale) = Default::default();
+        Self { table, probe, used, limit, seen, met, judged_end, backoff, is_stale }
+    }
+
+    /// Whether it takes so little of its memory that this is kept when it is cleared.
+    pub fn is_slight(&self) -> bool {
+        self.used < self.limit / 16
     }
 
     /// Forgets all keys.
     pub fn clear(&mut self) {
-        self.table.clear();
-        (self.used, self.is_stale) = (0, false);
+        if self.is_slight() {
+            self.table.reuse()
+        } else {
+            self.table.clear()
+        }
+        (self.used, self.judged_end, self.is_stale) = (0, 0, false);
     }
 
     /// The bytes that it and its user have taken.
@@ -100,7 +114,11 @@ impl KeyIndex {
     ) -> Subset {
         let (table, probe, mut new) = (&mut self.table, &mut self.probe, 0);
         (self.seen, self.met) = (self.seen + probe.len, self.met + probe.len);
-        for at in members(table.doubtful(probe)) {
+        let doubtful = table.doubtful(probe);
+        // Sorted input has runs of a new key, and a branch on each row of those would be hard to predict.
+        let repeats =
+            if doubtful.count_ones() as usize > BATCH / 2 { probe.repeats() & doubtful } else { 0 };
+        for at in members(doubtful & !repeats) {
             let key = key(at);
             probe.numbers[at] = table.find(probe, at, key);
             if probe.numbers[at] != 0 {
@@ -115,7 +133,41 @@ impl KeyIndex {
                 new |= 1 << at;
             }
         }
+        members(repeats).for_each(|at| probe.numbers[at] = probe.numbers[at - 1]);
         new
+    }
+
+    /// Takes `numbers` for those of a batch, where `known` rows had theirs without being sought.
+    #[inline(always)]
+    pub fn set_numbers(&mut self, numbers: &Lanes<u32>, known: usize) {
+        self.probe.numbers = *numbers;
+        (self.seen, self.met) = (self.seen + known, self.met + known);
+    }
+
+    /// Numbers the keys of all `items`, and shows `visit` each batch of them in turn.
+    /// Later batches are already sought meanwhile, which hides the wait for memory.
+    #[inline(always)]
+    pub fn number_all<'k, T: Copy>(
+        &mut self,
+        items: &[Cell<T>],
+        key: impl Fn(T) -> Padded<'k>,
+        mut visit: impl FnMut(&[Cell<T>], Found<'_>),
+    ) {
+        let batch = |nth: usize| items.chunks(BATCH).nth(nth);
+        let mut probes = <[KeyBatch; 3]>::default();
+        for step in 0..items.len().div_ceil(BATCH) + 2 {
+            if let Some(items) = batch(step) {
+                self.table.hash(&mut probes[step % 3], items.len(), |at| key(items[at].get()));
+            }
+            if step >= 1 && batch(step - 1).is_some() {
+                self.table.guess(&mut probes[(step - 1) % 3]);
+            }
+            if let Some(items) = step.checked_sub(2).and_then(batch) {
+                std::mem::swap(&mut self.probe, &mut probes[(step - 2) % 3]);
+                self.settle(|at| key(items[at].get()), |_| Some(0));
+                visit(items, self.found());
+            }
+        }
     }
 
     /// The batch that has been [settled](Self::settle).
@@ -157,7 +209,16 @@ impl KeyIndex {
         let fill = self.used.min(self.limit) as f64 / self.limit.max(1) as f64;
         let pays = met as f64 >= 0.3 * fill * seen as f64 && spared * 16 >= met;
         self.backoff.judge(pays);
-        self.is_stale = !pays && self.used >= self.limit;
+        self.is_stale = (!pays && self.used >= self.limit) || self.has_moved_on(seen, met);
+        self.judged_end = self.end();
+    }
+
+    /// Whether keys repeat, but only near one another, as in sorted input. The earlier ones then only take
+    /// room in the cache.
+    fn has_moved_on(&self, seen: usize, met: usize) -> bool {
+        let (new, last) = (seen - met, &self.probe.numbers[..self.probe.len]);
+        let are_all_new = last.iter().all(|&number| number as usize >= self.judged_end);
+        self.judged_end > 1 && last.len() > BATCH / 4 && are_all_new && new > 1 << 10 && met > new
     }
 }
 

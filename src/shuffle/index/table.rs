@@ -8,7 +8,8 @@ use wide::u8x16;
 
 use super::super::record::Padded;
 use super::head::KeyHead;
-use crate::batch::{BATCH, Lanes, Subset, members};
+use crate::batch::{BATCH, Lanes, Subset, all_of, lanes, members, subset};
+use crate::cpu::with_wide_vectors;
 use crate::memory::{prefetch, prefetch_at, vacate, with_huge_pages};
 
 /// The words of an entry's head.
@@ -17,6 +18,9 @@ const HEAD: usize = 2;
 /// The keys that a bucket holds at most, and on average before the buckets double.
 const SLOTS: usize = 11;
 const LOAD: usize = 7;
+
+/// The entries of a table that stays in cache, and so needs no prefetches.
+const CACHED_WORDS: usize = 8 << 10;
 
 /// One cache line.
 #[derive(Clone, Copy, Default)]
@@ -65,14 +69,56 @@ fn place(buckets: &mut [Bucket], hash: u64, number: u32) {
 /// A batch of keys that are being looked up.
 pub(crate) struct KeyBatch {
     pub(super) len: usize,
-    heads: Lanes<(KeyHead, u64)>,
+    /// The first word of each key's head, and the second.
+    heads: [Lanes<u64>; 2],
+    hashes: Lanes<u64>,
     /// 0 for a key that has none.
     pub numbers: Lanes<u32>,
 }
 
 impl Default for KeyBatch {
     fn default() -> Self {
-        Self { len: 0, heads: [Default::default(); BATCH], numbers: [0; BATCH] }
+        Self { len: 0, heads: [[0; BATCH]; 2], hashes: [0; BATCH], numbers: [0; BATCH] }
+    }
+}
+
+impl KeyBatch {
+    #[inline(always)]
+    fn head(&self, at: usize) -> KeyHead {
+        KeyHead([self.heads[0][at % BATCH], self.heads[1][at % BATCH]])
+    }
+
+    #[inline(never)]
+    fn hash_heads(&mut self) {
+        with_wide_vectors(
+            #[inline(always)]
+            || {
+                self.hashes = lanes(
+                    #[inline(always)]
+                    |at| self.head(at).hash(),
+                )
+            },
+        );
+    }
+
+    /// The short keys that are the same as the one before them.
+    #[inline(never)]
+    pub(super) fn repeats(&self) -> Subset {
+        with_wide_vectors(
+            #[inline(always)]
+            || {
+                let [firsts, seconds] = self.heads.each_ref().map(|words| {
+                    let mut before = [0; BATCH];
+                    before[1..].copy_from_slice(&words[..BATCH - 1]);
+                    before
+                });
+                let is_repeat = |at| {
+                    let head = self.head(at);
+                    head.is_like(KeyHead([firsts[at], seconds[at]])) & !head.is_long()
+                };
+                subset(is_repeat) & all_of(self.len) & !1
+            },
+        )
     }
 }
 
@@ -112,6 +158,12 @@ impl Found<'_> {
         self.words(at, first, N).try_into().unwrap()
     }
 
+    /// Every number that the table has given, and the words of its key from the `first` on.
+    pub fn all(&mut self, first: usize) -> impl Iterator<Item = (u32, &mut [u64])> {
+        let entries = self.entries.chunks_exact_mut(self.stride);
+        (0..).zip(entries.map(move |entry| &mut entry[HEAD + first..])).skip(1)
+    }
+
     /// The same, by value, so that a loop keeps it in registers.
     #[inline(always)]
     pub fn local(&mut self) -> Found<'_> {
@@ -133,6 +185,14 @@ impl KeyTable {
         (self.buckets, self.long_keys, self.end) = (vec![Bucket::default(); 64], vec![0], 0);
         vacate(&mut self.entries);
         self.add_entry(KeyHead::NONE);
+    }
+
+    /// As [`clear`](Self::clear), but it keeps its memory for as many keys again.
+    pub fn reuse(&mut self) {
+        self.buckets.fill(Bucket::default());
+        self.long_keys.truncate(1);
+        self.entries.truncate(self.fresh.len());
+        self.end = 1;
     }
 
     /// Where the words of key `number` are among the entries.
@@ -161,26 +221,39 @@ impl KeyTable {
     /// Hashes `len` keys, and prefetches their buckets.
     #[inline(always)]
     pub fn hash<'k>(&self, probe: &mut KeyBatch, len: usize, key: impl Fn(usize) -> Padded<'k>) {
-        let (buckets, mask) = (&self.buckets[..], self.buckets.len() - 1);
-        for (at, place) in probe.heads[..len].iter_mut().enumerate() {
-            let head = KeyHead::of(key(at));
-            *place = (head, head.hash());
-            prefetch_at(buckets, place.1 as usize & mask);
+        for at in 0..len.min(BATCH) {
+            KeyHead([probe.heads[0][at], probe.heads[1][at]]) = KeyHead::of(key(at));
         }
         probe.len = len;
+        probe.hash_heads();
+        if self.entries.len() > CACHED_WORDS {
+            let (buckets, mask) = (&self.buckets[..], self.buckets.len() - 1);
+            probe.hashes[..len].iter().for_each(|&hash| prefetch_at(buckets, hash as usize & mask));
+        }
     }
 
     /// Guesses the keys' numbers by their marks, and prefetches their entries.
     #[inline(always)]
     pub fn guess(&self, probe: &mut KeyBatch) {
-        let (buckets, entries, stride) = (&self.buckets[..], &self.entries[..], self.fresh.len());
+        let buckets = &self.buckets[..];
         let mask = buckets.len().checked_sub(1).expect("there is a bucket");
-        for (&(_, hash), number) in probe.heads[..probe.len].iter().zip(&mut probe.numbers) {
+        for (&hash, number) in probe.hashes[..probe.len].iter().zip(&mut probe.numbers) {
             let bucket = &buckets[hash as usize & mask];
             *number =
                 bucket.numbers[(bucket.slots_like(hash) | 1 << SLOTS).trailing_zeros() as usize];
-            prefetch_at(entries, *number as usize * stride);
-            prefetch_at(entries, *number as usize * stride + stride - 1);
+        }
+        self.prefetch_entries(&probe.numbers[..probe.len]);
+    }
+
+    /// Asks for the entries with these `numbers`, unless they are in cache.
+    #[inline(always)]
+    pub fn prefetch_entries(&self, numbers: &[u32]) {
+        let (entries, stride) = (&self.entries[..], self.fresh.len());
+        if entries.len() > CACHED_WORDS {
+            for &number in numbers {
+                prefetch_at(entries, number as usize * stride);
+                prefetch_at(entries, number as usize * stride + stride - 1);
+            }
         }
     }
 
@@ -191,7 +264,7 @@ impl KeyTable {
         // A key with no mark in a bucket that has room is surely absent.
         let is_absent = |at: usize| {
             (probe.numbers[at] == 0)
-                & (buckets[probe.heads[at].1 as usize & (buckets.len() - 1)].len() < SLOTS)
+                & (buckets[probe.hashes[at] as usize & (buckets.len() - 1)].len() < SLOTS)
         };
         let absent =
             (0..probe.len).fold(0, |absent, at| absent | Subset::from(is_absent(at)) << at);
@@ -203,17 +276,20 @@ impl KeyTable {
     /// The keys whose guesses are wrong, or cannot be told right by their heads. It takes no branch on that.
     #[inline(always)]
     pub fn doubtful(&self, probe: &KeyBatch) -> Subset {
-        let (entries, stride, mut wrong) = (&self.entries[..], self.fresh.len(), 0);
-        for (&(head, _), &number) in probe.heads[..probe.len].iter().zip(&probe.numbers).rev() {
-            wrong = wrong << 1 | Subset::from(!head_of(entries, stride, number).is_like(head));
+        let (entries, stride) = (&self.entries[..], self.fresh.len());
+        let (mut differences, mut any) = ([0; BATCH], 0);
+        for (at, difference) in differences[..probe.len].iter_mut().enumerate() {
+            let (own, sought) = (head_of(entries, stride, probe.numbers[at]).0, probe.head(at).0);
+            *difference = (own[0] ^ sought[0]) | (own[1] ^ sought[1]);
+            any |= *difference;
         }
-        wrong
+        if any == 0 { 0 } else { subset(|at| differences[at] != 0) }
     }
 
     /// The number of `key`, which is at `at` in the batch, or 0.
     #[inline(always)]
     pub fn find(&self, probe: &KeyBatch, at: usize, key: Padded<'_>) -> u32 {
-        let (head, hash) = probe.heads[at];
+        let (head, hash) = (probe.head(at), probe.hashes[at]);
         let mut at = hash as usize;
         loop {
             let bucket = &self.buckets[at & (self.buckets.len() - 1)];
@@ -236,7 +312,7 @@ impl KeyTable {
     /// Gives the next number to `key`, which is at `at` in the batch. Returns the bytes that it takes.
     #[inline(always)]
     pub fn insert(&mut self, probe: &mut KeyBatch, at: usize, key: Padded<'_>) -> usize {
-        let (mut head, hash) = probe.heads[at];
+        let (mut head, hash) = (probe.head(at), probe.hashes[at]);
         let mut bytes = size_of_val(&self.fresh[..]) + 2 * size_of::<Bucket>() / LOAD;
         if head.is_long() {
             head = head.placed(self.long_keys.len() as u32);
