@@ -377,17 +377,8 @@ fn write_any_field(
     encoding: &Encoding,
     out: &mut Vec<u8>,
 ) -> Result<()> {
-    if !matches!(data_type, DataType::Text | DataType::Cell | DataType::Float)
-        && let Some(integer) = field.decode_int(encoded)
-    {
-        return encoding.push_value(&Value::of_number(integer.into(), data_type), out);
-    }
-    if matches!(data_type, DataType::Date | DataType::Timestamp) && field.kind == KeyType::Time {
-        let micros = field.decode_microseconds(encoded);
-        let value = |micros: i64| {
-            Value::of_number((micros / data_type.microseconds_in_unit()).into(), data_type)
-        };
-        return encoding.push_value(&micros.map_or(Value::Null, value), out);
+    if !data_type.is_text() {
+        return encoding.push_value(&decode(field, encoded, data_type), out);
     }
     let mut decoded = Vec::new();
     let text = if is_bare {
@@ -396,22 +387,36 @@ fn write_any_field(
         field.canonical(encoded, &mut decoded);
         &decoded
     };
-    let value = match (data_type, text, field.descending || !field.kind.is_textual()) {
-        (DataType::Cell, ..) => return encoding.push_cell(text.into(), out),
-        (DataType::Text, [LAST_BYTE, LAST_BYTE], false) | (DataType::Text, [], true) => Value::Null,
-        (DataType::Text, [LAST_BYTE, 0, text @ ..], false)
-        | (DataType::Text, [0, text @ ..], true)
-        | (DataType::Text, text, _) => {
-            return encoding.push_text(text, out);
+    match (text, field.descending || !field.kind.is_textual()) {
+        _ if data_type == DataType::Cell => encoding.push_cell(text.into(), out),
+        ([LAST_BYTE, LAST_BYTE], false) | ([], true) => encoding.push_value(&Value::Null, out),
+        ([LAST_BYTE, 0, text @ ..], false) | ([0, text @ ..], true) | (text, _) => {
+            encoding.push_text(text, out)
         }
-        (DataType::Float, NAN_KEY, _) => Value::Float(f64::NAN),
-        (DataType::Float, ..) => {
-            String::from_utf8_lossy(text).parse().map_or(Value::Null, Value::Float)
+    }
+}
+
+/// The value of `data_type`, which is not text, that is `encoded` as a `field`.
+pub(super) fn decode(field: Field, encoded: &[u8], data_type: DataType) -> Value {
+    if let Some(integer) = field.decode_int(encoded).filter(|_| data_type != DataType::Float) {
+        return Value::of_number(integer.into(), data_type);
+    }
+    if matches!(data_type, DataType::Date | DataType::Timestamp) && field.kind == KeyType::Time {
+        let value = |micros: i64| {
+            Value::of_number((micros / data_type.microseconds_in_unit()).into(), data_type)
+        };
+        return field.decode_microseconds(encoded).map_or(Value::Null, value);
+    }
+    let mut text = Vec::new();
+    field.canonical(encoded, &mut text);
+    match (data_type, &text[..]) {
+        (DataType::Float, NAN_KEY) => Value::Float(f64::NAN),
+        (DataType::Float, _) => {
+            String::from_utf8_lossy(&text).parse().map_or(Value::Null, Value::Float)
         }
-        _ => bigdecimal::BigDecimal::parse_bytes(text, 10)
+        _ => bigdecimal::BigDecimal::parse_bytes(&text, 10)
             .map_or(Value::Null, |number| Value::Number(Number::from(number))),
-    };
-    encoding.push_value(&value, out)
+    }
 }
 
 /// The whole encoded keys of a batch's rows, for comparing or hashing them.
@@ -452,6 +457,7 @@ impl EncodedKeys {
                 codes.clone_from(short);
                 coded
             }
+            None if encoder.len() == 0 => Subset::MAX,
             None => encoder.composite_codes(0).map_or(0, |(composite, coded)| {
                 composite.lay_out(bytes, places);
                 (codes.words, codes.lens) = (composite.words[0], composite.lens);

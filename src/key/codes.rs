@@ -2,7 +2,7 @@
 
 use super::number::short_code;
 use super::text::needs_escape;
-use super::words::{mask, repeated, word_at};
+use super::words::{mask, repeated, short_word, word_at};
 use crate::batch::{BATCH, Lanes, Places, Subset, lanes, subset};
 use crate::cpu::with_wide_vectors;
 
@@ -16,6 +16,12 @@ pub(crate) struct Codes {
 
 impl Codes {
     pub const EMPTY: Self = Self { words: [0; BATCH], lens: [0; BATCH] };
+
+    /// The same `bytes`, eight at most, for every row.
+    #[inline(always)]
+    pub fn repeated(bytes: &[u8]) -> Self {
+        Self { words: [short_word(bytes).swap_bytes(); BATCH], lens: [bytes.len() as u32; BATCH] }
+    }
 
     /// Encodes as `num` those numbers of `units / 10^scale` that fit in a word, and returns them.
     #[inline(never)]

@@ -1,14 +1,14 @@
 //! SQL's aggregates, made of the few that a plan has.
 //!
-//! Means, variances and correlations come from exact sums. A quantile, or an aggregate of distinct values,
-//! first numbers the group's rows in a window, so a group need not fit in memory.
+//! Means, variances and correlations come from exact sums. An aggregate of distinct values, or a quantile
+//! over a window, first numbers the rows in a window, so a group need not fit in memory.
 
 use super::expressions::{built, compare, integer, is_null, not, only_if, operator};
 use super::scope::fresh_attribute;
 use super::windows::{WHOLE_PARTITION, WindowStep, add_windows};
 use crate::expr::{Attribute, Comparison, DataType, Expr, Function, Value};
 use crate::plan::{
-    Aggregate, Aggregation, Frame, FrameBound, Pick, Plan, SortKey, Ties, WindowFunction,
+    Aggregate, Aggregation, Frame, FrameBound, Pick, Plan, Quantile, SortKey, Ties, WindowFunction,
 };
 
 pub(super) const AGGREGATES: &[&str] = &[
@@ -330,28 +330,36 @@ impl AggregateSet {
                     .into(),
             );
         }
-        let mut window = |function| {
-            WindowStep::new(Vec::new(), vec![SortKey::new(value.clone(), false)], function)
-                .add_to(&mut self.windows)
+        let count = Aggregate::Count(Some(value.clone()));
+        let place_among =
+            |count| operator("*", [operator("-", [count, integer(1)]), fraction.clone()]);
+        let past_floor = |place: Expr| operator("-", [place.clone(), operator("floor", [place])]);
+        let (low, high, share) = match (&self.frame, fraction.as_literal()) {
+            (None, Some(Value::Number(fraction))) => {
+                let [low, high] = [false, true].map(|is_upper| {
+                    let (value, fraction) = (value.clone(), fraction.clone());
+                    self.push(Aggregate::Quantile(Quantile { value, fraction, is_upper }))
+                });
+                (low, high, past_floor(place_among(self.push(count))))
+            }
+            _ => {
+                let mut window = |function| {
+                    WindowStep::new(Vec::new(), vec![SortKey::new(value.clone(), false)], function)
+                        .add_to(&mut self.windows)
+                };
+                let index = operator("-", [window(WindowFunction::RowNumber), integer(1)]);
+                let place = place_among(window(WindowFunction::Aggregate(count, WHOLE_PARTITION)));
+                let mut at = |rounding, value| {
+                    let row = operator(rounding, [place.clone()]);
+                    self.extreme(
+                        only_if(compare(index.clone(), Comparison::Equal, row), value),
+                        false,
+                    )
+                };
+                let (low, high) = (at("floor", value.clone()), at("ceil", value));
+                (low, high, at("floor", past_floor(place.clone())))
+            }
         };
-        let number = window(WindowFunction::RowNumber);
-        let count = window(WindowFunction::Aggregate(
-            Aggregate::Count(Some(value.clone())),
-            WHOLE_PARTITION,
-        ));
-        let place = operator(
-            "+",
-            [operator("*", [operator("-", [count, integer(1)]), fraction]), integer(1)],
-        );
-        let [below, above] = ["floor", "ceil"].map(|rounding| operator(rounding, [place.clone()]));
-        let mut at = |row: &Expr, value| {
-            self.extreme(
-                only_if(compare(number.clone(), Comparison::Equal, row.clone()), value),
-                false,
-            )
-        };
-        let (low, high) = (at(&below, value.clone()), at(&above, value));
-        let share = at(&below, operator("-", [place, below.clone()]));
         let between = operator(
             "+",
             [low.clone(), operator("*", [operator("-", [high.clone(), low.clone()]), share])],
@@ -365,14 +373,14 @@ impl AggregateSet {
         if call.arguments.len() == 2 {
             call.restrict(call.arguments.clone().into_iter().map(|value| not(is_null(value))));
         }
-        let exact = |value: &Expr| call.seen(value.clone()).cast(DataType::Number);
+        let exact = |value: &Expr| value.clone().cast(DataType::Number);
         let (x, y) =
             (exact(&call.arguments[0])?, exact(&call.arguments[call.arguments.len() - 1])?);
-        let count = self.push(Aggregate::Count(Some(x.clone())));
+        let count = self.push(Aggregate::Count(Some(call.seen(x.clone()))));
         // The count times the sum of the products of the deviations from the means.
         let mut moment = |a: &Expr, b: &Expr| {
             let [a, b, products] = [a.clone(), b.clone(), operator("*", [a.clone(), b.clone()])]
-                .map(|terms| self.push(Aggregate::Sum(terms)));
+                .map(|terms| self.push(Aggregate::Sum(call.seen(terms))));
             operator("-", [operator("*", [count.clone(), products]), operator("*", [a, b])])
         };
         if call.name == "corr" {

@@ -1,6 +1,7 @@
 //! `bykey group`, `sessions` and the library's hooks.
 
 mod aggregates;
+mod batches;
 mod exec;
 mod model;
 mod sessions;

@@ -1,15 +1,13 @@
 //! One count of distinct values. The reducer counts them in key order; this spares it most repeats.
 
+use super::values::{self, ListNumber};
 use crate::Emitter;
 use crate::batch::{Lanes, Places, Subset, members, subset};
 use crate::exec::keys::EncodedKeys;
 use crate::shuffle::{KeyIndex, PADDING, Padded};
 
-/// Which count of distinct values a record is for, from 1, or 0 for states. It is big-endian in keys.
-pub(super) type DistinctNumber = u16;
-
 pub(super) struct DistinctValues {
-    number: DistinctNumber,
+    number: ListNumber,
     /// Which of the batch's ranks is the value.
     value: usize,
     /// The pairs of a group's number and a value that have been emitted.
@@ -20,7 +18,7 @@ pub(super) struct DistinctValues {
 }
 
 impl DistinctValues {
-    pub fn new(number: DistinctNumber, value: usize, bytes: usize) -> Self {
+    pub fn new(number: ListNumber, value: usize, bytes: usize) -> Self {
         Self {
             number,
             value,
@@ -58,19 +56,8 @@ impl DistinctValues {
         if !self.is_resting && unsent & grouped != 0 {
             unsent &= !self.repeats(unsent & grouped, groups, values);
         }
-        for at in members(unsent) {
-            out.emit_with(
-                #[inline(always)]
-                |key| {
-                    let start = key.len();
-                    keys.append(at, key);
-                    let group_len = key.len() - start;
-                    key.extend_from_slice(&self.number.to_be_bytes());
-                    values.append(at, key);
-                    (group_len, key.len() - start)
-                },
-            );
-        }
+        let append = |at, key: &mut Vec<u8>| values.append(at, key);
+        values::emit(unsent, (keys, self.number, values), None, append, out);
     }
 
     /// Those of `rows` whose groups have had their values before.

@@ -1,11 +1,11 @@
 //! Grouping. Workers aggregate what they can before the exchange, and the reducer merges their states.
 //!
-//! To count distinct values without holding them, a record's key goes on past its group, and the sort brings
-//! equal values together:
+//! To count distinct values or find quantiles without holding the values, a record's key goes on past its
+//! group, and the sort puts the values in order:
 //!
 //! ```text
 //! group │ 0 │       ─► states
-//! group │ n │ value ─► nothing     for the n-th count of distinct values
+//! group │ n │ value ─► nothing     for the n-th list of values
 //! ```
 
 mod accumulator;
@@ -18,10 +18,12 @@ mod live;
 mod partial;
 mod pick;
 mod pick_state;
+mod quantile;
 mod reducer;
 mod single;
 mod spelled_keys;
 mod sum;
+mod values;
 
 use std::cell::RefCell;
 use std::rc::Rc;
@@ -32,17 +34,18 @@ use super::operator::{Build, Explained, Operator};
 use super::pipeline::{Pipeline, PipelineBuilder};
 use super::rows::Encoding;
 use super::sources::ValuesOperator;
-use crate::expr::{Attribute, DataType, Expr};
+use crate::expr::{Attribute, DataType, Expr, ExprKind, Function, Value};
 use crate::key::Field;
 use crate::live::{Changes, Fold, Retention, WindowBounds};
 use crate::plan::{Aggregate, Aggregation, Pick, SortKey, Ties};
 use crate::{Error, Exchange, KeyLayout, Keyed, Partition, Result, RowStream};
 use accumulator::{Accumulator, AnyAccumulator, StateMerger, dispatch};
 use brief_pick::BriefCell;
-use distinct::DistinctNumber;
 use partial::{GroupTable, TableSpec};
+use quantile::QuantileList;
 use reducer::{FinalAggregate, OutputColumn};
 pub(super) use single::SingleAggregate;
+use values::ListNumber;
 
 struct AggregateOperator {
     pipeline: Pipeline,
@@ -73,6 +76,8 @@ impl Lowering<'_> {
     ) -> Result<Box<dyn Operator>> {
         let keys: Vec<SortKey> = aggregation.keys.iter().map(|key| key.1.clone()).collect();
         let (mut aggregates, mut distinct) = (Vec::new(), Vec::new());
+        // The values that have quantiles, and those of each.
+        let (mut sorted, mut quantiles) = (Vec::new(), Vec::<Vec<_>>::new());
         let is_summed = |terms: &Expr| {
             let is_written = |attribute: Attribute| request.columns.contains(&attribute.into());
             let sum = Aggregate::Sum(terms.clone());
@@ -96,6 +101,11 @@ impl Lowering<'_> {
                 Aggregate::Mean(terms) => {
                     OutputColumn::Mean(place_of(Aggregate::Sum(terms.clone()), &mut aggregates))
                 }
+                Aggregate::Quantile(quantile) => {
+                    let list = place_of(SortKey::new(quantile.value.clone(), false), &mut sorted);
+                    quantiles.resize(sorted.len(), Vec::new());
+                    OutputColumn::Quantile(list, place_of(quantile.clone(), &mut quantiles[list]))
+                }
                 // A sum counts its terms anyway.
                 Aggregate::Count(Some(terms)) if is_summed(terms) => {
                     OutputColumn::Terms(place_of(Aggregate::Sum(terms.clone()), &mut aggregates))
@@ -104,11 +114,13 @@ impl Lowering<'_> {
             }
         };
         let columns = request.columns.iter().filter_map(Expr::as_attribute).map(column).collect();
-        if distinct.len() > DistinctNumber::MAX.into() {
+        let count =
+            |key: &SortKey| place_of(Aggregate::Count(Some(key.expr.clone())), &mut aggregates);
+        let counts: Vec<_> = sorted.iter().map(count).collect();
+        if distinct.len() + sorted.len() > ListNumber::MAX.into() {
             return Err(Error::Usage(format!(
-                "a job can count the distinct values of at most {} different columns; divide the \
-                 aggregates among several jobs",
-                DistinctNumber::MAX
+                "a job counts distinct values or finds quantiles of at most {} expressions",
+                ListNumber::MAX
             )));
         }
         let all_keys =
@@ -124,7 +136,7 @@ impl Lowering<'_> {
         )?;
 
         let mut layout = self.layout(&keys, &[]);
-        if !distinct.is_empty() {
+        if distinct.len() + sorted.len() > 0 {
             layout = layout.order_by([Field::TEXT]);
         }
         let key_columns: Option<Vec<usize>> = keys
@@ -144,6 +156,18 @@ impl Lowering<'_> {
         let accumulators = aggregates.iter().map(&mut make).collect::<Result<_>>()?;
         let distinct =
             distinct.into_iter().map(|value| place_of(vec![value], &mut ranks)).collect();
+        let list = |((key, quantiles), count): ((SortKey, _), _)| {
+            let (slot, field) = (pipeline.slot(&key.expr)?, key.field);
+            Ok(QuantileList {
+                slot,
+                rank: place_of(vec![key], &mut ranks),
+                count,
+                field,
+                quantiles,
+            })
+        };
+        let quantiles =
+            sorted.into_iter().zip(quantiles).zip(counts).map(list).collect::<Result<_>>()?;
         if !aggregation.checked_keys.is_empty()
             && !ranks.iter().any(|rank| rank.ends_with(&aggregation.checked_keys))
         {
@@ -158,6 +182,7 @@ impl Lowering<'_> {
             ranks,
             accumulators,
             distinct,
+            quantiles,
         };
         let by = if keys.is_empty() {
             "all rows".into()
@@ -210,7 +235,7 @@ fn accumulator(
             value.as_ref().map(|value| pipeline.slot(value)).transpose()?,
         )),
         Aggregate::Sum(terms) => AnyAccumulator::Sum(Box::new(sum::Sum::new(
-            pipeline.slot(terms)?,
+            filtered_slot(terms, pipeline)?,
             aggregate.data_type(),
         ))),
         Aggregate::Pick(Pick { value, by, order_by, ties }) => {
@@ -237,6 +262,20 @@ fn accumulator(
             unreachable!("these have no accumulators of their own")
         }
     })
+}
+
+/// The slot of `value`. Where that is another value only if a condition holds, as `FILTER` makes it, it is
+/// the slots of those two, which other aggregates then share.
+fn filtered_slot(value: &Expr, pipeline: &mut PipelineBuilder) -> Result<(usize, Option<usize>)> {
+    if let (ExprKind::Call(Function::Case, _), [condition, then, otherwise]) =
+        (&value.kind, value.arguments())
+        && otherwise.as_literal().is_some_and(Value::is_null)
+        && then.data_type == DataType::Number
+        && !then.can_fail()
+    {
+        return Ok((pipeline.slot(then)?, Some(pipeline.slot(condition)?)));
+    }
+    Ok((pipeline.slot(value)?, None))
 }
 
 impl AggregateOperator {

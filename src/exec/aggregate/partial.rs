@@ -8,8 +8,10 @@
 
 use super::accumulator::{Accumulator, AnyAccumulator, GroupedRows, Ranked, check_size, dispatch};
 use super::direct_index::DirectIndex;
-use super::distinct::{DistinctNumber, DistinctValues};
+use super::distinct::DistinctValues;
+use super::quantile::QuantileList;
 use super::spelled_keys::SpelledKeys;
+use super::values::ListNumber;
 use crate::batch::{BATCH, Lanes, Subset, members, spread, subset};
 use crate::cpu::{Cpu, with_bit_instructions, with_wide_vectors};
 use crate::dataflow::{Overflow, PartialAggregate};
@@ -39,12 +41,19 @@ pub(super) struct TableSpec {
     pub accumulators: Vec<AnyAccumulator>,
     /// For each count of distinct values, which of the ranks they are.
     pub distinct: Vec<usize>,
+    /// Their numbers follow those of the counts of distinct values.
+    pub quantiles: Vec<QuantileList>,
 }
 
 impl TableSpec {
+    /// How many lists of values the reducer reads in order.
+    pub fn lists(&self) -> usize {
+        self.distinct.len() + self.quantiles.len()
+    }
+
     /// What follows the group key in the key of a record of states.
     pub fn state_key_end(&self) -> &'static [u8] {
-        if self.distinct.is_empty() { &[] } else { &[0; size_of::<DistinctNumber>()] }
+        if self.lists() == 0 { &[] } else { &[0; size_of::<ListNumber>()] }
     }
 }
 
@@ -85,7 +94,7 @@ impl GroupTable {
         }
         let heap = share / spec.accumulators.len().max(1);
         spec.accumulators.iter_mut().for_each(|any| dispatch!(any, own => own.reserve(heap)));
-        let distinct = spec.distinct.iter().zip(1..=DistinctNumber::MAX);
+        let distinct = spec.distinct.iter().zip(1..=ListNumber::MAX);
         Self {
             index: KeyIndex::new(share - spec.keys.number_slot().map_or(0, |_| share / 8), &fresh),
             words,
@@ -154,7 +163,7 @@ impl GroupTable {
                 (0, 0)
             }
         };
-        if !self.distinct.is_empty() {
+        if self.spec.lists() > 0 {
             self.encoded.read(batch);
         }
         let input = Ranked { batch, ranks: &self.spec.ranks };
@@ -176,6 +185,10 @@ impl GroupTable {
                 (&self.encoded, input.ranks),
                 out,
             );
+        }
+        for (list, nth) in self.spec.quantiles.iter().zip(self.distinct.len() + 1..) {
+            overflow.make_room(out, batch.position(0))?;
+            list.emit(input, &self.encoded, nth as ListNumber, out);
         }
         self.index.charge(taken);
         self.added += grouped.rows.count_ones() as usize;

@@ -2,7 +2,8 @@
 
 use super::accumulator::{Accumulator, AnyAccumulator, StateMerger, check_size, dispatch};
 use super::count;
-use super::distinct::DistinctNumber;
+use super::quantile::{QuantileFinder, QuantileList};
+use super::values::ListNumber;
 use crate::exec::keys;
 use crate::exec::rows::Encoding;
 use crate::expr::DataType;
@@ -23,6 +24,8 @@ pub(super) enum OutputColumn {
     Terms(usize),
     /// This count of distinct values.
     Distinct(usize),
+    /// Of this list, this quantile.
+    Quantile(usize, usize),
 }
 
 pub(super) struct FinalAggregate {
@@ -39,6 +42,8 @@ pub(super) struct FinalAggregate {
     counts: Vec<u64>,
     /// The end of the last distinct value's key.
     last: HeldKey,
+    lists: Vec<QuantileList>,
+    finders: Vec<QuantileFinder>,
 }
 
 impl FinalAggregate {
@@ -54,6 +59,8 @@ impl FinalAggregate {
             starts: vec![0; table.accumulators.len()],
             counts: vec![0; table.distinct.len()],
             last: HeldKey::new(),
+            lists: table.quantiles.clone(),
+            finders: vec![QuantileFinder::default(); table.quantiles.len()],
         }
     }
 
@@ -63,16 +70,18 @@ impl FinalAggregate {
         if self.read(group)? { self.write(group.key(), out) } else { Ok(()) }
     }
 
-    /// Writes the row of the group `key`, which has these `states` and `counts` of distinct values. It
-    /// leaves other bytes in `states`.
+    /// Writes the row of the group `key`, which has these `states`, `counts` of distinct values and
+    /// quantiles. It leaves other bytes in `states`, and other `finders`.
     #[inline]
     pub fn write_of(
         &mut self,
         key: &[u8],
-        (states, counts): (&mut Vec<u8>, &[i64]),
+        (states, counts, finders): (&mut Vec<u8>, &[i64], &mut [QuantileFinder]),
         out: &mut RowWriter<'_>,
     ) -> Result<()> {
         std::mem::swap(&mut self.states, states);
+        self.finders.swap_with_slice(finders);
+        find_starts(&self.merger.accumulators, &self.states, &mut self.starts);
         self.counts.iter_mut().zip(counts).for_each(|(own, &count)| *own = count as u64);
         self.write(key, out)
     }
@@ -80,28 +89,43 @@ impl FinalAggregate {
     /// Returns whether the group has a record.
     #[inline(always)]
     fn read(&mut self, group: &mut Group<'_, '_>) -> Result<bool> {
-        let (Self { merger, states, counts, last, .. }, limit) = (self, group.state_limit());
+        let Self { merger, states, starts, counts, last, lists, finders, .. } = self;
+        let (limit, mut has_record) = (group.state_limit(), false);
         states.clear();
-        counts.iter_mut().for_each(|count| *count = 0);
-        let (mut has_record, mut is_first) = (false, true);
-        while let Some(record) = group.next_record()? {
-            has_record = true;
-            if record.value().is_empty() {
-                let order = record.padded_key().after(record.padded_group().len());
-                if let Some(&number) = order.bytes().first_chunk()
-                    && let Some(count) = counts
-                        .get_mut(usize::from(DistinctNumber::from_be_bytes(number)).wrapping_sub(1))
-                {
-                    *count += u64::from(is_first || !order.equals(last.get()));
-                    last.set(order);
-                    is_first = false;
-                }
-            } else if states.is_empty() {
+        let mut next = group.next_record()?;
+        while let Some(record) = next.filter(|record| !record.value().is_empty()) {
+            if !std::mem::replace(&mut has_record, true) {
                 record.padded_value().append_to(states);
                 check_size(states.len(), limit)?;
             } else if merger.merge(states, record.value()) {
                 check_size(states.len(), limit)?;
             }
+            next = group.next_record()?;
+        }
+        if has_record {
+            find_starts(&merger.accumulators, states, starts);
+        }
+        has_record |= next.is_some();
+        counts.iter_mut().for_each(|count| *count = 0);
+        for (list, finder) in lists.iter().zip(&mut *finders) {
+            finder.open(list, count::load(&states[starts[list.count]..]));
+        }
+        let mut is_first = true;
+        while let Some(record) = next {
+            let order = record.padded_key().after(record.padded_group().len());
+            let Some((&number, value)) = order.bytes().split_first_chunk() else { break };
+            let list = usize::from(ListNumber::from_be_bytes(number)).wrapping_sub(1);
+            if let Some(count) = counts.get_mut(list) {
+                *count += u64::from(is_first || !order.equals(last.get()));
+                last.set(order);
+                is_first = false;
+            } else if let Some(own @ [_, ..]) = finders.get_mut(list - counts.len()..) {
+                own[0].offer(value, 1);
+                if own.len() == 1 && own[0].is_done() {
+                    break;
+                }
+            }
+            next = group.next_record()?;
         }
         Ok(has_record)
     }
@@ -116,11 +140,6 @@ impl FinalAggregate {
             field_starts[next] = start + fields[next - 1].skip(&key[start..]);
         }
         field_starts[fields.len()] = key.len();
-        for next in 1..starts.len() {
-            let start = starts[next - 1];
-            starts[next] =
-                start + dispatch!(&accumulators[next - 1], own => own.size(&states[start..]));
-        }
         for &column in &*columns {
             match column {
                 OutputColumn::Key(index, DataType::Cell) if !encoding.is_packed() => {
@@ -129,6 +148,10 @@ impl FinalAggregate {
                 OutputColumn::Key(index, data_type) => {
                     let value = (&key[field_starts[index]..field_starts[index + 1]], data_type);
                     keys::write_field((fields[index], is_bare), value, encoding, out.next_cell())?
+                }
+                OutputColumn::Quantile(list, index) => {
+                    let value = self.lists[list].decode(self.finders[list].found(index));
+                    encoding.push_value(&value, out.next_cell())?
                 }
                 OutputColumn::Terms(index) => {
                     let terms = count::load(&states[starts[index]..]);
@@ -151,5 +174,15 @@ impl FinalAggregate {
         free_if_long(states);
         out.end_row();
         Ok(())
+    }
+}
+
+/// Finds where the state of each of the `accumulators` starts in `states`.
+#[inline(always)]
+fn find_starts(accumulators: &[AnyAccumulator], states: &[u8], starts: &mut [usize]) {
+    for next in 1..starts.len() {
+        let start = starts[next - 1];
+        starts[next] =
+            start + dispatch!(&accumulators[next - 1], own => own.size(&states[start..]));
     }
 }

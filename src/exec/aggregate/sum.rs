@@ -23,6 +23,8 @@ const TERM: u64 = 2 << Number::MOST_SCALE;
 #[derive(Clone)]
 pub(super) struct Sum {
     slot: usize,
+    /// The slot of a condition that a row must meet to have a term.
+    filter: Option<usize>,
     data_type: DataType,
     /// The batch's rows that have a term. Most terms are small, and the others are in `large`.
     has_term: Subset,
@@ -61,10 +63,11 @@ pub(super) fn encode(terms: u64, total: &Decimal, out: &mut Vec<u8>) {
 }
 
 impl Sum {
-    pub fn new(slot: usize, data_type: DataType) -> Self {
+    pub fn new((slot, filter): (usize, Option<usize>), data_type: DataType) -> Self {
         let (large, overflow) = Default::default();
         Self {
             slot,
+            filter,
             data_type,
             has_term: 0,
             units: [0; BATCH],
@@ -269,7 +272,8 @@ impl Accumulator for Sum {
     #[inline(never)]
     fn read(&mut self, batch: &Batch<'_>) {
         let vector = batch.vector(self.slot);
-        (self.has_term, self.is_large) = (vector.valid, 0);
+        let passing = self.filter.map_or(Subset::MAX, |filter| batch.vector(filter).truths());
+        (self.has_term, self.is_large) = (vector.valid & passing, 0);
         self.large.clear();
         let others = match &vector.values {
             Values::Numbers(numbers) => {
@@ -296,7 +300,7 @@ impl Accumulator for Sum {
             }
             _ => Subset::MAX,
         };
-        members(others & vector.valid & batch.live())
+        members(others & self.has_term & batch.live())
             .for_each(|at| self.set_value(batch, at, &vector.value(at, self.data_type)));
     }
 

@@ -6,6 +6,7 @@
 //! |---|---|---|
 //! | counts and sums | group │ totals | one record for each group |
 //! | each pick, each `string_agg` | group │ rank │ cell | all, best first, so a pick reads one |
+//! | each list with quantiles | group │ value | all, in order, and read up to the last quantile |
 //! | each count of distinct values | group │ value | all, each as a group of its own, so it is looked up |
 //!
 //! Rows that come straight from a scan are aggregated as in a batch job first, since their epoch is retracted
@@ -26,7 +27,8 @@ use records::{collect_epoch, map_rows};
 use update::DeltaAggregate;
 
 /// The first multisets: the changes to counts and sums, a record that makes the one group of no keys, and
-/// the totals. One for each ranked accumulator follows, and then two for each count of distinct values.
+/// the totals. One for each ranked accumulator follows, one for each list with quantiles, and then two for
+/// each count of distinct values.
 const STATES: usize = 0;
 const ONE_GROUP: usize = 1;
 const TOTALS: usize = 2;
@@ -53,6 +55,7 @@ impl AggregateOperator {
         let first = |any: &AnyAccumulator| matches!(any, AnyAccumulator::Pick(_)).then_some(1);
         let ranked = accumulators.iter().filter(|any| is_ranked(any));
         retentions.extend(ranked.map(|any| Retention { first: first(any), ..input }));
+        retentions.extend(self.table.quantiles.iter().map(|_| input));
         retentions.extend(self.table.distinct.iter().flat_map(|_| [passing, made_here]));
 
         let limit = context.process.budget.state_limit(true);
@@ -71,6 +74,7 @@ impl AggregateOperator {
         let aggregator = DeltaAggregate {
             accumulators: accumulators.clone(),
             distinct: self.table.distinct.len(),
+            quantiles: self.table.quantiles.clone(),
             is_one_group: self.layout.is_one_group(),
             is_kept: input.is_kept,
             limit,

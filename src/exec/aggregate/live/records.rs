@@ -8,9 +8,9 @@ use crate::exec::aggregate::accumulator::{
     Accumulator, AnyAccumulator, Ranked, StateMerger, check_size, dispatch,
 };
 use crate::exec::aggregate::concat;
-use crate::exec::aggregate::distinct::DistinctNumber;
 use crate::exec::aggregate::partial::{TableSpec, read_arguments};
 use crate::exec::aggregate::pick_state::PickState;
+use crate::exec::aggregate::values::ListNumber;
 use crate::exec::pipeline::Runner;
 use crate::live::CountedRunBuilder;
 use crate::plan::Ties;
@@ -29,6 +29,14 @@ fn no_totals(spec: &TableSpec) -> Totals {
     Totals::new(spec.accumulators.len() + spec.distinct.len())
 }
 
+/// The multiset of each list's values, in the order of the lists' numbers. For a count of distinct values,
+/// the multiset of those that it has comes next.
+fn list_tags(spec: &TableSpec) -> Vec<usize> {
+    let first = RANKED + spec.accumulators.iter().filter(|any| is_ranked(any)).count();
+    let quantiles = first..first + spec.quantiles.len();
+    (quantiles.end..).step_by(2).take(spec.distinct.len()).chain(quantiles).collect()
+}
+
 /// Makes the records of the ranked cells among the states of a group or a row.
 struct RankedCells {
     accumulators: Vec<AnyAccumulator>,
@@ -40,11 +48,6 @@ struct RankedCells {
 impl RankedCells {
     fn new(spec: &TableSpec, epoch: Option<u64>) -> Self {
         Self { accumulators: spec.accumulators.clone(), epoch, key: Vec::new() }
-    }
-
-    /// The multiset of the values of the count of distinct ones at `index`. Those that it has come next.
-    fn distinct_tag(&self, index: usize) -> usize {
-        RANKED + self.accumulators.iter().filter(|any| is_ranked(any)).count() + 2 * index
     }
 
     /// Gives `emit` the tag and the key of each record. Those of one tag come in order.
@@ -111,8 +114,7 @@ pub(super) fn collect_epoch(
     limit: usize,
 ) -> impl FnMut(&mut Cursor<'_>, &mut [CountedRunBuilder]) -> Result<()> + use<> {
     let (mut ranked, mut totals) = (RankedCells::new(spec, Some(epoch)), no_totals(spec));
-    let (mut merger, distinct_tag) =
-        (StateMerger::new(spec.accumulators.clone()), ranked.distinct_tag(0));
+    let (mut merger, list_tags) = (StateMerger::new(spec.accumulators.clone()), list_tags(spec));
     let (mut states, mut key) = (Vec::new(), Vec::new());
     move |cursor, builders| {
         cursor.for_each_group(|group| {
@@ -122,18 +124,12 @@ pub(super) fn collect_epoch(
                 let (group, order) = record.key().split_at(record.group_key().len());
                 let numbered = order.split_first_chunk();
                 has_rows |= record.tag() != ONE_GROUP;
-                match numbered
-                    .map(|(number, value)| (DistinctNumber::from_be_bytes(*number), value))
-                {
+                match numbered.map(|(number, value)| (ListNumber::from_be_bytes(*number), value)) {
                     _ if record.tag() == ONE_GROUP => builders[ONE_GROUP].push(&[], 0, 1)?,
                     Some((number @ 1.., value)) => {
                         key.clear();
                         [group, value].into_iter().for_each(|piece| copy::append(&mut key, piece));
-                        builders[distinct_tag + 2 * usize::from(number - 1)].push(
-                            &key,
-                            group.len(),
-                            1,
-                        )?;
+                        builders[list_tags[usize::from(number - 1)]].push(&key, group.len(), 1)?;
                     }
                     _ if states.is_empty() => record.padded_value().append_to(&mut states),
                     _ => _ = merger.merge(&mut states, record.value()),
@@ -158,7 +154,7 @@ pub(super) fn collect_epoch(
 pub(super) fn map_rows(mut spec: TableSpec, mut runner: Runner) -> MapChunk {
     let (mut ranked, mut group, mut states) =
         (RankedCells::new(&spec, None), Vec::new(), Vec::new());
-    let distinct_tag = ranked.distinct_tag(0);
+    let (list_tags, has_ranked) = (list_tags(&spec), spec.accumulators.iter().any(is_ranked));
     let mut recent = RecentTotals { none: no_totals(&spec), slots: Vec::new() };
     Box::new(move |rows, scan, emitter, mut overflow, reject| {
         let count = runner.run(rows, scan, reject, |batch| {
@@ -173,14 +169,14 @@ pub(super) fn map_rows(mut spec: TableSpec, mut runner: Runner) -> MapChunk {
                     continue;
                 }
                 states.clear();
+                let input = Ranked { batch, ranks: &spec.ranks };
                 for any in &spec.accumulators {
-                    let input = Ranked { batch, ranks: &spec.ranks };
                     dispatch!(any, own => own.row_state(input, at, &mut states));
                     check_size(states.len(), limit)?;
                 }
                 let out = &mut emitter.map_output;
                 recent.add(&group, (&spec.accumulators, &states), out);
-                if distinct_tag > RANKED {
+                if has_ranked {
                     ranked.split(&group, &states, |tag, key| {
                         push(out, tag, &group, |body| copy::append(body, &key[group.len()..]));
                         Ok(())
@@ -190,7 +186,12 @@ pub(super) fn map_rows(mut spec: TableSpec, mut runner: Runner) -> MapChunk {
                     spec.distinct.iter().map(|&rank| &spec.ranks[rank]).enumerate()
                 {
                     if values.first_is_valid >> at & 1 == 1 {
-                        push(out, distinct_tag + 2 * index, &group, |body| values.append(at, body));
+                        push(out, list_tags[index], &group, |body| values.append(at, body));
+                    }
+                }
+                for (list, &tag) in spec.quantiles.iter().zip(&list_tags[spec.distinct.len()..]) {
+                    if spec.ranks[list.rank].first_is_valid >> at & 1 == 1 {
+                        push(out, tag, &group, |body| list.append(input, at, body));
                     }
                 }
             }

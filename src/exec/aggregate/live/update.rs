@@ -6,6 +6,7 @@ use super::{ONE_GROUP, RANKED, STATES, TOTALS};
 use crate::exec::aggregate::accumulator::{AnyAccumulator, check_size};
 use crate::exec::aggregate::concat;
 use crate::exec::aggregate::pick_state::PickState;
+use crate::exec::aggregate::quantile::{QuantileFinder, QuantileList};
 use crate::exec::aggregate::reducer::FinalAggregate;
 use crate::live::{
     CountedRunBuilder, MultisetReader, MultisetUpdate, Sign, SignedRowWriter, TouchedGroups,
@@ -18,6 +19,7 @@ pub(super) struct DeltaAggregate {
     pub accumulators: Vec<AnyAccumulator>,
     /// How many counts of distinct values there are.
     pub distinct: usize,
+    pub quantiles: Vec<QuantileList>,
     pub is_one_group: bool,
     /// Whether a later step can change the groups.
     pub is_kept: bool,
@@ -58,6 +60,7 @@ impl DeltaAggregate {
             updates[RANKED..].split_at(updates.len() - RANKED - 2 * self.distinct);
         let values = values.as_chunks().0;
         let mut ranked: Vec<_> = ranked.iter().map(MultisetUpdate::read).collect::<Result<_>>()?;
+        let mut sorted = ranked.split_off(ranked.len() - self.quantiles.len());
         let mut distinct = Vec::new();
         for [change, held] in values {
             let (change, held, kept) = (change.read_change()?, held.read()?, held.builder());
@@ -69,6 +72,7 @@ impl DeltaAggregate {
         // Each of these is for the group before the step, and after it.
         let mut totals = [(); 2].map(|()| Totals::new(self.accumulators.len() + self.distinct));
         let (mut records, mut states) = <([Vec<u8>; 2], [Vec<u8>; 2])>::default();
+        let mut finders = [(); 2].map(|()| vec![QuantileFinder::default(); self.quantiles.len()]);
         while groups.advance()? {
             let group = groups.key();
             held.open(group)?;
@@ -102,9 +106,11 @@ impl DeltaAggregate {
                 totals[0].states > 0 || (self.is_one_group && !groups.is_changed_in(ONE_GROUP));
             let is_there = [was_there, totals[1].states > 0 || self.is_one_group];
             self.assemble(group, (&totals, &mut ranked), &mut states)?;
+            self.find_quantiles(group, (&totals, &mut sorted), &mut finders)?;
             if is_there == [true; 2]
                 && states[0] == states[1]
                 && totals[0].counts == totals[1].counts
+                && finders[0] == finders[1]
             {
                 continue;
             }
@@ -112,7 +118,7 @@ impl DeltaAggregate {
                 let counts = &totals[side].counts[self.accumulators.len()..];
                 writer.write_of(
                     group.bytes(),
-                    (&mut states[side], counts),
+                    (&mut states[side], counts, &mut finders[side]),
                     out.side(Sign::BOTH[side]),
                 )?;
             }
@@ -120,6 +126,30 @@ impl DeltaAggregate {
         if self.is_kept {
             updates[TOTALS].keep(kept)?;
             values.iter().zip(distinct).try_for_each(|([_, held], own)| held.keep(own.kept))?;
+        }
+        Ok(())
+    }
+
+    /// Has `finders` find the quantiles of `group` among its `sorted` values, before the step and after it.
+    fn find_quantiles(
+        &self,
+        group: Padded<'_>,
+        (totals, sorted): (&[Totals; 2], &mut [MultisetReader<'_>]),
+        finders: &mut [Vec<QuantileFinder>; 2],
+    ) -> Result<()> {
+        for (index, (list, values)) in self.quantiles.iter().zip(sorted).enumerate() {
+            let mut sides = finders.each_mut().map(|own| &mut own[index]);
+            for (finder, totals) in sides.iter_mut().zip(totals) {
+                finder.open(list, totals.counts[list.count] as u64);
+            }
+            values.open(group)?;
+            while !sides.iter().all(|finder| finder.is_done())
+                && let Some(value) = values.next()?
+            {
+                for (finder, sign) in sides.iter_mut().zip(Sign::BOTH) {
+                    finder.offer(value.rest(), value.count(sign));
+                }
+            }
         }
         Ok(())
     }
