@@ -3,6 +3,7 @@
 use super::pipeline::PipelineBuilder;
 use super::rows::Encoding;
 use crate::batch::{BATCH, Lanes, Places, Subset, lanes, members, subset};
+use crate::cpu::Cpu;
 use crate::expr::{Batch, Cells, DataType, Number, Value, Values, Vector};
 use crate::key::print::float_digits;
 use crate::key::{
@@ -29,6 +30,8 @@ struct KeyColumn {
     codes: Codes,
     /// Whether the last batch had numbers that are not integers.
     has_fractions: bool,
+    /// The rows whose cells are integers, spelled as they would be printed.
+    plain_integers: Subset,
 }
 
 /// Encodes some fields of a key, end to end.
@@ -51,6 +54,7 @@ impl KeyEncoder {
                 coded: 0,
                 codes: Codes::EMPTY,
                 has_fractions: false,
+                plain_integers: 0,
             })
         };
         Ok(Self {
@@ -97,6 +101,29 @@ impl KeyEncoder {
         match &self.columns[..] {
             [only] if !self.is_bare => Some((&only.codes, only.coded)),
             _ => None,
+        }
+    }
+
+    pub fn first_field(&self) -> Field {
+        self.columns[0].field
+    }
+
+    /// For a key of one number, the rows where that is an integer. If it is a cell, it must be spelled as it
+    /// would be printed, and be all of the row's `piece` of the same text. Only rows with codes mean anything.
+    #[inline(always)]
+    pub fn plain_integers(
+        &self,
+        batch: &Batch<'_>,
+        piece: Option<(&[u8], &Places, Subset)>,
+    ) -> Subset {
+        let only = &self.columns[0];
+        match (&batch.vector(only.slot).values, piece) {
+            (Values::Numbers(numbers), _) => Cpu::PLAIN.matches(&numbers.scales, 0),
+            (Values::Cells(cells), Some((_, piece, found))) => {
+                let lens = &cells.raw.places.lens;
+                only.plain_integers & found & subset(|at| lens[at] == piece.lens[at])
+            }
+            _ => 0,
         }
     }
 
@@ -240,7 +267,9 @@ impl KeyColumn {
         match (&vector.values, kind) {
             (Values::Cells(Cells { raw, unusual, .. }), KeyType::Num) => {
                 if !self.has_fractions {
-                    let Integers { values, plain } = Integers::read(&raw.bytes, &raw.places);
+                    let Integers { values, plain, unpadded } =
+                        Integers::read(&raw.bytes, &raw.places);
+                    self.plain_integers = unpadded;
                     self.has_fractions = (batch.live() & !plain).count_ones() > BATCH as u32 / 8;
                     return codes.encode_numbers(&values, &[0; BATCH], descending)
                         & plain
@@ -248,6 +277,7 @@ impl KeyColumn {
                 }
                 let Decimals { units, scales, plain } =
                     Decimals::read(&raw.bytes, &raw.places, batch.live(), notation);
+                self.plain_integers = 0;
                 self.has_fractions = members(plain).any(|at| scales[at] > 0);
                 codes.encode_numbers(&units, &scales, descending) & plain & !unusual
             }

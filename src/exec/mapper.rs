@@ -1,5 +1,7 @@
 //! The mapper of every exchange that passes rows on: it makes a record of each row of a batch.
 
+use std::ops::Range;
+
 use super::keys::KeyEncoder;
 use super::operator::Build;
 use super::pipeline::{Pipeline, PipelineBuilder, Runner};
@@ -8,6 +10,7 @@ use crate::batch::{Places, Subset, members, subset};
 use crate::cpu::with_bit_instructions;
 use crate::dataflow::{MapChunk, Overflow};
 use crate::expr::Batch;
+use crate::key::Field;
 use crate::plan::SortKey;
 use crate::shuffle::{BatchKeys, PADDING, Padded};
 use crate::{Emitter, KeyLayout, Keyed, Result};
@@ -16,6 +19,8 @@ use crate::{Emitter, KeyLayout, Keyed, Result};
 /// made all at once. Those have short headers.
 const LONGEST_VALUE: u32 = 1 << 11;
 const LONGEST_KEY: u32 = u8::MAX as u32;
+
+const LONGEST_INTEGER: usize = "-9223372036854775808".len();
 
 /// The length before each segment of a value but the last.
 const LENGTH: usize = size_of::<u32>();
@@ -70,6 +75,9 @@ pub(super) struct Mapper<S = RowEncoder> {
     pub key_end: &'static [u8],
     /// Whether the value starts with the row's position.
     pub is_positioned: bool,
+    /// Whether a value is left out where it is the digits of the key, which is one number. No other is empty,
+    /// unless the key is no integer.
+    pub omits_integers: bool,
     /// For a mapper that has no keys, and keys each row by its place instead, the number of its input.
     place_of_input: Option<u32>,
     /// The segments of the value, each but the last behind its length.
@@ -92,6 +100,7 @@ impl<S: SegmentEncoder> Mapper<S> {
             on_null: OnNull::Drop,
             key_end: &[],
             is_positioned: false,
+            omits_integers: false,
             place_of_input: None,
             segments,
         })
@@ -179,7 +188,9 @@ impl<S: SegmentEncoder> Mapper<S> {
         } else {
             None
         };
-        let quick = value.filter(|_| emitter.takes_batches()).and_then(|(bytes, values, found)| {
+        let omitted = self.omitted(batch, value).filter(|_| emitter.takes_batches());
+        let copied = value.filter(|_| omitted.is_none() && emitter.takes_batches());
+        let quick = copied.and_then(|(bytes, values, found)| {
             let short = found & subset(|at| values.lens[at] <= LONGEST_VALUE);
             if let Some((codes, coded)) = &composite {
                 return Some((BatchKeys::Composite(codes), (bytes, values), short & coded));
@@ -203,6 +214,9 @@ impl<S: SegmentEncoder> Mapper<S> {
             });
             Some((BatchKeys::Within(keys), (bytes, values), short & plain & is_within))
         });
+        let has_values = !self.segments.is_empty();
+        let quick = quick.map(|(keys, values, rows)| (keys, has_values.then_some(values), rows));
+        let quick = omitted.map(|(keys, rows)| (keys, None, rows)).or(quick);
         let slow = rest & !quick.map_or(0, |quick| quick.2);
         while rest != 0 {
             // The rows before the next slow one, and then the slow ones before the next quick one.
@@ -232,6 +246,20 @@ impl<S: SegmentEncoder> Mapper<S> {
             rest &= !rows;
         }
         Ok(())
+    }
+
+    /// The keys of the rows whose values are left out, if those are most of the batch. `value` is where the
+    /// values are, if they are pieces of a text.
+    #[inline(always)]
+    fn omitted(
+        &self,
+        batch: &Batch<'_>,
+        value: Option<(&[u8], &Places, Subset)>,
+    ) -> Option<(BatchKeys<'_>, Subset)> {
+        let (codes, coded) = self.keys.codes().filter(|_| self.omits_integers)?;
+        let rows = self.keys.plain_integers(batch, value) & coded & batch.live();
+        (2 * rows.count_ones() > batch.live().count_ones())
+            .then_some((BatchKeys::Encoded(codes), rows))
     }
 
     /// Makes the record of the row `at`, whose bare key and value may be known.
@@ -275,6 +303,9 @@ impl<S: SegmentEncoder> Mapper<S> {
                     Some(value) => value.append_to(out),
                     None => self.append_value(batch, at, out)?,
                 }
+                if self.omits_integers && out.len() - key_end <= LONGEST_INTEGER {
+                    omit_if_printed(self.keys.first_field(), start..key_end, out);
+                }
                 Ok(Some((group_end - start, key_end - start)))
             },
         );
@@ -300,6 +331,15 @@ impl<S: SegmentEncoder> Mapper<S> {
             }
         }
         Ok(())
+    }
+}
+
+/// Drops the value that ends `out` if it is the digits of the `key` before it, which is one `field`.
+#[inline(never)]
+fn omit_if_printed(field: Field, key: Range<usize>, out: &mut Vec<u8>) {
+    let Some(integer) = field.decode_int(&out[key.clone()]) else { return };
+    if out[key.end..] == *itoa::Buffer::new().format(integer).as_bytes() {
+        out.truncate(key.end);
     }
 }
 

@@ -5,12 +5,15 @@ use super::mapper::Mapper;
 use super::operator::{Build, Explained, Operator};
 use super::pipeline::Pipeline;
 use super::rows::RowEncoder;
+use crate::cpu::with_bit_instructions;
 use crate::dataflow::write_values;
-use crate::expr::{Attribute, Expr};
+use crate::expr::{Attribute, DataType, Expr};
 use crate::format::text::Dialect;
-use crate::key::Field;
+use crate::key::print::write_integer;
+use crate::key::{Field, KeyType};
 use crate::live::{Changes, GroupView, Retention, WindowBounds};
 use crate::plan::{Plan, Sort, SortKey, Union};
+use crate::shuffle::{Cursor, Record};
 use crate::{Exchange, Group, KeyLayout, Partition, Result, RowStream, RowWriter};
 
 pub(super) struct SortOperator {
@@ -86,10 +89,26 @@ impl Lowering<'_> {
         let first = sort.first.or(sort.limit.map(|limit| limit.saturating_add(sort.offset)));
         retentions.iter_mut().flatten().for_each(|own| own.first = first);
         let value = RowEncoder::new(&request.columns, &self.encoding(request), &mut pipeline)?;
-        let mapper = Mapper::new(&keys, &layout, vec![value], &mut pipeline)?;
+        let mut mapper = Mapper::new(&keys, &layout, vec![value], &mut pipeline)?;
         let is_line = |expr: &Expr| {
             expr.as_attribute().is_some_and(|attribute| attribute.index == Attribute::LINE)
         };
+        // A file of numbers is sorted as keys alone, which take half the memory.
+        let Dialect { separator, .. } = request.dialect;
+        if let ([key], [column]) = (&keys[..], &request.columns[..])
+            && key.field.kind == KeyType::Num
+            && sort.keeps_all()
+            && sort.order_by.is_empty()
+            && !self.is_live
+            && request.dialect != Dialect::PACKED
+            && !matches!(separator, b'-' | b'0'..=b'9')
+        {
+            mapper.omits_integers = match key.expr.data_type {
+                DataType::Number => *column == key.expr,
+                DataType::Cell => is_line(column) && pipeline.text_column(&key.expr).is_some(),
+                _ => false,
+            };
+        }
         Ok(self.divided_among_parts(SortOperator {
             inputs: vec![(pipeline.finish(), mapper)],
             layout,
@@ -210,16 +229,72 @@ impl SortOperator {
     }
 }
 
+/// The key of `record`, which is one `field`, if that is an integer and stands for the value too.
+#[inline(always)]
+fn omitted_integer(field: Field, record: Record<'_>) -> Option<i64> {
+    if record.padded_value().len() > 0 {
+        None
+    } else {
+        field.decode_int(record.padded_key().with_padding())
+    }
+}
+
+/// As [`write_values`], where a record with no value stands for the digits of its key, which is one `field`.
+fn write_values_or_keys(
+    field: Field,
+    cursor: &mut Cursor<'_>,
+    out: &mut RowWriter<'_>,
+) -> Result<()> {
+    /// So many rows are written as one piece of text.
+    const AT_ONCE: usize = 256;
+    cursor.for_each_buffer(|buffer, mut next| {
+        while next < buffer.len() {
+            if omitted_integer(field, buffer.record(next)).is_none() {
+                let others = buffer
+                    .records_from(next)
+                    .take_while(|&own| omitted_integer(field, own).is_none());
+                with_bit_instructions(
+                    #[inline(always)]
+                    || out.lines(others.inspect(|_| next += 1)),
+                );
+                continue;
+            }
+            let text = out.next_cell();
+            with_bit_instructions(
+                #[inline(always)]
+                || {
+                    let mut own = std::mem::take(text);
+                    for record in buffer.records_from(next).take(AT_ONCE) {
+                        let Some(integer) = omitted_integer(field, record) else { break };
+                        write_integer(integer, &mut own);
+                        own.push(b'\n');
+                        next += 1;
+                    }
+                    own.pop();
+                    *text = own;
+                },
+            );
+            out.end_row();
+        }
+        Ok(())
+    })
+}
+
 impl Operator for SortOperator {
     fn rows<'scope>(&self, build: &Build<'_, 'scope>) -> Result<RowStream<'scope>> {
         if let Some(retentions) = &self.retentions {
             return self.changed_rows(retentions.clone(), build);
         }
         let (mut selection, keeps_blank_lines) = (self.selection, self.keeps_blank_lines);
+        let omits_integers = self.inputs.iter().any(|input| input.1.omits_integers);
+        let number = omits_integers.then(|| self.layout.fields()[0]);
         let sorted = self.exchange(build, self.partition.as_ref())?.arrange().shown_as("sorting");
         Ok(sorted.walk("Sort", self.dialect, move |cursor, out| {
             if keeps_blank_lines {
                 out.keep_blank_lines();
+            }
+            if let Some(field) = number {
+                return write_values_or_keys(field, cursor, out);
             }
             if selection.first.is_none() && !selection.is_global() {
                 return write_values(cursor, out);

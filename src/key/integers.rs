@@ -4,13 +4,15 @@ use super::numeral::sixteen_digits;
 use super::tails::{LONGEST, read_tails};
 use super::words::{over_nine, repeated};
 use crate::batch::{BATCH, Lanes, Places, Subset};
-use crate::cpu::with_wide_vectors;
+use crate::cpu::{Cpu, with_wide_vectors};
 
 /// Digits after an optional minus sign, as [`Decimal`](super::Decimal) and `num` keys read them.
 pub(crate) struct Integers {
     pub values: Lanes<i64>,
     /// The cells that are such integers. Others may be too, and their values mean nothing.
     pub plain: Subset,
+    /// Those of them that have no needless zero in front.
+    pub unpadded: Subset,
 }
 
 impl Integers {
@@ -20,23 +22,28 @@ impl Integers {
         with_wide_vectors(
             #[inline(always)]
             || {
-                let mut values = [0; BATCH];
+                let (mut values, mut is_padded) = ([0; BATCH], [0; BATCH]);
                 let plain = read_tails(
                     (text, cells),
                     Subset::MAX,
                     &mut values,
                     #[inline(always)]
-                    |_, (front, back), len| parse(front, back, len),
+                    |at, (front, back), len| {
+                        let (value, is_plain, opens_with_zero) = parse(front, back, len);
+                        is_padded[at] = u8::from(opens_with_zero & (len > 1));
+                        (value, is_plain)
+                    },
                 );
-                Self { values, plain }
+                Self { values, plain, unpadded: plain & Cpu::PLAIN.matches(&is_padded, 0) }
             },
         )
     }
 }
 
-/// The integer in the last `len` bytes of two words, and whether they are one. It takes no branch.
+/// The integer in the last `len` bytes of two words, whether they are one, and whether its first digit
+/// is zero. It takes no branch.
 #[inline(always)]
-fn parse(front: u64, back: u64, len: u64) -> (i64, bool) {
+fn parse(front: u64, back: u64, len: u64) -> (i64, bool, bool) {
     let before = (LONGEST as u64).wrapping_sub(len);
     let negative =
         (if before < 8 { front } else { back }) >> (before % 8 * 8) & 0xff == u64::from(b'-');
@@ -47,7 +54,8 @@ fn parse(front: u64, back: u64, len: u64) -> (i64, bool) {
         ((front ^ repeated(b'0')) & front_kept, (back ^ repeated(b'0')) & back_kept);
     let (magnitude, sign) = (sixteen_digits(front, back) as i64, -i64::from(negative));
     let has_digits = (before | before_digits) < LONGEST as u64;
-    ((magnitude ^ sign) - sign, has_digits & (over_nine(front) | over_nine(back) == 0))
+    let first = (if before_digits < 8 { front } else { back }) >> (before_digits % 8 * 8) & 0xff;
+    ((magnitude ^ sign) - sign, has_digits & (over_nine(front) | over_nine(back) == 0), first == 0)
 }
 
 #[cfg(test)]
@@ -81,6 +89,8 @@ mod tests {
                 let expected = str::from_utf8(cell).ok().and_then(|cell| cell.parse::<i64>().ok());
                 let expected = expected.filter(|_| cell.len() <= LONGEST && cell[0] != b'+');
                 assert_eq!((plain >> at & 1 == 1).then_some(integers.values[at]), expected);
+                let is_printed = expected.is_some_and(|own| own.to_string().as_bytes() == cell);
+                assert_eq!(integers.unpadded >> at & 1 == 1, is_printed);
                 if integers.plain >> at & 1 == 1 {
                     let mut code = Vec::new();
                     field.encode(cell, &Notation::default(), &mut code).unwrap();

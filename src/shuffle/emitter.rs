@@ -2,7 +2,7 @@
 
 use super::KeyLayout;
 use super::map_output::MapOutput;
-use super::record::{HEADER, Header, Padded};
+use super::record::{HEADER, Header, PADDING, Padded};
 use crate::batch::{BATCH, Places, Subset, select};
 use crate::cpu::with_bit_instructions;
 use crate::format::text::{Cell, Dialect};
@@ -30,6 +30,9 @@ pub(crate) enum BatchKeys<'a> {
     /// Bare keys in a padded buffer of their own.
     Apart(&'a [u8], &'a Places),
 }
+
+/// A padded buffer and where the values of a batch's rows are in it, unless they are all empty.
+pub(crate) type BatchValues<'a> = Option<(&'a [u8], &'a Places)>;
 
 impl BatchKeys<'_> {
     /// The most bytes of a key that lies [apart](Self::Apart), which is enough for a UUID.
@@ -110,10 +113,22 @@ impl Emitter {
         true
     }
 
-    /// Emits the `values` of some `rows` of a batch under `keys`. The values are in `text`, with
-    /// padding after them, and no record needs a long header.
-    #[inline(never)]
+    /// Emits the `values` of some `rows` of a batch under `keys`. No record needs a long header.
+    #[inline(always)]
     pub(crate) fn emit_batch(
+        &mut self,
+        rows: Subset,
+        keys: BatchKeys<'_>,
+        values: BatchValues<'_>,
+    ) {
+        match values {
+            Some(values) => self.emit_rows::<true>(rows, keys, values),
+            None => self.emit_rows::<false>(rows, keys, (&[0; PADDING], &Places::EMPTY)),
+        }
+    }
+
+    #[inline(never)]
+    fn emit_rows<const HAS_VALUES: bool>(
         &mut self,
         rows: Subset,
         keys: BatchKeys<'_>,
@@ -123,8 +138,8 @@ impl Emitter {
             Some(last) => select(rows, |at| keys.word(at, text) <= last),
             None => rows,
         };
-        let (map_output, tag, value) =
-            (&mut self.map_output, self.tag, move |at| Padded::at(text, values.get(at)));
+        let (map_output, tag) = (&mut self.map_output, self.tag);
+        let value = move |at| Padded::at(text, if HAS_VALUES { values.get(at) } else { (0, 0) });
         with_bit_instructions(
             #[inline(always)]
             move || match keys {
@@ -139,7 +154,12 @@ impl Emitter {
                             tag,
                         }
                     };
-                    map_output.push_batch(rows, header, move |at| [words[at % BATCH]], value);
+                    map_output.push_batch::<_, HAS_VALUES>(
+                        rows,
+                        header,
+                        move |at| [words[at % BATCH]],
+                        value,
+                    );
                 }
                 BatchKeys::Composite(CompositeCodes { words: [high, low], lens, group_lens }) => {
                     let header = move |at: usize| {
@@ -147,7 +167,7 @@ impl Emitter {
                             (lens[at % BATCH] as usize, group_lens[at % BATCH] as usize);
                         Header { len: key_len + value(at).len(), key_len, mark, shared: false, tag }
                     };
-                    map_output.push_batch(
+                    map_output.push_batch::<_, HAS_VALUES>(
                         rows,
                         header,
                         move |at| [high[at % BATCH], low[at % BATCH]],
@@ -170,8 +190,9 @@ impl Emitter {
                         let key = &bytes[keys.get(at).0 as usize..][..BatchKeys::LONGEST_APART];
                         std::array::from_fn(|word| u64::from_be_bytes(key.as_chunks().0[word]))
                     };
-                    map_output
-                        .push_batch::<{ BatchKeys::LONGEST_APART / 8 }>(rows, header, key, value);
+                    map_output.push_batch::<{ BatchKeys::LONGEST_APART / 8 }, HAS_VALUES>(
+                        rows, header, key, value,
+                    );
                 }
                 BatchKeys::Within(keys) => {
                     let header = move |at: usize| {
@@ -185,7 +206,7 @@ impl Emitter {
                             tag,
                         }
                     };
-                    map_output.push_batch(rows, header, |_| [], value);
+                    map_output.push_batch::<_, HAS_VALUES>(rows, header, |_| [], value);
                 }
             },
         );

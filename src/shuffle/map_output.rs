@@ -105,7 +105,7 @@ impl MapOutput {
 
     /// Adds a record for each of some `rows` of a batch, in the fewest steps. Their headers must be short.
     #[inline(always)]
-    pub(super) fn push_batch<'v, const WORDS: usize>(
+    pub(super) fn push_batch<'v, const WORDS: usize, const HAS_VALUES: bool>(
         &mut self,
         rows: Subset,
         header: impl Fn(usize) -> Header,
@@ -114,14 +114,18 @@ impl MapOutput {
     ) {
         // Usually no row has been left out, and counting is faster than finding bits.
         if rows & rows.wrapping_add(1) == 0 {
-            self.push_rows(0..rows.count_ones() as usize, rows.count_ones(), (header, key, value));
+            self.push_rows::<_, HAS_VALUES>(
+                0..rows.count_ones() as usize,
+                rows.count_ones(),
+                (header, key, value),
+            );
         } else {
-            self.push_rows(members(rows), rows.count_ones(), (header, key, value));
+            self.push_rows::<_, HAS_VALUES>(members(rows), rows.count_ones(), (header, key, value));
         }
     }
 
     #[inline(always)]
-    fn push_rows<'v, const WORDS: usize>(
+    fn push_rows<'v, const WORDS: usize, const HAS_VALUES: bool>(
         &mut self,
         rows: impl Iterator<Item = usize> + Clone,
         count: u32,
@@ -144,7 +148,9 @@ impl MapOutput {
                 *bytes = word.to_be_bytes();
             }
             at = start + HEADER + header.len;
-            value.copy_to(bytes, at - value.len());
+            if HAS_VALUES {
+                value.copy_to(bytes, at - value.len());
+            }
             *entry = RecordEntry::of(header, start..at);
         }
         self.bytes.truncate(end);

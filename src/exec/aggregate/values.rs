@@ -1,10 +1,10 @@
 //! The records of values that the reducer reads in order: to count the distinct ones, or to find quantiles.
 
 use crate::Emitter;
-use crate::batch::{BATCH, Places, Subset, members, subset};
+use crate::batch::{BATCH, Subset, members, subset};
 use crate::exec::keys::EncodedKeys;
 use crate::key::{Codes, CompositeCodes};
-use crate::shuffle::{BatchKeys, PADDING};
+use crate::shuffle::BatchKeys;
 
 /// Which list of values a record is of, from 1, or 0 for states. It is big-endian in keys.
 pub(super) type ListNumber = u16;
@@ -29,7 +29,7 @@ pub(super) fn emit(
         let fields = [&keys.codes, &numbers, &values.codes].into_iter();
         let (codes, fit) = CompositeCodes::of(fields.chain(trailers.map(|own| own.0)), 1);
         short &= fit;
-        out.emit_batch(short, BatchKeys::Composite(&codes), (&[0; PADDING], &Places::EMPTY));
+        out.emit_batch(short, BatchKeys::Composite(&codes), None);
     } else {
         short = 0;
     }

@@ -3,6 +3,7 @@
 mod pack;
 mod radix;
 mod sort;
+mod uniform;
 
 use super::record::{PADDING, Padded, Record};
 use crate::Result;
@@ -20,6 +21,8 @@ pub(crate) struct SortBuffer {
     /// The bits of `offset_mask` say where a record starts. Sorting uses the others.
     entries: Vec<u64>,
     offset_mask: u64,
+    /// The size of each record, if they are [uniform].
+    uniform_size: Option<usize>,
     scratch: Vec<[u64; 2]>,
 }
 
@@ -35,7 +38,7 @@ impl SortBuffer {
 
     /// Forgets all records, and frees what an unusual one made it take past `kept` bytes.
     pub fn reset(&mut self, kept: usize) {
-        (self.whole, self.filled) = (0, 0);
+        (self.whole, self.filled, self.uniform_size) = (0, 0, None);
         self.entries.clear();
         if self.bytes.len() > kept + PADDING {
             self.bytes = Vec::new();
@@ -93,6 +96,12 @@ impl SortBuffer {
         // A local vector keeps its length in a register.
         let mut entries = std::mem::take(&mut self.entries);
         entries.clear();
+        self.uniform_size = uniform::record_size(bytes, filled);
+        if let Some(size) = self.uniform_size {
+            let count = most.min(filled / size);
+            entries.extend((0..count).map(|nth| (nth * size) as u64));
+            at = count * size;
+        }
         while at < filled && entries.len() < most {
             let end = at + Record::at(bytes, at).size();
             if end > filled {
@@ -108,6 +117,14 @@ impl SortBuffer {
 
     /// Puts the records in key order, keeping the order of equal keys. All share `depth` key bytes.
     pub fn sort(&mut self, depth: usize) {
+        let len = self.entries.len();
+        if self.scratch.len() < len {
+            self.scratch.reserve_exact(len - self.scratch.len());
+            self.scratch.resize(len, [0; 2]);
+        }
+        if let Some(size) = self.uniform_size {
+            return uniform::sort(&mut self.bytes, size, &mut self.scratch[..len]);
+        }
         let keys = sort::EntryKeys { bytes: &self.bytes, offset_mask: self.offset_mask };
         sort::sort(keys, &mut self.entries, &mut self.scratch, depth);
     }
@@ -155,18 +172,21 @@ mod tests {
         let pieces: [&[u8]; 8] =
             [b"\0", b"1", b"2", b"9", b"\xff", b"0123456789", b"\0\0\0\0\0\0\0\0\0", &long];
         for round in 0..200 {
-            let kinds = random.usize(1..=pieces.len());
+            let (kinds, is_uniform) = (random.usize(1..=pieces.len()), round % 3 == 2);
             let count = random.usize(..if round % 10 == 0 { 9000 } else { 400 });
-            let mut model: Vec<(Vec<u8>, [u8; 8])> = (0..count)
+            let mut model: Vec<(Vec<u8>, Vec<u8>)> = (0..count)
                 .map(|nth| {
                     let key = match round % 4 {
+                        _ if is_uniform => {
+                            (0..kinds).map(|_| random.u8(..) >> (round % 8)).collect()
+                        }
                         0 => (0..random.usize(..24)).map(|_| random.u8(..)).collect(),
                         _ => (0..random.usize(..7))
                             .flat_map(|_| pieces[random.usize(..kinds)])
                             .copied()
                             .collect(),
                     };
-                    (key, nth.to_be_bytes())
+                    (key, if is_uniform { Vec::new() } else { nth.to_be_bytes().into() })
                 })
                 .collect();
             let mut map_output = MapOutput::default();

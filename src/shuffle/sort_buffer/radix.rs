@@ -11,7 +11,7 @@ const BUCKETS: usize = 1 << MOST_DIGIT_BITS;
 /// Runs up to this long that tie on the counted bits are sorted by insertion.
 const NEAR: usize = 12;
 
-/// Sorts distinct `numbers`, with a `scratch` of the same length.
+/// Sorts `numbers`, with a `scratch` of the same length.
 pub(super) fn sort(numbers: &mut [u64], scratch: &mut [u64]) {
     if numbers.len() <= FEW {
         return numbers.sort_unstable();

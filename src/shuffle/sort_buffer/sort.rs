@@ -31,17 +31,13 @@ impl<'a> EntryKeys<'a> {
     }
 }
 
-/// Sorts `entries`, which are in offset order and whose keys share `depth` bytes.
+/// Sorts `entries`, which are in offset order and whose keys share `depth` bytes. `scratch` is no shorter.
 pub(super) fn sort(
     keys: EntryKeys<'_>,
     entries: &mut [u64],
-    scratch: &mut Vec<[u64; 2]>,
+    scratch: &mut [[u64; 2]],
     depth: usize,
 ) {
-    if scratch.len() < entries.len() {
-        scratch.reserve_exact(entries.len() - scratch.len());
-        scratch.resize(entries.len(), [0; 2]);
-    }
     let mut unsorted: Vec<(Range<usize>, usize)> = vec![(0..entries.len(), depth)];
     while let Some((span, depth)) = unsorted.pop() {
         let run = &mut entries[span.clone()];
