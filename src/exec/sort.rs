@@ -263,13 +263,16 @@ fn write_values_or_keys(
             with_bit_instructions(
                 #[inline(always)]
                 || {
-                    let mut own = std::mem::take(text);
-                    for record in buffer.records_from(next).take(AT_ONCE) {
-                        let Some(integer) = omitted_integer(field, record) else { break };
+                    let (mut own, mut written) = (std::mem::take(text), 0);
+                    for index in next..buffer.len().min(next + AT_ONCE) {
+                        let Some(integer) = omitted_integer(field, buffer.record(index)) else {
+                            break;
+                        };
                         write_integer(integer, &mut own);
                         own.push(b'\n');
-                        next += 1;
+                        written += 1;
                     }
+                    next += written;
                     own.pop();
                     *text = own;
                 },

@@ -158,7 +158,7 @@ impl Field {
     }
 
     /// The length of the encoding that `encoded` begins with.
-    #[inline]
+    #[inline(always)]
     pub fn skip(self, encoded: &[u8]) -> usize {
         match self.kind {
             KeyType::Text | KeyType::NoCase => text::skip(encoded, self.descending),
@@ -180,9 +180,9 @@ impl Field {
     }
 
     /// The value of a `num` field, if it is an integer that fits.
-    #[inline]
+    #[inline(always)]
     pub fn decode_int(self, encoded: &[u8]) -> Option<i64> {
-        (self.kind == KeyType::Num).then(|| number::decode_int(encoded, self.descending))?
+        if self.kind == KeyType::Num { number::decode_int(encoded, self.descending) } else { None }
     }
 
     /// The value of a `time` field, unless it is missing or past [`Timestamp::MAX`].

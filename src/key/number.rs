@@ -326,7 +326,7 @@ impl<'a> Reader<'a> {
     }
 }
 
-#[inline]
+#[inline(always)]
 pub fn skip(encoded: &[u8]) -> usize {
     let (mut reader, lead) = Reader::open(encoded);
     if matches!(lead, Lead::Mixed(_) | Lead::Scaled(_)) {
@@ -335,7 +335,7 @@ pub fn skip(encoded: &[u8]) -> usize {
     reader.at
 }
 
-#[inline]
+#[inline(always)]
 pub fn decode_int(encoded: &[u8], descending: bool) -> Option<i64> {
     match Reader::open(encoded) {
         (reader, Lead::Whole(integer)) => {

@@ -38,20 +38,23 @@ pub(crate) fn write_integer(integer: i64, out: &mut Vec<u8>) {
 #[inline(always)]
 pub(super) fn write_natural(number: u64, out: &mut Vec<u8>) {
     const WORD: u64 = TENS[8] as u64;
-    let write_short = |number: u64, out: &mut Vec<u8>| {
-        let digits = spread_digits(number);
-        let zeros = (digits | 1 << 56).trailing_zeros() / 8;
-        let text = (digits | repeated(b'0')) >> (8 * zeros);
-        append_first(out, text.to_le_bytes(), 8 - zeros as usize);
-    };
     if number < WORD {
         write_short(number, out);
     } else if number < WORD * WORD {
         write_short(number / WORD, out);
         out.extend_from_slice(&(spread_digits(number % WORD) | repeated(b'0')).to_le_bytes());
     } else {
-        write_padded(number, 0, out);
+        out.extend_from_slice(itoa::Buffer::new().format(number).as_bytes());
     }
+}
+
+/// Appends a `number` of up to eight digits.
+#[inline(always)]
+fn write_short(number: u64, out: &mut Vec<u8>) {
+    let digits = spread_digits(number);
+    let zeros = (digits | 1 << 56).trailing_zeros() / 8;
+    let text = (digits | repeated(b'0')) >> (8 * zeros);
+    append_first(out, text.to_le_bytes(), 8 - zeros as usize);
 }
 
 /// Appends `units / 10^scale`, with `point` before any decimal places.

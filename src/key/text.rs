@@ -111,7 +111,7 @@ pub fn fold(cell: &[u8]) -> Vec<u8> {
     folded
 }
 
-#[inline]
+#[inline(always)]
 pub fn skip(encoded: &[u8], descending: bool) -> usize {
     let end = END ^ mask(descending) as u8;
     let (words, rest) = encoded.as_chunks::<8>();

@@ -64,12 +64,19 @@ pub fn eight_digits(digits: u64) -> u64 {
 /// The reverse of [`eight_digits`], for a `number` under 10^8.
 #[inline(always)]
 pub fn spread_digits(number: u64) -> u64 {
-    let fours = (number / 10_000) | (number % 10_000) << 32;
-    // These products and shifts divide each part by 100, and then by 10.
-    let hundreds = (fours * 10_486) >> 20 & 0x0000_007f_0000_007f;
-    let pairs = hundreds | (fours - hundreds * 100) << 16;
-    let tens = (pairs * 103) >> 10 & 0x000f_000f_000f_000f;
-    tens | (pairs - tens * 10) << 8
+    /// Two looks in here are quicker than a chain of divisions.
+    static FOUR_DIGITS: [u32; 10_000] = {
+        let (mut table, mut n) = ([0; 10_000], 0);
+        while n < 10_000 {
+            table[n as usize] =
+                (n / 1000) | (n / 100 % 10) << 8 | (n / 10 % 10) << 16 | (n % 10) << 24;
+            n += 1;
+        }
+        table
+    };
+    let number = number as u32;
+    let (high, low) = ((number / 10_000) as usize, (number % 10_000) as usize);
+    u64::from(FOUR_DIGITS[high]) | u64::from(FOUR_DIGITS[low]) << 32
 }
 
 /// All ones if `invert`, for an exclusive or.

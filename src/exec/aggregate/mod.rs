@@ -119,7 +119,8 @@ impl Lowering<'_> {
         let counts: Vec<_> = sorted.iter().map(count).collect();
         if distinct.len() + sorted.len() > ListNumber::MAX.into() {
             return Err(Error::Usage(format!(
-                "a job counts distinct values or finds quantiles of at most {} expressions",
+                "a job can count the distinct values or find the quantiles of at most {} different \
+                 columns; divide the aggregates among several jobs",
                 ListNumber::MAX
             )));
         }

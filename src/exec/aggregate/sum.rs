@@ -7,7 +7,7 @@ use foldhash::HashMap;
 use super::accumulator::{Accumulator, GroupedRows, MergedSizes, Ranked};
 use super::count;
 use crate::Result;
-use crate::batch::{BATCH, Lanes, Subset, lanes, members, subset};
+use crate::batch::{BATCH, Lanes, Subset, for_each, lanes, members, subset};
 use crate::cpu::{Cpu, with_wide_vectors};
 use crate::exec::rows::Encoding;
 use crate::expr::{Batch, DataType, Number, Texts, Value, Values};
@@ -140,17 +140,36 @@ impl Sum {
         for (number, words) in groups.all(word) {
             let raised = (words[0] as i64).checked_mul(TENS[usize::from(scale - self.scale)]);
             if raised.is_none() {
-                self.set_aside(number, &total_of([words[0], words[1]], self.scale));
+                self.set_aside(number, [words[0], words[1]]);
             }
             words[0] = raised.unwrap_or(0) as u64;
         }
         self.scale = scale;
     }
 
-    /// Adds `term` to what the words of the group `number` do not hold.
+    /// Moves the sum in the `words` of the group `number` to the overflow. The caller resets its units.
     #[cold]
-    fn set_aside(&mut self, number: u32, term: &Decimal) {
-        self.overflow.entry(number).or_default().add(term);
+    #[inline(never)]
+    fn set_aside(&mut self, number: u32, words: [u64; 2]) {
+        self.overflow.entry(number).or_default().add(&total_of(words, self.scale));
+    }
+
+    /// Adds the `units` of some `terms`, which have these `scales`, to the group of the row `at`.
+    #[inline(always)]
+    fn add(
+        &mut self,
+        (mut groups, at, word): (Found<'_>, usize, usize),
+        units: i64,
+        (terms, scales): (u32, u64),
+    ) {
+        let number = groups.numbers[at % BATCH];
+        let words: &mut [u64; 2] = groups.array(at, word);
+        let (mut total, has_overflowed) = (words[0] as i64).overflowing_add(units);
+        if has_overflowed {
+            self.set_aside(number, *words);
+            total = units;
+        }
+        *words = [total as u64, (words[1] + u64::from(terms) * TERM) | scales];
     }
 
     /// Adds the small terms of `rows` that fit the groups' scale, and returns those rows.
@@ -170,14 +189,6 @@ impl Sum {
             }
         }
         let scales: Lanes<u64> = lanes(|at| 1 << (self.scales[at] % 32));
-        let mut add = |at: usize, units: i64, (terms, scales): (u32, u64)| {
-            let (number, words) = (groups.numbers[at % BATCH], groups.array(at, word));
-            let total = (words[0] as i64).checked_add(units).unwrap_or_else(|| {
-                self.set_aside(number, &total_of(*words, self.scale));
-                units
-            });
-            *words = [total as u64, (words[1] + u64::from(terms) * TERM) | scales];
-        };
         let mask = |rows: Subset, at: usize| (rows >> at & 1).wrapping_neg();
         let cannot_overflow = || {
             let mut bits = 0;
@@ -195,12 +206,15 @@ impl Sum {
                     sum += units[at] & mask(own, at) as i64;
                     all_scales |= scales[at] & mask(own, at);
                 }
-                add(own.trailing_zeros() as usize, sum, (own.count_ones(), all_scales));
+                let first = own.trailing_zeros() as usize;
+                self.add((groups.local(), first, word), sum, (own.count_ones(), all_scales));
             }
         } else {
-            for at in members(added) {
-                add(at, units[at % BATCH], (1, scales[at % BATCH]));
-            }
+            for_each(
+                added,
+                #[inline(always)]
+                |at| self.add((groups.local(), at, word), units[at], (1, scales[at])),
+            );
         }
         added
     }

@@ -28,9 +28,14 @@ impl FirstRows {
 /// Puts the record among its group's `best`, and returns whether it may be one of them.
 #[inline(always)]
 fn may_be_among(best: &mut [u64], entry: RecordEntry, bytes: &[u8]) -> bool {
-    let order = entry.record(bytes).padded_key().after(entry.group.1 as usize);
-    let (mut word, worst) = (order.word(), best[best.len() - 1]);
-    let is_exact = order.len() <= 8 && word != u64::MAX;
+    let (key, worst) = (entry.record(bytes).padded_key(), best[best.len() - 1]);
+    // Where only the input orders a group, the branch spares all work on the key.
+    let (mut word, is_exact) = if key.len() == entry.group.1 as usize {
+        (0, true)
+    } else {
+        let order = key.after(entry.group.1 as usize);
+        (order.word(), order.len() <= 8 && order.word() != u64::MAX)
+    };
     // Of two records with equal keys the earlier is kept, and this one is the later.
     let stays = (word < worst) | ((word == worst) & !is_exact);
     for place in best {
