@@ -25,7 +25,7 @@ fn aggregates_have_names_and_need_no_key() {
             ),
             (
                 "group t.csv -k k --agg median:v,first:v,last:v,mean:v --limit 1",
-                "k,median_v,first_v,last_v,mean_v\na,2.5,4,03,2.5\n",
+                "k,median_v,first_v,last_v,mean_v\n\"a\",2.5,4,03,2.5\n",
             ),
             ("group t.csv -k k --where 'v <> 4' --agg stddev:v", "k,stddev_v\na,1.0\nc,\n"),
             ("group none.csv --agg count,sum:v,median:v", "count,sum_v,median_v\n0,,\n"),

@@ -46,16 +46,9 @@ pub(super) fn aggregation(
         input: source.plan.clone(),
         set: AggregateSet::default(),
         numbers: Vec::new(),
-        sorts_rows: columns.aggregates.iter().any(|own| own.spec.percent().is_some()),
     };
     let column = |place: usize| match keys.get(place) {
         Some((attribute, key)) if is_own_spelling(place, key) => Ok((*attribute).into()),
-        // Finding the first row would take another sort, only to choose among a text's spellings.
-        Some((_, key)) if aggregates.sorts_rows && key.field.kind == KeyType::Text => {
-            let pick =
-                Pick { value: key.expr.clone(), by: None, order_by: Vec::new(), ties: Ties::Any };
-            Ok(aggregates.set.push(Aggregate::Pick(pick)))
-        }
         Some(_) => aggregates.add(&AggregateSpec::First(columns.keys[place].column.clone()), false),
         None => {
             let NamedAggregate { spec, has_type, .. } = &columns.aggregates[place - keys.len()];
@@ -79,8 +72,6 @@ struct GroupAggregates<'a> {
     set: AggregateSet,
     /// The place of each column that is read as numbers, and those.
     numbers: Vec<(usize, Expr)>,
-    /// Whether a percentile sorts the rows before they are aggregated.
-    sorts_rows: bool,
 }
 
 impl GroupAggregates<'_> {
@@ -109,9 +100,9 @@ impl GroupAggregates<'_> {
             AggregateSpec::Count => Aggregate::Count(None),
             AggregateSpec::CountOf(_) if is_cell => Aggregate::Count(Some(as_text(value))),
             AggregateSpec::CountOf(_) => Aggregate::Count(Some(value)),
-            AggregateSpec::Sum(_) if is_cell && !self.sorts_rows => Aggregate::Sum(value),
+            AggregateSpec::Sum(_) if is_cell => Aggregate::Sum(value),
             AggregateSpec::Sum(_) => Aggregate::Sum(self.number(place)?),
-            AggregateSpec::Mean(_) if is_cell && !self.sorts_rows => Aggregate::Mean(value),
+            AggregateSpec::Mean(_) if is_cell => Aggregate::Mean(value),
             AggregateSpec::Mean(_) => Aggregate::Mean(self.number(place)?),
             AggregateSpec::Min(_, kind) => pick(Some(key(kind, false)), Ties::First),
             AggregateSpec::Max(_, kind) => pick(Some(key(kind, true)), Ties::First),
@@ -132,7 +123,7 @@ impl GroupAggregates<'_> {
         Ok(self.set.push(aggregate))
     }
 
-    /// The column at `place` as numbers. They are read before any sort, where a bad cell still has its line.
+    /// The column at `place` as numbers. Its aggregates share them.
     fn number(&mut self, place: usize) -> Result<Expr, String> {
         if let Some((_, known)) = self.numbers.iter().find(|own| own.0 == place) {
             return Ok(known.clone());
