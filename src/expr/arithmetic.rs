@@ -6,21 +6,11 @@ use bigdecimal::num_bigint::BigInt;
 use bigdecimal::{BigDecimal, Signed, ToPrimitive, Zero};
 
 use super::Number;
+pub(super) use crate::key::print::TENS;
 
 /// The most digits of a product or a rescaled number. Printing more would take time that grows with
 /// their square.
 const MOST_DIGITS: u64 = 100_000;
-
-/// The powers of ten that fit 64 bits.
-pub(super) const TENS: [i64; Number::MOST_SCALE as usize + 1] = {
-    let mut powers = [1; _];
-    let mut index = 1;
-    while index < powers.len() {
-        powers[index] = powers[index - 1] * 10;
-        index += 1;
-    }
-    powers
-};
 
 /// The largest magnitude up to which every integer is a float.
 pub(super) const EXACT_IN_FLOAT: u64 = 1 << f64::MANTISSA_DIGITS;
