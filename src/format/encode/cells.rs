@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use super::{CellForm, OutputColumn, OutputSchema};
-use crate::batch::{BATCH, Places, Subset, all_of, members, subset_of};
+use crate::batch::{BATCH, Places, Subset, all_of, members, subset, subset_of};
 use crate::copy::PADDING;
 use crate::format::packed;
 use crate::format::text::{Cell, Dialect, NULL, Scan};
@@ -39,14 +39,27 @@ impl CellColumn {
     }
 
     /// Finds the null cells, and leaves the others as their text. That is never longer than its cell.
+    /// `is_bare` says that `text` is rows of text with no quote and no backslash.
     #[inline]
-    fn unquote(&mut self, text: &mut [u8], dialect: Dialect, null_texts: &[Vec<u8>]) {
+    fn unquote(
+        &mut self,
+        text: &mut [u8],
+        is_bare: bool,
+        dialect: Dialect,
+        null_texts: &[Vec<u8>],
+    ) {
         let Places { starts, lens } = &self.places;
         let has_own_nulls = null_texts.iter().any(|null| !matches!(&null[..], b"" | NULL));
-        let special = subset_of(self.valid, |at| {
-            let first = text[starts[at] as usize];
-            has_own_nulls | (lens[at] == 0) | (first == b'"') | (first == b'\\') | (first == b'\n')
-        });
+        let special = if has_own_nulls {
+            self.valid
+        } else if is_bare {
+            self.valid & subset(|at| lens[at] == 0)
+        } else {
+            subset_of(self.valid, |at| {
+                let first = text[starts[at] as usize];
+                (lens[at] == 0) | (first == b'"') | (first == b'\\') | (first == b'\n')
+            })
+        };
         for at in members(special) {
             let cell = Cell::carried(self.get(text, at), dialect);
             let (is_null, value) = (self.get(text, at) == dialect.null(), cell.text());
@@ -96,6 +109,7 @@ pub(super) fn for_each_batch(
     if !schema.is_packed {
         scan.run(rows, schema.dialect).map_err(Error::custom)?;
     }
+    let is_bare = !schema.is_packed && memchr::memchr2(b'"', b'\\', rows).is_none();
     rows.extend_from_slice(&[0; PADDING]);
     let mut columns = vec![CellColumn { places: Places::EMPTY, valid: 0 }; schema.columns.len()];
     let (mut cell_ends, mut next) = (scan.cell_ends(), 0);
@@ -109,7 +123,7 @@ pub(super) fn for_each_batch(
         {
             cells.valid &= all_of(len);
             if *form == CellForm::Cell {
-                cells.unquote(rows, schema.dialect, null_texts);
+                cells.unquote(rows, is_bare, schema.dialect, null_texts);
             }
         }
         visit(rows, &columns, len)?;
@@ -120,16 +134,11 @@ pub(super) fn for_each_batch(
 /// Finds the cells of the packed rows from `next` on, and returns how many rows it took.
 #[inline(never)]
 fn index_packed(rows: &[u8], next: &mut usize, end: usize, columns: &mut [CellColumn]) -> usize {
-    columns.iter_mut().for_each(|column| column.valid = Subset::MAX);
+    columns.iter_mut().for_each(|column| column.valid = 0);
     let (mut start, mut len) = (*next, 0);
     while start < end && len < BATCH {
-        for column in &mut *columns {
-            let (from, bytes, is_valid) = packed::cell_at(rows, start);
-            column.places.set(len, from..from + bytes);
-            column.valid &= !(Subset::from(!is_valid) << len);
-            start = from + bytes + 1;
-        }
-        (start, len) = (start + usize::from(columns.is_empty()), len + 1);
+        let columns = columns.iter_mut().map(|own| (&mut own.places, &mut own.valid));
+        (start, len) = (packed::index_row(rows, start, len, columns), len + 1);
     }
     *next = start;
     len

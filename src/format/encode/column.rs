@@ -62,6 +62,11 @@ impl ByteValues {
         &self.data[self.offsets[index] as usize..self.offsets[index + 1] as usize]
     }
 
+    #[inline(always)]
+    pub fn len_of(&self, index: usize) -> usize {
+        (self.offsets[index + 1] - self.offsets[index]) as usize
+    }
+
     /// The first eight bytes of a padded value, little-endian, with zeros for those that it lacks.
     #[inline(always)]
     pub fn head(&self, index: usize) -> u64 {
@@ -79,6 +84,26 @@ impl ByteValues {
     pub fn push(&mut self, value: &[u8]) {
         copy::append(&mut self.data, value);
         self.close();
+    }
+
+    /// Appends the `cells` of the padded `text` that are not null.
+    #[inline(always)]
+    fn push_cells(&mut self, cells: &CellColumn, text: &[u8]) {
+        const SHORT: usize = 16;
+        let CellColumn { places, valid } = cells;
+        if valid & subset(|at| places.lens[at] as usize > SHORT) != 0 {
+            return members(*valid).for_each(|at| self.push(cells.get(text, at)));
+        }
+        // Copies of a fixed size need no branch on the length.
+        let (mut bytes, mut ends, mut end, mut count) = ([0; BATCH * SHORT], [0; BATCH], 0, 0);
+        let first = self.data.len();
+        for (start, len) in members(*valid).map(|at| places.get(at)) {
+            bytes[end..][..SHORT].copy_from_slice(&text[start as usize..][..SHORT]);
+            end += len as usize;
+            (ends[count % BATCH], count) = ((first + end) as u32, count + 1);
+        }
+        self.data.extend_from_slice(&bytes[..end]);
+        self.offsets.extend_from_slice(&ends[..count]);
     }
 
     /// Makes a value of the data that has been appended since the last.
@@ -209,8 +234,7 @@ impl Column {
                 }
             }
             (Values::Bytes(values), StoredType::Text | StoredType::Json) if is_text => {
-                values.offsets.reserve(len);
-                members(valid).for_each(|at| values.push(cells.get(text, at)))
+                values.push_cells(cells, text)
             }
             (Values::Bytes(values), StoredType::Decimal { .. })
                 if column.form == CellForm::Number =>

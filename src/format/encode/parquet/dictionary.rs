@@ -77,10 +77,12 @@ impl BlockDictionary {
 /// The `place` of each of `len` values, unless too many differ. A new value gets the next place.
 #[inline(always)]
 fn indices(len: usize, mut place: impl FnMut(usize) -> u16) -> Option<Vec<u16>> {
-    let (mut indices, mut distinct) = (Vec::with_capacity(len), 0);
-    for start in (0..len).step_by(TRIED) {
-        indices.extend((start..len.min(start + TRIED)).map(&mut place));
-        distinct = distinct.max(usize::from(*indices[start..].iter().max()?) + 1);
+    let (mut indices, mut distinct) = (vec![0; len], 0);
+    for (start, some) in (0..).step_by(TRIED).zip(indices.chunks_mut(TRIED)) {
+        for (index, at) in some.iter_mut().zip(start..) {
+            *index = place(at);
+        }
+        distinct = distinct.max(usize::from(*some.iter().max()?) + 1);
         let most = if start == 0 { TRIED - TRIED / 16 } else { MOST_ENTRIES };
         if distinct > most.min((len / 2).max(FEW_ENTRIES)) {
             return None;
@@ -176,18 +178,22 @@ impl Table {
     /// As [`place_of_word`](Self::place_of_word), for the value `at` among some padded `values`.
     #[inline(always)]
     fn place_of_bytes(&mut self, values: &ByteValues, at: usize, distinct: &mut ByteValues) -> u16 {
-        let (value, is_short) = (values.get(at), values.get(at).len() < size_of::<u64>());
+        let len = values.len_of(at);
         // A short value is its own key, with its length in the last byte.
-        let key = match is_short {
-            true => values.head(at) | (value.len() as u64) << 56,
-            false => rapidhash::v3::rapidhash_v3(value) | 0xff << 56,
-        };
-        self.find(key, |place| is_short || distinct.get(place.into()) == value).unwrap_or_else(
-            |slot| {
-                distinct.push(value);
-                self.insert(slot, key)
-            },
-        )
+        let (key, found);
+        if len < size_of::<u64>() {
+            key = values.head(at) | (len as u64) << 56;
+            found = self.find(key, |_| true);
+        } else {
+            let value = values.get(at);
+            key = rapidhash::v3::rapidhash_v3(value) | 0xff << 56;
+            found = self.find(key, |place| distinct.get(place.into()) == value);
+        }
+        found.unwrap_or_else(|slot| {
+            std::hint::cold_path();
+            distinct.push(values.get(at));
+            self.insert(slot, key)
+        })
     }
 
     /// The place that has `key` and `is_same`, or else the free slot for it.

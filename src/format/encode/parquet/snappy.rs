@@ -1,6 +1,6 @@
 //! Snappy for pages of plain 64-bit values.
 //!
-//! Such values mostly share their high bytes with the one before. Snappy's own search finds that too, but spends a
+//! Such values mostly share their high bytes with a recent one. Snappy's own search finds that too, but spends a
 //! hash and a missed branch on each value. This writes the same format from one comparison a value.
 
 use super::thrift::push_varint;
@@ -14,17 +14,37 @@ const COPY_BYTES: usize = 2;
 /// How many values show whether it pays.
 const SAMPLE: usize = 256;
 
-/// How many low bytes of `word` must be written out after `before`.
-#[inline(always)]
-fn fresh_bytes(before: i64, word: i64) -> usize {
-    let shared = (before ^ word).leading_zeros() as usize / 8;
-    if shared < LEAST_COPY { WORD } else { WORD - shared }
+/// How many words back a copy of that size can start.
+const REACH: usize = 255;
+
+/// Finds a recent word that has the same high half as the next one.
+struct Matcher<'a> {
+    words: &'a [i64],
+    /// For each value of the high half's lowest byte, the last word that had it.
+    last: [u32; 256],
 }
 
-/// Whether most of the first `words` share enough with the one before.
+impl<'a> Matcher<'a> {
+    fn new(words: &'a [i64]) -> Self {
+        Self { words, last: [0; _] }
+    }
+
+    /// How many low bytes of the word `at` must be written out, and how many words back the others are. Words
+    /// must be asked for in order, from the second on.
+    #[inline(always)]
+    fn find(&mut self, at: usize) -> (usize, usize) {
+        let word = self.words[at];
+        let last = &mut self.last[usize::from((word >> (8 * LEAST_COPY)) as u8)];
+        let distance = (at - std::mem::replace(last, at as u32) as usize).min(REACH);
+        let shared = (self.words[at - distance] ^ word).leading_zeros() as usize / 8;
+        (if shared < LEAST_COPY { WORD } else { WORD - shared }, distance)
+    }
+}
+
+/// Whether most of the first `words` share enough with a recent one.
 pub(super) fn suits(words: &[i64]) -> bool {
-    let pairs = words[..words.len().min(SAMPLE)].windows(2);
-    8 * pairs.clone().filter(|pair| fresh_bytes(pair[0], pair[1]) == WORD).count() < pairs.len()
+    let (mut matcher, sample) = (Matcher::new(words), 1..words.len().min(SAMPLE));
+    8 * sample.clone().filter(|&at| matcher.find(at).0 == WORD).count() < sample.len()
 }
 
 /// Compresses `head` and then `words`, which [suit](suits) it, to the start of `out`. Returns their length there.
@@ -40,15 +60,16 @@ pub(super) fn compress(head: &[u8], words: &[i64], out: &mut Vec<u8>) -> usize {
     out[..start.len()].copy_from_slice(&start);
 
     // A literal of the fresh bytes, and a copy of the others. Each is stored, and kept only if it has any bytes.
-    let mut end = start.len();
-    for pair in words.windows(2) {
-        let (fresh, room) =
-            (fresh_bytes(pair[0], pair[1]), &mut out[end..end + 1 + WORD + COPY_BYTES]);
+    let (mut matcher, mut end) = (Matcher::new(words), start.len());
+    for (at, word) in words.iter().enumerate().skip(1) {
+        let ((fresh, distance), room) =
+            (matcher.find(at), &mut out[end..][..1 + WORD + COPY_BYTES]);
         room[0] = (fresh as u8).wrapping_sub(1) << 2;
-        room[1..=WORD].copy_from_slice(&pair[1].to_le_bytes());
+        room[1..=WORD].copy_from_slice(&word.to_le_bytes());
         let literal = fresh + usize::from(fresh > 0);
-        let copy = ((WORD - LEAST_COPY) as u8).wrapping_sub(fresh as u8) << 2 | 1;
-        room[literal..literal + COPY_BYTES].copy_from_slice(&[copy, WORD as u8]);
+        let [low, high] = ((distance * WORD) as u16).to_le_bytes();
+        let tag = high << 5 | ((WORD - LEAST_COPY) as u8).wrapping_sub(fresh as u8) << 2 | 1;
+        room[literal..literal + COPY_BYTES].copy_from_slice(&[tag, low]);
         end += literal + if fresh < WORD { COPY_BYTES } else { 0 };
     }
     end
@@ -59,7 +80,7 @@ mod tests {
     #[test]
     fn snappy_reads_back_any_words() {
         let (mut random, mut out) = (fastrand::Rng::with_seed(1), Vec::new());
-        for len in 1..200 {
+        for len in (1..100).chain([1000, 5000]) {
             let words = Vec::from_iter(
                 (0..len).map(|_| random.i64(..) >> random.u32(..64) >> random.u32(..64)),
             );
