@@ -101,14 +101,9 @@ struct PackedRows<'a> {
 impl PackedRows<'_> {
     /// Finds the cells of the batch's row `at`, which starts at `start`. Returns where it ends.
     #[inline(always)]
-    fn index(&mut self, at: usize, mut start: usize) -> usize {
-        for (places, valid) in &mut self.columns {
-            let (bytes, len, is_valid) = packed::cell_at(self.bytes, start);
-            places.set(at, bytes..bytes + len);
-            *valid |= Subset::from(is_valid) << at;
-            start = bytes + len + 1;
-        }
-        start + usize::from(self.columns.is_empty())
+    fn index(&mut self, at: usize, start: usize) -> usize {
+        let columns = self.columns.iter_mut().map(|(places, valid)| (places, valid));
+        packed::index_row(self.bytes, start, at, columns)
     }
 }
 

@@ -5,7 +5,7 @@ use bigdecimal::BigDecimal;
 use super::{Number, Value};
 use crate::copy;
 use crate::format::packed::{LONG, NULL};
-pub(crate) use crate::format::packed::{WIDE, cell_at, small_at};
+pub(crate) use crate::format::packed::{WIDE, index_row, small_at};
 
 /// Starts a cell whose bytes are appended next, and returns where.
 #[inline(always)]
@@ -112,7 +112,7 @@ mod tests {
         row.extend_from_slice(&[0; 8]);
         let mut at = 0;
         for value in values {
-            let (start, len, is_valid) = cell_at(&row, at);
+            let (start, len, is_valid) = crate::format::packed::cell_at(&row, at);
             let read = match value.data_type() {
                 _ if !is_valid => Value::Null,
                 DataType::Text => Value::Text(row[start..start + len].into()),

@@ -10,6 +10,7 @@
 //! The separators and LFs say nothing. They let one writer serve packed rows and text.
 
 use super::text::Dialect;
+use crate::batch::{Places, Subset};
 
 pub(crate) const LONG: u8 = 0xfe;
 pub(crate) const NULL: u8 = Dialect::PACKED_NULL;
@@ -26,6 +27,25 @@ pub(crate) fn cell_at(rows: &[u8], at: usize) -> (usize, usize, bool) {
         }
         len => (at + 1, if len == NULL { 0 } else { len.into() }, len != NULL),
     }
+}
+
+/// Notes where the cells of the row at `start` are, as the row `at` of a batch's `columns`, and marks those
+/// that are not null. Returns where the row ends.
+#[inline(always)]
+pub(crate) fn index_row<'a>(
+    rows: &[u8],
+    mut start: usize,
+    at: usize,
+    columns: impl ExactSizeIterator<Item = (&'a mut Places, &'a mut Subset)>,
+) -> usize {
+    start += usize::from(columns.len() == 0);
+    for (places, valid) in columns {
+        let (from, len, is_valid) = cell_at(rows, start);
+        places.set(at, from..from + len);
+        *valid |= Subset::from(is_valid) << at;
+        start = from + len + 1;
+    }
+    start
 }
 
 /// The units and the scale, which may be [`WIDE`], of the number in the `len` bytes at `start`. At least
