@@ -5,12 +5,13 @@ use super::mapper::Mapper;
 use super::operator::{Build, Explained, Operator};
 use super::pipeline::Pipeline;
 use super::rows::RowEncoder;
+use crate::batch::BATCH;
 use crate::cpu::with_bit_instructions;
 use crate::dataflow::write_values;
 use crate::expr::{Attribute, DataType, Expr};
 use crate::format::text::Dialect;
 use crate::key::print::write_integer;
-use crate::key::{Field, KeyType};
+use crate::key::{Field, KeyType, SHORT_INTEGERS, write_integer_lines};
 use crate::live::{Changes, GroupView, Retention, WindowBounds};
 use crate::plan::{Plan, Sort, SortKey, Union};
 use crate::shuffle::{Cursor, Record};
@@ -232,11 +233,7 @@ impl SortOperator {
 /// The key of `record`, which is one `field`, if that is an integer and stands for the value too.
 #[inline(always)]
 fn omitted_integer(field: Field, record: Record<'_>) -> Option<i64> {
-    if record.padded_value().len() > 0 {
-        None
-    } else {
-        field.decode_int(record.padded_key().with_padding())
-    }
+    if record.padded_value().len() > 0 { None } else { field.decode_int(record.key()) }
 }
 
 /// As [`write_values`], where a record with no value stands for the digits of its key, which is one `field`.
@@ -245,11 +242,9 @@ fn write_values_or_keys(
     cursor: &mut Cursor<'_>,
     out: &mut RowWriter<'_>,
 ) -> Result<()> {
-    /// So many rows are written as one piece of text.
-    const AT_ONCE: usize = 256;
     cursor.for_each_buffer(|buffer, mut next| {
         while next < buffer.len() {
-            if omitted_integer(field, buffer.record(next)).is_none() {
+            let Some(integer) = omitted_integer(field, buffer.record(next)) else {
                 let others = buffer
                     .records_from(next)
                     .take_while(|&own| omitted_integer(field, own).is_none());
@@ -258,25 +253,23 @@ fn write_values_or_keys(
                     || out.lines(others.inspect(|_| next += 1)),
                 );
                 continue;
-            }
+            };
             let text = out.next_cell();
-            with_bit_instructions(
-                #[inline(always)]
-                || {
-                    let (mut own, mut written) = (std::mem::take(text), 0);
-                    for index in next..buffer.len().min(next + AT_ONCE) {
-                        let Some(integer) = omitted_integer(field, buffer.record(index)) else {
-                            break;
-                        };
-                        write_integer(integer, &mut own);
-                        own.push(b'\n');
-                        written += 1;
+            if integer.unsigned_abs() < SHORT_INTEGERS {
+                let mut words = [u64::MAX; BATCH];
+                for (word, index) in words.iter_mut().zip(next..buffer.len()) {
+                    let record = buffer.record(index);
+                    if record.padded_value().len() > 0 {
+                        break;
                     }
-                    next += written;
-                    own.pop();
-                    *text = own;
-                },
-            );
+                    *word = record.padded_key().word();
+                }
+                next += write_integer_lines(&words, field.descending, text);
+                text.pop();
+            } else {
+                write_integer(integer, text);
+                next += 1;
+            }
             out.end_row();
         }
         Ok(())

@@ -347,6 +347,17 @@ pub fn decode_int(encoded: &[u8], descending: bool) -> Option<i64> {
     }
 }
 
+/// The magnitude of the integer whose encoding starts `word`, whether it is negative, and whether the word
+/// holds a whole integer. It takes no branch.
+#[inline(always)]
+pub fn decode_word(word: u64, descending: bool) -> (u64, bool, bool) {
+    let inverted = word >> 56 < u64::from(POSITIVE);
+    let word = word ^ mask(inverted);
+    let len = (word >> 56) - u64::from(POSITIVE);
+    let tagged = word << 8 >> ((8 * len).wrapping_neg() % 64);
+    (tagged >> 1, inverted ^ descending, (len.wrapping_sub(1) < 7) & (tagged & 1 == 0))
+}
+
 #[cold]
 fn decode_smallest_int(encoded: &[u8], descending: bool) -> Option<i64> {
     let mut smallest = Vec::new();

@@ -68,8 +68,7 @@ pub fn spread_digits(number: u64) -> u64 {
     static FOUR_DIGITS: [u32; 10_000] = {
         let (mut table, mut n) = ([0; 10_000], 0);
         while n < 10_000 {
-            table[n as usize] =
-                (n / 1000) | (n / 100 % 10) << 8 | (n / 10 % 10) << 16 | (n % 10) << 24;
+            table[n] = (compute_digits(n as u64) >> 32) as u32;
             n += 1;
         }
         table
@@ -77,6 +76,18 @@ pub fn spread_digits(number: u64) -> u64 {
     let number = number as u32;
     let (high, low) = ((number / 10_000) as usize, (number % 10_000) as usize);
     u64::from(FOUR_DIGITS[high]) | u64::from(FOUR_DIGITS[low]) << 32
+}
+
+/// As [`spread_digits`], with no table, so that a loop over a batch becomes vector code.
+#[inline(always)]
+pub const fn compute_digits(number: u64) -> u64 {
+    let high = (number as u32 / 10_000) as u64;
+    let fours = high | (number - high * 10_000) << 32;
+    // These products and shifts divide each part by 100, and then by 10.
+    let hundreds = (fours * 10_486) >> 20 & 0x0000_007f_0000_007f;
+    let pairs = hundreds | (fours - hundreds * 100) << 16;
+    let tens = (pairs * 103) >> 10 & 0x000f_000f_000f_000f;
+    tens | (pairs - tens * 10) << 8
 }
 
 /// All ones if `invert`, for an exclusive or.

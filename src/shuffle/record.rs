@@ -202,12 +202,6 @@ impl<'a> Padded<'a> {
         &self.buffer[self.start..self.start + self.len]
     }
 
-    /// The bytes and all that follow them, for a reader that finds their end by itself.
-    #[inline(always)]
-    pub fn with_padding(self) -> &'a [u8] {
-        &self.buffer[self.start..]
-    }
-
     /// The record that these bytes encode.
     #[inline(always)]
     pub fn record(self) -> Record<'a> {

@@ -12,7 +12,7 @@ fn line(seed: u64, rng: &mut Rng) -> String {
         2 => rng.i64(-20..20),
         _ => rng.i64(..) >> rng.u32(..64),
     };
-    match rng.u8(..if seed % 3 == 0 { 6 } else { 200 }) {
+    match rng.u8(..if seed.is_multiple_of(3) { 6 } else { 200 }) {
         _ if seed % 3 == 1 => integer.to_string(),
         0 => format!("0{}", integer.unsigned_abs()),
         1 => format!("{integer}.0"),
