@@ -75,7 +75,7 @@ pub fn random_parquet(random: &mut Rng, table: &RecordBatch) -> Vec<u8> {
 #[test]
 fn filters_keep_the_rows_of_a_model() {
     type Holds = fn(&Row) -> bool;
-    let conditions: [(&str, Holds); 9] = [
+    let conditions: [(&str, Holds); 13] = [
         ("id>=0", |_| true),
         ("id%97=3", |row| row.id % 97 == 3),
         ("id>1234", |row| row.id > 1234),
@@ -85,6 +85,22 @@ fn filters_keep_the_rows_of_a_model() {
         ("f>1900", |row| row.float.is_some_and(|float| float > 1900. || float.is_nan())),
         ("f<250", |row| row.float.is_some_and(|float| float < 250.)),
         ("w>='word0004-1'", |row| row.word.as_deref() >= Some("word0004-1")),
+        // These are several stages, of which each sees only the rows that the others have left.
+        ("id<1500 and n>20 and id>=99.5 and f>400", |row| {
+            (100..1500).contains(&row.id)
+                && row.number > Some(20)
+                && row.float.is_some_and(|float| float > 400. || float.is_nan())
+        }),
+        ("n<id and w in ('word0001-2', 'word0003-0', 'word0002-1234')", |row| {
+            let words = ["word0001-2", "word0003-0", "word0002-1234"].map(Some);
+            row.number.is_some_and(|number| number < row.id) && words.contains(&row.word.as_deref())
+        }),
+        ("w<>'word0000-1' and id<300 and n is not null", |row| {
+            row.word.as_ref().is_some_and(|word| word != "word0000-1")
+                && row.id < 300
+                && row.number.is_some()
+        }),
+        ("n>3 and n<3 and f>0", |_| false),
     ];
     let scratch = Scratch::new();
     for seed in seeds(12) {
@@ -117,6 +133,14 @@ fn filters_keep_the_rows_of_a_model() {
             assert_eq!(scratch.text("out.csv"), expected(|row| row.id % 97 == 3), "{seed}");
         }
     }
+}
+
+#[test]
+fn a_later_condition_does_not_hide_a_row_that_an_earlier_one_fails_on() {
+    let (scratch, rows) = (Scratch::new(), random_rows(&mut Rng::with_seed(1), 2000));
+    scratch.write("t", parquet(&table(&rows)));
+    let condition = "cast(w as integer) > 0 and id % 7 = 9";
+    scratch.bykey("cat t --where").arg(condition).fails(1, &["word0000"]);
 }
 
 #[test]
