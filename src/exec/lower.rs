@@ -132,6 +132,15 @@ impl<'a> Lowering<'a> {
         }
     }
 
+    /// A plan of the `needed` columns of `plan`, which are computed once however often it is lowered.
+    pub fn keep(&self, plan: &Plan, needed: Needed, is_ordered: bool) -> Plan {
+        let input = Arc::new(plan.clone());
+        let columns = needed.iter().map(|&column| (column, column)).collect();
+        let rows = SharedRows { columns: needed, is_ordered, ..SharedRows::default() };
+        self.shared.borrow_mut().insert(Arc::as_ptr(&input), rows);
+        Plan::Shared(Shared { input, columns })
+    }
+
     /// The operator that writes the rows of `plan` as they are requested.
     pub fn operator(&self, plan: &Plan, request: &Request) -> Result<Box<dyn Operator>> {
         self.unmetered(plan, request).map(Metered::boxed)
@@ -260,7 +269,8 @@ impl<'a> Lowering<'a> {
             None => self.cached(input, &kept)?,
         };
         let mut pipeline = PipelineBuilder::of_packed(source, self.slot_table(), &kept);
-        columns.iter().for_each(|&(own, source)| pipeline.define(own, source.into()));
+        let renamed = columns.iter().filter(|(own, source)| own != source);
+        renamed.for_each(|&(own, source)| pipeline.define(own, source.into()));
         Ok(pipeline)
     }
 

@@ -3,7 +3,7 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use super::join::Probe;
+use super::join::{JoinTable, Probe};
 use super::metering::{Metered, StepGroup, StepMeters};
 use super::operator::{Build, Explained, Operator};
 use super::scan_filter::PushedFilter;
@@ -13,7 +13,6 @@ use crate::files::Rows;
 use crate::format::text::{Dialect, RowBatch, Rules, Scan};
 use crate::format::typed::ColumnChunk;
 use crate::key::HEADER_ADVICE;
-use crate::shuffle::Lookup;
 use crate::{Error, Result, RowStream};
 
 #[derive(Clone)]
@@ -187,10 +186,9 @@ impl PipelineBuilder {
 
     pub fn finish(mut self) -> Pipeline {
         self.end_group();
-        let Self { source, table, steps, scan_filter, explained, groups, .. } = self;
+        let Self { source, table, steps, explained, groups, .. } = self;
         Pipeline {
             source,
-            scan_filter,
             runner: Runner { table: Arc::new(table), steps, wanted: usize::MAX, meters: None },
             groups,
             explained,
@@ -202,7 +200,6 @@ impl PipelineBuilder {
 pub(super) struct Pipeline {
     source: Box<dyn Operator>,
     pub runner: Runner,
-    pub scan_filter: Option<Arc<PushedFilter>>,
     pub explained: Explained,
     groups: Vec<StepGroup>,
 }
@@ -273,7 +270,7 @@ impl Runner {
     }
 
     /// The table of each step that has one. A batch borrows these, while the probes' buffers change.
-    fn probed_tables(&self) -> Vec<Option<Arc<Lookup>>> {
+    fn probed_tables(&self) -> Vec<Option<Arc<JoinTable>>> {
         let table = |step: &PipelineStep| match step {
             PipelineStep::Probe(probe) => Some(probe.table()),
             _ => None,
@@ -329,7 +326,11 @@ impl Runner {
 }
 
 #[inline(always)]
-fn apply<'a>(steps: &mut [PipelineStep], tables: &'a [Option<Arc<Lookup>>], batch: &mut Batch<'a>) {
+fn apply<'a>(
+    steps: &mut [PipelineStep],
+    tables: &'a [Option<Arc<JoinTable>>],
+    batch: &mut Batch<'a>,
+) {
     for (step, table) in steps.iter_mut().zip(tables) {
         match step {
             _ if batch.live() == 0 => break,

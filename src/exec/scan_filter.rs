@@ -7,7 +7,7 @@ use std::sync::{Arc, Mutex, OnceLock};
 
 use super::bounds::{ColumnBounds, may_be_true};
 use super::filter_stages::FilterStages;
-use super::join::Probe;
+use super::join::{JoinKeys, JoinTable, Probe};
 use super::keys::{EncodedKeys, KeyEncoder};
 use super::pipeline::{PipelineBuilder, Runner};
 use super::sources::ValuesOperator;
@@ -15,8 +15,7 @@ use crate::expr::{Attribute, Batch, DataType, Expr, RelationId, SlotTable};
 use crate::format::typed::{Bounds, ColumnChunk, ScanFilter, StoredType};
 use crate::key::KeyType;
 use crate::plan::{SortKey, TableScan};
-use crate::shuffle::Lookup;
-use crate::{Input, Result};
+use crate::{Input, KeyLayout, Result};
 
 /// The [`ScanFilter`] of one scan. The lowering adds to it until the scan's first row is read.
 pub(super) struct PushedFilter {
@@ -35,14 +34,14 @@ struct Pushed {
 /// A hash join that drops the rows which have no match.
 struct RuntimeFilter {
     keys: Vec<SortKey>,
-    is_bare: bool,
-    table: Arc<Lookup>,
+    layout: KeyLayout,
+    table: Arc<JoinTable>,
 }
 
 struct Prepared {
     conditions: Vec<Expr>,
     /// The joins whose keys are in the order of their columns, each with its columns.
-    key_ranges: Vec<(Vec<Attribute>, EncodedKeys, Arc<Lookup>)>,
+    key_ranges: Vec<(Vec<Attribute>, EncodedKeys, Arc<JoinTable>)>,
     columns: Vec<usize>,
     stages: FilterStages,
     runner: Runner,
@@ -59,9 +58,9 @@ impl PushedFilter {
     }
 
     /// Adds a join that drops the rows whose `keys` are null or not in `table`.
-    pub fn add_join(&self, keys: Vec<SortKey>, is_bare: bool, table: &Arc<Lookup>) {
+    pub fn add_join(&self, keys: Vec<SortKey>, layout: &KeyLayout, table: &Arc<JoinTable>) {
         if !keys.is_empty() && keys.iter().all(|key| self.can_evaluate(&key.expr)) {
-            let join = RuntimeFilter { keys, is_bare, table: Arc::clone(table) };
+            let join = RuntimeFilter { keys, layout: layout.clone(), table: Arc::clone(table) };
             self.pushed.lock().unwrap().joins.push(join);
         }
     }
@@ -107,12 +106,14 @@ impl PushedFilter {
         let mut pipeline = PipelineBuilder::of_columns(source, table, &needed);
         let mut stages = FilterStages::of_conditions(&conditions, &mut pipeline)?;
         let mut key_ranges = Vec::new();
-        for RuntimeFilter { keys, is_bare, table } in joins {
-            let encoder = EncodedKeys::new(KeyEncoder::new(&keys, is_bare, &mut pipeline)?);
+        for RuntimeFilter { keys, layout, table } in joins {
+            let encoder =
+                EncodedKeys::new(KeyEncoder::new(&keys, layout.is_bare(), &mut pipeline)?);
             let attributes = keys.iter().map(|key| self.ordered_column(key)).collect::<Option<_>>();
-            key_ranges.extend(attributes.map(|own| (own, encoder.clone(), Arc::clone(&table))));
-            let source = pipeline.table.add_packed(&[]);
-            pipeline.probe(Probe::semi(encoder, table, source));
+            key_ranges.extend(attributes.map(|own| (own, encoder, Arc::clone(&table))));
+            let strict = Vec::from_iter(keys.iter().map(|key| (key.clone(), true)));
+            let probe = Probe::semi(JoinKeys::new(&strict, &layout, &mut pipeline)?, table);
+            pipeline.probe(probe);
             stages.end_stage(keys.iter().map(|key| &key.expr), &pipeline);
         }
         Ok(Prepared { conditions, key_ranges, columns, stages, runner: pipeline.finish().runner })
@@ -133,10 +134,12 @@ impl PushedFilter {
     /// Whether any key of `table` lies between the least and the greatest values of some `columns`.
     fn overlaps(
         &self,
-        (columns, keys, table): &(Vec<Attribute>, EncodedKeys, Arc<Lookup>),
+        (columns, keys, table): &(Vec<Attribute>, EncodedKeys, Arc<JoinTable>),
         bounds: &dyn Fn(usize) -> Bounds,
     ) -> bool {
-        let Some([least, greatest]) = table.key_range() else { return false };
+        if table.is_empty() {
+            return false;
+        }
         let mut ends = ColumnChunk { len: 2, ..ColumnChunk::default() };
         for column in columns.iter().map(|own| own.index as usize) {
             let Bounds { range, may_have_values, .. } = bounds(column);
@@ -154,7 +157,7 @@ impl PushedFilter {
         let [mut low, mut high] = [Vec::new(), Vec::new()];
         keys.append(0, &mut low);
         keys.append(1, &mut high);
-        low <= *greatest && *least <= high
+        table.may_overlap(&[low, high])
     }
 }
 

@@ -26,21 +26,21 @@ const OTHER_SHARE: f64 = 0.3;
 
 /// Rough CPU times in nanoseconds, for rules that weigh one plan against another.
 pub(super) mod cost {
-    use super::Estimate;
-
     /// Starting one more dataflow.
     pub const DATAFLOW: f64 = 2e6;
     /// Taking a row through an exchange.
     pub const EXCHANGE: f64 = 60.0;
     /// Looking a row up in a small hash table.
-    pub const PROBE: f64 = 10.0;
+    pub const PROBE: f64 = 2.0;
     /// Keeping a narrow row in a spill file, and reading it back for two uses.
     pub const KEEP_ROW: f64 = 60.0;
 
-    /// Reading an input and finding its cells.
-    pub fn scan(input: Estimate) -> f64 {
-        0.5 * input.bytes() + 10.0 * input.rows
-    }
+    /// Decoding a key and a filter's columns for one row of a columnar file.
+    pub const DECODE_ROW: f64 = 20.0;
+
+    /// Reading text and finding its cells, for each byte and each row.
+    pub const READ_BYTE: f64 = 0.5;
+    pub const READ_ROW: f64 = 10.0;
 
     /// Keeping one row of so many `columns` and `bytes` for some `uses`.
     pub fn keep(columns: usize, bytes: f64, uses: usize) -> f64 {
@@ -68,6 +68,13 @@ impl Plan {
     /// Its size, unless it reads a pipe.
     pub fn estimate(&self) -> Option<Estimate> {
         self.is_repeatable().then(|| Estimator::default().estimate(self))
+    }
+
+    /// How many different combinations of values `exprs` have in it before any filter, if anything tells.
+    pub(crate) fn distinct<'a>(&self, exprs: impl Iterator<Item = &'a Expr>) -> Option<f64> {
+        let mut estimator = Estimator::default();
+        self.is_repeatable().then(|| estimator.estimate(self))?;
+        Some(estimator.distinct(exprs)).filter(|distinct| distinct.is_finite())
     }
 
     /// The size of its rows with only some `columns`, unless it reads a pipe.
@@ -154,6 +161,15 @@ impl Estimator {
             let rows = rows.max(1) as f64;
             Estimate { rows, row_bytes: scan.input.text_size(0) as f64 / rows }
         })
+    }
+
+    /// What it [costs](cost) to read a few columns of `scan`.
+    pub fn cost_of_scan(&self, scan: &TableScan) -> f64 {
+        let size = self.scan(scan);
+        match scan.is_columnar() {
+            true => cost::DECODE_ROW * size.rows,
+            false => cost::READ_BYTE * size.bytes() + cost::READ_ROW * size.rows,
+        }
     }
 
     /// The size of a `join` whose inputs have been estimated at `left` and `right`.

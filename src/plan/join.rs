@@ -131,6 +131,20 @@ impl Join {
         }
     }
 
+    /// Whether a row of `side` that matches nothing still gives a row.
+    pub(crate) fn keeps_unmatched(&self, side: Side) -> bool {
+        self.how.keeps_unmatched(side) || (self.mark.is_some() && side == Side::Left)
+    }
+
+    /// Whether a hash join can run it. An inner join's condition becomes a filter of its pairs.
+    pub(crate) fn can_be_hashed(&self) -> bool {
+        let can_test =
+            |own: &Expr| self.how == How::Inner || !(self.how.has_pairs() || own.can_fail());
+        !self.how.keeps_unmatched(Side::Right)
+            && self.as_of.is_none()
+            && self.condition.as_ref().is_none_or(can_test)
+    }
+
     /// Whether its rows have the attributes of the right input.
     pub fn has_right_attributes(&self) -> bool {
         self.how.has_pairs()

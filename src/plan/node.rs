@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use super::{Aggregation, Join, Statistics, Window};
 use crate::expr::{Attribute, DataType, Expr, RelationId, Value};
+use crate::format::Format;
 use crate::key::{Field, KeyType};
 use crate::{Graph, Input, Result, RowStream};
 
@@ -64,6 +65,11 @@ impl TableScan {
         let stored = self.input.stored_types().and_then(|types| types.get(column));
         let data_type = stored.and_then(DataType::of_stored);
         self.relation.attribute(column, data_type.unwrap_or(DataType::Cell))
+    }
+
+    /// Whether its reader decodes only the columns and the row groups that are needed.
+    pub(super) fn is_columnar(&self) -> bool {
+        matches!(self.input.format(), Format::Parquet | Format::Orc | Format::Arrow)
     }
 
     /// The whole row, as the file spells it.

@@ -1,4 +1,4 @@
-//! What a sample of an input's rows says of its columns.
+//! What a sample of an input's rows says of its columns, and what its footers do.
 
 use std::sync::{Arc, Mutex, OnceLock};
 
@@ -10,6 +10,9 @@ use crate::format::text::Line;
 
 /// A count in the sample says little until it is this high.
 const TELLING_COUNT: usize = 4;
+
+/// A column of integers whose range is at most this many times its rows is taken to fill it, as keys do.
+const DENSE_RANGE: f64 = 16.0;
 
 /// What has been learnt of a [`TableScan`]'s input. Nothing is read until it is asked for. Clones share it.
 #[derive(Clone, Default)]
@@ -23,6 +26,7 @@ struct Learnt {
     /// For a condition, whether it holds in each row of the sample.
     truths: Memo<Expr, Arc<[bool]>>,
     distinct: Memo<Expr, f64>,
+    value_bytes: Memo<u32, Option<f64>>,
 }
 
 type Memo<K, V> = Mutex<HashMap<K, V>>;
@@ -50,17 +54,29 @@ impl TableScan {
     pub(super) fn can_sample(&self, expr: &Expr) -> bool {
         let is_cell =
             |own: &Attribute| own.relation == self.relation && own.index != Attribute::LINE;
-        expr.attributes().iter().all(is_cell) && !expr.has_regexp() && !self.sample().is_empty()
+        expr.attributes().iter().all(is_cell)
+            && !expr.has_regexp()
+            && (self.input.has_column_statistics() || !self.sample().is_empty())
+    }
+
+    fn read(&self, text: &[u8], attribute: Attribute) -> Option<Value> {
+        read::text_as(text, attribute.data_type, self.input.notation()).ok()
     }
 
     /// A cell that cannot be read is null here.
     fn column(&self, attribute: Attribute) -> Arc<[Value]> {
-        let value = |line: &Line| {
-            let cell = line.row().get(attribute.index as usize).filter(|cell| !cell.is_null())?;
-            read::text_as(&cell.text(), attribute.data_type, self.input.notation()).ok()
-        };
+        let index = attribute.index as usize;
         remembered(&self.statistics.0.columns, &(attribute.index, attribute.data_type), || {
-            self.sample().iter().map(|line| value(line).unwrap_or(Value::Null)).collect()
+            let value = |text: Option<&[u8]>| {
+                text.and_then(|text| self.read(text, attribute)).unwrap_or(Value::Null)
+            };
+            if self.input.has_column_statistics() {
+                let texts = self.input.first_values(index);
+                return texts.iter().map(|text| value(text.as_deref())).collect();
+            }
+            let cells = self.sample().iter().map(|line| line.row().get(index));
+            let texts = cells.map(|cell| cell.filter(|own| !own.is_null()).map(|own| own.text()));
+            texts.map(|text| value(text.as_deref())).collect()
         })
     }
 
@@ -69,7 +85,8 @@ impl TableScan {
         let columns: HashMap<_, _> = columns.collect();
         let value =
             |row: usize| expr.value(&|own| columns[&own][row].clone(), self.input.notation());
-        (0..self.sample().len()).map(|row| value(row).unwrap_or(Value::Null)).collect()
+        let rows = columns.values().map(|own| own.len()).min().unwrap_or(1);
+        (0..rows).map(|row| value(row).unwrap_or(Value::Null)).collect()
     }
 
     /// The share of rows for which all `conjuncts` are true.
@@ -79,23 +96,27 @@ impl TableScan {
                 self.values(conjunct).iter().map(|value| *value == true.into()).collect()
             })
         };
-        let (truths, rows) =
-            (conjuncts.iter().map(truths).collect::<Vec<_>>(), self.sample().len());
-        let share = |count: usize| (count as f64).max(0.5) / rows as f64;
+        let truths = Vec::from_iter(conjuncts.iter().map(truths));
+        let rows = truths.iter().map(|own| own.len()).min().unwrap_or(0);
+        let share = |count: usize| (count as f64).max(0.5) / rows.max(1) as f64;
         let passed = (0..rows).filter(|&row| truths.iter().all(|own| own[row])).count();
         if passed >= TELLING_COUNT {
             return share(passed);
         }
         // Too few rows pass to go by, so the conjuncts are taken to be independent.
-        let each = truths.iter().map(|own| share(own.iter().filter(|&&truth| truth).count()));
+        let each =
+            truths.iter().map(|own| share(own[..rows].iter().filter(|&&truth| truth).count()));
         each.product::<f64>().min(share(passed + 1))
     }
 
     /// Roughly how many different values `expr` has in the input's `rows`. It is more often too high.
     pub(super) fn distinct(&self, expr: &Expr, rows: f64) -> f64 {
         remembered(&self.statistics.0.distinct, expr, || {
+            if let Some(range) = self.stored_range(expr).filter(|&own| own <= DENSE_RANGE * rows) {
+                return range.min(rows);
+            }
             let mut values = self.values(expr);
-            let sampled = values.len() as f64;
+            let sampled = values.len().max(1) as f64;
             values.retain(|value| !value.is_null());
             // Neighbouring rows with one value count once, as in a file that is sorted by it.
             values.dedup();
@@ -114,8 +135,25 @@ impl TableScan {
         })
     }
 
+    /// How many integers or days the footers allow in `expr`, if that is a column of those.
+    fn stored_range(&self, expr: &Expr) -> Option<f64> {
+        let attribute = expr.as_attribute().filter(|own| {
+            matches!(own.data_type, DataType::Number | DataType::Date)
+                && self.input.has_column_statistics()
+        })?;
+        let texts = self.input.extreme_values(attribute.index as usize)?;
+        whole_range(
+            &texts.iter().map(|text| self.read(text, attribute)).collect::<Option<Vec<_>>>()?,
+        )
+    }
+
     /// The mean bytes of the cells of `attribute`, if the sample has any.
     pub(super) fn width(&self, attribute: Attribute) -> Option<f64> {
+        if self.input.has_column_statistics() {
+            return remembered(&self.statistics.0.value_bytes, &attribute.index, || {
+                self.input.value_bytes(attribute.index as usize).map(|bytes| bytes as f64)
+            });
+        }
         let cells =
             self.sample().iter().filter_map(|line| line.row().get(attribute.index as usize));
         let (count, bytes) =

@@ -7,6 +7,7 @@
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
+use super::plain_rows::PlainRows;
 use crate::RowWriter;
 use crate::exec::mapper::next_segment;
 use crate::expr::packed;
@@ -84,13 +85,33 @@ impl Assembler {
         }
     }
 
-    /// Writes what comes of a left row by itself, once its pairs have been written.
+    /// How its rows are written, if each is a left value beside any right one.
+    pub fn plain_rows(&self) -> Option<PlainRows> {
+        let mut separator = Vec::new();
+        self.dialect.push_separator(&mut separator);
+        let is_right_first = matches!(&self.segments[..], [first, _] if first.side == Side::Right);
+        let is_plain = (self.is_left_then_right || is_right_first)
+            && self.place.is_none()
+            && !self.is_marked
+            && !self.how.keeps_unmatched(Side::Right);
+        let nulls =
+            self.segments.iter().find(|own| own.side == Side::Right).map(|own| &own.nulls[..]);
+        (is_plain && separator.len() == 1)
+            .then(|| PlainRows::new(separator[0], nulls, is_right_first))
+    }
+
     #[inline(always)]
-    pub fn end_left(&self, key: &[u8], left: &[u8], is_matched: bool, out: &mut RowWriter<'_>) {
+    pub fn note_match(&self, is_matched: bool) {
         // Workers share the flag, so only the first match writes it.
         if is_matched && !self.has_matched.load(Relaxed) {
             self.has_matched.store(true, Relaxed);
         }
+    }
+
+    /// Writes what comes of a left row by itself, once its pairs have been written.
+    #[inline(always)]
+    pub fn end_left(&self, key: &[u8], left: &[u8], is_matched: bool, out: &mut RowWriter<'_>) {
+        self.note_match(is_matched);
         if self.is_marked {
             self.write_with(key, (Some(left), None), Some(is_matched), out);
         } else if self.how.keeps_alone(is_matched) {

@@ -1,57 +1,148 @@
 //! The hash join: an earlier dataflow puts the right input in memory, and left rows stream past it.
 //!
-//! Where a left row gives one row at most, it is probed within its batch, so that its other cells are read
-//! only if it has a match. Otherwise its record is looked up, and each pair is written.
+//! A left row is probed within its batch, so its other cells are read only if it is kept. Where it gives one
+//! row at most, it stays in that batch. Otherwise each pair is written.
 
+use std::ops::Range;
 use std::sync::Arc;
 
-use super::NULL_TAG;
 use super::assemble::Assembler;
-use crate::batch::{Subset, spread};
-use crate::exec::keys::EncodedKeys;
-use crate::exec::mapper::Mapper;
+use super::keys::JoinKeys;
+use super::plain_rows::{PlainRows, RowQueue};
+use super::table::{JoinTable, Matches, Span};
+use super::values::ValueEncoder;
+use crate::batch::{BATCH, Lanes, Subset, lanes, members, select};
+use crate::dataflow::ChunkOutput;
 use crate::exec::operator::{Build, Explained, Operator};
 use crate::exec::pipeline::Pipeline;
 use crate::expr::Batch;
 use crate::format::text::Dialect;
 use crate::plan::How;
-use crate::shuffle::{Lookup, Matches, PADDING, Padded};
-use crate::{KeyLayout, Result, RowStream};
+use crate::shuffle::{PADDING, Padded};
+use crate::{Result, RowStream};
+
+/// The rows of a batch that a join of this kind has any row for, where those in `matched` have a match.
+#[inline(always)]
+fn kept(how: How, matched: Subset) -> Subset {
+    let keeps_matched = how.has_pairs() || how.keeps_alone(true);
+    (if keeps_matched { matched } else { 0 }) | if how.keeps_alone(false) { !matched } else { 0 }
+}
 
 /// Writes a row for each pair.
 pub(super) struct HashJoin {
-    pub left: (Pipeline, Mapper),
-    pub rights: Arc<Lookup>,
-    pub layout: KeyLayout,
+    pub left: Pipeline,
+    pub pairs: PairWriter,
     pub dialect: Dialect,
-    pub assembler: Assembler,
     pub explained: Explained,
 }
 
 impl Operator for HashJoin {
     fn rows<'scope>(&self, build: &Build<'_, 'scope>) -> Result<RowStream<'scope>> {
-        let (keyed, assembler) = (self.left.1.keyed(&self.left.0, build)?, self.assembler.clone());
-        Ok(keyed.look_up(
-            (&self.rights, self.layout.clone()),
-            self.dialect,
-            #[inline(always)]
-            move |left, rights, out| {
-                let rights = if left.tag() < NULL_TAG { rights } else { Matches::default() };
-                let is_matched = !rights.is_empty();
-                if assembler.how.has_pairs() {
-                    for right in rights {
-                        assembler.write(&[], Some(left.value()), Some(right), &mut out.writer);
-                        out.pass_on_if_full(|| 0);
-                    }
-                }
-                assembler.end_left(&[], left.value(), is_matched, &mut out.writer);
-                out.pass_on_if_full(|| 0);
-            },
-        ))
+        let ((rows, mut runner), mut pairs) = (self.left.start(build)?, self.pairs.clone());
+        Ok(rows.map_chunks("Look up", self.dialect, move |rows, scan, reject, out| {
+            runner.run(rows, scan, reject, |batch| {
+                pairs.write(batch, out);
+                Ok(())
+            })
+        }))
     }
 
     fn explain(&self) -> Explained {
         self.explained.clone()
+    }
+}
+
+/// Joins the batches of a left input. Several chunks of its rows may have one position, so only a sink keeps
+/// their order. For any other reader that needs it, each row gets a place: its left row's position in place of a
+/// key, and then its number among that row's pairs.
+#[derive(Clone)]
+pub(super) struct PairWriter {
+    keys: JoinKeys,
+    values: ValueEncoder,
+    rights: Arc<JoinTable>,
+    assembler: Assembler,
+    plain: Option<PlainRows>,
+    found: Lanes<Span>,
+    scratch: Vec<u8>,
+}
+
+impl PairWriter {
+    pub fn new(
+        (keys, values): (JoinKeys, ValueEncoder),
+        rights: Arc<JoinTable>,
+        assembler: Assembler,
+    ) -> Self {
+        Self {
+            keys,
+            values,
+            rights,
+            plain: assembler.plain_rows(),
+            assembler,
+            found: [Span::default(); BATCH],
+            scratch: Vec::new(),
+        }
+    }
+
+    #[inline(never)]
+    fn write(&mut self, batch: &Batch<'_>, out: &mut ChunkOutput<'_>) {
+        let Self { keys, values, rights, assembler, plain, found, scratch } = self;
+        let (keys, how) = (keys.read(batch), assembler.how);
+        let matched =
+            if how.has_pairs() { rights.find(&keys, found) } else { rights.contains(&keys) };
+        assembler.note_match(matched != 0);
+        if !assembler.is_marked {
+            batch.keep(kept(how, matched));
+        }
+        if batch.live() == 0 {
+            return;
+        }
+        values.prepare(batch);
+        let (values, place_bytes) =
+            (values.of(batch), assembler.place.map_or(0, |_| size_of::<u64>()));
+        let mut queue = plain.as_ref().map(RowQueue::new);
+        for at in members(batch.live()) {
+            let is_matched = matched >> at & 1 == 1;
+            let pairs = match is_matched && how.has_pairs() {
+                true => rights.values(found[at % BATCH]),
+                false => Matches::default(),
+            };
+            let in_place = values.in_place(at).filter(|_| place_bytes == 0);
+            if let (Some(queue), Some(left)) = (&mut queue, in_place.filter(|left| left.len() > 0))
+            {
+                for right in pairs {
+                    queue.push(left, Some(right), out);
+                }
+                if !(is_matched && how.has_pairs()) {
+                    queue.push(left, None, out);
+                }
+                continue;
+            }
+            queue.iter_mut().for_each(|queue| queue.write(out));
+            if in_place.is_none() {
+                scratch.clear();
+                scratch.resize(place_bytes, 0);
+                if let Err(error) = values.append(at, scratch) {
+                    batch.reject(at, error);
+                    continue;
+                }
+            }
+            let position = if place_bytes == 0 { [0; 8] } else { batch.position(at).to_be_bytes() };
+            for (nth, right) in (0_u64..).zip(pairs) {
+                if place_bytes > 0 {
+                    scratch[..size_of_val(&nth)].copy_from_slice(&nth.to_be_bytes());
+                }
+                let left = in_place.map_or(&scratch[..], Padded::bytes);
+                assembler.write(&position, Some(left), Some(right.bytes()), &mut out.writer);
+                out.pass_on_if_full(|| 0);
+            }
+            if !(is_matched && how.has_pairs()) {
+                let left = in_place.map_or(&scratch[..], Padded::bytes);
+                assembler.end_left(&position, left, is_matched, &mut out.writer);
+                out.pass_on_if_full(|| 0);
+            }
+        }
+        queue.iter_mut().for_each(|queue| queue.write(out));
+        crate::memory::free_if_long(scratch);
     }
 }
 
@@ -62,54 +153,105 @@ static MARKS: [u8; 8 + PADDING] = {
     marks
 };
 
+/// What a probe gives the rows that it keeps, in one of the batch's sources of packed rows.
+#[derive(Clone, Copy)]
+pub(super) enum Attached {
+    Nothing,
+    /// The columns of each one's match.
+    Match {
+        source: usize,
+    },
+    /// Whether each has a match. All rows are then kept.
+    Mark {
+        source: usize,
+    },
+}
+
+/// What a match of a semi, anti or mark join must satisfy beside its key. It cannot fail.
+#[derive(Clone)]
+pub(super) struct MatchTest {
+    /// The batch's source of packed rows for the right columns that it reads, and their slots.
+    pub source: usize,
+    pub columns: Range<usize>,
+    /// The slot of the condition.
+    pub slot: usize,
+}
+
+impl MatchTest {
+    /// Those of `rows` for which any value of their `found` key passes. Each round tries one more value of each.
+    #[inline(never)]
+    fn passing<'a>(
+        &self,
+        rights: &'a JoinTable,
+        (found, mut rows): (&Lanes<Span>, Subset),
+        batch: &mut Batch<'a>,
+    ) -> Subset {
+        let (mut untried, mut starts, mut passed) = (lanes(|_| Matches::default()), [0; BATCH], 0);
+        members(rows).for_each(|at| untried[at] = rights.values(found[at]));
+        let bytes = rights.bytes();
+        loop {
+            rows = select(rows & !passed, |at| {
+                untried[at].next().map(|value| starts[at] = value.place().0 as usize).is_some()
+            });
+            if rows == 0 {
+                return passed;
+            }
+            batch.attach(self.source, bytes, rows, |at| starts[at % BATCH]);
+            batch.forget(self.columns.clone());
+            passed |= batch.truths(self.slot) & rows;
+        }
+    }
+}
+
 /// A step of a pipeline that joins each row with one right row at most.
 #[derive(Clone)]
 pub(in crate::exec) struct Probe {
-    pub(super) keys: EncodedKeys,
-    pub(super) rights: Arc<Lookup>,
-    pub(super) how: How,
-    /// Whether a key with a null matches nothing.
-    pub(super) is_strict: bool,
-    /// The batch's source of packed rows that gets the right columns, or for a mark join the mark.
-    pub(super) source: usize,
-    pub(super) is_marked: bool,
+    keys: JoinKeys,
+    rights: Arc<JoinTable>,
+    how: How,
+    attached: Attached,
+    pub(super) test: Option<MatchTest>,
+    found: Lanes<Span>,
 }
 
 impl Probe {
-    /// One that keeps the rows whose `keys` are in `rights`. Its `source` of packed rows has no columns.
-    pub fn semi(keys: EncodedKeys, rights: Arc<Lookup>, source: usize) -> Self {
-        Self { keys, rights, how: How::Semi, is_strict: true, source, is_marked: false }
+    pub(super) fn new(
+        keys: JoinKeys,
+        rights: Arc<JoinTable>,
+        how: How,
+        attached: Attached,
+    ) -> Self {
+        Self { keys, rights, how, attached, test: None, found: [Span::default(); BATCH] }
     }
 
-    pub fn table(&self) -> Arc<Lookup> {
+    /// One that keeps the rows whose `keys` are in `rights`.
+    pub fn semi(keys: JoinKeys, rights: Arc<JoinTable>) -> Self {
+        Self::new(keys, rights, How::Semi, Attached::Nothing)
+    }
+
+    pub fn table(&self) -> Arc<JoinTable> {
         Arc::clone(&self.rights)
     }
 
     /// `rights` is its [`table`](Self::table).
     #[inline(never)]
-    pub fn apply<'a>(&mut self, rights: &'a Lookup, batch: &mut Batch<'a>) {
-        let (bytes, places, has_no_null) = self.keys.read_padded(batch);
-        let sought = batch.live() & if self.is_strict { has_no_null } else { Subset::MAX };
-        let compact = places.compacted(sought);
-        let (found, starts) = rights.first_values(
-            sought.count_ones() as usize,
-            #[inline(always)]
-            |nth| Padded::at(bytes, compact.get(nth)),
-        );
-        let matched = spread(found, sought);
-        if self.is_marked {
-            return batch
-                .attach(self.source, &MARKS, batch.live(), |at| 4 * (matched >> at & 1) as usize);
-        }
-        let kept = |is_matched: bool, rows: Subset| {
-            if self.how.keeps_alone(is_matched) || (is_matched && self.how.has_pairs()) {
-                rows
-            } else {
-                0
+    pub fn apply<'a>(&mut self, rights: &'a JoinTable, batch: &mut Batch<'a>) {
+        let (keys, found) = (self.keys.read(batch), &mut self.found);
+        let matched = match (self.attached, &self.test) {
+            (_, Some(test)) => {
+                let matched = rights.find(&keys, found);
+                test.passing(rights, (found, matched), batch)
             }
+            (Attached::Match { .. }, _) => rights.find(&keys, found),
+            _ => rights.contains(&keys),
         };
-        batch.keep(kept(true, matched) | kept(false, !matched));
-        let start = |at: usize| starts[(sought & ((1 << at) - 1)).count_ones() as usize] as usize;
-        batch.attach(self.source, rights.values(), matched, start);
+        if let Attached::Mark { source } = self.attached {
+            return batch
+                .attach(source, &MARKS, batch.live(), |at| 4 * (matched >> at & 1) as usize);
+        }
+        batch.keep(kept(self.how, matched));
+        if let (Attached::Match { source }, 1..) = (self.attached, batch.live()) {
+            batch.attach(source, rights.bytes(), matched, |at| found[at % BATCH].start as usize);
+        }
     }
 }

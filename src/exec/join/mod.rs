@@ -4,33 +4,36 @@ mod assemble;
 mod condition;
 mod delta;
 mod hash;
+mod held;
+mod keys;
 mod live;
 mod merge;
+mod plain_rows;
+mod table;
+mod values;
 
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 
-use super::keys::{EncodedKeys, KeyEncoder};
 use super::lower::{Lowering, Needed, Position, Request};
 use super::mapper::{Mapper, OnNull};
-use super::operator::{Explained, Operator};
+use super::operator::Operator;
 use super::pipeline::{Pipeline, PipelineBuilder};
 use super::rows::RowEncoder;
-use super::scan_filter::PushedFilter;
 use super::sort::{KeptRows, SortOperator};
-use crate::dataflow::BuildSide;
 use crate::expr::{Attribute, Comparison, DataType, Evaluator, Expr, RelationId, Value};
 use crate::format::text::Dialect;
 use crate::key::Field;
 use crate::live::Retention;
 use crate::plan::{How, Join, JoinKey, JoinOrder, Plan, Side, SortKey};
-use crate::shuffle::Lookup;
 use crate::{KeyLayout, Partition, Result};
 use assemble::{Assembler, PART_BYTES, Place};
 use condition::Condition;
-use hash::HashJoin;
 pub(super) use hash::Probe;
+use held::Reduction;
+pub(super) use keys::JoinKeys;
 use merge::MergeJoin;
+pub(super) use table::JoinTable;
 
 /// Added to a side's tag for a row whose key matches nothing.
 const NULL_TAG: usize = 2;
@@ -47,11 +50,14 @@ struct ProjectedJoin<'a> {
     has_matched: Arc<AtomicBool>,
     /// Whether it is a stage of a live plan.
     is_live: bool,
+    /// Set if the keys of one input drop rows of the other before the join.
+    reduction: Option<Reduction>,
 }
 
 impl ProjectedJoin<'_> {
     fn input(&self, side: Side) -> &Plan {
-        if side == Side::Left { &self.join.left } else { &self.join.right }
+        let kept = self.reduction.as_ref().and_then(|reduction| reduction.kept_input(side));
+        kept.unwrap_or(if side == Side::Left { &self.join.left } else { &self.join.right })
     }
 
     fn keys(&self, side: Side) -> Vec<SortKey> {
@@ -105,17 +111,6 @@ impl ProjectedJoin<'_> {
         exprs.flat_map(|expr| expr.attributes()).collect()
     }
 
-    /// Lets the left input's scan skip the rows that have no match in `table`, if the join drops those.
-    fn push_to_scan(&self, table: &Arc<Lookup>, filter: Option<&PushedFilter>) {
-        let Join { how, mark, keys, .. } = self.join;
-        let is_strict = keys.iter().all(|key| !key.matches_nulls);
-        if let Some(filter) =
-            filter.filter(|_| is_strict && mark.is_none() && !how.keeps_alone(false))
-        {
-            filter.add_join(self.keys(Side::Left), self.layout.is_bare(), table);
-        }
-    }
-
     fn assembler(&self) -> Assembler {
         let runs: Vec<_> = self.runs.iter().map(|(side, columns)| (*side, columns.len())).collect();
         let mut assembler = Assembler::new(
@@ -146,9 +141,9 @@ impl Lowering<'_> {
     /// A join that [writes its columns itself](Self::joins_directly).
     pub(super) fn join(&self, join: &Join, request: &Request) -> Result<Box<dyn Operator>> {
         let columns: Vec<_> = request.columns.iter().filter_map(Expr::as_attribute).collect();
-        let joining = self.joining(join, &columns, Vec::new(), request.clone());
-        match self.build_side(&joining)? {
-            Some(rights) => self.hash_join(&joining, rights),
+        let mut joining = self.joining(join, &columns, Vec::new(), request.clone());
+        match self.hold_right(&mut joining)? {
+            Some(rights) => self.hash_join(&joining, rights, false),
             None => self.merge_join(&joining),
         }
     }
@@ -177,36 +172,19 @@ impl Lowering<'_> {
         let hidden =
             if join.has_right_attributes() { Vec::new() } else { std::mem::take(&mut rights) };
         columns.extend(&rights);
-        let joining = self.joining(join, &columns, hidden, Request::packed(&columns, position));
-        let operator = match self.build_side(&joining)? {
-            Some((table, explained))
-                if (table.has_unique_keys() || !join.how.has_pairs()) && is_probed_whole(join) =>
-            {
-                let mut left = self.pipeline(&join.left, joining.needed(Side::Left), position)?;
-                joining.push_to_scan(&table, left.scan_filter.as_deref());
-                let keys = KeyEncoder::new(
-                    &joining.keys(Side::Left),
-                    joining.layout.is_bare(),
-                    &mut left,
-                )?;
-                let source = left
-                    .table
-                    .add_packed(join.mark.as_ref().map_or(&rights[..], std::slice::from_ref));
-                let (how, is_strict) = (join.how, join.keys.iter().all(|key| !key.matches_nulls));
-                left.begin(explained);
-                left.probe(Probe {
-                    keys: EncodedKeys::new(keys),
-                    rights: table,
-                    how,
-                    is_strict,
-                    source,
-                    is_marked: join.mark.is_some(),
-                });
-                return Ok(left);
+        let mut joining = self.joining(join, &columns, hidden, Request::packed(&columns, position));
+        let operator = match self.hold_right(&mut joining)? {
+            Some(held) if held.table.has_unique_keys() || !join.how.has_pairs() => {
+                return self.probe(&joining, held, &rights);
             }
-            // Several pairs have one position, so only an output can keep them in order.
-            Some(rights) if !position.is_ordered => self.hash_join(&joining, rights)?,
-            _ => self.merge_join(&joining)?,
+            Some(held) if !position.is_ordered => self.hash_join(&joining, held, false)?,
+            // Several pairs have one position, so only an output or a sort can keep them in order.
+            Some(held) => {
+                let placed = self.hash_join(&joining, held, true)?;
+                self.count_exchange();
+                self.sort_by_place(placed, (Place::Left, false), &joining.request)?
+            }
+            None => self.merge_join(&joining)?,
         };
         columns.extend(join.mark);
         Ok(PipelineBuilder::of_packed(operator, self.slot_table(), &columns))
@@ -232,10 +210,22 @@ impl Lowering<'_> {
             layout: KeyLayout::default(),
             has_matched: self.match_flag(join),
             is_live: self.live.is_some(),
+            reduction: None,
         };
         let keys = joining.keys(if joining.is_live { Side::Right } else { Side::Left });
         joining.layout = self.layout(&keys[..join.keys.len()], &keys[join.keys.len()..]);
         joining
+    }
+
+    fn segment_encoders(
+        &self,
+        joining: &ProjectedJoin<'_>,
+        side: Side,
+        pipeline: &mut PipelineBuilder,
+    ) -> Result<Vec<RowEncoder>> {
+        let encoding = self.encoding(&joining.request);
+        let encoder = |columns: &Vec<Expr>| RowEncoder::new(columns, &encoding, pipeline);
+        joining.segments(side).iter().map(encoder).collect()
     }
 
     /// The pipeline and the mapper of one `side`.
@@ -245,10 +235,8 @@ impl Lowering<'_> {
         side: Side,
         position: Position,
     ) -> Result<(Pipeline, Mapper)> {
-        let (join, encoding) = (joining.join, self.encoding(&joining.request));
-        let mut pipeline = self.pipeline(joining.input(side), joining.needed(side), position)?;
-        let encoder = |columns: &Vec<Expr>| RowEncoder::new(columns, &encoding, &mut pipeline);
-        let segments = joining.segments(side).iter().map(encoder).collect::<Result<_>>()?;
+        let (join, mut pipeline) = (joining.join, self.input(joining, side, position)?);
+        let segments = self.segment_encoders(joining, side, &mut pipeline)?;
         let mut mapper =
             Mapper::new(&joining.keys(side), &joining.layout, segments, &mut pipeline)?;
         mapper.strict_fields = join
@@ -257,69 +245,13 @@ impl Lowering<'_> {
             .map(|key| !key.matches_nulls)
             .chain(join.as_of.iter().map(|_| true))
             .collect();
-        if join.how.keeps_unmatched(side) || (join.mark.is_some() && side == Side::Left) {
+        if join.keeps_unmatched(side) {
             mapper.on_null = OnNull::Tag(side as usize + NULL_TAG);
         }
         if joining.is_strictly_as_of() && !joining.is_live {
             mapper.key_end = if side == Side::Left { &[0] } else { &[1] };
         }
         Ok((pipeline.finish(), mapper))
-    }
-
-    /// Puts the right input in memory, if a hash join can serve and that input proves to fit. Returns the
-    /// table, and the join as `--explain` has it, without its left input.
-    fn build_side(&self, joining: &ProjectedJoin<'_>) -> Result<Option<(Arc<Lookup>, Explained)>> {
-        let (join, Position { is_ordered, is_last }) = (joining.join, joining.request.position);
-        let is_possible = (!is_ordered || join.order == JoinOrder::Left)
-            && !join.how.keeps_unmatched(Side::Right)
-            && join.condition.is_none()
-            && join.as_of.is_none()
-            && !(is_last && self.output.parts() > 1)
-            && !self.is_live;
-        if !is_possible {
-            return Ok(None);
-        }
-        let needed = joining.needed(Side::Right);
-        let size = join.right.estimate_of(&needed);
-        let other = join.left.estimate().map(|estimate| estimate.bytes());
-        let Some(table) =
-            size.and_then(|size| BuildSide::new(self.job, (size.rows, size.bytes()), other))
-        else {
-            return Ok(None);
-        };
-        let is_ordered = is_ordered && join.how.has_pairs();
-        let (pipeline, mapper) =
-            self.side(joining, Side::Right, Position { is_ordered, is_last: false })?;
-        let explained =
-            Explained::new(self.describe_join(joining, HASH), [pipeline.explained.clone()]);
-        let (layout, filled) = (joining.layout.clone(), table.clone());
-        self.prelude(&explained, move |build| {
-            build
-                .exchange([mapper.keyed(&pipeline, build)?], &layout, None)
-                .arrange()
-                .hold(&filled);
-            Ok(())
-        })?;
-        Ok(table.finish(self.job).map(|table| (table, explained)))
-    }
-
-    fn hash_join(
-        &self,
-        joining: &ProjectedJoin<'_>,
-        (rights, explained): (Arc<Lookup>, Explained),
-    ) -> Result<Box<dyn Operator>> {
-        let left = self.side(joining, Side::Left, joining.request.position)?;
-        joining.push_to_scan(&rights, left.0.scan_filter.as_deref());
-        let explained = explained.with_first_input(left.0.explained.clone());
-        let (layout, dialect) = (joining.layout.clone(), joining.request.dialect);
-        Ok(Box::new(HashJoin {
-            left,
-            rights,
-            layout,
-            dialect,
-            assembler: joining.assembler(),
-            explained,
-        }))
     }
 
     fn merge_join(&self, joining: &ProjectedJoin<'_>) -> Result<Box<dyn Operator>> {
@@ -335,7 +267,7 @@ impl Lowering<'_> {
             let (pipeline, mut mapper) =
                 self.side(joining, side, Position { is_ordered, is_last: false })?;
             mapper.is_positioned = assembler.place.is_some() && side == Side::Left;
-            let estimate = (!self.is_live).then(|| joining.input(side).estimate()).flatten();
+            let estimate = (!self.is_live).then(|| joining.estimate(side)).flatten();
             Ok::<_, crate::Error>((pipeline, mapper, estimate.map(|own| own.rows as u64)))
         };
         let place = assembler.place;
@@ -356,7 +288,8 @@ impl Lowering<'_> {
         });
         self.count_exchange();
         match place {
-            Some(place) => self.sort_by_place(merge, place, request),
+            // Key order says nothing of positions.
+            Some(place) => self.sort_by_place(merge, (place, place == Place::Left), request),
             None => Ok(merge),
         }
     }
@@ -397,16 +330,17 @@ impl Lowering<'_> {
         Ok(Condition::new(table, evaluator, [!lefts.is_empty(), !rights.is_empty()], skips_left))
     }
 
-    /// Sorts the rows of a merge join by their places, within the parts that they are in.
+    /// Sorts the rows of a join by their places, within the parts that they are in. It `is_sampled_early` if
+    /// its first rows have places from all over.
     fn sort_by_place(
         &self,
-        merge: Box<dyn Operator>,
-        place: Place,
+        join: Box<dyn Operator>,
+        (place, is_sampled_early): (Place, bool),
         request: &Request,
     ) -> Result<Box<dyn Operator>> {
         let relation = RelationId::fresh();
         let [key, row] = [0, 1].map(|index| relation.attribute(index, DataType::Text));
-        let mut pipeline = PipelineBuilder::of_packed(merge, self.slot_table(), &[key, row]);
+        let mut pipeline = PipelineBuilder::of_packed(join, self.slot_table(), &[key, row]);
         let value = RowEncoder::of_written(pipeline.slot(&row.into())?, &self.encoding(request));
         let layout = KeyLayout::group_by([Field::TEXT]);
         let mapper = Mapper::new(&[SortKey::new(key, false)], &layout, vec![value], &mut pipeline)?;
@@ -418,8 +352,7 @@ impl Lowering<'_> {
             partition: self.partition(request).map(|_| Partition::Cuts(cuts.collect())),
             dialect: request.dialect,
             selection: KeptRows::default(),
-            // Key order says nothing of positions.
-            is_sampled_early: place == Place::Left,
+            is_sampled_early,
             keeps_blank_lines: false,
             retentions: None,
             line: format!(
@@ -451,12 +384,6 @@ impl Lowering<'_> {
     }
 }
 
-const HASH: &str = "hash: the second input is held in memory, and the first streams past it";
 const LIVE: &str = "each input's change is looked up in the other";
 const MERGE: &str =
     "merge: both inputs are sorted, and a Bloom filter of the smaller may drop rows of the larger";
-
-/// Whether a probe can tell the rows that match nothing by their whole keys.
-fn is_probed_whole(join: &Join) -> bool {
-    join.keys.windows(2).all(|pair| pair[0].matches_nulls == pair[1].matches_nulls)
-}

@@ -17,7 +17,7 @@ pub(super) fn key_sources<'p>(plan: &'p Plan, key: &Expr) -> Vec<(&'p Plan, Expr
 pub(super) fn cost_of_copy(source: &Plan, estimator: &mut Estimator) -> f64 {
     fn scans(plan: &Plan, estimator: &mut Estimator) -> f64 {
         match plan {
-            Plan::Scan(scan) => cost::scan(estimator.scan(scan)),
+            Plan::Scan(scan) => estimator.cost_of_scan(scan),
             Plan::Shared(_) => estimator.estimate(plan).rows * cost::KEEP_ROW,
             _ => plan.inputs().into_iter().map(|input| scans(input, estimator)).sum(),
         }

@@ -19,9 +19,14 @@ use crate::plan::{Estimate, How, Join, JoinKey, JoinOrder, Plan, Side};
 /// A right input is far smaller than the left if that has this many times its rows.
 const FAR_SMALLER: f64 = 4.0;
 
-/// The most rows of a right input that is expected to fit in memory. A join in the left input's order needs
-/// a second sort if it does not.
+/// The most rows of a far smaller right input that is expected to fit in memory. A join in the left input's
+/// order needs a second sort if it does not.
 const MOST_HELD_ROWS: f64 = 2e6;
+
+/// Sorting a left input of this many rows is slow enough to take that risk with a right one that is not far
+/// smaller, up to these bytes of text. Its table is about twice as large.
+const LEAST_STREAMED_ROWS: f64 = 1e6;
+const MOST_HELD_BYTES: f64 = (512 << 20) as f64;
 
 /// A join multiplies the rows of an input if it has more than this many times as many.
 const GROWTH: f64 = 1.5;
@@ -83,12 +88,10 @@ fn settle(
         join.how = if join.how == How::Right { How::Left } else { join.how };
     }
     let size = estimator.join(join, left, right);
-    let can_hash = !join.how.keeps_unmatched(Side::Right)
-        && join.as_of.is_none()
-        && (join.condition.is_none() || join.how == How::Inner);
-    let is_lookup = right.rows <= MOST_HELD_ROWS.min(left.rows / FAR_SMALLER).max(1.0)
-        && size.rows <= GROWTH * left.rows;
-    join.order = if can_hash && is_lookup { JoinOrder::Left } else { JoinOrder::Key };
+    let is_held = right.rows <= MOST_HELD_ROWS.min(left.rows / FAR_SMALLER).max(1.0)
+        || (left.rows >= LEAST_STREAMED_ROWS.max(right.rows) && right.bytes() <= MOST_HELD_BYTES);
+    let is_lookup = is_held && size.rows <= GROWTH * left.rows;
+    join.order = if join.can_be_hashed() && is_lookup { JoinOrder::Left } else { JoinOrder::Key };
     size
 }
 

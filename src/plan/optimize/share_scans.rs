@@ -15,9 +15,11 @@ use super::key_sources::{cost_of_copy, key_sources};
 use super::same_rows::{Renaming, is_same_scan};
 use super::tree::Needed;
 use crate::expr::{Attribute, DataType, Expr, Function, RelationId};
-use crate::format::Format;
 use crate::plan::estimate::{Estimator, cost};
 use crate::plan::{How, Join, JoinKey, JoinOrder, Plan, Shared, TableScan};
+
+/// Decoding a few columns again costs less than keeping more than this share of a columnar file's rows.
+const MOST_COLUMNAR_SHARE: f64 = 0.1;
 
 /// One scan of the input, and what is done with it.
 struct ScanUse {
@@ -35,13 +37,7 @@ pub(super) fn share_scans(mut plan: Plan, needed: &Needed, estimator: &mut Estim
     let mut repeated: Vec<TableScan> = Vec::new();
     for (nth, &scan) in scans.iter().enumerate() {
         let is_second = scans[..nth].iter().filter(|own| is_same_scan(own, scan)).count() == 1;
-        // Decoding a few columns again costs less than keeping them as rows.
-        let is_columnar =
-            matches!(scan.input.format(), Format::Parquet | Format::Orc | Format::Arrow);
-        if is_second
-            && !is_columnar
-            && scan.input.size().is_some()
-            && cost::scan(estimator.scan(scan)) > cost::DATAFLOW
+        if is_second && scan.input.size().is_some() && estimator.cost_of_scan(scan) > cost::DATAFLOW
         {
             repeated.push(scan.clone());
         }
@@ -150,6 +146,10 @@ fn share(uses: &[ScanUse], estimator: &mut Estimator) -> Option<Vec<Plan>> {
     let rest =
         |filter: Vec<Expr>| Expr::all(filter.into_iter().filter(|own| !common.contains(own)));
     let filters: Vec<_> = filters.into_iter().map(rest).collect();
+    // A columnar reader skips rows by each use's own filter, and could not by a flag.
+    if scan.is_columnar() && filters.iter().any(Option::is_some) {
+        return None;
+    }
     let mut tests: Vec<Expr> = Vec::new();
     for filter in filters.iter().flatten() {
         if !tests.contains(filter) {
@@ -188,8 +188,11 @@ fn share(uses: &[ScanUse], estimator: &mut Estimator) -> Option<Vec<Plan>> {
     let kept: Needed =
         uses.iter().flat_map(|own| &own.columns).map(source).chain(flags.clone()).collect();
     let rows = estimator.estimate(&input).rows;
+    if scan.is_columnar() && rows > MOST_COLUMNAR_SHARE * estimator.scan(&scan).rows {
+        return None;
+    }
     spent += rows * cost::keep(kept.len(), estimator.width(&kept), uses.len());
-    if spent >= (uses.len() - 1) as f64 * cost::scan(estimator.scan(&scan)) {
+    if spent >= (uses.len() - 1) as f64 * estimator.cost_of_scan(&scan) {
         return None;
     }
     let input = Arc::new(input);
