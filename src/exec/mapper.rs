@@ -319,18 +319,7 @@ impl<S: SegmentEncoder> Mapper<S> {
         if self.is_positioned {
             out.extend_from_slice(&batch.position(at).to_be_bytes());
         }
-        for (nth, segment) in self.segments.iter().enumerate() {
-            let (start, is_last) = (out.len(), nth + 1 == self.segments.len());
-            if !is_last {
-                out.extend_from_slice(&[0; LENGTH]);
-            }
-            segment.append(batch, at, out)?;
-            if !is_last {
-                let len = (out.len() - start - LENGTH) as u32;
-                out[start..start + LENGTH].copy_from_slice(&len.to_le_bytes());
-            }
-        }
-        Ok(())
+        append_segments(&self.segments, batch, at, out)
     }
 }
 
@@ -341,6 +330,28 @@ fn omit_if_printed(field: Field, key: Range<usize>, out: &mut Vec<u8>) {
     if out[key.end..] == *itoa::Buffer::new().format(integer).as_bytes() {
         out.truncate(key.end);
     }
+}
+
+/// Appends the `segments` of the row `at`, each but the last behind its length.
+#[inline(always)]
+pub(super) fn append_segments(
+    segments: &[impl SegmentEncoder],
+    batch: &Batch<'_>,
+    at: usize,
+    out: &mut Vec<u8>,
+) -> Result<()> {
+    for (nth, segment) in segments.iter().enumerate() {
+        let (start, is_last) = (out.len(), nth + 1 == segments.len());
+        if !is_last {
+            out.extend_from_slice(&[0; LENGTH]);
+        }
+        segment.append(batch, at, out)?;
+        if !is_last {
+            let len = (out.len() - start - LENGTH) as u32;
+            out[start..start + LENGTH].copy_from_slice(&len.to_le_bytes());
+        }
+    }
+    Ok(())
 }
 
 /// Takes the next segment off a value.

@@ -27,7 +27,7 @@ impl Lowering<'_> {
         columns.dedup();
         let declared = declared(&scan.input, &columns);
         let conditions = condition.cloned().map(Expr::into_conjuncts).unwrap_or_default();
-        let filter = Arc::new(PushedFilter::new(scan, conditions));
+        let filter = is_typed.then(|| Arc::new(PushedFilter::new(scan, conditions)));
         let most_columns =
             scan.input.width().filter(|_| scan.refuses_wider_rows && scan.input.header().is_none());
         let explained = Explained::new(self.names.scan(scan, (!is_whole).then_some(&columns)), []);
@@ -36,7 +36,7 @@ impl Lowering<'_> {
             true if self.job.running.bad_rows.is_some() && !scan.input.is_all_json() => {
                 scan.input.columnar((0..scan.input.width().unwrap_or(0)).collect(), None)
             }
-            true => scan.input.columnar(columns, Some(filter.clone())),
+            true => scan.input.columnar(columns, filter.clone().map(|filter| filter as _)),
             false => scan.input.with_columns((!is_whole).then_some(columns)),
         };
         let input = input.keeping_lines(is_typed && is_whole);
@@ -54,7 +54,7 @@ impl Lowering<'_> {
         let needed = Vec::from_iter(needed.iter().copied());
         if is_typed {
             let mut pipeline = PipelineBuilder::of_columns(source, table, &needed);
-            pipeline.scan_filter = Some(filter);
+            pipeline.scan_filter = filter;
             return Ok(pipeline);
         }
         PipelineBuilder::of_text(source, table, scan.relation, &needed)

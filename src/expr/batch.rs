@@ -264,6 +264,13 @@ impl<'a> Batch<'a> {
         }
     }
 
+    /// Has the vectors in `slots` made again, once other rows have been [attached](Self::attach).
+    #[inline]
+    pub fn forget(&mut self, slots: std::ops::Range<usize>) {
+        let made = self.made.get_mut().extract_if(.., |slot| slots.contains(slot));
+        made.for_each(|slot| self.vectors[slot] = OnceCell::new());
+    }
+
     /// The rows as text, if they are that.
     #[inline(always)]
     pub fn text(&self) -> Option<&RowBatch<'a>> {

@@ -62,7 +62,7 @@ fn a_right_input_that_cannot_be_held_is_sorted_after_all() {
     let filler = "x".repeat(2000);
     let right: String = (0..5000).map(|n| format!("{n}\t{filler}\n")).collect();
     check(&right, "4999\tl\nnone\tm\n0\tn\n", &format!("4999\tl\t{filler}\n0\tn\t{filler}\n"));
-    // A key is too long for the table.
+    // A long key is held like any other.
     let key = "k".repeat(5000);
     check(
         &format!("a\t1\n{key}\t2\n"),

@@ -5,6 +5,7 @@
 mod cells;
 mod commands;
 mod graphs;
+mod hash_join;
 mod integers;
 mod join;
 mod lookup;

@@ -192,7 +192,7 @@ fn a_selective_semi_join_runs_before_the_other_joins_and_a_costly_one_after() {
          and town in (select id from towns where name = 't1')",
         &[
             "Aggregate all rows: count(*)",
-            "  Semi join on item = item and shop <> shop; merge",
+            "  Semi join on item = item and shop <> shop; hash",
             "    Inner join on shop = id; hash",
             "      Scan sales",
             "      Semi join on town = id; hash",

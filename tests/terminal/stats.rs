@@ -70,7 +70,7 @@ fn operators_are_named_as_explain_names_them() {
         ("sort orders.csv -k buyer --unique", "Write 1000, Sort 1000, Scan 60000"),
         (
             "join orders.csv users.csv -k buyer --right-key id",
-            "Write 30000, Inner 30000, Scan 60000, Scan 500",
+            "Write 30000, Inner 30000, Reduce 30000, Scan 60000, Scan 500, Scan 500",
         ),
         (
             "join orders.csv users.csv -k buyer --right-key id --keep-order",

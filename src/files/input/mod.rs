@@ -2,6 +2,7 @@
 
 mod bytes;
 mod chunk;
+mod column_statistics;
 mod decode;
 mod dropped;
 mod escapes;

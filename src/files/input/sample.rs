@@ -299,7 +299,7 @@ fn sample_spots(
 }
 
 /// Samples the first `head` bytes of a stream. Returns whether that was all of it.
-fn sample_start(
+pub(super) fn sample_start(
     origin: &Origin,
     head: usize,
     stands_for: u64,

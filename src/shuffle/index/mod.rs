@@ -62,11 +62,6 @@ impl KeyIndex {
         (self.used, self.judged_end, self.is_stale) = (0, 0, false);
     }
 
-    /// The bytes that it and its user have taken.
-    pub fn used(&self) -> usize {
-        self.used
-    }
-
     /// One more than the highest number.
     pub fn end(&self) -> usize {
         self.table.end
@@ -87,11 +82,6 @@ impl KeyIndex {
     #[inline(always)]
     pub fn table(&self) -> &KeyTable {
         &self.table
-    }
-
-    /// Makes room in an empty index for about this many `keys`, so that it need not grow.
-    pub fn expect(&mut self, keys: usize) {
-        self.table.reserve(keys.max(1));
     }
 
     /// Starts on a batch of `len` keys. Other work that is done before [`settle`](Self::settle) hides

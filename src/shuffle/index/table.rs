@@ -257,22 +257,6 @@ impl KeyTable {
         }
     }
 
-    /// Corrects the guessed numbers, and adds no key.
-    #[inline(always)]
-    pub fn confirm<'k>(&self, probe: &mut KeyBatch, key: impl Fn(usize) -> Padded<'k>) {
-        let buckets = &self.buckets[..];
-        // A key with no mark in a bucket that has room is surely absent.
-        let is_absent = |at: usize| {
-            (probe.numbers[at] == 0)
-                & (buckets[probe.hashes[at] as usize & (buckets.len() - 1)].len() < SLOTS)
-        };
-        let absent =
-            (0..probe.len).fold(0, |absent, at| absent | Subset::from(is_absent(at)) << at);
-        for at in members(self.doubtful(probe) & !absent) {
-            probe.numbers[at] = self.find(probe, at, key(at));
-        }
-    }
-
     /// The keys whose guesses are wrong, or cannot be told right by their heads. It takes no branch on that.
     #[inline(always)]
     pub fn doubtful(&self, probe: &KeyBatch) -> Subset {

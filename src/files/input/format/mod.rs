@@ -22,6 +22,7 @@ use crate::Result;
 use crate::files::Rows;
 use crate::format::Format;
 use crate::format::hadoop::is_container;
+use crate::format::typed::Bounds;
 use crate::storage::{ByteStream, FileRange};
 
 /// The implementation that reads `format`.
@@ -113,8 +114,21 @@ pub(super) trait InputFormat: Sync {
         None
     }
 
+    /// What the footer of `origin`'s file says of the column at `place`, if it has that.
+    fn summary(&self, _origin: &Origin, _place: usize) -> Option<ColumnSummary> {
+        None
+    }
+
     /// How many lines, or else rows, stand before the offset of `origin`. Only messages need this.
     fn count_before(&self, origin: &Origin) -> io::Result<u64>;
+}
+
+/// What a footer says of one column.
+pub(super) struct ColumnSummary {
+    /// Roughly the bytes of one value.
+    pub value_bytes: usize,
+    /// Those of each row group.
+    pub bounds: Vec<Bounds>,
 }
 
 /// Yields the rows of one split as chunks: Hadoop's `RecordReader`.

@@ -10,7 +10,7 @@ mod scan;
 use std::io;
 use std::ops::Range;
 
-use super::{ChunkReader, Detected, InputFormat};
+use super::{ChunkReader, ColumnSummary, Detected, InputFormat};
 use crate::Result;
 use crate::files::Rows;
 use crate::files::input::Origin;
@@ -135,6 +135,14 @@ impl InputFormat for ColumnarInput {
         let footer = SharedFooter::if_kept(origin)?;
         let row = footer.row_at(spot, origin.file().layout.text_size.map_or(0, u64::from));
         Some(wanted_ranges(origin, &footer, footer.slice_near(row, false)?.group))
+    }
+
+    fn summary(&self, origin: &Origin, place: usize) -> Option<ColumnSummary> {
+        let footer = SharedFooter::of(origin).ok()?;
+        let file = &footer.file;
+        let value_bytes = file.columns().get(place)?.value_bytes;
+        let bounds = (0..file.row_groups().len()).map(|group| file.bounds(group, place));
+        Some(ColumnSummary { value_bytes, bounds: guarded(|| Ok(bounds.collect())).ok()? })
     }
 
     fn count_before(&self, _: &Origin) -> io::Result<u64> {
