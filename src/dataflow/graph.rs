@@ -3,7 +3,7 @@
 use std::any::Any;
 use std::cell::{Cell, RefCell};
 use std::rc::Rc;
-use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::sync::{Arc, Mutex};
 
 use timely::dataflow::Scope;
@@ -33,6 +33,8 @@ pub(super) struct ProcessContext {
     pub arena_bytes: usize,
     pub increment: Option<Increment>,
     pub profile: ProcessProfile,
+    /// How many workers have built their copy of the graph.
+    graphs_built: AtomicUsize,
     arena: Arena,
     /// What this graph has asked of the arena, and the most that any graph of the job has.
     reserved: Mutex<(usize, usize)>,
@@ -69,8 +71,18 @@ impl ProcessContext {
         reserved: usize,
     ) -> Self {
         let (objects, reserved) = (Mutex::default(), Mutex::new((0, reserved)));
-        let profile = ProcessProfile::default();
-        Self { objects, bad_rows, input_bytes, arena_bytes, increment, profile, arena, reserved }
+        let (profile, graphs_built) = Default::default();
+        Self {
+            objects,
+            bad_rows,
+            input_bytes,
+            arena_bytes,
+            increment,
+            profile,
+            graphs_built,
+            arena,
+            reserved,
+        }
     }
 
     /// Takes `bytes` from the arena for another use. What earlier graphs took is used first.
@@ -210,9 +222,10 @@ impl<'scope> Graph<'scope> {
         }
         // Each holds the graph.
         graph.rejects.take();
-        // The code that built the graph does not run again.
-        if graph.context.process.budget.is_cramped() {
-            crate::memory::release_code_pages();
+        // The code that planned and built the graph does not run again.
+        let WorkerContext { process, process_context, .. } = &*graph.context;
+        if process_context.graphs_built.fetch_add(1, Relaxed) + 1 == process.budget.workers {
+            process.release_idle_memory();
         }
     }
 

@@ -17,8 +17,8 @@ use crate::{Error, Result};
 /// The least that a decoder may take, which is enough for `zstd -19` and `xz -6`.
 const LEAST_DECODER_LIMIT: usize = 8 << 20;
 
-/// The lists of files may always take this much, which a worker's buffers can spare.
-const LEAST_LISTING_LIMIT: usize = 12 << 20;
+/// The lists of files may always take this much, which the arena and a worker's buffers can spare.
+const LEAST_LISTING_LIMIT: usize = 7 << 20;
 
 impl Job {
     /// Finds the files of `paths` (files, directories, globs or pipes; none is standard input) and
@@ -100,8 +100,10 @@ impl Job {
     ) -> Result<Vec<(Input, Vec<String>)>> {
         let (cluster, mut own) = (&self.process.cluster, None);
         if cluster.index() == 0 {
-            self.release_code_if_tight();
-            let listings = match opening.list(first, inputs, examining) {
+            // A long list of files needs the room of the code that started the program.
+            self.process.release_idle_memory();
+            let listings = match opening.list(first, inputs, examining, self.process.budget.workers)
+            {
                 // All processes go on to the next pass together.
                 Err(Error::Usage(problem)) if opening.is_deferred => Err(problem),
                 listings => Ok(listings?),

@@ -285,7 +285,6 @@ impl Job {
         let bar = if is_later_increment { None } else { self.show_progress(role) };
 
         self.work(Arc::clone(&process_context), build)?;
-        self.release_code_if_tight();
         let report = match process_context.bad_rows.as_ref().zip(running.bad_rows.as_ref()) {
             Some((bad_rows, path)) => {
                 self.audit.borrow_mut().review(bad_rows, &process.cluster, increment, path)?
@@ -345,20 +344,12 @@ impl Job {
         Ok(counters)
     }
 
-    /// Frees the program's own pages before a step that may fill a small budget.
-    pub(super) fn release_code_if_tight(&self) {
-        if self.process.budget.is_tight() {
-            crate::memory::release_code_pages();
-        }
-    }
-
     /// Has each worker `build` the graph and run it.
     fn work(
         &self,
         process_context: Arc<ProcessContext>,
         build: impl Fn(&Graph<'_>) -> Result<()> + Send + Sync + 'static,
     ) -> Result<()> {
-        self.release_code_if_tight();
         if self.process.budget.is_cramped() {
             self.process.arena.expect_rounds();
         }

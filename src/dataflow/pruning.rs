@@ -68,6 +68,7 @@ impl Opening {
         first: usize,
         inputs: &[InputRequest<'_>],
         examining: &[Examining],
+        threads: usize,
     ) -> Result<Vec<Listing>> {
         if !self.is_deferred {
             // A missing file should be reported before any pipe is waited for.
@@ -77,11 +78,11 @@ impl Opening {
                 && !found.iter().any(FoundFiles::has_pipe);
             if !self.is_deferred {
                 let all = Vec::from_iter(inputs.iter().map(|_| Examining::All));
-                return Listing::take(inputs, &found, &all);
+                return Listing::take(inputs, &found, &all, threads);
             }
             self.found = found;
         }
-        Listing::take(inputs, &self.found[first..], examining)
+        Listing::take(inputs, &self.found[first..], examining, threads)
     }
 }
 

@@ -27,6 +27,11 @@ pub(crate) fn keep_freed_blocks(budget: &Budget) {
 /// blocks as large as any that it has seen freed, up to 32 MiB, for each thread.
 pub(super) fn stop_keeping_blocks_of(bytes: usize) {
     set_thresholds(bytes, bytes);
+    trim_heap();
+}
+
+/// Returns the heap's free pages to the system. Left alone, they serve only the thread that freed them.
+pub(crate) fn trim_heap() {
     // SAFETY: the call takes an integer only, and locks what it changes.
     #[cfg(all(target_os = "linux", target_env = "gnu"))]
     unsafe {

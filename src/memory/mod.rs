@@ -14,7 +14,7 @@ pub use budget::Budget;
 pub(crate) use budget::TransferBuffers;
 pub(crate) use buffer::Buffer;
 pub(crate) use code::release_code_pages;
-pub(crate) use heap::keep_freed_blocks;
+pub(crate) use heap::{keep_freed_blocks, trim_heap};
 pub(crate) use huge::{vacate, with_huge_pages};
 pub(crate) use spill::SpillDir;
 pub(crate) use turns::Turns;

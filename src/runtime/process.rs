@@ -89,6 +89,14 @@ impl Process {
         })
     }
 
+    /// Under a small budget, gives back the code and the freed heap of the steps so far.
+    pub fn release_idle_memory(&self) {
+        if self.budget.is_tight() {
+            crate::memory::trim_heap();
+            crate::memory::release_code_pages();
+        }
+    }
+
     /// The input bytes read, and the record bytes that reducers have started on and finished, in this process.
     pub fn advance(&self) -> [u64; 4] {
         let to_reduce = Meter::sum(&self.meters, |meter| &meter.bytes_to_reduce);

@@ -1,20 +1,27 @@
 //! One file of an input: what it is, and how to get at its bytes.
 
+mod description;
+mod name;
+
 use std::any::Any;
-use std::ffi::OsStr;
+use std::ffi::OsString;
 use std::fs::File;
 use std::io;
-use std::path::Path;
+use std::ops::{Deref, DerefMut};
+use std::os::unix::ffi::{OsStrExt, OsStringExt};
+use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, OnceLock};
 
 use serde::{Deserialize, Serialize};
 
+use self::description::{FileDescription, SharedDescription};
+use self::name::FileName;
 use super::ReadContext;
 use super::bytes::{append, peek};
 use super::decode::decode;
 use super::format::{self, Detected, FileMetadata, InputFormat};
-use super::layout::{FileLayout, SchemaDetector};
-use super::sparse::{Empty, Sparse};
+use super::layout::SchemaDetector;
+use super::sparse::Sparse;
 use super::zip::Member;
 use crate::format::Format;
 use crate::format::text::sniff;
@@ -24,49 +31,35 @@ use crate::{Error, Result};
 /// One file of an input. Process 0 examines it, and sends the others all but its handles.
 #[derive(Serialize, Deserialize)]
 pub(super) struct InputFile {
-    /// Not a `PathBuf`, which serde takes only as UTF-8.
-    path: Box<OsStr>,
+    file_name: FileName,
     /// `None` for a pipe, or a `member` of a zip archive.
     version: Option<FileVersion>,
     pub member: Option<Member>,
-    /// Whether only process 0 has it: a pipe, or standard input.
-    pub is_local: bool,
-    /// Whether it can be read from any offset.
-    pub is_splittable: bool,
-    /// Where the rows of such a file start, and whether each split of it must be transcoded.
-    pub rows_start: u64,
-    pub is_transcoded_by_split: bool,
-    pub is_compressed: bool,
-    pub layout: FileLayout,
-    pub columns: Sparse<ColumnMapping>,
-    /// Which of the input's headers it has, if that has several columns.
-    pub header: Option<u32>,
-    /// Whether lines at its top are no rows: comments, and titles or a `sep=` line.
-    pub has_comments: bool,
-    pub has_titles: bool,
+    description: SharedDescription,
+    /// An input may have a great many files, and few need any.
     #[serde(skip)]
-    handles: Handles,
+    handles: OnceLock<Box<Handles>>,
 }
 
-/// How a file's columns differ from its input's.
-#[derive(Default, Serialize, Deserialize)]
-pub(super) struct ColumnMapping {
-    /// Where the columns of the input's first header are in this file, if they are elsewhere.
-    pub reorder: Option<Box<[usize]>>,
-    /// The input's columns that some of its typed files have in a narrower type.
-    pub widened: Vec<usize>,
-}
-
-impl Empty for ColumnMapping {
-    const EMPTY: &Self = &Self { reorder: None, widened: Vec::new() };
-}
-
-/// An input may have a great many files, so what few of them need is boxed.
 #[derive(Default)]
 struct Handles {
     /// A pipe's decoded bytes, until a reader takes them.
-    pipe: Option<Box<Mutex<Option<ByteStream>>>>,
-    metadata: OnceLock<Box<FileMetadata>>,
+    pipe: Option<Mutex<Option<ByteStream>>>,
+    metadata: OnceLock<FileMetadata>,
+}
+
+impl Deref for InputFile {
+    type Target = FileDescription;
+
+    fn deref(&self) -> &FileDescription {
+        &self.description.0
+    }
+}
+
+impl DerefMut for InputFile {
+    fn deref_mut(&mut self) -> &mut FileDescription {
+        Arc::make_mut(&mut self.description.0)
+    }
 }
 
 impl InputFile {
@@ -82,16 +75,13 @@ impl InputFile {
         let own_bytes = own_bytes.filter(|_| member.is_none() || !decoded.format.has_lines());
         let Detected { layout, is_splittable, rows_start, is_transcoded_by_split, metadata } =
             decoded.format.detect(&detector, &mut decoded, own_bytes)?;
-        let handles = Handles {
-            pipe: is_pipe.then(|| Box::new(Mutex::new(Some(decoded.reader)))),
-            metadata: metadata.map(Box::new).map_or_else(OnceLock::new, OnceLock::from),
-        };
-        Ok(Self {
-            path: path.as_os_str().into(),
+        let path = path.as_os_str().as_bytes();
+        let (directory, file_name) =
+            path.split_at(memchr::memrchr(b'/', path).map_or(0, |slash| slash + 1));
+        let description = FileDescription {
+            directory: directory.into(),
             is_local: member.is_none() && !version.as_ref().is_some_and(FileVersion::is_shared),
             is_splittable,
-            version,
-            member,
             rows_start,
             is_transcoded_by_split,
             is_compressed: decoded.is_compressed,
@@ -100,20 +90,34 @@ impl InputFile {
             header: None,
             has_comments: false,
             has_titles: false,
-            handles,
+        };
+        let handles = (is_pipe || metadata.is_some()).then(|| Handles {
+            pipe: is_pipe.then(|| Mutex::new(Some(decoded.reader))),
+            metadata: metadata.map_or_else(OnceLock::new, OnceLock::from),
+        });
+        Ok(Self {
+            file_name: file_name.into(),
+            version,
+            member,
+            description: SharedDescription(description.into()),
+            handles: handles.map(Box::new).map_or_else(OnceLock::new, OnceLock::from),
         })
     }
 
     /// Frees what it no longer needs, once its input has taken its findings.
     pub fn shrink(&mut self) {
+        if Arc::strong_count(&self.description.0) > 1 {
+            return;
+        }
         self.layout.findings = Sparse::default();
         if self.columns.reorder.is_none() && self.columns.widened.is_empty() {
             self.columns = Sparse::default();
         }
+        self.description.share();
     }
 
-    pub fn path(&self) -> &Path {
-        Path::new(&self.path)
+    pub fn path(&self) -> PathBuf {
+        OsString::from_vec([&*self.directory, self.file_name.bytes()].concat()).into()
     }
 
     /// Its bytes, unless it is a pipe.
@@ -123,7 +127,7 @@ impl InputFile {
 
     /// What messages call it.
     pub fn name(&self) -> String {
-        display_name(self.path())
+        display_name(&self.path())
     }
 
     /// The implementation that reads it.
@@ -157,12 +161,9 @@ impl InputFile {
         }
         let version =
             self.version.as_ref().ok_or_else(|| io::Error::other("only process 0 reads a pipe"))?;
-        let storage = storage::of(self.path()).map_err(io::Error::other)?;
-        Ok(FileRange {
-            file: storage.open_version(self.path(), version)?,
-            offset,
-            end: version.size,
-        })
+        let path = self.path();
+        let storage = storage::of(&path).map_err(io::Error::other)?;
+        Ok(FileRange { file: storage.open_version(&path, version)?, offset, end: version.size })
     }
 
     /// The decoded bytes from the start, counting the raw ones into `progress`. A pipe has them once.
@@ -171,14 +172,14 @@ impl InputFile {
         reading: &ReadContext,
         progress: impl FnMut(usize) + Send + 'static,
     ) -> io::Result<ByteStream> {
-        if let Some(pipe) = &self.handles.pipe {
+        if let Some(pipe) = self.pipe() {
             let taken = pipe.lock().unwrap().take();
             let pipe = taken.ok_or_else(|| io::Error::other("a pipe can be read only once"))?;
             return Ok(Box::new(ProgressReader(pipe, progress)));
         }
         let whole = self.slice(0)?;
         let raw = Box::new(ProgressReader(whole.clone(), progress));
-        Ok(decode((raw, Some(&whole)), self.path(), reading)?.reader)
+        Ok(decode((raw, Some(&whole)), &self.path(), reading)?.reader)
     }
 
     /// Lets `look` read the decoded bytes, and leaves a pipe's to be read again.
@@ -209,8 +210,12 @@ impl InputFile {
         Ok(look(whole))
     }
 
+    fn pipe(&self) -> Option<&Mutex<Option<ByteStream>>> {
+        self.handles.get()?.pipe.as_ref()
+    }
+
     fn put_back(&self, bytes: ByteStream) {
-        *self.handles.pipe.as_ref().expect("it is a pipe").lock().unwrap() = Some(bytes);
+        *self.pipe().expect("it is a pipe").lock().unwrap() = Some(bytes);
     }
 
     /// The most that one reader of it may keep of pages, dictionaries and footers, if it is columnar.
@@ -225,8 +230,8 @@ impl InputFile {
     pub fn memory(&self) -> usize {
         self.member.as_ref().map_or(0, Member::memory)
             + size_of::<Self>()
-            + self.path.len()
-            + 2 * size_of::<usize>()
+            + self.file_name.memory()
+            + self.description.memory()
     }
 
     /// What all its readers in this process share. The first to ask has to `load` it.
@@ -234,14 +239,15 @@ impl InputFile {
         &self,
         load: impl FnOnce() -> io::Result<T>,
     ) -> io::Result<&T> {
-        let metadata = match self.handles.metadata.get() {
+        let slot = &self.handles.get_or_init(Box::default).metadata;
+        let metadata = match slot.get() {
             Some(metadata) => metadata,
             None => {
                 let loaded = load()?;
-                self.handles.metadata.get_or_init(|| Box::new(Box::new(loaded)))
+                slot.get_or_init(|| Box::new(loaded))
             }
         };
-        Ok((***metadata).downcast_ref().expect("a format has one type of metadata"))
+        Ok((**metadata).downcast_ref().expect("a format has one type of metadata"))
     }
 }
 

@@ -43,7 +43,9 @@ impl FileList {
 
     /// Roughly the memory that it takes for the whole job.
     pub fn memory(&self) -> usize {
-        self.iter().map(InputFile::memory).sum::<usize>() + size_of_val(&self.read[..])
+        // A reader keeps the number of each file's first split.
+        const FOR_READER: usize = size_of::<usize>();
+        self.iter().map(|file| file.memory() + FOR_READER).sum::<usize>() + size_of_val(&*self.read)
     }
 }
 

@@ -1,10 +1,13 @@
 //! Examines an input's files before any is read, and checks that they make one table.
 
-use std::collections::{BTreeMap, BTreeSet, HashSet};
+mod examiner;
+
+use std::collections::{BTreeMap, HashSet};
 use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
+use self::examiner::Examiner;
 use super::file::{InputFile, display_name, is_hive_table};
 use super::found::{FoundFile, FoundFiles, files_of};
 use super::json_keys::JsonSamples;
@@ -172,11 +175,12 @@ impl Chosen<'_> {
 }
 
 impl Listing {
-    /// Examines the files that were `found` for all of a job's `inputs`.
+    /// Examines the files that were `found` for all of a job's `inputs`, on up to so many `threads`.
     pub fn take(
         inputs: &[InputRequest<'_>],
         found: &[FoundFiles],
         examining: &[Examining],
+        threads: usize,
     ) -> Result<Vec<Self>> {
         let all = || inputs.iter().zip(found);
         let files = all().zip(examining).map(|((input, found), own)| input.choose(found, own));
@@ -203,7 +207,7 @@ impl Listing {
             question.map(|csv| PresumedHeader::new(csv, inputs[0].needs.writes_names));
         let mut listings = Vec::new();
         for (chosen, examining) in chosen.iter().zip(examining) {
-            let mut listing = Self::of(chosen, presumed.as_mut())?;
+            let mut listing = Self::of(chosen, presumed.as_mut(), threads)?;
             if matches!(examining, Examining::Nothing) && chosen.found.is_partitioned() {
                 let schema = chosen.input.presumed_schema(chosen.found, &partitions);
                 (listing.input_schema, listing.is_presumed) = (Some(schema), true);
@@ -216,7 +220,11 @@ impl Listing {
         Ok(listings)
     }
 
-    fn of(chosen: &Chosen<'_>, mut presumed: Option<&mut PresumedHeader>) -> Result<Self> {
+    fn of(
+        chosen: &Chosen<'_>,
+        mut presumed: Option<&mut PresumedHeader>,
+        threads: usize,
+    ) -> Result<Self> {
         let Chosen { input, found, files, .. } = chosen;
         let mut listing = Self {
             files: Vec::with_capacity(files.len()),
@@ -239,11 +247,12 @@ impl Listing {
         let detectors = storage::opening_ahead(chosen.detectors(), |detector| {
             if detector.entry.is_some() { Path::new("") } else { detector.path }
         });
-        for (found, detector) in files.iter().zip(detectors) {
+        let detectors = detectors.map(|detector| SchemaDetector { presumes_header, ..detector });
+        let mut examiner = Examiner::new(detectors, files, threads);
+        for found in files {
             input.reading.abort.check()?;
             let leads = listing.input_schema.is_none();
-            let mut file =
-                InputFile::examine(SchemaDetector { leads, presumes_header, ..detector })?;
+            let mut file = examiner.next(leads)?;
             presumed.iter_mut().try_for_each(|presumed| presumed.admit(&file))?;
             listing.local_paths.extend(file.is_local.then_some(found.found_by as usize));
             listing.notes.extend(space_note(&file).filter(|_| leads));
@@ -262,6 +271,7 @@ impl Listing {
             listing.files.push(file);
         }
         merger.finish(&mut listing.files);
+        listing.files.iter_mut().for_each(InputFile::shrink);
         listing.notes.extend(titles.note());
         match (&input.input_schema, &mut listing.input_schema) {
             (None, Some(schema)) => {
@@ -290,8 +300,9 @@ impl Listing {
             return;
         };
         let known = self.headers.iter().rposition(|known| known == header.bytes());
-        file.header = Some(known.unwrap_or(self.headers.len()) as u32);
+        let index = known.unwrap_or(self.headers.len());
         self.headers.extend(known.is_none().then(|| header.bytes().to_vec()));
+        file.header = Some(index as u32);
     }
 
     /// Takes the input's schema from the first file that has a row or a header. Later files' names are
@@ -348,32 +359,30 @@ impl Listing {
         let differs = |path: &Path, how: String| {
             Err(Error::input(path.display(), format!("{how}; all hosts must see the same files")))
         };
-        let seen: BTreeMap<PathBuf, Option<u64>> = seen.into_iter().collect();
+        let mut seen: BTreeMap<PathBuf, Option<u64>> = seen.into_iter().collect();
         for file in self
             .files
             .iter()
             .filter(|file| !file.is_local && !file.is_remote() && file.member.is_none())
         {
-            let size = match seen.get(file.path()) {
+            let path = &file.path();
+            let size = match seen.get(path) {
                 Some(size) => *size,
-                None => storage::of(file.path())?
-                    .stat(file.path())
-                    .ok()
-                    .and_then(|status| status.size()),
+                None => storage::of(path)?.stat(path).ok().and_then(|status| status.size()),
             };
             match (size, file.size()) {
-                (None, _) => return differs(file.path(), "it is missing here".into()),
+                (None, _) => return differs(path, "it is missing here".into()),
                 (Some(here), Some(there)) if here != there => {
                     return differs(
-                        file.path(),
+                        path,
                         format!("it has {here} bytes here and {there} in process 0"),
                     );
                 }
                 _ => {}
             }
         }
-        let known: BTreeSet<&Path> = self.files.iter().map(InputFile::path).collect();
-        match seen.keys().find(|path| !known.contains(path.as_path())) {
+        self.files.iter().for_each(|file| _ = seen.remove(&file.path()));
+        match seen.keys().next() {
             Some(path) => differs(path, "process 0 does not see it".into()),
             None => Ok(()),
         }
