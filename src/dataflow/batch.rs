@@ -10,7 +10,7 @@ use differential_dataflow::trace::implementations::spine_fueled::{Merger, SpineB
 use timely::progress::frontier::{Antichain, AntichainRef};
 
 use super::Epoch;
-use super::block::ShuffleBlock;
+use super::block::{COPIES, ShuffleBlock};
 use super::flow::SendCredit;
 use super::graph::WorkerContext;
 use crate::shuffle::{Store, Stretch, range_count};
@@ -59,21 +59,30 @@ impl PageBatcher {
     }
 
     fn take(&mut self, block: &mut ShuffleBlock) -> Result<()> {
-        let (page, span, meter) = (block.take_bytes()?, block.span, self.context.meter());
-        let send_credit =
-            self.send_credits.get(span.part).filter(|_| block.sender < self.context.peers);
-        let send_credit = send_credit.ok_or_else(|| {
+        let send_credit = self
+            .send_credits
+            .get(block.span.part % COPIES)
+            .filter(|_| block.sender < self.context.peers);
+        let send_credit = send_credit.cloned().ok_or_else(|| {
             Error::Cluster(
                 "another process sent rows that belong to a different graph; every process must \
                  run the same program with the same arguments"
                     .into(),
             )
         })?;
+        let weight = block.weight();
+        block.further.drain(..).try_for_each(|mut page| self.store(&mut page))?;
+        self.store(block)?;
+        send_credit.acknowledge(block.sender, weight);
+        Ok(())
+    }
+
+    fn store(&mut self, block: &mut ShuffleBlock) -> Result<()> {
+        let (page, span, meter) = (block.take_bytes()?, block.span, self.context.meter());
         let new_store = || Store::new(&self.context.workspace, range_count(&page));
-        let (store, len) = (self.stores.entry(block.epoch).or_insert_with(new_store), page.len());
+        let store = self.stores.entry(block.epoch).or_insert_with(new_store);
         let added = store
             .insert(Stretch { mapper: span.part as u64, from: span.from, to: span.to }, page)?;
-        send_credit.acknowledge(block.sender, len);
         meter.rows_arranged.fetch_add(block.rows, Relaxed);
         meter.bytes_arranged.fetch_add(added, Relaxed);
         Ok(())

@@ -32,6 +32,8 @@ pub struct Exchange<'scope> {
     pub(crate) takes_turns: bool,
     /// Whether the first rows of an earlier stage are a fair sample of its keys.
     pub(crate) is_sampled_early: bool,
+    /// See [`cutting_hot_keys`](Self::cutting_hot_keys).
+    pub(crate) cuts_hot_keys: bool,
 }
 
 /// The sending half of an exchange, once it is in the graph.
@@ -70,6 +72,7 @@ impl<'scope> Graph<'scope> {
             is_foreseen: false,
             takes_turns: false,
             is_sampled_early: false,
+            cuts_hot_keys: false,
         }
     }
 }
@@ -93,6 +96,12 @@ impl<'scope> Exchange<'scope> {
 
     pub(crate) fn sampled_early(self, is_sampled_early: bool) -> Self {
         Self { is_sampled_early, ..self }
+    }
+
+    /// Lets several workers share a frequent key. Its reducer then gets the key several times in a row, each
+    /// time with a run of the last input's records, after all records of the other inputs.
+    pub(crate) fn cutting_hot_keys(self, cuts_hot_keys: bool) -> Self {
+        Self { cuts_hot_keys, ..self }
     }
 
     /// How each mapper gives its sample, where they start in this `order`.
@@ -133,7 +142,7 @@ impl<'scope> Exchange<'scope> {
         let filter = choose_filter(&self.graph, &self.inputs);
         let mut order: Vec<usize> = (0..self.inputs.len()).collect();
         order.sort_by_key(|&tag| filter.is_none_or(|filter| filter.filler != tag));
-        let mut sources = self.sample_sources(&order);
+        let (mut sources, cuts_hot_keys) = (self.sample_sources(&order), self.cuts_hot_keys);
         let Self { graph, inputs, layout, partition, placement, is_foreseen, takes_turns, .. } =
             self;
         let description = format!("{layout}; {} {partition} part(s)", placement.parts);
@@ -148,8 +157,15 @@ impl<'scope> Exchange<'scope> {
             matches!(source, SampleSource::Input(_) | SampleSource::AllRecords)
         };
         let sampled = if is_foreseen { 1 } else { sources.iter().filter(is_awaited).count() };
-        let planner =
-            RangePlanner::new(&graph, layout.clone(), partition, placement, sampled, one_range)?;
+        let planner = RangePlanner::new(
+            &graph,
+            layout.clone(),
+            partition,
+            placement,
+            sampled,
+            one_range,
+            cuts_hot_keys,
+        )?;
 
         let names = inputs.iter().enumerate().map(|(tag, keyed)| {
             let filter_factory = keyed
@@ -193,6 +209,7 @@ impl<'scope> Exchange<'scope> {
         let sharing = inputs.len().div_ceil(1 + budget.sort_buffer / (4 * budget.chunk));
         // The least budgets have no arena to give up for the reducer that feeds a later stage.
         let sharing = if takes_turns && budget.is_cramped() { 3 * sharing } else { sharing };
+        let count = inputs.len();
         let mappers = inputs.into_iter().zip(operators).zip(sources.into_iter().zip(turns));
         for (tag, ((mut keyed, operator), (sample_source, (turn, turn_to_send)))) in
             mappers.enumerate()
@@ -200,6 +217,7 @@ impl<'scope> Exchange<'scope> {
             let has_turn = turn.is_some();
             let mut spec = MapperSpec {
                 tag,
+                is_last: tag + 1 == count,
                 layout: layout.clone(),
                 planner: Rc::clone(&planner),
                 filters: Vec::new(),

@@ -2,31 +2,27 @@
 
 use std::cell::Cell;
 use std::rc::Rc;
-use std::sync::atomic::Ordering::Relaxed;
 
 use timely::dataflow::Stream;
 use timely::dataflow::channels::pact::Pipeline;
-use timely::dataflow::channels::pushers::Output as Port;
 use timely::dataflow::operators::Capability;
 use timely::dataflow::operators::generic::builder_rc::OperatorBuilder;
 
 use super::block::ShuffleBlock;
 use super::flow::{DemandHandle, SendCredit};
-use super::graph::WorkerContext;
 use super::keyed::{MapChunk, Overflow};
 use super::mapper_turn::MapperTurn;
+use super::partitioner::{Partitioner, Unsent};
 use super::pause::pausable;
 use super::profile::Edge;
 use super::range_planner::RangePlanner;
 use super::runtime_filter::RuntimeFilter;
 use super::stream::{Intake, Waiting};
 use super::{Epoch, Keyed};
-use crate::files::rows::Span;
+use crate::files::input::StandsFor;
 use crate::files::{Input, Rows};
 use crate::format::text::Scan;
-use crate::shuffle::{
-    Emitter, KeyLayout, MapOutput, MapOutputQueue, Sample, Scatter, ShuffleFilter,
-};
+use crate::shuffle::{COPIED, Emitter, KeyLayout, MapOutput, Sample, ShuffleFilter};
 use crate::{Error, Result};
 
 /// Where a mapper takes the sample from which its exchange's ranges are chosen.
@@ -43,6 +39,8 @@ pub(super) enum SampleSource {
 /// One mapper's place in its exchange.
 pub(super) struct MapperSpec {
     pub tag: usize,
+    /// Whether no mapper of the exchange has a higher tag.
+    pub is_last: bool,
     pub layout: KeyLayout,
     pub planner: Rc<RangePlanner>,
     pub filters: Vec<Box<dyn ShuffleFilter>>,
@@ -57,6 +55,13 @@ pub(super) struct MapperSpec {
     pub map_output_bytes: usize,
     /// What it may have sent that its receivers have not yet dealt with.
     pub credit_bytes: usize,
+}
+
+impl MapperSpec {
+    /// The position by which records at `position` of its input find their piece of a hot key.
+    pub fn among_pieces(&self, position: u64) -> u64 {
+        if self.is_last { position.min(COPIED - 1) } else { COPIED }
+    }
 }
 
 /// Makes `operator` map the rows of `keyed`. Returns its pages, and the credit that they count against.
@@ -78,21 +83,9 @@ pub(super) fn add_key_operator<'scope>(
     let mut emitter = Emitter::new(spec.layout.clone(), spec.tag);
     emitter.state_limit =
         context.process.budget.state_limit(context.process_context.increment.is_some());
-    let unsent = matches!(spec.sample_source, SampleSource::AllRecords).then(|| Unsent {
-        queue: MapOutputQueue::new(&context.workspace),
-        sample: Some(spec.planner.new_sample()),
-    });
     let edge = Edge { producer: operator.operator_info().local_id, consumer: None };
     context.count_rows(edge, 0);
-    let partitioner = Partitioner {
-        edge,
-        context: context.clone(),
-        spec,
-        port,
-        credit: Rc::clone(&credit),
-        scatter: Scatter::default(),
-        unsent,
-    };
+    let partitioner = Partitioner::new(context.clone(), spec, (port, edge), Rc::clone(&credit));
     operator.build(move |capabilities| {
         let (demand_handle, held) = (rows.demand.demand_handle(), capabilities.into_iter().next());
         let mut mapper = MapOperator {
@@ -117,7 +110,8 @@ pub(super) fn add_key_operator<'scope>(
                     pause(());
                 };
                 own.attempt(|| mapper.step(frontier, &pause_within));
-                let holds_nothing = mapper.held.is_none() && mapper.partitioner.unsent.is_none();
+                mapper.partitioner.empty_outbox(mapper.held.as_ref());
+                let holds_nothing = mapper.held.is_none() && mapper.partitioner.is_empty();
                 if frontier.is_empty() && holds_nothing && mapper.intake.queue.is_empty() {
                     return;
                 }
@@ -167,7 +161,7 @@ impl MapOperator {
     /// It may `pause` until the operator is next woken.
     fn step(&mut self, frontier: Frontier, pause: &dyn Fn()) -> Result<()> {
         match &self.partitioner.unsent {
-            Some(Unsent { sample: None, .. }) => return self.send_kept(),
+            Some(Unsent { sample: None, .. }) => return self.send_kept(pause),
             None if self.partitioner.spec.planner.ranges().is_none() => {
                 return self.sample(frontier);
             }
@@ -185,7 +179,7 @@ impl MapOperator {
         {
             return Ok(());
         }
-        while self.partitioner.credit.is_open() {
+        while self.partitioner.may_send() {
             let epoch = self.held.as_ref().map(|held| *held.time());
             let next = self.intake.queue.front();
             // Filters must see one epoch's rows, in order.
@@ -231,6 +225,8 @@ impl MapOperator {
         let Self { map, emitter, intake, partitioner, .. } = self;
         let capability = &*self.held.insert(first.capability.clone());
         let full_at = partitioner.spec.map_output_bytes;
+        // Bytes that grew to this size would touch twice the memory.
+        emitter.map_output.bytes.reserve(full_at);
         emitter.map_output.position = first.rows.span.from;
         let (workspace, mut next) = (Rc::clone(&partitioner.context.workspace), Some(first));
         while let Some(chunk) = next {
@@ -241,12 +237,10 @@ impl MapOperator {
             let turn = workspace.make_way_for(chunk.rows.memory())?;
             let mut empty = |map_output: &mut MapOutput, position: u64| {
                 // A chunk's records may be many times its size. Whoever has the turn at long rows must not wait.
-                while turn.is_none() && !partitioner.credit.is_open() {
-                    pause();
-                }
-
+                let pause = turn.is_none().then_some(pause);
+                partitioner.await_credit(pause);
                 let outcome =
-                    partitioner.filter_and_send(map_output, position.min(end), capability);
+                    partitioner.filter_and_send(map_output, position.min(end), capability, pause);
                 // What a combiner rejects is not the row that happens to be next.
                 outcome.map_err(|error| {
                     if let Error::Row(bad) = error { Error::custom(bad) } else { error }
@@ -274,7 +268,7 @@ impl MapOperator {
     }
 
     /// Sends the records that it has kept, once the ranges are known.
-    fn send_kept(&mut self) -> Result<()> {
+    fn send_kept(&mut self, pause: &dyn Fn()) -> Result<()> {
         let Self { partitioner, emitter, .. } = self;
         let spec = &partitioner.spec;
         if spec.planner.ranges().is_none()
@@ -282,13 +276,16 @@ impl MapOperator {
         {
             return Ok(());
         }
-        while partitioner.credit.is_open()
+        while partitioner.may_send()
             && let Some(unsent) = &mut partitioner.unsent
         {
             match unsent.queue.pop(&mut emitter.map_output)? {
-                Some((span, capability)) => {
-                    partitioner.send_pages(&mut emitter.map_output, span, &capability)?
-                }
+                Some((span, capability)) => partitioner.send_pages(
+                    &mut emitter.map_output,
+                    span,
+                    &capability,
+                    Some(pause),
+                )?,
                 None => (partitioner.unsent, self.held) = (None, None),
             }
         }
@@ -314,6 +311,7 @@ impl MapOperator {
             map_output,
             u64::MAX,
             self.held.as_ref().expect("filters are drained within their epoch"),
+            None,
         )
     }
 
@@ -327,12 +325,15 @@ impl MapOperator {
         };
         let (context, planner) = (&partitioner.context, &partitioner.spec.planner);
         let (mut sample, chunk) = (planner.new_sample(), context.process.budget.chunk);
-        let mut offer = |rows: &Rows, weight: f64| {
-            sample_chunk(map, emitter, &mut intake.scan, rows, weight, &mut sample)
+        let mut offer = |rows: &Rows, StandsFor { weight, positions }| {
+            let [start, end] =
+                [positions.start, positions.end].map(|at| partitioner.spec.among_pieces(at));
+            let stands_for = StandsFor { weight, positions: start..end };
+            sample_chunk(map, emitter, &mut intake.scan, rows, stands_for, &mut sample)
         };
         if let Some(input) = input {
             context.uncounted(|| {
-                planner.sampling(input, |sampling| input.sample(sampling, &mut offer))
+                planner.sampling(input, |sampling| input.sample(sampling, chunk, &mut offer))
             })?;
         } else {
             let queued: usize = intake.queue.iter().map(|chunk| chunk.rows.memory()).sum();
@@ -349,7 +350,9 @@ impl MapOperator {
             } else {
                 (context.process_context.input_bytes as f64 / queued as f64).max(1.0)
             };
-            context.uncounted(|| intake.queue.iter().for_each(|chunk| offer(&chunk.rows, weight)));
+            // Nothing tells where the later rows will lie.
+            let offer = |chunk: &Waiting| offer(&chunk.rows, StandsFor { weight, positions: 0..0 });
+            context.uncounted(|| intake.queue.iter().for_each(offer));
         }
         planner.submit(input.is_some(), sample);
         partitioner.spec.sample_source = SampleSource::Elsewhere;
@@ -363,13 +366,13 @@ fn sample_chunk(
     emitter: &mut Emitter,
     scan: &mut Scan,
     rows: &Rows,
-    weight: f64,
+    StandsFor { weight, positions }: StandsFor,
     sample: &mut Sample,
 ) {
     let full_at = 1 << 20;
     let mut empty = |map_output: &mut MapOutput, _| {
         map_output.pad();
-        sample.offer_groups(map_output, weight);
+        sample.offer_groups(map_output, weight, positions.clone());
         map_output.clear(2 * full_at);
         Ok(())
     };
@@ -381,94 +384,4 @@ fn sample_chunk(
         &mut |_, _| Ok(()),
     );
     let _ = empty(&mut emitter.map_output, 0);
-}
-
-/// The way from a map output to the wire.
-struct Partitioner {
-    edge: Edge,
-    context: Rc<WorkerContext>,
-    spec: MapperSpec,
-    port: Port<Epoch, ShuffleBlock>,
-    credit: Rc<SendCredit>,
-    scatter: Scatter,
-    unsent: Option<Unsent>,
-}
-
-/// The records of a mapper that samples all of them.
-struct Unsent {
-    queue: MapOutputQueue<(Span, Capability<Epoch>)>,
-    /// It is submitted when the mapper's rows end.
-    sample: Option<Sample>,
-}
-
-impl Partitioner {
-    fn filter_and_send(
-        &mut self,
-        map_output: &mut MapOutput,
-        end: u64,
-        capability: &Capability<Epoch>,
-    ) -> Result<()> {
-        map_output.pad();
-        self.spec.filters.iter_mut().try_for_each(|filter| filter.apply(map_output))?;
-        self.send(map_output, end, capability)
-    }
-
-    /// Sends or keeps a padded map output, whose rows end at `end`.
-    fn send(
-        &mut self,
-        map_output: &mut MapOutput,
-        end: u64,
-        capability: &Capability<Epoch>,
-    ) -> Result<()> {
-        let span =
-            Span { part: self.spec.tag, from: map_output.position, to: end, ..Span::default() };
-        map_output.position = end;
-        let Some(Unsent { queue, sample: Some(sample) }) = &mut self.unsent else {
-            return self.send_pages(map_output, span, capability);
-        };
-        sample.offer_groups(map_output, 1.0);
-        queue.push(map_output, &mut self.scatter, (span, capability.clone()))?;
-        self.clear(map_output);
-        Ok(())
-    }
-
-    fn clear(&self, map_output: &mut MapOutput) {
-        map_output.clear(self.spec.map_output_bytes.max(self.context.process.budget.chunk) * 8 / 5);
-    }
-
-    /// Sends every worker its page of a padded map output. Empty pages go too, so that a receiver knows
-    /// which of its pages adjoin.
-    fn send_pages(
-        &mut self,
-        map_output: &mut MapOutput,
-        span: Span,
-        capability: &Capability<Epoch>,
-    ) -> Result<()> {
-        let Self { context, spec, port, credit, scatter, edge, .. } = self;
-        let (sender, epoch, meter) = (context.index, *capability.time(), context.meter());
-        let ranges = spec.planner.ranges().expect("nothing is mapped before the ranges are known");
-        let mut session = port.activate();
-        ranges.partition(map_output, scatter, &context.process.arena, |receiver, page, rows| {
-            credit.charge(page.len());
-            context.count_rows(*edge, rows as u64);
-            if receiver != sender {
-                meter.rows_exchanged.fetch_add(rows as u64, Relaxed);
-                meter.bytes_exchanged.fetch_add(page.len() as u64, Relaxed);
-            }
-            session.give(
-                capability,
-                &mut ShuffleBlock {
-                    sender,
-                    receiver,
-                    epoch,
-                    span,
-                    rows: rows as u64,
-                    bytes: Some(page),
-                },
-            );
-        })?;
-        drop(session);
-        self.clear(map_output);
-        Ok(())
-    }
 }

@@ -14,7 +14,7 @@ use super::graph::WorkerContext;
 use crate::Result;
 use crate::files::Input;
 use crate::files::input::Sampling;
-use crate::shuffle::{Cuts, KeyLayout, Partition, Placement, Ranges, Sample};
+use crate::shuffle::{Cuts, KeyLayout, Partition, PieceLimits, Placement, Ranges, Sample};
 
 /// The size that is assumed of a pipe.
 pub(super) const PIPE_BYTES: u64 = 512 << 20;
@@ -46,6 +46,7 @@ pub(crate) struct RangePlanner {
     /// It replaces the count in `placement`, since a sink may set it.
     pub parts: Rc<PartCount>,
     given_cuts: Vec<Vec<u8>>,
+    cuts_hot_keys: bool,
     ranges: OnceCell<Ranges>,
     mailbox: OnceCell<Mailbox<PlannerMessage>>,
     /// The operators that wait for the ranges.
@@ -64,10 +65,12 @@ impl RangePlanner {
         placement: Placement,
         inputs: usize,
         one_range: bool,
+        cuts_hot_keys: bool,
     ) -> Result<Rc<Self>> {
         let planner = Rc::new(Self {
             context: graph.context.clone(),
             given_cuts: partition.given_cuts(&layout, placement.parts)?,
+            cuts_hot_keys: cuts_hot_keys && !layout.goes_past_group() && graph.context.peers > 1,
             layout,
             partition,
             placement,
@@ -178,11 +181,17 @@ impl RangePlanner {
     fn choose(&self, sample: &Sample) -> Cuts {
         let ranges = ranges_for(&self.context, sample.bytes());
         let parts = self.parts.get();
-        if self.partition.is_ordered() {
-            sample.cuts(ranges, parts, self.given_cuts.clone())
-        } else {
-            sample.cuts(ranges.div_ceil(parts), 1, Vec::new())
+        let (ranges, parts) =
+            if self.partition.is_ordered() { (ranges, parts) } else { (ranges.div_ceil(parts), 1) };
+        let mut cuts = sample.cuts(ranges, parts, self.given_cuts.clone());
+        if self.cuts_hot_keys {
+            // A chunk's records all go to one piece, so smaller pieces would often be empty.
+            let chunks = sample.bytes() as usize / self.context.process.budget.chunk;
+            let limits =
+                PieceLimits { pieces: chunks.clamp(1, ranges), workers: self.context.peers };
+            cuts.hot_keys = sample.hot_keys(&cuts, limits);
         }
+        cuts
     }
 
     fn adopt(&self, cuts: &Cuts) {

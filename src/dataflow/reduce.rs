@@ -24,7 +24,7 @@ use crate::files::Rows;
 use crate::files::rows::Span;
 use crate::format::text::Dialect;
 use crate::memory::{Buffer, Turns};
-use crate::shuffle::{Cursor, Group, OwnRange, SortBuffer, SortedRange, Spool, Store};
+use crate::shuffle::{Cursor, Group, OwnRange, PADDING, SortBuffer, SortedRange, Spool, Store};
 
 /// A range's rows have positions from its number shifted by this.
 const RANGE_SHIFT: u32 = 45;
@@ -193,15 +193,19 @@ impl RangeWalker {
     ) -> Result<Pausable<Option<Rows>, Result<()>>> {
         pausable(move |pause| {
             let ranges = planner.ranges().expect("records are sent once the ranges are known");
-            let mut sort_buffer = SortBuffer::default();
             let own_ranges = ranges.of(self.context.index);
-            let bytes = (0..own_ranges.len()).map(|index| store.size(index)).sum();
-            self.context.meter().bytes_to_reduce.fetch_add(bytes, Relaxed);
+            let sizes = (0..own_ranges.len()).map(|index| store.size(index));
+            self.context.meter().bytes_to_reduce.fetch_add(sizes.clone().sum(), Relaxed);
+            // A buffer that grew with each larger range would touch several times the memory.
+            let most = self.context.process.budget.sort_buffer;
+            let largest = (sizes.max().unwrap_or(0) as usize).min(most);
+            let mut sort_buffer = SortBuffer::sorted(Vec::with_capacity(largest + PADDING));
             for (index, range) in own_ranges.iter().enumerate() {
                 while !turns.may_enter(range.number, store.size(index)) {
                     pause(None);
                 }
-                let mut sorted = SortedRange::new(&store, index, range.depth);
+                let mut sorted =
+                    SortedRange::new(&store, index, range.depth).after(&store, range.copies);
                 self.walk_range(range, Cursor::new(&mut sorted, &mut sort_buffer), &|rows| {
                     pause(Some(rows))
                 })?;

@@ -32,7 +32,14 @@ impl<'a> RowWriter<'a> {
         size: usize,
         pass_on: &'a mut dyn FnMut(Buffer),
     ) -> Self {
-        Self { part, pass_on: Some(pass_on), full_at: size, ..Self::whole(dialect) }
+        let mut out = Self { part, pass_on: Some(pass_on), full_at: size, ..Self::whole(dialect) };
+        out.make_room();
+        out
+    }
+
+    /// Makes room for a whole piece at once. Text that grew to that size would touch twice the memory.
+    fn make_room(&mut self) {
+        self.text.reserve_exact(self.full_at + self.full_at / 7);
     }
 
     /// A writer that keeps all its rows.
@@ -248,6 +255,7 @@ impl<'a> RowWriter<'a> {
                 None => pass_on(chunk),
             }
             (self.text, self.row_start) = (Buffer::reused(), 0);
+            self.make_room();
         }
     }
 }

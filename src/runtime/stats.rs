@@ -20,6 +20,8 @@ pub(crate) struct Meter {
     /// What it sent to other workers.
     pub rows_exchanged: AtomicU64,
     pub bytes_exchanged: AtomicU64,
+    /// The messages that it sent pages in, also to itself.
+    pub messages_sent: AtomicU64,
     /// What it received, also from itself.
     pub rows_arranged: AtomicU64,
     pub bytes_arranged: AtomicU64,

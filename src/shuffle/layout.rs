@@ -67,7 +67,7 @@ impl KeyLayout {
     }
 
     /// Whether the keys of one group may differ.
-    pub(super) fn goes_past_group(&self) -> bool {
+    pub(crate) fn goes_past_group(&self) -> bool {
         self.grouping < self.fields.len() || self.is_closed
     }
 

@@ -1,6 +1,8 @@
 //! The partitioner: which range a record is in, and which part and worker a range belongs to.
 
+use std::borrow::Cow;
 use std::fmt;
+use std::ops::Range;
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
@@ -8,6 +10,7 @@ use timely::bytes::arc::Bytes;
 
 use super::KeyLayout;
 use super::classifier::Classifier;
+use super::hot_keys::{COPIED, HotKey};
 use super::map_output::{MapOutput, RecordEntry};
 use super::page::Scatter;
 use super::record::Padded;
@@ -81,6 +84,8 @@ pub(crate) struct Cuts {
     /// Under an ordered partitioner, the first range of each part after the first. Under any other,
     /// every part has all of the ranges.
     pub part_starts: Vec<usize>,
+    /// The keys whose ranges are cut again, in order.
+    pub hot_keys: Vec<HotKey>,
 }
 
 /// The parts, processes and workers among which ranges are shared.
@@ -116,6 +121,9 @@ impl Placement {
 /// The depth of a range that can hold only one key.
 pub(super) const ONE_KEY: usize = usize::MAX;
 
+/// Added to the number of a hot span, it is the slot of a record that is to be copied.
+const FOR_COPIES: u32 = 1 << 31;
+
 /// One of the ranges that a worker owns.
 #[derive(Clone, Copy)]
 pub(crate) struct OwnRange {
@@ -126,6 +134,8 @@ pub(crate) struct OwnRange {
     pub closes_part: bool,
     /// How many bytes all of its keys share.
     pub depth: usize,
+    /// For a piece of a hot key, the range of the store that has the records which come before each piece.
+    pub copies: Option<usize>,
 }
 
 /// The partitioner of one exchange: it assigns records to ranges, and ranges to workers.
@@ -136,10 +146,41 @@ pub(crate) struct Ranges {
     classifier: Classifier,
     /// How many ranges a part has, where the part is computed; else 0.
     stride: usize,
-    /// For each range, its place when they are listed worker by worker.
+    /// For each span of each part, the *slot* of its first range: its place when the ranges of all stores
+    /// are listed worker by worker.
     slots: Vec<u32>,
-    /// Each worker's ranges, in output order.
-    owned: Vec<Vec<OwnRange>>,
+    hot_spans: Vec<HotSpan>,
+    /// By worker.
+    shares: Vec<Share>,
+}
+
+/// A hot key in one part.
+struct HotSpan {
+    key: HotKey,
+    /// Its place in [`Ranges::slots`].
+    place: usize,
+    /// The slot of each piece.
+    slots: Vec<u32>,
+}
+
+/// What one worker's store holds.
+#[derive(Clone, Default)]
+struct Share {
+    /// In output order.
+    ranges: Vec<OwnRange>,
+    /// The hot spans of which it has pieces, ascending. A range for the copied records of each follows its own.
+    hot_spans: Vec<usize>,
+}
+
+impl Share {
+    fn len(&self) -> usize {
+        self.ranges.len() + self.hot_spans.len()
+    }
+
+    /// The range of the store that has the copied records of `hot_span`.
+    fn copies_of(&self, hot_span: usize) -> Option<usize> {
+        Some(self.ranges.len() + self.hot_spans.binary_search(&hot_span).ok()?)
+    }
 }
 
 impl Ranges {
@@ -147,62 +188,121 @@ impl Ranges {
         let (parts, spans) = (placement.parts, cuts.keys.len() + 1);
         let stride = if partition.is_ordered() || parts == 1 { 0 } else { spans };
         let count = spans.max(stride * parts);
-        let part_of = |range: usize| match stride {
-            0 => cuts.part_starts.partition_point(|&start| start <= range),
-            _ => range / stride,
+        let part_of = |place: usize| match stride {
+            0 => cuts.part_starts.partition_point(|&start| start <= place),
+            _ => place / stride,
         };
-        let mut owned = vec![Vec::new(); placement.processes * placement.workers];
-        for number in 0..count {
-            let part = part_of(number);
-            owned[placement.worker(part, number)].push(OwnRange {
-                number,
-                part,
-                opens_part: number == 0 || part_of(number - 1) != part,
-                closes_part: number + 1 == count || part_of(number + 1) != part,
-                depth: match cuts.depth(number % spans) {
-                    // The cuts are of group keys, and a group's records may differ past that.
-                    ONE_KEY if layout.goes_past_group() => cuts.keys[number % spans - 1].len(),
-                    depth => depth,
-                },
-            });
+        let mut shares = vec![Share::default(); placement.processes * placement.workers];
+        // For each place, the numbers of its ranges.
+        let (mut numbers, mut hot_spans) = (Vec::<Range<usize>>::new(), Vec::new());
+        for place in 0..count {
+            let (part, span) = (part_of(place), place % spans);
+            let hot = cuts.hot_keys.binary_search_by_key(&span, |key| key.span);
+            let hot = hot.ok().map(|at| &cuts.hot_keys[at]);
+            let first = numbers.last().map_or(0, |earlier| earlier.end);
+            let last = first + hot.map_or(0, |key| key.starts.len());
+            for number in first..=last {
+                let share = &mut shares[placement.worker(part, number)];
+                share.ranges.push(OwnRange {
+                    number,
+                    part,
+                    opens_part: number == first && (place == 0 || part_of(place - 1) != part),
+                    closes_part: number == last
+                        && (place + 1 == count || part_of(place + 1) != part),
+                    depth: match cuts.depth(span) {
+                        // The cuts are of group keys, and a group's records may differ past that.
+                        ONE_KEY if layout.goes_past_group() => cuts.keys[span - 1].len(),
+                        depth => depth,
+                    },
+                    copies: hot.map(|_| hot_spans.len()),
+                });
+                share.hot_spans.extend(hot.map(|_| hot_spans.len()));
+            }
+            numbers.push(first..last + 1);
+            hot_spans.extend(hot.map(|key| HotSpan { key: key.clone(), place, slots: Vec::new() }));
         }
-        let mut slots = vec![0; count];
-        owned.iter().flatten().zip(0..).for_each(|(range, slot)| slots[range.number] = slot);
+        let (mut slots, mut first) = (vec![0; numbers[count - 1].end], 0);
+        for share in &mut shares {
+            share.hot_spans.dedup();
+            for at in 0..share.ranges.len() {
+                let OwnRange { number, copies: hot_span, .. } = share.ranges[at];
+                share.ranges[at].copies = hot_span.and_then(|hot_span| share.copies_of(hot_span));
+                slots[number] = (first + at) as u32;
+            }
+            first += share.len();
+        }
+        hot_spans.iter_mut().for_each(|hot| hot.slots = slots[numbers[hot.place].clone()].into());
         Self {
             layout,
             partition,
             parts,
             classifier: Classifier::new(&cuts.keys),
             stride,
-            slots,
-            owned,
+            slots: numbers.iter().map(|numbers| slots[numbers.start]).collect(),
+            hot_spans,
+            shares,
         }
     }
 
     /// The ranges of `worker`, in output order.
     pub fn of(&self, worker: usize) -> &[OwnRange] {
-        &self.owned[worker]
+        &self.shares[worker].ranges
     }
 
-    /// Makes one page of a padded map output for each worker, and gives `send` the worker, the page and
-    /// its number of records.
+    /// Finds the range of each record of a padded map output, whose `position` chooses among a hot key's
+    /// pieces. If that is [`COPIED`], the records of hot keys are taken out and returned.
+    pub fn assign(&self, map_output: &mut MapOutput, position: u64) -> Result<Vec<RecordEntry>> {
+        if self.stride > 0 {
+            self.assign_parts(map_output)?;
+        }
+        let (mut slots, stride) = (Cow::from(&self.slots), self.stride);
+        for (hot, nth) in self.hot_spans.iter().zip(0..) {
+            slots.to_mut()[hot.place] = match position {
+                COPIED => FOR_COPIES + nth,
+                _ => hot.slots[hot.key.piece(position)],
+            };
+        }
+        let slots = &slots[..];
+        let slot = move |part: u32, span: u32| slots[part as usize * stride + span as usize];
+        assign_slots(map_output, &self.classifier, RecordEntry::group, slot);
+        Ok(match position == COPIED && !self.hot_spans.is_empty() {
+            true => map_output.records.extract_if(.., |entry| entry.part >= FOR_COPIES).collect(),
+            false => Vec::new(),
+        })
+    }
+
+    /// A page of those `copied` records of `map_output` that `worker` needs, and their number.
+    pub fn copy(
+        &self,
+        (map_output, copied): (&MapOutput, &[RecordEntry]),
+        worker: usize,
+        scatter: &mut Scatter,
+        arena: &Arena,
+    ) -> Option<(Bytes, usize)> {
+        let share = &self.shares[worker];
+        let own = Vec::from_iter(copied.iter().filter_map(|&entry| {
+            let part = share.copies_of((entry.part - FOR_COPIES) as usize)? as u32;
+            Some(RecordEntry { part, ..entry })
+        }));
+        (!own.is_empty()).then(|| {
+            scatter.order(&own, share.len());
+            scatter.page(map_output, 0..share.len(), arena)
+        })
+    }
+
+    /// Makes one page of an [assigned](Self::assign) map output for each worker, and gives `send` the
+    /// worker, the page and its number of records.
     pub fn partition(
         &self,
         map_output: &mut MapOutput,
         scatter: &mut Scatter,
         arena: &Arena,
         mut send: impl FnMut(usize, Bytes, usize),
-    ) -> Result<()> {
-        if self.stride > 0 {
-            self.assign_parts(map_output)?;
-        }
-        let (slots, stride) = (&self.slots[..], self.stride);
-        let slot = move |part: u32, span: u32| slots[part as usize * stride + span as usize];
-        assign_slots(map_output, &self.classifier, RecordEntry::group, slot);
-        scatter.order(&map_output.records, self.slots.len());
+    ) {
+        scatter.order(&map_output.records, self.shares.iter().map(Share::len).sum());
         let (long, mut first, mut last) = (long_record(map_output, arena), 0, None);
-        for (worker, ranges) in self.owned.iter().enumerate() {
-            let slots = first..first + ranges.len();
+        for (worker, share) in self.shares.iter().enumerate() {
+            let slots = first..first + share.len();
             first = slots.end;
             if long.is_some_and(|long| slots.contains(&(long.part as usize))) {
                 last = Some((worker, slots));
@@ -216,7 +316,6 @@ impl Ranges {
                 scatter.page_around(long, std::mem::take(&mut map_output.bytes), slots);
             send(worker, page, records);
         }
-        Ok(())
     }
 
     fn assign_parts(&self, map_output: &mut MapOutput) -> Result<()> {
@@ -246,10 +345,16 @@ fn long_record(map_output: &MapOutput, arena: &Arena) -> Option<RecordEntry> {
 }
 
 impl Cuts {
+    /// The key of range `span`, if that can hold only one.
+    pub(super) fn only_key(&self, span: usize) -> Option<&[u8]> {
+        let low = self.keys.get(span.wrapping_sub(1)).map_or(&[][..], Vec::as_slice);
+        self.keys.get(span)?.strip_suffix(&[0]).filter(|key| *key == low)
+    }
+
     /// How many bytes the keys of range `span` share.
     pub(super) fn depth(&self, span: usize) -> usize {
         match (self.keys.get(span.wrapping_sub(1)), self.keys.get(span)) {
-            (Some(low), Some(high)) if high.strip_suffix(&[0]) == Some(low) => ONE_KEY,
+            (Some(_), _) if self.only_key(span).is_some() => ONE_KEY,
             (Some(low), Some(high)) => super::record::shared_prefix(low, high),
             _ => 0,
         }

@@ -1,8 +1,12 @@
 //! A weighted sample of keys, and the cuts that it suggests.
 
+use std::collections::BTreeMap;
+use std::ops::Range;
+
 use serde::{Deserialize, Serialize};
 
 use super::Cuts;
+use super::hot_keys::{HotKey, PieceLimits};
 use super::map_output::MapOutput;
 use super::record::shared_prefix;
 use super::sort_buffer::SortBuffer;
@@ -12,8 +16,8 @@ use super::sort_buffer::SortBuffer;
 pub(crate) struct Sample {
     /// The keys, end to end.
     keys: Vec<u8>,
-    /// For each key, its length and how many records it stands for.
-    entries: Vec<(u32, f32)>,
+    /// For each key, its length, how many records it stands for, and their position in the input.
+    entries: Vec<(u32, f32, u64)>,
     /// The estimated size of all records.
     bytes: f64,
     most_keys: usize,
@@ -32,10 +36,16 @@ impl Sample {
     /// Offers the key of a record of `size` bytes that stands for `weight` records.
     #[inline]
     pub fn offer(&mut self, key: &[u8], size: usize, weight: f64) {
+        self.offer_at(key, size, weight, || 0);
+    }
+
+    #[inline]
+    fn offer_at(&mut self, key: &[u8], size: usize, weight: f64, position: impl Fn() -> u64) {
         self.bytes += size as f64 * weight;
         if self.draw() & (self.keeps_one_in - 1) == 0 {
             self.keys.extend_from_slice(key);
-            self.entries.push((key.len() as u32, (weight * self.keeps_one_in as f64) as f32));
+            let weight = (weight * self.keeps_one_in as f64) as f32;
+            self.entries.push((key.len() as u32, weight, position()));
             self.fit();
         }
     }
@@ -49,18 +59,26 @@ impl Sample {
         }
     }
 
-    /// Offers the group keys of a padded map output, each of whose records stands for `weight`.
-    pub fn offer_groups(&mut self, map_output: &MapOutput, weight: f64) {
-        for entry in &map_output.records {
-            let key = entry.record(&map_output.bytes).group_key();
-            self.offer_group(key, entry.size as usize, weight);
+    /// Offers the group keys of a padded map output, each of whose records stands for `weight`. Those lie
+    /// evenly over `positions`.
+    pub fn offer_groups(&mut self, map_output: &MapOutput, weight: f64, positions: Range<u64>) {
+        let step = (positions.end - positions.start) / map_output.records.len().max(1) as u64;
+        for (entry, nth) in map_output.records.iter().zip(0..) {
+            let key = self.shortened(entry.record(&map_output.bytes).group_key());
+            self.offer_at(key, entry.size as usize, weight, || positions.start + nth * step);
         }
     }
 
-    /// As [`offer`](Self::offer). Of a long group key the start will do, since a cut need not be a key.
+    /// As [`offer`](Self::offer), for a group key.
     #[inline]
     pub fn offer_group(&mut self, key: &[u8], size: usize, weight: f64) {
-        self.offer(&key[..key.len().min(self.most_bytes / 64)], size, weight);
+        self.offer(self.shortened(key), size, weight);
+    }
+
+    /// Of a long group key the start will do, since a cut need not be a key.
+    #[inline]
+    fn shortened<'k>(&self, key: &'k [u8]) -> &'k [u8] {
+        &key[..key.len().min(self.most_bytes / 64)]
     }
 
     /// A linear congruential generator's high bits: a fixed stride would be biased on periodic data.
@@ -79,7 +97,7 @@ impl Sample {
             let kept = self.draw() as usize % pair.len();
             let key_start = start + kept * pair[0].0 as usize;
             self.keys.extend_from_slice(&keys[key_start..][..pair[kept].0 as usize]);
-            self.entries.push((pair[kept].0, pair.iter().map(|entry| entry.1).sum()));
+            self.entries.push((pair[kept].0, pair.iter().map(|entry| entry.1).sum(), pair[kept].2));
             start += pair.iter().map(|entry| entry.0 as usize).sum::<usize>();
         }
         self.keeps_one_in = (self.keeps_one_in * 2).min(1 << 39);
@@ -101,7 +119,7 @@ impl Sample {
     /// One of its keys, if their length has left it fewer than `wanted` of them.
     pub fn long_key_if_fewer_than(&self, wanted: usize) -> Option<&[u8]> {
         const LONG_KEY: usize = 256;
-        let &(len, _) = self.entries.first()?;
+        let &(len, ..) = self.entries.first()?;
         let is_thin = self.keeps_one_in > 1 && self.len() < wanted;
         (is_thin && self.keys.len() > LONG_KEY * self.len()).then(|| &self.keys[..len as usize])
     }
@@ -115,10 +133,7 @@ impl Sample {
     /// any, hold equal numbers of records.
     pub fn cuts(&self, ranges: usize, parts: usize, given: Vec<Vec<u8>>) -> Cuts {
         let mut map_output = MapOutput::default();
-        let mut rest = &self.keys[..];
-        for &(len, weight) in &self.entries {
-            map_output.push(rest.split_off(..len as usize).unwrap(), &weight.to_le_bytes(), 0);
-        }
+        self.iter().for_each(|(key, weight, _)| map_output.push(key, &weight.to_le_bytes(), 0));
         let sort_buffer = SortBuffer::sorted(map_output.bytes);
         let mut distinct: Vec<(&[u8], f64)> = Vec::new();
         for record in sort_buffer.records() {
@@ -153,7 +168,30 @@ impl Sample {
         let part_starts = starts.collect();
         keys.extend(part_cuts);
         keys.sort();
-        Cuts { keys, part_starts }
+        Cuts { keys, part_starts, hot_keys: Vec::new() }
+    }
+
+    /// Those of the keys with a range of their own under `cuts` that are worth cutting into pieces, in order.
+    pub fn hot_keys(&self, cuts: &Cuts, limits: PieceLimits) -> Vec<HotKey> {
+        let alone = (0..cuts.keys.len()).filter_map(|span| Some((cuts.only_key(span)?, span)));
+        let mut sampled = BTreeMap::from_iter(alone.map(|(key, span)| (key, (span, Vec::new()))));
+        let mut total = 0.0;
+        for (key, weight, position) in self.iter() {
+            total += f64::from(weight);
+            if let Some((_, records)) = sampled.get_mut(key) {
+                records.push((position, f64::from(weight)));
+            }
+        }
+        let cut = |(span, records)| HotKey::cut(span, records, total, limits);
+        sampled.into_values().filter_map(cut).collect()
+    }
+
+    /// Each key, with its weight and its position.
+    fn iter(&self) -> impl Iterator<Item = (&[u8], f32, u64)> {
+        let mut rest = &self.keys[..];
+        self.entries.iter().map(move |&(len, weight, position)| {
+            (rest.split_off(..len as usize).unwrap(), weight, position)
+        })
     }
 }
 

@@ -60,6 +60,13 @@ impl SortedRange {
         Self { workspace: Rc::clone(store.workspace()), unread, streaming: None }
     }
 
+    /// Puts the records of range `copies` of `store` first. They have the only key of this range.
+    pub fn after(mut self, store: &Rc<Store>, copies: Option<usize>) -> Self {
+        let unread = |range| Unread { reader: store.reader(range), depth: ONE_KEY };
+        self.unread.extend(copies.map(unread));
+        self
+    }
+
     /// Has a range that is larger than a sort buffer stream, or splits it.
     fn open_large(
         &mut self,

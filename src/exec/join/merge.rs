@@ -91,10 +91,11 @@ impl Operator for MergeJoin {
         if let Some(retentions) = &self.retentions {
             return self.changed_rows(retentions.clone(), build);
         }
-        let (groups, mut joiner) = (
-            self.exchange(build, self.partition.as_ref())?.arrange().shown_as("joining"),
-            self.reducer(build),
-        );
+        // Only a reducer that sees all left rows of a key can tell which right rows have no match.
+        let may_cut_lefts = !self.assembler.how.keeps_unmatched(Side::Right);
+        let exchange = self.exchange(build, self.partition.as_ref())?;
+        let groups = exchange.cutting_hot_keys(may_cut_lefts).arrange().shown_as("joining");
+        let mut joiner = self.reducer(build);
         Ok(groups.reduce_streaming(
             self.dialect,
             #[inline(always)]

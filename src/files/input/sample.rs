@@ -2,10 +2,12 @@
 
 use std::collections::VecDeque;
 use std::fs::File;
+use std::ops::Range;
 use std::sync::Arc;
 
 use super::file::InputFile;
 use super::read_ahead::keep_within;
+use super::shares::Splits;
 use super::{Input, Origin, text_size};
 use crate::Result;
 use crate::files::Rows;
@@ -16,7 +18,10 @@ use crate::storage::{self, ByteStream, RandomAccess};
 /// A file that must be read from its start is sampled there, and only so many such files are.
 const MOST_STREAMS: u64 = 16;
 
-/// Each spot of a remote file is a request, so there are fewer, with more rows at each.
+/// Each spot of a remote file is a request, so there are fewer, with more rows at each: one for this much
+/// text, which takes several requests to read, and at least a few for each worker.
+const TEXT_FOR_A_REMOTE_SPOT: u64 = 16 << 20;
+const REMOTE_SPOTS_FOR_A_WORKER: u64 = 4;
 const MOST_REMOTE_SPOTS: u64 = 64;
 
 /// A thorough sample of a remote file has too many spots to hold at once, and takes this many at a time.
@@ -66,6 +71,14 @@ pub(crate) struct Sampling<'a> {
     pub peers: usize,
 }
 
+/// The part of an input that some sampled rows stand for.
+pub(crate) struct StandsFor {
+    /// How many rows each of them stands for.
+    pub weight: f64,
+    /// Where that part lies: in its file's text, or among the positions of the input's chunks.
+    pub positions: Range<u64>,
+}
+
 impl Input {
     /// Roughly how many bytes of text it has, with `pipe_bytes` for each pipe.
     pub(crate) fn text_size(&self, pipe_bytes: u64) -> u64 {
@@ -105,7 +118,8 @@ impl Input {
             worker: 0,
             peers: 1,
         };
-        self.sample(&sampling, &mut |rows, _| keep_lines(rows, SPREAD_ROWS, &mut lines)).ok()?;
+        let mut keep = |_, rows: &Rows, _| keep_lines(rows, SPREAD_ROWS, &mut lines);
+        self.sample_files(&sampling, &mut keep).ok()?;
         Some(lines)
     }
 
@@ -133,15 +147,29 @@ impl Input {
             worker: 0,
             peers: 1,
         };
-        self.sample(&sampling, &mut |rows, _| visit(rows))
+        self.sample_files(&sampling, &mut |_, rows, _| visit(rows))
     }
 
-    /// Shows `visit` this worker's share of the sample, with how many rows each row stands for.
+    /// Shows `visit` this worker's share of the sample, for a job that reads `chunk` bytes at a time.
     /// Faults in the text are left for the real reading to report.
     pub(crate) fn sample(
         &self,
         sampling: &Sampling<'_>,
-        visit: &mut dyn FnMut(&Rows, f64),
+        chunk: usize,
+        visit: &mut dyn FnMut(&Rows, StandsFor),
+    ) -> Result<()> {
+        let splits = Splits::new(self.clone(), self.chunk_size(chunk), 1);
+        self.sample_files(sampling, &mut |file, rows, StandsFor { weight, positions }| {
+            let [start, end] = [positions.start, positions.end].map(|at| splits.position(file, at));
+            visit(rows, StandsFor { weight, positions: start..end });
+        })
+    }
+
+    /// As [`sample`](Self::sample), with the index of the rows' file, and positions in that.
+    fn sample_files(
+        &self,
+        sampling: &Sampling<'_>,
+        visit: &mut dyn FnMut(usize, &Rows, StandsFor),
     ) -> Result<()> {
         let (mut probes, mut ahead) = (self.probes(sampling), VecDeque::new());
         loop {
@@ -150,6 +178,7 @@ impl Input {
             }
             let Some((index, _fetched, probe)) = ahead.pop_front() else { return Ok(()) };
             let origin = Origin::new(self, index);
+            let visit = &mut |rows: &Rows, stands_for| visit(index, rows, stands_for);
             match probe {
                 Probe::All => sample_all(&origin, sampling, visit)?,
                 Probe::Spots { offsets, bytes, gap } => {
@@ -168,8 +197,10 @@ impl Input {
         // A sample that decides the parts must be the same wherever the files are.
         let is_sparing =
             sampling.thorough.is_none() && self.0.files.iter().any(InputFile::is_remote);
-        let text_spots =
-            if is_sparing { sampling.spots.min(MOST_REMOTE_SPOTS) } else { sampling.spots };
+        let remote_spots = (total / TEXT_FOR_A_REMOTE_SPOT)
+            .max(REMOTE_SPOTS_FOR_A_WORKER * sampling.peers as u64)
+            .min(MOST_REMOTE_SPOTS);
+        let text_spots = if is_sparing { sampling.spots.min(remote_spots) } else { sampling.spots };
         let rows = sampling.rows * sampling.spots.div_ceil(text_spots.max(1)) as usize;
         let (mut end, mut turn) = (0, 0);
         self.0.files.iter().enumerate().flat_map(move |(index, file)| {
@@ -285,14 +316,15 @@ fn sample_spots(
     offsets: &[u64],
     bytes: usize,
     gap: u64,
-    visit: &mut dyn FnMut(&Rows, f64),
+    visit: &mut dyn FnMut(&Rows, StandsFor),
 ) -> Result<()> {
     let file = origin.file();
     let mut slice = file.slice(0).map_err(|cause| file.error(cause))?;
     for &offset in offsets {
         let rows = file.format().sample(origin, &mut slice, offset..offset + gap, bytes)?;
         if let Some(rows) = rows.filter(|rows| rows.size() > 0) {
-            visit(&rows, gap as f64 / rows.size() as f64);
+            let positions = offset.saturating_sub(gap / 2)..offset + gap / 2;
+            visit(&rows, StandsFor { weight: gap as f64 / rows.size() as f64, positions });
         }
     }
     Ok(())
@@ -303,7 +335,7 @@ pub(super) fn sample_start(
     origin: &Origin,
     head: usize,
     stands_for: u64,
-    visit: &mut dyn FnMut(&Rows, f64),
+    visit: &mut dyn FnMut(&Rows, StandsFor),
 ) -> Result<bool> {
     let look = |reader: ByteStream| -> Result<(Option<Rows>, bool)> {
         let mut stream = origin.clone().reader(reader, 0..u64::MAX)?;
@@ -314,7 +346,8 @@ pub(super) fn sample_start(
         file.preview(&origin.input.0.reading, look).map_err(|cause| file.error(cause))??;
     let Some(rows) = rows else { return Ok(is_all) };
     let stands_for = if is_all && file.size().is_none() { rows.size() as u64 } else { stands_for };
-    visit(&rows, stands_for as f64 / rows.size().max(1) as f64);
+    let weight = stands_for as f64 / rows.size().max(1) as f64;
+    visit(&rows, StandsFor { weight, positions: 0..text_size(file).unwrap_or(stands_for) });
     Ok(is_all)
 }
 
@@ -322,21 +355,27 @@ pub(super) fn sample_start(
 fn sample_all(
     origin: &Origin,
     sampling: &Sampling<'_>,
-    visit: &mut dyn FnMut(&Rows, f64),
+    visit: &mut dyn FnMut(&Rows, StandsFor),
 ) -> Result<()> {
     let (file, reading) = (origin.file(), &origin.input.0.reading);
+    let mut end = 0;
+    let mut visit = |rows: &Rows| {
+        let start = end;
+        end += rows.size() as u64;
+        visit(rows, StandsFor { weight: 1.0, positions: start..end });
+    };
     let look = |reader: ByteStream| -> Result<()> {
         let mut stream = origin.clone().reader(reader, 0..u64::MAX)?;
         while !stream.is_done() {
             reading.abort.check()?;
             if let Some(rows) = stream.next(STREAM_HEAD, &|len| !is_long(len))? {
-                visit(&rows, 1.0);
+                visit(&rows);
                 continue;
             }
             sampling.arena.make_way_for(reading.limits.row);
             let _turn = sampling.arena.turn_for_long_rows();
             let rows = stream.next(STREAM_HEAD, &|_| true)?;
-            rows.inspect(|rows| visit(rows, 1.0));
+            rows.iter().for_each(&mut visit);
         }
         Ok(())
     };
