@@ -284,7 +284,10 @@ impl Operator for SortOperator {
         let (mut selection, keeps_blank_lines) = (self.selection, self.keeps_blank_lines);
         let omits_integers = self.inputs.iter().any(|input| input.1.omits_integers);
         let number = omits_integers.then(|| self.layout.fields()[0]);
-        let sorted = self.exchange(build, self.partition.as_ref())?.arrange().shown_as("sorting");
+        let keeps_all = selection.first.is_none() && !selection.is_global();
+        let exchange = self.exchange(build, self.partition.as_ref())?;
+        let exchange = exchange.cutting_hot_keys(keeps_all && self.inputs.len() == 1);
+        let sorted = exchange.arrange().shown_as("sorting");
         Ok(sorted.walk("Sort", self.dialect, move |cursor, out| {
             if keeps_blank_lines {
                 out.keep_blank_lines();
@@ -292,7 +295,7 @@ impl Operator for SortOperator {
             if let Some(field) = number {
                 return write_values_or_keys(field, cursor, out);
             }
-            if selection.first.is_none() && !selection.is_global() {
+            if keeps_all {
                 return write_values(cursor, out);
             }
             cursor.for_each_group(

@@ -431,7 +431,8 @@ fn a_line_of_a_million_empty_cells_is_too_wide_for_an_rcfile() {
 
 #[test]
 fn fifty_thousand_small_files() {
-    let (scratch, row) = (Scratch::new(), |key: usize| format!("{key:03}\tx"));
+    // Their rows overflow what the list of files leaves of the arena.
+    let (scratch, row) = (Scratch::new(), |key: usize| format!("{key:03}\t{:399}", "x"));
     let part = |nth: usize| format!("in/part-{nth:05}");
     for nth in 0..100 {
         scratch.write(&part(nth), row(nth) + "\n");

@@ -77,6 +77,7 @@ fn canonical(path: &Path) -> Option<std::path::PathBuf> {
 }
 
 fn lies_in(file: &InputFile, canonical_output: &Path) -> bool {
-    let path = file.member.as_ref().map_or(file.path(), Member::archive_path);
+    let own = file.path();
+    let path = file.member.as_ref().map_or(&*own, Member::archive_path);
     canonical(path).is_some_and(|path| path.starts_with(canonical_output))
 }

@@ -40,7 +40,7 @@ pub(crate) use listing::{Examining, InputRequest, InputSchema, Listing};
 pub(crate) use location::RowLocation;
 pub use options::{Needs, ReadOptions, RightTable};
 pub(crate) use origin::Origin;
-pub(crate) use sample::Sampling;
+pub(crate) use sample::{Sampling, StandsFor};
 pub(crate) use split_queue::{SourceReader, SplitQueue};
 pub(crate) use wrong_guess::{WRONG_GUESS, wrong_guess_in_output};
 pub(crate) use zip::UnpackedFiles;

@@ -38,7 +38,7 @@ pub(super) struct ReadAhead {
 
 impl InputFile {
     pub(super) fn is_remote(&self) -> bool {
-        !storage::is_local(self.path())
+        !storage::is_local(&self.path())
     }
 
     /// Whether its reader needs all bytes of a split. That of a columnar format skips columns.

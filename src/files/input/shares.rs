@@ -18,6 +18,7 @@ pub(super) struct Splits {
 impl Splits {
     pub fn new(input: Input, chunk: usize, parts: usize) -> Self {
         let (chunk, mut firsts) = (chunk as u64, vec![0]);
+        firsts.reserve_exact(input.0.files.len());
         for (index, file) in input.0.files.iter().enumerate() {
             let Range { start, end } = body(file);
             let count = step(file, chunk).map_or(1, |step| (end - start).div_ceil(step).max(1));
@@ -44,13 +45,13 @@ impl Splits {
         (index, start..(start + step).min(body(file).end))
     }
 
-    /// The splits that `process` reads, a run for each file. Processes get unbroken stretches of the
-    /// input, of equal size, but process 0 gets what only it can open.
+    /// The splits that `process` reads, in runs. A run of remote splits is of one file. Processes get
+    /// unbroken stretches of the input, of equal size, but process 0 gets what only it can open.
     pub fn share(&self, process: usize, processes: usize) -> Vec<Range<usize>> {
         let files = &self.input.0.files;
         let weight = |file: &InputFile| u128::from(text_size(file).unwrap_or(0)) + 1;
         let (total, mut before) = (files.iter().map(weight).sum::<u128>(), 0);
-        let mut runs = Vec::new();
+        let (mut runs, mut was_remote) = (Vec::<Range<usize>>::new(), false);
         for (index, file) in files.iter().enumerate() {
             let (splits, weight) = (self.of(index), weight(file));
             // A split belongs to the stretch that its middle lies in.
@@ -60,14 +61,21 @@ impl Splits {
                     (2 * earlier.min(weight) * splits.len() as u128 + weight) / (2 * weight);
                 splits.start + count as usize
             };
-            if !file.is_local {
-                runs.push(first_of(process)..first_of(process + 1));
-            } else if process == 0 {
-                runs.push(splits);
+            let run = match file.is_local {
+                false => first_of(process)..first_of(process + 1),
+                true if process == 0 => splits,
+                true => 0..0,
+            };
+            // The runs of local files are joined, since there may be a great many.
+            let is_remote = file.is_remote();
+            let is_joined = !std::mem::replace(&mut was_remote, is_remote) && !is_remote;
+            match runs.last_mut().filter(|last| is_joined && last.end == run.start) {
+                _ if run.is_empty() => {}
+                Some(last) => last.end = run.end,
+                None => runs.push(run),
             }
             before += weight;
         }
-        runs.retain(|run| !run.is_empty());
         runs
     }
 
@@ -75,6 +83,17 @@ impl Splits {
     /// other splits' sizes.
     pub fn start(&self, split: usize) -> u64 {
         (1 << 63) / self.count() as u64 * split as u64
+    }
+
+    /// Roughly the position of the row that is `offset` bytes into the text of `file`.
+    pub fn position(&self, file: usize, offset: u64) -> u64 {
+        let (splits, file) = (self.of(file), &self.input.0.files[file]);
+        let (start, end) = (self.start(splits.start), self.start(splits.end));
+        let within = match text_size(file).filter(|_| file.is_splittable) {
+            Some(size) => ((end - start) as f64 * offset as f64 / size.max(1) as f64) as u64,
+            None => offset,
+        };
+        start + within.min(end - start)
     }
 
     fn count(&self) -> usize {

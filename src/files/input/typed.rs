@@ -111,7 +111,9 @@ impl<'a> SchemaMerger<'a> {
 
     /// Tells all `files` which columns to widen. JSON keeps its own spelling.
     pub fn finish(self, files: &mut [InputFile]) {
-        for file in files.iter_mut().filter(|file| file.layout.format != Format::Jsonl) {
+        let widens =
+            |file: &&mut InputFile| !self.mixed.is_empty() && file.layout.format != Format::Jsonl;
+        for file in files.iter_mut().filter(widens) {
             file.columns.widened = self.mixed.iter().copied().collect();
         }
     }

@@ -149,6 +149,9 @@ impl PartFile for LocalPart {
             attempt::warn_of(|| Some(place::has_written(&self.name)));
         }
         let outcome = self.file().and_then(|file| {
+            if !self.is_irreversible {
+                system::preallocate(&file, self.written, bytes.len());
+            }
             write_waiting(&file, bytes)?;
             self.written += bytes.len() as u64;
             // Whole steps only: a page that is on its way to the disk would hold up the next write.

@@ -43,7 +43,9 @@ mod linux {
     use std::os::fd::AsRawFd;
     use std::path::{Path, PathBuf};
 
-    use rustix::fs::{AtFlags, CWD, Mode, OFlags, StatxAttributes, StatxFlags, XattrFlags};
+    use rustix::fs::{
+        AtFlags, CWD, FallocateFlags, Mode, OFlags, StatxAttributes, StatxFlags, XattrFlags,
+    };
     use rustix::io::Errno;
 
     /// A file in `dir` that has no name until it is linked, if the file system has such files.
@@ -59,6 +61,16 @@ mod linux {
 
     fn handle(file: &File) -> PathBuf {
         format!("/proc/self/fd/{}", file.as_raw_fd()).into()
+    }
+
+    /// Allocates the blocks for a large write at `offset`. ext4 would else reserve them one by one, which is
+    /// a quarter of the time for which the write holds the file's lock. The write reports any failure.
+    pub fn preallocate(file: &File, offset: u64, len: usize) {
+        const EXT4: u32 = 0xef53;
+        if len >= 256 << 10 && rustix::fs::fstatfs(file).is_ok_and(|own| own.f_type as u32 == EXT4)
+        {
+            _ = rustix::fs::fallocate(file, FallocateFlags::KEEP_SIZE, offset, len as u64);
+        }
     }
 
     /// Asks the disk to take these bytes, without waiting until it has.
@@ -110,6 +122,8 @@ mod portable {
     pub fn link(_unnamed: &File, _path: &Path) -> io::Result<()> {
         Err(io::ErrorKind::Unsupported.into())
     }
+
+    pub fn preallocate(_file: &File, _offset: u64, _len: usize) {}
 
     pub fn start_writeback(_file: &File, _bytes: Range<u64>) -> io::Result<()> {
         Ok(())

@@ -152,7 +152,7 @@ impl ChunkReader for Reader {
         if let RowGroups::Stream { stream, .. } = &mut self.groups
             && let Some(request) = stream.request_columns(self.scan.places())
         {
-            socket::tell_writer(self.origin.file().path(), &request);
+            socket::tell_writer(&self.origin.file().path(), &request);
         }
         self.next(size, may_hold)
     }
