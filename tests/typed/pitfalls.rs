@@ -83,7 +83,7 @@ fn orcs_fractions_before_1970_follow_the_writers_zone() {
     let halves = [0xfe, 5 << 3 | 7, 5 << 3 | 7];
 
     use orc_rust::proto::*;
-    use prost::Message;
+    use orc_rust_prost::Message;
     let stream = |kind: stream::Kind, len: usize| Stream {
         kind: Some(kind.into()),
         column: Some(0),

@@ -118,7 +118,7 @@ fn write_options() -> IpcWriteOptions {
     IpcWriteOptions::try_new(ALIGNMENT, false, MetadataVersion::V5).expect("the options are valid")
 }
 
-fn schema_message(schema: &Schema) -> Vec<u8> {
+pub(super) fn schema_message(schema: &Schema) -> Vec<u8> {
     let (options, tracker, mut message) =
         (write_options(), &mut DictionaryTracker::new(false), Vec::new());
     let encoded =

@@ -8,6 +8,7 @@ use arrow_buffer::Buffer;
 use arrow_ipc::{Message, MetadataVersion};
 use arrow_schema::{DataType, SchemaRef, UnionMode};
 
+use super::CONTINUATION;
 use super::arrays::ArrayReader;
 use super::types::{children, stored_type};
 use crate::format::columnar::errors::require;
@@ -22,6 +23,11 @@ pub(super) type ReadBody<'a> = &'a mut dyn FnMut(u64, &mut [u8]) -> Result<()>;
 
 pub(super) fn parse(message: &[u8]) -> Result<Message<'_>> {
     arrow_ipc::root_as_message(message).map_err(|_| Fault::corrupt("a message is unreadable"))
+}
+
+/// Parses a message that follows its length.
+pub(in crate::format::columnar) fn parse_framed(bytes: &[u8]) -> Result<Message<'_>> {
+    parse(bytes.strip_prefix(&CONTINUATION).unwrap_or(bytes).get(4..).unwrap_or_default())
 }
 
 pub(super) fn record_batch<'a>(message: &Message<'a>) -> Result<arrow_ipc::RecordBatch<'a>> {

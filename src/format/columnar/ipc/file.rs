@@ -3,8 +3,7 @@
 use std::io::Read;
 use std::ops::Range;
 
-use super::CONTINUATION;
-use super::batch::{BatchDecoder, parse, record_batch};
+use super::batch::{BatchDecoder, parse_framed, record_batch};
 use crate::format::columnar::errors::require;
 use crate::format::columnar::{ColumnInfo, ColumnReader, ColumnarFile, Fault, Result, Source};
 
@@ -35,8 +34,7 @@ impl Block {
         decode: impl FnOnce(arrow_ipc::Message<'_>) -> Result<T>,
     ) -> Result<T> {
         let header = source.read(self.header.clone())?;
-        let message = header.strip_prefix(&CONTINUATION).unwrap_or(&header).get(4..);
-        let message = parse(message.unwrap_or_default())?;
+        let message = parse_framed(&header)?;
         let is_whole = message.bodyLength() as u64 <= self.body.end - self.body.start;
         require(is_whole, "a record batch is longer than the footer says")?;
         decode(message)

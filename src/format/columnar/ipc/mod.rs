@@ -9,7 +9,10 @@ mod types;
 pub(super) use file::IpcFile;
 pub(crate) use stream::IpcStream;
 #[cfg(feature = "parquet")]
-pub(super) use types::{children, flat_type};
+pub(super) use {
+    batch::parse_framed,
+    types::{children, flat_type},
+};
 
 /// What stands before the length of each message.
 const CONTINUATION: [u8; 4] = [0xff; 4];

@@ -2,11 +2,9 @@
 
 use std::ops::Range;
 
-use orc_rust::proto::column_encoding::Kind as ColumnEncoding;
-use orc_rust::proto::stream::Kind::{Data, DictionaryData, Length, Present, Secondary};
-use orc_rust::proto::r#type::Kind;
-
 use super::Stripe;
+use super::proto::StreamKind::{Data, DictionaryData, Length, Present, Secondary};
+use super::proto::{EncodingKind, TypeKind as Kind};
 use super::runs::{Encoding, Runs};
 use super::schema::Field;
 use super::stream::{SLACK, Stream};
@@ -64,9 +62,8 @@ impl FieldDecoder {
     pub fn new(field: &Field, stripe: &Stripe<'_>) -> Result<Self> {
         let encoding = stripe.footer.columns.get(field.number);
         let encoding = encoding.ok_or_else(|| Fault::corrupt("a column has no encoding"))?;
-        let is_old = matches!(encoding.kind(), ColumnEncoding::Direct | ColumnEncoding::Dictionary);
-        let is_direct =
-            matches!(encoding.kind(), ColumnEncoding::Direct | ColumnEncoding::DirectV2);
+        let is_old = matches!(encoding.kind(), EncodingKind::Direct | EncodingKind::Dictionary);
+        let is_direct = matches!(encoding.kind(), EncodingKind::Direct | EncodingKind::DirectV2);
         let stream = |kind| stripe.stream(field.number, kind);
         let version = if is_old { Encoding::Version1 } else { Encoding::Version2 };
         let signed = |kind| Runs::new(stream(kind), version(true));

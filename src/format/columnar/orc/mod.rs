@@ -1,9 +1,10 @@
 //! Apache ORC.
 //!
-//! The library gives the messages that footers are made of. Streams are decoded here, a block at a time:
-//! the library's reader holds a whole stripe twice over, and allocates whatever a stream claims.
+//! Streams are decoded here, a block at a time. The reader of the orc-rust crate holds a whole stripe twice
+//! over, and allocates whatever a stream claims.
 
 mod decoder;
+mod proto;
 mod runs;
 mod schema;
 mod stream;
@@ -12,13 +13,12 @@ mod time;
 use std::collections::HashMap;
 use std::ops::Range;
 
-use orc_rust::proto::{self, CompressionKind, stream::Kind as StreamKind};
-
 use super::codec::BlockCodec;
 use super::errors::{encrypted, require};
 use super::{ColumnInfo, ColumnReader, ColumnarFile, Fault, Result, Source, values};
 use crate::format::typed::{Bounds, StoredType, TextArray, TimeUnit};
 use decoder::FieldDecoder;
+use proto::{CompressionKind, StreamKind};
 use schema::Field;
 use stream::{Compression, Stream};
 
@@ -95,7 +95,7 @@ impl OrcFile {
 
         let root = Field::read(&footer.types, 0, 0)?;
         let (names, fields) = match root.kind {
-            proto::r#type::Kind::Struct => (footer.types[0].field_names.clone(), root.children),
+            proto::TypeKind::Struct => (footer.types[0].field_names.clone(), root.children),
             _ => (vec!["_col0".into()], vec![root]),
         };
         let mut file = Self {
@@ -162,9 +162,7 @@ impl OrcFile {
             let bytes = source.range(start, stream.length())?;
             require(bytes.end <= body.end, "a stream is longer than its stripe")?;
             start = bytes.end;
-            // Indexes have higher numbers, and are not read.
             let kind = StreamKind::try_from(stream.kind.unwrap_or(0)).ok();
-            let kind = kind.filter(|&kind| kind < StreamKind::RowIndex);
             streams.extend(kind.map(|kind| ((stream.column() as usize, kind), bytes)));
         }
         Ok(Stripe {

@@ -1,7 +1,6 @@
 //! Reads an ORC schema as stored types.
 
-use orc_rust::proto::{self, r#type::Kind};
-
+use super::proto::{self, TypeKind as Kind};
 use crate::format::columnar::errors::{check_depth, require};
 use crate::format::columnar::{Fault, Result};
 use crate::format::typed::{StoredType, TimeUnit};

@@ -4,6 +4,7 @@
 //! reader allocates whatever a page claims, and cannot skip by a filter that is given chunk by chunk.
 
 mod encodings;
+mod hints;
 mod hybrid;
 mod leaf;
 mod nested;
@@ -22,7 +23,7 @@ use parquet::file::metadata::{ColumnChunkMetaData, ParquetMetaData, ParquetMetaD
 
 use super::codec::BlockCodec;
 use super::errors::{check_depth, encrypted, require};
-use super::{ColumnInfo, ColumnReader, ColumnarFile, Fault, Result, Source, guarded, values};
+use super::{ColumnInfo, ColumnReader, ColumnarFile, Fault, Result, Source, values};
 use crate::format::typed::{Bounds, StoredType, TimeUnit};
 use leaf::LeafReader;
 use nested::{LeafCursor, NestedReader};
@@ -59,7 +60,8 @@ impl ParquetFile {
             .map_err(|cause| Fault::Corrupt(format!("its footer is unreadable ({cause})")))?;
 
         let fields = metadata.file_metadata().schema().get_fields();
-        let mut reader = SchemaReader { leaves: Vec::new(), hints: hints(&metadata) };
+        let mut reader =
+            SchemaReader { leaves: Vec::new(), hints: hints::of(metadata.file_metadata()) };
         let roots = fields.iter().map(|field| reader.field(field, (0, 0)).map(Arc::new));
         let (roots, mut leaves) = (roots.collect::<Result<Vec<_>>>()?, reader.leaves);
         let groups = metadata.row_groups();
@@ -191,22 +193,6 @@ fn check_footer(mut footer: &[u8]) -> Result<()> {
         _ => field.skip(),
     })?;
     require(open.is_empty(), "its schema lacks some fields")
-}
-
-/// The type of each leaf in the Arrow schema that some writers leave, which knows durations and zones.
-fn hints(metadata: &ParquetMetaData) -> Vec<arrow_schema::DataType> {
-    let (file, mut hints) = (metadata.file_metadata(), Vec::new());
-    let mut pairs = file.key_value_metadata().into_iter().flatten();
-    if pairs.any(|pair| pair.key == parquet::arrow::ARROW_SCHEMA_META_KEY) {
-        let read = || {
-            parquet::arrow::parquet_to_arrow_schema(file.schema_descr(), file.key_value_metadata())
-                .map_err(Fault::corrupt)
-        };
-        for field in guarded(read).iter().flat_map(|schema| schema.fields()) {
-            schema::add_hints(field.data_type(), &mut hints);
-        }
-    }
-    if hints.len() == file.schema_descr().num_columns() { hints } else { Vec::new() }
 }
 
 /// Roughly the bytes of one value of the column `root`.

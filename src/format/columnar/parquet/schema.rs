@@ -118,15 +118,6 @@ impl SchemaReader {
     }
 }
 
-/// Adds the types of the leaves of an Arrow type to `hints`.
-pub(super) fn add_hints(data_type: &DataType, hints: &mut Vec<DataType>) {
-    match (data_type, ipc::children(data_type)) {
-        (DataType::Dictionary(_, values), _) => add_hints(values, hints),
-        (_, children) if children.is_empty() => hints.push(data_type.clone()),
-        (_, children) => children.iter().for_each(|child| add_hints(child.data_type(), hints)),
-    }
-}
-
 fn leaf_type(field: &Type, hint: Option<&DataType>) -> Result<(Physical, StoredType)> {
     use {ConvertedType as Old, StoredType::*};
     let Type::PrimitiveType { ref basic_info, physical_type: kind, type_length, scale, precision } =
@@ -179,12 +170,10 @@ fn leaf_type(field: &Type, hint: Option<&DataType>) -> Result<(Physical, StoredT
         (_, Old::UINT_64) => integer(64, false),
         // Parquet has no annotation for these.
         _ => match (kind, hint) {
-            (
-                Kind::INT32 | Kind::INT64,
-                Some(
-                    hint @ (DataType::Duration(_) | DataType::Time32(_) | DataType::Timestamp(..)),
-                ),
-            ) => ipc::flat_type(hint),
+            (Kind::INT32, Some(hint @ (DataType::Time32(_) | DataType::Timestamp(..))))
+            | (Kind::INT64, Some(hint @ (DataType::Duration(_) | DataType::Timestamp(..)))) => {
+                ipc::flat_type(hint)
+            }
             (Kind::BOOLEAN, _) => Boolean,
             (Kind::INT32, _) => integer(32, true),
             (Kind::INT64, _) => integer(64, true),

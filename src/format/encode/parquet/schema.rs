@@ -1,8 +1,10 @@
 //! How each stored type is laid out in Parquet.
 
+use base64::prelude::{BASE64_STANDARD, Engine};
+
 use super::thrift::{Fields, push_struct};
 use crate::format::encode::OutputSchema;
-use crate::format::encode::arrow::arrow_schema;
+use crate::format::encode::arrow::{arrow_schema, schema_message};
 use crate::format::encode::scalars::{NARROW_DIGITS, WIDE_DIGITS};
 use crate::format::typed::{StoredType, TimeUnit};
 
@@ -119,7 +121,7 @@ impl ParquetSchema {
             stored => matches!(stored, StoredType::Duration(_)),
         });
         own.arrow_schema =
-            needs_arrow.then(|| parquet::arrow::encode_arrow_schema(&arrow_schema(schema)));
+            needs_arrow.then(|| BASE64_STANDARD.encode(schema_message(&arrow_schema(schema))));
         own
     }
 
