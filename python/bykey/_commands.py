@@ -38,6 +38,12 @@ class _CommandLine:
             return os.fspath(table)
         if not hasattr(table, "__arrow_c_stream__"):
             raise TypeError(f"{name} is a {type(table).__name__}; give a path or a frame")
+        for feed in self._frames:
+            if feed.reader is table:
+                raise Error(
+                    f"{feed.name} and {name} are the same RecordBatchReader, which can be read only once; "
+                    "call its read_all(), and give that table in both places"
+                )
         self._frames.append(FrameFeed(name, table))
         return self._frames[-1].path
 

@@ -28,6 +28,8 @@ class FrameFeed:
 
         self.name = name
         self.failure: Exception | None = None
+        # Two exports of a reader would each get some of its batches.
+        self.reader = frame if isinstance(frame, pyarrow.RecordBatchReader) else None
         self._batches = pyarrow.RecordBatchReader.from_stream(frame)
         self._schema = pyarrow.schema(map(_without_views, self._batches.schema), OFFER)
         self._requested: list[int] | None = None
@@ -48,6 +50,9 @@ class FrameFeed:
 
         # The socket fails if the job has failed, or needs no more rows.
         with contextlib.suppress(OSError), self._writing, self._writing.makefile("wb") as sink:
+            # pyarrow holds the schema back until the first batch. If that never came, the command would take
+            # the socket for an empty file, and succeed.
+            self._writing.sendall(self._schema.serialize())
             schema, stream = self._schema, pyarrow.ipc.new_stream(sink, self._schema)
             for piece in self._pieces():
                 if schema is not self._schema:

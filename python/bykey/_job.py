@@ -3,6 +3,7 @@
 import functools
 import importlib.metadata
 import os
+import re
 import subprocess
 import sys
 import tempfile
@@ -57,6 +58,8 @@ class Job:
         status = self._process.wait()
         self._messages.seek(0)
         messages = self._messages.read().decode(errors="replace")
+        names = {frame.path: f"the frame for {frame.name}" for frame in self._frames}
+        messages = re.sub(r"/dev/fd/\d+", lambda path: names.get(path[0], path[0]), messages)
         if status == 0:
             sys.stderr.write(messages)
             return

@@ -66,6 +66,8 @@ class Result:
         """Takes a `step` in the stream. If that is cut, the job's own error says why."""
         import pyarrow
 
+        if not self._stop.alive:
+            raise Error("this result was closed before its last row was read")
         try:
             return step()
         except (pyarrow.ArrowInvalid, OSError) as cut:

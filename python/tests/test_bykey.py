@@ -167,9 +167,10 @@ def test_a_job_that_fails_midway_gives_no_short_frame(read):
         read(result)
 
 
-def test_a_frame_that_fails_midway_fails_the_job():
+@pytest.mark.parametrize("good_batches", [0, 1])
+def test_a_frame_that_fails_fails_the_job(good_batches):
     def batches():
-        yield pyarrow.record_batch(SALES)
+        yield from [pyarrow.record_batch(SALES)] * good_batches
         raise ValueError("the source broke")
 
     Path("out.csv").write_text("old")
@@ -177,6 +178,21 @@ def test_a_frame_that_fails_midway_fails_the_job():
     with pytest.raises(bykey.Error, match="the source broke"):
         bykey.cat(source, output="out.csv")
     assert Path("out.csv").read_text() == "old"
+
+
+@pytest.mark.parametrize(
+    ("stream", "message"), [(pyarrow.Table.to_reader, "same RecordBatchReader"), (bykey.cat, "has been read")]
+)
+def test_a_stream_is_not_divided_between_two_inputs(stream, message):
+    both = stream(pyarrow.table(SALES))
+    with pytest.raises(bykey.Error, match=message):
+        bykey.sql("from t union all from u", tables={"t": both, "u": both}, output="out.csv")
+    assert os.listdir() == []
+
+
+def test_a_message_names_the_frame():
+    with pytest.raises(bykey.Error, match='^the frame for table t, row 1.*"north"'):
+        bykey.sql("select region::int from t", tables={"t": pyarrow.table(SALES)}, output="out.csv")
 
 
 def test_a_result_is_read_once():
@@ -188,7 +204,10 @@ def test_a_result_is_read_once():
 
 def test_a_result_that_is_closed_or_dropped_stops_its_job():
     with bykey.cat(endless()) as result:
-        assert next(iter(result)).num_rows > 0
+        batches = iter(result)
+        assert next(batches).num_rows > 0
+    with pytest.raises(bykey.Error, match="closed before its last row"):
+        next(batches)
     result = bykey.cat(endless())
     assert len(children()) == 1
     del result
