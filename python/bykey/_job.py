@@ -2,16 +2,20 @@
 
 import functools
 import importlib.metadata
+import io
 import os
 import re
+import select
 import subprocess
 import sys
 import tempfile
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from typing import IO
+from typing import IO, Any
 
 from ._frames import FrameFeed
+
+WAKE_MILLISECONDS = 200
 
 
 class Error(Exception):
@@ -25,6 +29,28 @@ def executable() -> str:
         if file.name == "bykey":
             return os.path.realpath(str(file.locate()))
     raise Error("the bykey command is missing from this installation; install the package again")
+
+
+class _InterruptiblePipe(io.RawIOBase):
+    """Waits in `poll`, which a signal always ends. Once Polars is imported, a `read` resumes after Ctrl-C."""
+
+    def __init__(self, pipe: IO[bytes]) -> None:
+        self._pipe = pipe
+        self._waiting = select.poll()
+        self._waiting.register(pipe, select.POLLIN)
+
+    def readable(self) -> bool:
+        return True
+
+    def readinto(self, buffer: Any) -> int:
+        # A signal that reaches another thread is handled only when this one wakes.
+        while not self._waiting.poll(WAKE_MILLISECONDS):
+            pass
+        return os.readv(self._pipe.fileno(), [buffer])
+
+    def close(self) -> None:
+        self._pipe.close()
+        super().close()
 
 
 class Job:
@@ -41,7 +67,7 @@ class Job:
             pass_fds=[frame.reading.fileno() for frame in frames],
         )
         assert self._process.stdout is not None
-        self.stdout: IO[bytes] = self._process.stdout
+        self.stdout: IO[bytes] = io.BufferedReader(_InterruptiblePipe(self._process.stdout))
         for frame in frames:
             frame.start()
 

@@ -219,7 +219,8 @@ def test_a_result_that_is_closed_or_dropped_stops_its_job():
 def test_ctrl_c_stops_the_job_and_leaves_the_output(whole_group):
     Path("out.csv").write_text("old")
     os.mkfifo("rows.csv")
-    program = "import bykey; bykey.cat('rows.csv', header=True, output='out.csv')"
+    # Polars installs a handler of SIGINT, which makes system calls resume.
+    program = "import bykey, polars; bykey.cat('rows.csv', header=True, output='out.csv')"
     python = subprocess.Popen([sys.executable, "-c", program], stderr=subprocess.PIPE, start_new_session=True)
     with Path("rows.csv").open("w") as pipe:
         pipe.write("a,b\n" + "1,2\n" * 500_000)
@@ -230,6 +231,16 @@ def test_ctrl_c_stops_the_job_and_leaves_the_output(whole_group):
     with pytest.raises(ProcessLookupError):
         os.killpg(python.pid, 0)
     assert (sorted(os.listdir()), Path("out.csv").read_text()) == (["out.csv", "rows.csv"], "old")
+
+
+def test_an_interrupt_ends_the_wait_for_a_result():
+    os.mkfifo("rows.csv")
+    program = "import bykey, polars, pyarrow.ipc; bykey.sort('rows.csv', header=True)"
+    python = subprocess.Popen([sys.executable, "-c", program], stderr=subprocess.PIPE)
+    with Path("rows.csv").open("w"):
+        time.sleep(0.2)
+        python.send_signal(signal.SIGINT)
+        assert b"KeyboardInterrupt" in python.communicate(timeout=60)[1]
 
 
 def test_frames_reach_a_job_of_several_processes():
