@@ -8,7 +8,7 @@ use super::{Expressions, Files};
 use crate::plan::TableScan;
 use crate::{Job, Partition, Query, Result};
 
-/// Read any format and write any format, in input order
+/// Print, filter or convert files, keeping the rows in input order
 #[derive(Clone, Default, clap::Args)]
 #[command(after_help = r#"Examples:
   bykey cat table/ --limit 10                      # Parquet, ORC or RCFiles, as text

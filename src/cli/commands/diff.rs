@@ -14,7 +14,7 @@ use crate::live::counted;
 use crate::plan::{Difference, Plan, SortKey, TableScan};
 use crate::{Error, Input, Job, Partition, Query, Result, Shape};
 
-/// Write the rows that two inputs do not hold equally often, each behind a signed count
+/// Compare two inputs, and write the rows that were removed or added
 #[derive(Clone, Default, clap::Args)]
 #[command(after_help = "Examples:
   bykey diff monday.tsv tuesday.tsv
