@@ -50,12 +50,20 @@ impl Number {
     /// The mean of `count` terms, without needless zeros, if it is a small number.
     #[inline]
     pub(crate) fn of_small_mean(sum: &Decimal, count: u64) -> Option<Self> {
-        let (units, mut scale) = sum.small_mean(count)?;
-        let mut units = i64::try_from(units).ok()?;
-        while scale > 0 && units % 10 == 0 {
-            (units, scale) = (units / 10, scale - 1);
-        }
+        let (units, scale) = sum.small_mean(count)?;
+        let (units, scale) = without_trailing_zeros(units.try_into().ok()?, scale);
         (scale <= Self::MOST_SCALE.into()).then_some(Self::Small { units, scale: scale as u8 })
+    }
+
+    /// The same number, without any zeros at the end of its decimal places.
+    pub(crate) fn trimmed(&self) -> Self {
+        match *self {
+            Self::Small { units, scale } => {
+                let (units, scale) = without_trailing_zeros(units, scale.into());
+                Self::Small { units, scale: scale as u8 }
+            }
+            Self::Wide(ref wide) => wide.normalized().into(),
+        }
     }
 
     /// Appends its digits, with `point` before any decimal places.
@@ -68,6 +76,14 @@ impl Number {
             ),
         }
     }
+}
+
+#[inline]
+fn without_trailing_zeros(mut units: i64, mut scale: u32) -> (i64, u32) {
+    while scale > 0 && units % 10 == 0 {
+        (units, scale) = (units / 10, scale - 1);
+    }
+    (units, scale)
 }
 
 impl From<i64> for Number {

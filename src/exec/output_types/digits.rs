@@ -107,7 +107,7 @@ impl Digits {
             }
             ("rescale", &[own, _], Some(places)) => rounded(own, places),
             ("rescale", ..) => Self::UNKNOWN,
-            ("negate" | "abs" | "round" | "trunc", &[own, ..], _) => own,
+            ("negate" | "abs" | "trim_scale" | "round" | "trunc", &[own, ..], _) => own,
             _ => Self::COUNT,
         }
     }

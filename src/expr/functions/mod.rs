@@ -79,7 +79,8 @@ impl Function {
         let is_callable = |name: &&str| {
             name.starts_with(char::is_alphabetic)
                 && !name.starts_with(json::FIELD)
-                && !["like", "ilike", "negate", "rescale", CLOCK_SECONDS].contains(name)
+                && !["like", "ilike", "negate", "rescale", "trim_scale", CLOCK_SECONDS]
+                    .contains(name)
         };
         let mut names: Vec<_> = own_names().chain(aliases).filter(is_callable).collect();
         names.sort_unstable();

@@ -33,6 +33,7 @@ pub const OVERLOADS: &[Overload] = &[
     define("trunc", &[Number, Number], Number, |a| round(a, TowardZero)).optional(1),
     define("floor", &[Number], Number, |a| round(a, Floor)),
     define("ceil", &[Number], Number, |a| round(a, Ceiling)),
+    define("trim_scale", &[Number], Number, |a| Ok(Value::Number(a.number(0).trimmed()))),
     define("rescale", &[Number, Number], Number, |a| {
         a.number(0).rescale(a.integer(1)).map(Value::Number)
     })

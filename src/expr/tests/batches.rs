@@ -126,7 +126,8 @@ fn core_functions() -> Vec<Function> {
     );
     let types = [Boolean, Number, Float, Text, Date, Timestamp];
     functions.extend(types.into_iter().flat_map(|to| [Function::Cast(to), Function::TryCast(to)]));
-    let operators = ["+", "-", "*", "/", "//", "%", "||", "negate", "like", "ilike", "rescale"];
+    let operators =
+        ["+", "-", "*", "/", "//", "%", "||", "negate", "like", "ilike", "rescale", "trim_scale"];
     functions.extend(operators.map(Function::Named));
     functions
 }
