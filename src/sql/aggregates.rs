@@ -360,10 +360,12 @@ impl AggregateSet {
                 (low, high, at("floor", past_floor(place.clone())))
             }
         };
-        let between = operator(
-            "+",
-            [low.clone(), operator("*", [operator("-", [high.clone(), low.clone()]), share])],
-        );
+        let mut step = operator("*", [operator("-", [high.clone(), low.clone()]), share]);
+        // The sum then has the places of the values, and more only where it needs them.
+        if step.data_type == DataType::Number {
+            step = operator("trim_scale", [step]);
+        }
+        let between = operator("+", [low.clone(), step]);
         // The difference of two equal infinities is no number.
         Ok(built(Function::Case, [compare(low.clone(), Comparison::Equal, high), low, between]))
     }

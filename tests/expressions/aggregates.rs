@@ -21,7 +21,7 @@ fn aggregates_have_names_and_need_no_key() {
             ),
             (
                 "group t.csv --agg count,median:v,p0:v,p100:v,p87.5:v",
-                "count,median_v,p0_v,p100_v,p87.5_v\n7,3,1,7,5.500\n",
+                "count,median_v,p0_v,p100_v,p87.5_v\n7,3,1,7,5.5\n",
             ),
             (
                 "group t.csv -k k --agg median:v,first:v,last:v,mean:v --limit 1",
@@ -40,7 +40,7 @@ fn a_bad_cell_of_a_percentile_has_its_line() {
     let command = "group t.csv --agg median:a,median:b";
     scratch.bykey(command).fails(1, &["t.csv, line 3", "\"x\""]);
     let outcome = scratch.bykey(&format!("{command} --bad-rows bad")).run();
-    assert_eq!(outcome.stdout, b"median_a,median_b\n3.0,4.0\n", "{outcome}");
+    assert_eq!(outcome.stdout, b"median_a,median_b\n3,4\n", "{outcome}");
 }
 
 #[test]

@@ -278,17 +278,22 @@ fn quantiles_interpolate() {
     check(&[
         (
             "select k, median(v), quantile_cont(v, 0.25) from t group by k",
-            "1,15.0,12.50;2,20,20;3,7,7;,5,5",
+            "1,15,12.5;2,20,20;3,7,7;,5,5",
         ),
         ("select quantile_cont(v, 0), quantile_cont(v, 1), median(distinct v) from t", "5,20,8.5"),
         ("select percentile_cont(0.125) within group (order by v desc) from t", "20"),
         (
             "select id, median(v) over (partition by k) from t where k < 3 order by id",
-            "1,15.0;2,15.0;3,20;5,20",
+            "1,15;2,15;3,20;5,20",
         ),
         (
             "select median(x) from (values (9007199254740993), (9007199254740994)) v (x)",
             "9007199254740993.5",
+        ),
+        ("select median(x) from (values (1.50), (2.50)) v (x)", "2.00"),
+        (
+            "select median(x) from (values (0), (200000000000000000000)) v (x)",
+            "100000000000000000000",
         ),
         ("select variance(x + 1000000000000000) from (values (1), (2), (3)) v (x)", "1.0"),
     ]);
