@@ -65,11 +65,17 @@ mod linux {
 
     /// Allocates the blocks for a large write at `offset`. ext4 would else reserve them one by one, which is
     /// a quarter of the time for which the write holds the file's lock. The write reports any failure.
+    ///
+    /// The write's tail is left to the next call. When a user renames an unsynced result over another file,
+    /// ext4 writes the result out first only if some of its blocks are still unallocated (`auto_da_alloc`).
     pub fn preallocate(file: &File, offset: u64, len: usize) {
         const EXT4: u32 = 0xef53;
+        // The largest block of ext4.
+        const TAIL: u64 = 64 << 10;
         if len >= 256 << 10 && rustix::fs::fstatfs(file).is_ok_and(|own| own.f_type as u32 == EXT4)
         {
-            _ = rustix::fs::fallocate(file, FallocateFlags::KEEP_SIZE, offset, len as u64);
+            let (start, end) = (offset.saturating_sub(TAIL), offset + len as u64 - TAIL);
+            _ = rustix::fs::fallocate(file, FallocateFlags::KEEP_SIZE, start, end - start);
         }
     }
 
@@ -135,5 +141,18 @@ mod portable {
 
     pub fn copy_access_lists(_from: &Path, _to: &File) -> io::Result<()> {
         Ok(())
+    }
+}
+
+#[cfg(all(test, target_os = "linux"))]
+mod tests {
+    use std::os::unix::fs::MetadataExt;
+
+    #[test]
+    fn the_last_block_of_a_write_is_not_preallocated() {
+        const LEN: usize = 1 << 20;
+        let Some(file) = super::unnamed_file(&std::env::temp_dir()) else { return };
+        super::preallocate(&file, 0, LEN);
+        assert!(file.metadata().unwrap().blocks() * 512 < LEN as u64);
     }
 }
