@@ -37,6 +37,8 @@ pub(super) struct Partitioner {
     outbox: Arc<Outbox>,
     /// Held while the outbox may have pages of this worker's.
     pooling: Option<Capability<Epoch>>,
+    /// The position of the latest pages that had no input between their ends.
+    repeated_position: Option<u64>,
 }
 
 /// The records of a mapper that samples all of them.
@@ -59,8 +61,18 @@ impl Partitioner {
         });
         let process = &context.process;
         let outbox = context.shared(|| Outbox::new(process.budget, process.cluster.count()));
-        let scatter = Scatter::default();
-        Self { context, spec, unsent, edge, port, credit, scatter, outbox, pooling: None }
+        Self {
+            context,
+            spec,
+            unsent,
+            edge,
+            port,
+            credit,
+            scatter: Scatter::default(),
+            outbox,
+            pooling: None,
+            repeated_position: None,
+        }
     }
 
     /// Whether it has sent all that it was given.
@@ -175,16 +187,20 @@ impl Partitioner {
 
     /// Sends some `pages` of one span, or puts them in the outbox.
     fn dispatch(&mut self, mut pages: Vec<ShuffleBlock>, capability: &Capability<Epoch>) {
-        let Self { context, port, credit, outbox, pooling, .. } = self;
+        let Self { context, port, credit, outbox, pooling, repeated_position, .. } = self;
         let meter = context.meter();
         for page in pages.iter().filter(|page| page.receiver != context.index) {
             meter.rows_exchanged.fetch_add(page.rows, Relaxed);
             meter.bytes_exchanged.fetch_add(page.payload().len() as u64, Relaxed);
         }
         // Pooled pages may overtake each other. Those with no input between their ends are ordered by their
-        // arrival, unless they come past all input.
+        // arrival, unless they come past all input. The next page must not pass them either, or a spill
+        // could join it to an earlier page and leave no place for them.
         let Span { from, to, .. } = pages[0].span;
-        if *capability.time() == POOLED_EPOCH && (from < to || from == u64::MAX) {
+        if from >= to && from != u64::MAX {
+            *repeated_position = Some(from);
+        }
+        if *capability.time() == POOLED_EPOCH && *repeated_position != Some(from) {
             pooling.get_or_insert_with(|| capability.clone());
             pages = outbox.add(pages);
         }
