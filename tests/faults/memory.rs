@@ -480,3 +480,17 @@ fn typed_outputs_of_a_thousand_columns_and_of_many_parts() {
         assert_eq!(scratch.parts(&format!("parts{parts}")).len(), parts);
     }
 }
+
+/// A sum is kept in a word, at the scale of its column. The last terms have a scale where none of them fits.
+#[test]
+fn a_full_table_of_sums_and_then_terms_of_a_greater_scale() {
+    let (scratch, columns, keys) = (Scratch::new(), 128, 1850);
+    let row = |key: usize, term: &str| format!("{key}{}\n", format!("\t{term}").repeat(columns));
+    let rows = |times| (0..keys).map(|key| row(key, "99").repeat(times)).collect::<String>();
+    scratch.write("in", rows(2) + &rows(1) + &row(1, "0.00000000000000001").repeat(300));
+    let sums = Vec::from_iter((2..columns + 2).map(|column| format!("sum:{column}"))).join(",");
+    let script = format!("$RUN group in -k 1:num --agg {sums} -m 40M -w 1");
+    let total = |key| row(key, if key == 1 { "297.00000000000000300" } else { "297" });
+    let output = within(40 * MIB, &scratch, &script).ok();
+    assert!(output == (0..keys).map(total).collect::<String>(), "a wrong result");
+}

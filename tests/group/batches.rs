@@ -180,3 +180,27 @@ fn floats_are_keys_and_terms_by_their_shortest_digits() {
         assert_rows(&scratch, &command, [vec!["true".into()]].into_iter(), seed);
     }
 }
+
+/// A term with more decimal places comes when the sums of few groups, or of many, have no room for those.
+#[test]
+fn large_sums_take_a_term_of_a_greater_scale() {
+    for count in [40, 500] {
+        let (scratch, tiny) = (Scratch::new(), "0.00000000000000001");
+        let rows = |term: &str| (0..count).map(|k| format!("{k},{term}\n")).collect::<String>();
+        let terms = ["999", "0", "0", "0", tiny, tiny, tiny, tiny, "0.5", "1"];
+        scratch.write("in.csv", format!("k,v\n{}", terms.map(rows).concat()));
+        let expected = (0..count).map(|k| vec![k.to_string(), sum(&terms)]);
+        assert_rows(&scratch, "group @in.csv -k k:num --agg sum:v", expected, 0);
+    }
+}
+
+/// Of equal numbers, those with fewer decimal places come first.
+#[test]
+fn a_median_is_spelled_alike_in_any_order_of_rows() {
+    for values in ["1.00\n1\n1.0", "1.0\n1.00\n1", "1\n1.0\n1.00"] {
+        let scratch = Scratch::new();
+        scratch.write("in.csv", format!("v\n{values}\n"));
+        let expected = [["1", "1.0", "1.00"].map(String::from).into()].into_iter();
+        assert_rows(&scratch, "group @in.csv --agg p0:v,median:v,p100:v", expected, 0);
+    }
+}

@@ -34,6 +34,8 @@ pub(super) struct Sum {
     large: Vec<Decimal>,
     /// The scale of the groups' units. It only grows.
     scale: u8,
+    /// Whether too many groups' units have proved too large for a greater scale.
+    is_scale_fixed: bool,
     /// By number, the sum of the terms that a group's words could not take.
     overflow: HashMap<u32, Decimal>,
 }
@@ -75,6 +77,7 @@ impl Sum {
             is_large: 0,
             large,
             scale: 0,
+            is_scale_fixed: false,
             overflow,
         }
     }
@@ -130,15 +133,22 @@ impl Sum {
         (lanes(|at| self.units[at].wrapping_mul(factors[at])), rows & fit)
     }
 
-    /// Gives all groups the greatest scale among `rows`, if their terms fit there.
+    /// Gives all groups the greatest scale among `rows`, if those terms and nearly all groups' sums fit there.
     #[cold]
     fn raise_scale(&mut self, rows: Subset, groups: &mut Found<'_>, word: usize) {
         let scale = members(rows).map(|at| self.scales[at]).fold(self.scale, u8::max);
-        if scale == self.scale || self.aligned(scale, rows).1 != rows {
+        if self.is_scale_fixed || scale == self.scale || self.aligned(scale, rows).1 != rows {
+            return;
+        }
+        let factor = TENS[usize::from(scale - self.scale)];
+        let raise = |words: &[u64]| (words[0] as i64).checked_mul(factor);
+        // The table checks its size only between batches, so one batch may set only so many sums aside.
+        if groups.all(word).filter(|(_, words)| raise(words).is_none()).nth(BATCH).is_some() {
+            self.is_scale_fixed = true;
             return;
         }
         for (number, words) in groups.all(word) {
-            let raised = (words[0] as i64).checked_mul(TENS[usize::from(scale - self.scale)]);
+            let raised = raise(words);
             if raised.is_none() {
                 self.set_aside(number, [words[0], words[1]]);
             }
@@ -369,7 +379,7 @@ impl Accumulator for Sum {
     }
 
     fn clear(&mut self) {
-        (self.scale, self.overflow) = Default::default();
+        (self.scale, self.is_scale_fixed, self.overflow) = Default::default();
     }
 
     #[inline(always)]
