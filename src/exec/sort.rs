@@ -95,14 +95,13 @@ impl Lowering<'_> {
             expr.as_attribute().is_some_and(|attribute| attribute.index == Attribute::LINE)
         };
         // A file of numbers is sorted as keys alone, which take half the memory.
-        let Dialect { separator, .. } = request.dialect;
         if let ([key], [column]) = (&keys[..], &request.columns[..])
             && key.field.kind == KeyType::Num
             && sort.keeps_all()
             && sort.order_by.is_empty()
             && !self.is_live
             && request.dialect != Dialect::PACKED
-            && !matches!(separator, b'-' | b'0'..=b'9')
+            && request.dialect.holds_integers_bare()
         {
             mapper.omits_integers = match key.expr.data_type {
                 DataType::Number => *column == key.expr,

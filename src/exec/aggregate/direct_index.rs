@@ -1,4 +1,4 @@
-//! Finds the groups of small natural numbers without hashing them.
+//! Finds the groups of keys that are small natural numbers, without hashing those keys.
 
 use crate::batch::{BATCH, Lanes, Subset, lanes, members, subset};
 use crate::cpu::{Cpu, with_wide_vectors};

@@ -340,7 +340,7 @@ impl GroupTable {
     }
 }
 
-/// The `rows` of each group among their `numbers`. There must be no more groups than `subsets`.
+/// Divides `rows` by the `numbers` of their groups. Those must be under 256, and no more than `subsets`.
 #[inline(never)]
 fn split_by_group<'s>(
     mut rows: Subset,

@@ -2,7 +2,8 @@
 //! them it wants, and holds no other.
 //!
 //! A value's key does not say how it is printed, so a *trailer* follows it: a number's decimal places, or
-//! whether a float has a minus sign. That is one byte, or [`WIDE`] and a `u32`.
+//! whether a float has a minus sign. That is one byte, or [`WIDE`] and a `u32`. So `1` comes before `1.0`
+//! whatever the order of their rows, and a live job takes back a quantile as it wrote it.
 
 use bigdecimal::{BigDecimal, RoundingMode, ToPrimitive};
 

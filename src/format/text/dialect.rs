@@ -45,6 +45,12 @@ impl Dialect {
     pub(crate) const PACKED: Self = Self { variant: Variant::PACKED, ..Self::TSV };
     pub(crate) const PACKED_NULL: u8 = 0xff;
 
+    /// Whether every integer reads back as one cell without quotes.
+    #[inline(always)]
+    pub(crate) fn holds_integers_bare(self) -> bool {
+        !matches!(self.separator, b'-' | b'0'..=b'9')
+    }
+
     /// Whether `text` reads back as one cell without quotes.
     #[inline(always)]
     pub fn holds_bare(self, text: &[u8]) -> bool {

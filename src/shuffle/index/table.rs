@@ -19,7 +19,7 @@ const HEAD: usize = 2;
 const SLOTS: usize = 11;
 const LOAD: usize = 7;
 
-/// The entries of a table that stays in cache, and so needs no prefetches.
+/// A table whose entries take up to this many words stays in cache, and so needs no prefetches.
 const CACHED_WORDS: usize = 8 << 10;
 
 /// One cache line.
