@@ -169,7 +169,7 @@ impl<'a> RowWriter<'a> {
     pub fn int(&mut self, number: impl itoa::Integer) -> Result<()> {
         let mut digits = itoa::Buffer::new();
         let digits = digits.format(number);
-        if matches!(self.dialect.separator, b'-' | b'0'..=b'9') {
+        if !self.dialect.holds_integers_bare() {
             return self.cell(digits);
         }
         self.spelled(digits.as_bytes());

@@ -75,8 +75,8 @@ pub(super) struct Mapper<S = RowEncoder> {
     pub key_end: &'static [u8],
     /// Whether the value starts with the row's position.
     pub is_positioned: bool,
-    /// Whether a value is left out where it is the digits of the key, which is one number. No other is empty,
-    /// unless the key is no integer.
+    /// Whether a value is left out where it is the digits of the key, which is one number. An empty value under
+    /// an integer key then stands for those digits.
     pub omits_integers: bool,
     /// For a mapper that has no keys, and keys each row by its place instead, the number of its input.
     place_of_input: Option<u32>,

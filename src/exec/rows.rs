@@ -87,7 +87,7 @@ impl Encoding {
         let (point, separator) = (self.notation.point(), self.dialect.separator);
         match self.dialect {
             Dialect::PACKED => packed::push_small(units, scale, out),
-            _ if matches!(separator, b'-' | b'0'..=b'9') || separator == point => {
+            _ if !self.dialect.holds_integers_bare() || separator == point => {
                 return self.push_printed(|out| write_decimal(units, scale, point, out), out);
             }
             _ if scale == 0 => write_integer(units, out),
