@@ -9,6 +9,7 @@ use std::sync::Arc;
 use super::assemble::Assembler;
 use super::keys::JoinKeys;
 use super::plain_rows::{PlainRows, RowQueue};
+use super::row_check::RowCheck;
 use super::table::{JoinTable, Matches, Span};
 use super::values::ValueEncoder;
 use crate::batch::{BATCH, Lanes, Subset, lanes, members, select};
@@ -52,13 +53,16 @@ impl Operator for HashJoin {
     }
 }
 
-/// Joins the batches of a left input. Several chunks of its rows may have one position, so only a sink keeps
-/// their order. For any other reader that needs it, each row gets a place: its left row's position in place of a
-/// key, and then its number among that row's pairs.
+/// Joins the batches of a left input, and writes a row for each pair.
+///
+/// Several of the chunks that it writes may have one position, and only a sink keeps such chunks in order. If
+/// another reader needs the order, each row gets a place to be sorted by: its left row's position, and then its
+/// number among that row's pairs. The assembler takes those as a key and a position.
 #[derive(Clone)]
 pub(super) struct PairWriter {
     keys: JoinKeys,
     values: ValueEncoder,
+    check: Option<RowCheck>,
     rights: Arc<JoinTable>,
     assembler: Assembler,
     plain: Option<PlainRows>,
@@ -68,13 +72,14 @@ pub(super) struct PairWriter {
 
 impl PairWriter {
     pub fn new(
-        (keys, values): (JoinKeys, ValueEncoder),
+        (keys, values, check): (JoinKeys, ValueEncoder, Option<RowCheck>),
         rights: Arc<JoinTable>,
         assembler: Assembler,
     ) -> Self {
         Self {
             keys,
             values,
+            check,
             rights,
             plain: assembler.plain_rows(),
             assembler,
@@ -85,14 +90,16 @@ impl PairWriter {
 
     #[inline(never)]
     fn write(&mut self, batch: &Batch<'_>, out: &mut ChunkOutput<'_>) {
-        let Self { keys, values, rights, assembler, plain, found, scratch } = self;
+        let Self { keys, values, check, rights, assembler, plain, found, scratch } = self;
         let (keys, how) = (keys.read(batch), assembler.how);
         let matched =
             if how.has_pairs() { rights.find(&keys, found) } else { rights.contains(&keys) };
         assembler.note_match(matched != 0);
-        if !assembler.is_marked {
-            batch.keep(kept(how, matched));
+        let kept = kept(how, matched);
+        if let (Some(check), 1..) = (check, batch.live() & !kept) {
+            check.reject_bad(batch, keys.rows & !kept);
         }
+        batch.keep(kept);
         if batch.live() == 0 {
             return;
         }
@@ -211,6 +218,7 @@ pub(in crate::exec) struct Probe {
     how: How,
     attached: Attached,
     pub(super) test: Option<MatchTest>,
+    pub(super) check: Option<RowCheck>,
     found: Lanes<Span>,
 }
 
@@ -221,7 +229,15 @@ impl Probe {
         how: How,
         attached: Attached,
     ) -> Self {
-        Self { keys, rights, how, attached, test: None, found: [Span::default(); BATCH] }
+        Self {
+            keys,
+            rights,
+            how,
+            attached,
+            test: None,
+            check: None,
+            found: [Span::default(); BATCH],
+        }
     }
 
     /// One that keeps the rows whose `keys` are in `rights`.
@@ -237,6 +253,9 @@ impl Probe {
     #[inline(never)]
     pub fn apply<'a>(&mut self, rights: &'a JoinTable, batch: &mut Batch<'a>) {
         let (keys, found) = (self.keys.read(batch), &mut self.found);
+        if let Some(check) = &mut self.check {
+            check.reject_bad(batch, keys.rows);
+        }
         let matched = match (self.attached, &self.test) {
             (_, Some(test)) => {
                 let matched = rights.find(&keys, found);

@@ -10,6 +10,7 @@ use super::assemble::Place;
 use super::delta::other;
 use super::hash::{Attached, HashJoin, MatchTest, PairWriter, Probe};
 use super::keys::JoinKeys;
+use super::row_check::RowCheck;
 use super::table::{JoinTable, TableBuilder, TableOptions};
 use super::values::ValueEncoder;
 use crate::Result;
@@ -75,27 +76,27 @@ impl ProjectedJoin<'_> {
         let (size, keys) = (self.input(side).estimate()?, self.reducing_keys(side));
         Some(Estimate { rows: size.rows * keys.map_or(1.0, |keys| keys.1), ..size })
     }
-
-    /// Makes the keys that the rows of `side` look up in `table`. If the rows that have no match there
-    /// `are_dropped`, their scan may skip them.
-    fn probing_keys(
-        &self,
-        (side, pipeline): (Side, &mut PipelineBuilder),
-        table: &Arc<JoinTable>,
-        are_dropped: bool,
-    ) -> Result<JoinKeys> {
-        let keys = self.equal_keys(side);
-        if let Some(filter) = &pipeline.scan_filter
-            && are_dropped
-            && keys.iter().all(|key| key.1)
-        {
-            filter.add_join(self.keys(side), &self.layout, table);
-        }
-        JoinKeys::new(&keys, &self.layout, pipeline)
-    }
 }
 
 impl Lowering<'_> {
+    /// Makes the keys that the rows of `side` look up in `table`, and the check of those rows. If the join drops
+    /// the rows that have no match, their scan may skip them.
+    fn probing(
+        &self,
+        joining: &ProjectedJoin<'_>,
+        (side, pipeline): (Side, &mut PipelineBuilder),
+        table: &Arc<JoinTable>,
+    ) -> Result<(JoinKeys, Option<RowCheck>)> {
+        let (keys, check) = (joining.equal_keys(side), self.row_check(joining, side, pipeline)?);
+        if let Some(filter) = &pipeline.scan_filter
+            && !joining.join.keeps_unmatched(side)
+            && keys.iter().all(|key| key.1)
+        {
+            filter.add_join(joining.keys(side), &joining.layout, table);
+        }
+        Ok((JoinKeys::new(&keys, &joining.layout, pipeline)?, check))
+    }
+
     /// The rows of one input of a join, but for those that a reduction drops.
     pub(super) fn input(
         &self,
@@ -105,9 +106,11 @@ impl Lowering<'_> {
     ) -> Result<PipelineBuilder> {
         let mut pipeline = self.pipeline(joining.input(side), joining.needed(side), position)?;
         if let Some((Held { table, explained }, _)) = joining.reducing_keys(side) {
-            let keys = joining.probing_keys((side, &mut pipeline), table, true)?;
+            let (keys, check) = self.probing(joining, (side, &mut pipeline), table)?;
+            let mut probe = Probe::semi(keys, Arc::clone(table));
+            probe.check = check;
             pipeline.begin(explained.clone());
-            pipeline.probe(Probe::semi(keys, Arc::clone(table)));
+            pipeline.probe(probe);
         }
         Ok(pipeline)
     }
@@ -225,14 +228,14 @@ impl Lowering<'_> {
     ) -> Result<PipelineBuilder> {
         let (join, mut left) =
             (joining.join, self.input(joining, Side::Left, joining.request.position)?);
-        let are_dropped = !join.keeps_unmatched(Side::Left);
-        let keys = joining.probing_keys((Side::Left, &mut left), &table, are_dropped)?;
+        let (keys, check) = self.probing(joining, (Side::Left, &mut left), &table)?;
         let attached = match join.mark {
             Some(mark) => Attached::Mark { source: left.table.add_packed(&[mark]) },
             None if rights.is_empty() => Attached::Nothing,
             None => Attached::Match { source: left.table.add_packed(rights) },
         };
         let mut probe = Probe::new(keys, table, join.how, attached);
+        probe.check = check;
         if let Some(condition) = &join.condition {
             let first = left.table.slots.len();
             let source = left.table.add_packed(&joining.hidden);
@@ -252,15 +255,14 @@ impl Lowering<'_> {
         is_placed: bool,
     ) -> Result<Box<dyn Operator>> {
         let mut left = self.input(joining, Side::Left, joining.request.position)?;
-        let are_dropped = !joining.join.keeps_unmatched(Side::Left);
-        let keys = joining.probing_keys((Side::Left, &mut left), &table, are_dropped)?;
+        let (keys, check) = self.probing(joining, (Side::Left, &mut left), &table)?;
         let values = ValueEncoder::new(self.segment_encoders(joining, Side::Left, &mut left)?);
         let mut assembler = joining.assembler();
         assembler.place = is_placed.then_some(Place::KeyThenLeft);
         Ok(Box::new(HashJoin {
             explained: explained.with_first_input(left.explained.clone()),
             left: left.finish(),
-            pairs: PairWriter::new((keys, values), table, assembler),
+            pairs: PairWriter::new((keys, values, check), table, assembler),
             dialect: joining.request.dialect,
         }))
     }

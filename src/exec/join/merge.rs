@@ -20,6 +20,8 @@ const NULL_RIGHT: usize = RIGHT + NULL_TAG;
 pub(super) struct MergeJoin {
     /// By [`Side`], with roughly how many rows each has.
     pub sides: [(Pipeline, Mapper, Option<u64>); 2],
+    /// By [`Side`], whether a row that matches nothing still gives a row.
+    pub keeps_unmatched: [bool; 2],
     pub layout: KeyLayout,
     pub partition: Option<Partition>,
     pub dialect: Dialect,
@@ -41,9 +43,7 @@ impl MergeJoin {
         let keyed = |(side, other): (Side, Side)| {
             let (pipeline, mapper, rows) = &self.sides[side as usize];
             let keyed = mapper.keyed(pipeline, build)?.estimated(*rows);
-            let is_kept = self.assembler.how.keeps_unmatched(side)
-                || (self.assembler.is_marked && side == Side::Left);
-            Ok(if is_kept || self.layout.is_one_group() {
+            Ok(if self.keeps_unmatched[side as usize] || self.layout.is_one_group() {
                 keyed
             } else {
                 keyed.within(other as usize)

@@ -9,6 +9,7 @@ mod keys;
 mod live;
 mod merge;
 mod plain_rows;
+mod row_check;
 mod table;
 mod values;
 
@@ -273,6 +274,7 @@ impl Lowering<'_> {
         let place = assembler.place;
         let merge = Box::new(MergeJoin {
             sides: [side(Side::Right)?, side(Side::Left)?],
+            keeps_unmatched: [Side::Right, Side::Left].map(|side| join.keeps_unmatched(side)),
             layout: joining.layout.clone(),
             partition: self.partition(request),
             dialect: if place.is_some() { Dialect::PACKED } else { request.dialect },

@@ -38,6 +38,11 @@ pub(super) struct BatchValues<'b, 'a> {
 }
 
 impl<'b> BatchValues<'b, '_> {
+    /// The rows whose values need not be put together.
+    pub fn rows_in_place(&self) -> Subset {
+        self.in_place.map_or(0, |own| own.2)
+    }
+
     /// The value of the row `at`, if it need not be put together.
     #[inline(always)]
     pub fn in_place(&self, at: usize) -> Option<Padded<'b>> {

@@ -108,10 +108,11 @@ impl DenseIndex {
         (rank + (bits & !(u32::MAX << (offset % BLOCK_BITS))).count_ones()) as usize
     }
 
+    /// Its bytes, with those of the spans that it has yet to [resolve](Self::resolve).
     pub fn memory(&self) -> usize {
         size_of_val(&self.blocks[..])
             + size_of_val(&self.numbers[..])
-            + size_of_val(&self.spans[..])
+            + self.numbers.len().max(self.spans.len()) * size_of::<Span>()
     }
 
     /// Those of `rows` whose `words` it has.
