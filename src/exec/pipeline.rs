@@ -1,5 +1,6 @@
 //! The steps that a batch goes through between two exchanges: filters, computed columns and hash probes.
 
+use std::collections::BTreeSet;
 use std::ops::Range;
 use std::sync::Arc;
 
@@ -139,6 +140,19 @@ impl PipelineBuilder {
             None => (Some(attribute.relation) == self.text)
                 .then_some((attribute.index, attribute.data_type)),
         }
+    }
+
+    /// The computed attributes that `columns` depend on, and whose expressions can fail.
+    pub fn fallible_sources(&self, columns: &[Expr]) -> Vec<Expr> {
+        let mut pending = Vec::from_iter(columns.iter().flat_map(Expr::attributes));
+        let (mut seen, mut fallible) = (BTreeSet::new(), Vec::new());
+        while let Some(attribute) = pending.pop() {
+            if let Some(expr) = self.computed.get(&attribute).filter(|_| seen.insert(attribute)) {
+                fallible.extend(expr.can_fail().then(|| attribute.into()));
+                pending.extend(expr.attributes());
+            }
+        }
+        fallible
     }
 
     /// The slot that has the values of `expr`.

@@ -9,6 +9,7 @@ mod hash_join;
 mod hot_keys;
 mod integers;
 mod join;
+mod join_bad_values;
 mod lookup;
 mod messages;
 mod notation;
