@@ -231,6 +231,9 @@ impl MapOperator {
         let (workspace, mut next) = (Rc::clone(&partitioner.context.workspace), Some(first));
         while let Some(chunk) = next {
             let end = chunk.rows.span.to;
+            // Rows may outgrow their span. Only the chunk's last page reaches its end, so that a spill never joins
+            // another worker's next page to this chunk's before all of those have arrived.
+            let last = end.saturating_sub(1).max(chunk.rows.span.from);
             if chunk.rows.origin.is_some() {
                 workspace.arena.make_way_for_lines(&chunk.rows.text);
             }
@@ -239,19 +242,21 @@ impl MapOperator {
                 // A chunk's records may be many times its size. Whoever has the turn at long rows must not wait.
                 let pause = turn.is_none().then_some(pause);
                 partitioner.await_credit(pause);
-                let outcome =
-                    partitioner.filter_and_send(map_output, position.min(end), capability, pause);
+                let outcome = partitioner.filter_and_send(map_output, position, capability, pause);
                 // What a combiner rejects is not the row that happens to be next.
                 outcome.map_err(|error| {
                     if let Error::Row(bad) = error { Error::custom(bad) } else { error }
                 })
             };
             intake.visit(&chunk, |rows, scan, reject| {
+                let mut within = |map_output: &mut MapOutput, position: u64| {
+                    empty(map_output, position.min(last))
+                };
                 map(
                     rows,
                     scan,
                     emitter,
-                    Overflow { full_at, is_sample: false, empty: &mut empty },
+                    Overflow { full_at, is_sample: false, empty: &mut within },
                     reject,
                 )
             })?;

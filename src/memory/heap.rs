@@ -12,7 +12,7 @@ const KEPT_SHARE: usize = 64;
 /// glibc maps a block of 32 MiB or more by itself, whatever it is told.
 const BLOCK_SIZES: std::ops::RangeInclusive<usize> = 8 << 20..=30 << 20;
 
-/// Has this thread's heap keep what is freed, in huge pages.
+/// Has the process's heaps keep what is freed, and this thread's heap use huge pages.
 pub(crate) fn keep_freed_blocks(budget: &Budget) {
     let block = (budget.arena / budget.workers / KEPT_SHARE / 2).min(*BLOCK_SIZES.end());
     if !BLOCK_SIZES.contains(&block) {

@@ -62,7 +62,7 @@ fn old_hives_columns_are_named_by_position() {
     scratch.write("t/new", orc(&[batch([("b", id(4)), ("a", id(3))])]));
     assert_eq!(scratch.bykey("sort t --schema a,b -k a --select a,b").ok(), "a\tb\n1\t2\n3\t4\n");
     scratch.bykey("cat t").fails(1, &["t/old", "t/new", "--schema"]);
-    scratch.bykey("cat t --schema a,c").fails(1, &["t/new", "no \"c\""]);
+    scratch.bykey("cat t --schema a,c").fails(1, &["t/new", "the column \"c\""]);
 }
 
 #[test]

@@ -103,7 +103,7 @@ fn text_is_counted_in_characters() {
         trim; 'xxaxbyx; 'xy => axb
         lpad; 'é; 4; 'ab => abaé
         rpad; 'hello; 2; 'x => he
-        lpad; 'a; 4; ' => !empty text
+        lpad; 'a; 4; ' => !empty string
         strpos; 'éab; 'b => 3
         upper; 'straße => STRAẞE
         concat; null; 1.50; 'a => 1.50a
