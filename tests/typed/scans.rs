@@ -139,7 +139,8 @@ fn filters_keep_the_rows_of_a_model() {
 fn a_later_condition_does_not_hide_a_row_that_an_earlier_one_fails_on() {
     let (scratch, rows) = (Scratch::new(), random_rows(&mut Rng::with_seed(1), 2000));
     scratch.write("t", parquet(&table(&rows)));
-    let condition = "cast(w as integer) > 0 and id % 7 = 9";
+    // The planner would move a condition that cannot fail to the front.
+    let condition = "cast(w as integer) > 0 and cast(cast(id as varchar) as integer) < 0";
     scratch.bykey("cat t --where").arg(condition).fails(1, &["word0000"]);
 }
 
