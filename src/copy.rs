@@ -37,26 +37,26 @@ pub(crate) fn overwrite(out: &mut [u8], bytes: &[u8]) {
 unsafe fn copy_short(bytes: &[u8], to: *mut u8) {
     let len = bytes.len();
     // SAFETY: each piece lies within the length of `bytes`.
-    let piece = |at: usize, size: usize| unsafe {
-        std::ptr::copy_nonoverlapping(bytes.as_ptr().add(at), to.add(at), size)
-    };
-    let four = |size: usize| {
-        let [first, second, third, last] = four_pieces(len, size);
-        piece(first, size);
-        piece(second, size);
-        piece(third, size);
-        piece(last, size);
-    };
-    if (4..=16).contains(&len) {
-        four(4);
-    } else if (17..=64).contains(&len) {
-        four(16);
-    } else if len > 64 {
-        piece(0, len);
-    } else if len > 0 {
-        piece(0, 1);
-        piece(len / 2, 1);
-        piece(len - 1, 1);
+    unsafe {
+        if (4..=16).contains(&len) {
+            copy_pieces(bytes, to, four_pieces(len, 4), 4);
+        } else if (17..=64).contains(&len) {
+            copy_pieces(bytes, to, four_pieces(len, 16), 16);
+        } else if len > 64 {
+            copy_pieces(bytes, to, [0], len);
+        } else if len > 0 {
+            copy_pieces(bytes, to, [0, len / 2, len - 1], 1);
+        }
+    }
+}
+
+/// # Safety
+/// As for [`copy_short`], and `size` bytes from each of `starts` must lie within `bytes`.
+#[inline(always)]
+unsafe fn copy_pieces<const N: usize>(bytes: &[u8], to: *mut u8, starts: [usize; N], size: usize) {
+    for at in starts {
+        // SAFETY: the caller has promised it.
+        unsafe { std::ptr::copy_nonoverlapping(bytes.as_ptr().add(at), to.add(at), size) }
     }
 }
 

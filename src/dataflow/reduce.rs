@@ -168,7 +168,7 @@ pub(crate) fn write_values(cursor: &mut Cursor<'_>, out: &mut RowWriter<'_>) -> 
     cursor.for_each_buffer(|sort_buffer, first| {
         with_bit_instructions(
             #[inline(always)]
-            || out.lines(sort_buffer.records_from(first)),
+            || out.value_lines(sort_buffer.records_from(first)),
         );
         Ok(())
     })

@@ -6,7 +6,7 @@ use crate::files::Rows;
 use crate::files::rows::Span;
 use crate::format::text::{Cell, Dialect};
 use crate::memory::Buffer;
-use crate::shuffle::{KeyLayout, PADDING, Record, Spool};
+use crate::shuffle::{KeyLayout, PADDING, Padded, Record, Spool};
 
 /// Takes a reducer's or a mapper's rows, whole or a cell at a time, and formats them for the output.
 pub struct RowWriter<'a> {
@@ -190,13 +190,18 @@ impl<'a> RowWriter<'a> {
 
     /// Writes each record's value as a row, when no row is begun.
     #[inline(always)]
-    pub(crate) fn lines<'r>(&mut self, records: impl Iterator<Item = Record<'r>>) {
-        /// Rows are copied into a slice of this much, whose end stays in a register.
-        const ROOM: usize = 8 << 10;
-        let mut values = records.map(
+    pub(crate) fn value_lines<'r>(&mut self, records: impl Iterator<Item = Record<'r>>) {
+        self.lines(records.map(
             #[inline(always)]
             |record| record.padded_value(),
-        );
+        ));
+    }
+
+    /// Writes each of `values` as a row, when no row is begun.
+    #[inline(always)]
+    pub(crate) fn lines<'v>(&mut self, mut values: impl Iterator<Item = Padded<'v>>) {
+        /// Rows are copied into a slice of this much, whose end stays in a register.
+        const ROOM: usize = 8 << 10;
         let mut next = values.next();
         while let Some(first) = next {
             let (start, mut len) = (self.text.len(), 0);

@@ -128,12 +128,14 @@ impl KeyEncoder {
     }
 
     /// As [`codes`](Self::codes), for a key of any fields, of which the first `grouping` make the group.
+    /// The few bytes of `end` follow them.
     #[inline(always)]
-    pub fn composite_codes(&self, grouping: usize) -> Option<(CompositeCodes, Subset)> {
+    pub fn composite_codes(&self, grouping: usize, end: &[u8]) -> Option<(CompositeCodes, Subset)> {
         let coded = self.columns.iter().fold(Subset::MAX, |coded, column| coded & column.coded);
         (coded != 0 && !self.is_bare && !self.columns.is_empty()).then(|| {
-            let (codes, fit) =
-                CompositeCodes::of(self.columns.iter().map(|column| &column.codes), grouping);
+            let end = (!end.is_empty()).then(|| Codes::repeated(end));
+            let fields = self.columns.iter().map(|column| &column.codes).chain(&end);
+            let (codes, fit) = CompositeCodes::of(fields, grouping);
             (codes, coded & fit)
         })
     }
@@ -378,26 +380,37 @@ fn null_last_prefix(text: Option<&[u8]>, descending: bool) -> &'static [u8] {
     }
 }
 
-/// Appends the value of `data_type` that `encoded` holds, which is one whole `field` of a key, or a bare key.
+/// Appends the value of `data_type` in the `field` that the `rest` of a key starts with, or in a bare key.
+/// Returns the length of its encoding.
 #[inline(always)]
 pub(super) fn write_field(
     (field, is_bare): (Field, bool),
-    (encoded, data_type): (&[u8], DataType),
+    (rest, data_type): (&[u8], DataType),
     encoding: &Encoding,
     out: &mut Vec<u8>,
-) -> Result<()> {
+) -> Result<usize> {
+    if let (DataType::Text, false, Some(&start)) = (data_type, is_bare, rest.first_chunk())
+        && let Some(len @ 1..) = field.short_text_len(start)
+        && start[0] != LAST_BYTE
+        && encoding.dialect.holds_first_bare(start, len)
+    {
+        copy::append_first(out, start, len);
+        return Ok(len + 1);
+    }
+    let encoded = if is_bare { rest } else { &rest[..field.skip(rest)] };
     if data_type == DataType::Number
         && let Some(integer) = field.decode_int(encoded)
     {
-        return encoding.push_integer(integer, out);
-    }
-    if data_type == DataType::Text
+        encoding.push_integer(integer, out)?;
+    } else if data_type == DataType::Text
         && let Some(text) = if is_bare { Some(encoded) } else { field.plain_text(encoded) }
         && !text.starts_with(&[LAST_BYTE])
     {
-        return encoding.push_text(text, out);
+        encoding.push_text(text, out)?;
+    } else {
+        write_any_field((field, is_bare), (encoded, data_type), encoding, out)?;
     }
-    write_any_field((field, is_bare), (encoded, data_type), encoding, out)
+    Ok(encoded.len())
 }
 
 #[inline(never)]
@@ -488,7 +501,7 @@ impl EncodedKeys {
                 coded
             }
             None if encoder.len() == 0 => Subset::MAX,
-            None => encoder.composite_codes(0).map_or(0, |(composite, coded)| {
+            None => encoder.composite_codes(0, &[]).map_or(0, |(composite, coded)| {
                 composite.lay_out(bytes, places);
                 (codes.words, codes.lens) = (composite.words[0], composite.lens);
                 coded
@@ -512,6 +525,17 @@ impl EncodedKeys {
             (codes.words[at], codes.lens[at]) =
                 (Padded::at(bytes, places.get(at)).word(), places.lens[at]);
         }
+    }
+
+    /// For a key of one number, each row's value, and the rows where that is a natural number under `end`.
+    #[inline(always)]
+    pub fn naturals(&self, end: u32) -> Option<(Lanes<u32>, Subset)> {
+        let (codes, coded) = self.encoder.codes()?;
+        let Field { kind: KeyType::Num, descending } = self.encoder.first_field() else {
+            return None;
+        };
+        let (naturals, rows) = codes.naturals(descending, end);
+        Some((naturals, rows & coded))
     }
 
     /// Frees what a long row of the last batch has made it take.

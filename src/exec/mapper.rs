@@ -2,6 +2,7 @@
 
 use std::ops::Range;
 
+use super::batch_rows::BatchRows;
 use super::keys::KeyEncoder;
 use super::operator::Build;
 use super::pipeline::{Pipeline, PipelineBuilder, Runner};
@@ -10,7 +11,7 @@ use crate::batch::{Places, Subset, members, subset};
 use crate::cpu::with_bit_instructions;
 use crate::dataflow::{MapChunk, Overflow};
 use crate::expr::Batch;
-use crate::key::Field;
+use crate::key::{Codes, Field};
 use crate::plan::SortKey;
 use crate::shuffle::{BatchKeys, PADDING, Padded};
 use crate::{Emitter, KeyLayout, Keyed, Result};
@@ -82,6 +83,8 @@ pub(super) struct Mapper<S = RowEncoder> {
     place_of_input: Option<u32>,
     /// The segments of the value, each but the last behind its length.
     segments: Vec<S>,
+    /// The batch's values, where they had to be put together.
+    values: Box<BatchRows>,
 }
 
 impl<S: SegmentEncoder> Mapper<S> {
@@ -103,6 +106,7 @@ impl<S: SegmentEncoder> Mapper<S> {
             omits_integers: false,
             place_of_input: None,
             segments,
+            values: BatchRows::new(),
         })
     }
 
@@ -175,27 +179,46 @@ impl<S: SegmentEncoder> Mapper<S> {
     ) -> Result<()> {
         self.keys.prepare(batch);
         self.segments.iter_mut().for_each(|segment| segment.prepare(batch));
-        let is_simple = self.key_end.is_empty() && !self.is_positioned;
         let value = match &self.segments[..] {
-            [] if is_simple => Some((&[0; PADDING][..], &Places::EMPTY, Subset::MAX)),
-            [only] if is_simple => only.as_columns().and_then(|only| only.in_place(batch)),
+            _ if self.is_positioned => None,
+            [] => Some((&[0; PADDING][..], &Places::EMPTY, Subset::MAX)),
+            [only] => only.as_columns().and_then(|only| only.in_place(batch)),
             _ => None,
         };
-        let (bare, mut rest) = (self.keys.bare(batch), batch.live());
-        let is_one_field = (self.grouping, self.keys.len()) == (1, 1);
-        let composite = if value.is_some() && !is_one_field {
-            self.keys.composite_codes(self.grouping)
-        } else {
+        let bare = self.keys.bare(batch).filter(|_| self.key_end.is_empty());
+        let is_one_field = (self.grouping, self.keys.len(), self.key_end.len()) == (1, 1, 0);
+        let single = self.keys.codes().filter(|_| is_one_field);
+        let composite = if is_one_field {
             None
+        } else {
+            self.keys.composite_codes(self.grouping, self.key_end)
         };
-        let omitted = self.omitted(batch, value).filter(|_| emitter.takes_batches());
+        let omitted = single.filter(|_| self.omits_integers && emitter.takes_batches());
+        let omitted = omitted.and_then(|codes| omitted_keys(&self.keys, codes, batch, value));
+        let (mut value, mut rest) = (value, batch.live());
+        let keyed = composite.as_ref().map(|own| own.1).or(single.map(|own| own.1));
+        // Putting values together first lets their records be made all at once too.
+        if let Some(keyed) = keyed.or(bare.map(|own| own.2)).map(|keyed| keyed & rest)
+            && keyed.count_ones() > 8
+            && value.is_none()
+            && omitted.is_none()
+        {
+            let (segments, is_positioned) = (&self.segments[..], self.is_positioned);
+            self.values.fill_each(
+                keyed,
+                LONGEST_VALUE as usize,
+                #[inline(always)]
+                |at, out| append_value((segments, is_positioned), batch, at, out),
+            );
+            value = Some(self.values.get());
+        }
         let copied = value.filter(|_| omitted.is_none() && emitter.takes_batches());
         let quick = copied.and_then(|(bytes, values, found)| {
             let short = found & subset(|at| values.lens[at] <= LONGEST_VALUE);
             if let Some((codes, coded)) = &composite {
                 return Some((BatchKeys::Composite(codes), (bytes, values), short & coded));
             }
-            if let Some((codes, coded)) = self.keys.codes().filter(|_| is_one_field) {
+            if let Some((codes, coded)) = single {
                 return Some((BatchKeys::Encoded(codes), (bytes, values), short & coded));
             }
             let (key_bytes, keys, plain) = bare?;
@@ -214,7 +237,7 @@ impl<S: SegmentEncoder> Mapper<S> {
             });
             Some((BatchKeys::Within(keys), (bytes, values), short & plain & is_within))
         });
-        let has_values = !self.segments.is_empty();
+        let has_values = !self.segments.is_empty() || self.is_positioned;
         let quick = quick.map(|(keys, values, rows)| (keys, has_values.then_some(values), rows));
         let quick = omitted.map(|(keys, rows)| (keys, None, rows)).or(quick);
         let slow = rest & !quick.map_or(0, |quick| quick.2);
@@ -246,20 +269,6 @@ impl<S: SegmentEncoder> Mapper<S> {
             rest &= !rows;
         }
         Ok(())
-    }
-
-    /// The keys of the rows whose values are left out, if those are most of the batch. `value` is where the
-    /// values are, if they are pieces of a text.
-    #[inline(always)]
-    fn omitted(
-        &self,
-        batch: &Batch<'_>,
-        value: Option<(&[u8], &Places, Subset)>,
-    ) -> Option<(BatchKeys<'_>, Subset)> {
-        let (codes, coded) = self.keys.codes().filter(|_| self.omits_integers)?;
-        let rows = self.keys.plain_integers(batch, value) & coded & batch.live();
-        (2 * rows.count_ones() > batch.live().count_ones())
-            .then_some((BatchKeys::Encoded(codes), rows))
     }
 
     /// Makes the record of the row `at`, whose bare key and value may be known.
@@ -301,7 +310,7 @@ impl<S: SegmentEncoder> Mapper<S> {
                 let key_end = out.len();
                 match known.1 {
                     Some(value) => value.append_to(out),
-                    None => self.append_value(batch, at, out)?,
+                    None => append_value((&self.segments, self.is_positioned), batch, at, out)?,
                 }
                 if self.omits_integers && out.len() - key_end <= LONGEST_INTEGER {
                     omit_if_printed(self.keys.first_field(), start..key_end, out);
@@ -313,14 +322,32 @@ impl<S: SegmentEncoder> Mapper<S> {
             batch.reject(at, error);
         }
     }
+}
 
-    #[inline(always)]
-    fn append_value(&self, batch: &Batch<'_>, at: usize, out: &mut Vec<u8>) -> Result<()> {
-        if self.is_positioned {
-            out.extend_from_slice(&batch.position(at).to_be_bytes());
-        }
-        append_segments(&self.segments, batch, at, out)
+/// The keys of the rows whose values are left out, if those are most of the batch. `value` is where the
+/// values are, if they are pieces of a text.
+#[inline(always)]
+fn omitted_keys<'k>(
+    keys: &KeyEncoder,
+    (codes, coded): (&'k Codes, Subset),
+    batch: &Batch<'_>,
+    value: Option<(&[u8], &Places, Subset)>,
+) -> Option<(BatchKeys<'k>, Subset)> {
+    let rows = keys.plain_integers(batch, value) & coded & batch.live();
+    (2 * rows.count_ones() > batch.live().count_ones()).then_some((BatchKeys::Encoded(codes), rows))
+}
+
+#[inline(always)]
+fn append_value(
+    (segments, is_positioned): (&[impl SegmentEncoder], bool),
+    batch: &Batch<'_>,
+    at: usize,
+    out: &mut Vec<u8>,
+) -> Result<()> {
+    if is_positioned {
+        out.extend_from_slice(&batch.position(at).to_be_bytes());
     }
+    append_segments(segments, batch, at, out)
 }
 
 /// Drops the value that ends `out` if it is the digits of the `key` before it, which is one `field`.

@@ -9,6 +9,7 @@
 //! output's text if nothing follows it, and packed rows otherwise.
 
 mod aggregate;
+mod batch_rows;
 mod bounds;
 mod cell_difference;
 mod difference;

@@ -1,10 +1,11 @@
 //! Packs all rows of a batch a column at a time, so that a column's type is looked at once.
 
-use crate::batch::{BATCH, Lanes, Places, Subset, lanes, members, subset};
-use crate::expr::{Batch, Texts, Values, packed};
+use super::batch_rows::{BatchRows, Cursors, copy_cell};
+use crate::batch::{BATCH, Lanes, Subset, lanes, subset};
+use crate::cpu::with_bit_instructions;
+use crate::expr::{Batch, Texts, Values, Vector, packed};
 use crate::format::packed::{LONG, NULL};
 use crate::format::text::Dialect;
-use crate::shuffle::PADDING;
 
 const SEPARATOR: u8 = Dialect::PACKED.separator;
 
@@ -12,122 +13,79 @@ const SEPARATOR: u8 = Dialect::PACKED.separator;
 const NUMBER_BYTES: u32 = 11;
 const TEXT_BYTES: u32 = 2;
 
-/// Texts are copied in steps of this size.
-const STEP: usize = PADDING / 2;
-
-/// With more columns the rows would not stay in cache.
-const MOST_COLUMNS: usize = 64;
-
-/// The packed rows of one batch, without their line ends.
-#[derive(Clone)]
-pub(super) struct PackedBatch {
-    /// [`PADDING`] follows each row, since cells are written at fixed sizes.
-    pub bytes: Vec<u8>,
-    pub places: Places,
-    /// The rows that it has. Those with a long text or a wide number are left to be written one by one.
-    pub rows: Subset,
-}
-
-impl PackedBatch {
-    /// For rows of so many `columns`, if it can serve those.
-    pub fn new(columns: usize) -> Option<Self> {
-        let empty = Self { bytes: Vec::new(), places: Places::EMPTY, rows: 0 };
-        (1..=MOST_COLUMNS).contains(&columns).then_some(empty)
-    }
-
-    /// Packs the values in some `slots` of the live rows.
-    #[inline(never)]
-    pub fn pack(&mut self, batch: &Batch<'_>, slots: impl Iterator<Item = usize> + Clone) {
-        let vectors = slots.map(|slot| batch.vector(slot));
-        let (mut rows, mut room) = (batch.live(), [PADDING as u32; BATCH]);
-        for vector in vectors.clone() {
-            let most: Lanes<u32> = match &vector.values {
-                Values::Texts(Texts { places, .. }) => {
-                    rows &= subset(|at| places.lens[at] < LONG.into());
-                    places.lens.map(|len| len.min(LONG.into()) + TEXT_BYTES)
-                }
-                Values::Numbers(numbers) => {
-                    rows &= !numbers.wide;
-                    [NUMBER_BYTES; BATCH]
-                }
-                Values::Booleans(_) | Values::Floats(_) => [NUMBER_BYTES; BATCH],
-                Values::Cells(_) => return self.rows = 0,
-            };
-            room = lanes(|at| room[at] + most[at]);
-        }
-        let mut size = 0;
-        for at in members(rows) {
-            self.places.starts[at % BATCH] = size;
-            size += room[at % BATCH];
-        }
-        if self.bytes.len() < size as usize {
-            self.bytes.resize(size as usize, 0);
-        }
-        let mut cursors = Cursors { bytes: &mut self.bytes, ends: self.places.starts };
-        for vector in vectors {
-            let valid = rows & vector.valid;
-            match &vector.values {
-                Values::Texts(texts) => cursors.push_texts(valid, texts),
-                Values::Numbers(own) => {
-                    cursors.push_numbers(valid, |at| (own.units[at], own.scales[at]))
-                }
-                Values::Floats(own) => {
-                    cursors.push_numbers(valid, |at| (own[at].to_bits() as i64, 0))
-                }
-                Values::Booleans(own) => {
-                    cursors.push_numbers(valid, |at| ((own >> at & 1) as i64, 0))
-                }
-                Values::Cells(_) => unreachable!("cells have returned"),
+/// Packs the values in some `slots` of the live rows, but for the rows with a long text or a wide number.
+#[inline(never)]
+pub(super) fn pack(
+    batch: &Batch<'_>,
+    slots: impl Iterator<Item = usize> + Clone,
+    out: &mut BatchRows,
+) {
+    let vectors = slots.map(|slot| batch.vector(slot));
+    let (mut rows, mut room) = (batch.live(), [0; BATCH]);
+    for vector in vectors.clone() {
+        let most: Lanes<u32> = match &vector.values {
+            Values::Texts(Texts { places, .. }) => {
+                rows &= subset(|at| places.lens[at] < LONG.into());
+                places.lens.map(|len| len.min(LONG.into()) + TEXT_BYTES)
             }
-            members(rows & !valid).for_each(|at| cursors.push(at, [NULL, SEPARATOR], 2));
+            Values::Numbers(numbers) => {
+                rows &= !numbers.wide;
+                [NUMBER_BYTES; BATCH]
+            }
+            Values::Booleans(_) | Values::Floats(_) => [NUMBER_BYTES; BATCH],
+            Values::Cells(_) => return out.clear(),
+        };
+        room = lanes(|at| room[at] + most[at]);
+    }
+    out.fill(rows, &room, |cursors| {
+        for vector in vectors {
+            with_bit_instructions(
+                #[inline(always)]
+                || push_column(cursors, vector, rows),
+            );
         }
-        // The last cell has no separator.
-        let (ends, starts) = (cursors.ends, &self.places.starts);
-        self.places.lens = lanes(|at| (ends[at] - starts[at]).saturating_sub(1));
-        self.rows = rows;
-    }
+    });
 }
 
-/// Where each row's next cell goes.
-struct Cursors<'a> {
-    bytes: &'a mut [u8],
-    ends: Lanes<u32>,
+#[inline(always)]
+fn push_column(cursors: &mut Cursors<'_>, vector: &Vector<'_>, rows: Subset) {
+    let valid = rows & vector.valid;
+    match &vector.values {
+        Values::Texts(texts) => {
+            let (bytes, places) = (&*texts.bytes, &*texts.places);
+            cursors.push(
+                valid,
+                #[inline(always)]
+                |at, room| {
+                    room[0] = places.lens[at] as u8;
+                    1 + copy_cell((bytes, places.get(at)), SEPARATOR, &mut room[1..])
+                },
+            )
+        }
+        Values::Numbers(own) => {
+            let units = &*own.units;
+            push_numbers(cursors, valid, |at| (units[at], own.scales[at]))
+        }
+        Values::Floats(own) => push_numbers(cursors, valid, |at| (own[at].to_bits() as i64, 0)),
+        Values::Booleans(own) => push_numbers(cursors, valid, |at| ((own >> at & 1) as i64, 0)),
+        Values::Cells(_) => unreachable!("cells are not packed by the batch"),
+    }
+    cursors.push(rows & !valid, |_, room| {
+        room[..2].copy_from_slice(&[NULL, SEPARATOR]);
+        2
+    });
 }
 
-impl Cursors<'_> {
-    /// Appends the first `len` of `bytes` to the row `at`.
-    #[inline(always)]
-    fn push<const N: usize>(&mut self, at: usize, bytes: [u8; N], len: usize) {
-        let end = &mut self.ends[at % BATCH];
-        self.bytes[*end as usize..][..N].copy_from_slice(&bytes);
-        *end += len as u32;
-    }
-
-    #[inline(always)]
-    fn push_numbers(&mut self, rows: Subset, number: impl Fn(usize) -> (i64, u8)) {
-        for at in members(rows) {
-            let ((units, scale), end) = (number(at % BATCH), &mut self.ends[at % BATCH]);
-            let cell = self.bytes[*end as usize..].first_chunk_mut().expect("a row has room");
+#[inline(always)]
+fn push_numbers(cursors: &mut Cursors<'_>, rows: Subset, number: impl Fn(usize) -> (i64, u8)) {
+    cursors.push(
+        rows,
+        #[inline(always)]
+        |at, room| {
+            let ((units, scale), cell) = (number(at), room.first_chunk_mut().expect("it has room"));
             let len = packed::write_small(units, scale, cell);
             cell[len % cell.len()] = SEPARATOR;
-            *end += len as u32 + 1;
-        }
-    }
-
-    #[inline(always)]
-    fn push_texts(&mut self, rows: Subset, texts: &Texts<'_>) {
-        let source: &[u8] = &texts.bytes;
-        for at in members(rows) {
-            let ((start, len), end) = (texts.places.get(at), &mut self.ends[at % BATCH]);
-            let (text, len) = (&source[start as usize..], len as usize);
-            let cell = &mut self.bytes[*end as usize..];
-            let mut done = 0;
-            while done == 0 || done < len {
-                cell[1 + done..][..STEP].copy_from_slice(&text[done..][..STEP]);
-                done += STEP;
-            }
-            (cell[0], cell[1 + len]) = (len as u8, SEPARATOR);
-            *end += len as u32 + TEXT_BYTES;
-        }
-    }
+            len + 1
+        },
+    );
 }

@@ -1,10 +1,12 @@
 //! Writes some columns of a batch's rows, as the output's text or as packed rows.
 
-use super::packed_batch::PackedBatch;
+use super::batch_rows::{BatchRows, copy_cell};
+use super::packed_batch::pack;
 use super::pipeline::PipelineBuilder;
-use crate::batch::{BATCH, Places, Subset};
+use crate::batch::{BATCH, Places, Subset, lanes, subset};
+use crate::cpu::with_bit_instructions;
 use crate::expr::{Attribute, Batch, DataType, Expr, Number, Slot, Value, Values, packed};
-use crate::format::text::{Cell, Dialect, NULL, Row, RowBatch};
+use crate::format::text::{Cell, Dialect, NULL, Row, RowBatch, Variant};
 use crate::key::Notation;
 use crate::key::print::{write_decimal, write_integer};
 use crate::shuffle::{PADDING, Padded};
@@ -13,6 +15,11 @@ use crate::{Result, copy};
 /// Each run of a text's columns is searched for from the start of its row. With more runs, listing all
 /// cells is faster.
 const MOST_SEARCHED_RUNS: usize = 32;
+
+/// The most pieces and, for a text's cells, the most bytes of a row that is put together with its whole batch.
+/// Larger rows would not stay in cache.
+const MOST_BATCHED_PIECES: usize = 64;
+const LONGEST_BATCHED_ROW: u32 = 1 << 10;
 
 /// How values are written: in the output's dialect, or packed.
 #[derive(Clone)]
@@ -198,6 +205,12 @@ enum Piece {
     Written(usize),
 }
 
+impl Piece {
+    fn as_run(&self) -> Option<&CellRun> {
+        if let Self::CellRun(run) = self { Some(run) } else { None }
+    }
+}
+
 #[derive(Clone)]
 struct CellRun {
     first: usize,
@@ -215,8 +228,8 @@ pub(super) struct RowEncoder {
     is_scattered: bool,
     /// Whether the batch's lines are copied as they are.
     keeps_lines: bool,
-    /// Set if the rows are packed values, with no cell among them.
-    packed: Option<Box<PackedBatch>>,
+    /// Set if the rows are packed values with no cell among them, or several runs of a text's cells.
+    batched: Option<Box<BatchRows>>,
 }
 
 impl RowEncoder {
@@ -259,9 +272,16 @@ impl RowEncoder {
             > MOST_SEARCHED_RUNS;
         let is_value =
             |piece: &Piece| matches!(piece, Piece::Slot(_, own) if *own != DataType::Cell);
-        let packs = encoding.is_packed() && pieces.iter().all(is_value);
-        let packed = PackedBatch::new(pieces.len()).filter(|_| packs).map(Box::new);
-        Ok(Self { pieces, encoding: encoding.clone(), is_scattered, keeps_lines: false, packed })
+        let is_batched = match encoding.is_packed() {
+            true => !pieces.is_empty() && pieces.iter().all(is_value),
+            false => {
+                pieces.len() > 1
+                    && pieces.iter().all(|piece| piece.as_run().is_some())
+                    && !encoding.dialect.variant.has(Variant::SPACED)
+            }
+        };
+        let batched = (is_batched && pieces.len() <= MOST_BATCHED_PIECES).then(BatchRows::new);
+        Ok(Self { pieces, encoding: encoding.clone(), is_scattered, keeps_lines: false, batched })
     }
 
     /// For rows that an earlier stage has written whole, as the text in `slot`.
@@ -271,7 +291,7 @@ impl RowEncoder {
             encoding: encoding.clone(),
             is_scattered: false,
             keeps_lines: false,
-            packed: None,
+            batched: None,
         }
     }
 
@@ -302,20 +322,22 @@ impl RowEncoder {
                 _ => unreachable!("only text has lines and runs"),
             }
         }
-        if let Some(packed) = &mut self.packed {
-            let slot =
-                |piece: &Piece| if let Piece::Slot(slot, _) = *piece { Some(slot) } else { None };
-            packed.pack(batch, self.pieces.iter().filter_map(slot));
+        let slot =
+            |piece: &Piece| if let Piece::Slot(slot, _) = *piece { Some(slot) } else { None };
+        match &mut self.batched {
+            Some(out) if is_packed => pack(batch, self.pieces.iter().filter_map(slot), out),
+            Some(out) => join_runs(batch, &self.pieces, dialect.separator, out),
+            None => {}
         }
     }
 
-    /// Where the written rows are in the batch's own bytes or in its packed ones, and the rows for which that is so.
+    /// Where the written rows are in the batch's bytes or in the encoder's, and the rows for which that is so.
     #[inline(always)]
     pub fn in_place<'b>(&'b self, batch: &'b Batch<'_>) -> Option<(&'b [u8], &'b Places, Subset)> {
         let text =
             || batch.text().filter(|rows| rows.is_padded(PADDING) && !self.encoding.is_packed());
         match &self.pieces[..] {
-            _ if let Some(own) = &self.packed => Some((&own.bytes, &own.places, own.rows)),
+            _ if let Some(own) = &self.batched => Some(own.get()),
             [Piece::Line] if self.keeps_lines => {
                 text().map(|rows| (rows.text(), rows.places(), Subset::MAX))
             }
@@ -331,8 +353,10 @@ impl RowEncoder {
     /// Appends the row `at`.
     #[inline(always)]
     pub fn append(&self, batch: &Batch<'_>, at: usize, out: &mut Vec<u8>) -> Result<()> {
-        if let Some(packed) = self.packed.as_ref().filter(|own| own.rows >> at & 1 == 1) {
-            Padded::at(&packed.bytes, packed.places.get(at)).append_to(out);
+        if let Some((bytes, places, rows)) = self.batched.as_deref().map(BatchRows::get)
+            && rows >> at & 1 == 1
+        {
+            Padded::at(bytes, places.get(at)).append_to(out);
             return Ok(());
         }
         let encoding = &self.encoding;
@@ -424,4 +448,37 @@ impl RowEncoder {
             None => encoding.push_cell(row.cell(column)?, out),
         })
     }
+}
+
+/// Puts together the short live rows that have all of the `pieces`, which are runs of cells that have been found.
+#[inline(never)]
+fn join_runs(batch: &Batch<'_>, pieces: &[Piece], separator: u8, out: &mut BatchRows) {
+    let Some(text) = batch.text().filter(|rows| rows.is_padded(PADDING)).map(RowBatch::text) else {
+        return out.clear();
+    };
+    with_bit_instructions(
+        #[inline(always)]
+        || {
+            let (mut rows, mut room) = (batch.live(), [0_u32; BATCH]);
+            for run in pieces.iter().filter_map(Piece::as_run) {
+                rows &= run.found;
+                room = lanes(|at| room[at] + run.places.lens[at].min(LONGEST_BATCHED_ROW) + 1);
+            }
+            rows &= subset(|at| room[at] <= LONGEST_BATCHED_ROW);
+            out.fill(
+                rows,
+                &room,
+                #[inline(always)]
+                |cursors| {
+                    for CellRun { places, .. } in pieces.iter().filter_map(Piece::as_run) {
+                        cursors.push(
+                            rows,
+                            #[inline(always)]
+                            |at, room| copy_cell((text, places.get(at)), separator, room),
+                        );
+                    }
+                },
+            );
+        },
+    );
 }

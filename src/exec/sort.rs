@@ -249,7 +249,7 @@ fn write_values_or_keys(
                     .take_while(|&own| omitted_integer(field, own).is_none());
                 with_bit_instructions(
                     #[inline(always)]
-                    || out.lines(others.inspect(|_| next += 1)),
+                    || out.value_lines(others.inspect(|_| next += 1)),
                 );
                 continue;
             };

@@ -6,12 +6,14 @@ use super::operator::{Build, Explained, Operator};
 use super::pipeline::Pipeline;
 use super::rows::RowEncoder;
 use crate::batch::members;
+use crate::cpu::with_bit_instructions;
 use crate::dataflow::RowCache;
 use crate::files::Rows;
 use crate::files::rows::Span;
 use crate::format::text::Dialect;
 use crate::memory::Buffer;
 use crate::plan::BuildSteps;
+use crate::shuffle::Padded;
 use crate::{Result, RowStream};
 
 /// Constant packed rows.
@@ -102,6 +104,19 @@ impl Operator for Project {
         Ok(rows.map_chunks("Project", self.dialect, move |rows, scan, reject, out| {
             runner.run(rows, scan, reject, |batch| {
                 encoder.prepare(batch);
+                // Rows that are ready and not few are copied in one loop.
+                if let Some((bytes, places, ready)) = encoder.in_place(batch)
+                    && batch.live() & !ready == 0
+                    && batch.live().count_ones() > 8
+                {
+                    let values = members(batch.live()).map(|at| Padded::at(bytes, places.get(at)));
+                    with_bit_instructions(
+                        #[inline(always)]
+                        || out.writer.lines(values),
+                    );
+                    out.pass_on_if_full(|| batch.position(batch.live().ilog2() as usize) + 1);
+                    return Ok(());
+                }
                 for at in members(batch.live()) {
                     if let Err(error) = out.writer.all_or_none(
                         #[inline(always)]

@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 
 use super::vector::{CellOrigin, Units};
-use super::{Batch, Cells, DataType, Numbers, Texts, Values, Vector, read};
+use super::{Batch, Cells, DataType, Numbers, Pooled, Texts, Values, Vector, read};
 use crate::batch::{BATCH, Lanes, Places, Subset, select};
 use crate::format::text::Dialect;
 use crate::format::typed::{ArrayValues, ColumnArray, TextArray};
@@ -67,8 +67,10 @@ fn lanes<T: Copy + Default>(values: &[T], len: usize) -> Lanes<T> {
 /// The `len` texts from the row `first` on.
 #[inline(always)]
 pub(super) fn texts(array: &TextArray, first: usize, len: usize) -> Texts<'_> {
-    let (starts, lens) = (lanes(&array.starts[first..], len), lanes(&array.lens[first..], len));
-    Texts { bytes: Cow::Borrowed(&array.bytes), places: Places { starts, lens }.into() }
+    let mut places = Pooled::<Places>::spare();
+    places.starts = lanes(&array.starts[first..], len);
+    places.lens = lanes(&array.lens[first..], len);
+    Texts { bytes: Cow::Borrowed(&array.bytes), places }
 }
 
 /// The values as they are printed.

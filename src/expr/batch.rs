@@ -8,7 +8,8 @@ use super::{
     Attribute, Cells, DataType, Evaluator, Numbers, Pooled, Texts, Values, Vector, arrays, packed,
     read,
 };
-use crate::batch::{BATCH, Lanes, Places, Subset, all_of, members};
+use crate::batch::{BATCH, Lanes, Places, Subset, all_of, for_each, members};
+use crate::cpu::Cpu;
 use crate::format::text::{Dialect, Line, RowBatch};
 use crate::format::typed::ColumnChunk;
 use crate::key::Notation;
@@ -420,7 +421,7 @@ impl<'a> Batch<'a> {
             Slot::Position => {
                 let mut positions = [0; BATCH];
                 self.positions(&mut positions);
-                let numbers = Numbers::small(positions.map(|own| own as i64), [0; BATCH]);
+                let numbers = Numbers::integers(positions.map(|own| own as i64));
                 Vector { valid: Subset::MAX, values: Values::of_numbers(numbers, DataType::Number) }
             }
         });
@@ -462,8 +463,7 @@ impl<'a> Batch<'a> {
 
     #[inline(always)]
     fn cells(&self, column: usize) -> Vector<'a> {
-        let (rows, mut places) =
-            (self.text().expect("only text has cells"), Pooled::from(Places::EMPTY));
+        let (rows, mut places) = (self.text().expect("only text has cells"), Pooled::spare());
         let unusual = rows.find(column, &mut places) & self.live();
         let raw = if unusual == 0 { self.padded(places) } else { self.one_by_one(column) };
         let origin = CellOrigin::Scanned(rows.scan(), column);
@@ -517,13 +517,14 @@ impl<'a> Batch<'a> {
                 return Vector { valid: Subset::MAX, values: Values::Cells(cells) };
             }
             _ => {
-                let (rows, mut units, mut scales, mut wide) =
-                    (valid & self.live(), [0; BATCH], [0; BATCH], 0);
-                for (at, (start, len)) in members(rows).map(|at| (at % BATCH, places.get(at))) {
-                    (units[at], scales[at]) = packed::small_at(bytes, start as usize, len as usize);
-                    wide |= Subset::from(scales[at] == packed::WIDE) << at;
-                }
-                let mut numbers = Numbers::small(units, scales);
+                let (mut numbers, ()) = Numbers::filled(|units, scales| {
+                    for_each(valid & self.live(), |at| {
+                        let (start, len) = places.get(at);
+                        (units[at], scales[at]) =
+                            packed::small_at(bytes, start as usize, len as usize);
+                    })
+                });
+                let wide = Cpu::PLAIN.matches(&numbers.scales, packed::WIDE);
                 for (at, (start, len)) in members(wide).map(|at| (at, places.get(at))) {
                     numbers.set(at, packed::number_at(bytes, start as usize, len as usize));
                 }

@@ -14,12 +14,16 @@ type Spares<T> = RefCell<Vec<Box<T>>>;
 
 /// A type whose boxes each thread keeps.
 pub(crate) trait Poolable: Clone + 'static {
+    const BLANK: Self;
+
     fn spares() -> &'static LocalKey<Spares<Self>>;
 }
 
 macro_rules! poolable {
-    ($($name:ty),*) => {$(
+    ($($name:ty: $blank:expr),*) => {$(
         impl Poolable for $name {
+            const BLANK: Self = $blank;
+
             #[inline(always)]
             fn spares() -> &'static LocalKey<Spares<Self>> {
                 thread_local!(static SPARES: Spares<$name> = const { RefCell::new(Vec::new()) });
@@ -28,21 +32,25 @@ macro_rules! poolable {
         }
     )*};
 }
-poolable!(Places, Lanes<i64>);
+poolable!(Places: Places::EMPTY, Lanes<i64>: [0; _]);
 
 /// A box that goes back to its thread's spares. It is `None` only while it is dropped.
 pub(crate) struct Pooled<T: Poolable>(Option<Box<T>>);
 
+impl<T: Poolable> Pooled<T> {
+    /// A box that is to be filled in place. It holds whatever its last user left there.
+    #[inline(always)]
+    pub fn spare() -> Self {
+        Self(Some(T::spares().with_borrow_mut(Vec::pop).unwrap_or_else(|| Box::new(T::BLANK))))
+    }
+}
+
 impl<T: Poolable> From<T> for Pooled<T> {
     #[inline(always)]
     fn from(value: T) -> Self {
-        Self(Some(match T::spares().with_borrow_mut(Vec::pop) {
-            Some(mut spare) => {
-                *spare = value;
-                spare
-            }
-            None => Box::new(value),
-        }))
+        let mut own = Self::spare();
+        *own = value;
+        own
     }
 }
 
@@ -62,7 +70,9 @@ impl<T: Poolable> Drop for Pooled<T> {
 impl<T: Poolable> Clone for Pooled<T> {
     #[inline(always)]
     fn clone(&self) -> Self {
-        T::clone(self).into()
+        let mut own = Self::spare();
+        T::clone_from(&mut own, self);
+        own
     }
 }
 

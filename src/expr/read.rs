@@ -59,10 +59,9 @@ pub(super) fn plain_values(
     let (Texts { bytes, places }, is_iso) = (texts, notation.time_format.is_none());
     let of_dates = |Dates { units, plain }| (Numbers::integers(units), plain);
     let (numbers, valid) = match data_type {
-        DataType::Number | DataType::Float => {
-            let Decimals { units, scales, plain } = Decimals::read(bytes, places, rows, notation);
-            (Numbers::small(units, scales), plain)
-        }
+        DataType::Number | DataType::Float => Numbers::filled(|units, scales| {
+            Decimals::read_into((bytes, places), rows, notation, (units, scales))
+        }),
         DataType::Date if is_iso => of_dates(Dates::read_days(bytes, places, rows)),
         DataType::Timestamp if is_iso => of_dates(Dates::read_microseconds(bytes, places, rows)),
         _ => (Numbers::integers([0; BATCH]), 0),

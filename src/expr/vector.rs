@@ -75,6 +75,15 @@ impl<'a> Numbers<'a> {
         Self::of_scale(Units::Own(units.into()), 0)
     }
 
+    /// The small numbers that `fill` writes, and what that returns. The scales start as 0. The units
+    /// start as the last user of their memory left them.
+    #[inline(always)]
+    pub fn filled<T>(fill: impl FnOnce(&mut Lanes<i64>, &mut Lanes<u8>) -> T) -> (Self, T) {
+        let mut numbers = Self::of_scale(Units::Own(Pooled::spare()), 0);
+        let outcome = fill(&mut numbers.units, &mut numbers.scales);
+        (numbers, outcome)
+    }
+
     #[inline(always)]
     pub(super) fn of_scale(units: Units<'a>, scale: u8) -> Self {
         Self { units, scales: [scale; BATCH], wide: 0, wide_values: Vec::new() }

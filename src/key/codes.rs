@@ -1,9 +1,9 @@
 //! The encodings of a batch's cells, where those are short.
 
-use super::number::short_code;
+use super::number::{decode_word, short_code};
 use super::text::needs_escape;
-use super::words::{mask, repeated, short_word, word_at};
-use crate::batch::{BATCH, Lanes, Places, Subset, lanes, subset};
+use super::words::{mask, repeated, short_word};
+use crate::batch::{BATCH, Lanes, Places, Subset, lanes, subset, subset_by_words, words_at};
 use crate::cpu::with_wide_vectors;
 
 /// How each row's encoding starts, and how long it is.
@@ -37,7 +37,7 @@ impl Codes {
                 let (mut words, mut lens) = ([0; BATCH], [0; BATCH]);
                 let are_integers = *scales == [0; BATCH];
                 let fit = match are_integers {
-                    true => subset(
+                    true => subset_by_words(
                         #[inline(always)]
                         |at| {
                             let (word, len) = short_code(
@@ -49,7 +49,7 @@ impl Codes {
                             len <= 8
                         },
                     ),
-                    false => subset(
+                    false => subset_by_words(
                         #[inline(always)]
                         |at| {
                             let (integer, fraction, is_exact) =
@@ -67,6 +67,27 @@ impl Codes {
         )
     }
 
+    /// The values of codes of `num`, and the rows where those are natural numbers under `end`.
+    #[inline(never)]
+    pub fn naturals(&self, descending: bool, end: u32) -> (Lanes<u32>, Subset) {
+        with_wide_vectors(
+            #[inline(always)]
+            || {
+                let mut naturals = [0; BATCH];
+                let rows = subset_by_words(
+                    #[inline(always)]
+                    |at| {
+                        let (magnitude, is_negative, is_integer) =
+                            decode_word(self.words[at], descending);
+                        naturals[at] = magnitude as u32;
+                        is_integer & !is_negative & (magnitude < end.into())
+                    },
+                );
+                (naturals, rows)
+            },
+        )
+    }
+
     /// Encodes as `text` those `cells` of `text` that fit in a word, and returns them. It passes over
     /// any that a format may read as other than their bytes: empty ones, and those that start with `"` or `\`.
     #[inline(never)]
@@ -75,13 +96,9 @@ impl Codes {
             #[inline(always)]
             || {
                 // Near the text's end the word is zeros, which need escapes.
-                let (mut words, mut lens) = ([0; BATCH], [0; BATCH]);
-                for (word, &start) in words.iter_mut().zip(&cells.starts) {
-                    if let Some(bytes) = text.get(start as usize..start as usize + 8) {
-                        *word = word_at(bytes, 0);
-                    }
-                }
-                let encoded = subset(
+                let (mut words, mut lens) =
+                    (words_at(text, &cells.starts, Subset::MAX), [0; BATCH]);
+                let encoded = subset_by_words(
                     #[inline(always)]
                     |at| {
                         let (len, past_end) =

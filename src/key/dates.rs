@@ -1,7 +1,7 @@
 //! A batch's cells that are ISO 8601 dates or timestamps, read all at once.
 
-use super::words::{digit_pairs, over_nine, word_at};
-use crate::batch::{BATCH, Lanes, Places, Subset, members, subset_of};
+use super::words::{digit_pairs, over_nine};
+use crate::batch::{BATCH, Lanes, Places, Subset, subset_of, words_at};
 use crate::cpu::with_wide_vectors;
 
 /// Dates such as `1996-03-13`, and timestamps such as `1996-03-13 12:34:56`.
@@ -62,7 +62,7 @@ impl Dates {
     }
 }
 
-/// The words at some rising `offsets` from the start of each cell, or zeros where the text ends first.
+/// The words at some `offsets` from the start of each cell, or zeros where the text ends first.
 #[inline(always)]
 fn words<const N: usize>(
     text: &[u8],
@@ -71,13 +71,8 @@ fn words<const N: usize>(
     offsets: [usize; N],
 ) -> [Lanes<u64>; N] {
     let mut words = [[0; BATCH]; N];
-    for at in members(rows).map(|at| at % BATCH) {
-        let start = cells.starts[at] as usize;
-        if let Some(bytes) = text.get(start..start + offsets[N - 1] + 8) {
-            for index in 0..N {
-                words[index][at] = word_at(bytes, offsets[index]);
-            }
-        }
+    for (words, offset) in words.iter_mut().zip(offsets) {
+        *words = words_at(text.get(offset..).unwrap_or_default(), &cells.starts, rows);
     }
     words
 }

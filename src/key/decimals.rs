@@ -1,14 +1,15 @@
 //! A batch's cells that are plain integers or decimals, read all at once.
 
 use super::Notation;
-use super::numeral::sixteen_digits;
-use super::tails::{LONGEST, read_tails};
-use super::words::{over_nine, repeated};
-use crate::batch::{BATCH, Lanes, Places, Subset, lanes, subset};
+use super::cell_words::{CellDigits, CellWords};
+use crate::batch::{BATCH, Lanes, Places, Subset, lanes, members, select, subset};
 use crate::cpu::with_wide_vectors;
 
 /// Adding this to a float under 2^51 rounds it to an integer, which is then in the sum's low bits.
 const ROUNDER: f64 = (3_u64 << 51) as f64;
+
+/// So few cells are read faster one by one than with the whole batch.
+const FEW_CELLS: u32 = 12;
 
 /// Numbers such as `17` and `-21168.23`, as [`Decimal`](super::Decimal) reads them.
 pub(crate) struct Decimals {
@@ -22,25 +23,58 @@ pub(crate) struct Decimals {
 
 impl Decimals {
     /// Reads the `cells` of `text` in some `rows`.
-    #[inline(never)]
+    #[inline(always)]
     pub fn read(text: &[u8], cells: &Places, rows: Subset, notation: &Notation) -> Self {
-        let point = u64::from(notation.point() ^ b'0');
+        let (mut units, mut scales) = ([0; BATCH], [0; BATCH]);
+        let plain = Self::read_into((text, cells), rows, notation, (&mut units, &mut scales));
+        Self { units, scales, plain }
+    }
+
+    /// As [`read`](Self::read), into the caller's lanes. Returns the cells that were read.
+    #[inline(never)]
+    pub fn read_into(
+        (text, cells): (&[u8], &Places),
+        rows: Subset,
+        notation: &Notation,
+        (units, scales): (&mut Lanes<i64>, &mut Lanes<u8>),
+    ) -> Subset {
+        let point = notation.point();
         with_wide_vectors(
             #[inline(always)]
-            || {
-                let (mut units, mut scales) = ([0; BATCH], [0; BATCH]);
-                let plain = read_tails(
-                    (text, cells),
-                    rows,
-                    &mut units,
-                    #[inline(always)]
-                    |at, (front, back), len| {
-                        let (units, scale, is_plain) = parse(front, back, len, point);
-                        scales[at] = scale as u8;
-                        (units, is_plain)
-                    },
-                );
-                Self { units, scales, plain }
+            move || {
+                let (words, mut plain) = (CellWords::read(text, cells, rows), 0);
+                let usual = usual_scale(&words, rows);
+                *scales = [usual.unwrap_or(0) as u8; BATCH];
+                if let Some(scale) = usual.filter(|_| rows.count_ones() > FEW_CELLS / 2) {
+                    plain = rows
+                        & match scale {
+                            0 => words.read_all(units, |_, cell| is_unpadded(cell, point, 0)),
+                            _ => words.read_all(units, |_, cell| is_unpadded(cell, point, scale)),
+                        };
+                }
+                if (rows & !plain).count_ones() > FEW_CELLS {
+                    return rows
+                        & words.read_all(
+                            units,
+                            #[inline(always)]
+                            |at, cell| {
+                                scales[at] = cell.scale() as u8;
+                                is_unpadded(cell, point, cell.scale())
+                            },
+                        );
+                }
+                plain
+                    | select(
+                        rows & !plain,
+                        #[inline(always)]
+                        |at| {
+                            let mut cell = words.get(at);
+                            let scale = cell.scale();
+                            let is_plain = is_unpadded(&mut cell, point, scale) & cell.is_integer();
+                            (units[at], scales[at]) = (cell.integer(), scale as u8);
+                            is_plain
+                        },
+                    )
             },
         )
     }
@@ -78,35 +112,75 @@ impl Decimals {
     }
 }
 
-/// The units and the scale in the last `len` bytes of two words, and whether they are a plain number.
-/// It takes no branch.
+/// The scale that most of `rows` seem to have. Most columns have one, and are read faster for knowing it.
 #[inline(always)]
-fn parse(front: u64, back: u64, len: u64, point: u64) -> (i64, u64, bool) {
-    let byte_at = |at: u64| (if at < 8 { front } else { back }) >> (at % 8 * 8) & 0xff;
-    let before = (LONGEST as u64).wrapping_sub(len);
-    let negative = byte_at(before) == u64::from(b'-');
-    let before_digits = before.wrapping_add(negative.into());
-    let opens_with_zero = byte_at(before_digits) == u64::from(b'0');
-    let kept = u64::MAX << (before_digits % 8 * 8);
-    let (front_kept, back_kept) = if before_digits < 8 { (kept, u64::MAX) } else { (0, kept) };
-    let (front, back) =
-        ((front ^ repeated(b'0')) & front_kept, (back ^ repeated(b'0')) & back_kept);
+fn usual_scale(words: &CellWords<'_>, rows: Subset) -> Option<u64> {
+    let mut firsts = members(rows);
+    let (first, second) = (words.get(firsts.next()?).scale(), words.get(firsts.next()?).scale());
+    if first == second {
+        return Some(first);
+    }
+    Some(words.get(firsts.next()?).scale()).filter(|&third| third == first.max(second))
+}
 
-    // The last byte that is no digit must be the point. The digits before it move up to take its place.
-    let after_point = u64::from(over_nine(back).leading_zeros());
-    let (has_point, scale) = (after_point < 64, after_point / 8 % 8);
-    let is_point = (back >> (56 - 8 * scale) & 0xff == point) & (scale > 0);
-    let fraction = !(u64::MAX >> (8 * scale));
-    let joined = (front << 8, back & fraction | (back << 8 | front >> 56) & !fraction);
-    let (front, back) = if has_point { joined } else { (front, back) };
+/// Takes the `point` of this `scale` out of `cell`, and returns whether it has no needless zero in front.
+#[inline(always)]
+fn is_unpadded(cell: &mut CellDigits, point: u8, scale: u64) -> bool {
+    cell.remove_point(point, scale);
+    !(cell.opens_with_zero & (cell.whole_len > 1))
+}
 
-    let whole_digits =
-        (LONGEST as u64 - scale - u64::from(has_point)).wrapping_sub(before_digits) as i64;
-    let is_plain = (before < LONGEST as u64)
-        & (over_nine(front) | over_nine(back) == 0)
-        & (is_point | !has_point)
-        & (whole_digits > 0)
-        & !(opens_with_zero & (whole_digits > 1));
-    let (magnitude, sign) = (sixteen_digits(front, back) as i64, -i64::from(negative));
-    ((magnitude ^ sign).wrapping_sub(sign), scale, is_plain)
+#[cfg(test)]
+mod tests {
+    use super::super::cell_words::LONGEST;
+    use super::*;
+
+    /// The units and the scale of a plain number.
+    fn model(cell: &[u8]) -> Option<(i64, u8)> {
+        let cell = str::from_utf8(cell).ok().filter(|cell| cell.len() <= LONGEST)?;
+        let unsigned = cell.strip_prefix('-').unwrap_or(cell);
+        let (whole, fraction) = unsigned.split_once('.').unwrap_or((unsigned, ""));
+        let is_plain = whole.bytes().chain(fraction.bytes()).all(|byte| byte.is_ascii_digit())
+            && (whole == "0" || whole.starts_with(|first| first != '0'))
+            && fraction.len() < 8
+            && !cell.ends_with('.');
+        is_plain.then(|| (cell.replace('.', "").parse().unwrap(), fraction.len() as u8))
+    }
+
+    #[test]
+    fn reads_just_the_plain_numbers_whatever_their_scales() {
+        let (mut random, mut count) = (fastrand::Rng::with_seed(11), 0);
+        for _ in 0..3000 {
+            let (mut text, mut cells) = (Vec::new(), Places::EMPTY);
+            let (most_digits, usual) = (random.usize(1..18), random.usize(..9) * random.usize(..2));
+            let odd = [2, 10, 100][random.usize(..3)];
+            for at in 0..BATCH {
+                let start = text.len();
+                let scale = if random.u8(..odd) == 0 { random.usize(..9) } else { usual };
+                text.extend((random.u8(..odd) == 0).then_some(b'-'));
+                text.extend((0..random.usize(1..=most_digits)).map(|_| random.u8(b'0'..=b'9')));
+                text.extend((scale > 0).then_some(b'.'));
+                text.extend((0..scale).map(|_| random.u8(b'0'..=b'9')));
+                let place = random.usize(start..text.len());
+                match random.u16(..4 * u16::from(odd)) {
+                    0 => text[place] = random.choice(*b".-,/:e \0\xff").unwrap(),
+                    1 => text.truncate(place),
+                    _ => {}
+                }
+                cells.set(at, start..text.len());
+            }
+            text.extend(b"12345678");
+            let rows = (0..random.usize(..4)).fold(Subset::MAX, |rows, _| rows & random.u64(..));
+            let read = Decimals::read(&text, &cells, rows, &Notation::default());
+            for at in 0..BATCH {
+                let cell = &text[cells.starts[at] as usize..][..cells.lens[at] as usize];
+                let found = (read.plain >> at & 1 == 1).then(|| (read.units[at], read.scales[at]));
+                let expected = model(cell).filter(|_| rows >> at & 1 == 1);
+                assert_eq!(found, expected, "{}", cell.escape_ascii());
+                assert!(read.scales[at] < 8);
+            }
+            count += read.plain.count_ones();
+        }
+        assert!(count > 30_000);
+    }
 }

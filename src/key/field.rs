@@ -157,6 +157,12 @@ impl Field {
         text::plain(encoded).filter(|_| self == Self::TEXT)
     }
 
+    /// As [`plain_text`](Self::plain_text), for a short encoding that only begins `encoded`. It gives the length.
+    #[inline(always)]
+    pub(crate) fn short_text_len(self, encoded: [u8; 16]) -> Option<usize> {
+        if self == Self::TEXT { text::short_plain_len(encoded) } else { None }
+    }
+
     /// The length of the encoding that `encoded` begins with.
     #[inline(always)]
     pub fn skip(self, encoded: &[u8]) -> usize {

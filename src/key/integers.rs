@@ -1,10 +1,8 @@
 //! A batch's cells that are plain integers, read all at once.
 
-use super::numeral::sixteen_digits;
-use super::tails::{LONGEST, read_tails};
-use super::words::{over_nine, repeated};
-use crate::batch::{BATCH, Lanes, Places, Subset};
-use crate::cpu::{Cpu, with_wide_vectors};
+use super::cell_words::CellWords;
+use crate::batch::{BATCH, Lanes, Places, Subset, subset_by_words};
+use crate::cpu::with_wide_vectors;
 
 /// Digits after an optional minus sign, as [`Decimal`](super::Decimal) and `num` keys read them.
 pub(crate) struct Integers {
@@ -22,44 +20,21 @@ impl Integers {
         with_wide_vectors(
             #[inline(always)]
             || {
-                let (mut values, mut is_padded) = ([0; BATCH], [0; BATCH]);
-                let plain = read_tails(
-                    (text, cells),
-                    Subset::MAX,
-                    &mut values,
+                let (words, mut values) = (CellWords::read(text, cells, Subset::MAX), [0; BATCH]);
+                let plain = words.read_all(&mut values, |_, _| true);
+                let padded = subset_by_words(
                     #[inline(always)]
-                    |at, (front, back), len| {
-                        let (value, is_plain, opens_with_zero) = parse(front, back, len);
-                        is_padded[at] = u8::from(opens_with_zero & (len > 1));
-                        (value, is_plain)
-                    },
+                    |at| words.get(at).opens_with_zero & (words.get(at).len > 1),
                 );
-                Self { values, plain, unpadded: plain & Cpu::PLAIN.matches(&is_padded, 0) }
+                Self { values, plain, unpadded: plain & !padded }
             },
         )
     }
 }
 
-/// The integer in the last `len` bytes of two words, whether they are one, and whether its first digit
-/// is zero. It takes no branch.
-#[inline(always)]
-fn parse(front: u64, back: u64, len: u64) -> (i64, bool, bool) {
-    let before = (LONGEST as u64).wrapping_sub(len);
-    let negative =
-        (if before < 8 { front } else { back }) >> (before % 8 * 8) & 0xff == u64::from(b'-');
-    let before_digits = before.wrapping_add(negative.into());
-    let kept = u64::MAX << (before_digits % 8 * 8);
-    let (front_kept, back_kept) = if before_digits < 8 { (kept, u64::MAX) } else { (0, kept) };
-    let (front, back) =
-        ((front ^ repeated(b'0')) & front_kept, (back ^ repeated(b'0')) & back_kept);
-    let (magnitude, sign) = (sixteen_digits(front, back) as i64, -i64::from(negative));
-    let has_digits = (before | before_digits) < LONGEST as u64;
-    let first = (if before_digits < 8 { front } else { back }) >> (before_digits % 8 * 8) & 0xff;
-    ((magnitude ^ sign) - sign, has_digits & (over_nine(front) | over_nine(back) == 0), first == 0)
-}
-
 #[cfg(test)]
 mod tests {
+    use super::super::cell_words::LONGEST;
     use super::super::{Codes, Field, Notation};
     use super::*;
 
@@ -67,7 +42,7 @@ mod tests {
     fn agrees_with_the_reader_of_one_cell() {
         let mut random = fastrand::Rng::with_seed(7);
         for round in 0..300 {
-            let (mut text, mut cells) = (b"0123456789-12345".to_vec(), Places::EMPTY);
+            let (mut text, mut cells) = (Vec::new(), Places::EMPTY);
             for at in 0..BATCH {
                 let start = text.len();
                 text.extend(random.bool().then_some(b'-'));
@@ -80,6 +55,7 @@ mod tests {
                 }));
                 cells.set(at, start..text.len());
             }
+            text.extend(b"12345678");
             let (mut integers, mut codes) = (Integers::read(&text, &cells), Codes::EMPTY);
             let (plain, field) =
                 (integers.plain, Field { descending: round % 2 == 1, ..Field::NUM });

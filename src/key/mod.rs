@@ -16,6 +16,7 @@
 //! ```
 
 mod calendar;
+mod cell_words;
 mod codes;
 mod column;
 mod dates;
@@ -33,7 +34,6 @@ mod number;
 mod numeral;
 pub(crate) mod print;
 mod spec;
-mod tails;
 #[cfg(test)]
 mod tests;
 mod text;

@@ -64,13 +64,21 @@ pub(crate) fn write_decimal(units: i64, scale: u8, point: u8, out: &mut Vec<u8>)
     if scale == 0 {
         return write_integer(units, out);
     }
-    if scale <= 8 {
-        let (magnitude, power) = (units.unsigned_abs(), TENS[scale] as u64);
+    if scale < 8 {
+        // The point lies among the last eight digits, so no division by a variable is needed.
+        const WORD: u64 = TENS[8] as u64;
+        let magnitude = units.unsigned_abs();
+        let (high, digits) = (magnitude / WORD, spread_digits(magnitude % WORD));
         append_first(out, [b'-'], usize::from(units < 0));
-        write_natural(magnitude / power, out);
-        out.push(point);
-        let fraction = (spread_digits(magnitude % power) | repeated(b'0')) >> (64 - 8 * scale);
-        return append_first(out, fraction.to_le_bytes(), scale);
+        let mut zeros = 0;
+        match high {
+            0 => zeros = (digits.trailing_zeros() as usize / 8).min(7 - scale),
+            _ => write_natural(high, out),
+        }
+        let text = digits | repeated(b'0');
+        append_first(out, (text >> (8 * zeros)).to_le_bytes(), 8 - scale - zeros);
+        let fraction = text >> (64 - 8 * scale) << 8 | u64::from(point);
+        return append_first(out, fraction.to_le_bytes(), 1 + scale);
     }
     let digits = buffer.format(units.unsigned_abs()).as_bytes();
     let (whole, fraction) = digits.split_at(digits.len().saturating_sub(scale));
@@ -176,4 +184,21 @@ fn write_padded(number: u64, width: usize, out: &mut Vec<u8>) {
     let digits = buffer.format(number).as_bytes();
     out.extend(std::iter::repeat_n(b'0', width.saturating_sub(digits.len())));
     out.extend_from_slice(digits);
+}
+
+#[cfg(test)]
+mod tests {
+    use bigdecimal::BigDecimal;
+
+    #[test]
+    fn decimals_have_just_their_places_and_one_digit_before_them_at_least() {
+        let mut random = fastrand::Rng::with_seed(2);
+        for _ in 0..20_000 {
+            let (units, scale) = (random.i64(..) >> random.u32(..64), random.u8(..=18));
+            let mut text = Vec::new();
+            super::write_decimal(units, scale, b'.', &mut text);
+            let expected = BigDecimal::new(units.into(), scale.into()).to_plain_string();
+            assert_eq!(String::from_utf8(text).unwrap(), expected);
+        }
+    }
 }

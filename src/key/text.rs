@@ -136,6 +136,14 @@ pub fn plain(encoded: &[u8]) -> Option<&[u8]> {
     (unusual & repeated(0x80) == 0).then_some(text)
 }
 
+/// The length of the ascending text that `encoded` starts with, if that ends there and has no escape.
+#[inline(always)]
+pub fn short_plain_len(encoded: [u8; 16]) -> Option<usize> {
+    let bytes = wide::u8x16::from_array(encoded);
+    let len = bytes.min(wide::u8x16::splat(ESCAPE)).simd_eq(bytes).to_bitmask().trailing_zeros();
+    (encoded.get(len as usize) == Some(&END)).then_some(len as usize)
+}
+
 #[inline]
 pub fn decode(encoded: &[u8], descending: bool, out: &mut Vec<u8>) {
     let flip = mask(descending) as u8;

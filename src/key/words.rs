@@ -1,5 +1,9 @@
 //! Short cells as machine words, so that they are read and written without a loop.
 
+use wide::bytemuck::cast_slice_mut;
+
+use crate::batch::Lanes;
+
 /// `byte` in each of a word's eight bytes.
 pub const fn repeated(byte: u8) -> u64 {
     u64::from_ne_bytes([byte; 8])
@@ -61,6 +65,22 @@ pub fn eight_digits(digits: u64) -> u64 {
     fours.wrapping_mul(10_000 << 32 | 1) >> 32
 }
 
+/// Replaces each of `words` by what `finish` makes of its place and its [`eight_digits`].
+///
+/// Each step has lanes just wide enough for it, since most processors cannot multiply vectors of words.
+#[inline(always)]
+pub fn eight_digits_of_each(words: &mut Lanes<u64>, finish: impl Fn(usize, u64) -> u64) {
+    for two in cast_slice_mut::<_, u16>(words) {
+        *two = two.wrapping_mul(10 << 8 | 1) >> 8;
+    }
+    for pairs in cast_slice_mut::<_, u32>(words) {
+        *pairs = pairs.wrapping_mul(100 << 16 | 1) >> 16;
+    }
+    for (at, fours) in words.iter_mut().enumerate() {
+        *fours = finish(at, u64::from(*fours as u32) * 10_000 + (*fours >> 32));
+    }
+}
+
 /// The reverse of [`eight_digits`], for a `number` under 10^8.
 #[inline(always)]
 pub fn spread_digits(number: u64) -> u64 {
@@ -68,7 +88,12 @@ pub fn spread_digits(number: u64) -> u64 {
     static FOUR_DIGITS: [u32; 10_000] = {
         let (mut table, mut n) = ([0; 10_000], 0);
         while n < 10_000 {
-            table[n] = (compute_digits(n as u64) >> 32) as u32;
+            table[n] = u32::from_le_bytes([
+                (n / 1000) as u8,
+                (n / 100 % 10) as u8,
+                (n / 10 % 10) as u8,
+                (n % 10) as u8,
+            ]);
             n += 1;
         }
         table
@@ -78,16 +103,22 @@ pub fn spread_digits(number: u64) -> u64 {
     u64::from(FOUR_DIGITS[high]) | u64::from(FOUR_DIGITS[low]) << 32
 }
 
-/// As [`spread_digits`], with no table, so that a loop over a batch becomes vector code.
+/// Replaces each of `numbers` by its [`spread_digits`], in steps like those of [`eight_digits_of_each`].
 #[inline(always)]
-pub const fn compute_digits(number: u64) -> u64 {
-    let high = (number as u32 / 10_000) as u64;
-    let fours = high | (number - high * 10_000) << 32;
-    // These products and shifts divide each part by 100, and then by 10.
-    let hundreds = (fours * 10_486) >> 20 & 0x0000_007f_0000_007f;
-    let pairs = hundreds | (fours - hundreds * 100) << 16;
-    let tens = (pairs * 103) >> 10 & 0x000f_000f_000f_000f;
-    tens | (pairs - tens * 10) << 8
+pub fn spread_digits_of_each(numbers: &mut Lanes<u64>) {
+    // These products and shifts divide each part by 10,000, by 100 and by 10.
+    for number in numbers.iter_mut() {
+        let high = (u64::from(*number as u32) * 3_518_437_209) >> 45;
+        *number = high | number.wrapping_sub(high * 10_000) << 32;
+    }
+    for four in cast_slice_mut::<_, u32>(numbers) {
+        let hundreds = (u32::from(*four as u16) * 5243) >> 19;
+        *four = hundreds | four.wrapping_sub(hundreds * 100) << 16;
+    }
+    for pair in cast_slice_mut::<_, u16>(numbers) {
+        let tens = pair.wrapping_mul(103) >> 10;
+        *pair = tens | pair.wrapping_sub(tens * 10) << 8;
+    }
 }
 
 /// All ones if `invert`, for an exclusive or.

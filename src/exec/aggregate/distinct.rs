@@ -1,8 +1,10 @@
 //! One count of distinct values. The reducer counts them in key order; this spares it most repeats.
 
+use super::value_bitmaps::ValueBitmaps;
 use super::values::{self, ListNumber};
 use crate::Emitter;
 use crate::batch::{Lanes, Places, Subset, members, subset};
+use crate::cpu::with_bit_instructions;
 use crate::exec::keys::EncodedKeys;
 use crate::shuffle::{KeyIndex, PADDING, Padded};
 
@@ -10,7 +12,8 @@ pub(super) struct DistinctValues {
     number: ListNumber,
     /// Which of the batch's ranks is the value.
     value: usize,
-    /// The pairs of a group's number and a value that have been emitted.
+    /// The pairs of a group's number and a value that have been emitted: of few groups and small values, and others.
+    small: ValueBitmaps,
     emitted: KeyIndex,
     is_resting: bool,
     /// The batch's pairs, and padding.
@@ -22,7 +25,8 @@ impl DistinctValues {
         Self {
             number,
             value,
-            emitted: KeyIndex::new(bytes, &[]),
+            small: ValueBitmaps::new(bytes / 8),
+            emitted: KeyIndex::new(bytes - bytes / 8, &[]),
             is_resting: false,
             pairs: Vec::new(),
         }
@@ -37,7 +41,7 @@ impl DistinctValues {
             self.emitted.judge(self.emitted.met());
         }
         if self.emitted.is_stale() {
-            self.clear();
+            self.emitted.clear();
         }
     }
 
@@ -53,14 +57,21 @@ impl DistinctValues {
     ) {
         let values = &ranks[self.value];
         let mut unsent = rows & values.first_is_valid;
-        if !self.is_resting && unsent & grouped != 0 {
-            unsent &= !self.repeats(unsent & grouped, groups, values);
+        let (noted, repeats) = self.small.note(unsent & grouped, groups, values);
+        let others = unsent & grouped & !noted;
+        unsent &= !repeats;
+        if !self.is_resting && others != 0 {
+            unsent &= !with_bit_instructions(
+                #[inline(always)]
+                || self.repeats(others, groups, values),
+            );
         }
         let append = |at, key: &mut Vec<u8>| values.append(at, key);
         values::emit(unsent, (keys, self.number, values), None, append, out);
     }
 
     /// Those of `rows` whose groups have had their values before.
+    #[inline(always)]
     fn repeats(&mut self, rows: Subset, groups: &Lanes<u32>, values: &EncodedKeys) -> Subset {
         let (pairs, mut places) = (&mut self.pairs, Places::EMPTY);
         pairs.clear();
@@ -79,6 +90,7 @@ impl DistinctValues {
     }
 
     pub fn clear(&mut self) {
+        self.small.clear();
         self.emitted.clear();
     }
 }

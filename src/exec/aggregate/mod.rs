@@ -23,6 +23,7 @@ mod reducer;
 mod single;
 mod spelled_keys;
 mod sum;
+mod value_bitmaps;
 mod values;
 
 use std::cell::RefCell;

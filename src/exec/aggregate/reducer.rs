@@ -135,19 +135,23 @@ impl FinalAggregate {
         let Self { layout, columns, encoding, merger, states, starts, counts, .. } = self;
         let (accumulators, field_starts) = (&merger.accumulators, &mut self.field_starts);
         let (fields, is_bare) = (&layout.fields()[..layout.grouping_fields()], layout.is_bare());
-        for next in 1..fields.len() {
-            let start = field_starts[next - 1];
-            field_starts[next] = start + fields[next - 1].skip(&key[start..]);
-        }
-        field_starts[fields.len()] = key.len();
+        // The fields up to this one have their starts.
+        let mut found = 0;
         for &column in &*columns {
             match column {
                 OutputColumn::Key(index, DataType::Cell) if !encoding.is_packed() => {
                     out.field(layout, key, index)?
                 }
                 OutputColumn::Key(index, data_type) => {
-                    let value = (&key[field_starts[index]..field_starts[index + 1]], data_type);
-                    keys::write_field((fields[index], is_bare), value, encoding, out.next_cell())?
+                    for field in found..index {
+                        let start = field_starts[field];
+                        field_starts[field + 1] = start + fields[field].skip(&key[start..]);
+                    }
+                    let (field, start) = ((fields[index], is_bare), field_starts[index]);
+                    let rest = (&key[start..], data_type);
+                    field_starts[index + 1] =
+                        start + keys::write_field(field, rest, encoding, out.next_cell())?;
+                    found = found.max(index + 1);
                 }
                 OutputColumn::Quantile(list, index) => {
                     let value = self.lists[list].decode(self.finders[list].found(index));

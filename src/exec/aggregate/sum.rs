@@ -7,7 +7,7 @@ use foldhash::HashMap;
 use super::accumulator::{Accumulator, GroupedRows, MergedSizes, Ranked};
 use super::count;
 use crate::Result;
-use crate::batch::{BATCH, Lanes, Subset, for_each, lanes, members, subset};
+use crate::batch::{BATCH, Lanes, Subset, for_each, lanes, members, select, signed_width};
 use crate::cpu::{Cpu, with_wide_vectors};
 use crate::exec::rows::Encoding;
 use crate::expr::{Batch, DataType, Number, Texts, Value, Values};
@@ -122,22 +122,33 @@ impl Sum {
         );
     }
 
-    /// The small terms at the groups' scale, and those of `rows` that have fitted there.
+    /// Gives `units` the small terms at `scale`, and returns those of `rows` that have fitted there.
     #[inline(always)]
-    fn aligned(&self, scale: u8, rows: Subset) -> (Lanes<i64>, Subset) {
-        let gap = |at: usize| scale.wrapping_sub(self.scales[at]);
-        let factors: Lanes<i64> = lanes(|at| TENS[usize::from(gap(at).min(Number::MOST_SCALE))]);
-        let bits =
-            |at: usize| self.units[at].unsigned_abs().leading_zeros() + factors[at].leading_zeros();
-        let fit = subset(|at| (bits(at) > 64) & (self.scales[at] <= scale));
-        (lanes(|at| self.units[at].wrapping_mul(factors[at])), rows & fit)
+    fn align(&self, scale: u8, rows: Subset, units: &mut Lanes<i64>) -> Subset {
+        *units = self.units;
+        let others = rows & !Cpu::PLAIN.matches(&self.scales, scale);
+        (rows ^ others)
+            | select(
+                others,
+                #[inline(always)]
+                |at| {
+                    let factor =
+                        scale.checked_sub(self.scales[at]).map(|gap| TENS[usize::from(gap)]);
+                    let aligned = factor.and_then(|factor| units[at].checked_mul(factor));
+                    units[at] = aligned.unwrap_or(0);
+                    aligned.is_some()
+                },
+            )
     }
 
     /// Gives all groups the greatest scale among `rows`, if those terms and nearly all groups' sums fit there.
     #[cold]
     fn raise_scale(&mut self, rows: Subset, groups: &mut Found<'_>, word: usize) {
         let scale = members(rows).map(|at| self.scales[at]).fold(self.scale, u8::max);
-        if self.is_scale_fixed || scale == self.scale || self.aligned(scale, rows).1 != rows {
+        if self.is_scale_fixed
+            || scale == self.scale
+            || self.align(scale, rows, &mut [0; BATCH]) != rows
+        {
             return;
         }
         let factor = TENS[usize::from(scale - self.scale)];
@@ -190,41 +201,50 @@ impl Sum {
         mut groups: Found<'_>,
         word: usize,
     ) -> Subset {
-        let (mut units, mut added) = (self.units, rows);
-        if rows & !Cpu::PLAIN.matches(&self.scales, self.scale) != 0 {
-            (units, added) = self.aligned(self.scale, rows);
-            if added != rows {
-                self.raise_scale(rows, &mut groups, word);
-                (units, added) = self.aligned(self.scale, rows);
+        let (mut units, mut may_raise) = ([0; BATCH], true);
+        let added = loop {
+            let added = self.align(self.scale, rows, &mut units);
+            if added == rows || !std::mem::take(&mut may_raise) {
+                break added;
+            }
+            self.raise_scale(rows, &mut groups, word);
+        };
+        let scale_bit = |scale: u8| 1_u64 << (scale % 32);
+        let mask = |rows: Subset, at: usize| (rows >> at & 1).wrapping_neg();
+        if let Some(by_group) = by_group {
+            let terms: Lanes<i64> = lanes(|at| units[at] & mask(added, at) as i64);
+            if signed_width(&terms) + BATCH.ilog2() <= i64::BITS {
+                let others = !Cpu::PLAIN.matches(&self.scales, self.scale);
+                for own in by_group.iter().map(|own| own & added).filter(|&own| own != 0) {
+                    let mut sum = 0;
+                    for (at, term) in terms.iter().enumerate() {
+                        sum += term & mask(own, at) as i64;
+                    }
+                    let usual = if own & !others == 0 { 0 } else { scale_bit(self.scale) };
+                    let scales = members(own & others)
+                        .fold(usual, |all, at| all | scale_bit(self.scales[at]));
+                    let first = own.trailing_zeros() as usize;
+                    self.add((groups.local(), first, word), sum, (own.count_ones(), scales));
+                }
+                return added;
             }
         }
-        let scales: Lanes<u64> = lanes(|at| 1 << (self.scales[at] % 32));
-        let mask = |rows: Subset, at: usize| (rows >> at & 1).wrapping_neg();
-        let cannot_overflow = || {
-            let mut bits = 0;
-            for (at, units) in units.iter().enumerate() {
-                bits |= units.unsigned_abs() & mask(added, at);
-            }
-            bits < i64::MAX as u64 / BATCH as u64
-        };
-        if let Some(by_group) = by_group
-            && cannot_overflow()
-        {
-            for own in by_group.iter().map(|own| own & added).filter(|&own| own != 0) {
-                let (mut sum, mut all_scales) = (0, 0);
-                for at in 0..BATCH {
-                    sum += units[at] & mask(own, at) as i64;
-                    all_scales |= scales[at] & mask(own, at);
-                }
-                let first = own.trailing_zeros() as usize;
-                self.add((groups.local(), first, word), sum, (own.count_ones(), all_scales));
-            }
-        } else {
-            for_each(
-                added,
-                #[inline(always)]
-                |at| self.add((groups.local(), at, word), units[at], (1, scales[at])),
-            );
+        // This loop calls nothing, so all that it needs stays in registers.
+        let (scales, mut overflowing, mut entries) = (&self.scales, 0, groups.local());
+        for_each(
+            added,
+            #[inline(always)]
+            |at| {
+                let [total, tally] = entries.array(at, word);
+                let Some(sum) = (*total as i64).checked_add(units[at]) else {
+                    std::hint::cold_path();
+                    return overflowing |= 1 << at;
+                };
+                (*total, *tally) = (sum as u64, (*tally + TERM) | scale_bit(scales[at]));
+            },
+        );
+        for at in members(overflowing) {
+            self.add((groups.local(), at, word), units[at], (1, scale_bit(self.scales[at])));
         }
         added
     }
@@ -301,7 +321,8 @@ impl Accumulator for Sum {
         self.large.clear();
         let others = match &vector.values {
             Values::Numbers(numbers) => {
-                (self.units, self.scales) = (*numbers.units, numbers.scales);
+                self.units = *numbers.units;
+                self.scales = numbers.scales;
                 numbers.wide
             }
             Values::Floats(floats) => {
@@ -311,9 +332,9 @@ impl Accumulator for Sum {
             }
             Values::Cells(cells) => {
                 let (Texts { bytes, places }, notation) = (&cells.raw, batch.notation());
-                let decimals = Decimals::read(bytes, places, batch.live(), notation);
-                (self.units, self.scales) = (decimals.units, decimals.scales);
-                for at in members(batch.live() & (!decimals.plain | cells.unusual)) {
+                let terms = (&mut self.units, &mut self.scales);
+                let plain = Decimals::read_into((bytes, places), batch.live(), notation, terms);
+                for at in members(batch.live() & (!plain | cells.unusual)) {
                     let cell = cells.get(at);
                     match Decimal::parse(&cell.text(), notation) {
                         Ok(term) => self.set(at, term),

@@ -3,7 +3,9 @@
 use std::cmp::Ordering;
 use std::slice::from_ref;
 
-use crate::batch::{BATCH, Lanes, Places, Subset, for_each, lanes, select, subset};
+use crate::batch::{
+    BATCH, Lanes, Places, Subset, lanes, select, subset, subset_by_words, words_at,
+};
 use crate::cpu::with_wide_vectors;
 use crate::expr::value::float_rank;
 use crate::expr::{Comparison, DataType, Expr, Texts, Value, Values, Vector};
@@ -75,12 +77,12 @@ pub fn compare_with(
 #[inline(always)]
 fn compare_integers(comparison: Comparison, a: &Lanes<i64>, b: &Lanes<i64>) -> Subset {
     match comparison {
-        Comparison::Equal => subset(|at| a[at] == b[at]),
-        Comparison::NotEqual => subset(|at| a[at] != b[at]),
-        Comparison::Less => subset(|at| a[at] < b[at]),
-        Comparison::LessOrEqual => subset(|at| a[at] <= b[at]),
-        Comparison::Greater => subset(|at| a[at] > b[at]),
-        Comparison::GreaterOrEqual => subset(|at| a[at] >= b[at]),
+        Comparison::Equal => subset_by_words(|at| a[at] == b[at]),
+        Comparison::NotEqual => subset_by_words(|at| a[at] != b[at]),
+        Comparison::Less => subset_by_words(|at| a[at] < b[at]),
+        Comparison::LessOrEqual => subset_by_words(|at| a[at] <= b[at]),
+        Comparison::Greater => subset_by_words(|at| a[at] > b[at]),
+        Comparison::GreaterOrEqual => subset_by_words(|at| a[at] >= b[at]),
     }
 }
 
@@ -120,13 +122,8 @@ fn find_texts(texts: &Texts<'_>, items: &[Vector<'_>], rows: Subset) -> Subset {
     with_wide_vectors(
         #[inline(always)]
         || {
-            let (mut words, mut found) = ([0; BATCH], 0);
             let Places { starts, lens } = &*texts.places;
-            for_each(
-                rows,
-                #[inline(always)]
-                |at| words[at] = word_at(&texts.bytes, starts[at]),
-            );
+            let (words, mut found) = (words_at(&texts.bytes, starts, rows), 0);
             for item in items.iter().filter_map(Vector::as_texts) {
                 let (word, text) = (first_word(item, 0), item.get(0));
                 let kept = first_bytes(text.len() as u32);

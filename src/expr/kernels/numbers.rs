@@ -1,6 +1,6 @@
 //! Arithmetic on vectors of small numbers, floats and times.
 
-use crate::batch::{BATCH, Lanes, Subset, lanes, subset};
+use crate::batch::{self, BATCH, Lanes, Subset, lanes, subset, subset_by_words};
 use crate::cpu::{Cpu, with_wide_vectors};
 use crate::expr::arithmetic::{EXACT_IN_FLOAT, TENS};
 use crate::expr::calendar::DAY;
@@ -12,12 +12,6 @@ fn ten_to(power: u8) -> i64 {
     TENS[usize::from(power.min(Number::MOST_SCALE))]
 }
 
-/// Whether the product of `a` and `b` surely fits 64 bits.
-#[inline(always)]
-fn product_fits(a: i64, b: i64) -> bool {
-    a.unsigned_abs().leading_zeros() + b.unsigned_abs().leading_zeros() > 64
-}
-
 /// The value that all of `rows` have, if they have one.
 #[inline(always)]
 fn uniform(values: &Lanes<u8>, rows: Subset) -> Option<u8> {
@@ -26,13 +20,6 @@ fn uniform(values: &Lanes<u8>, rows: Subset) -> Option<u8> {
 }
 
 impl Numbers<'_> {
-    #[inline(always)]
-    pub(crate) fn small(units: Lanes<i64>, scales: Lanes<u8>) -> Self {
-        let mut numbers = Self::integers(units);
-        numbers.scales = scales;
-        numbers
-    }
-
     /// The units of `rows` at `scales`, which are no less than their own, if they fit. They may be put
     /// in `scratch`.
     #[inline(always)]
@@ -48,9 +35,8 @@ impl Numbers<'_> {
             Some(gap) => [ten_to(gap); BATCH],
             None => lanes(|at| ten_to(gaps[at])),
         };
-        let overflows = subset(|at| !product_fits(self.units[at], factors[at]));
-        let units = scratch.insert(lanes(|at| self.units[at].wrapping_mul(factors[at])));
-        (overflows & rows == 0).then_some(units)
+        let units = scratch.insert([0; BATCH]);
+        (batch::multiply((&self.units, &factors), rows, units) == 0).then_some(units)
     }
 
     /// Does `work` on the units of `self` and `other` at the larger of their scales, and on those scales,
@@ -111,34 +97,40 @@ pub fn add<const SUBTRACTS: bool>(
         rows,
         #[inline(always)]
         |a, b, scales| {
-            let mut units = [0; BATCH];
-            let overflows = subset(
+            let (mut sums, overflows) = Numbers::filled(
                 #[inline(always)]
-                |at| {
-                    let (a, b) = (a[at], b[at]);
-                    units[at] = if SUBTRACTS { a.wrapping_sub(b) } else { a.wrapping_add(b) };
-                    // The terms have one sign, and the sum has the other.
-                    (a ^ units[at]) & (if SUBTRACTS { !b } else { b } ^ units[at]) < 0
+                |units, _| {
+                    subset_by_words(
+                        #[inline(always)]
+                        |at| {
+                            let (a, b) = (a[at], b[at]);
+                            let sum = if SUBTRACTS { a.wrapping_sub(b) } else { a.wrapping_add(b) };
+                            units[at] = sum;
+                            // The terms have one sign, and the sum has the other.
+                            (a ^ sum) & (if SUBTRACTS { !b } else { b } ^ sum) < 0
+                        },
+                    )
                 },
             );
-            (overflows & rows == 0).then(|| Values::Numbers(Numbers::small(units, scales)))
+            sums.scales = scales;
+            (overflows & rows == 0).then_some(Values::Numbers(sums))
         },
     )
 }
 
 pub fn multiply(a: &Vector<'_>, b: &Vector<'_>, rows: Subset) -> Option<Values<'static>> {
     let (a, b) = (a.as_numbers()?, b.as_numbers()?);
-    with_wide_vectors(
-        #[inline(always)]
-        || {
-            let scales: Lanes<u8> = lanes(|at| a.scales[at].wrapping_add(b.scales[at]));
-            let unfit = subset(|at| !product_fits(a.units[at], b.units[at]))
-                | subset(|at| scales[at] > Number::MOST_SCALE);
-            let units = lanes(|at| a.units[at].wrapping_mul(b.units[at]));
-            ((unfit | a.wide | b.wide) & rows == 0)
-                .then(|| Values::Numbers(Numbers::small(units, scales)))
-        },
-    )
+    let (products, unfit) = Numbers::filled(|units, scales| {
+        with_wide_vectors(
+            #[inline(always)]
+            || {
+                *scales = lanes(|at| a.scales[at].wrapping_add(b.scales[at]));
+                batch::multiply((&a.units, &b.units), rows, units)
+                    | subset(|at| scales[at] > Number::MOST_SCALE)
+            },
+        )
+    });
+    ((unfit | a.wide | b.wide) & rows == 0).then_some(Values::Numbers(products))
 }
 
 /// `operation` on two vectors of floats.

@@ -4,7 +4,7 @@ use super::cell::Form;
 use super::cell_index::CellIndex;
 use super::row::{NEAR_COLUMNS, near_span, place_of};
 use super::{Cell, Row, Scan};
-use crate::batch::{BATCH, Lanes, Places, Subset, all_of, lanes, members, subset};
+use crate::batch::{BATCH, Lanes, Places, Subset, all_of, for_each, lanes, members, subset};
 use crate::cpu::{with_bit_instructions, with_wide_vectors};
 
 /// So few rows are searched faster one by one than with the whole batch.
@@ -58,7 +58,7 @@ impl<'a> RowBatch<'a> {
 
     /// A batch of no rows, before the first of the `text` that was scanned.
     pub fn new(scan: &'a Scan, text: &'a [u8], rules: Rules) -> Self {
-        let index = scan.is_plain.then(CellIndex::new).flatten();
+        let index = scan.is_plain.then(CellIndex::new);
         Self {
             scan,
             text,
@@ -87,7 +87,7 @@ impl<'a> RowBatch<'a> {
                 let has_long_rows = self.bytes() >= self.len.max(1) * 80;
                 let listed = if let Some(index) = &mut self.index
                     && let Some(len) =
-                        index.fill(scan, next, out.first_chunk_mut().expect("it has room"))
+                        index.fill((scan, text), next, out.first_chunk_mut().expect("it has room"))
                 {
                     len
                 } else {
@@ -124,13 +124,24 @@ impl<'a> RowBatch<'a> {
                     let widths = widths.unwrap_or_else(|| self.widths());
                     let mut suspects = subset(|at| widths[at] as usize > rules.columns);
                     let separator = scan.dialect.separator;
-                    for (at, &start) in starts[..self.len].iter().enumerate() {
-                        // Only a row that opens with one of these can be blank.
-                        let first = text[start as usize];
-                        if ((first == separator) | (first <= b'"')) && self.row(at).is_blank() {
-                            suspects |= 1 << at;
-                        }
+                    // A blank row is empty cells, each in quotes at most, or else only white space.
+                    let mut short = self.all();
+                    if let Some(width @ 2..) = self.index.as_ref().map(CellIndex::width)
+                        && !separator.is_ascii_whitespace()
+                    {
+                        short &= subset(|at| self.rows.lens[at] as usize <= 3 * width);
                     }
+                    for_each(
+                        short,
+                        #[inline(always)]
+                        |at| {
+                            // Only a row that opens with one of these can be blank.
+                            let first = text[starts[at] as usize];
+                            if ((first == separator) | (first <= b'"')) && self.row(at).is_blank() {
+                                suspects |= 1 << at;
+                            }
+                        },
+                    );
                     for at in members(suspects & self.all()) {
                         odd |= Subset::from(self.is_blank_or_too_wide(at)) << at;
                     }
@@ -275,7 +286,10 @@ impl<'a> RowBatch<'a> {
                     far & self.all()
                 },
             ),
-            _ => self.all(),
+            _ => {
+                *cells = Places::EMPTY;
+                self.all()
+            }
         };
         let far =
             if far.count_ones() > FEW_ROWS && first < MOST_SKIPPED && last - first < NEAR_COLUMNS {

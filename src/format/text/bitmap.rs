@@ -22,9 +22,8 @@ impl Bitmap {
     }
 
     #[inline(always)]
-    #[cfg(target_arch = "x86_64")]
-    pub fn words(&self, span: Range<usize>) -> impl Iterator<Item = u64> {
-        self.0.as_chunks().0[span].iter().map(|&word| u64::from_le_bytes(word))
+    pub fn words(&self, span: Range<usize>) -> &[[u8; 8]] {
+        &self.0.as_chunks().0[span]
     }
 
     #[inline(always)]
@@ -106,6 +105,25 @@ impl Bitmap {
                 count
             },
         )
+    }
+
+    /// Counts set bits from the start of `span` to the end of its last word. Returns the count and the end of
+    /// `span`, or else `most` and what follows that many bits.
+    #[inline(always)]
+    pub fn count_up_to(&self, span: Range<usize>, most: usize) -> (usize, usize) {
+        let (first, mut count) = (span.start / WORD, 0);
+        let mut unread = u64::MAX << (span.start % WORD);
+        for (word, nth) in self.words(first..span.end.div_ceil(WORD)).iter().zip(first..) {
+            let mut bits = u64::from_le_bytes(*word) & std::mem::replace(&mut unread, u64::MAX);
+            count += bits.count_ones() as usize;
+            if count >= most {
+                for _ in most..count {
+                    bits ^= 1 << bits.ilog2();
+                }
+                return (most, nth * WORD + bits.ilog2() as usize + 1);
+            }
+        }
+        (count, span.end)
     }
 
     /// How many bits of `span` are set.

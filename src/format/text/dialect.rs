@@ -71,6 +71,13 @@ impl Dialect {
         }
     }
 
+    /// Whether the first `len` of `bytes`, at least one, are surely [held bare](Self::holds_bare).
+    #[inline(always)]
+    pub(crate) fn holds_first_bare(self, bytes: [u8; 16], len: usize) -> bool {
+        let found = found_in(bytes, [self.separator, b'\n', b'\r', b'"', b'\\']).to_bitmask();
+        self.variant.is_plain() && found.trailing_zeros() as usize >= len
+    }
+
     /// Whether it is Hive's own text, which Hive divides into rows at any CR too.
     #[inline(always)]
     pub(crate) fn ends_rows_at_cr(self) -> bool {
@@ -209,26 +216,37 @@ fn double_quotes(text: &[u8], line: &mut Vec<u8>) {
     }
 }
 
+/// All ones for each of `bytes` that is `wanted`.
+#[inline(always)]
+fn found_in<const N: usize>(bytes: [u8; 16], wanted: [u8; N]) -> u8x16 {
+    let (bytes, mut found) = (u8x16::from_array(bytes), u8x16::ZERO);
+    for byte in wanted {
+        found |= bytes.simd_eq(u8x16::splat(byte));
+    }
+    found
+}
+
 /// Whether `text` holds any of the `wanted` bytes. A cell is too short for a call to `memchr` to pay.
 #[inline(always)]
 fn has_any<const N: usize>(text: &[u8], wanted: [u8; N]) -> bool {
-    let found_in = |bytes: [u8; 16]| {
-        let bytes = u8x16::from_array(bytes);
-        wanted.iter().fold(u8x16::ZERO, |found, &byte| found | bytes.simd_eq(u8x16::splat(byte)))
-    };
     let found = match (text.len(), text.last_chunk()) {
         (0, _) => return false,
-        (_, Some(&last)) => {
-            text.as_chunks().0.iter().fold(found_in(last), |found, &more| found | found_in(more))
-        }
+        (_, Some(&last)) => text
+            .as_chunks()
+            .0
+            .iter()
+            .fold(found_in(last, wanted), |found, &more| found | found_in(more, wanted)),
         (len @ ..4, _) => {
             let few = u32::from_le_bytes([text[0], text[len / 2], text[len - 1], text[0]]);
-            found_in(wide::bytemuck::cast([few; 4]))
+            found_in(wide::bytemuck::cast([few; 4]), wanted)
         }
         (len, _) => {
             let piece = |at: usize| u32::from_le_bytes(text[at..at + 4].try_into().unwrap());
             let [first, second, third, last] = four_pieces(len, 4);
-            found_in(wide::bytemuck::cast([piece(first), piece(second), piece(third), piece(last)]))
+            found_in(
+                wide::bytemuck::cast([piece(first), piece(second), piece(third), piece(last)]),
+                wanted,
+            )
         }
     };
     found.to_bitmask() != 0

@@ -104,7 +104,11 @@ impl Scan {
                     let (blocks, rest) =
                         if dialect.quoted { words.as_chunks() } else { (&[][..], words) };
                     for (first, block) in (0..).step_by(BATCH).zip(blocks) {
-                        if self.scan_quoted(first, block, &mut quoting, cpu).is_none() {
+                        if !self.has_quotes && !has_quote(block) {
+                            self.scan_bare(first, block, cpu);
+                            quoting.after_stop =
+                                self.stops.window((first + BATCH) * WORD - 1) & 1 == 1;
+                        } else if self.scan_quoted(first, block, &mut quoting, cpu).is_none() {
                             self.scan_words(first, block, &mut quoting, None, cpu)?;
                         }
                     }
@@ -161,6 +165,18 @@ impl Scan {
                 self.stops.clear(start + line.len() - blanks);
             }
             start = end + 1;
+        }
+    }
+
+    /// As [`scan_words`](Self::scan_words), for words outside quotes that have none.
+    #[inline(always)]
+    fn scan_bare(&mut self, first: usize, words: &[[u8; WORD]], cpu: Cpu) {
+        let separator = self.dialect.separator;
+        let outputs = self.stops.words_from(first).zip(self.ends.words_from(first));
+        for (word, (stops_out, ends_out)) in words.iter().zip(outputs) {
+            let ends = cpu.matches(word, b'\n');
+            (*stops_out, *ends_out) =
+                ((cpu.matches(word, separator) | ends).to_le_bytes(), ends.to_le_bytes());
         }
     }
 
@@ -314,6 +330,15 @@ impl Scan {
         let cell = Cell { raw, column: None, dialect: self.dialect, form };
         if !nulls.is_empty() && is_listed(&cell.text()) { Form::Null } else { form }
     }
+}
+
+#[inline(always)]
+fn has_quote(words: &Lanes<[u8; WORD]>) -> bool {
+    let mut least = u8::MAX;
+    for &byte in words.as_flattened() {
+        least = least.min(byte ^ b'"');
+    }
+    least == 0
 }
 
 fn is_blank(byte: &u8) -> bool {

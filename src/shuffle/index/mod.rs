@@ -67,7 +67,7 @@ impl KeyIndex {
         self.table.end
     }
 
-    /// The words of key `number`.
+    /// The words of key `number`, and any padding after them.
     #[inline(always)]
     pub fn words(&self, number: usize) -> &[u64] {
         self.table.words(number)

@@ -22,6 +22,9 @@ const LOAD: usize = 7;
 /// A table whose entries take up to this many words stays in cache, and so needs no prefetches.
 const CACHED_WORDS: usize = 8 << 10;
 
+/// The words of a cache line.
+const LINE: usize = 8;
+
 /// One cache line.
 #[derive(Clone, Copy, Default)]
 #[repr(C, align(64))]
@@ -125,7 +128,9 @@ impl KeyBatch {
 /// Keys, their numbers and their words. Entry 0 takes what is meant for no key.
 pub(crate) struct KeyTable {
     buckets: Vec<Bucket>,
-    entries: Vec<u64>,
+    /// The entries start at `origin`, on a cache line.
+    memory: Vec<u64>,
+    origin: usize,
     /// A new key's words, after room for its head.
     fresh: Vec<u64>,
     /// One more than the highest number.
@@ -174,16 +179,24 @@ impl Found<'_> {
 impl KeyTable {
     /// An empty table with room for `bytes`, which gives each new key the words `fresh`.
     pub fn new(bytes: usize, fresh: &[u64]) -> Self {
-        let (entries, fresh) =
-            (with_huge_pages(bytes / size_of::<u64>()), [&[0; HEAD], fresh].concat());
-        let mut table = Self { buckets: Vec::new(), entries, fresh, end: 0, long_keys: Vec::new() };
+        let mut fresh = [&[0; HEAD], fresh].concat();
+        // A word or two more may keep each entry within one cache line.
+        let rounded = fresh.len().next_power_of_two();
+        if rounded <= LINE && 3 * rounded <= 4 * fresh.len() {
+            fresh.resize(rounded, 0);
+        }
+        let memory = with_huge_pages::<u64>(bytes / size_of::<u64>() + LINE);
+        let origin = memory.as_ptr().align_offset(size_of::<Bucket>());
+        let (buckets, long_keys) = Default::default();
+        let mut table = Self { buckets, memory, origin, fresh, end: 0, long_keys };
         table.clear();
         table
     }
 
     pub fn clear(&mut self) {
         (self.buckets, self.long_keys, self.end) = (vec![Bucket::default(); 64], vec![0], 0);
-        vacate(&mut self.entries);
+        vacate(&mut self.memory);
+        self.memory.resize(self.origin, 0);
         self.add_entry(KeyHead::NONE);
     }
 
@@ -191,8 +204,13 @@ impl KeyTable {
     pub fn reuse(&mut self) {
         self.buckets.fill(Bucket::default());
         self.long_keys.truncate(1);
-        self.entries.truncate(self.fresh.len());
+        self.memory.truncate(self.origin + self.fresh.len());
         self.end = 1;
+    }
+
+    #[inline(always)]
+    fn entries(&self) -> &[u64] {
+        &self.memory[self.origin..]
     }
 
     /// Where the words of key `number` are among the entries.
@@ -203,19 +221,19 @@ impl KeyTable {
 
     #[inline(always)]
     pub fn words(&self, number: usize) -> &[u64] {
-        &self.entries[self.span(number)]
+        &self.entries()[self.span(number)]
     }
 
     #[inline(always)]
     pub fn words_mut(&mut self, number: usize) -> &mut [u64] {
         let span = self.span(number);
-        &mut self.entries[span]
+        &mut self.memory[self.origin..][span]
     }
 
     #[inline(always)]
     pub fn found<'a>(&'a mut self, probe: &'a mut KeyBatch) -> Found<'a> {
-        let stride = self.fresh.len();
-        Found { numbers: &mut probe.numbers, len: probe.len, entries: &mut self.entries, stride }
+        let (stride, entries) = (self.fresh.len(), &mut self.memory[self.origin..]);
+        Found { numbers: &mut probe.numbers, len: probe.len, entries, stride }
     }
 
     /// Hashes `len` keys, and prefetches their buckets.
@@ -226,7 +244,7 @@ impl KeyTable {
         }
         probe.len = len;
         probe.hash_heads();
-        if self.entries.len() > CACHED_WORDS {
+        if self.memory.len() > CACHED_WORDS {
             let (buckets, mask) = (&self.buckets[..], self.buckets.len() - 1);
             probe.hashes[..len].iter().for_each(|&hash| prefetch_at(buckets, hash as usize & mask));
         }
@@ -248,11 +266,13 @@ impl KeyTable {
     /// Asks for the entries with these `numbers`, unless they are in cache.
     #[inline(always)]
     pub fn prefetch_entries(&self, numbers: &[u32]) {
-        let (entries, stride) = (&self.entries[..], self.fresh.len());
+        let (entries, stride) = (self.entries(), self.fresh.len());
         if entries.len() > CACHED_WORDS {
             for &number in numbers {
                 prefetch_at(entries, number as usize * stride);
-                prefetch_at(entries, number as usize * stride + stride - 1);
+                if !LINE.is_multiple_of(stride) {
+                    prefetch_at(entries, number as usize * stride + stride - 1);
+                }
             }
         }
     }
@@ -260,7 +280,7 @@ impl KeyTable {
     /// The keys whose guesses are wrong, or cannot be told right by their heads. It takes no branch on that.
     #[inline(always)]
     pub fn doubtful(&self, probe: &KeyBatch) -> Subset {
-        let (entries, stride) = (&self.entries[..], self.fresh.len());
+        let (entries, stride) = (self.entries(), self.fresh.len());
         let (mut differences, mut any) = ([0; BATCH], 0);
         for (at, difference) in differences[..probe.len].iter_mut().enumerate() {
             let (own, sought) = (head_of(entries, stride, probe.numbers[at]).0, probe.head(at).0);
@@ -279,7 +299,7 @@ impl KeyTable {
             let bucket = &self.buckets[at & (self.buckets.len() - 1)];
             for slot in members(bucket.slots_like(hash).into()) {
                 let number = bucket.numbers[slot];
-                let (own, place) = head_of(&self.entries, self.fresh.len(), number).unplaced();
+                let (own, place) = head_of(self.entries(), self.fresh.len(), number).unplaced();
                 if own.is_like(head)
                     && (!head.is_long() || self.long_keys[place..].starts_with(key.bytes()))
                 {
@@ -314,9 +334,9 @@ impl KeyTable {
 
     #[inline(always)]
     fn add_entry(&mut self, head: KeyHead) {
-        self.entries.extend_from_slice(&head.0);
+        self.memory.extend_from_slice(&head.0);
         // A call to `memcpy` would cost more than these few words do.
-        self.fresh[HEAD..].iter().for_each(|&word| self.entries.push(word));
+        self.fresh[HEAD..].iter().for_each(|&word| self.memory.push(word));
         self.end += 1;
     }
 
@@ -334,7 +354,7 @@ impl KeyTable {
         buckets.resize(len, Bucket::default());
         for first in (1..self.end as u32).step_by(BATCH) {
             for (number, hash) in (first..self.end as u32).zip(&mut hashes) {
-                *hash = head_of(&self.entries, self.fresh.len(), number).unplaced().0.hash();
+                *hash = head_of(self.entries(), self.fresh.len(), number).unplaced().0.hash();
                 prefetch(&buckets[*hash as usize & (len - 1)]);
             }
             for (number, &hash) in (first..self.end as u32).zip(&hashes) {
