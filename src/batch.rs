@@ -200,7 +200,8 @@ pub(crate) fn spread(nths: Subset, among: Subset) -> Subset {
     if among & among.wrapping_add(1) == 0 {
         return nths & among;
     }
-    members(among).enumerate().fold(0, |picked, (nth, at)| picked | (nths >> nth & 1) << at)
+    let wanted = members(among).take((Subset::BITS - nths.leading_zeros()) as usize);
+    wanted.enumerate().fold(0, |picked, (nth, at)| picked | (nths >> nth & 1) << at)
 }
 
 #[cfg(test)]

@@ -36,8 +36,9 @@ pub struct Job {
     pub(super) inputs: RefCell<Vec<Input>>,
     /// The outputs that are not yet committed.
     pub(super) outputs: RefCell<Vec<Output>>,
-    /// The workers that run its increments, or all dataflows of a job with several processes.
+    /// The workers that run its dataflows, unless it has only one, in one process.
     worker_pool: OnceCell<WorkerPool>,
+    has_run_increment: Cell<bool>,
     /// What its dataflows have taken from the arena.
     reserved: Cell<usize>,
     /// What the tables of its hash joins take.
@@ -86,6 +87,7 @@ impl Job {
                     inputs,
                     outputs,
                     worker_pool,
+                    has_run_increment: Cell::default(),
                     reserved,
                     hash_tables,
                     audit,
@@ -186,6 +188,8 @@ impl Job {
     ) -> Result<()> {
         let process_context = self.process_context(&self.inputs.borrow(), None, None);
         let _bar = self.show_progress(DataflowRole::Prelude);
+        // Threads take long to start, and a query may have a dozen preludes.
+        self.started_pool()?;
         self.work(process_context, build)
     }
 
@@ -277,7 +281,7 @@ impl Job {
         let create = |file| announce(&file).and_then(|()| file.create(OutputRole::Secondary));
         let stats_file = stats_file.map(create).transpose()?;
 
-        let is_later_increment = increment.is_some() && self.worker_pool.get().is_some();
+        let is_later_increment = increment.is_some() && self.has_run_increment.replace(true);
         let role = match outputs.iter().any(Output::is_stdout) && std::io::stdout().is_terminal() {
             true => DataflowRole::MainToTerminal,
             false => DataflowRole::Main,
@@ -355,7 +359,8 @@ impl Job {
         }
         let (process, shared) = (Arc::clone(&self.process), Arc::clone(&process_context));
         // The links between processes serve one set of workers, so those stay for any later dataflow.
-        if process_context.increment.is_some() || process.cluster.count() > 1 {
+        let keeps_workers = process_context.increment.is_some() || process.cluster.count() > 1;
+        if keeps_workers || self.worker_pool.get().is_some() {
             self.started_pool()?.run(shared, Arc::new(build))?;
         } else {
             run_workers(&self.process, move |worker| {

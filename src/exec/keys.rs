@@ -7,7 +7,7 @@ use crate::cpu::Cpu;
 use crate::expr::{Batch, Cells, DataType, Number, Value, Values, Vector};
 use crate::key::print::float_digits;
 use crate::key::{
-    Codes, CompositeCodes, Dates, Decimals, Field, Integers, KeyType, Notation, Presence,
+    Codes, CompositeCodes, Dates, Decimal, Decimals, Field, Integers, KeyType, Notation, Presence,
 };
 use crate::plan::SortKey;
 use crate::shuffle::{PADDING, Padded};
@@ -385,11 +385,16 @@ fn null_last_prefix(text: Option<&[u8]>, descending: bool) -> &'static [u8] {
 #[inline(always)]
 pub(super) fn write_field(
     (field, is_bare): (Field, bool),
-    (rest, data_type): (&[u8], DataType),
+    (rest, data_type): (Padded<'_>, DataType),
     encoding: &Encoding,
     out: &mut Vec<u8>,
 ) -> Result<usize> {
-    if let (DataType::Text, false, Some(&start)) = (data_type, is_bare, rest.first_chunk())
+    if data_type == DataType::Number
+        && let Some((integer, len)) = field.decode_short_int(rest.word())
+    {
+        return encoding.push_integer(integer, out).map(|()| len);
+    }
+    if let (DataType::Text, false, &start) = (data_type, is_bare, rest.window())
         && let Some(len @ 1..) = field.short_text_len(start)
         && start[0] != LAST_BYTE
         && encoding.dialect.holds_first_bare(start, len)
@@ -397,6 +402,7 @@ pub(super) fn write_field(
         copy::append_first(out, start, len);
         return Ok(len + 1);
     }
+    let rest = rest.bytes();
     let encoded = if is_bare { rest } else { &rest[..field.skip(rest)] };
     if data_type == DataType::Number
         && let Some(integer) = field.decode_int(encoded)
@@ -450,12 +456,17 @@ pub(super) fn decode(field: Field, encoded: &[u8], data_type: DataType) -> Value
         };
         return field.decode_microseconds(encoded).map_or(Value::Null, value);
     }
-    let mut text = Vec::new();
+    let mut text = Vec::with_capacity(64);
     field.canonical(encoded, &mut text);
     match (data_type, &text[..]) {
         (DataType::Float, NAN_KEY) => Value::Float(f64::NAN),
         (DataType::Float, _) => {
             String::from_utf8_lossy(&text).parse().map_or(Value::Null, Value::Float)
+        }
+        _ if let Ok(Some(decimal)) = Decimal::parse(&text, &Notation::default())
+            && let Some(small @ Number::Small { .. }) = Number::of_sum(&decimal) =>
+        {
+            Value::Number(small)
         }
         _ => bigdecimal::BigDecimal::parse_bytes(&text, 10)
             .map_or(Value::Null, |number| Value::Number(Number::from(number))),

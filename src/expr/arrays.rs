@@ -2,56 +2,57 @@
 
 use std::borrow::Cow;
 
-use super::vector::{CellOrigin, Units};
+use super::vector::{CellOrigin, Units, VectorPlace};
 use super::{Batch, Cells, DataType, Numbers, Pooled, Texts, Values, Vector, read};
 use crate::batch::{BATCH, Lanes, Places, Subset, select};
 use crate::format::text::Dialect;
 use crate::format::typed::{ArrayValues, ColumnArray, TextArray};
 use crate::key::Notation;
 
-/// The values of `data_type` in the rows of `batch`, which start at the row `first` of `array`.
+/// Fills `place` with the values of `data_type` in the rows of `batch`, which start at the row `first` of `array`.
 #[inline(always)]
-pub(super) fn vector<'a>(
+pub(super) fn read<'a>(
     batch: &Batch<'a>,
     (array, first): (&'a ColumnArray, usize),
     (column, data_type): (usize, DataType),
-) -> Vector<'a> {
+    place: VectorPlace<'_, 'a>,
+) {
     let (valid, len) = (array.valid_word(first / BATCH), batch.len());
-    let numbers = |units: &'a [i64], scale| match units[first..].first_chunk() {
-        Some(units) => Numbers::of_scale(Units::Stored(units), scale),
-        None => Numbers::of_scale(Units::Own(lanes(&units[first..], len).into()), scale),
-    };
-    let values = match (&array.values, data_type) {
-        (ArrayValues::Numbers { units, scale }, DataType::Number) => {
-            Values::Numbers(numbers(units, *scale))
-        }
+    let vector = |values| Vector { valid, values };
+    let (units, scale) = match (&array.values, data_type) {
+        (ArrayValues::Numbers { units, scale }, DataType::Number) => (&units[first..], *scale),
         (ArrayValues::Dates(units), DataType::Date)
         | (ArrayValues::Timestamps { micros: units, .. }, DataType::Timestamp) => {
-            Values::Numbers(numbers(units, 0))
+            (&units[first..], 0)
         }
         (ArrayValues::Floats(floats), DataType::Float) => {
-            Values::Floats(lanes(&floats[first..], len).into())
+            return place.fill(vector(Values::Floats(lanes(&floats[first..], len).into())));
         }
         (ArrayValues::Booleans(truths), DataType::Boolean) => {
-            Values::Booleans(truths[first / BATCH])
+            return place.fill(vector(Values::Booleans(truths[first / BATCH])));
         }
         (ArrayValues::Texts(array) | ArrayValues::Digits(array), DataType::Text) => {
-            Values::Texts(texts(array, first, len))
+            return place.fill(vector(Values::Texts(texts(array, first, len))));
         }
-        (_, DataType::Text) => Values::Texts(Texts::build(valid & batch.live(), |at, out| {
-            array.print(first + at, out)
-        })),
-        (_, DataType::Cell) => return cells(batch, array, first),
+        (_, DataType::Text) => {
+            let texts = Texts::build(valid & batch.live(), |at, out| array.print(first + at, out));
+            return place.fill(vector(Values::Texts(texts)));
+        }
+        (_, DataType::Cell) => return place.fill(cells(batch, array, first)),
         (values, _) => {
             // Only a string can be in the user's notation.
             let (plain, is_string) = (Notation::default(), matches!(values, ArrayValues::Texts(_)));
             let notation = if is_string { batch.notation() } else { &plain };
             let is_declared = || batch.table().declared.binary_search(&column).is_ok();
             let cells = cells(batch, array, first);
-            return read::cells_as(batch, &cells, (data_type, notation), is_declared);
+            return read::cells_as(batch, &cells, (data_type, notation), is_declared, place);
         }
     };
-    Vector { valid, values }
+    let units = match units.first_chunk() {
+        Some(units) => Units::Stored(units),
+        None => Units::Own(lanes(units, len).into()),
+    };
+    place.fill(vector(Values::Numbers(Numbers::of_scale(units, scale))));
 }
 
 /// The first `len` of `values`, and then zeros.

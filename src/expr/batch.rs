@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 use std::cell::{Cell, OnceCell, RefCell};
 
-use super::vector::CellOrigin;
+use super::vector::{CellOrigin, VectorPlace};
 use super::{
     Attribute, Cells, DataType, Evaluator, Numbers, Pooled, Texts, Values, Vector, arrays, packed,
     read,
@@ -411,37 +411,44 @@ impl<'a> Batch<'a> {
     fn make(&self, slot: usize) -> &Vector<'a> {
         self.made.borrow_mut().push(slot);
         // `get_or_init` would put all of this in a cold function, which is compiled for size.
-        let _ = self.vectors[slot].set(match self.table.slots[slot] {
-            Slot::Cells(column) => self.cells(column),
-            Slot::Line { is_carried } => self.lines(is_carried),
-            Slot::Read(cells, data_type) => self.read(cells, data_type),
-            Slot::Stored(column, data_type) => self.stored(column, data_type),
-            Slot::Packed { source, column, data_type } => self.unpack(source, column, data_type),
-            Slot::Computed(ref evaluator) => evaluator.evaluate(self, self.live()).into_owned(),
+        let place = VectorPlace(&self.vectors[slot]);
+        match self.table.slots[slot] {
+            Slot::Cells(column) => self.cells(column, place),
+            Slot::Line { is_carried } => place.fill(self.lines(is_carried)),
+            Slot::Read(cells, data_type) => self.read(cells, data_type, place),
+            Slot::Stored(column, data_type) => self.stored(column, data_type, place),
+            Slot::Packed { source, column, data_type } => {
+                place.fill(self.unpack(source, column, data_type))
+            }
+            Slot::Computed(Evaluator::Call(ref call)) => {
+                place.fill(call.evaluate(self, self.live()))
+            }
+            Slot::Computed(ref other) => place.fill(other.evaluate(self, self.live()).into_owned()),
             Slot::Position => {
                 let mut positions = [0; BATCH];
                 self.positions(&mut positions);
-                let numbers = Numbers::integers(positions.map(|own| own as i64));
-                Vector { valid: Subset::MAX, values: Values::of_numbers(numbers, DataType::Number) }
+                let values = Values::Numbers(Numbers::integers(positions.map(|own| own as i64)));
+                place.fill(Vector { valid: Subset::MAX, values })
             }
-        });
+        }
         self.vectors[slot].get().expect("it was just set")
     }
 
-    fn read(&self, cells: usize, data_type: DataType) -> Vector<'a> {
+    #[inline(always)]
+    fn read(&self, cells: usize, data_type: DataType, place: VectorPlace<'_, 'a>) {
         let is_declared = || match self.table.slots[cells] {
             Slot::Cells(column) => self.table.declared.binary_search(&column).is_ok(),
             _ => false,
         };
-        read::cells_as(self, self.vector(cells), (data_type, self.notation()), is_declared)
+        read::cells_as(self, self.vector(cells), (data_type, self.notation()), is_declared, place)
     }
 
     #[inline(always)]
-    fn stored(&self, column: usize, data_type: DataType) -> Vector<'a> {
+    fn stored(&self, column: usize, data_type: DataType, place: VectorPlace<'_, 'a>) {
         let Source::Columns { chunk, first, .. } = self.source else {
             unreachable!("only a typed file has stored columns")
         };
-        arrays::vector(self, (chunk.column(column), first), (column, data_type))
+        arrays::read(self, (chunk.column(column), first), (column, data_type), place)
     }
 
     fn lines(&self, is_carried: bool) -> Vector<'a> {
@@ -462,12 +469,21 @@ impl<'a> Batch<'a> {
     }
 
     #[inline(always)]
-    fn cells(&self, column: usize) -> Vector<'a> {
+    fn cells(&self, column: usize, place: VectorPlace<'_, 'a>) {
         let (rows, mut places) = (self.text().expect("only text has cells"), Pooled::spare());
         let unusual = rows.find(column, &mut places) & self.live();
-        let raw = if unusual == 0 { self.padded(places) } else { self.one_by_one(column) };
         let origin = CellOrigin::Scanned(rows.scan(), column);
-        Vector { valid: Subset::MAX, values: Values::Cells(Cells { raw, unusual, origin }) }
+        let vector = |raw| Vector {
+            valid: Subset::MAX,
+            values: Values::Cells(Cells { raw, unusual, origin }),
+        };
+        match unusual {
+            0 if rows.is_padded(PADDING) => {
+                place.fill(vector(Texts { bytes: Cow::Borrowed(rows.text()), places }))
+            }
+            0 => place.fill(vector(self.padded(places))),
+            _ => place.fill(vector(self.one_by_one(column))),
+        }
     }
 
     /// The cells in `column`, where some rows may lack one.

@@ -105,7 +105,7 @@ impl Evaluator {
     }
 
     /// The values for `rows`, which are live. A row whose value cannot be computed is rejected.
-    #[inline]
+    #[inline(always)]
     pub fn evaluate<'b, 'a>(&'a self, batch: &'b Batch<'a>, rows: Subset) -> Cow<'b, Vector<'a>> {
         match self {
             Self::Slot(slot) => Cow::Borrowed(batch.vector(*slot)),
@@ -187,7 +187,7 @@ impl PreparedCall {
         }
     }
 
-    fn evaluate<'a>(&'a self, batch: &Batch<'a>, rows: Subset) -> Vector<'a> {
+    pub(super) fn evaluate<'a>(&'a self, batch: &Batch<'a>, rows: Subset) -> Vector<'a> {
         let argument = |index: usize| self.arguments[index].evaluate(batch, rows);
         let known = |vector: &Vector<'_>| known(vector, batch, rows);
         match self.operation {
@@ -220,11 +220,11 @@ impl PreparedCall {
                 self.cast(&vector, batch, known(&vector), rejects)
             }
             Operation::Named(_, Some(Kernel::Binary(kernel))) => {
-                let vectors = [argument(0), argument(1)];
-                let valid = known(&vectors[0]) & vectors[1].valid;
-                match kernel(&vectors[0], &vectors[1], valid) {
+                let (a, b) = (argument(0), argument(1));
+                let valid = known(&a) & b.valid;
+                match kernel(&a, &b, valid) {
                     Some(values) => Vector { valid, values },
-                    None => self.row_by_row(&vectors, batch, rows),
+                    None => self.row_by_row(&[Cow::Borrowed(&a), Cow::Borrowed(&b)], batch, rows),
                 }
             }
             Operation::Named(_, Some(Kernel::Nullable(ref kernel))) => {

@@ -6,8 +6,10 @@
 use jiff::{Span, SpanRelativeTo};
 
 use super::calendar::{self, DAY};
+use super::vector::VectorPlace;
 use super::{Batch, Cells, DataType, Number, Numbers, Texts, Value, Values, Vector};
-use crate::batch::{BATCH, Subset, members, subset};
+use crate::batch::{BATCH, Subset, members, subset, subset_by_words, words_at};
+use crate::cpu::with_wide_vectors;
 use crate::files::input::WRONG_GUESS;
 use crate::key::{Dates, Decimal, Decimals, Notation, is_missing, parse_time, parse_truth, quoted};
 
@@ -18,19 +20,25 @@ pub(crate) fn without_advice(problem: &str) -> &str {
     advice.filter(|&at| problem[at..].contains(" --")).map_or(problem, |at| &problem[..at])
 }
 
-/// The values in the live rows of a vector of `cells`. A cell that is not of `data_type` rejects its row.
+/// Fills `place` with the values in the live rows of a vector of `cells`. A cell that is not of `data_type`
+/// rejects its row.
 pub(super) fn cells_as<'a>(
     batch: &Batch<'a>,
     cells: &Vector<'a>,
     (data_type, notation): (DataType, &Notation),
     is_declared: impl Fn() -> bool,
-) -> Vector<'a> {
+    place: VectorPlace<'_, 'a>,
+) {
     let Values::Cells(cells) = &cells.values else { unreachable!("the slot holds cells") };
     if data_type.is_text() {
-        return texts(cells, batch.live());
+        return place.fill(texts(cells, batch.live()));
     }
-    let plain = plain_values(&cells.raw, batch.live() & !cells.unusual, data_type, notation);
-    plain.completed(batch.live(), |at| {
+    let rows = batch.live() & !cells.unusual;
+    let (numbers, valid) = plain_numbers(&cells.raw, rows, data_type, notation);
+    if batch.live() & !valid == 0 && matches!(data_type, DataType::Number | DataType::Date) {
+        return place.fill(Vector { valid, values: Values::Numbers(numbers) });
+    }
+    place.fill(of_plain_numbers((numbers, valid), data_type).completed(batch.live(), |at| {
         let cell = cells.get(at);
         if cell.is_null() {
             return Value::Null;
@@ -44,7 +52,7 @@ pub(super) fn cells_as<'a>(
             batch.reject(at, cell.reject(problem));
             Value::Null
         })
-    })
+    }))
 }
 
 /// The values of `data_type`, which is not text, in those of `rows` whose `texts` have the usual form.
@@ -56,16 +64,37 @@ pub(super) fn plain_values(
     data_type: DataType,
     notation: &Notation,
 ) -> Vector<'static> {
+    of_plain_numbers(plain_numbers(texts, rows, data_type, notation), data_type)
+}
+
+/// The numbers that hold the [plain values](plain_values), and the rows that have one.
+#[inline(always)]
+fn plain_numbers(
+    texts: &Texts<'_>,
+    rows: Subset,
+    data_type: DataType,
+    notation: &Notation,
+) -> (Numbers<'static>, Subset) {
     let (Texts { bytes, places }, is_iso) = (texts, notation.time_format.is_none());
-    let of_dates = |Dates { units, plain }| (Numbers::integers(units), plain);
-    let (numbers, valid) = match data_type {
-        DataType::Number | DataType::Float => Numbers::filled(|units, scales| {
-            Decimals::read_into((bytes, places), rows, notation, (units, scales))
-        }),
-        DataType::Date if is_iso => of_dates(Dates::read_days(bytes, places, rows)),
-        DataType::Timestamp if is_iso => of_dates(Dates::read_microseconds(bytes, places, rows)),
-        _ => (Numbers::integers([0; BATCH]), 0),
-    };
+    Numbers::filled(
+        #[inline(always)]
+        |units, scales| {
+            let dates = match data_type {
+                DataType::Number | DataType::Float => {
+                    return Decimals::read_into((bytes, places), rows, notation, (units, scales));
+                }
+                DataType::Date if is_iso => Dates::read_days(bytes, places, rows),
+                DataType::Timestamp if is_iso => Dates::read_microseconds(bytes, places, rows),
+                _ => Dates { units: [0; BATCH], plain: 0 },
+            };
+            *units = dates.units;
+            dates.plain
+        },
+    )
+}
+
+#[inline(always)]
+fn of_plain_numbers((numbers, valid): (Numbers<'_>, Subset), data_type: DataType) -> Vector<'_> {
     if data_type == DataType::Float {
         // The units of `-0.0` have lost its sign.
         let (floats, exact) = numbers.to_floats(valid & subset(|at| numbers.units[at] != 0));
@@ -78,11 +107,17 @@ pub(super) fn plain_values(
 pub(crate) fn texts<'a>(cells: &Cells<'a>, rows: Subset) -> Vector<'a> {
     let (bytes, places) = (&*cells.raw.bytes, &cells.raw.places);
     // Any other cell is its own text, and is not null.
-    let special = members(rows).fold(cells.unusual & rows, |special, at| {
-        let (start, len) = places.get(at);
-        let first = bytes[start as usize];
-        special | Subset::from((len == 0) | (first == b'"') | (first == b'\\')) << at
-    });
+    let special = with_wide_vectors(
+        #[inline(always)]
+        || {
+            let starts = words_at(bytes, &places.starts, rows);
+            subset_by_words(
+                #[inline(always)]
+                |at| (places.lens[at] == 0) | matches!(starts[at] as u8, b'"' | b'\\'),
+            )
+        },
+    );
+    let special = (special | cells.unusual) & rows;
     let (mut texts, mut valid, mut needs_copy) = (cells.raw.clone(), rows, false);
     for (at, cell) in members(special).map(|at| (at, cells.get(at))) {
         if cell.is_null() {
@@ -170,6 +205,15 @@ pub(crate) fn guess_type(text: &[u8], notation: &Notation) -> Option<DataType> {
     let fits = |&data_type: &DataType| column_text_as(text, data_type, notation).is_ok();
     let types = [DataType::Number, DataType::Float, DataType::Date, DataType::Timestamp];
     (!is_missing(text.trim_ascii())).then(|| types.into_iter().find(fits).unwrap_or(DataType::Text))
+}
+
+/// Whether a cell with this `text` surely leaves its column's guessed `data_type` as it is. This is quicker than
+/// a [guess](guess_type), which words a refusal for each narrower type.
+pub(crate) fn keeps_type(text: &[u8], data_type: DataType, notation: &Notation) -> bool {
+    // In a pattern of the user's, a time may also be a number.
+    matches!(data_type, DataType::Date | DataType::Timestamp)
+        && notation.time_format.is_none()
+        && column_text_as(text, data_type, notation).is_ok()
 }
 
 /// As [`text_as`], for a cell in a column whose type was guessed.

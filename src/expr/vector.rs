@@ -1,6 +1,8 @@
 //! One column of a batch. Only the rows that were asked for mean anything.
 
 use std::borrow::Cow;
+use std::cell::OnceCell;
+use std::mem::ManuallyDrop;
 use std::ops::{Deref, DerefMut};
 
 use bigdecimal::BigDecimal;
@@ -16,6 +18,19 @@ pub(crate) struct Vector<'a> {
     /// The rows whose values are not null. [`Cells`] tell their own nulls, and are all valid.
     pub valid: Subset,
     pub values: Values<'a>,
+}
+
+/// Where a batch keeps one of its vectors. A vector that is built and then moved here makes the processor wait
+/// for its narrow stores, so the usual ones are built where they are filled in.
+pub(super) struct VectorPlace<'p, 'a>(pub &'p OnceCell<Vector<'a>>);
+
+impl<'a> VectorPlace<'_, 'a> {
+    #[inline(always)]
+    pub fn fill(self, vector: Vector<'a>) {
+        // The place is empty, so nothing comes back. Code to drop that would keep the vector in memory.
+        let outcome = ManuallyDrop::new(self.0.set(vector));
+        debug_assert!(outcome.is_ok(), "a vector is made once");
+    }
 }
 
 /// Their arrays are boxed, since a vector is moved many times on its way from a kernel to its slot.
@@ -79,9 +94,9 @@ impl<'a> Numbers<'a> {
     /// start as the last user of their memory left them.
     #[inline(always)]
     pub fn filled<T>(fill: impl FnOnce(&mut Lanes<i64>, &mut Lanes<u8>) -> T) -> (Self, T) {
-        let mut numbers = Self::of_scale(Units::Own(Pooled::spare()), 0);
-        let outcome = fill(&mut numbers.units, &mut numbers.scales);
-        (numbers, outcome)
+        let (mut units, mut scales) = (Pooled::spare(), [0; BATCH]);
+        let outcome = fill(&mut units, &mut scales);
+        (Self { scales, ..Self::of_scale(Units::Own(units), 0) }, outcome)
     }
 
     #[inline(always)]

@@ -1,6 +1,6 @@
 //! The encodings of a batch's cells, where those are short.
 
-use super::number::{decode_word, short_code};
+use super::number::{ShortInteger, decode_word, short_code};
 use super::text::needs_escape;
 use super::words::{mask, repeated, short_word};
 use crate::batch::{BATCH, Lanes, Places, Subset, lanes, subset, subset_by_words, words_at};
@@ -77,10 +77,10 @@ impl Codes {
                 let rows = subset_by_words(
                     #[inline(always)]
                     |at| {
-                        let (magnitude, is_negative, is_integer) =
+                        let ShortInteger { magnitude, is_negative, is_valid, .. } =
                             decode_word(self.words[at], descending);
                         naturals[at] = magnitude as u32;
-                        is_integer & !is_negative & (magnitude < end.into())
+                        is_valid & !is_negative & (magnitude < end.into())
                     },
                 );
                 (naturals, rows)

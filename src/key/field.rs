@@ -5,6 +5,7 @@ use std::str::FromStr;
 
 use jiff::Timestamp;
 
+use super::number::ShortInteger;
 use super::print::{SECOND, TENS};
 use super::{Notation, Unreadable, natural, number, text, time};
 
@@ -189,6 +190,17 @@ impl Field {
     #[inline(always)]
     pub fn decode_int(self, encoded: &[u8]) -> Option<i64> {
         if self.kind == KeyType::Num { number::decode_int(encoded, self.descending) } else { None }
+    }
+
+    /// As [`decode_int`](Self::decode_int), for an encoding that lies within the big-endian `word`. It also gives
+    /// the encoding's length.
+    #[inline(always)]
+    pub(crate) fn decode_short_int(self, word: u64) -> Option<(i64, usize)> {
+        let ShortInteger { magnitude, is_negative, len, is_valid } =
+            number::decode_word(word, self.descending);
+        let sign = -i64::from(is_negative);
+        (is_valid && self.kind == KeyType::Num)
+            .then_some(((magnitude as i64 ^ sign) - sign, len as usize))
     }
 
     /// The value of a `time` field, unless it is missing or past [`Timestamp::MAX`].

@@ -1,6 +1,6 @@
 //! Prints a batch of encoded integers, one to a line.
 
-use super::number::decode_word;
+use super::number::{ShortInteger, decode_word};
 use super::words::{repeated, spread_digits_of_each};
 use crate::batch::{BATCH, Lanes, subset_by_words};
 use crate::cpu::with_wide_vectors;
@@ -26,7 +26,8 @@ pub(crate) fn write_integer_lines(
             let short = subset_by_words(
                 #[inline(always)]
                 |at| {
-                    let (magnitude, is_negative, is_integer) = decode_word(words[at], descending);
+                    let ShortInteger { magnitude, is_negative, is_valid: is_integer, .. } =
+                        decode_word(words[at], descending);
                     (fronts[at], backs[at]) = halves(magnitude % SHORT_INTEGERS);
                     signs[at] = is_negative.into();
                     is_integer & (magnitude < SHORT_INTEGERS)

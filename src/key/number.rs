@@ -347,15 +347,30 @@ pub fn decode_int(encoded: &[u8], descending: bool) -> Option<i64> {
     }
 }
 
-/// The magnitude of the integer whose encoding starts `word`, whether it is negative, and whether the word
-/// holds a whole integer. It takes no branch.
+/// An integer whose encoding lies within a word.
+pub struct ShortInteger {
+    pub magnitude: u64,
+    pub is_negative: bool,
+    /// The bytes of the encoding.
+    pub len: u64,
+    /// Whether the word holds such an integer. If not, the rest means nothing.
+    pub is_valid: bool,
+}
+
+/// The integer whose encoding starts `word`. It takes no branch.
 #[inline(always)]
-pub fn decode_word(word: u64, descending: bool) -> (u64, bool, bool) {
+pub fn decode_word(word: u64, descending: bool) -> ShortInteger {
     let inverted = word >> 56 < u64::from(POSITIVE);
     let word = word ^ mask(inverted);
     let len = (word >> 56) - u64::from(POSITIVE);
     let tagged = word << 8 >> ((8 * len).wrapping_neg() % 64);
-    (tagged >> 1, inverted ^ descending, (len.wrapping_sub(1) < 7) & (tagged & 1 == 0))
+    let is_valid = (len.wrapping_sub(1) < 7) & (tagged & 1 == 0);
+    ShortInteger {
+        magnitude: tagged >> 1,
+        is_negative: inverted ^ descending,
+        len: len + 1,
+        is_valid,
+    }
 }
 
 #[cold]

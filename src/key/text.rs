@@ -140,8 +140,9 @@ pub fn plain(encoded: &[u8]) -> Option<&[u8]> {
 #[inline(always)]
 pub fn short_plain_len(encoded: [u8; 16]) -> Option<usize> {
     let bytes = wide::u8x16::from_array(encoded);
-    let len = bytes.min(wide::u8x16::splat(ESCAPE)).simd_eq(bytes).to_bitmask().trailing_zeros();
-    (encoded.get(len as usize) == Some(&END)).then_some(len as usize)
+    let len = bytes.simd_eq(wide::u8x16::splat(END)).to_bitmask().trailing_zeros();
+    let escape = bytes.simd_eq(wide::u8x16::splat(ESCAPE)).to_bitmask().trailing_zeros();
+    (len < escape).then_some(len as usize)
 }
 
 #[inline]

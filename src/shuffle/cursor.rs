@@ -7,6 +7,9 @@ use super::sort_buffer::SortBuffer;
 use crate::Result;
 use crate::memory::free_if_long;
 
+/// How many records ahead a walk over groups prefetches.
+const AHEAD: usize = 8;
+
 /// A source of records in key order.
 pub(crate) trait SortedSource {
     /// Puts the next records, at least one, in `sort_buffer`; or leaves it empty and returns false.
@@ -112,6 +115,13 @@ impl Group<'_, '_> {
         (self.end < buffer.len()).then_some((buffer, self.first..self.end))
     }
 
+    /// Its record, if it is [in the buffer](Self::in_buffer) and has only one.
+    #[inline(always)]
+    pub(crate) fn only_record(&self) -> Option<Record<'_>> {
+        let (buffer, records) = self.in_buffer()?;
+        (records.len() == 1).then(|| buffer.record(records.start))
+    }
+
     /// The next record.
     #[inline(always)]
     pub fn next_record(&mut self) -> Result<Option<Record<'_>>> {
@@ -123,7 +133,7 @@ impl Group<'_, '_> {
     }
 
     #[inline(always)]
-    fn padded_key(&self) -> Padded<'_> {
+    pub(crate) fn padded_key(&self) -> Padded<'_> {
         match self.carried.len() {
             0 => self.cursor.sort_buffer.record(self.first).padded_group(),
             len => Padded::new(&self.carried, len - PADDING),
@@ -134,8 +144,10 @@ impl Group<'_, '_> {
     fn end_from(&self, from: usize) -> usize {
         let (key, sort_buffer, mut end) = (self.padded_key(), &*self.cursor.sort_buffer, from);
         while end < sort_buffer.len() && sort_buffer.record(end).padded_group().equals(key) {
+            sort_buffer.prefetch(end + AHEAD);
             end += 1;
         }
+        sort_buffer.prefetch(end + AHEAD);
         end
     }
 

@@ -241,13 +241,16 @@ impl<'a> Padded<'a> {
         [high.swap_bytes(), low.swap_bytes()]
     }
 
+    /// The first 16 bytes, with whatever follows the end.
+    #[inline(always)]
+    pub fn window(self) -> &'a [u8; 16] {
+        fixed(self.buffer, self.start)
+    }
+
     /// The first 16 bytes with zeros past the end, for where only equality matters.
     #[inline(always)]
     pub fn head(self) -> [u64; 2] {
-        let (halves, mask) = (
-            fixed::<16>(self.buffer, self.start).as_chunks::<8>().0,
-            FIRST_BYTES[self.len.min(16)],
-        );
+        let (halves, mask) = (self.window().as_chunks::<8>().0, FIRST_BYTES[self.len.min(16)]);
         [u64::from_le_bytes(halves[0]) & mask[0], u64::from_le_bytes(halves[1]) & mask[1]]
     }
 

@@ -13,7 +13,7 @@ use serde::{Deserialize, Serialize};
 use super::relation::column_names;
 use super::unread_dates::Sampled;
 use crate::expr::DataType;
-use crate::expr::read::guess_type;
+use crate::expr::read::{guess_type, keeps_type};
 use crate::files::Rows;
 use crate::format::text::Scan;
 use crate::key::Notation;
@@ -204,7 +204,10 @@ fn widen(types: &mut [DataType], rows: &Rows, notation: &Notation) {
     let Ok(scan) = rows.scanned(&mut scratch) else { return };
     for row in rows.all(scan).filter(|row| !row.overhangs() || row.check_overhang().is_ok()) {
         for (own, cell) in types.iter_mut().zip(row.cells()) {
-            if *own != DataType::Text && !cell.is_null() {
+            if *own != DataType::Text
+                && !cell.is_null()
+                && !keeps_type(&cell.text(), *own, notation)
+            {
                 *own = guess_type(&cell.text(), notation)
                     .map_or(*own, |narrowest| wider(*own, narrowest));
             }

@@ -15,14 +15,19 @@ fn number(text: &str) -> BigDecimal {
 }
 
 fn key(shape: u64, row: usize, rng: &mut Rng) -> String {
-    match (shape % 5, rng.u8(..50)) {
+    match (shape % 7, rng.u8(..50)) {
         (0, _) => rng.u8(..4).to_string(),
         (1, _) => (row / 3 + rng.usize(..2)).to_string(),
         (2, 0) => String::new(),
         (2, 1) => format!("{}.0", rng.u8(..)),
         (2, 2) => format!("-{}", rng.u8(1..)),
+        (2, 3) => format!("{}.25", rng.i8(..)),
         (2, _) => rng.u16(..300).to_string(),
         (3, _) => (1_u64 << rng.u8(..63)).to_string(),
+        // Runs of a key, which come twice.
+        (4 | 5, 0) => String::new(),
+        (4, _) => (row % 700 / 5).to_string(),
+        (5, _) => ((row % 700 / 3) << 40).to_string(),
         _ => rng.u8(..1 + (row / 200).min(200) as u8).to_string(),
     }
 }
@@ -98,11 +103,15 @@ fn assert_rows(
 }
 
 fn assert_query(seed: u64, count: usize) {
-    let ((scratch, rows), has_text) = (table(seed, count), seed % 4 == 3);
+    let ((scratch, mut rows), has_text) = (table(seed, count), seed % 4 == 3);
+    // This leaves many gaps in a batch, or few.
+    let dropped = if seed % 5 < 2 { "xx" } else { "y" };
+    rows.retain(|row| row[2] != dropped);
     let keys = if has_text { "k, t" } else { "k" };
     let query = format!(
         "select {keys}, count(v), sum(v), sum(v) filter (where t = 'x'), max(v), first(v), last(v), \
-         quantile_cont(v, 0), quantile_cont(v, 1), count(distinct v) from t group by {keys}"
+         quantile_cont(v, 0), quantile_cont(v, 1), count(distinct v) from t \
+         where t <> '{dropped}' group by {keys}"
     );
     scratch.write("query.sql", query);
     let row = |rows: Vec<&Row>| {
@@ -124,7 +133,7 @@ fn assert_query(seed: u64, count: usize) {
 
 #[test]
 fn typed_aggregates_agree_with_a_model() {
-    seeds(30).for_each(|seed| assert_query(seed, 1500));
+    seeds(42).for_each(|seed| assert_query(seed, 1500));
 }
 
 /// The table is drained as the keys move on.

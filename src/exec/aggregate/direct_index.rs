@@ -1,6 +1,6 @@
 //! Finds the groups of keys that are small natural numbers, without hashing those keys.
 
-use crate::batch::{BATCH, Lanes, Subset, lanes, members, subset};
+use crate::batch::{BATCH, Lanes, Subset, lanes, members, subset, subset_by_words};
 use crate::cpu::{Cpu, with_wide_vectors};
 use crate::expr::{Batch, Values};
 
@@ -15,41 +15,53 @@ pub(super) struct DirectIndex {
     most_keys: u64,
     /// The element of each row of the batch.
     places: Lanes<u32>,
+    /// Whether most of those rows have elements.
+    is_in_use: bool,
 }
 
 impl DirectIndex {
     /// For the key in `slot`. It takes at most `bytes`.
     pub fn new(slot: usize, bytes: usize) -> Self {
         let most_keys = (bytes / size_of::<u32>() / 2).min(MOST_KEYS) as u64;
-        Self { slot, numbers: vec![0], most_keys, places: [0; BATCH] }
+        Self { slot, numbers: vec![0], most_keys, places: [0; BATCH], is_in_use: false }
     }
 
     /// Gives `numbers` those that it knows for the live rows of `batch`, and returns those rows. The
-    /// other rows get 0.
+    /// other rows get 0. It also returns the rows that have the key of the row before them.
     #[inline(never)]
-    pub fn find(&mut self, batch: &Batch<'_>, numbers: &mut Lanes<u32>) -> Subset {
+    pub fn find(&mut self, batch: &Batch<'_>, numbers: &mut Lanes<u32>) -> (Subset, Subset) {
+        self.is_in_use = false;
         let vector = batch.vector(self.slot);
-        let Values::Numbers(keys) = &vector.values else { return 0 };
+        let Values::Numbers(keys) = &vector.values else { return (0, 0) };
         let rows = batch.live() & vector.valid & !keys.wide & Cpu::PLAIN.matches(&keys.scales, 0);
-        let Self { numbers: known, most_keys, places, .. } = self;
+        let (Self { numbers: known, most_keys, places, is_in_use, .. }, keys) =
+            (self, &*keys.units);
         with_wide_vectors(
             #[inline(always)]
             || {
                 *places = lanes(|at| {
-                    let key = keys.units[at] as u64 | (rows >> at & 1).wrapping_sub(1);
+                    let key = keys[at] as u64 | (rows >> at & 1).wrapping_sub(1);
                     if key < *most_keys { key as u32 + 1 } else { 0 }
                 });
-                let greatest = places.iter().fold(0, |greatest, &place| place.max(greatest));
-                if greatest == 0 {
-                    return 0;
+                // Finding a few rows here would not repay a second visit to memory for the batch.
+                *is_in_use = 2 * subset(|at| places[at] != 0).count_ones() > rows.count_ones();
+                let mut found = 0;
+                if *is_in_use {
+                    let greatest = places.iter().fold(0, |greatest, &place| place.max(greatest));
+                    if greatest as usize >= known.len() {
+                        known.resize(greatest as usize + 1, 0);
+                    }
+                    for (number, &place) in numbers.iter_mut().zip(&*places) {
+                        *number = known[place as usize];
+                    }
+                    found = subset(|at| numbers[at] != 0);
                 }
-                if greatest as usize >= known.len() {
-                    known.resize(greatest as usize + 1, 0);
+                if found == rows {
+                    return (found, 0);
                 }
-                for (number, &place) in numbers.iter_mut().zip(&*places) {
-                    *number = known[place as usize];
-                }
-                subset(|at| numbers[at] != 0)
+                let mut before = [0; BATCH];
+                before[1..].copy_from_slice(&keys[..BATCH - 1]);
+                (found, subset_by_words(|at| keys[at] == before[at]) & rows & rows << 1)
             },
         )
     }
@@ -57,7 +69,7 @@ impl DirectIndex {
     /// Notes the `numbers` of some `rows` of the batch that it was last asked about.
     #[inline(always)]
     pub fn note(&mut self, rows: Subset, numbers: &Lanes<u32>) {
-        if self.numbers.len() > 1 {
+        if self.is_in_use {
             members(rows).for_each(|at| self.numbers[self.places[at] as usize] = numbers[at]);
             self.numbers[0] = 0;
         }

@@ -12,7 +12,7 @@ use super::distinct::DistinctValues;
 use super::quantile::QuantileList;
 use super::spelled_keys::SpelledKeys;
 use super::values::ListNumber;
-use crate::batch::{BATCH, Lanes, Subset, members, spread, subset};
+use crate::batch::{BATCH, Lanes, Subset, all_of, lanes, members, spread, subset};
 use crate::cpu::{Cpu, with_bit_instructions, with_wide_vectors};
 use crate::dataflow::{Overflow, PartialAggregate};
 use crate::exec::keys::{EncodedKeys, KeyEncoder};
@@ -29,6 +29,9 @@ const MOST_COPIED_BYTES: usize = 1 << 20;
 
 /// Up to this many groups, a batch's rows are added group by group.
 const FEW_GROUPS: usize = 6;
+
+/// Up to this many rows of a batch are looked up for nothing, so that the others need not be moved together.
+const MOST_GAPS: u32 = 8;
 
 /// What each worker's table is made from.
 #[derive(Clone)]
@@ -204,7 +207,11 @@ impl GroupTable {
     #[inline(always)]
     fn find_groups(&mut self, batch: &Batch<'_>, limit: usize) -> (Subset, Subset) {
         let (mut numbers, mut firsts) = ([0; BATCH], 0);
-        let known = self.direct.as_mut().map_or(0, |direct| direct.find(batch, &mut numbers));
+        let (known, repeats) =
+            self.direct.as_mut().map_or((0, 0), |direct| direct.find(batch, &mut numbers));
+        // Where keys come in runs, as in sorted input, only the first row of each run is sought.
+        let repeats = repeats & !known;
+        let repeats = if repeats.count_ones() as usize >= BATCH / 4 { repeats } else { 0 };
         if known != 0 {
             self.index.table().prefetch_entries(&numbers);
         }
@@ -213,12 +220,16 @@ impl GroupTable {
             read_arguments(&mut self.spec.ranks, &mut self.spec.accumulators, batch, limit);
             settle(&mut self.spec.accumulators, &self.words, &mut self.index);
         } else {
-            firsts = self.hash_groups(batch, unknown, limit, &mut numbers);
-            self.direct.iter_mut().for_each(|direct| direct.note(unknown, &numbers));
+            firsts = self.hash_groups(batch, unknown & !repeats, limit, &mut numbers);
+            self.direct.iter_mut().for_each(|direct| direct.note(unknown & !repeats, &numbers));
+            if repeats != 0 {
+                let run_start = |at: usize| (!repeats & all_of(at + 1) | 1).ilog2();
+                numbers = lanes(|at| numbers[run_start(at) as usize]);
+            }
             rows = subset(|at| numbers[at] != 0);
         }
         members(rows & !batch.live()).for_each(|at| numbers[at] = 0);
-        self.index.set_numbers(&numbers, known.count_ones() as usize);
+        self.index.set_numbers(&numbers, batch.len(), (known | repeats).count_ones() as usize);
         (rows & batch.live(), firsts)
     }
 
@@ -240,16 +251,24 @@ impl GroupTable {
                 (bytes, places, Subset::MAX)
             }
         };
-        // The table sees only the rows that are live, one after another.
+        // The table takes its keys without gaps, so the sought rows are moved together. Where gaps and new keys
+        // are few, it is quicker to fill each gap with the first row's key.
         let sought = wanted & batch.live() & has_key;
-        let (count, mut compact) = (sought.count_ones() as usize, None);
-        let is_dense = sought & sought.wrapping_add(1) == 0;
+        let fills_gaps = !*has_many_new && sought & 1 == 1 && sought.count_zeros() <= MOST_GAPS;
+        let shown = if fills_gaps { Subset::MAX } else { sought };
+        let (count, mut moved) = (shown.count_ones() as usize, None);
         let mut rows: Lanes<u8> = std::array::from_fn(|at| at as u8);
-        let places = if is_dense {
-            places
-        } else {
+        let places = if shown & shown.wrapping_add(1) != 0 {
             rows.iter_mut().zip(members(sought)).for_each(|(row, at)| *row = at as u8);
-            compact.insert(places.compacted(sought))
+            moved.insert(places.compacted(sought))
+        } else if shown != sought {
+            let filled = moved.insert(places.clone());
+            for at in members(!sought) {
+                (rows[at], (filled.starts[at], filled.lens[at])) = (0, places.get(0));
+            }
+            filled
+        } else {
+            places
         };
         let key = |nth: usize| Padded::at(bytes, places.get(nth));
         index.seek(count, key);
@@ -282,12 +301,13 @@ impl GroupTable {
         );
         *has_many_new = new.count_ones() as usize > BATCH / 4;
         let found = index.found().numbers;
-        if sought == Subset::MAX {
+        if shown == Subset::MAX {
+            members(!sought).for_each(|at| found[at] = numbers[at]);
             *numbers = *found;
         } else {
             members(sought).zip(&*found).for_each(|(at, &number)| numbers[at] = number);
         }
-        spread(new, sought)
+        spread(new, shown)
     }
 
     /// Emits a record of states for each of `rows`.
@@ -324,6 +344,21 @@ impl GroupTable {
             made.unwrap_or_else(|error| batch.reject(at, error));
         }
         Ok(())
+    }
+
+    /// Forgets all groups.
+    #[inline(never)]
+    fn clear(&mut self) {
+        (self.dialect, self.has_other_dialect, self.drained) = (None, false, (0, 0));
+        if self.index.is_slight() {
+            self.keys.clear()
+        } else {
+            vacate(&mut self.keys)
+        }
+        self.index.clear();
+        self.direct.iter_mut().for_each(DirectIndex::clear);
+        self.spec.accumulators.iter_mut().for_each(|any| dispatch!(any, own => own.clear()));
+        self.distinct.iter_mut().for_each(DistinctValues::clear);
     }
 
     /// Emits the states of no rows, under no key.
@@ -396,19 +431,11 @@ impl PartialAggregate for GroupTable {
         self.has_other_dialect || self.index.is_stale()
     }
 
+    #[inline(always)]
     fn has_record(&mut self) -> bool {
         let has_record = self.drained.0 as usize + 1 < self.index.end();
         if !has_record {
-            (self.dialect, self.has_other_dialect, self.drained) = (None, false, (0, 0));
-            if self.index.is_slight() {
-                self.keys.clear()
-            } else {
-                vacate(&mut self.keys)
-            }
-            self.index.clear();
-            self.direct.iter_mut().for_each(DirectIndex::clear);
-            self.spec.accumulators.iter_mut().for_each(|any| dispatch!(any, own => own.clear()));
-            self.distinct.iter_mut().for_each(DistinctValues::clear);
+            self.clear();
         }
         has_record
     }

@@ -1,5 +1,7 @@
 //! Aggregation after the exchange: merges a group's states, and writes its row.
 
+use std::cell::Cell;
+
 use super::accumulator::{Accumulator, AnyAccumulator, StateMerger, check_size, dispatch};
 use super::count;
 use super::quantile::{QuantileFinder, QuantileList};
@@ -8,7 +10,7 @@ use crate::exec::keys;
 use crate::exec::rows::Encoding;
 use crate::expr::DataType;
 use crate::memory::free_if_long;
-use crate::shuffle::HeldKey;
+use crate::shuffle::{HeldKey, PADDING, Padded};
 use crate::{Group, KeyLayout, Result, RowWriter};
 
 /// Where an output column comes from.
@@ -35,7 +37,7 @@ pub(super) struct FinalAggregate {
     merger: StateMerger,
     states: Vec<u8>,
     /// Where each field of the group key starts, and where the last one ends.
-    field_starts: Vec<usize>,
+    field_starts: Vec<Cell<usize>>,
     /// Where each accumulator's state is in `states`.
     starts: Vec<usize>,
     /// One for each count of distinct values.
@@ -55,7 +57,7 @@ impl FinalAggregate {
             encoding: encoding.clone(),
             merger: StateMerger::new(table.accumulators.clone()),
             states: Vec::new(),
-            field_starts: vec![0; layout.grouping_fields() + 1],
+            field_starts: vec![Cell::new(0); layout.grouping_fields() + 1],
             starts: vec![0; table.accumulators.len()],
             counts: vec![0; table.distinct.len()],
             last: HeldKey::new(),
@@ -67,23 +69,42 @@ impl FinalAggregate {
     /// Writes one row for a group that has any record.
     #[inline(always)]
     pub fn reduce(&mut self, group: &mut Group<'_, '_>, out: &mut RowWriter<'_>) -> Result<()> {
-        if self.read(group)? { self.write(group.key(), out) } else { Ok(()) }
+        let has_only_states = self.counts.is_empty() && self.lists.is_empty();
+        // The states of a group's only record are read where they lie.
+        let (key, states) = if let Some(only) = group.only_record().filter(|_| has_only_states) {
+            check_size(only.value().len(), group.state_limit())?;
+            find_starts(&self.merger.accumulators, only.value(), &mut self.starts);
+            (only.padded_group(), only.value())
+        } else if self.read(group)? {
+            (group.padded_key(), &self.states[..])
+        } else {
+            return Ok(());
+        };
+        self.write(key, states, out)?;
+        free_if_long(&mut self.states);
+        Ok(())
     }
 
     /// Writes the row of the group `key`, which has these `states`, `counts` of distinct values and
-    /// quantiles. It leaves other bytes in `states`, and other `finders`.
+    /// quantiles. It leaves other `finders`.
     #[inline]
     pub fn write_of(
         &mut self,
         key: &[u8],
-        (states, counts, finders): (&mut Vec<u8>, &[i64], &mut [QuantileFinder]),
+        (states, counts, finders): (&[u8], &[i64], &mut [QuantileFinder]),
         out: &mut RowWriter<'_>,
     ) -> Result<()> {
-        std::mem::swap(&mut self.states, states);
         self.finders.swap_with_slice(finders);
-        find_starts(&self.merger.accumulators, &self.states, &mut self.starts);
+        find_starts(&self.merger.accumulators, states, &mut self.starts);
         self.counts.iter_mut().zip(counts).for_each(|(own, &count)| *own = count as u64);
-        self.write(key, out)
+        let mut room = std::mem::take(&mut self.states);
+        room.clear();
+        room.extend_from_slice(key);
+        room.extend_from_slice(&[0; PADDING]);
+        self.write(Padded::new(&room, key.len()), states, out)?;
+        free_if_long(&mut room);
+        self.states = room;
+        Ok(())
     }
 
     /// Returns whether the group has a record.
@@ -131,26 +152,27 @@ impl FinalAggregate {
     }
 
     #[inline(always)]
-    fn write(&mut self, key: &[u8], out: &mut RowWriter<'_>) -> Result<()> {
-        let Self { layout, columns, encoding, merger, states, starts, counts, .. } = self;
-        let (accumulators, field_starts) = (&merger.accumulators, &mut self.field_starts);
+    fn write(&self, key: Padded<'_>, states: &[u8], out: &mut RowWriter<'_>) -> Result<()> {
+        let Self { layout, columns, encoding, merger, starts, counts, field_starts, .. } = self;
+        let accumulators = &merger.accumulators;
         let (fields, is_bare) = (&layout.fields()[..layout.grouping_fields()], layout.is_bare());
         // The fields up to this one have their starts.
         let mut found = 0;
-        for &column in &*columns {
+        for &column in columns {
             match column {
                 OutputColumn::Key(index, DataType::Cell) if !encoding.is_packed() => {
-                    out.field(layout, key, index)?
+                    out.field(layout, key.bytes(), index)?
                 }
                 OutputColumn::Key(index, data_type) => {
                     for field in found..index {
-                        let start = field_starts[field];
-                        field_starts[field + 1] = start + fields[field].skip(&key[start..]);
+                        let start = field_starts[field].get();
+                        field_starts[field + 1]
+                            .set(start + fields[field].skip(&key.bytes()[start..]));
                     }
-                    let (field, start) = ((fields[index], is_bare), field_starts[index]);
-                    let rest = (&key[start..], data_type);
-                    field_starts[index + 1] =
-                        start + keys::write_field(field, rest, encoding, out.next_cell())?;
+                    let (field, start) = ((fields[index], is_bare), field_starts[index].get());
+                    let rest = (key.after(start), data_type);
+                    let len = keys::write_field(field, rest, encoding, out.next_cell())?;
+                    field_starts[index + 1].set(start + len);
                     found = found.max(index + 1);
                 }
                 OutputColumn::Quantile(list, index) => {
@@ -175,7 +197,6 @@ impl FinalAggregate {
                 }
             }
         }
-        free_if_long(states);
         out.end_row();
         Ok(())
     }

@@ -4,6 +4,7 @@ use std::array::from_ref;
 
 use super::Malformed;
 use super::bitmap::WORD;
+use crate::batch::members;
 use crate::cpu::Cpu;
 
 /// What the last byte of one word means for the next word.
@@ -42,7 +43,7 @@ impl Quoting {
         }
         // A copy goes, so that the usual path keeps the state in registers.
         let covered;
-        (*self, covered) = self.cover_bytewise(word, quotes, stops);
+        (*self, covered) = self.cover_one_by_one(word, quotes, stops);
         covered
     }
 
@@ -94,24 +95,25 @@ impl Quoting {
 
     /// For words with a quote in the middle of a bare cell (`12" pipe`), or with a fault.
     #[cold]
-    fn cover_bytewise(mut self, word: &[u8; WORD], quotes: u64, stops: u64) -> (Self, Covered) {
-        let mut covered = Covered { bits: 0, doubles_quotes: false, outcome: Ok(()) };
-        for (at, &byte) in word.iter().enumerate() {
-            let (quote, stop) = (quotes >> at & 1 == 1, stops >> at & 1 == 1);
-            let closes = self.inside && quote;
+    fn cover_one_by_one(mut self, word: &[u8; WORD], quotes: u64, stops: u64) -> (Self, Covered) {
+        let bits = u64::from(self.inside).wrapping_neg();
+        let mut covered = Covered { bits, doubles_quotes: false, outcome: Ok(()) };
+        let after_stop = stops << 1 | u64::from(self.after_stop);
+        let mut after_close = u64::from(std::mem::take(&mut self.after_close));
+        for at in members(quotes) {
             if self.inside {
-                self.inside = !quote;
-            } else if quote && (self.after_stop || self.after_close) {
-                self.inside = true;
-                covered.doubles_quotes |= self.after_close;
-            } else if self.after_close && !stop && byte != b'\r' {
-                covered.bits |= u64::MAX << at;
-                covered.outcome = Err(Malformed);
-                break;
+                (after_close, self.after_close) = (after_close | 2 << at, at == WORD - 1);
+            } else if (after_stop | after_close) >> at & 1 == 1 {
+                covered.doubles_quotes |= after_close >> at & 1 == 1;
+            } else {
+                continue;
             }
-            covered.bits |= u64::from(self.inside) << at;
-            (self.after_stop, self.after_close) = (stop && !self.inside, closes);
+            (self.inside, covered.bits) = (!self.inside, covered.bits ^ u64::MAX << at);
         }
+        if let Some(at) = members(after_close & !(stops | quotes)).find(|&at| word[at] != b'\r') {
+            (covered.bits, covered.outcome) = (covered.bits | u64::MAX << at, Err(Malformed));
+        }
+        self.after_stop = stops >> (WORD - 1) == 1 && !self.inside;
         (self, covered)
     }
 }

@@ -127,10 +127,10 @@ impl KeyIndex {
         new
     }
 
-    /// Takes `numbers` for those of a batch, where `known` rows had theirs without being sought.
+    /// Takes `numbers` for those of a batch of `len` rows, where `known` rows had theirs without being sought.
     #[inline(always)]
-    pub fn set_numbers(&mut self, numbers: &Lanes<u32>, known: usize) {
-        self.probe.numbers = *numbers;
+    pub fn set_numbers(&mut self, numbers: &Lanes<u32>, len: usize, known: usize) {
+        (self.probe.numbers, self.probe.len) = (*numbers, len);
         (self.seen, self.met) = (self.seen + known, self.met + known);
     }
 

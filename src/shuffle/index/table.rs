@@ -268,9 +268,10 @@ impl KeyTable {
     pub fn prefetch_entries(&self, numbers: &[u32]) {
         let (entries, stride) = (self.entries(), self.fresh.len());
         if entries.len() > CACHED_WORDS {
+            let may_cross_lines = !matches!(stride, 2 | 4 | LINE);
             for &number in numbers {
                 prefetch_at(entries, number as usize * stride);
-                if !LINE.is_multiple_of(stride) {
+                if may_cross_lines {
                     prefetch_at(entries, number as usize * stride + stride - 1);
                 }
             }

@@ -139,6 +139,14 @@ impl SortBuffer {
         Record::at(&self.bytes, (self.entries[index] & self.offset_mask) as usize)
     }
 
+    /// Asks for the record at `index`, if there is one.
+    #[inline(always)]
+    pub fn prefetch(&self, index: usize) {
+        if let Some(entry) = self.entries.get(index) {
+            crate::memory::prefetch_at(&self.bytes, (entry & self.offset_mask) as usize);
+        }
+    }
+
     #[inline(always)]
     pub fn records(&self) -> impl Iterator<Item = Record<'_>> {
         self.records_from(0)

@@ -118,7 +118,7 @@ impl DeltaAggregate {
                 let counts = &totals[side].counts[self.accumulators.len()..];
                 writer.write_of(
                     group.bytes(),
-                    (&mut states[side], counts, &mut finders[side]),
+                    (&states[side], counts, &mut finders[side]),
                     out.side(Sign::BOTH[side]),
                 )?;
             }

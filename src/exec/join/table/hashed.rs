@@ -17,9 +17,6 @@ const LOAD: usize = 5;
 /// Buckets of no more than this stay in cache, and are not prefetched.
 const CACHED_BYTES: usize = 256 << 10;
 
-/// Buckets of more than this miss even the largest cache, so their [`Shard::summaries`] are asked first.
-const UNCACHED_BYTES: usize = 8 << 20;
-
 #[derive(Clone, Copy, Default)]
 #[repr(C, align(64))]
 struct Bucket {
@@ -73,13 +70,6 @@ fn mark(hash: u64) -> i16 {
     hash as i16 | 1
 }
 
-/// Three of the bits of a bucket's summary.
-#[inline(always)]
-fn summary_bits(hash: u64) -> u32 {
-    let bit = |shift: u32| 1 << ((hash as u32 >> shift) % u32::BITS);
-    bit(1) | bit(6) | bit(11)
-}
-
 #[inline(always)]
 fn shard_of(hash: u64, shards: usize) -> usize {
     (usize::from((hash >> 16) as u16) * shards) >> 16
@@ -123,19 +113,12 @@ fn insert(buckets: &mut [Bucket], hash: u64, number: u32) -> bool {
     })
 }
 
-struct Shard {
-    buckets: Vec<Bucket>,
-    /// For each bucket, a Bloom filter of the keys that are at home there. They take a sixteenth of the
-    /// buckets' size, so more of them stay in cache.
-    summaries: Vec<u32>,
-}
-
 pub(super) struct HashedIndex {
-    shards: Vec<Shard>,
+    shards: Vec<Vec<Bucket>>,
 }
 
 impl HashedIndex {
-    pub const BYTES_FOR_A_ROW: usize = (size_of::<Bucket>() + size_of::<u32>()).div_ceil(LOAD);
+    pub const BYTES_FOR_A_ROW: usize = size_of::<Bucket>().div_ceil(LOAD);
 
     pub fn build(collected: &Collected<'_>) -> Option<(Self, Vec<Vec<Repeat>>)> {
         let count = collected.shards();
@@ -149,8 +132,7 @@ impl HashedIndex {
     }
 
     pub fn memory(&self) -> usize {
-        let bytes = |own: &Shard| size_of_val(&own.buckets[..]) + size_of_val(&own.summaries[..]);
-        self.shards.iter().map(bytes).sum()
+        self.shards.iter().map(|buckets| size_of_val(&buckets[..])).sum()
     }
 
     /// The rows whose `keys` it has. Each gets its key's span in `found`.
@@ -162,35 +144,24 @@ impl HashedIndex {
             #[inline(always)]
             |at| hash_of(keys.words[at]),
         );
-        let (shards, len) = (&self.shards[..], self.shards[0].buckets.len());
+        let (shards, len) = (&self.shards[..], self.shards[0].len());
         let homes = lanes(
             #[inline(always)]
             |at| home_of(hashes[at], len) as u32,
         );
-        let owner = |at: usize| &shards[shard_of(hashes[at], shards.len())];
-        let shard = |at: usize| &owner(at).buckets[..];
+        let shard = |at: usize| &shards[shard_of(hashes[at], shards.len())][..];
         let marked = match shards {
-            [Shard { buckets, .. }] if size_of_val(&buckets[..]) <= CACHED_BYTES => select(
+            [only] if size_of_val(&only[..]) <= CACHED_BYTES => select(
                 keys.rows,
                 #[inline(always)]
-                |at| buckets[homes[at] as usize].may_lead_to(hashes[at]),
+                |at| only[homes[at] as usize].may_lead_to(hashes[at]),
             ),
             _ => {
-                let mut likely = keys.rows;
-                if shards.len() * len * size_of::<Bucket>() > UNCACHED_BYTES {
-                    likely = select(
-                        likely,
-                        #[inline(always)]
-                        |at| {
-                            summary_bits(hashes[at]) & !owner(at).summaries[homes[at] as usize] == 0
-                        },
-                    );
-                }
-                for at in members(likely).map(|at| at % BATCH) {
+                for at in members(keys.rows).map(|at| at % BATCH) {
                     prefetch_at(shard(at), homes[at] as usize);
                 }
                 select(
-                    likely,
+                    keys.rows,
                     #[inline(always)]
                     |at| shard(at)[homes[at] as usize].may_lead_to(hashes[at]),
                 )
@@ -235,25 +206,23 @@ impl HashedIndex {
     }
 }
 
-/// The `nth` of so many `shards`, unless it has far more than its share of the keys.
+/// The buckets of the `nth` of so many `shards`, unless it has far more than its share of the keys.
 #[inline(always)]
 fn build_shard(
     collected: &Collected<'_>,
     (nth, shards): (usize, usize),
     repeats: &mut Vec<Repeat>,
-) -> Option<Shard> {
+) -> Option<Vec<Bucket>> {
     let (rows, mut has_room) = (collected.rows, true);
     let len = rows.rows.len() / (shards * LOAD) + 1;
-    let (mut buckets, mut summaries) = (with_huge_pages(len), with_huge_pages(len));
+    let mut buckets = with_huge_pages(len);
     buckets.resize(len, Bucket::default());
-    summaries.resize(len, 0);
     collected.for_own_rows(
         #[inline(always)]
         |word| (hash_of(word), shard_of(hash_of(word), shards) == nth),
         #[inline(always)]
         |own| {
             own.iter().for_each(|row| prefetch_at(&buckets, home_of(row.0, len)));
-            own.iter().for_each(|row| summaries[home_of(row.0, len)] |= summary_bits(row.0));
             // A row whose key may be there already waits until the row that it is like is in cache.
             let mut waiting = 0;
             for at in 0..own.len() {
@@ -276,5 +245,5 @@ fn build_shard(
             }
         },
     );
-    has_room.then_some(Shard { buckets, summaries })
+    has_room.then_some(buckets)
 }

@@ -14,6 +14,7 @@ use super::keys::KeyWords;
 use crate::batch::{BATCH, Lanes, Subset, members};
 use crate::cpu::with_wide_vectors;
 use crate::memory::prefetch_at;
+use crate::shuffle::PADDING;
 pub(super) use builder::{TableBuilder, TableOptions};
 use dense::DenseIndex;
 use hashed::HashedIndex;
@@ -87,7 +88,11 @@ impl JoinTable {
                 };
                 for span in members(matched).map(|at| found[at % BATCH].range()) {
                     prefetch_at(bytes, span.start);
-                    prefetch_at(bytes, span.end);
+                    // A value is copied in whole steps, which may reach a further cache line.
+                    prefetch_at(
+                        bytes,
+                        span.start + span.len().next_multiple_of(PADDING / 2).max(1) - 1,
+                    );
                 }
                 matched
             },
