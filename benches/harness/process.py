@@ -6,7 +6,6 @@ import re
 import signal
 import subprocess
 import sys
-import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -69,17 +68,19 @@ class Child:
 
 def run_shell(line: str, scratch: Path, limit: float) -> Run:
     """Times a shell line from outside. The peak is that of its largest process."""
-    usage = scratch / "usage"
+    usage, clock = scratch / "usage", scratch / "clock"
+    # The shell reads the clock, since starting the shell and GNU time takes 2 ms that are not the line's.
+    timed = 'start=$EPOCHREALTIME; eval "$1" || exit; echo "$start $EPOCHREALTIME" > "$2"'
     # A child's `ru_maxrss` starts at its parent's size, so the parent is GNU time, which is tiny.
-    start = time.perf_counter()
-    child = Child(["time", "--format=%M %U %S", f"--output={usage}", "sh", "-c", line], scratch)
+    meter = ["time", "--format=%M %U %S", f"--output={usage}"]
+    child = Child([*meter, "bash", "-c", timed, "bash", line, str(clock)], scratch)
     with child.limit(limit):
         child.process.communicate()
-    seconds = time.perf_counter() - start
     if child.process.returncode:
         return child.failure()
     peak, user, system = usage.read_text().split()
-    return Run("ok", seconds, int(peak) * 1024, float(user) + float(system))
+    start, end = map(float, clock.read_text().replace(",", ".").split())
+    return Run("ok", end - start, int(peak) * 1024, float(user) + float(system))
 
 
 def run_self_timed(module: str, job: Path, timeout: float, pace: Pace, peer: str) -> Run:
