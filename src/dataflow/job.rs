@@ -36,7 +36,7 @@ pub struct Job {
     pub(super) inputs: RefCell<Vec<Input>>,
     /// The outputs that are not yet committed.
     pub(super) outputs: RefCell<Vec<Output>>,
-    /// The workers that run its dataflows, unless it has only one, in one process.
+    /// The workers of a job that has preludes, increments or several processes. Other dataflows start their own.
     worker_pool: OnceCell<WorkerPool>,
     has_run_increment: Cell<bool>,
     /// What its dataflows have taken from the arena.
@@ -188,8 +188,10 @@ impl Job {
     ) -> Result<()> {
         let process_context = self.process_context(&self.inputs.borrow(), None, None);
         let _bar = self.show_progress(DataflowRole::Prelude);
-        // Threads take long to start, and a query may have a dozen preludes.
-        self.started_pool()?;
+        // Threads take long to start, and a query may have a dozen preludes. Threads that end free more memory.
+        if !self.process.budget.is_tight() {
+            self.started_pool()?;
+        }
         self.work(process_context, build)
     }
 
@@ -359,6 +361,7 @@ impl Job {
         }
         let (process, shared) = (Arc::clone(&self.process), Arc::clone(&process_context));
         // The links between processes serve one set of workers, so those stay for any later dataflow.
+        // So do those that a prelude has started.
         let keeps_workers = process_context.increment.is_some() || process.cluster.count() > 1;
         if keeps_workers || self.worker_pool.get().is_some() {
             self.started_pool()?.run(shared, Arc::new(build))?;

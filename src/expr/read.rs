@@ -208,7 +208,7 @@ pub(crate) fn guess_type(text: &[u8], notation: &Notation) -> Option<DataType> {
 }
 
 /// Whether a cell with this `text` surely leaves its column's guessed `data_type` as it is. This is quicker than
-/// a [guess](guess_type), which words a refusal for each narrower type.
+/// a [guess](guess_type), which builds an error message for each narrower type.
 pub(crate) fn keeps_type(text: &[u8], data_type: DataType, notation: &Notation) -> bool {
     // In a pattern of the user's, a time may also be a number.
     matches!(data_type, DataType::Date | DataType::Timestamp)

@@ -15,7 +15,7 @@ pub(super) struct DirectIndex {
     most_keys: u64,
     /// The element of each row of the batch.
     places: Lanes<u32>,
-    /// Whether most of those rows have elements.
+    /// Whether most of the batch's integer keys have elements.
     is_in_use: bool,
 }
 

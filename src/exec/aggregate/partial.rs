@@ -30,7 +30,7 @@ const MOST_COPIED_BYTES: usize = 1 << 20;
 /// Up to this many groups, a batch's rows are added group by group.
 const FEW_GROUPS: usize = 6;
 
-/// Up to this many rows of a batch are looked up for nothing, so that the others need not be moved together.
+/// Up to this many unwanted rows of a batch are looked up anyway, so that the others need not be moved together.
 const MOST_GAPS: u32 = 8;
 
 /// What each worker's table is made from.

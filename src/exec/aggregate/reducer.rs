@@ -86,7 +86,7 @@ impl FinalAggregate {
     }
 
     /// Writes the row of the group `key`, which has these `states`, `counts` of distinct values and
-    /// quantiles. It leaves other `finders`.
+    /// quantiles. It swaps `finders` with its own.
     #[inline]
     pub fn write_of(
         &mut self,

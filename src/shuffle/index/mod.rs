@@ -207,8 +207,14 @@ impl KeyIndex {
     /// room in the cache.
     fn has_moved_on(&self, seen: usize, met: usize) -> bool {
         let (new, last) = (seen - met, &self.probe.numbers[..self.probe.len]);
-        let are_all_new = last.iter().all(|&number| number as usize >= self.judged_end);
-        self.judged_end > 1 && last.len() > BATCH / 4 && are_all_new && new > 1 << 10 && met > new
+        // A row that has been filtered out has no number.
+        let numbered = last.iter().filter(|&&number| number != 0);
+        let are_all_new = numbered.clone().all(|&number| number as usize >= self.judged_end);
+        self.judged_end > 1
+            && numbered.count() > BATCH / 4
+            && are_all_new
+            && new > 1 << 10
+            && met > new
     }
 }
 
