@@ -12,6 +12,7 @@ mod join;
 mod node;
 mod optimize;
 mod properties;
+mod range_condition;
 mod rewrite;
 mod statistics;
 mod window;
@@ -26,5 +27,6 @@ pub use node::{
 };
 pub use optimize::optimize;
 pub(crate) use optimize::{optimize_for_live, optimize_keeping_scans};
+pub(crate) use range_condition::RangeCondition;
 pub use statistics::Statistics;
 pub use window::{Frame, FrameBound, Window, WindowFunction};

@@ -14,6 +14,7 @@ mod lookup;
 mod messages;
 mod notation;
 mod parts;
+mod range_join;
 mod skew;
 mod sort;
 #[path = "../support/mod.rs"]

@@ -22,6 +22,8 @@ use crate::expr::{Attribute, DataType};
 use crate::plan::{Estimate, JoinOrder, Plan, Side, SortKey};
 
 const HASH: &str = "hash: the second input is held in memory, and the first streams past it";
+const RANGES: &str =
+    "ranges: the second input is held in memory, and the first is looked up in its ranges";
 
 /// A right input of more than this many times the left one's bytes is merged, since a Bloom filter may drop most of it.
 const MOST_HELD_RATIO: f64 = 2.0;
@@ -62,7 +64,10 @@ impl ProjectedJoin<'_> {
     /// The keys of `side` that must be equal, each with whether a null there matches nothing.
     fn equal_keys(&self, side: Side) -> Vec<(SortKey, bool)> {
         let are_strict = self.join.keys.iter().map(|key| !key.matches_nulls);
-        self.keys(side).into_iter().zip(are_strict).collect()
+        self.keys(side)
+            .into_iter()
+            .zip(are_strict.chain(self.range.iter().flat_map(|_| [true; 2])))
+            .collect()
     }
 
     /// The keys that filter `side`, and the share of its rows that they leave.
@@ -91,6 +96,7 @@ impl Lowering<'_> {
         if let Some(filter) = &pipeline.scan_filter
             && !joining.join.keeps_unmatched(side)
             && keys.iter().all(|key| key.1)
+            && joining.range.is_none()
         {
             filter.add_join(joining.keys(side), &joining.layout, table);
         }
@@ -138,7 +144,8 @@ impl Lowering<'_> {
             (MOST_HELD_RATIO * left.bytes()).max(self.job.process.budget.chunk as f64)
         });
         let size = sizes.map(|(narrow, reduced)| Estimate { rows: reduced.rows, ..narrow });
-        let size = size.filter(|size| size.bytes() <= most_bytes);
+        // No merge is quicker than a lookup in ranges.
+        let size = size.filter(|size| size.bytes() <= most_bytes || joining.range.is_some());
         let Some(size) = size.filter(|&size| TableBuilder::fits(self.job, size)) else {
             return Ok(None);
         };
@@ -149,7 +156,7 @@ impl Lowering<'_> {
         let mut pipeline = self.input(joining, Side::Right, position)?;
         let values =
             ValueEncoder::new(self.segment_encoders(joining, Side::Right, &mut pipeline)?);
-        let line = self.describe_join(joining, HASH);
+        let line = self.describe_join(joining, if joining.range.is_some() { RANGES } else { HASH });
         self.hold(joining, (Side::Right, pipeline, values), (size, has_values), line)
     }
 
@@ -209,7 +216,14 @@ impl Lowering<'_> {
     ) -> Result<Option<Held>> {
         let scans = joining.input(other(side)).scans();
         let needs_key_range = scans.iter().any(|scan| scan.input.stored_types().is_some());
-        let options = TableOptions { layout: joining.layout.clone(), has_values, needs_key_range };
+        let range_ends =
+            joining.range.map(|range| range.ends.each_ref().map(|end| end.is_inclusive));
+        let options = TableOptions {
+            layout: joining.layout.clone(),
+            has_values,
+            needs_key_range,
+            range_ends,
+        };
         // The tables of the joins within `pipeline` may have taken the room.
         let Some(builder) = TableBuilder::new(self.job, size, options) else { return Ok(None) };
         let keys = JoinKeys::new(&joining.equal_keys(side), &joining.layout, &mut pipeline)?;

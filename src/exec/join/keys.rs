@@ -60,6 +60,21 @@ impl WordForm {
         }
     }
 
+    /// Replaces `key` by the encoded key of a `word`, which may be the hash of a `spelling`.
+    #[inline]
+    pub fn restore(
+        self,
+        (word, spelling): (u64, Option<Padded<'_>>),
+        layout: &KeyLayout,
+        key: &mut Vec<u8>,
+    ) {
+        key.clear();
+        match spelling {
+            Some(spelling) => spelling.append_to(key),
+            None => self.encode(word, layout, key),
+        }
+    }
+
     /// Appends the encoded key that `word` is.
     pub fn encode(self, word: u64, layout: &KeyLayout, out: &mut Vec<u8>) {
         match self {
@@ -91,7 +106,13 @@ pub(super) struct KeyWords<'k> {
     places: &'k Places,
 }
 
-impl KeyWords<'_> {
+impl<'k> KeyWords<'k> {
+    /// The keys of some `rows`, none of which is spelled.
+    #[inline(always)]
+    pub fn of_words(words: &'k Lanes<u64>, rows: Subset) -> Self {
+        Self { words, rows, spelled: 0, bytes: &[], places: &Places::EMPTY }
+    }
+
     /// The encoded key of the row `at`, if that is spelled.
     #[inline(always)]
     pub fn spelling(&self, at: usize) -> Option<Padded<'_>> {
@@ -155,8 +176,7 @@ impl JoinKeys {
         if batch.live() & !(fitted | unmatched) != 0 {
             return self.read_encoded(batch, fitted);
         }
-        let rows = batch.live() & fitted;
-        KeyWords { words: &self.words, rows, spelled: 0, bytes: &[], places: &Places::EMPTY }
+        KeyWords::of_words(&self.words, batch.live() & fitted)
     }
 
     /// Makes the words of the keys that are plainly integers. Returns those rows, and some that match nothing.

@@ -26,12 +26,12 @@ use crate::expr::{Attribute, Comparison, DataType, Evaluator, Expr, RelationId, 
 use crate::format::text::Dialect;
 use crate::key::Field;
 use crate::live::Retention;
-use crate::plan::{How, Join, JoinKey, JoinOrder, Plan, Side, SortKey};
+use crate::plan::{How, Join, JoinKey, JoinOrder, Plan, RangeCondition, Side, SortKey};
 use crate::{KeyLayout, Partition, Result};
 use assemble::{Assembler, PART_BYTES, Place};
 use condition::Condition;
 pub(super) use hash::Probe;
-use held::Reduction;
+use held::{Held, Reduction};
 pub(super) use keys::JoinKeys;
 use merge::MergeJoin;
 pub(super) use table::JoinTable;
@@ -53,6 +53,8 @@ struct ProjectedJoin<'a> {
     is_live: bool,
     /// Set if the keys of one input drop rows of the other before the join.
     reduction: Option<Reduction>,
+    /// Set if left rows are looked up in the right input's ranges. Those comparisons are not in `join` then.
+    range: Option<&'a RangeCondition>,
 }
 
 impl ProjectedJoin<'_> {
@@ -62,6 +64,13 @@ impl ProjectedJoin<'_> {
     }
 
     fn keys(&self, side: Side) -> Vec<SortKey> {
+        if let Some(RangeCondition { value, ends, .. }) = self.range {
+            // A table and the rows that probe it have one layout.
+            let key = |end: &Expr| {
+                SortKey::new(if side == Side::Left { value } else { end }.clone(), false)
+            };
+            return ends.iter().map(|end| key(&end.expr)).collect();
+        }
         let key = |key: &JoinKey| SortKey {
             expr: if side == Side::Left { &key.left } else { &key.right }.clone(),
             field: key.field,
@@ -153,39 +162,79 @@ impl Lowering<'_> {
     pub(super) fn join_pipeline(
         &self,
         join: &Join,
-        mut needed: Needed,
+        needed: Needed,
         position: Position,
     ) -> Result<PipelineBuilder> {
-        needed.extend(join.condition.iter().flat_map(Expr::attributes));
+        let range = join.range_condition(Side::Right).filter(|_| self.live.is_none());
         // An inner join's condition is a filter, which sees the pairs a whole batch at a time.
-        if let (Some(condition), How::Inner, None) = (&join.condition, join.how, &join.as_of) {
-            return self.pipeline(
-                &Plan::Join(Box::new(Join { condition: None, ..join.clone() }))
-                    .filter(condition.clone()),
-                needed,
-                position,
-            );
+        let filtered = |condition: Option<Expr>, filter: &Expr| {
+            let pairs = Plan::Join(Box::new(Join { condition, ..join.clone() }));
+            self.pipeline(&pairs.filter(filter.clone()), needed.clone(), position)
+        };
+        if let Some(range) = &range {
+            if let (Some(rest), How::Inner) = (&range.rest, join.how) {
+                return filtered(Some(range.comparisons.clone()), rest);
+            }
+            // With no keys, key order is the left input's.
+            let rest =
+                Join { condition: range.rest.clone(), order: JoinOrder::Left, ..join.clone() };
+            let (mut joining, columns) = self.packed_joining(&rest, &needed, position);
+            joining.range = Some(range);
+            joining.layout = self.layout(&joining.keys(Side::Right), &[]);
+            if let Some(held) = self.hold_right(&mut joining)? {
+                return self.joined(&joining, Some(held), columns);
+            }
         }
+        if let (Some(condition), How::Inner, None) = (&join.condition, join.how, &join.as_of) {
+            return filtered(None, condition);
+        }
+        let (mut joining, columns) = self.packed_joining(join, &needed, position);
+        let held = self.hold_right(&mut joining)?;
+        self.joined(&joining, held, columns)
+    }
+
+    /// A join that gives packed rows with the `needed` columns and those of its condition, and their order.
+    fn packed_joining<'a>(
+        &self,
+        join: &'a Join,
+        needed: &Needed,
+        position: Position,
+    ) -> (ProjectedJoin<'a>, Vec<Attribute>) {
+        let mut needed = needed.clone();
+        needed.extend(join.condition.iter().flat_map(Expr::attributes));
         let of = |plan: &Plan| {
             needed.iter().copied().filter(|&own| plan.provides(own)).collect::<Vec<_>>()
         };
         let (mut columns, mut rights) = (of(&join.left), of(&join.right));
         let hidden =
             if join.has_right_attributes() { Vec::new() } else { std::mem::take(&mut rights) };
-        columns.extend(&rights);
-        let mut joining = self.joining(join, &columns, hidden, Request::packed(&columns, position));
-        let operator = match self.hold_right(&mut joining)? {
+        columns.extend(rights);
+        (self.joining(join, &columns, hidden, Request::packed(&columns, position)), columns)
+    }
+
+    /// The rows of a join that gives packed rows of `columns`, and whose right input may be `held`.
+    fn joined(
+        &self,
+        joining: &ProjectedJoin<'_>,
+        held: Option<Held>,
+        mut columns: Vec<Attribute>,
+    ) -> Result<PipelineBuilder> {
+        let join = joining.join;
+        let operator = match held {
             Some(held) if held.table.has_unique_keys() || !join.how.has_pairs() => {
-                return self.probe(&joining, held, &rights);
+                columns.retain(|&column| !join.left.provides(column));
+                return self.probe(joining, held, &columns);
             }
-            Some(held) if !position.is_ordered => self.hash_join(&joining, held, false)?,
+            Some(held) if !joining.request.position.is_ordered => {
+                self.hash_join(joining, held, false)?
+            }
             // Several pairs have one position, so only an output or a sort can keep them in order.
             Some(held) => {
-                let placed = self.hash_join(&joining, held, true)?;
+                let placed = self.hash_join(joining, held, true)?;
                 self.count_exchange();
                 self.sort_by_place(placed, (Place::Left, false), &joining.request)?
             }
-            None => self.merge_join(&joining)?,
+            None => self.merge_join(joining)?,
         };
         columns.extend(join.mark);
         Ok(PipelineBuilder::of_packed(operator, self.slot_table(), &columns))
@@ -212,6 +261,7 @@ impl Lowering<'_> {
             has_matched: self.match_flag(join),
             is_live: self.live.is_some(),
             reduction: None,
+            range: None,
         };
         let keys = joining.keys(if joining.is_live { Side::Right } else { Side::Left });
         joining.layout = self.layout(&keys[..join.keys.len()], &keys[join.keys.len()..]);
@@ -375,8 +425,9 @@ impl Lowering<'_> {
             .keys
             .iter()
             .map(|key| format!("{} = {}", names.expr(&key.left), names.expr(&key.right)));
-        let terms: Vec<_> =
-            keys.chain(join.condition.iter().map(|condition| names.expr(condition))).collect();
+        let conditions =
+            joining.range.iter().map(|range| &range.comparisons).chain(&join.condition);
+        let terms: Vec<_> = keys.chain(conditions.map(|condition| names.expr(condition))).collect();
         let on = if terms.is_empty() {
             "of all pairs".into()
         } else {

@@ -76,7 +76,10 @@ fn settle(
     [mut left, mut right]: [Estimate; 2],
     estimator: &Estimator,
 ) -> Estimate {
+    let has_ranges = [Side::Left, Side::Right].map(|side| join.range_condition(side).is_some());
     let is_swapped = match join.how {
+        // Only the right input's ranges are looked up.
+        How::Inner if has_ranges[0] != has_ranges[1] => has_ranges[0],
         How::Inner | How::Full => left.rows < right.rows,
         // A hash join can keep only the unmatched rows of its left input.
         how => how == How::Right,

@@ -6,6 +6,7 @@ use std::sync::{Arc, Mutex};
 
 use super::dense::DenseIndex;
 use super::hashed::HashedIndex;
+use super::ranges::Segments;
 use super::rows::{Repeat, Row, Rows};
 use super::shards::Collected;
 use super::{Index, JoinTable};
@@ -44,6 +45,8 @@ pub(in crate::exec::join) struct TableOptions {
     pub has_values: bool,
     /// Whether a scan may ask for the range of its keys.
     pub needs_key_range: bool,
+    /// Set if each key is the two ends of a range, to whether those are inclusive.
+    pub range_ends: Option<[bool; 2]>,
 }
 
 /// A table that is being built.
@@ -236,12 +239,19 @@ impl Collector {
 impl State {
     /// The table of its rows, unless that would pass `limit`.
     fn index(self, options: &TableOptions, limit: usize, workers: usize) -> Option<JoinTable> {
-        let (Self { mut rows, mut runs, words }, has_values) = (self, options.has_values);
+        let (Self { mut rows, mut runs, mut words }, has_values) = (self, options.has_values);
         rows.pad();
         runs.sort_by_key(|run| run.0);
-        let runs = Vec::from_iter(runs.into_iter().map(|run| run.1));
-        let (count, key_range) = (rows.rows.len(), key_range(&rows, words, options));
-        let spare = limit.saturating_sub(rows.memory() + count * INDEX_BYTES);
+        let (mut runs, mut segments) = (Vec::from_iter(runs.into_iter().map(|run| run.1)), None);
+        if let Some(ends) = options.range_ends {
+            let room = (limit.saturating_sub(rows.memory()), size_of::<Row>() + INDEX_BYTES);
+            let (cut, keyed) = Segments::cut((&rows, &runs), (&options.layout, ends), room)?;
+            words = keyed.iter().map(WordRange::of).fold(WordRange::default(), WordRange::with);
+            (runs, rows.rows, segments) = (Vec::from_iter(Some(0..keyed.len())), keyed, Some(cut));
+        }
+        let key_range = segments.is_none().then(|| key_range(&rows, words, options)).flatten();
+        let (count, cut_bytes) = (rows.rows.len(), segments.as_ref().map_or(0, Segments::memory));
+        let spare = limit.saturating_sub(rows.memory() + cut_bytes + count * INDEX_BYTES);
         // A dense index has a number for each row in place of a slot.
         let most_bitmap_bytes = (count as u64 * BITMAP_BYTES_FOR_A_ROW + CACHED_BITMAP_BYTES)
             .min((spare / 2 + count * (HashedIndex::BYTES_FOR_A_ROW - size_of::<u32>())) as u64);
@@ -253,7 +263,8 @@ impl State {
             _ => HashedIndex::build(&collected).map(|own| (Index::Hashed(own.0), own.1)),
         }?;
         let has_unique_keys = repeats.iter().all(Vec::is_empty);
-        let mut table = JoinTable { index, rows, is_empty: count == 0, has_unique_keys, key_range };
+        let mut table =
+            JoinTable { segments, index, rows, is_empty: count == 0, has_unique_keys, key_range };
         let taken = table.memory() + repeats.iter().map(|own| size_of_val(&own[..])).sum::<usize>();
         let most_bytes = table.rows.bytes.len() + limit.saturating_sub(taken);
         repeats.into_iter().try_for_each(|repeats| table.rows.gather(&repeats, most_bytes))?;
@@ -284,11 +295,7 @@ fn key_range(rows: &Rows, words: WordRange, options: &TableOptions) -> Option<[V
     }
     let (mut range, mut key) = (None::<[Vec<u8>; 2]>, Vec::new());
     for &row in &rows.rows {
-        key.clear();
-        match rows.spelling(row.span) {
-            Some(spelling) => spelling.append_to(&mut key),
-            None => form.encode(row.word, layout, &mut key),
-        }
+        form.restore((row.word, rows.spelling(row.span)), layout, &mut key);
         match range.get_or_insert_with(|| [key.clone(), key.clone()]) {
             [least, _] if key < *least => least.clone_from(&key),
             [_, greatest] if key > *greatest => greatest.clone_from(&key),

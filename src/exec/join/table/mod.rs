@@ -7,6 +7,7 @@
 mod builder;
 mod dense;
 mod hashed;
+mod ranges;
 mod rows;
 mod shards;
 
@@ -18,6 +19,7 @@ use crate::shuffle::PADDING;
 pub(super) use builder::{TableBuilder, TableOptions};
 use dense::DenseIndex;
 use hashed::HashedIndex;
+use ranges::Segments;
 use rows::Rows;
 pub(super) use rows::{Matches, Span};
 
@@ -28,6 +30,8 @@ enum Index {
 
 /// The values of one input of a join, by their keys.
 pub(in crate::exec) struct JoinTable {
+    /// In a table of ranges, what finds the key of a value.
+    segments: Option<Segments>,
     index: Index,
     rows: Rows,
     is_empty: bool,
@@ -53,15 +57,40 @@ impl JoinTable {
 
     fn memory(&self) -> usize {
         self.rows.memory()
+            + self.segments.as_ref().map_or(0, Segments::memory)
             + match &self.index {
                 Index::Dense(index) => index.memory(),
                 Index::Hashed(index) => index.memory(),
             }
     }
 
+    /// Does `look_up` with the keys that the index knows `keys` by.
+    #[inline(always)]
+    fn with_indexed(
+        &self,
+        keys: &KeyWords<'_>,
+        look_up: impl FnOnce(&KeyWords<'_>) -> Subset,
+    ) -> Subset {
+        match &self.segments {
+            Some(segments) => look_up(&KeyWords::of_words(&segments.find(keys), keys.rows)),
+            None => look_up(keys),
+        }
+    }
+
     /// The rows whose `keys` it has.
-    #[inline(never)]
+    #[inline]
     pub(super) fn contains(&self, keys: &KeyWords<'_>) -> Subset {
+        self.with_indexed(keys, |keys| self.contains_indexed(keys))
+    }
+
+    /// As [`contains`](Self::contains), for a table with values. Each of those rows gets its match in `found`.
+    #[inline]
+    pub(super) fn find(&self, keys: &KeyWords<'_>, found: &mut Lanes<Span>) -> Subset {
+        self.with_indexed(keys, |keys| self.find_indexed(keys, found))
+    }
+
+    #[inline(never)]
+    fn contains_indexed(&self, keys: &KeyWords<'_>) -> Subset {
         with_wide_vectors(
             #[inline(always)]
             || match &self.index {
@@ -71,9 +100,8 @@ impl JoinTable {
         )
     }
 
-    /// As [`contains`](Self::contains), for a table with values. Each of those rows gets its match in `found`.
     #[inline(never)]
-    pub(super) fn find(&self, keys: &KeyWords<'_>, found: &mut Lanes<Span>) -> Subset {
+    fn find_indexed(&self, keys: &KeyWords<'_>, found: &mut Lanes<Span>) -> Subset {
         let bytes = &self.rows.bytes;
         with_wide_vectors(
             #[inline(always)]

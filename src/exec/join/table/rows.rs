@@ -38,6 +38,11 @@ impl Span {
         self.len & SPELLED != 0
     }
 
+    /// The same values, for a key that is a word.
+    pub(super) fn unspelled(self) -> Self {
+        Self { len: self.len & !SPELLED, ..self }
+    }
+
     #[inline(always)]
     pub(super) fn range(self) -> std::ops::Range<usize> {
         self.start as usize..self.start as usize + (self.len & (SEVERAL - 1)) as usize
