@@ -5,6 +5,7 @@ use super::rows::Encoding;
 use crate::batch::{BATCH, Lanes, Places, Subset, lanes, members, subset};
 use crate::cpu::Cpu;
 use crate::expr::{Batch, Cells, DataType, Number, Value, Values, Vector};
+use crate::key::float::shortest_decimal;
 use crate::key::print::float_digits;
 use crate::key::{
     Codes, CompositeCodes, Dates, Decimal, Decimals, Field, Integers, KeyType, Notation, Presence,
@@ -104,6 +105,20 @@ impl KeyEncoder {
         }
     }
 
+    /// Some rows whose keys start with a greater word than `last`, and can be encoded.
+    #[inline(never)]
+    pub fn later_than(&self, last: u64) -> Subset {
+        let cannot_fail = |own: &KeyColumn| match own.field.kind {
+            KeyType::Num => !own.data_type.is_text(),
+            kind => kind == KeyType::Text && own.data_type == DataType::Text,
+        };
+        match self.columns.first().filter(|_| !self.is_bare && self.columns.iter().all(cannot_fail))
+        {
+            Some(first) => first.coded & subset(|at| first.codes.words[at] > last),
+            None => 0,
+        }
+    }
+
     pub fn first_field(&self) -> Field {
         self.columns[0].field
     }
@@ -189,13 +204,18 @@ impl KeyEncoder {
             }
             Values::Numbers(numbers)
                 if (vector.valid & !numbers.wide) >> at & 1 == 1
-                    && numbers.scales[at % BATCH] <= 9
                     && column.field.kind == KeyType::Num =>
             {
-                match (numbers.units[at % BATCH], numbers.scales[at % BATCH]) {
-                    (units, 0) => column.field.encode_int(units, out),
-                    (units, scale) => column.field.encode_decimal(units, scale, out),
-                }
+                let (units, scale) = (numbers.units[at % BATCH], numbers.scales[at % BATCH]);
+                column.field.encode_decimal(units, scale, out);
+                Ok(true)
+            }
+            Values::Floats(floats)
+                if vector.valid >> at & 1 == 1
+                    && column.field.kind == KeyType::Num
+                    && let Some((units, scale)) = shortest_decimal(floats[at % BATCH]) =>
+            {
+                column.field.encode_decimal(units, scale, out);
                 Ok(true)
             }
             Values::Texts(texts)
@@ -302,7 +322,7 @@ impl KeyColumn {
             }
             (Values::Floats(floats), KeyType::Num) => {
                 let Decimals { units, scales, plain } =
-                    Decimals::of_floats(floats, vector.valid & batch.live());
+                    Decimals::of_short_floats(floats, vector.valid & batch.live());
                 codes.encode_numbers(&units, &scales, descending) & plain
             }
             (Values::Numbers(times), KeyType::Time) => {
@@ -353,10 +373,13 @@ impl KeyColumn {
             true => null_last_prefix(is_valid.then_some(value), field.descending),
             false => b"",
         };
-        if !prefix.is_empty() {
-            text = [prefix, value].concat();
-        }
-        let value = if prefix.is_empty() { value } else { &text };
+        let value = match (prefix, value) {
+            ([], whole) | (whole, []) => whole,
+            _ => {
+                text = [prefix, value].concat();
+                &text
+            }
+        };
         if is_bare {
             copy::append(out, value);
             return Ok(is_valid);

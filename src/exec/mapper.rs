@@ -179,6 +179,12 @@ impl<S: SegmentEncoder> Mapper<S> {
     ) -> Result<()> {
         self.keys.prepare(batch);
         self.segments.iter_mut().for_each(|segment| segment.prepare(batch));
+        // A row that is too late for a limit is not written, unless that could fail the job.
+        if let (Some(last), [only]) = (emitter.last_word(), &self.segments[..])
+            && let Some(columns) = only.as_columns()
+        {
+            batch.keep(!columns.surely_written(batch, self.keys.later_than(last) & batch.live()));
+        }
         let value = match &self.segments[..] {
             _ if self.is_positioned => None,
             [] => Some((&[0; PADDING][..], &Places::EMPTY, Subset::MAX)),

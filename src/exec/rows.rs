@@ -3,9 +3,9 @@
 use super::batch_rows::{BatchRows, copy_cell};
 use super::packed_batch::pack;
 use super::pipeline::PipelineBuilder;
-use crate::batch::{BATCH, Places, Subset, lanes, subset};
+use crate::batch::{BATCH, Places, Subset, lanes, select, subset};
 use crate::cpu::with_bit_instructions;
-use crate::expr::{Attribute, Batch, DataType, Expr, Number, Slot, Value, Values, packed};
+use crate::expr::{Attribute, Batch, DataType, Expr, Number, Slot, Value, Values, Vector, packed};
 use crate::format::text::{Cell, Dialect, NULL, Row, RowBatch, Variant};
 use crate::key::Notation;
 use crate::key::print::{write_decimal, write_integer};
@@ -348,6 +348,25 @@ impl RowEncoder {
             },
             _ => None,
         }
+    }
+
+    /// Some of `rows` for which [`append`](Self::append) cannot fail.
+    #[inline(never)]
+    pub fn surely_written(&self, batch: &Batch<'_>, rows: Subset) -> Subset {
+        let dialect = self.encoding.dialect;
+        let holds_all = self.encoding.is_packed() || dialect == Dialect::CSV;
+        let written = |rows: Subset, piece: &Piece| match *piece {
+            Piece::Slot(_, DataType::Cell) => 0,
+            Piece::Slot(..) if holds_all => rows,
+            Piece::Slot(slot, _) if dialect == Dialect::TSV => match batch.vector(slot) {
+                Vector { values: Values::Texts(texts), valid } => {
+                    rows & !select(rows & valid, |at| !dialect.holds_bare(texts.get(at)))
+                }
+                _ => rows,
+            },
+            _ => 0,
+        };
+        self.pieces.iter().fold(rows, written)
     }
 
     /// Appends the row `at`.

@@ -6,14 +6,12 @@ use bigdecimal::num_bigint::BigInt;
 use bigdecimal::{BigDecimal, Signed, ToPrimitive, Zero};
 
 use super::Number;
+use crate::key::float::{nearest_float, shortest_decimal};
 pub(super) use crate::key::print::TENS;
 
 /// The most digits of a product or a rescaled number. Printing more would take time that grows with
 /// their square.
 const MOST_DIGITS: u64 = 100_000;
-
-/// The largest magnitude up to which every integer is a float.
-pub(super) const EXACT_IN_FLOAT: u64 = 1 << f64::MANTISSA_DIGITS;
 
 /// What becomes of the digits that a number loses.
 #[derive(Clone, Copy)]
@@ -136,7 +134,7 @@ impl Number {
     }
 
     /// The product, which has the decimal places of both.
-    pub(super) fn times(&self, other: &Self) -> Result<Self, String> {
+    pub(crate) fn times(&self, other: &Self) -> Result<Self, String> {
         let scale = self.scale() + other.scale();
         if let (&Self::Small { units: a, .. }, &Self::Small { units: b, .. }) = (self, other) {
             return Ok(Self::scaled(i128::from(a) * i128::from(b), scale));
@@ -157,13 +155,14 @@ impl Number {
     }
 
     /// The number with at most `places` decimal places. Negative places round to tens, hundreds and so on.
+    #[inline]
     pub(super) fn round(&self, places: i64, rounding: Rounding) -> Result<Self, String> {
         let dropped = self.scale().saturating_sub(places);
         if dropped <= 0 {
             return Ok(self.clone());
         }
         if let (&Self::Small { units, .. }, Some(&divisor)) = (self, TENS.get(dropped as usize)) {
-            return Ok(Self::scaled(rounding.divide(i128::from(units), divisor.into()), places));
+            return Ok(Self::scaled(rounding.divide(units, divisor), places));
         }
         check_digits(places.unsigned_abs())?;
         Ok(Self::scaled(rounding.divide(self.wide_units(), power_of_ten(dropped)), places))
@@ -193,18 +192,16 @@ impl Number {
     #[inline]
     pub fn to_float(&self) -> f64 {
         match *self {
-            // Both floats are exact, so the division rounds once.
-            Self::Small { units, scale }
-                if scale == 0 || units.unsigned_abs() <= EXACT_IN_FLOAT =>
-            {
-                units as f64 / TENS[usize::from(scale)] as f64
-            }
+            Self::Small { units, scale } => nearest_float(units, scale),
             _ => format!("{}e-{}", self.wide_units(), self.scale()).parse().expect("it is a float"),
         }
     }
 
     /// The number with the fewest digits that read back as `value`, if that is finite.
     pub(super) fn of_float(value: f64) -> Option<Self> {
+        if let Some((units, scale)) = shortest_decimal(value) {
+            return Some(Self::scaled(units, scale));
+        }
         value.is_finite().then(|| format!("{value:e}").parse::<BigDecimal>().ok())?.map(Self::from)
     }
 }

@@ -252,7 +252,7 @@ impl PreparedCall {
         }
     }
 
-    /// Calls a named function on the values of each row.
+    /// Calls a named function on the values of each row, unless it has a kernel for all its `vectors`.
     #[inline(never)]
     fn row_by_row<'a>(
         &self,
@@ -265,6 +265,11 @@ impl PreparedCall {
         };
         let valid = vectors.iter().fold(Subset::MAX, |valid, vector| valid & vector.valid);
         let rows = rows & batch.live() & if overload.takes_nulls { Subset::MAX } else { valid };
+        if let Some(Kernel::Variadic(kernel)) = kernel
+            && let Some(values) = kernel(vectors, rows)
+        {
+            return Vector { valid: rows, values };
+        }
         let body = |values: Arguments<'_>| match kernel {
             Some(Kernel::Row(kernel)) => kernel(values),
             _ => (overload.body)(values),

@@ -35,8 +35,8 @@ mod vector;
 
 pub(crate) use batch::{Batch, Slot, SlotTable, TextRules};
 pub(crate) use eval::Evaluator;
-pub(crate) use functions::CLOCK_SECONDS;
 pub(crate) use functions::json::FIELD_JSON;
+pub(crate) use functions::{CLOCK_SECONDS, FLOAT_RANK};
 pub use number::Number;
 use pool::Pooled;
 pub use tree::{Attribute, Comparison, Expr, ExprKind, Function, RelationId};

@@ -145,9 +145,14 @@ impl Field {
         number::encode_fixed(micros / SECOND, billionths, self.descending, out);
     }
 
-    /// Appends the encoding of `units / 10^scale` in a `num` field, for a scale from 1 to 9.
-    #[inline]
+    /// Appends the encoding of `units / 10^scale` in a `num` field.
+    #[inline(always)]
     pub(crate) fn encode_decimal(self, units: i64, scale: u8, out: &mut Vec<u8>) {
+        match scale {
+            0 => return self.encode_int(units, out),
+            10.. => return number::encode_scaled(units, scale, self.descending, out),
+            _ => {}
+        }
         let (power, rest) = (TENS[usize::from(scale)], TENS[9 - usize::from(scale)]);
         number::encode_fixed(units / power, (units % power * rest) as i32, self.descending, out);
     }

@@ -23,6 +23,7 @@ mod dates;
 mod decimal;
 mod decimals;
 mod field;
+pub(crate) mod float;
 mod gnu;
 mod hadoop;
 mod integer_lines;

@@ -52,14 +52,26 @@ pub fn encode(
     Ok(Presence::Present)
 }
 
-#[inline]
+#[inline(always)]
 pub fn encode_int(value: i64, descending: bool, out: &mut Vec<u8>) {
     if value == i64::MIN {
-        let digits = itoa::Buffer::new().format(value.unsigned_abs()).as_bytes().to_vec();
-        let digits = Digits { negative: true, integer: digits.into(), fraction: &[], exponent: 0 };
-        return encode_digits(&digits, descending, out);
+        return encode_scaled(value, 0, descending, out);
     }
     put_integer(value.unsigned_abs(), false, (value < 0) ^ descending, out);
+}
+
+/// Encodes `units / 10^scale`.
+#[inline(never)]
+pub fn encode_scaled(units: i64, scale: u8, descending: bool, out: &mut Vec<u8>) {
+    let (mut buffer, negative) = (itoa::Buffer::new(), units < 0);
+    let digits = buffer.format(units.unsigned_abs()).as_bytes();
+    if let (1.., Some(whole @ 1..)) = (scale, digits.len().checked_sub(scale.into())) {
+        let (whole, fraction) = digits.split_at(whole);
+        return put_mixed(value_of(whole), fraction, negative ^ descending, out);
+    }
+    let exponent = -i64::from(scale);
+    let digits = Digits { negative, integer: digits.into(), fraction: &[], exponent };
+    encode_digits(&digits, descending, out);
 }
 
 /// Encodes `whole + billionths / 10^9`, whose two terms must not differ in sign.

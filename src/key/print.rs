@@ -3,6 +3,7 @@
 use std::io::Write;
 use std::ops::RangeInclusive;
 
+use super::float::shortest_decimal;
 use super::words::{repeated, spread_digits};
 use crate::copy::append_first;
 
@@ -93,6 +94,16 @@ pub(crate) fn write_decimal(units: i64, scale: u8, point: u8, out: &mut Vec<u8>)
 pub(crate) fn write_float(value: f64, point: u8, out: &mut Vec<u8>) {
     if value.is_nan() {
         return out.extend_from_slice(b"nan");
+    }
+    if let Some((units, scale)) = shortest_decimal(value).filter(|_| value != 0.0) {
+        if value.abs() >= 1e-4 {
+            write_decimal(units, scale, point, out);
+            return append_first(out, [point, b'0'], if scale == 0 { 2 } else { 0 });
+        }
+        let places = units.unsigned_abs().ilog10() as u8;
+        write_decimal(units, places, point, out);
+        out.extend_from_slice(b"e-");
+        return write_padded((scale - places).into(), 2, out);
     }
     let start = out.len();
     write!(out, "{value:?}").expect("a vector takes all");
@@ -189,6 +200,28 @@ fn write_padded(number: u64, width: usize, out: &mut Vec<u8>) {
 #[cfg(test)]
 mod tests {
     use bigdecimal::BigDecimal;
+
+    #[test]
+    fn floats_have_a_point_or_an_exponent() {
+        for text in [
+            "0.0",
+            "-0.0",
+            "100.0",
+            "-1.5",
+            "0.0001",
+            "9.9e-05",
+            "-1e-10",
+            "1.5e-20",
+            "0.30000000000000004",
+        ]
+        .into_iter()
+        .chain(["4000000000000000.0", "9000000000000000.0", "1e+16", "inf", "nan"])
+        {
+            let mut printed = Vec::new();
+            super::write_float(text.parse().unwrap(), b',', &mut printed);
+            assert_eq!(String::from_utf8(printed).unwrap(), text.replace('.', ","));
+        }
+    }
 
     #[test]
     fn decimals_have_just_their_places_and_one_digit_before_them_at_least() {

@@ -238,6 +238,18 @@ fn integers_round_trip() {
 }
 
 #[test]
+fn decimals_of_any_scale_have_the_keys_of_their_text() {
+    let mut rng = Rng::with_seed(31);
+    for round in 0..20_000 {
+        let units = (rng.i64(..) >> rng.u32(..64)).saturating_mul(10_i64.pow(rng.u32(..4)));
+        let (field, scale) = (Field { descending: round % 2 == 1, ..Field::NUM }, rng.u8(..28));
+        let mut encoded = Vec::new();
+        field.encode_decimal(units, scale, &mut encoded);
+        assert_eq!(encoded, key(field, format!("{units}e-{scale}")), "{units}e-{scale}");
+    }
+}
+
+#[test]
 fn missing_values_are_last_in_both_directions() {
     for (field, ends) in
         [(Field::NUM, ["-inf", "inf"]), (Field::TIME, ["0000-01-01", "9999-12-31"])]

@@ -127,6 +127,12 @@ impl Emitter {
         }
     }
 
+    /// If set, any record whose key starts with a greater word is dropped, so its value need not be made.
+    #[inline(always)]
+    pub(crate) fn last_word(&self) -> Option<u64> {
+        self.map_output.last_word
+    }
+
     #[inline(never)]
     fn emit_rows<const HAS_VALUES: bool>(
         &mut self,

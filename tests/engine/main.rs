@@ -10,6 +10,7 @@ mod hot_keys;
 mod integers;
 mod join;
 mod join_bad_values;
+mod long_numbers;
 mod lookup;
 mod messages;
 mod notation;

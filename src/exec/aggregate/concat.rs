@@ -5,11 +5,11 @@
 //! ```
 
 use super::accumulator::{Accumulator, GroupedRows, MergedSizes, Ranked};
-use crate::Result;
 use crate::batch::members;
 use crate::exec::rows::Encoding;
 use crate::expr::{Batch, Value, Values};
 use crate::shuffle::Found;
+use crate::{Result, copy};
 
 /// Two `u32`s.
 const HEADER: usize = 8;
@@ -27,8 +27,16 @@ fn header(bytes: &[u8]) -> [usize; 2] {
     [0, 4].map(|at| u32::from_le_bytes(bytes[at..at + 4].try_into().unwrap()) as usize)
 }
 
-fn push_header(lengths: [usize; 2], out: &mut Vec<u8>) {
-    out.extend(lengths.iter().flat_map(|&len| (len as u32).to_le_bytes()));
+fn set_header(lengths: [usize; 2], bytes: &mut [u8]) {
+    bytes[..HEADER].copy_from_slice(lengths.map(|len| (len as u32).to_le_bytes()).as_flattened());
+}
+
+/// Appends a header of `lengths`, and returns where it starts.
+fn push_header(lengths: [usize; 2], out: &mut Vec<u8>) -> usize {
+    let start = out.len();
+    out.extend_from_slice(&[0; HEADER]);
+    set_header(lengths, &mut out[start..]);
+    start
 }
 
 pub(super) fn push_entry(rank: &[u8], text: &[u8], out: &mut Vec<u8>) {
@@ -38,7 +46,7 @@ pub(super) fn push_entry(rank: &[u8], text: &[u8], out: &mut Vec<u8>) {
 
 pub(super) fn push_state(entries: [&[u8]; 2], room: usize, out: &mut Vec<u8>) {
     push_header([entries[0].len() + entries[1].len(), room], out);
-    out.extend(entries.concat());
+    entries.into_iter().for_each(|piece| out.extend_from_slice(piece));
     out.resize(out.len() + room, 0);
 }
 
@@ -67,15 +75,16 @@ impl Concat {
         Self { slot, rank, separator, lists: Vec::new() }
     }
 
-    /// The entry of the row `at`, which is nothing if its text is null.
-    fn entry(&self, input: Ranked<'_, '_>, at: usize) -> Vec<u8> {
-        let (vector, mut rank, mut entry) = (input.batch.vector(self.slot), Vec::new(), Vec::new());
+    /// Appends the entry of the row `at`, which is nothing if its text is null.
+    fn append_entry(&self, input: Ranked<'_, '_>, at: usize, out: &mut Vec<u8>) {
+        let vector = input.batch.vector(self.slot);
         if let (Values::Texts(texts), 1) = (&vector.values, vector.valid >> at & 1) {
-            self.rank.inspect(|&own| input.ranks[own].append(at, &mut rank));
-            rank.extend_from_slice(&input.batch.position(at).to_be_bytes());
-            push_entry(&rank, texts.get(at), &mut entry);
+            let start = push_header([0; 2], out);
+            self.rank.inspect(|&own| input.ranks[own].append(at, out));
+            out.extend_from_slice(&input.batch.position(at).to_be_bytes());
+            set_header([out.len() - start - HEADER, texts.get(at).len()], &mut out[start..]);
+            copy::append(out, texts.get(at));
         }
-        entry
     }
 }
 
@@ -95,15 +104,17 @@ impl Accumulator for Concat {
         mut groups: Found<'_>,
         word: usize,
     ) -> usize {
-        let mut taken = 0;
+        let (mut taken, mut entry) = (0, Vec::new());
         for at in members(rows.rows) {
-            let ([list], entry) = (groups.array(at, word), self.entry(input, at));
+            let [list] = groups.array(at, word);
+            entry.clear();
+            self.append_entry(input, at, &mut entry);
             if *list == 0 {
                 self.lists.push(Vec::new());
                 (*list, taken) = (self.lists.len() as u64, taken + 3 * size_of::<Vec<u8>>());
             }
             taken += 2 * entry.len();
-            self.lists[*list as usize - 1].extend(entry);
+            self.lists[*list as usize - 1].extend_from_slice(&entry);
         }
         taken
     }
@@ -115,7 +126,9 @@ impl Accumulator for Concat {
     }
 
     fn row_state(&self, input: Ranked<'_, '_>, at: usize, out: &mut Vec<u8>) {
-        push_state([&self.entry(input, at), &[]], 0, out);
+        let start = push_header([0; 2], out);
+        self.append_entry(input, at, out);
+        set_header([out.len() - start - HEADER, 0], &mut out[start..]);
     }
 
     fn clear(&mut self) {
@@ -138,9 +151,7 @@ impl Accumulator for Concat {
             push_state([&held[HEADER..][..len], more], len / 4, grown);
         } else {
             held[HEADER + len..][..more.len()].copy_from_slice(more);
-            push_header([len + more.len(), room - more.len()], grown);
-            held[..HEADER].copy_from_slice(grown);
-            grown.clear();
+            set_header([len + more.len(), room - more.len()], held);
         }
         merged
     }

@@ -15,6 +15,7 @@ mod count;
 mod direct_index;
 mod distinct;
 mod live;
+mod long_sums;
 mod partial;
 mod pick;
 mod pick_state;
@@ -23,6 +24,7 @@ mod reducer;
 mod single;
 mod spelled_keys;
 mod sum;
+mod terms;
 mod value_bitmaps;
 mod values;
 
@@ -35,7 +37,7 @@ use super::operator::{Build, Explained, Operator};
 use super::pipeline::{Pipeline, PipelineBuilder};
 use super::rows::Encoding;
 use super::sources::ValuesOperator;
-use crate::expr::{Attribute, DataType, Expr, ExprKind, Function, Value};
+use crate::expr::{Attribute, DataType, Expr, FLOAT_RANK, Function};
 use crate::key::Field;
 use crate::live::{Changes, Fold, Retention, WindowBounds};
 use crate::plan::{Aggregate, Aggregation, Pick, SortKey, Ties};
@@ -231,13 +233,15 @@ fn accumulator(
     ranks: &mut Vec<Vec<SortKey>>,
     pipeline: &mut PipelineBuilder,
 ) -> Result<AnyAccumulator> {
-    let mut rank = |keys: Vec<SortKey>| (!keys.is_empty()).then(|| place_of(keys, ranks));
+    let mut rank = |keys: Vec<SortKey>| {
+        (!keys.is_empty()).then(|| place_of(keys.into_iter().map(quick_rank).collect(), ranks))
+    };
     Ok(match aggregate {
         Aggregate::Count(value) => AnyAccumulator::Count(count::Count::new(
             value.as_ref().map(|value| pipeline.slot(value)).transpose()?,
         )),
         Aggregate::Sum(terms) => AnyAccumulator::Sum(Box::new(sum::Sum::new(
-            filtered_slot(terms, pipeline)?,
+            terms::Terms::new(terms, pipeline)?,
             aggregate.data_type(),
         ))),
         Aggregate::Pick(Pick { value, by, order_by, ties }) => {
@@ -266,18 +270,13 @@ fn accumulator(
     })
 }
 
-/// The slot of `value`. Where that is another value only if a condition holds, as `FILTER` makes it, it is
-/// the slots of those two, which other aggregates then share.
-fn filtered_slot(value: &Expr, pipeline: &mut PipelineBuilder) -> Result<(usize, Option<usize>)> {
-    if let (ExprKind::Call(Function::Case, _), [condition, then, otherwise]) =
-        (&value.kind, value.arguments())
-        && otherwise.as_literal().is_some_and(Value::is_null)
-        && then.data_type == DataType::Number
-        && !then.can_fail()
-    {
-        return Ok((pipeline.slot(then)?, Some(pipeline.slot(condition)?)));
+/// A key in the order of `key`, for a rank that is never read back. A float's own key is its decimal digits.
+fn quick_rank(key: SortKey) -> SortKey {
+    if key.expr.data_type != DataType::Float {
+        return key;
     }
-    Ok((pipeline.slot(value)?, None))
+    let rank = Expr::call(Function::Named(FLOAT_RANK), vec![key.expr]).expect("it takes a float");
+    SortKey { expr: rank, ..key }
 }
 
 impl AggregateOperator {

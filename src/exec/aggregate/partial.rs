@@ -207,8 +207,16 @@ impl GroupTable {
     #[inline(always)]
     fn find_groups(&mut self, batch: &Batch<'_>, limit: usize) -> (Subset, Subset) {
         let (mut numbers, mut firsts) = ([0; BATCH], 0);
-        let (known, repeats) =
-            self.direct.as_mut().map_or((0, 0), |direct| direct.find(batch, &mut numbers));
+        let (known, repeats) = match &mut self.direct {
+            Some(direct) => direct.find(batch, &mut numbers),
+            // With no key, all rows are of the group that the first one has made.
+            None if self.spec.keys.len() == 0 && self.index.end() > 1 => {
+                let live = batch.live();
+                numbers = lanes(|at| (live >> at & 1) as u32);
+                (live, 0)
+            }
+            None => (0, 0),
+        };
         // Where keys come in runs, as in sorted input, only the first row of each run is sought.
         let repeats = repeats & !known;
         let repeats = if repeats.count_ones() as usize >= BATCH / 4 { repeats } else { 0 };

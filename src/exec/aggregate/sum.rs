@@ -2,17 +2,17 @@
 //!
 //! A float is added as the shortest decimal that reads back as it, so no order of additions rounds.
 
-use foldhash::HashMap;
-
 use super::accumulator::{Accumulator, GroupedRows, MergedSizes, Ranked};
 use super::count;
+use super::long_sums::LongSums;
+use super::terms::Terms;
 use crate::Result;
 use crate::batch::{BATCH, Lanes, Subset, for_each, lanes, members, select, signed_width};
 use crate::cpu::{Cpu, with_wide_vectors};
 use crate::exec::rows::Encoding;
-use crate::expr::{Batch, DataType, Number, Texts, Value, Values};
-use crate::key::print::{TENS, float_digits};
-use crate::key::{Decimal, Decimals, Notation};
+use crate::expr::{Batch, DataType, Number, Value};
+use crate::key::print::TENS;
+use crate::key::{Decimal, Notation};
 use crate::shuffle::Found;
 
 /// One term in a group's tally. The bits below it stand for the scales.
@@ -22,22 +22,14 @@ const TERM: u64 = 2 << Number::MOST_SCALE;
 /// a term takes no branch. The tally counts the terms, and has a bit for each scale that any of them had.
 #[derive(Clone)]
 pub(super) struct Sum {
-    slot: usize,
-    /// The slot of a condition that a row must meet to have a term.
-    filter: Option<usize>,
+    terms: Terms,
     data_type: DataType,
-    /// The batch's rows that have a term. Most terms are small, and the others are in `large`.
-    has_term: Subset,
-    units: Lanes<i64>,
-    scales: Lanes<u8>,
-    is_large: Subset,
-    large: Vec<Decimal>,
     /// The scale of the groups' units. It only grows.
     scale: u8,
     /// Whether too many groups' units have proved too large for a greater scale.
     is_scale_fixed: bool,
-    /// By number, the sum of the terms that a group's words could not take.
-    overflow: HashMap<u32, Decimal>,
+    /// The terms that the groups' words could not take.
+    overflow: LongSums,
 }
 
 /// The sum of a group whose units are at `scale`, with the most decimal places of its terms.
@@ -65,75 +57,22 @@ pub(super) fn encode(terms: u64, total: &Decimal, out: &mut Vec<u8>) {
 }
 
 impl Sum {
-    pub fn new((slot, filter): (usize, Option<usize>), data_type: DataType) -> Self {
-        let (large, overflow) = Default::default();
-        Self {
-            slot,
-            filter,
-            data_type,
-            has_term: 0,
-            units: [0; BATCH],
-            scales: [0; BATCH],
-            is_large: 0,
-            large,
-            scale: 0,
-            is_scale_fixed: false,
-            overflow,
-        }
-    }
-
-    /// Makes `term` that of the row `at`.
-    #[inline(always)]
-    fn set(&mut self, at: usize, term: Option<Decimal>) {
-        let small = term.as_ref().and_then(Decimal::as_small);
-        let small = small.filter(|small| small.1 <= Number::MOST_SCALE);
-        match (small.and_then(|(units, scale)| Some((units.try_into().ok()?, scale))), term) {
-            (Some(small), _) => (self.units[at], self.scales[at]) = small,
-            (None, None) => self.has_term &= !(1 << at),
-            (None, Some(term)) => {
-                (self.units[at], self.is_large) =
-                    (self.large.len() as i64, self.is_large | 1 << at);
-                self.large.push(term);
-            }
-        }
-    }
-
-    #[cold]
-    fn set_value(&mut self, batch: &Batch<'_>, at: usize, value: &Value) {
-        let parse = |text: &[u8]| {
-            Decimal::parse(text, &Notation::default()).map_err(|why| why.describe(text))
-        };
-        let mut text = Vec::new();
-        let term = match *value {
-            // The sum of both infinities is the one sum that is no number.
-            Value::Float(float) if float.is_nan() => parse(b"inf").and_then(|mut sum| {
-                sum.iter_mut().zip(parse(b"-inf")?).for_each(|(sum, other)| sum.add(&other));
-                Ok(sum)
-            }),
-            Value::Float(float) => parse(float_digits(float, &mut [0; 32])),
-            _ => {
-                value.write(b'.', &mut text);
-                parse(&text)
-            }
-        };
-        term.map_or_else(
-            |problem| batch.reject(at, crate::Error::bad_row(problem)),
-            |term| self.set(at, term),
-        );
+    pub fn new(terms: Terms, data_type: DataType) -> Self {
+        Self { terms, data_type, scale: 0, is_scale_fixed: false, overflow: LongSums::default() }
     }
 
     /// Gives `units` the small terms at `scale`, and returns those of `rows` that have fitted there.
     #[inline(always)]
     fn align(&self, scale: u8, rows: Subset, units: &mut Lanes<i64>) -> Subset {
-        *units = self.units;
-        let others = rows & !Cpu::PLAIN.matches(&self.scales, scale);
+        *units = self.terms.units;
+        let others = rows & !Cpu::PLAIN.matches(&self.terms.scales, scale);
         (rows ^ others)
             | select(
                 others,
                 #[inline(always)]
                 |at| {
                     let factor =
-                        scale.checked_sub(self.scales[at]).map(|gap| TENS[usize::from(gap)]);
+                        scale.checked_sub(self.terms.scales[at]).map(|gap| TENS[usize::from(gap)]);
                     let aligned = factor.and_then(|factor| units[at].checked_mul(factor));
                     units[at] = aligned.unwrap_or(0);
                     aligned.is_some()
@@ -144,7 +83,7 @@ impl Sum {
     /// Gives all groups the greatest scale among `rows`, if those terms and nearly all groups' sums fit there.
     #[cold]
     fn raise_scale(&mut self, rows: Subset, groups: &mut Found<'_>, word: usize) {
-        let scale = members(rows).map(|at| self.scales[at]).fold(self.scale, u8::max);
+        let scale = members(rows).map(|at| self.terms.scales[at]).fold(self.scale, u8::max);
         if self.is_scale_fixed
             || scale == self.scale
             || self.align(scale, rows, &mut [0; BATCH]) != rows
@@ -172,7 +111,7 @@ impl Sum {
     #[cold]
     #[inline(never)]
     fn set_aside(&mut self, number: u32, words: [u64; 2]) {
-        self.overflow.entry(number).or_default().add(&total_of(words, self.scale));
+        self.overflow.add(number, &total_of(words, self.scale));
     }
 
     /// Adds the `units` of some `terms`, which have these `scales`, to the group of the row `at`.
@@ -214,7 +153,7 @@ impl Sum {
         if let Some(by_group) = by_group {
             let terms: Lanes<i64> = lanes(|at| units[at] & mask(added, at) as i64);
             if signed_width(&terms) + BATCH.ilog2() <= i64::BITS {
-                let others = !Cpu::PLAIN.matches(&self.scales, self.scale);
+                let others = !Cpu::PLAIN.matches(&self.terms.scales, self.scale);
                 for own in by_group.iter().map(|own| own & added).filter(|&own| own != 0) {
                     let mut sum = 0;
                     for (at, term) in terms.iter().enumerate() {
@@ -222,7 +161,7 @@ impl Sum {
                     }
                     let usual = if own & !others == 0 { 0 } else { scale_bit(self.scale) };
                     let scales = members(own & others)
-                        .fold(usual, |all, at| all | scale_bit(self.scales[at]));
+                        .fold(usual, |all, at| all | scale_bit(self.terms.scales[at]));
                     let first = own.trailing_zeros() as usize;
                     self.add((groups.local(), first, word), sum, (own.count_ones(), scales));
                 }
@@ -230,7 +169,7 @@ impl Sum {
             }
         }
         // This loop calls nothing, so all that it needs stays in registers.
-        let (scales, mut overflowing, mut entries) = (&self.scales, 0, groups.local());
+        let (scales, mut overflowing, mut entries) = (&self.terms.scales, 0, groups.local());
         for_each(
             added,
             #[inline(always)]
@@ -244,7 +183,7 @@ impl Sum {
             },
         );
         for at in members(overflowing) {
-            self.add((groups.local(), at, word), units[at], (1, scale_bit(self.scales[at])));
+            self.add((groups.local(), at, word), units[at], (1, scale_bit(self.terms.scales[at])));
         }
         added
     }
@@ -313,40 +252,9 @@ impl Accumulator for Sum {
         &[0; 2]
     }
 
-    #[inline(never)]
+    #[inline(always)]
     fn read(&mut self, batch: &Batch<'_>) {
-        let vector = batch.vector(self.slot);
-        let passing = self.filter.map_or(Subset::MAX, |filter| batch.vector(filter).truths());
-        (self.has_term, self.is_large) = (vector.valid & passing, 0);
-        self.large.clear();
-        let others = match &vector.values {
-            Values::Numbers(numbers) => {
-                self.units = *numbers.units;
-                self.scales = numbers.scales;
-                numbers.wide
-            }
-            Values::Floats(floats) => {
-                let decimals = Decimals::of_floats(floats, vector.valid & batch.live());
-                (self.units, self.scales) = (decimals.units, decimals.scales);
-                !decimals.plain
-            }
-            Values::Cells(cells) => {
-                let (Texts { bytes, places }, notation) = (&cells.raw, batch.notation());
-                let terms = (&mut self.units, &mut self.scales);
-                let plain = Decimals::read_into((bytes, places), batch.live(), notation, terms);
-                for at in members(batch.live() & (!plain | cells.unusual)) {
-                    let cell = cells.get(at);
-                    match Decimal::parse(&cell.text(), notation) {
-                        Ok(term) => self.set(at, term),
-                        Err(unreadable) => batch.reject(at, cell.unreadable(unreadable)),
-                    }
-                }
-                return;
-            }
-            _ => Subset::MAX,
-        };
-        members(others & self.has_term & batch.live())
-            .for_each(|at| self.set_value(batch, at, &vector.value(at, self.data_type)));
+        self.terms.read(batch);
     }
 
     #[inline(never)]
@@ -357,34 +265,26 @@ impl Accumulator for Sum {
         mut groups: Found<'_>,
         word: usize,
     ) -> usize {
-        let (before, terms) = (self.overflow.len(), rows.rows & self.has_term);
+        let (before, terms) = (self.overflow.memory(), rows.rows & self.terms.rows);
         let added = with_wide_vectors(
             #[inline(always)]
-            || self.add_small((terms & !self.is_large, rows.by_group), groups.local(), word),
+            || self.add_small((terms & !self.terms.is_large, rows.by_group), groups.local(), word),
         );
-        let (mut taken, mut stored) = (0, Vec::new());
         for at in members(terms & !added) {
-            let total = self.overflow.entry(groups.numbers[at]).or_default();
+            let (Self { terms, overflow, .. }, number) = (&mut *self, groups.numbers[at]);
             groups.array::<2>(at, word)[1] += TERM;
-            if self.is_large >> at & 1 == 0 {
-                total.add(&Decimal::small((self.units[at].into(), self.scales[at])));
-                continue;
+            match terms.is_large >> at & 1 {
+                0 => overflow.add_small(number, (terms.units[at].into(), terms.scales[at])),
+                _ => overflow.add(number, terms.large(at)),
             }
-            let term = &self.large[self.units[at] as usize];
-            total.add(term);
-            stored.clear();
-            term.store(&mut stored);
-            taken += stored.len();
         }
-        taken + (self.overflow.len() - before) * 4 * size_of::<Decimal>()
+        self.overflow.memory() - before
     }
 
     #[inline(always)]
     fn state(&mut self, number: u32, words: &[u64], out: &mut Vec<u8>) {
         let (terms, mut total) = (words[1] / TERM, total_of([words[0], words[1]], self.scale));
-        if !self.overflow.is_empty()
-            && let Some(more) = self.overflow.remove(&number)
-        {
+        if let Some(more) = self.overflow.take(number) {
             total.add(&more);
         }
         encode(terms, &total, out);
@@ -392,10 +292,14 @@ impl Accumulator for Sum {
 
     #[inline(always)]
     fn row_state(&self, _: Ranked<'_, '_>, at: usize, out: &mut Vec<u8>) {
-        match (self.has_term >> at & 1, self.is_large >> at & 1) {
+        match (self.terms.rows >> at & 1, self.terms.is_large >> at & 1) {
             (0, _) => encode(0, &Decimal::default(), out),
-            (_, 0) => encode(1, &Decimal::small((self.units[at].into(), self.scales[at])), out),
-            _ => encode(1, &self.large[self.units[at] as usize], out),
+            (_, 0) => encode(
+                1,
+                &Decimal::small((self.terms.units[at].into(), self.terms.scales[at])),
+                out,
+            ),
+            _ => encode(1, self.terms.large(at), out),
         }
     }
 

@@ -41,32 +41,40 @@ pub fn span(text: &[u8], start: i64, end: i64) -> Range<usize> {
     from..from + prefix_len(&text[from..], end.saturating_sub(start))
 }
 
-pub fn lower(text: &[u8]) -> Vec<u8> {
+/// Appends `text` in lower case.
+#[inline]
+pub fn lower(text: &[u8], out: &mut Vec<u8>) {
     if text.is_ascii() {
-        return text.to_ascii_lowercase();
+        return out.extend(text.iter().map(u8::to_ascii_lowercase));
     }
-    map(text, |letter| letter.to_lowercase().next().unwrap_or(letter))
+    map(text, out, |letter| letter.to_lowercase().next().unwrap_or(letter))
 }
 
-/// One letter stays one letter, so a letter whose capital is two, such as `ﬁ`, is left as it is.
-pub fn upper(text: &[u8]) -> Vec<u8> {
+/// Appends `text` in upper case. One letter stays one letter, so one whose capital is two, such as `ﬁ`, is left as it is.
+#[inline]
+pub fn upper(text: &[u8], out: &mut Vec<u8>) {
     if text.is_ascii() {
-        return text.to_ascii_uppercase();
+        return out.extend(text.iter().map(u8::to_ascii_uppercase));
     }
-    map(text, |letter| match letter.to_uppercase() {
+    map(text, out, |letter| match letter.to_uppercase() {
         _ if letter == 'ß' => 'ẞ',
         mut capital if capital.len() == 1 => capital.next().unwrap_or(letter),
         _ => letter,
     })
 }
 
-fn map(text: &[u8], change: impl Fn(char) -> char) -> Vec<u8> {
+/// What [`lower`] or [`upper`] makes of `text`.
+pub fn in_case(text: &[u8], change: fn(&[u8], &mut Vec<u8>)) -> Vec<u8> {
     let mut changed = Vec::with_capacity(text.len());
+    change(text, &mut changed);
+    changed
+}
+
+fn map(text: &[u8], out: &mut Vec<u8>, change: impl Fn(char) -> char) {
     for chunk in text.utf8_chunks() {
         for letter in chunk.valid().chars() {
-            changed.extend_from_slice(change(letter).encode_utf8(&mut [0; 4]).as_bytes());
+            out.extend_from_slice(change(letter).encode_utf8(&mut [0; 4]).as_bytes());
         }
-        changed.extend_from_slice(chunk.invalid());
+        out.extend_from_slice(chunk.invalid());
     }
-    changed
 }

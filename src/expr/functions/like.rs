@@ -2,11 +2,13 @@
 
 use memchr::memmem::Finder;
 
-use super::characters::{self, characters, first_len};
+use super::characters::{self, characters, first_len, in_case, lower};
 use super::texts::test_kernel;
-use super::{Arguments, Overload, Prepared, define, has_varying_options, with_constant_options};
+use super::{Arguments, Overload, define, has_varying_options, with_constant_options};
+use crate::batch::select;
 use crate::expr::DataType::{Boolean, Text};
-use crate::expr::Expr;
+use crate::expr::kernels::Kernel;
+use crate::expr::{Expr, Values};
 use crate::key::quoted;
 
 pub const OVERLOADS: &[Overload] = &[
@@ -15,16 +17,23 @@ pub const OVERLOADS: &[Overload] = &[
     })
     .optional(1)
     .fallible_if(may_be_malformed)
-    .prepared(|arguments| with_constant_options(arguments, like_kernel)),
+    .prepared(|arguments| with_constant_options(arguments, |a| test_kernel(matcher(a, false)?))),
     define("ilike", &[Text, Text, Text], Boolean, |a| {
-        Ok(matches(&parse(a, true)?, &characters::lower(a.text(0))).into())
+        Ok(matches(&parse(a, true)?, &in_case(a.text(0), lower)).into())
     })
     .optional(1)
     .fallible_if(may_be_malformed)
     .prepared(|arguments| {
         with_constant_options(arguments, |a| {
-            let pattern = parse(a, true)?;
-            test_kernel(move |text| matches(&pattern, &characters::lower(text)))
+            let is_match = matcher(a, true)?;
+            Ok(Some(Kernel::unary(move |vector, rows| {
+                let (texts, mut lowered) = (vector.as_texts()?, Vec::new());
+                Some(Values::Booleans(select(rows, |at| {
+                    lowered.clear();
+                    lower(texts.get(at), &mut lowered);
+                    is_match(&lowered)
+                })))
+            })))
         })
     }),
 ];
@@ -69,7 +78,7 @@ fn parse(a: Arguments<'_>, ignores_case: bool) -> Result<Vec<PatternPart>, Strin
             }
             _ => next,
         };
-        let literal = if ignores_case { characters::lower(literal) } else { literal.into() };
+        let literal = if ignores_case { in_case(literal, lower) } else { literal.into() };
         match parts.last_mut() {
             Some(PatternPart::Literal(before)) => before.extend(literal),
             _ => parts.push(PatternPart::Literal(literal)),
@@ -101,26 +110,29 @@ fn matches<'a>(mut pattern: &[PatternPart], mut text: &'a [u8]) -> bool {
     }
 }
 
-fn like_kernel(a: Arguments<'_>) -> Prepared {
-    let pattern = parse(a, false)?;
+/// The test for a constant pattern. If it `ignores_case`, it takes texts in lower case.
+fn matcher(a: Arguments<'_>, ignores_case: bool) -> Result<impl Fn(&[u8]) -> bool + use<>, String> {
+    let pattern = parse(a, ignores_case)?;
     // A search for bytes that are not UTF-8 could find them in the middle of a character.
     let is_pieces = pattern.contains(&PatternPart::AnyText)
         && !pattern.contains(&PatternPart::AnyCharacter)
         && str::from_utf8(a.text(1)).is_ok();
-    if !is_pieces {
-        return test_kernel(move |text| matches(&pattern, text));
-    }
     let literal = |part: &PatternPart| match part {
         PatternPart::Literal(literal) => literal.clone(),
         _ => Vec::new(),
     };
-    let (prefix, suffix) = (literal(&pattern[0]), literal(&pattern[pattern.len() - 1]));
-    let inner = pattern.get(1..pattern.len() - 1).unwrap_or_default().iter().map(literal);
+    let [prefix, suffix] =
+        [pattern.first(), pattern.last()].map(|end| end.map(literal).unwrap_or_default());
+    let inner =
+        pattern.get(1..pattern.len().saturating_sub(1)).unwrap_or_default().iter().map(literal);
     let finders: Vec<_> = inner
         .filter(|piece| !piece.is_empty())
         .map(|piece| Finder::new(&piece).into_owned())
         .collect();
-    test_kernel(move |text| {
+    Ok(move |text: &[u8]| {
+        if !is_pieces {
+            return matches(&pattern, text);
+        }
         // Most texts differ at an end, and that is found without a call.
         let has_ends = text.len() >= prefix.len() + suffix.len()
             && prefix.first().is_none_or(|&first| text[0] == first && text.starts_with(&prefix))

@@ -14,6 +14,7 @@ mod times;
 
 use std::ops::Deref;
 
+pub(crate) use numbers::FLOAT_RANK;
 pub(crate) use times::CLOCK_SECONDS;
 pub(super) use times::date_part;
 
@@ -79,7 +80,7 @@ impl Function {
         let is_callable = |name: &&str| {
             name.starts_with(char::is_alphabetic)
                 && !name.starts_with(json::FIELD)
-                && !["like", "ilike", "negate", "rescale", "trim_scale", CLOCK_SECONDS]
+                && !["like", "ilike", "negate", "rescale", "trim_scale", CLOCK_SECONDS, FLOAT_RANK]
                     .contains(name)
         };
         let mut names: Vec<_> = own_names().chain(aliases).filter(is_callable).collect();
@@ -232,8 +233,16 @@ impl<'a> Arguments<'a> {
     }
 
     /// A number as the nearest 64-bit integer, or a time or an interval in its units.
+    #[inline]
     fn integer(self, index: usize) -> i64 {
-        self[index].to_number().expect("it is neither null nor text").to_integer()
+        match self[index] {
+            Value::Number(ref number) => number.to_integer(),
+            Value::Date(units)
+            | Value::Timestamp(units)
+            | Value::Interval(units)
+            | Value::Months(units) => units,
+            _ => unreachable!("it is a number, a time or an interval"),
+        }
     }
 
     fn integer_or(self, index: usize, default: i64) -> i64 {

@@ -2,13 +2,13 @@
 
 use std::ops::Range;
 
-use regex::bytes::{Regex, RegexBuilder};
+use regex::bytes::{CaptureLocations, Regex, RegexBuilder};
 
-use super::texts::{check_len, piece_kernel, test_kernel, text};
+use super::texts::{check_len, each_piece, each_text, test_kernel, text};
 use super::{Arguments, Overload, Prepared, define, has_varying_options, with_constant_options};
 use crate::expr::DataType::{Boolean, Number, Text};
+use crate::expr::Expr;
 use crate::expr::kernels::Kernel;
-use crate::expr::{Expr, Texts, Values};
 use crate::key::quoted;
 
 pub const OVERLOADS: &[Overload] = &[
@@ -25,19 +25,26 @@ pub const OVERLOADS: &[Overload] = &[
     .fallible_if(has_varying_options)
     .prepared(|arguments| match_kernel(arguments, true)),
     define("regexp_extract", &[Text, Text, Number, Text], Text, |a| {
-        text(&a.text(0)[extract(&compile(a, 3, false)?, a.integer_or(2, 0), a.text(0))])
+        let regex = compile(a, 3, false)?;
+        text(
+            &a.text(0)
+                [extract((&regex, &mut regex.capture_locations()), a.integer_or(2, 0), a.text(0))],
+        )
     })
     .optional(2)
     .fallible_if(has_varying_options)
     .prepared(|arguments| {
         with_constant_options(arguments, |a| {
             let (regex, group) = (compile(a, 3, false)?, a.integer_or(2, 0));
-            piece_kernel(move |text| extract(&regex, group, text))
+            Ok(Some(Kernel::unary(move |vector, rows| {
+                let mut groups = regex.capture_locations();
+                each_piece(vector, rows, |text| extract((&regex, &mut groups), group, text))
+            })))
         })
     }),
     define("regexp_replace", &[Text, Text, Text, Text], Text, |a| {
-        let mut replaced = Vec::new();
-        Replacer::new(a)?.replace(a.text(0), &mut replaced)?;
+        let (replacer, mut replaced) = (Replacer::new(a)?, Vec::new());
+        replacer.replace(a.text(0), &mut replacer.regex.capture_locations(), &mut replaced)?;
         text(replaced)
     })
     .optional(1)
@@ -104,12 +111,18 @@ fn match_kernel(arguments: &[Expr], is_full: bool) -> Prepared {
 }
 
 /// Where the `group` of the first match is. It is empty if there is none.
-fn extract(regex: &Regex, group: i64, text: &[u8]) -> Range<usize> {
+///
+/// A batch shares its `groups`. Each new one changes a count in the `regex`, which the workers would contend for.
+fn extract(
+    (regex, groups): (&Regex, &mut CaptureLocations),
+    group: i64,
+    text: &[u8],
+) -> Range<usize> {
     let found = match group {
-        0 => regex.find(text),
-        _ => regex.captures(text).and_then(|groups| groups.get(group.try_into().ok()?)),
+        0 => regex.find(text).map(|found| (found.start(), found.end())),
+        _ => regex.captures_read(groups, text).and_then(|_| groups.get(group.try_into().ok()?)),
     };
-    found.map_or(0..0, |found| found.range())
+    found.map_or(0..0, |(start, end)| start..end)
 }
 
 /// The arguments of `regexp_replace` after the first.
@@ -126,21 +139,33 @@ impl Replacer {
         Ok(Self { regex: compile(a, 3, false)?, replacement: a.text(2).into(), most_matches })
     }
 
-    fn replace(&self, text: &[u8], out: &mut Vec<u8>) -> Result<(), String> {
-        let (start, longest, mut copied) = (out.len(), text.len().max(self.replacement.len()), 0);
-        // An empty match may lie inside a character, and must not tear it.
-        let is_whole = |at: usize| !matches!(text.get(at), Some(0x80..0xc0));
-        let matches = self.regex.captures_iter(text).filter(|groups| {
-            !groups.get_match().is_empty() || is_whole(groups.get_match().start())
-        });
-        for groups in matches.take(self.most_matches) {
-            out.extend_from_slice(&text[copied..groups.get_match().start()]);
-            copied = groups.get_match().end();
+    fn replace(
+        &self,
+        text: &[u8],
+        groups: &mut CaptureLocations,
+        out: &mut Vec<u8>,
+    ) -> Result<(), String> {
+        let (start, longest) = (out.len(), text.len().max(self.replacement.len()));
+        let (mut matches, mut copied, mut from) = (0, 0, 0);
+        while matches < self.most_matches
+            && from <= text.len()
+            && let Some(found) = self.regex.captures_read_at(groups, text, from)
+        {
+            from = found.end() + usize::from(found.is_empty());
+            // An empty match must neither touch the last match nor tear a character.
+            let is_torn = matches!(text.get(found.end()), Some(0x80..0xc0));
+            if found.is_empty() && (is_torn || (matches > 0 && found.end() == copied)) {
+                continue;
+            }
+            out.extend_from_slice(&text[copied..found.start()]);
+            (matches, copied) = (matches + 1, found.end());
             let mut rest = &self.replacement[..];
             while !rest.is_empty() {
                 let (piece, len) = match rest {
                     [b'\\', digit @ b'0'..=b'9', ..] => (
-                        groups.get((digit - b'0').into()).map_or(&[][..], |group| group.as_bytes()),
+                        groups
+                            .get((digit - b'0').into())
+                            .map_or(&[][..], |(start, end)| &text[start..end]),
                         2,
                     ),
                     [b'\\', b'\\', ..] => (&rest[..1], 2),
@@ -159,10 +184,7 @@ impl Replacer {
 fn replace_kernel(a: Arguments<'_>) -> Prepared {
     let replacer = Replacer::new(a)?;
     Ok(Some(Kernel::unary(move |vector, rows| {
-        let (texts, mut fits) = (vector.as_texts()?, true);
-        let replaced = Texts::build(rows, |at, out| {
-            fits = fits && replacer.replace(texts.get(at), out).is_ok()
-        });
-        fits.then_some(Values::Texts(replaced))
+        let (texts, mut groups) = (vector.as_texts()?, replacer.regex.capture_locations());
+        each_text(rows, |at, out| replacer.replace(texts.get(at), &mut groups, out))
     })))
 }

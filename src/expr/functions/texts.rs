@@ -2,31 +2,40 @@
 
 use std::ops::Range;
 
-use memchr::memmem;
+use memchr::memmem::{self, Finder};
 
-use super::characters::{self, characters, count, span};
+use super::characters::{characters, count, in_case, lower, span, upper};
 use super::{Arguments, Computed, Overload, Prepared, define, with_constant_options};
 use crate::batch::{Subset, members, select};
+use crate::copy;
 use crate::expr::DataType::{Boolean, Number, Text};
 use crate::expr::kernels::Kernel;
-use crate::expr::{Expr, Value, Values, Vector};
+use crate::expr::kernels::numbers::each_number;
+use crate::expr::{Expr, Texts, Value, Values, Vector};
 
 pub const OVERLOADS: &[Overload] = &[
-    define("||", &[Text, Text], Text, |a| join(a, &a, b"")),
-    define("concat", &[Text], Text, |a| join(a, &a, b"")).variadic().with_nulls(),
+    define("||", &[Text, Text], Text, |a| join(a, &a, b"")).prepared(concat_kernel),
+    define("concat", &[Text], Text, |a| join(a, &a, b""))
+        .variadic()
+        .with_nulls()
+        .prepared(concat_kernel),
     define("concat_ws", &[Text, Text], Text, |a| match &a[0] {
         Value::Text(separator) => join(a, &a[1..], separator),
         _ => Ok(Value::Null),
     })
     .variadic()
     .with_nulls(),
-    define("length", &[Text], Number, |a| Ok((count(a.text(0)) as i64).into())),
-    define("strlen", &[Text], Number, |a| Ok((a.text(0).len() as i64).into())),
-    define("lower", &[Text], Text, |a| text(characters::lower(a.text(0)))),
-    define("upper", &[Text], Text, |a| text(characters::upper(a.text(0)))),
-    define("trim", &[Text, Text], Text, |a| trim(a, true, true)).optional(1),
-    define("ltrim", &[Text, Text], Text, |a| trim(a, true, false)).optional(1),
-    define("rtrim", &[Text, Text], Text, |a| trim(a, false, true)).optional(1),
+    define("length", &[Text], Number, |a| Ok((count(a.text(0)) as i64).into()))
+        .prepared(|_| count_kernel(count)),
+    define("strlen", &[Text], Number, |a| Ok((a.text(0).len() as i64).into()))
+        .prepared(|_| count_kernel(<[u8]>::len)),
+    define("lower", &[Text], Text, |a| text(in_case(a.text(0), lower)))
+        .prepared(|_| case_kernel(lower)),
+    define("upper", &[Text], Text, |a| text(in_case(a.text(0), upper)))
+        .prepared(|_| case_kernel(upper)),
+    trimming::<true, true>("trim"),
+    trimming::<true, false>("ltrim"),
+    trimming::<false, true>("rtrim"),
     define("substring", &[Text, Number, Number], Text, |a| {
         text(&a.text(0)[substring(a.text(0), a.integer(1), a.integer_or(2, i64::MAX))])
     })
@@ -44,33 +53,36 @@ pub const OVERLOADS: &[Overload] = &[
                 piece_kernel(move |text| left(text, len))
             })
         }),
-    define("right", &[Text, Number], Text, |a| {
-        let start = match a.integer(1) {
-            len @ 0.. => count(a.text(0)) as i64 - len,
-            dropped => dropped.saturating_neg(),
-        };
-        text(&a.text(0)[span(a.text(0), start, i64::MAX)])
-    }),
+    define("right", &[Text, Number], Text, |a| text(&a.text(0)[right(a.text(0), a.integer(1))]))
+        .prepared(|arguments| {
+            with_constant_options(arguments, |a| {
+                let len = a.integer(1);
+                piece_kernel(move |text| right(text, len))
+            })
+        }),
     define("split_part", &[Text, Text, Number], Text, |a| {
-        let parts: Vec<_> = match a.text(1) {
-            [] => characters(a.text(0)).collect(),
-            separator => split(a.text(0), separator).collect(),
-        };
-        let index = match a.integer(2) {
-            place @ 0.. => place - 1,
-            from_end => parts.len() as i64 + from_end,
-        };
-        text(
-            index
-                .try_into()
-                .ok()
-                .and_then(|index: usize| parts.get(index).copied())
-                .unwrap_or_default(),
-        )
+        text(&a.text(0)[split_part(a.text(0), &Finder::new(a.text(1)), a.integer(2))])
+    })
+    .prepared(|arguments| {
+        with_constant_options(arguments, |a| {
+            let (separator, place) = (Finder::new(a.text(1)).into_owned(), a.integer(2));
+            piece_kernel(move |text| split_part(text, &separator, place))
+        })
     }),
-    define("replace", &[Text, Text, Text], Text, |a| match a.text(1) {
-        [] => Ok(a[0].clone()),
-        old => join_pieces(a, split(a.text(0), old), a.text(2)),
+    define("replace", &[Text, Text, Text], Text, |a| {
+        join_pieces(
+            a,
+            split(a.text(0), &Finder::new(a.text(1))).map(|piece| &a.text(0)[piece]),
+            a.text(2),
+        )
+    })
+    .prepared(|arguments| {
+        with_constant_options(arguments, |a| {
+            let (old, new) = (Finder::new(a.text(1)).into_owned(), a.text(2).to_vec());
+            rewrite_kernel(move |text, out| {
+                append_joined(split(text, &old).map(|piece| &text[piece]), (&new, text.len()), out)
+            })
+        })
     }),
     define("translate", &[Text, Text, Text], Text, |a| {
         let translated = characters(a.text(0)).map(|own| {
@@ -90,20 +102,27 @@ pub const OVERLOADS: &[Overload] = &[
     define("lpad", &[Text, Number, Text], Text, |a| pad(a, true)).fallible_if(may_lack_padding),
     define("rpad", &[Text, Number, Text], Text, |a| pad(a, false)).fallible_if(may_lack_padding),
     define("strpos", &[Text, Text], Number, |a| {
-        let found = memmem::find(a.text(0), a.text(1));
-        Ok(found.map_or(0, |at| count(&a.text(0)[..at]) as i64 + 1).into())
+        Ok((position(a.text(0), &Finder::new(a.text(1))) as i64).into())
+    })
+    .prepared(|arguments| {
+        with_constant_options(arguments, |a| {
+            let piece = Finder::new(a.text(1)).into_owned();
+            count_kernel(move |text| position(text, &piece))
+        })
     }),
     define("contains", &[Text, Text], Boolean, |a| {
         Ok(memmem::find(a.text(0), a.text(1)).is_some().into())
     })
     .prepared(|arguments| {
         with_constant_options(arguments, |a| {
-            let finder = memmem::Finder::new(a.text(1)).into_owned();
+            let finder = Finder::new(a.text(1)).into_owned();
             test_kernel(move |text| finder.find(text).is_some())
         })
     }),
-    define("starts_with", &[Text, Text], Boolean, |a| Ok(a.text(0).starts_with(a.text(1)).into())),
-    define("ends_with", &[Text, Text], Boolean, |a| Ok(a.text(0).ends_with(a.text(1)).into())),
+    define("starts_with", &[Text, Text], Boolean, |a| Ok(a.text(0).starts_with(a.text(1)).into()))
+        .prepared(|arguments| end_kernel(arguments, <[u8]>::starts_with)),
+    define("ends_with", &[Text, Text], Boolean, |a| Ok(a.text(0).ends_with(a.text(1)).into()))
+        .prepared(|arguments| end_kernel(arguments, <[u8]>::ends_with)),
     define("ascii", &[Text], Number, |a| Ok(first_code(a.text(0)).unwrap_or(0).into())),
     define("unicode", &[Text], Number, |a| Ok(first_code(a.text(0)).unwrap_or(-1).into())),
     define("chr", &[Number], Text, |a| {
@@ -126,6 +145,7 @@ impl Arguments<'_> {
 }
 
 /// Refuses a text of `len` bytes that is computed from arguments of at most `longest` bytes.
+#[inline]
 pub fn check_len(len: usize, longest: usize) -> Result<(), String> {
     if len > longest + MOST_GROWTH {
         return Err(format!(
@@ -149,16 +169,77 @@ pub fn test_kernel(test: impl Fn(&[u8]) -> bool + Send + Sync + 'static) -> Prep
     })))
 }
 
-/// The kernel of a function that picks a piece of a text. It moves the places, and copies no input.
-pub fn piece_kernel(piece: impl Fn(&[u8]) -> Range<usize> + Send + Sync + 'static) -> Prepared {
-    Ok(Some(Kernel::unary(move |vector: &Vector<'_>, rows: Subset| {
+/// The kernel of a function that picks a piece of a text.
+fn piece_kernel(piece: impl Fn(&[u8]) -> Range<usize> + Send + Sync + 'static) -> Prepared {
+    Ok(Some(Kernel::unary(move |vector, rows| each_piece(vector, rows, &piece))))
+}
+
+/// A `piece` of each text in `rows`. It moves the places, and copies no input.
+pub fn each_piece<'a>(
+    vector: &Vector<'a>,
+    rows: Subset,
+    mut piece: impl FnMut(&[u8]) -> Range<usize>,
+) -> Option<Values<'a>> {
+    let texts = vector.as_texts()?;
+    let mut pieces = texts.clone();
+    for at in members(rows) {
+        let (start, piece) = (texts.places.get(at).0 as usize, piece(texts.get(at)));
+        pieces.places.set(at, start + piece.start..start + piece.end);
+    }
+    Some(Values::Texts(pieces))
+}
+
+/// The kernel of a function that appends a new text for each one. Where it fails, the rows are computed one by one.
+fn rewrite_kernel(
+    rewrite: impl Fn(&[u8], &mut Vec<u8>) -> Result<(), String> + Send + Sync + 'static,
+) -> Prepared {
+    Ok(Some(Kernel::unary(move |vector, rows| {
         let texts = vector.as_texts()?;
-        let mut pieces = texts.clone();
-        for at in members(rows) {
-            let (start, piece) = (texts.places.get(at).0 as usize, piece(texts.get(at)));
-            pieces.places.set(at, start + piece.start..start + piece.end);
-        }
-        Some(Values::Texts(pieces))
+        each_text(rows, |at, out| rewrite(texts.get(at), out))
+    })))
+}
+
+/// The texts that `append` writes for `rows`, unless it fails for any.
+pub fn each_text(
+    rows: Subset,
+    mut append: impl FnMut(usize, &mut Vec<u8>) -> Result<(), String>,
+) -> Option<Values<'static>> {
+    let mut fits = true;
+    let texts = Texts::build(rows, |at, out| fits = fits && append(at, out).is_ok());
+    fits.then_some(Values::Texts(texts))
+}
+
+fn case_kernel(change: impl Fn(&[u8], &mut Vec<u8>) + Send + Sync + 'static) -> Prepared {
+    rewrite_kernel(move |text, out| {
+        change(text, out);
+        Ok(())
+    })
+}
+
+fn count_kernel(count: impl Fn(&[u8]) -> usize + Send + Sync + 'static) -> Prepared {
+    Ok(Some(Kernel::unary(move |vector, rows| {
+        let texts = vector.as_texts()?;
+        each_number(rows, |at| Some((count(texts.get(at)) as i64).into()))
+    })))
+}
+
+fn end_kernel(arguments: &[Expr], has_end: fn(&[u8], &[u8]) -> bool) -> Prepared {
+    with_constant_options(arguments, |a| {
+        let end = a.text(1).to_vec();
+        test_kernel(move |text| has_end(text, &end))
+    })
+}
+
+fn concat_kernel(_: &[Expr]) -> Prepared {
+    Ok(Some(Kernel::variadic(|vectors, rows| {
+        let texts = vectors
+            .iter()
+            .map(|own| Some((own.as_texts()?, own.valid)))
+            .collect::<Option<Vec<_>>>()?;
+        each_text(rows, |at, out| {
+            let present = texts.iter().filter(|(_, valid)| valid >> at & 1 == 1);
+            append_joined(present.map(|(texts, _)| texts.get(at)), (b"", 0), out)
+        })
     })))
 }
 
@@ -175,23 +256,59 @@ fn join_pieces<'a>(
     pieces: impl Iterator<Item = &'a [u8]>,
     separator: &[u8],
 ) -> Computed {
-    let (mut joined, longest) = (Vec::new(), a.longest_text());
-    for (index, piece) in pieces.enumerate() {
-        joined.extend_from_slice(if index > 0 { separator } else { b"" });
-        joined.extend_from_slice(piece);
-        check_len(joined.len(), longest)?;
-    }
+    let mut joined = Vec::new();
+    append_joined(pieces, (separator, a.longest_text()), &mut joined)?;
     text(joined)
 }
 
-/// The pieces of `text` between the occurrences of a `separator`, which is not empty.
-fn split<'a>(text: &'a [u8], separator: &'a [u8]) -> impl Iterator<Item = &'a [u8]> {
-    let mut start = 0;
-    memmem::find_iter(text, separator).chain([text.len()]).map(move |end| {
-        let piece = &text[start..end];
-        start = end + separator.len();
-        piece
+/// Appends `pieces` with a `separator` between them, for arguments of at most `longest` bytes.
+#[inline(always)]
+fn append_joined<'a>(
+    pieces: impl Iterator<Item = &'a [u8]>,
+    (separator, longest): (&[u8], usize),
+    out: &mut Vec<u8>,
+) -> Result<(), String> {
+    let start = out.len();
+    for (index, piece) in pieces.enumerate() {
+        copy::append(out, if index > 0 { separator } else { b"" });
+        copy::append(out, piece);
+        check_len(out.len() - start, longest)?;
+    }
+    Ok(())
+}
+
+/// Where the pieces of `text` are between the occurrences of a `separator`. An empty one occurs nowhere.
+#[inline(always)]
+fn split(text: &[u8], separator: &Finder<'_>) -> impl Iterator<Item = Range<usize>> {
+    let (len, mut next) = (separator.needle().len(), Some(0));
+    std::iter::from_fn(move || {
+        let start = next?;
+        let end = separator.find(&text[start..]).filter(|_| len > 0).map(|found| start + found);
+        next = end.map(|end| end + len);
+        Some(start..end.unwrap_or(text.len()))
     })
+}
+
+/// A `place` counts from 1, or back from the end if it is negative. An empty `separator` splits `text` into characters.
+#[inline]
+fn split_part(text: &[u8], separator: &Finder<'_>, place: i64) -> Range<usize> {
+    let is_by_character = separator.needle().is_empty();
+    let index = match place {
+        0.. => place - 1,
+        _ if is_by_character => count(text) as i64 + place,
+        _ => split(text, separator).count() as i64 + place,
+    };
+    match index.try_into() {
+        Ok(_) if is_by_character => span(text, index, index + 1),
+        Ok(index) => split(text, separator).nth(index).unwrap_or(0..0),
+        Err(_) => 0..0,
+    }
+}
+
+/// The number of the character where `piece` first occurs, counted from 1, or else 0.
+#[inline]
+fn position(text: &[u8], piece: &Finder<'_>) -> usize {
+    piece.find(text).map_or(0, |at| count(&text[..at]) + 1)
 }
 
 /// A `start` counts from 1, or back from the end if it is negative. A negative `len` reaches back from it.
@@ -207,27 +324,47 @@ fn left(text: &[u8], len: i64) -> Range<usize> {
     span(text, 0, if len < 0 { count(text) as i64 + len } else { len })
 }
 
-fn trim(a: Arguments<'_>, trims_start: bool, trims_end: bool) -> Computed {
-    let is_dropped = |own: &[u8]| match a.get(1) {
-        Some(_) => characters(a.text(1)).any(|dropped| dropped == own),
+#[inline]
+fn right(text: &[u8], len: i64) -> Range<usize> {
+    span(text, if len < 0 { len.saturating_neg() } else { count(text) as i64 - len }, i64::MAX)
+}
+
+/// The function that trims the `START` of a text, its `END` or both.
+const fn trimming<const START: bool, const END: bool>(name: &'static str) -> Overload {
+    define(name, &[Text, Text], Text, |a| {
+        text(&a.text(0)[trim(a.text(0), (a.len() > 1).then(|| a.text(1)), START, END)])
+    })
+    .optional(1)
+    .prepared(|arguments| {
+        with_constant_options(arguments, |a| {
+            let dropped = (a.len() > 1).then(|| a.text(1).to_vec());
+            piece_kernel(move |text| trim(text, dropped.as_deref(), START, END))
+        })
+    })
+}
+
+/// What is left of `whole` without the `dropped` characters at its ends, or else without spaces.
+fn trim(whole: &[u8], dropped: Option<&[u8]>, trims_start: bool, trims_end: bool) -> Range<usize> {
+    let is_dropped = |own: &[u8]| match dropped {
+        Some(dropped) => characters(dropped).any(|dropped| dropped == own),
+        None if own.is_ascii() => own == b" ",
         // Unicode's spaces. Tabs and line ends are not among them.
-        None => {
-            own == b" "
-                || str::from_utf8(own).is_ok_and(|own| {
-                    own.starts_with(|own: char| {
-                        own.is_whitespace()
-                            && !own.is_control()
-                            && !matches!(own, '\u{2028}' | '\u{2029}')
-                    })
-                })
-        }
+        None => str::from_utf8(own).is_ok_and(|own| {
+            own.starts_with(|own: char| {
+                own.is_whitespace() && !own.is_control() && !matches!(own, '\u{2028}' | '\u{2029}')
+            })
+        }),
     };
-    let whole = a.text(0);
     let start: usize =
         characters(whole).take_while(|own| trims_start && is_dropped(own)).map(<[u8]>::len).sum();
-    let dropped_at_end = characters(&whole[start..])
-        .fold(0, |len, own| if trims_end && is_dropped(own) { len + own.len() } else { 0 });
-    text(&whole[start..whole.len() - dropped_at_end])
+    if !trims_end {
+        return start..whole.len();
+    }
+    // An ASCII byte is a whole character, so the search can start after the last one that is kept.
+    let kept = whole[start..].iter().rposition(|&byte| byte.is_ascii() && !is_dropped(&[byte]));
+    let dropped_at_end = characters(&whole[kept.map_or(start, |at| start + at + 1)..])
+        .fold(0, |len, own| if is_dropped(own) { len + own.len() } else { 0 });
+    start..whole.len() - dropped_at_end
 }
 
 fn pad(a: Arguments<'_>, pads_start: bool) -> Computed {

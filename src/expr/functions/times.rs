@@ -5,18 +5,38 @@ use jiff::civil::{self, DateTime};
 
 use super::numbers::{binary, by_zero, may_divide_by_zero};
 use super::{Arguments, Computed, Overload, Prepared, define};
+use crate::batch::{Subset, members};
 use crate::expr::DataType::{Date, Float, Interval, Months, Number, Text, Timestamp};
 use crate::expr::calendar::{
-    DAY, HOUR, MINUTE, SECOND, checked_date, checked_timestamp, civil, micros_of, out_of_range,
-    year_month_day,
+    DAY, DAYS, HOUR, MINUTE, SECOND, checked_date, checked_timestamp, civil, day_of, micros_of,
+    out_of_range, year_month_day,
 };
 use crate::expr::kernels::Kernel;
-use crate::expr::kernels::numbers::{add, map_times};
-use crate::expr::{self, Expr, Value};
+use crate::expr::kernels::numbers::{add, each_number, map_times};
+use crate::expr::{self, Expr, Value, Values, Vector};
 use crate::key::quoted;
 
 /// The exact seconds of a typed file's duration, which is printed as `-100:00:01.5`. Queries cannot call it.
 pub const CLOCK_SECONDS: &str = "clock_seconds";
+
+/// Defines a part of a time by its units, and its kernel. The formula must not panic on any integer.
+macro_rules! part {
+    ($name:literal, $of:ident, |$units:ident| $formula:expr) => {
+        define($name, &[$of], Number, |a| {
+            let $units = a.integer(0);
+            Ok(Value::from($formula))
+        })
+        .prepared(|_| {
+            Ok(Some(Kernel::unary(|times, _| {
+                map_times(
+                    times,
+                    #[inline(always)]
+                    |$units| $formula,
+                )
+            })))
+        })
+    };
+}
 
 pub const OVERLOADS: &[Overload] = &[
     define(CLOCK_SECONDS, &[Text], Number, |a| {
@@ -24,11 +44,13 @@ pub const OVERLOADS: &[Overload] = &[
         clock_seconds(a.text(0)).ok_or_else(problem)
     })
     .fallible(),
-    define("+", &[Date, Number], Date, |a| checked_date(a.integer(0).checked_add(a.integer(1)))),
+    define("+", &[Date, Number], Date, |a| checked_date(a.integer(0).checked_add(a.integer(1))))
+        .prepared(|_| binary(shift::<false, 1>)),
     define("+", &[Number, Date], Date, |a| checked_date(a.integer(0).checked_add(a.integer(1)))),
     define("+", &[Timestamp, Interval], Timestamp, |a| {
         checked_timestamp(a.integer(0).checked_add(a.integer(1)))
-    }),
+    })
+    .prepared(|_| binary(shift::<false, DAY>)),
     define("+", &[Interval, Timestamp], Timestamp, |a| {
         checked_timestamp(a.integer(0).checked_add(a.integer(1)))
     }),
@@ -40,14 +62,16 @@ pub const OVERLOADS: &[Overload] = &[
     define("+", &[Months, Months], Months, |a| months(a.integer(0).checked_add(a.integer(1)))),
     define("-", &[Date, Date], Number, |a| Ok((a.integer(0) - a.integer(1)).into()))
         .prepared(|_| binary(add::<true>)),
-    define("-", &[Date, Number], Date, |a| checked_date(a.integer(0).checked_sub(a.integer(1)))),
+    define("-", &[Date, Number], Date, |a| checked_date(a.integer(0).checked_sub(a.integer(1))))
+        .prepared(|_| binary(shift::<true, 1>)),
     define("-", &[Timestamp, Timestamp], Interval, |a| {
         interval(a.integer(0).checked_sub(a.integer(1)))
     })
     .prepared(|_| binary(add::<true>)),
     define("-", &[Timestamp, Interval], Timestamp, |a| {
         checked_timestamp(a.integer(0).checked_sub(a.integer(1)))
-    }),
+    })
+    .prepared(|_| binary(shift::<true, DAY>)),
     define("-", &[Timestamp, Months], Timestamp, |a| {
         add_months(a.integer(0), a.integer(1).saturating_neg())
     }),
@@ -78,53 +102,33 @@ pub const OVERLOADS: &[Overload] = &[
     define("to_milliseconds", &[Number], Interval, |a| interval(product(a.number(0), 1000))),
     define("to_microseconds", &[Number], Interval, |a| interval(product(a.number(0), 1))),
     // Parts of times.
-    define("year", &[Date], Number, |a| of_day(a, |date| date.year().into()))
-        .prepared(date_kernel::<0, 1>),
-    define("month", &[Date], Number, |a| of_day(a, |date| date.month().into()))
-        .prepared(date_kernel::<1, 1>),
-    define("day", &[Date], Number, |a| of_day(a, |date| date.day().into()))
-        .prepared(date_kernel::<2, 1>),
-    define("year", &[Timestamp], Number, |a| of_day(a, |date| date.year().into()))
-        .prepared(date_kernel::<0, DAY>),
-    define("month", &[Timestamp], Number, |a| of_day(a, |date| date.month().into()))
-        .prepared(date_kernel::<1, DAY>),
-    define("day", &[Timestamp], Number, |a| of_day(a, |date| date.day().into()))
-        .prepared(date_kernel::<2, DAY>),
-    define("quarter", &[Timestamp], Number, |a| {
-        of_day(a, |date| (i64::from(date.month()) + 2) / 3)
+    part!("year", Date, |days| year_month_day(days)[0]),
+    part!("month", Date, |days| year_month_day(days)[1]),
+    part!("day", Date, |days| year_month_day(days)[2]),
+    part!("year", Timestamp, |micros| year_month_day(micros.div_euclid(DAY))[0]),
+    part!("month", Timestamp, |micros| year_month_day(micros.div_euclid(DAY))[1]),
+    part!("day", Timestamp, |micros| year_month_day(micros.div_euclid(DAY))[2]),
+    part!("quarter", Timestamp, |micros| (year_month_day(micros.div_euclid(DAY))[1] + 2) / 3),
+    part!("decade", Timestamp, |micros| i64::from(day_of(micros).year()) / 10),
+    part!("century", Timestamp, |micros| match i64::from(day_of(micros).year()) {
+        year @ 1.. => (year + 99) / 100,
+        year => year / 100 - 1,
     }),
-    define("decade", &[Timestamp], Number, |a| of_day(a, |date| i64::from(date.year()) / 10)),
-    define("century", &[Timestamp], Number, |a| {
-        of_day(a, |date| match i64::from(date.year()) {
-            year @ 1.. => (year + 99) / 100,
-            year => year / 100 - 1,
-        })
+    part!("week", Timestamp, |micros| i64::from(day_of(micros).iso_week_date().week())),
+    part!("isoyear", Timestamp, |micros| i64::from(day_of(micros).iso_week_date().year())),
+    part!("yearweek", Timestamp, |micros| {
+        let date = day_of(micros).iso_week_date();
+        i64::from(date.year()) * 100 + i64::from(date.week())
     }),
-    define("week", &[Timestamp], Number, |a| of_day(a, |date| date.iso_week_date().week().into())),
-    define("isoyear", &[Timestamp], Number, |a| {
-        of_day(a, |date| date.iso_week_date().year().into())
-    }),
-    define("yearweek", &[Timestamp], Number, |a| {
-        of_day(a, |date| {
-            i64::from(date.iso_week_date().year()) * 100 + i64::from(date.iso_week_date().week())
-        })
-    }),
-    define("dayofweek", &[Timestamp], Number, |a| {
-        of_day(a, |date| date.weekday().to_sunday_zero_offset().into())
-    }),
-    define("isodow", &[Timestamp], Number, |a| {
-        of_day(a, |date| date.weekday().to_monday_one_offset().into())
-    }),
-    define("dayofyear", &[Timestamp], Number, |a| of_day(a, |date| date.day_of_year().into())),
-    define("hour", &[Timestamp], Number, |a| Ok((a.integer(0).rem_euclid(DAY) / HOUR).into())),
-    define("minute", &[Timestamp], Number, |a| Ok((a.integer(0).rem_euclid(HOUR) / MINUTE).into())),
-    define("second", &[Timestamp], Number, |a| {
-        Ok((a.integer(0).rem_euclid(MINUTE) / SECOND).into())
-    }),
-    define("millisecond", &[Timestamp], Number, |a| {
-        Ok((a.integer(0).rem_euclid(MINUTE) / 1000).into())
-    }),
-    define("microsecond", &[Timestamp], Number, |a| Ok(a.integer(0).rem_euclid(MINUTE).into())),
+    // 1970 began on a Thursday.
+    part!("dayofweek", Timestamp, |micros| (micros.div_euclid(DAY) + 4).rem_euclid(7)),
+    part!("isodow", Timestamp, |micros| (micros.div_euclid(DAY) + 3).rem_euclid(7) + 1),
+    part!("dayofyear", Timestamp, |micros| i64::from(day_of(micros).day_of_year())),
+    part!("hour", Timestamp, |micros| micros.rem_euclid(DAY) / HOUR),
+    part!("minute", Timestamp, |micros| micros.rem_euclid(HOUR) / MINUTE),
+    part!("second", Timestamp, |micros| micros.rem_euclid(MINUTE) / SECOND),
+    part!("millisecond", Timestamp, |micros| micros.rem_euclid(MINUTE) / 1000),
+    part!("microsecond", Timestamp, |micros| micros.rem_euclid(MINUTE)),
     // Parts of intervals.
     define("year", &[Months], Number, |a| Ok((a.integer(0) / 12).into())),
     define("month", &[Months], Number, |a| Ok((a.integer(0) % 12).into())),
@@ -135,11 +139,11 @@ pub const OVERLOADS: &[Overload] = &[
     // Unix time.
     define("epoch", &[Timestamp], Float, |a| Ok(Value::Float(a.integer(0) as f64 / SECOND as f64))),
     define("epoch", &[Interval], Float, |a| Ok(Value::Float(a.integer(0) as f64 / SECOND as f64))),
-    define("epoch_ms", &[Timestamp], Number, |a| Ok(a.integer(0).div_euclid(1000).into())),
+    part!("epoch_ms", Timestamp, |micros| micros.div_euclid(1000)),
     define("epoch_ms", &[Interval], Number, |a| Ok((a.integer(0) / 1000).into())),
     define("epoch_ms", &[Number], Timestamp, |a| checked_timestamp(product(a.number(0), 1000)))
         .fallible(),
-    define("epoch_us", &[Timestamp], Number, |a| Ok(a.integer(0).into())),
+    part!("epoch_us", Timestamp, |micros| micros),
     define("to_timestamp", &[Number], Timestamp, |a| {
         checked_timestamp(product(a.number(0), SECOND))
     })
@@ -160,14 +164,22 @@ pub const OVERLOADS: &[Overload] = &[
     define("last_day", &[Timestamp], Date, |a| {
         Ok(Value::Date(micros_of(civil(a.integer(0)).last_of_month()).div_euclid(DAY)))
     }),
-    define("date_trunc", &[Text, Timestamp], Timestamp, |a| Period::named(a.text(0))?.truncate(a))
-        .fallible_if(has_varying_period)
-        .prepared(|arguments| with_constant_period(arguments, Period::truncate)),
-    define("date_diff", &[Text, Timestamp, Timestamp], Number, |a| {
-        Period::named(a.text(0))?.count(a)
+    define("date_trunc", &[Text, Timestamp], Timestamp, |a| {
+        checked_timestamp(Period::named(a.text(0))?.start(a.integer(1)))
     })
     .fallible_if(has_varying_period)
-    .prepared(|arguments| with_constant_period(arguments, Period::count)),
+    .prepared(|arguments| {
+        period_kernel(arguments, |period, [micros]| {
+            period.start(micros).filter(|start| DAYS.contains(&start.div_euclid(DAY)))
+        })
+    }),
+    define("date_diff", &[Text, Timestamp, Timestamp], Number, |a| {
+        Ok(Period::named(a.text(0))?.count(a.integer(1), a.integer(2)).into())
+    })
+    .fallible_if(has_varying_period)
+    .prepared(|arguments| {
+        period_kernel(arguments, |period, [start, end]| Some(period.count(start, end)))
+    }),
 ];
 
 fn clock_seconds(text: &[u8]) -> Option<Value> {
@@ -255,26 +267,26 @@ impl Period {
         }
     }
 
-    /// `date_diff`: the periods from the second argument to the third.
-    fn count(self, a: Arguments<'_>) -> Computed {
-        let (start, end) = (a.integer(1), a.integer(2));
-        Ok(Value::from(match self {
+    /// `date_diff`: the periods from one timestamp to another.
+    #[inline]
+    fn count(self, start: i64, end: i64) -> i64 {
+        match self {
             // DuckDB counts whole weeks, but the boundaries of every other period.
             Self::Fixed(WEEK) => (end.div_euclid(DAY) - start.div_euclid(DAY)) / 7,
             _ => self.index(end) - self.index(start),
-        }))
+        }
     }
 
-    /// `date_trunc`: the start of the period that the second argument lies in.
-    fn truncate(self, a: Arguments<'_>) -> Computed {
-        let micros = a.integer(1);
-        checked_timestamp(match self {
+    /// `date_trunc`: the start of the period that a timestamp lies in.
+    #[inline]
+    fn start(self, micros: i64) -> Option<i64> {
+        match self {
             Self::Fixed(length) => Some(self.index(micros) * length + Self::ORIGIN),
             Self::Months(length) => {
                 let months = self.index(micros) * length;
                 midnight(months.div_euclid(12), months.rem_euclid(12) + 1, 1)
             }
-        })
+        }
     }
 }
 
@@ -282,12 +294,32 @@ fn has_varying_period(arguments: &[Expr]) -> bool {
     arguments[0].as_literal().is_none()
 }
 
-fn with_constant_period(
+/// The kernel of a function of a constant period and `N` timestamps, whose result has these `units`.
+fn period_kernel<const N: usize>(
     arguments: &[Expr],
-    body: fn(Period, Arguments<'_>) -> Computed,
+    units: impl Fn(Period, [i64; N]) -> Option<i64> + Send + Sync + 'static,
 ) -> Prepared {
     let period = arguments[0].as_text().map(Period::named).transpose()?;
-    Ok(period.map(|period| Kernel::row(move |a| body(period, a))))
+    Ok(period.map(|period| {
+        Kernel::variadic(move |vectors, rows| {
+            let times: [_; N] = std::array::from_fn(|index| {
+                &*vectors[1 + index].as_numbers().expect("a timestamp is held as a number").units
+            });
+            each_number(rows, |at| Some(units(period, times.map(|own| own[at]))?.into()))
+        })
+    }))
+}
+
+/// The kernel that adds whole units to times that have `UNITS_IN_DAY`, or `SUBTRACTS` them.
+fn shift<const SUBTRACTS: bool, const UNITS_IN_DAY: i64>(
+    times: &Vector<'_>,
+    units: &Vector<'_>,
+    rows: Subset,
+) -> Option<Values<'static>> {
+    let Values::Numbers(sums) = add::<SUBTRACTS>(times, units, rows)? else { return None };
+    let is_time =
+        |at: usize| sums.scales[at] == 0 && DAYS.contains(&sums.units[at].div_euclid(UNITS_IN_DAY));
+    members(rows).all(is_time).then_some(Values::Numbers(sums))
 }
 
 fn interval(micros: Option<i64>) -> Computed {
@@ -319,23 +351,6 @@ fn whole_months(count: &expr::Number, length: i64) -> Computed {
 fn add_months(micros: i64, months: i64) -> Computed {
     let sum = Span::new().try_months(months).and_then(|span| civil(micros).checked_add(span));
     checked_timestamp(sum.ok().map(micros_of))
-}
-
-/// What `part` gives for the day of the first argument, which is a date or a timestamp.
-fn of_day(a: Arguments<'_>, part: fn(civil::Date) -> i64) -> Computed {
-    let unit = if matches!(a[0], Value::Date(_)) { DAY } else { 1 };
-    Ok(part(civil(a.integer(0) * unit).date()).into())
-}
-
-/// The kernel for one of the year, the month and the day, of times that have `UNITS_IN_DAY`.
-fn date_kernel<const PART: usize, const UNITS_IN_DAY: i64>(_: &[Expr]) -> Prepared {
-    Ok(Some(Kernel::unary(|times, _| {
-        map_times(
-            times,
-            #[inline(always)]
-            |units| year_month_day(units.div_euclid(UNITS_IN_DAY))[PART],
-        )
-    })))
 }
 
 fn midnight(year: i64, month: i64, day: i64) -> Option<i64> {

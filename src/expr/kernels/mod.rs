@@ -7,6 +7,8 @@ mod compare;
 mod merge;
 pub(super) mod numbers;
 
+use std::borrow::Cow;
+
 pub(super) use compare::{ConstantSet, compare, compare_with};
 pub(super) use merge::MergedVector;
 pub(super) use numbers::convert;
@@ -27,6 +29,8 @@ pub(super) enum Kernel {
     /// As [`Unary`](Self::Unary), and it may give nulls.
     Nullable(Box<NullableKernel>),
     Binary(BinaryKernel),
+    /// Of all arguments. If the function takes nulls, so does this.
+    Variadic(Box<VariadicKernel>),
     /// Of one row, in place of the function's own body.
     Row(Box<RowKernel>),
 }
@@ -34,6 +38,8 @@ pub(super) enum Kernel {
 type RowKernel = dyn Fn(Arguments<'_>) -> Result<Value, String> + Send + Sync;
 type UnaryKernel = dyn for<'a> Fn(&Vector<'a>, Subset) -> Option<Values<'a>> + Send + Sync;
 type NullableKernel = dyn for<'a> Fn(&Vector<'a>, Subset) -> Option<Vector<'a>> + Send + Sync;
+type VariadicKernel =
+    dyn Fn(&[Cow<'_, Vector<'_>>], Subset) -> Option<Values<'static>> + Send + Sync;
 pub(super) type BinaryKernel = fn(&Vector<'_>, &Vector<'_>, Subset) -> Option<Values<'static>>;
 
 impl Kernel {
@@ -47,6 +53,15 @@ impl Kernel {
         kernel: impl for<'a> Fn(&Vector<'a>, Subset) -> Option<Vector<'a>> + Send + Sync + 'static,
     ) -> Self {
         Self::Nullable(Box::new(kernel))
+    }
+
+    pub fn variadic(
+        kernel: impl Fn(&[Cow<'_, Vector<'_>>], Subset) -> Option<Values<'static>>
+        + Send
+        + Sync
+        + 'static,
+    ) -> Self {
+        Self::Variadic(Box::new(kernel))
     }
 
     pub fn row(

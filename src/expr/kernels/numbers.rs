@@ -1,10 +1,12 @@
 //! Arithmetic on vectors of small numbers, floats and times.
 
-use crate::batch::{self, BATCH, Lanes, Subset, lanes, subset, subset_by_words};
+use crate::batch::{self, BATCH, Lanes, Subset, lanes, members, subset, subset_by_words};
 use crate::cpu::{Cpu, with_wide_vectors};
-use crate::expr::arithmetic::{EXACT_IN_FLOAT, TENS};
+use crate::expr::arithmetic::TENS;
 use crate::expr::calendar::DAY;
 use crate::expr::{DataType, Number, Numbers, Values, Vector};
+use crate::key::Decimals;
+use crate::key::float::{EXACT_IN_FLOAT, nearest_float};
 
 /// Ten to a power of up to [`Number::MOST_SCALE`].
 #[inline(always)]
@@ -80,9 +82,32 @@ impl Numbers<'_> {
                     None => lanes(|at| ten_to(self.scales[at])),
                 };
                 let exact = subset(|at| self.units[at].unsigned_abs() <= EXACT_IN_FLOAT);
-                (lanes(|at| self.units[at] as f64 / divisors[at] as f64), exact & rows & !self.wide)
+                let mut floats = lanes(|at| self.units[at] as f64 / divisors[at] as f64);
+                for at in members(rows & !exact & !self.wide) {
+                    floats[at] = nearest_float(self.units[at], self.scales[at]);
+                }
+                (floats, rows & !self.wide)
             },
         )
+    }
+
+    /// Writes its products with `other`, and returns those of `rows` where they are not small numbers.
+    #[inline(always)]
+    pub(crate) fn multiply_into(
+        &self,
+        other: &Numbers<'_>,
+        rows: Subset,
+        (units, scales): (&mut Lanes<i64>, &mut Lanes<u8>),
+    ) -> Subset {
+        let unfit = with_wide_vectors(
+            #[inline(always)]
+            || {
+                *scales = lanes(|at| self.scales[at].wrapping_add(other.scales[at]));
+                batch::multiply((&self.units, &other.units), rows, units)
+                    | subset(|at| scales[at] > Number::MOST_SCALE)
+            },
+        );
+        (unfit | self.wide | other.wide) & rows
     }
 }
 
@@ -120,17 +145,35 @@ pub fn add<const SUBTRACTS: bool>(
 
 pub fn multiply(a: &Vector<'_>, b: &Vector<'_>, rows: Subset) -> Option<Values<'static>> {
     let (a, b) = (a.as_numbers()?, b.as_numbers()?);
-    let (products, unfit) = Numbers::filled(|units, scales| {
-        with_wide_vectors(
-            #[inline(always)]
-            || {
-                *scales = lanes(|at| a.scales[at].wrapping_add(b.scales[at]));
-                batch::multiply((&a.units, &b.units), rows, units)
-                    | subset(|at| scales[at] > Number::MOST_SCALE)
-            },
-        )
-    });
-    ((unfit | a.wide | b.wide) & rows == 0).then_some(Values::Numbers(products))
+    let (products, unfit) =
+        Numbers::filled(|units, scales| a.multiply_into(b, rows, (units, scales)));
+    (unfit == 0).then_some(Values::Numbers(products))
+}
+
+/// The numbers that `number` gives for `rows`, if it has one for each.
+#[inline(always)]
+pub fn each_number(
+    rows: Subset,
+    mut number: impl FnMut(usize) -> Option<Number>,
+) -> Option<Values<'static>> {
+    let mut numbers = Numbers::integers([0; BATCH]);
+    for at in members(rows) {
+        numbers.set(at, number(at)?);
+    }
+    Some(Values::Numbers(numbers))
+}
+
+/// `operation` on the `rows` of a vector of floats.
+#[inline(always)]
+pub fn each_float(
+    vector: &Vector<'_>,
+    rows: Subset,
+    operation: impl Fn(f64) -> f64,
+) -> Option<Values<'static>> {
+    let Values::Floats(floats) = &vector.values else { return None };
+    let mut results = floats.clone();
+    members(rows).for_each(|at| results[at] = operation(floats[at]));
+    Some(Values::Floats(results))
 }
 
 /// `operation` on two vectors of floats.
@@ -165,6 +208,12 @@ pub fn convert(vector: &Vector<'_>, from: DataType, to: DataType, rows: Subset) 
         (DataType::Number, DataType::Float, Values::Numbers(numbers)) => {
             let (floats, valid) = numbers.to_floats(rows);
             return Vector { valid, values: Values::Floats(floats.into()) };
+        }
+        (DataType::Float, DataType::Number, Values::Floats(floats)) => {
+            let Decimals { units, scales, plain } = Decimals::of_floats(floats, rows);
+            let mut numbers = Numbers::integers(units);
+            numbers.scales = scales;
+            return Vector { valid: plain, values: Values::Numbers(numbers) };
         }
         (DataType::Boolean, DataType::Number, &Values::Booleans(truths)) => {
             Some(Values::Numbers(Numbers::integers(lanes(|at| (truths >> at & 1) as i64))))

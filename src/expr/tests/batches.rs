@@ -26,7 +26,21 @@ const COLUMNS: [(DataType, &[&str]); 11] = [
         ],
     ),
     (Number, &["123456789012345678901234567890.5", "0.0000000000000000001", "1", "-7.25"]),
-    (Float, &["0.0", "-0.0", "1.5", "-2.5", "inf", "-inf", "1e300", "0.1"]),
+    (
+        Float,
+        &[
+            "0.0",
+            "-0.0",
+            "1.5",
+            "-2.5",
+            "inf",
+            "-inf",
+            "1e300",
+            "0.1",
+            "0.30000000000000004",
+            "1.2e-7",
+        ],
+    ),
     (
         Text,
         &[
@@ -294,10 +308,23 @@ fn compiled_constants_give_the_same_values() {
     let mut random = Rng::with_seed(6);
     let table = table(&mut random);
     let (text, time) = (table.column(6, Text), table.column(9, Timestamp));
-    let calls: [(&str, &[&str]); 12] = [
+    let calls: &[(&str, &[&str])] = &[
         ("substring", &["text", "2", "2"]),
         ("substring", &["text", "-2"]),
         ("left", &["text", "-1"]),
+        ("right", &["text", "2"]),
+        ("split_part", &["text", "'b", "-2"]),
+        ("split_part", &["text", "'", "2"]),
+        ("replace", &["text", "'ab", "'é"]),
+        ("trim", &["text"]),
+        ("rtrim", &["text", "'ab€"]),
+        ("strpos", &["text", "'a"]),
+        ("ends_with", &["text", "'ab"]),
+        ("concat", &["text", "'-", "text"]),
+        ("round", &["number", "1"]),
+        ("trunc", &["float", "-1"]),
+        ("+", &["time", "i:90 minutes"]),
+        ("-", &["date", "number"]),
         ("contains", &["text", "'b"]),
         ("ilike", &["text", "'a!%B%", "'!"]),
         ("regexp_matches", &["text", "'^A", "'i"]),
@@ -308,12 +335,32 @@ fn compiled_constants_give_the_same_values() {
         ("date_trunc", &["'week", "time"]),
         ("date_diff", &["'month", "time", "d:2000-01-01"]),
     ];
-    for (name, codes) in calls {
+    for &(name, codes) in calls {
         let arguments = codes.iter().map(|&code| match code {
             "text" => text.clone(),
             "time" => time.clone(),
+            "number" => table.column(2, Number),
+            "float" => table.column(5, Float),
+            "date" => table.column(8, Date),
             code => constant(code),
         });
         assert!(table.check(&call(name, arguments.collect::<Vec<_>>()).unwrap(), || u64::MAX) > 0);
+    }
+}
+
+#[test]
+fn regexp_replace_finds_the_matches_that_the_library_does() {
+    let mut random = Rng::with_seed(7);
+    for _ in 0..300 {
+        let text: String =
+            (0..random.usize(..8)).map(|_| random.choice(['a', 'b', 'é']).unwrap()).collect();
+        let pattern =
+            random.choice(["", "a*", "b?", "a|", "^", "$", "ab", "^a", "é*", "|b"]).unwrap();
+        let arguments = [&*text, pattern, "<\\0>", "g"].map(|own| Value::from(own).into());
+        let replaced = call("regexp_replace", arguments)
+            .unwrap()
+            .value(&|_| Value::Null, &Notation::default());
+        let expected = regex::Regex::new(pattern).unwrap().replace_all(&text, "<$0>");
+        assert_eq!(replaced, Ok(Value::from(&*expected)), "{pattern} in {text}");
     }
 }

@@ -98,6 +98,11 @@ fn text_is_counted_in_characters() {
         split_part; 'a,b; ',; -1 => b
         split_part; 'a,b; ',; 3 =>
         split_part; 'ab; '; 2 => b
+        split_part; 'aéb; '; -2 => é
+        split_part; 'a,b; ',; 0 =>
+        split_part; 'a,b; ',; -3 =>
+        replace; 'ab; '; 'x => ab
+        rtrim; 'éaéxé; 'xé => éa
         replace; 'aaa; 'aa; 'b => ba
         translate; 'abc; 'aab; 'xy => xc
         trim; 'xxaxbyx; 'xy => axb

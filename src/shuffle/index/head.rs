@@ -52,6 +52,12 @@ impl KeyHead {
         self.0[1] >= LONG
     }
 
+    /// The length of a long key, or else 0.
+    #[inline(always)]
+    pub fn long_len(self) -> usize {
+        if self.is_long() { ((self.0[1] ^ LONG) >> 32) as usize } else { 0 }
+    }
+
     /// A long key's head, with the `place` of its bytes. Unless that is 0, it is like no head of [`of`](Self::of).
     #[inline(always)]
     pub fn placed(self, place: u32) -> Self {

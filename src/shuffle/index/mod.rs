@@ -105,6 +105,7 @@ impl KeyIndex {
         let (table, probe, mut new) = (&mut self.table, &mut self.probe, 0);
         (self.seen, self.met) = (self.seen + probe.len, self.met + probe.len);
         let doubtful = table.doubtful(probe);
+        table.prefetch_long_keys(probe, doubtful);
         // Sorted input has runs of a new key, and a branch on each row of those would be hard to predict.
         let repeats =
             if doubtful.count_ones() as usize > BATCH / 2 { probe.repeats() & doubtful } else { 0 };

@@ -291,6 +291,19 @@ impl KeyTable {
         if any == 0 { 0 } else { subset(|at| differences[at] != 0) }
     }
 
+    /// Asks for the long keys that were guessed for some `rows`, unless they are in cache.
+    #[inline(always)]
+    pub fn prefetch_long_keys(&self, probe: &KeyBatch, rows: Subset) {
+        if self.long_keys.len() > CACHED_WORDS * size_of::<u64>() {
+            for at in members(rows) {
+                let (head, place) =
+                    head_of(self.entries(), self.fresh.len(), probe.numbers[at]).unplaced();
+                prefetch_at(&self.long_keys, place);
+                prefetch_at(&self.long_keys, place + head.long_len());
+            }
+        }
+    }
+
     /// The number of `key`, which is at `at` in the batch, or 0.
     #[inline(always)]
     pub fn find(&self, probe: &KeyBatch, at: usize, key: Padded<'_>) -> u32 {
