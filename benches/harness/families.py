@@ -75,6 +75,14 @@ GROUP = Family(
 )
 TPCH_CSV = Family("TPC-H from CSV", "its 22 queries at scale 1", {f"q{n}": POLARS for n in tpch.NUMBERS})
 TPCH_PARQUET = Family("TPC-H from Parquet", "the same queries", dict.fromkeys(names("tpch-parquet"), POLARS))
+WEB_LOG = [
+    Family(
+        "Web log from CSV",
+        "counts, statistics of floats and a range join",
+        dict.fromkeys(names("web-log"), POLARS),
+    ),
+    Family("Web log from Parquet", "the same queries", dict.fromkeys(names("web-log-parquet"), POLARS)),
+]
 FORMATS = [
     Family("Text conversion", "TSV to CSV, and input in GBK", {"cat": POLARS, "encoding": DATAFUSION}),
     Family(
@@ -115,7 +123,7 @@ S3 = Family(
     "S3", "a sort and a join, from and to a server on the same cores", dict.fromkeys(ON_S3, CLICKHOUSE)
 )
 
-FAMILIES = [SORT, JOIN, GROUP, TPCH_CSV, TPCH_PARQUET, *FORMATS, START_UP, LIVE, S3]
+FAMILIES = [SORT, JOIN, GROUP, TPCH_CSV, TPCH_PARQUET, *WEB_LOG, *FORMATS, START_UP, LIVE, S3]
 FAVOURITES = {name: peer for family in FAMILIES for name, peer in family.rows.items()}
 
 #: The rows without a peer.

@@ -14,6 +14,7 @@ TYPES: dict[ColumnType, pa.DataType] = {
     "int32": pa.int32(),
     "int64": pa.int64(),
     "decimal": pa.decimal128(15, 2),
+    "double": pa.float64(),
     "time": pa.timestamp("ms"),
     "date": pa.date32(),
 }

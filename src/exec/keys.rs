@@ -297,8 +297,10 @@ impl KeyColumn {
                         & plain
                         & !unusual;
                 }
+                // Longer cells would not fit a word.
+                let short = batch.live() & subset(|at| raw.places.lens[at] <= 16);
                 let Decimals { units, scales, plain } =
-                    Decimals::read(&raw.bytes, &raw.places, batch.live(), notation);
+                    Decimals::read(&raw.bytes, &raw.places, short, notation);
                 self.plain_integers = 0;
                 self.has_fractions = members(plain).any(|at| scales[at] > 0);
                 codes.encode_numbers(&units, &scales, descending) & plain & !unusual

@@ -14,6 +14,7 @@
 mod backoff;
 mod classifier;
 mod cursor;
+mod digit_search;
 mod emitter;
 mod filter;
 mod held_key;
@@ -37,6 +38,7 @@ pub(crate) use backoff::Backoff;
 pub(crate) use cursor::Cursor;
 pub use cursor::Group;
 pub(crate) use cursor::SortedSource;
+pub(crate) use digit_search::DigitSearch;
 pub(crate) use emitter::BatchKeys;
 pub use emitter::{Emitter, RecordBuilder};
 pub use filter::Partial;

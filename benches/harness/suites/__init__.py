@@ -17,6 +17,7 @@ from . import (
     shapes,
     sql,
     typed,
+    web_log,
 )
 
 SUITES = {
@@ -26,6 +27,8 @@ SUITES = {
     "joins": joins.SUITE,
     "db-groupby": db_benchmark.GROUP_BY,
     "db-join": db_benchmark.JOINS,
+    "web-log": web_log.FROM_CSV,
+    "web-log-parquet": web_log.FROM_PARQUET,
     "programs": programs.SUITE,
     "library": library.SUITE,
     "interfaces": interfaces.SUITE,

@@ -252,6 +252,13 @@ impl GroupTable {
         numbers: &mut Lanes<u32>,
     ) -> Subset {
         let Self { spec, index, words, spelled, encoded, keys, has_many_new, .. } = self;
+        // A 64-bit id is too long for an entry as it is spelled, but not once it is encoded.
+        if index.end() == 1 && spec.keys.number_slot().is_some() {
+            spelled.take_if(|own| {
+                let places = own.read(batch).1;
+                subset(|at| places.lens[at] as usize > KeyIndex::LONGEST_INLINE) & wanted != 0
+            });
+        }
         let (bytes, places, has_key) = match spelled {
             Some(spelled) => spelled.read(batch),
             None => {

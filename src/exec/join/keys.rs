@@ -60,7 +60,7 @@ impl WordForm {
         }
     }
 
-    /// Replaces `key` by the encoded key of a `word`, which may be the hash of a `spelling`.
+    /// Appends the encoded key of a `word`, which may be the hash of a `spelling`.
     #[inline]
     pub fn restore(
         self,
@@ -68,7 +68,6 @@ impl WordForm {
         layout: &KeyLayout,
         key: &mut Vec<u8>,
     ) {
-        key.clear();
         match spelling {
             Some(spelling) => spelling.append_to(key),
             None => self.encode(word, layout, key),

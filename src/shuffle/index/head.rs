@@ -5,7 +5,7 @@ use rapidhash::v3::rapidhash_v3;
 use super::super::record::Padded;
 
 /// The longest key that a head holds whole.
-const SHORT: usize = 15;
+pub(super) const SHORT: usize = 15;
 const LONG: u64 = 0xff << 56;
 
 /// ```text

@@ -36,6 +36,9 @@ impl KeyIndex {
     /// A longer key gets no number.
     pub const LONGEST: usize = 1 << 12;
 
+    /// A longer key lies outside its entry, and is slower to find.
+    pub const LONGEST_INLINE: usize = head::SHORT;
+
     /// The largest size of an index, so that offsets into it and into its owner's bytes fit 32 bits.
     pub const MOST_BYTES: usize = 1 << 30;
 

@@ -295,6 +295,7 @@ fn key_range(rows: &Rows, words: WordRange, options: &TableOptions) -> Option<[V
     }
     let (mut range, mut key) = (None::<[Vec<u8>; 2]>, Vec::new());
     for &row in &rows.rows {
+        key.clear();
         form.restore((row.word, rows.spelling(row.span)), layout, &mut key);
         match range.get_or_insert_with(|| [key.clone(), key.clone()]) {
             [least, _] if key < *least => least.clone_from(&key),

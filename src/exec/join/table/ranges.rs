@@ -14,9 +14,10 @@ use std::ops::Range;
 
 use super::rows::{Row, Rows};
 use crate::KeyLayout;
-use crate::batch::{BATCH, Lanes, members};
+use crate::batch::{BATCH, Lanes, Places, lanes, members};
+use crate::cpu::with_wide_vectors;
 use crate::exec::join::keys::{KeyWords, WordForm};
-use crate::shuffle::{PADDING, Padded};
+use crate::shuffle::{DigitSearch, PADDING, Padded};
 
 /// What follows an encoded value, so that a cut sorts before or after the value itself.
 const BEFORE: u8 = 0;
@@ -26,12 +27,15 @@ const AFTER: u8 = 2;
 /// The most bytes of two integers' cuts, where their key is a word.
 const WORD_CUT_BYTES: usize = 2 * 10;
 
+/// What a cut takes beside its bytes: its first word, and its place in two lists.
+const CUT_BYTES: usize = DigitSearch::BYTES_FOR_A_NUMBER + 2 * size_of::<(u32, u32)>();
+
 /// Where the segments of some ranges begin.
 pub(super) struct Segments {
     /// Two fields of one type: a range's ends, or a value twice.
     layout: KeyLayout,
     /// The distinct cuts in order, as their first words and their places in `bytes`.
-    words: Vec<u64>,
+    words: DigitSearch,
     places: Vec<(u32, u32)>,
     bytes: Vec<u8>,
 }
@@ -48,13 +52,14 @@ impl Segments {
             |row: &Row| rows.spelling(row.span).map_or(WORD_CUT_BYTES, |key| key.len() + 2);
         let (count, cut_bytes) =
             (2 * rows.rows.len(), rows.rows.iter().map(key_bytes).sum::<usize>());
-        let room = room.checked_sub(cut_bytes + count * size_of::<[u64; 3]>())?;
+        let room = room.checked_sub(cut_bytes + count * CUT_BYTES)?;
         let (mut bytes, mut ends) =
             (Vec::with_capacity(cut_bytes + PADDING), Vec::with_capacity(count));
         let marks = [[AFTER, BEFORE], [BEFORE, AFTER]];
         let (form, field, mut key) = (WordForm::of(layout), layout.fields()[0], Vec::new());
         let ordered = || runs.iter().flat_map(|run| &rows.rows[run.clone()]);
         for row in ordered() {
+            key.clear();
             form.restore((row.word, rows.spelling(row.span)), layout, &mut key);
             let (low, high) = key.split_at(field.skip(&key));
             for (nth, end) in [low, high].into_iter().enumerate() {
@@ -67,11 +72,12 @@ impl Segments {
         let (cut, mut places) = (|place| Padded::at(&bytes, place), ends.clone());
         places.sort_unstable_by(|&a, &b| order(cut(a), cut(b)));
         places.dedup_by(|a, b| cut(*a).equals(cut(*b)));
-        let words = places.iter().map(|&place| cut(place).word()).collect();
+        let words = DigitSearch::new(places.iter().map(|&place| cut(place).word()).collect());
         let own = Self { layout: layout.clone(), words, places, bytes };
         // A range covers the segments from the one after its low cut to the one before its high cut.
         for end in &mut ends {
-            end.0 = own.segment_of(Padded::at(&own.bytes, *end)) as u32 + 1;
+            let cut = Padded::at(&own.bytes, *end);
+            end.0 = own.segment_of(cut, own.words.count_below(&[cut.word()])[0]) + 1;
         }
         let covered = || ends.as_chunks().0.iter().map(|[low, high]| low.0..high.0);
         let count = covered().map(|segments| segments.len()).sum::<usize>();
@@ -85,37 +91,43 @@ impl Segments {
     }
 
     pub fn memory(&self) -> usize {
-        size_of_val(&self.words[..])
-            + self.places.capacity() * size_of::<(u32, u32)>()
-            + self.bytes.len()
+        self.places.capacity() * CUT_BYTES + self.bytes.len()
     }
 
-    /// How many cuts precede `place`.
+    /// How many cuts precede `place`, where so many have a `lesser` first word.
     #[inline(always)]
-    fn segment_of(&self, place: Padded<'_>) -> usize {
-        let word = place.word();
-        let first = self.words.partition_point(|&own| own < word);
-        if self.words.get(first) != Some(&word) {
-            return first;
+    fn segment_of(&self, place: Padded<'_>, lesser: u32) -> u32 {
+        if self.words.after(lesser) != place.word() {
+            return lesser;
         }
-        let alike =
-            &self.places[first..][..self.words[first..].partition_point(|&own| own == word)];
-        first + alike.partition_point(|&cut| Padded::at(&self.bytes, cut).precedes(place))
+        let next = place.word().checked_add(1);
+        let end =
+            next.map_or(self.places.len(), |next| self.words.count_below(&[next])[0] as usize);
+        let alike = &self.places[lesser as usize..end];
+        lesser + alike.partition_point(|&cut| Padded::at(&self.bytes, cut).precedes(place)) as u32
     }
 
     /// The segment of each row's value.
     #[inline(never)]
     pub fn find(&self, values: &KeyWords<'_>) -> Lanes<u64> {
         let (form, field) = (WordForm::of(&self.layout), self.layout.fields()[0]);
-        let (mut segments, mut key) = ([0; BATCH], Vec::with_capacity(4 * PADDING));
+        let (mut bytes, mut places) = (Vec::with_capacity(BATCH * WORD_CUT_BYTES), Places::EMPTY);
         for at in members(values.rows) {
-            form.restore((values.words[at], values.spelling(at)), &self.layout, &mut key);
-            let len = field.skip(&key);
-            key[len] = AT;
-            key.extend_from_slice(&[0; PADDING]);
-            segments[at] = self.segment_of(Padded::new(&key, len + 1)) as u64;
+            let start = bytes.len();
+            form.restore((values.words[at], values.spelling(at)), &self.layout, &mut bytes);
+            bytes.truncate(start + field.skip(&bytes[start..]));
+            bytes.push(AT);
+            places.set(at, start..bytes.len());
         }
-        segments
+        bytes.extend_from_slice(&[0; PADDING]);
+        let place = |at: usize| Padded::at(&bytes, places.get(at));
+        let words = lanes(|at| place(at).word());
+        let mut segments = with_wide_vectors(
+            #[inline(always)]
+            || self.words.count_below(&words),
+        );
+        members(values.rows).for_each(|at| segments[at] = self.segment_of(place(at), segments[at]));
+        segments.map(u64::from)
     }
 }
 
