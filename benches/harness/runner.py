@@ -142,7 +142,9 @@ class Runner:
     def _checker(self, workload: Workload, inputs: dict[str, Source]) -> Checker | Reference:
         first = next(iter(inputs.values()))
         if not workload.tpch_query:
-            return Checker(workload.check, csv=workload.output_name.endswith(".csv"), header=first.csv)
+            is_csv = workload.output_name.endswith(".csv")
+            has_header = first.csv or (is_csv and first.form == "parquet")
+            return Checker(workload.check, csv=is_csv, header=has_header)
         # DuckDB's answer comes from a run with no memory limit that is not timed.
         kept = Path(f"{first.path}.q{workload.tpch_query}")
         with self._fresh_trial(replace(workload, memory=None), inputs) as trial:

@@ -534,7 +534,21 @@ impl EncodedKeys {
         let coded = match encoder.codes() {
             Some((short, coded)) => {
                 codes.clone_from(short);
-                coded
+                let KeyColumn { slot, field, .. } = encoder.columns[0];
+                match (batch.vector(slot), batch.live() & !coded) {
+                    (Vector { values: Values::Numbers(own), valid }, rest @ 1..)
+                        if field.kind == KeyType::Num =>
+                    {
+                        let long = rest & valid & !own.wide & Cpu::PLAIN.matches(&own.scales, 0);
+                        coded
+                            | codes.encode_long_integers(
+                                (&own.units, long),
+                                field.descending,
+                                (bytes, places),
+                            )
+                    }
+                    _ => coded,
+                }
             }
             None if encoder.len() == 0 => Subset::MAX,
             None => encoder.composite_codes(0, &[]).map_or(0, |(composite, coded)| {

@@ -1,9 +1,11 @@
 //! The encodings of a batch's cells, where those are short.
 
-use super::number::{ShortInteger, decode_word, short_code};
+use super::number::{ShortInteger, decode_word, integer_bytes, short_code};
 use super::text::needs_escape;
 use super::words::{mask, repeated, short_word};
-use crate::batch::{BATCH, Lanes, Places, Subset, lanes, subset, subset_by_words, words_at};
+use crate::batch::{
+    BATCH, Lanes, Places, Subset, lanes, members, subset, subset_by_words, words_at,
+};
 use crate::cpu::with_wide_vectors;
 
 /// How each row's encoding starts, and how long it is.
@@ -65,6 +67,32 @@ impl Codes {
                 fit
             },
         )
+    }
+
+    /// Encodes as `num` those `integers` in some `rows` that take nine bytes. It appends their whole
+    /// encodings to `bytes`, says where those are, and returns the rows that it has encoded.
+    #[inline(never)]
+    pub fn encode_long_integers(
+        &mut self,
+        (integers, rows): (&Lanes<i64>, Subset),
+        descending: bool,
+        (bytes, places): (&mut Vec<u8>, &mut Places),
+    ) -> Subset {
+        let (rows, mut all) = (
+            rows & subset(|at| (1 << 55..1 << 63).contains(&integers[at].unsigned_abs())),
+            [[0; 9]; BATCH],
+        );
+        for at in members(rows).map(|at| at % BATCH) {
+            let (own, len) =
+                integer_bytes(integers[at].unsigned_abs(), false, (integers[at] < 0) ^ descending);
+            debug_assert_eq!(len, own.len());
+            let start = bytes.len() + at * own.len();
+            places.set(at, start..start + len);
+            (all[at], self.lens[at]) = (own, len as u32);
+            self.words[at] = u64::from_be_bytes(*own.first_chunk().expect("it has nine bytes"));
+        }
+        bytes.extend_from_slice(all.as_flattened());
+        rows
     }
 
     /// The values of codes of `num`, and the rows where those are natural numbers under `end`.

@@ -6,7 +6,7 @@ use std::str::FromStr;
 use jiff::Timestamp;
 
 use super::number::ShortInteger;
-use super::print::{SECOND, TENS};
+use super::print::SECOND;
 use super::{Notation, Unreadable, natural, number, text, time};
 
 /// How a key's cells are compared.
@@ -149,12 +149,9 @@ impl Field {
     #[inline(always)]
     pub(crate) fn encode_decimal(self, units: i64, scale: u8, out: &mut Vec<u8>) {
         match scale {
-            0 => return self.encode_int(units, out),
-            10.. => return number::encode_scaled(units, scale, self.descending, out),
-            _ => {}
+            0 => self.encode_int(units, out),
+            _ => number::encode_scaled(units, scale, self.descending, out),
         }
-        let (power, rest) = (TENS[usize::from(scale)], TENS[9 - usize::from(scale)]);
-        number::encode_fixed(units / power, (units % power * rest) as i32, self.descending, out);
     }
 
     /// The text that `encoded` is the whole encoding of, if that is only its bytes and an end.

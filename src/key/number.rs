@@ -13,8 +13,11 @@
 //! Being negative inverts every byte, and so does `desc`. Missing is never inverted.
 
 use super::numeral::{Digits, Numeral, Plain, value_of};
-use super::print::{write_integer, write_natural};
-use super::words::{digit_pairs, digit_values, invert, last_word, mask, short_word, word_at};
+use super::print::{TENS, write_integer, write_natural};
+use super::words::{
+    digit_pairs, digit_values, invert, last_word, mask, repeated, short_word, spread_digits,
+    word_at,
+};
 use super::{Notation, Presence, Unreadable};
 use crate::copy::append_first;
 
@@ -63,12 +66,19 @@ pub fn encode_int(value: i64, descending: bool, out: &mut Vec<u8>) {
 /// Encodes `units / 10^scale`.
 #[inline(never)]
 pub fn encode_scaled(units: i64, scale: u8, descending: bool, out: &mut Vec<u8>) {
-    let (mut buffer, negative) = (itoa::Buffer::new(), units < 0);
-    let digits = buffer.format(units.unsigned_abs()).as_bytes();
-    if let (1.., Some(whole @ 1..)) = (scale, digits.len().checked_sub(scale.into())) {
-        let (whole, fraction) = digits.split_at(whole);
-        return put_mixed(value_of(whole), fraction, negative ^ descending, out);
+    let (magnitude, negative) = (units.unsigned_abs(), units < 0);
+    // The fraction gets 18 digits. The rest are integers, tiny numbers and longer fractions.
+    if let 1..=18 = scale {
+        let power = TENS[usize::from(scale)] as u64;
+        let (whole, fraction) =
+            (magnitude / power, magnitude % power * TENS[18 - usize::from(scale)] as u64);
+        if whole > 0 || fraction >= TENS[17 - MOST_ZEROS as usize] as u64 {
+            put_integer(whole, fraction != 0, negative ^ descending, out);
+            return put_eighteen_digits(fraction, negative ^ descending, out);
+        }
     }
+    let mut buffer = itoa::Buffer::new();
+    let digits = buffer.format(magnitude).as_bytes();
     let exponent = -i64::from(scale);
     let digits = Digits { negative, integer: digits.into(), fraction: &[], exponent };
     encode_digits(&digits, descending, out);
@@ -90,10 +100,17 @@ pub fn encode_fixed(whole: i64, billionths: i32, descending: bool, out: &mut Vec
 /// Writes the head and an integer part under 2^63.
 #[inline(always)]
 fn put_integer(integer: u64, has_fraction: bool, inverted: bool, out: &mut Vec<u8>) {
+    let (bytes, len) = integer_bytes(integer, has_fraction, inverted);
+    append_first(out, bytes, len);
+}
+
+/// What [`put_integer`] writes, and its length. Any further bytes mean nothing.
+#[inline(always)]
+pub fn integer_bytes(integer: u64, has_fraction: bool, inverted: bool) -> ([u8; 9], usize) {
     let (head, rest, len) = integer_code(integer, has_fraction, inverted);
     let mut bytes = [head as u8; 9];
     bytes[1..].copy_from_slice(&rest.to_be_bytes());
-    append_first(out, bytes, len as usize);
+    (bytes, len as usize)
 }
 
 /// An integer part's head, the next eight bytes as a big-endian number, and how many of the nine it takes.
@@ -128,6 +145,19 @@ fn put_eight_digits(digits: u64, inverted: bool, out: &mut Vec<u8>) {
     let len = 4 - pairs.leading_zeros() / 8;
     let more_follow = (0x0001_0101_u64 >> (32 - 8 * len)) as u32;
     let bytes = (pairs << 1 | more_follow) ^ mask(inverted) as u32;
+    append_first(out, bytes.to_le_bytes(), len as usize);
+}
+
+/// Writes a `fraction` of eighteen digits, as [`put_eight_digits`] does.
+#[inline(always)]
+fn put_eighteen_digits(fraction: u64, inverted: bool, out: &mut Vec<u8>) {
+    let (sixteen, word) = (fraction / 100, TENS[8] as u64);
+    let (high, low) =
+        (four_pairs(spread_digits(sixteen / word)), four_pairs(spread_digits(sixteen % word)));
+    let pairs = u128::from(high) | u128::from(low) << 32 | u128::from(fraction % 100) << 64;
+    let len = 16 - pairs.leading_zeros() / 8;
+    let more_follow = u128::from(repeated(MORE_FOLLOW)) >> (72 - 8 * len);
+    let bytes = (pairs << 1 | more_follow) ^ u128::from(inverted).wrapping_neg();
     append_first(out, bytes.to_le_bytes(), len as usize);
 }
 

@@ -15,7 +15,7 @@ fn sums_are_exact_and_picks_follow_the_values() {
             ([1, 5, 300][seed as usize % 3], [0..1, -4..6, -30..25][seed as usize / 3 % 3].clone());
         let (mut text, mut rows) = (String::new(), BTreeMap::<usize, Vec<(i64, f64)>>::new());
         for _ in 0..2000 {
-            let (group, id) = (random.usize(..groups), random.i64(..));
+            let (group, id) = (random.usize(..groups), random.i64(..) >> random.u32(..12));
             let float = (random.f64() - 0.3) * 10_f64.powi(random.i32(exponents.clone()));
             let float =
                 if random.u8(..4) == 0 { (float * 100.0).round() / 100.0 + 0.0 } else { float };

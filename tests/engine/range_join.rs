@@ -92,3 +92,20 @@ fn ranges_agree_with_all_pairs_in_any_memory() {
     }
     assert!(!looked_up.contains(&0), "{looked_up:?}");
 }
+
+#[test]
+fn an_end_past_the_calendar_fails_neither_way_of_joining() {
+    let scratch = Scratch::new();
+    scratch.write("e.csv", "id,day\n1,2020-03-01\n2,2021-01-01\n3,9999-12-31\n");
+    scratch
+        .write("d.csv", "v,since,until\nold,2020-01-01,2020-12-31\nopen,2030-01-01,9999-12-31\n");
+    for (end, more) in [("< until + 1", ""), ("<= until + interval 1 day", "2,old\n")] {
+        for (flags, strategy) in [("", "; ranges:"), ("--bad-rows @bad", "; merge:")] {
+            let query = format!("select id, v from e join d on day >= since and day {end}");
+            let line = format!("sql '{query}' --tables @. -q -o @out.csv --stats @stats {flags}");
+            run_in_process(&scratch, &line, budgets(2)[0]).unwrap();
+            assert_eq!(scratch.text("out.csv"), format!("id,v\n1,old\n{more}3,open\n"), "{line}");
+            assert!(scratch.text("stats").contains(strategy), "{line}");
+        }
+    }
+}

@@ -7,7 +7,7 @@ use super::count;
 use super::long_sums::LongSums;
 use super::terms::Terms;
 use crate::Result;
-use crate::batch::{BATCH, Lanes, Subset, for_each, lanes, members, select, signed_width};
+use crate::batch::{BATCH, Lanes, Subset, for_each, lanes, members, select, signed_width, subset};
 use crate::cpu::{Cpu, with_wide_vectors};
 use crate::exec::rows::Encoding;
 use crate::expr::{Batch, DataType, Number, Value};
@@ -17,6 +17,8 @@ use crate::shuffle::Found;
 
 /// One term in a group's tally. The bits below it stand for the scales.
 const TERM: u64 = 2 << Number::MOST_SCALE;
+
+const MANY_DIGITS: u64 = TENS[14] as u64;
 
 /// A group's words are its sum's units and its *tally*. The units of all groups are at one scale, so adding
 /// a term takes no branch. The tally counts the terms, and has a bit for each scale that any of them had.
@@ -268,7 +270,14 @@ impl Accumulator for Sum {
         let (before, terms) = (self.overflow.memory(), rows.rows & self.terms.rows);
         let added = with_wide_vectors(
             #[inline(always)]
-            || self.add_small((terms & !self.terms.is_large, rows.by_group), groups.local(), word),
+            || {
+                let mut small = terms & !self.terms.is_large;
+                // Once sums have overflowed, terms with many digits would soon make them do so again.
+                if before > 0 {
+                    small &= subset(|at| self.terms.units[at].unsigned_abs() < MANY_DIGITS);
+                }
+                self.add_small((small, rows.by_group), groups.local(), word)
+            },
         );
         for at in members(terms & !added) {
             let (Self { terms, overflow, .. }, number) = (&mut *self, groups.numbers[at]);

@@ -166,6 +166,12 @@ impl Lowering<'_> {
         position: Position,
     ) -> Result<PipelineBuilder> {
         let range = join.range_condition(Side::Right).filter(|_| self.live.is_none());
+        // A comparison of all pairs must fail for no row that the lookup passes, so it takes the same condition.
+        let all_pairs = range.as_ref().map(|RangeCondition { comparisons, rest, .. }| Join {
+            condition: Expr::all([comparisons].into_iter().chain(rest).cloned()),
+            ..join.clone()
+        });
+        let join = all_pairs.as_ref().unwrap_or(join);
         // An inner join's condition is a filter, which sees the pairs a whole batch at a time.
         let filtered = |condition: Option<Expr>, filter: &Expr| {
             let pairs = Plan::Join(Box::new(Join { condition, ..join.clone() }));
