@@ -88,7 +88,9 @@ fn kills_lose_and_repeat_no_epoch_and_no_bad_row() {
         let outcome = store.bykey(&job).run();
         assert!(outcome.status.success(), "{outcome}");
         for epoch in 2..=EPOCHS {
-            assert_eq!(change(&store, epoch), format!("-1\t7\t{}\n+1\t7\t{epoch}\n", epoch - 1));
+            // A kill just after `_SUCCESS` leaves the claim in the directory, and readers skip that.
+            let change = store.bykey(&format!("cat @out/{epoch} --no-header")).ok();
+            assert_eq!(change, format!("-1\t7\t{}\n+1\t7\t{epoch}\n", epoch - 1));
         }
         let bad_rows = String::from_iter((1..=EPOCHS).map(|epoch| format!("bad{epoch}\n")));
         assert_eq!(store.scratch.text("bad"), bad_rows);
