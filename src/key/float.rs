@@ -1,6 +1,6 @@
 //! Converts between floats and decimals of up to 19 digits, without passing through text.
 
-use super::print::TENS;
+use super::print::{TENS, powers_of};
 
 const FRACTION_BITS: u32 = f64::MANTISSA_DIGITS - 1;
 
@@ -8,17 +8,10 @@ const FRACTION_BITS: u32 = f64::MANTISSA_DIGITS - 1;
 pub(crate) const EXACT_IN_FLOAT: u64 = 1 << f64::MANTISSA_DIGITS;
 
 /// The powers of five that fit 63 bits.
-const FIVES: [u64; 28] = {
-    let (mut powers, mut index) = ([1; 28], 1);
-    while index < powers.len() {
-        powers[index] = powers[index - 1] * 5;
-        index += 1;
-    }
-    powers
-};
+const FIVES: [i64; 28] = powers_of(5);
 
-/// The units and the scale of the shortest decimal that reads back as `value`, as Rust prints it. It is `None`
-/// outside about 1e-11 to 4e15, but for zero, and for the smallest powers of two.
+/// The units and the scale of the shortest decimal that reads back as `value`, as Rust prints it. It covers zero,
+/// and magnitudes from about 1e-11 to 4e15. Powers of two under 1e-6 are left out.
 #[inline(always)]
 pub(crate) fn shortest_decimal(value: f64) -> Option<(i64, u8)> {
     // The magnitude is `mantissa / 2^halvings`.
@@ -30,7 +23,8 @@ pub(crate) fn shortest_decimal(value: f64) -> Option<(i64, u8)> {
     }
     // At this scale, neighbouring floats lie from one to ten units apart. The factor is log10(2).
     let mut scale = ((halvings * 78_913) >> 18) + 1;
-    let (half_gap, shift) = (u128::from(FIVES[scale as usize]), (halvings - scale + 1) as u32 % 64);
+    let (half_gap, shift) =
+        (u128::from(FIVES[scale as usize] as u64), (halvings - scale + 1) as u32 % 64);
     let exact = u128::from(2 * (fraction | 1 << FRACTION_BITS)) * half_gap;
     let units_of = |scaled: u128| (scaled >> shift) as u64;
     // At most one multiple of ten reads back as it. If none does, the nearest unit is the shortest.

@@ -89,11 +89,8 @@ pub fn encode_scaled(units: i64, scale: u8, descending: bool, out: &mut Vec<u8>)
 pub fn encode_fixed(whole: i64, billionths: i32, descending: bool, out: &mut Vec<u8>) {
     let inverted = (whole < 0 || billionths < 0) ^ descending;
     put_integer(whole.unsigned_abs(), billionths != 0, inverted, out);
-    let mut rest = u64::from(billionths.unsigned_abs()) * 10;
-    while rest != 0 {
-        let pair = (rest / 100_000_000) as u8;
-        rest = rest % 100_000_000 * 100;
-        out.push((pair * 2 + u8::from(rest != 0)) ^ mask(inverted) as u8);
+    if billionths != 0 {
+        put_eighteen_digits(u64::from(billionths.unsigned_abs()) * TENS[9] as u64, inverted, out);
     }
 }
 

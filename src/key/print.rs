@@ -20,14 +20,16 @@ pub(crate) const DAY: i64 = 24 * HOUR;
 pub(crate) const DAYS: RangeInclusive<i64> = -4_371_587..=2_932_896;
 
 /// The powers of ten that fit 64 bits.
-pub(crate) const TENS: [i64; 19] = {
-    let (mut powers, mut index) = ([1; 19], 1);
-    while index < powers.len() {
-        powers[index] = powers[index - 1] * 10;
+pub(crate) const TENS: [i64; 19] = powers_of(10);
+
+pub(super) const fn powers_of<const N: usize>(base: i64) -> [i64; N] {
+    let (mut powers, mut index) = ([1; N], 1);
+    while index < N {
+        powers[index] = powers[index - 1] * base;
         index += 1;
     }
     powers
-};
+}
 
 /// Appends `integer`. Its sign and its length take few branches, since those are hard to predict.
 #[inline(always)]

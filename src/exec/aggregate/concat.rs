@@ -39,9 +39,12 @@ fn push_header(lengths: [usize; 2], out: &mut Vec<u8>) -> usize {
     start
 }
 
-pub(super) fn push_entry(rank: &[u8], text: &[u8], out: &mut Vec<u8>) {
-    push_header([rank.len(), text.len()], out);
-    [rank, text].into_iter().for_each(|piece| out.extend_from_slice(piece));
+#[inline]
+pub(super) fn push_entry(append_rank: impl FnOnce(&mut Vec<u8>), text: &[u8], out: &mut Vec<u8>) {
+    let start = push_header([0; 2], out);
+    append_rank(out);
+    set_header([out.len() - start - HEADER, text.len()], &mut out[start..]);
+    copy::append(out, text);
 }
 
 pub(super) fn push_state(entries: [&[u8]; 2], room: usize, out: &mut Vec<u8>) {
@@ -79,11 +82,11 @@ impl Concat {
     fn append_entry(&self, input: Ranked<'_, '_>, at: usize, out: &mut Vec<u8>) {
         let vector = input.batch.vector(self.slot);
         if let (Values::Texts(texts), 1) = (&vector.values, vector.valid >> at & 1) {
-            let start = push_header([0; 2], out);
-            self.rank.inspect(|&own| input.ranks[own].append(at, out));
-            out.extend_from_slice(&input.batch.position(at).to_be_bytes());
-            set_header([out.len() - start - HEADER, texts.get(at).len()], &mut out[start..]);
-            copy::append(out, texts.get(at));
+            let append_rank = |out: &mut Vec<u8>| {
+                self.rank.inspect(|&own| input.ranks[own].append(at, out));
+                out.extend_from_slice(&input.batch.position(at).to_be_bytes());
+            };
+            push_entry(append_rank, texts.get(at), out);
         }
     }
 }

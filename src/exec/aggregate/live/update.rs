@@ -214,7 +214,7 @@ fn push_all(cells: &mut MultisetReader<'_>, states: &mut [Vec<u8>; 2], limit: us
     while let Some(record) = cells.next()? {
         for (list, sign) in lists.iter_mut().zip(Sign::BOTH) {
             for _ in 0..record.count(sign) {
-                concat::push_entry(&[], ranked_cell(record.key.bytes()), list);
+                concat::push_entry(|_| {}, ranked_cell(record.key.bytes()), list);
                 check_size(list.len(), limit)?;
             }
         }
